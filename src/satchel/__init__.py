@@ -1,0 +1,1 @@
+"""Satchel: a context engine for coding agents."""
