@@ -1,0 +1,11 @@
+"""Text to shorter text: what matters in a tool's output, verbatim, with every gap marked.
+
+The steps, one module each: `_reader` cleans the input and cuts it into sections, `_kinds` says
+what it is, `_survey` finds what repeats and what signals a failure, `_rank` gives each line a
+worth, and `_render` fits the best lines into the budget. A JSON document goes to `_json` instead.
+"""
+
+from satchel.distill._distill import Distilled, distill, distill_stream
+from satchel.distill._outcome import failure_line, verdict_line
+
+__all__ = ["Distilled", "distill", "distill_stream", "failure_line", "verdict_line"]

@@ -1,0 +1,93 @@
+"""The one path from input to result, for a string and for a stream."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+from typing import TextIO
+
+from satchel.distill._kinds import Kind, kind_of
+from satchel.distill._rank import rank
+from satchel.distill._reader import CHUNK, even_chunks, sections
+from satchel.distill._render import render
+from satchel.distill._signals import Signal, is_test_verdict
+from satchel.distill._survey import Survey
+
+_MOST_KEPT = 40_000  # lines
+_MOST_KEPT_CHARS = 4 * CHUNK
+_SHORT = 500  # characters of input that are not worth collapsing
+
+
+@dataclass(frozen=True)
+class Distilled:
+    text: str
+    """Verbatim lines in their own order, and a marker for each gap."""
+    kind: str
+    """One of tests, log, diff, search, listing, json, code and text."""
+    lines: int
+    """The number of lines in the input."""
+    routine: float
+    """The share of the input, from 0 to 1, that is repetition or noise."""
+
+
+def distill(text: str, max_chars: int = 7000) -> Distilled:
+    """What matters in `text`, in at most `max_chars` characters and never more than came in."""
+    return _distill((text[at : at + CHUNK] for at in range(0, len(text), CHUNK)), max_chars)
+
+
+def distill_stream(stream: TextIO, max_chars: int = 7000) -> Distilled:
+    """As `distill`, in bounded memory. Open the stream with `newline=""`."""
+    return _distill(iter(lambda: stream.read(CHUNK), ""), max_chars)
+
+
+def _distill(pieces: Iterable[str], max_chars: int) -> Distilled:
+    if max_chars < 0:
+        raise ValueError(f"max_chars must be 0 or more, not {max_chars}")
+    chunks = even_chunks(pieces)
+    opening = next(chunks, "")
+    if not opening:
+        return Distilled("", "text", 0, 0.0)
+
+    parts = sections(chain([opening], chunks))
+    first = next(parts)
+    survey = Survey(kind_of(first.lines))
+    survey.add(first)
+    for section in parts:
+        _thin(survey, max_chars)
+        survey.add(section)
+
+    kind = _final_kind(survey)
+    routine = min(1.0, survey.routine_chars / max(1, survey.chars))
+    budget = min(max_chars, len(opening) if len(opening) < CHUNK else survey.chars - 1)
+    if len(opening) < CHUNK:
+        whole = "\n".join(first.lines) + ("\n" if opening.endswith("\n") else "")
+        if len(whole) <= budget and (len(whole) <= _SHORT or routine < 0.2):
+            return Distilled(whole, kind, survey.lines, routine)
+    text = render(survey, rank(survey.kept, survey.kind), budget)
+    return Distilled(text, kind, survey.lines, routine)
+
+
+def _thin(survey: Survey, max_chars: int) -> None:
+    """Once too many lines are held, let go of all but the best few budgets' worth."""
+    kept = survey.kept
+    room = max(4 * max_chars, CHUNK // 8)
+    held = sum(len(line.text) for line in kept)
+    if held < 2 * room or (len(kept) < _MOST_KEPT and held < _MOST_KEPT_CHARS):
+        return
+    worth = rank(kept, survey.kind)
+    best = []
+    for index in sorted(range(len(kept)), key=worth.__getitem__, reverse=True):
+        best.append(index)
+        room -= min(len(kept[index].text), 1000) + 1
+        if room < 0:
+            break
+    survey.kept = [kept[index] for index in sorted(best)]
+
+
+def _final_kind(survey: Survey) -> Kind:
+    if survey.kind not in ("text", "log"):
+        return survey.kind
+    verdicts = (line for line in survey.kept if line.signal in (Signal.PASSED, Signal.FAILED))
+    if any(is_test_verdict(line.text) for line in verdicts):
+        return "tests"
+    reports = any(line.signal >= Signal.LOGGED for line in survey.kept)
+    return "log" if reports or survey.routine_chars * 2 > survey.chars else survey.kind

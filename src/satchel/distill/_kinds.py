@@ -1,0 +1,109 @@
+"""What a text is, judged by the form of its lines and never by the command that made it."""
+
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from satchel.distill._signals import Signal, is_client_header, noise_of, signal_of
+
+Kind = Literal["tests", "log", "diff", "search", "listing", "json", "code", "text"]
+
+# Kinds whose lines are the content that was asked for: none is routine, and none is a failure.
+QUOTED: tuple[Kind, ...] = ("diff", "search", "listing", "code")
+
+_SAMPLE = 200
+
+_HUNK = re.compile(r"@@+ -\d+(?:,\d+)? [-+]\d")
+_DIFF_LINE = re.compile(r"[-+ ]|@@|diff |index |commit |Author: |Date: |new file|deleted file")
+_HIT = re.compile(
+    r"(?P<file>(?:[A-Z]:)?[\w./\\@~+\[\]()$-]*?(?:[/\\][\w.-]*[^\W\d]\w*|\.[A-Za-z]\w{0,9}|file))"
+    r"(?::(?!:)(?:\d+:|(?! \S))|-\d+-)|\d+(?::(?!\d\d\b)|-(?!\d))|--$"
+)
+_NUMBERED = re.compile(r" *+\d++(?:\t|→|\| )")
+_ENTRY = re.compile(
+    r"[-dlcbps][-rwxsStT]{9}[.+@]? |[│|  ]*+[├└|`](?:──|--) |[\d.]++[KMG]?\t\S++$"
+    r"|(?:[ MADRU?]{2} )?[\w./\\@~+\[\]()-]++:?$| \S++ ++\| ++\d++ [-+]*+$"
+)
+_SOURCE = re.compile(
+    r"\s*+(?:(?:def|class|import|from|return|if|elif|for|while|with|func|fn|pub|let|const|var|use"
+    r"|export|package|type|public|private|async|await|raise|except|assert|case|echo|local)\b[ (]"
+    r"|(?:else|try|finally|fi|done|end|then|pass):?$|//|/\*|\*[ /]|#include|#define|#!|@\w|\"\"\""
+    r"|[})\]]|</?[a-zA-Z]|self\.|[\w.\[\]\"']++ (?:[-+:|]?=) |[\w.]++\(.*\)$|# )"
+)
+_SOURCE_ENDS = ("{", "}", ";", "(", ",", "[", "):")
+_LOG_LINE = re.compile(
+    r"\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d|[A-Z][a-z]{2} [ \d]\d \d\d:"
+    r"|(?:INFO|DEBUG|WARN(?:ING)?|ERROR|TRACE|info|warn|error)\b)"
+)
+
+
+def kind_of(lines: list[str]) -> Kind:
+    """The kind by form alone. A survey of the whole may yet find "text" to be a log or tests."""
+    step = len(lines) // _SAMPLE + 1
+    sample = [line[:200] for line in lines[::step] if line.strip()]
+    sample = [line for line in sample if not is_client_header(line)]
+    if not sample:
+        return "text"
+
+    def share(test: Callable[[str], object]) -> float:
+        return sum(1 for line in sample if test(line)) / len(sample)
+
+    if share(_DIFF_LINE.match) > 0.6 and _opens_as_diff(lines):
+        return "diff"
+    if share(_NUMBERED.match) > 0.6:
+        return "code"
+    if share(lambda line: line.startswith('{"')) > 0.8:
+        return "json"
+    if share(_LOG_LINE.match) > 0.5 or share(noise_of) > 0.3:
+        return "log"
+    if share(_is_hit) > 0.6:
+        return "search"
+    if share(_ENTRY.match) > 0.8 and len(set(sample)) * 2 > len(sample):
+        return "listing"
+    if share(_is_source) > 0.4 and share(_is_report) < 0.03:
+        return "code"
+    return "text"
+
+
+def file_of(hit: str) -> str:
+    """The file that a search hit names, or "" where the search printed none."""
+    match = _HIT.match(hit[:200])
+    return (match and match["file"]) or ""
+
+
+def is_quoted(line: str, kind: Kind) -> bool:
+    """Whether the line is content quoted from a file, as opposed to what a command reports."""
+    if _NUMBERED.match(line) or _is_hit(line[:200]):
+        return True
+    return kind in QUOTED and line.startswith((" ", "\t", "+", "-", "#", "/*", "//"))
+
+
+def _opens_as_diff(lines: list[str]) -> bool:
+    """A hunk comes early, and not as part of a failed test's report."""
+    for line in lines[:400]:
+        if _HUNK.match(line) or line.startswith("diff --git "):
+            return True
+        if not line.startswith(" ") and signal_of(line) == Signal.CASE:
+            return False
+    return False
+
+
+def _is_hit(line: str) -> bool:
+    match = _HIT.match(line)
+    if not match:
+        return False
+    # A compiler puts one space after the place. A search puts none, or the line's indentation.
+    spaced = re.match(r"(?:\d+:)? \S", line[match.end() :])
+    return not (spaced and signal_of(line) in (Signal.DIAGNOSTIC, Signal.WARNING))
+
+
+def _is_source(line: str) -> bool:
+    return line.endswith(_SOURCE_ENDS) or _SOURCE.match(line) is not None
+
+
+def _is_report(line: str) -> bool:
+    return (
+        not line.startswith((" ", "\t"))
+        and not _is_source(line)
+        and signal_of(line) > Signal.LOGGED
+    )

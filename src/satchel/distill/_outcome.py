@@ -1,0 +1,101 @@
+"""How a command ended, in one line of its own output."""
+
+import re
+
+from satchel.distill._kinds import QUOTED, is_quoted, kind_of
+from satchel.distill._reader import without_escapes
+from satchel.distill._signals import Signal, find_alarm, is_client_header, signals_in
+
+Mark = tuple[int, Signal, str]  # a line's index, signal and text
+
+_LONGEST = 200
+_WINDOW = 200_000  # characters read at each end of a longer text
+
+# Lines that announce a failure and leave its reason to another line.
+_VAGUE = re.compile(
+    r"Traceback \(|npm (?:ERR!|error) (?:code|errno|A complete)|error: (?:test failed|aborting)"
+    r"|^\s*(?:\d+\) |[×✖❌●] |\[-\] |___)|^(?:Failure|Error):$|' (?:\(\d+\) )?panicked at \S+:$"
+)
+# Forms that prose and source share with reports. They count only beside other evidence.
+_AMBIGUOUS = re.compile(r"\s*+(?:\d+\) |[×✖✗✘❌●] |\[-\] |___|error: .*[,;{]$|\w*Error: .*[,;{]$)")
+_SHELL_EXIT = re.compile(r"^\s*exit \d|[;&|] *exit \d|^\s*(?:[-*#]|//) |`")
+
+
+def failure_line(text: str) -> str | None:
+    """The line that best explains why this output is a failure, or None if it shows none."""
+    marks = _marks(text)
+    passed = max((index for index, signal, _ in marks if signal == Signal.PASSED), default=-1)
+    if not any(_proves_failure(mark, passed) for mark in marks):
+        return None
+    best = best_failure(marks)
+    line = next(line for index, _, line in marks if index == best).strip()
+    start = max(0, find_alarm(line) - 40) if find_alarm(line) > _LONGEST - 60 else 0
+    return line[start : start + _LONGEST]
+
+
+def verdict_line(text: str) -> str | None:
+    """The closing verdict of a test run or a build. Of several, the last that failed."""
+    marks = _marks(text)
+    for wanted in (Signal.FAILED, Signal.PASSED):
+        verdicts = [line.strip() for _, signal, line in marks if signal == wanted]
+        if verdicts:
+            # Go closes with a bare PASS or FAIL, which says less than the line before it.
+            return next((v for v in reversed(verdicts) if len(v) > 4), verdicts[-1])[:_LONGEST]
+    return None
+
+
+def best_failure(marks: list[Mark]) -> int | None:
+    """The index of the most telling failure among the marked lines, if there is any."""
+    failures = [mark for mark in marks if mark[1] >= Signal.MENTION]
+    if not failures:
+        return None
+    return max(failures, key=_telling)[0]
+
+
+def _telling(mark: Mark) -> tuple[float, int]:
+    """A compiler's first error causes the rest, whereas a program's last error ends it."""
+    index, signal, line = mark
+    if signal == Signal.DIAGNOSTIC:
+        return signal, -index
+    if signal == Signal.EXIT:
+        return (Signal.MENTION - 0.5 if is_client_header(line) else Signal.MENTION + 0.5), index
+    if signal == Signal.LOGGED and ("FATAL" in line or "CRITICAL" in line):
+        return Signal.CASE - 0.5, index
+    if signal >= Signal.CASE and _VAGUE.search(line[:_LONGEST]):
+        return Signal.FAILED + 0.5, -index
+    if line.startswith("FAILED ") and " - " in line and not line.endswith("..."):
+        return Signal.CAUSE + 0.5, -index  # the test and its message in one line
+    return signal, index if signal == Signal.CAUSE and not line.startswith(
+        ("E ", "npm ", "error")
+    ) else -index
+
+
+def _proves_failure(mark: Mark, passed: int) -> bool:
+    index, signal, line = mark
+    if signal == Signal.EXIT:
+        return not _SHELL_EXIT.search(line[:_LONGEST])
+    if signal in (Signal.LOGGED, Signal.CAUSE) and index < passed:
+        return False  # tests that pass may print errors on the way
+    return signal >= Signal.LOGGED and not _AMBIGUOUS.match(line[:_LONGEST])
+
+
+def _marks(text: str) -> list[Mark]:
+    """The lines that carry a signal, leaving out those quoted from files."""
+    if len(text) > 2 * _WINDOW:
+        middle = text[_WINDOW:-_WINDOW]
+        at = find_alarm(middle)
+        alarm = middle[middle.rfind("\n", 0, at) + 1 :].partition("\n")[0] if at >= 0 else ""
+        head, tail = text[:_WINDOW].rpartition("\n"), text[-_WINDOW:].partition("\n")
+        text = "\n".join((head[0] or head[2], alarm, tail[2] or tail[0]))
+    text = without_escapes(text.removeprefix("\ufeff"))
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    marks = [(index, signal, lines[index]) for index, signal in signals_in(lines)]
+    if all(signal in (Signal.WARNING, Signal.MENTION) for _, signal, _ in marks):
+        return []
+    kind = kind_of(lines)
+    weakest = Signal.FAILED if kind in QUOTED else Signal.PASSED
+    return [
+        (index, signal, line)
+        for index, signal, line in marks
+        if (signal >= weakest or signal == Signal.PASSED) and not is_quoted(line, kind)
+    ]

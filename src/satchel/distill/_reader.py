@@ -1,0 +1,99 @@
+"""Input to clean lines, a section at a time, so that memory does not grow with the input."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from satchel.distill._signals import find_alarm
+
+CHUNK = 1 << 20
+LONGEST_LINE = 20_000
+
+# Terminal escapes: colours and cursor moves, titles and links, character sets.
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[(][A-Z0])")
+_TO_FIRST_COLUMN = re.compile(r"\x1b\[[01]?G")
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    first: int  # the number of the first line, counted from 1
+    lines: list[str]
+    redrawn: int  # characters that a terminal would have overwritten
+
+
+def even_chunks(pieces: Iterable[str]) -> Iterator[str]:
+    """The text with no BOM and with LF line ends, in chunks of `CHUNK` characters.
+
+    The chunks depend on the text alone, not on how it arrived or how its lines ended.
+    """
+    held: list[str] = []
+    size = 0
+    pending = ""  # a CR that the next piece may complete
+    for count, piece in enumerate(pieces):
+        piece = pending + (piece if count else piece.removeprefix("\ufeff"))
+        pending = "\r" if piece.endswith("\r") else ""
+        held.append(piece.removesuffix("\r").replace("\r\n", "\n"))
+        size += len(held[-1])
+        while size >= CHUNK:
+            text = "".join(held)
+            yield text[:CHUNK]
+            held, size = [text[CHUNK:]], size - CHUNK
+    if size:
+        yield "".join(held)
+
+
+def sections(chunks: Iterable[str]) -> Iterator[Section]:
+    """Whole lines as a terminal would leave them, none longer than `LONGEST_LINE`."""
+    number = 1
+    unfinished = ""
+    chunks = iter(chunks)
+    chunk = next(chunks, None)
+    while chunk is not None:
+        following = next(chunks, None)
+        text = without_escapes(unfinished + chunk)
+        lines = text.split("\n")
+        ends_in_newline = not lines[-1]
+        redrawn = 0
+        if "\r" in text:
+            settled = len(lines) if following is None or len(lines[-1]) > LONGEST_LINE else -1
+            lines[:settled] = [_last_drawn(s) if "\r" in s else s for s in lines[:settled]]
+            redrawn = len(text) + 1 - len(lines) - sum(map(len, lines))
+        if max(map(len, lines)) > LONGEST_LINE:
+            lines = [shorten(line, LONGEST_LINE, n) for n, line in enumerate(lines, number)]
+        if following is not None or ends_in_newline:
+            unfinished = lines.pop()
+        yield Section(number, lines, redrawn)
+        number += len(lines)
+        chunk = following
+
+
+def without_escapes(text: str) -> str:
+    return _ESCAPE.sub("", _TO_FIRST_COLUMN.sub("\r", text)) if "\x1b" in text else text
+
+
+def _last_drawn(line: str) -> str:
+    """What stays of a redrawn line. A failure stays even if something was drawn over it."""
+    earlier, _, last = line.rstrip("\r ").rpartition("\r")
+    at = find_alarm(earlier)
+    if at < 0 or find_alarm(last) >= 0:
+        return last
+    return earlier[earlier.rfind("\r", 0, at) + 1 :].partition("\r")[0]
+
+
+def shorten(line: str, width: int, number: int) -> str:
+    """At most `width` characters: the start, the first sign of a failure, and the end."""
+    if len(line) <= width:
+        return line
+    marker = f"[… part of line {number}]"
+    room = width - 2 * len(marker)
+    if room < 40:
+        return (line[: max(0, width - len(marker))] + marker)[-width:] if width > 0 else ""
+    head, tail = room * 2 // 5, room // 5
+    at = find_alarm(line)
+    start = at - room // 10
+    if start <= head:
+        return line[: room - tail] + marker + line[-tail:]
+    end = start + room - head - tail
+    if end >= len(line) - tail:
+        return line[:head] + marker + line[-(room - head) :]
+    return line[:head] + marker + line[start:end] + marker + line[-tail:]

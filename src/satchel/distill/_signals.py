@@ -1,0 +1,235 @@
+"""What one line says: a failure, a verdict, or the noise of things going well.
+
+The patterns describe the conventions of tools, never of a project. Each is matched against the
+first `_LOOK` characters of a line, and none nests a repeat that can match the same text two ways.
+"""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+
+
+class Signal(IntEnum):
+    """In rising order of what a line tells about a failure."""
+
+    NONE = 0
+    PASSED = 1  # a verdict that reports no failure
+    WARNING = 2
+    MENTION = 3  # a word such as "failed", in no known form
+    LOGGED = 4  # a log record at error level
+    FAILED = 5  # a verdict that reports a failure
+    EXIT = 6  # a non-zero exit status
+    CASE = 7  # the heading of one failed test, or of a stack trace
+    CAUSE = 8  # an error message
+    DIAGNOSTIC = 9  # a compiler's or linter's finding, with its place
+
+
+_LOOK = 300
+
+_FOREIGN = "错误|失败|异常|致命|崩溃|无法|超时|錯誤|失敗|異常|エラー|오류|실패|Ошибка|ошибка|ОШИБКА"
+
+# Lower-case fragments. A line with none of them, and no `OPENING`, carries no signal, so the
+# patterns below run on few lines.
+_CLUES = (
+    b"err|fail|fatal|exception|panic|traceback|assert|expect|warn|exit|pass|not |n't |cannot"
+    b"|unable|denied|refused|invalid|undefined|no such|timed out|abort|killed|fault|critical"
+    b"|succe|***|returncode|problem|conflict|out of mem|severe|fehler"
+).split(b"|")
+_WIDE_CLUES = [word.encode() for word in f"{_FOREIGN}|✖|✗|✘|❌".split("|")]
+
+# Signals that are known by how the line opens and need none of the words above.
+OPENING = re.compile(
+    r"\s*+(?:\d++\) |[●✕×] |E   |_{3,}+ |---- |OK\b|ok  |Finished |Ran \d|Tests?:? |\d+:\d+ "
+    r"|[^\s:]++:\d++:|=+ (?:no tests|\d))"
+)
+
+_CLIENT_HEADER = re.compile(
+    r"(?:Error: )?Exit code:? -?\d+|Process (?:exited with code|running with session ID) -?\d+"
+    r"|Command exited with code \d+|<returncode>-?\d+</returncode>|</?output>|Output:"
+    r"|(?:Chunk ID|Wall time|Original token count|Total output lines): .{1,40}"
+)
+
+_EXIT = re.compile(
+    r"(?:\b[Ee]xit(?:ed)?(?: with)?(?: exit| error| non-zero)?(?: code| status| value)?:? \(?"
+    r"|<returncode>)-?[1-9]\d*\b|^g?make(?:\[\d+\])?: \*\*\* "
+)
+
+_TALLY = re.compile(
+    r"""[\s=]*+(?:\[\w++\]:?\s++)?(?:
+      \d++\ (?:passed|failed|errors?|skipped|deselected|xfailed|passing|failing|pass|fail)
+        (?:$|,|\ in\ \d|\ \(|\ generated|\ =)
+    | no\ tests\ ran
+    | (?:Tests?|Test\ Suites|Test\ Files|Suites):?\s++\d++(?:\ (?:passed|failed|skipped|total)|,)
+    | Tests\ run:\ \d | test\ result:\ | Executed\ \d++\ (?:of|tests?)\b
+    | \d++\ (?:tests?|examples?|runs|specs?|doctests?|scenarios?)(?:\ completed)?,\ \d
+    | \d++%\ tests\ passed | (?:\#|ℹ)\ (?:pass|fail)\ \d++$
+    | (?:ok\ *+|FAIL)\t\S | ok\ ++\S++\ ++(?:[\d.]++s|\(cached\))
+    | (?:OK|PASS|FAIL|FAILED)(?:$|\ \((?:\d|\w++=)) | Result:\ (?:PASS|FAIL)
+    | BUILD\ (?:SUCCESS|FAIL) | Build\ (?:succeeded|FAILED|failed) | (?:Passed|Failed)!\ ++-
+    | Found\ \d++\ errors? | All\ checks\ passed | Success:\ no\ issues | ✖\ \d++\ problems?
+    | Finished\ \S++\ (?:profile\ )?\[ | error:\ could\ not\ compile
+    )""",
+    re.VERBOSE,
+)
+_BAD_TALLY = re.compile(
+    r"(?<![\d.])[1-9]\d*+ (?:tests? )?(?:fail|error|problems? \([1-9])|\bFAIL|could not compile"
+    r"|(?:Failures|Errors|Failed): *+[1-9]|[#ℹ] fail [1-9]|Build failed"
+)
+
+_PASSING = re.compile(
+    r"\s*+(?:\[\w++\] *+)?(?:[✓✔√]|ok \d|(?:--- )?(?:PASS|SKIP)\b|=== (?:RUN|PAUSE|CONT)|\(pass\)"
+    r"|\[ ++OK \]|\[ RUN ++\]|\[\+\]|Passed |test \S++ \.\.\. (?:ok|ignored)"
+    r"|\S++ (?:PASSED|SKIPPED|XFAIL)\b|(?:\S++ )?[.sx]++ *+\[ *+\d++%\]$|\.++$)"
+)
+_PASSING_ENDS = (" ok", " PASSED", " OK", " passed")
+_PROGRESS = re.compile(
+    r"\s*+(?:\[[\w /%]++\] *+)?(?:- )?(?:Download(?:ing|ed)|Collecting|Compiling|Installing"
+    r"|Fetching|Unpacking|Extracting|Resolving|Receiving|Building|Checking|Using|Setting up"
+    r"|Selecting previously|Preparing to|Processing triggers|Requirement already|Progress"
+    r"|go: downloading|npm (?:http|(?i:warn) deprecated)|remote: Co|(?:Get|Hit|Ign):\d++"
+    r"|\+ [\w.@/-]+?(?:==|@)\d[\w.]*+|travis_\w++|##\[(?:end)?group)\b"
+)
+
+_DIAGNOSTIC = re.compile(
+    r"""(?:\[\w++\]\ |❌\s++|e:\ )?(?:[A-Z]:)?[^\s:(]++(?:
+      (?::\d++(?::\d*+)?|\(\d++,\d++\))(?::\ |\ -\ )(?:fatal\ )?(?:[Ee]rror|ERROR)[:\ \[]
+    | :\d++:(?:\d++:)?\ \[?[A-Z]{1,4}\d{3,4}\b
+    | (?<=\.go):\d++:\d++:\ (?!warning|note)\S
+    | :\[\d++,\d++\]\s
+    ) | \s++\d++:\d++\s++(?:error|✖)\s""",
+    re.VERBOSE,
+)
+_CASE = re.compile(
+    r"""\s*+(?:\[\w++\]\ *+)?(?:
+      (?:---\ )?FAIL(?:ED|URE)?\b[:\ ] | ERROR\ (?:at|collecting|\S+?\.py\b) | \(fail\)
+    | not\ ok\b | [✕✗✘×✖❌]\s | ●\ (?!Console) | \d++\)\ \S | \[\ ++(?:FAILED|ERROR)\ ++\]
+    | _{3,}+\ \S.*\ _{3} | ----\ \S++\ stdout | (?:Failure|Error):$ | \[-\]\s
+    | Traceback\ \(most | test\ \S++\ \.\.\.\ FAILED | \S++\ (?:FAILED|ERROR)(?:$|\ ++\[\ *+\d)
+    )""",
+    re.VERBOSE,
+)
+_CASE_MARKS = ("*** FAILED ***", "[FAIL]", "<<< FAILURE", "<<< ERROR", "... FAIL", "... ERROR")
+_CAUSE = re.compile(
+    r"""E\ {3}\s*+\S | \s*+(?:
+      (?:Caused\ by:\ |Uncaught\ |Exception\ in\ thread\ "[^"]*+"\ |\*\*\ \()?
+        [\w.$]++(?:(?<=Error)|(?<=Exception))(?:(?:\ \[\w++\])?:\ \S|\)\ )
+    | (?:fatal\ error|fatal|panic|error(?:\[\w++\]|\ TS\d++)?|ERROR):\ \S
+    | thread\ '[^']*+'\ (?:\(\d++\)\ )?panicked | assertion\ .*failed | Failure/Error:
+    | Segmentation\ fault | Killed$ | Aborted\b | CONFLICT\ \( | ==\d++==\ ?ERROR
+    | npm\ (?:ERR!|error)\ | <tool_use_error>
+    ) | [\w./()-]++:\ (?:(?:fatal\ )?error:\ |(?:.*:\ )?(?:
+      (?:command\ )?not\ found|No\ such\ file\ or|Permission\ denied|syntax\ error))
+    """,
+    re.VERBOSE,
+)
+_LOGGED = re.compile(
+    r"(?:^|[\s\[|:])(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC)(?:[\s\]:|]|$)"
+    r"|\[(?:error|fatal|crit|emerg)\]|(?:level|severity)\"?[=:] ?\"?(?i:error|fatal|critical)"
+    rf"|(?:^|[\s\[【])(?:致命)?(?:{_FOREIGN})[:：\]】]"
+)
+_MENTION = re.compile(
+    r"(?<![\w/.=-])(?:errors?|fail(?:s|ed|ures?|ing)?|fatal|exception|panic(?:ked)?|cannot"
+    r"|could ?n[o']t|can't|unable to|not found|denied|refused|invalid|undefined|no such"
+    r"|timed out|abort(?:ed|ing)|killed|(?:un)?expected|assert(?:ion)?|out of memory|segfault"
+    rf"|fehler|erreur)(?![\w/-]|\.\w)|\w(?:error|exception)[: ]|[✖✗✘❌]|{_FOREIGN}"
+)
+_NO_FAILURE = re.compile(
+    r"\b(?:0|no|without) (?:fail|error)\w*|(?:fail|error)\w*\"?[:=] ?(?:0|null)\b"
+)
+_WARNING = re.compile(r"\bwarn(?:ing)?\b")
+
+# What a CI runner or a container tool puts before every line of the program that it runs.
+_STAMP = re.compile(r"(?:[^\t]{1,60}\t[^\t]{1,60}\t)?\d{4}-\d\d-\d\dT[\d:.]++Z |#\d++ \d++\.\d++ ")
+
+
+def signal_of(line: str) -> Signal:
+    """Classify one line, without regard to the lines around it."""
+    line = line[:_LOOK].rstrip()
+    if stamp := _STAMP.match(line):
+        line = line[stamp.end() :]
+    if _TALLY.match(line):
+        return Signal.FAILED if _BAD_TALLY.search(line) else Signal.PASSED
+    if _PASSING.match(line):
+        return Signal.NONE
+    lowered = line.lower()
+    if _DIAGNOSTIC.match(line):
+        return Signal.WARNING if lowered.startswith("[warn") else Signal.DIAGNOSTIC
+    if ("exit" in lowered or "returncode" in line or "***" in line) and _EXIT.search(line):
+        return Signal.EXIT
+    if _CASE.match(line) or any(map(line.__contains__, _CASE_MARKS)):
+        return Signal.CASE
+    if _CAUSE.match(line):
+        return Signal.CAUSE
+    if _LOGGED.search(line):
+        return Signal.LOGGED
+    if "warn" in lowered and _WARNING.search(lowered):
+        return Signal.WARNING
+    if _MENTION.search(lowered) and _MENTION.search(_NO_FAILURE.sub("", lowered)):
+        return Signal.NONE if line.endswith(_PASSING_ENDS) else Signal.MENTION
+    return Signal.NONE
+
+
+def clued(lowered: bytes) -> Iterator[int]:
+    """The indexes of the lines of lower-case UTF-8 text that hold a clue to some signal."""
+    ends = set()
+    for clue in _CLUES if lowered.isascii() else _CLUES + _WIDE_CLUES:
+        at = lowered.find(clue)
+        while at >= 0:
+            end = lowered.find(b"\n", at)
+            if end < 0:
+                end = len(lowered)
+            ends.add(end)
+            at = lowered.find(clue, end)
+    index = start = 0
+    for end in sorted(ends):
+        index += lowered.count(b"\n", start, end)
+        start = end
+        yield index
+
+
+def signals_in(lines: list[str]) -> Iterator[tuple[int, Signal]]:
+    """The index and signal of each line that has one, in order."""
+    suspects = set(clued("\n".join(lines).encode(errors="replace").lower()))
+    for index, line in enumerate(lines):
+        if (index in suspects or OPENING.match(line)) and (signal := signal_of(line)):
+            yield index, signal
+
+
+def noise_of(line: str) -> str | None:
+    """A name for the sort of noise that the line is (a passing test, a download), or None."""
+    if line.endswith(_PASSING_ENDS) or _PASSING.match(line):
+        return "passing"
+    return "progress" if _PROGRESS.match(line) else None
+
+
+def is_client_header(line: str) -> bool:
+    """Whether a coding client wrote this line around a command's output."""
+    return _CLIENT_HEADER.fullmatch(line) is not None
+
+
+_ALARM = re.compile(
+    r"FATAL|ERROR|FAIL|Traceback|(?:Error|Exception|error|fatal|panic):|failed|" + _FOREIGN
+)
+
+
+def find_alarm(text: str) -> int:
+    """Where a stretch of any length first speaks of a failure, or -1."""
+    match = _ALARM.search(text)
+    return match.start() if match else -1
+
+
+def is_test_verdict(verdict: str) -> bool:
+    """Whether a verdict closes a test run, as opposed to a build or a check."""
+    return not any(word in verdict.lower() for word in _BUILD_WORDS)
+
+
+_BUILD_WORDS = (
+    "build ",
+    "found ",
+    "checks",
+    "issues",
+    "problem",
+    "finished",
+    "compile",
+    "generated",
+)

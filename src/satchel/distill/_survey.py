@@ -1,0 +1,152 @@
+"""One pass over the input that keeps the lines that may be worth showing, and counts the rest."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from satchel.distill._kinds import QUOTED, Kind, is_quoted
+from satchel.distill._reader import Section
+from satchel.distill._repeats import families, odd_rows, shapes_of
+from satchel.distill._signals import OPENING, Signal, clued, noise_of, signal_of, signals_in
+
+ROUTINE = 8  # this many like lines are a routine
+_BULK = 200  # of a routine this common, only a few samples are kept
+_MOST_GROUPS = 100_000
+_EDGE = 10  # lines at each end of a section that are always kept
+_ONES = bytes.maketrans(b"23456789", b"1" * 8)
+
+
+@dataclass(slots=True, eq=False)
+class Group:
+    """Lines that are alike."""
+
+    count: int = 0
+    noise: bool = False  # known to be harmless: passing tests, downloads
+
+    @property
+    def routine(self) -> bool:
+        return self.count >= (ROUTINE // 2 if self.noise else ROUTINE)
+
+
+@dataclass(slots=True, eq=False)
+class Line:
+    number: int
+    text: str
+    blanks: int  # blank lines directly above
+    signal: Signal
+    group: Group
+
+
+class Survey:
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+        self.kept: list[Line] = []
+        self.lines = 0
+        self.chars = 0
+        self.routine_chars = 0
+        self.changes = 0  # a diff's added and removed lines
+        self._groups: dict[object, Group] = {}
+        self.trailing_blanks = 0
+
+    def add(self, section: Section) -> None:
+        lines = section.lines
+        self.lines += len(lines)
+        self.chars += sum(map(len, lines)) + len(lines) + section.redrawn
+        self.routine_chars += section.redrawn
+        if not lines:
+            return
+        if self.kind in QUOTED:
+            signals = {i: s for i, s in signals_in(lines) if not is_quoted(lines[i], self.kind)}
+            groups, wanted = [Group(1)] * len(lines), set(range(len(lines)))
+            self.changes += sum(map(is_change, lines)) if self.kind == "diff" else 0
+        else:
+            signals, groups, wanted = self._sort(lines)
+        none = Signal.NONE
+        for index in sorted(wanted):
+            text = lines[index]
+            if text and not text.isspace():
+                blanks = (
+                    0 if index and lines[index - 1].strip() else self._blanks_above(lines, index)
+                )
+                signal = signals.get(index, none)
+                self.kept.append(Line(section.first + index, text, blanks, signal, groups[index]))
+        self.trailing_blanks = self._blanks_above(lines, len(lines))
+
+    def _blanks_above(self, lines: list[str], index: int) -> int:
+        start = index
+        while start and not lines[start - 1].strip():
+            start -= 1
+        return index - start + (0 if start else self.trailing_blanks)
+
+    def _sort(self, lines: list[str]) -> tuple[dict[int, Signal], list[Group], set[int]]:
+        """Each line's signal and group, and the indexes of the lines to keep."""
+        shapes = shapes_of(lines)
+        examples = dict(zip(shapes, lines, strict=True))
+        signals = _signals(lines, shapes, examples)
+        noise = {shape: name for shape, line in examples.items() if (name := noise_of(line))}
+        counts = {shape: n for shape, n in Counter(shapes).items() if shape not in noise}
+        names: dict[bytes, object] = {**families(counts), **noise}
+        keys = list(map(names.get, shapes, shapes))
+        for index, signal in signals.items():
+            keys[index] = (signal, shapes[index])
+        members = defaultdict(list)
+        for index, key in enumerate(keys):
+            members[key].append(index)
+
+        if len(self._groups) > _MOST_GROUPS:
+            common = [item for item in self._groups.items() if item[1].routine]
+            self._groups = dict(common[: _MOST_GROUPS // 2])
+        wanted = set(range(len(lines))[:_EDGE]) | set(range(len(lines))[-_EDGE:])
+        odd: list[int] = []
+        for key, indexes in members.items():
+            group = self._groups.get(key)
+            if group is None:
+                group = self._groups[key] = Group(0, isinstance(key, str))
+            group.count += len(indexes)
+            if group.count < ROUTINE // 2:
+                wanted.update(indexes)
+                continue
+            signal = signals.get(indexes[0], Signal.NONE)
+            if len(indexes) >= 50 and not group.noise:
+                rows = odd_rows([lines[index] for index in indexes])
+                odd += [indexes[row] for row in rows]
+                group.count -= len(rows)
+            if group.routine and signal < Signal.FAILED:
+                self.routine_chars += sum(len(lines[index]) + 1 for index in indexes[1:])
+            if signal >= Signal.FAILED or group.count < (ROUTINE if group.noise else _BULK):
+                wanted.update(indexes)
+            else:
+                wanted.update(indexes[:3], indexes[-3:])
+        groups = list(map(self._groups.__getitem__, keys))
+        for index in odd:
+            groups[index] = Group(1)
+        wanted.update(odd)
+        for index, signal in signals.items():
+            if signal >= Signal.LOGGED and index in wanted and index + 1 < len(lines):
+                wanted.update(
+                    range(index, min(index + (6 if signal >= Signal.CASE else 0), len(lines)))
+                )
+        return signals, groups, wanted
+
+
+def is_change(line: str) -> bool:
+    """Whether a line of a diff is added or removed."""
+    return line.startswith(("+", "-")) and not line.startswith(("+++ ", "--- "))
+
+
+def _signals(
+    lines: list[str], shapes: list[bytes], examples: dict[bytes, str]
+) -> dict[int, Signal]:
+    """The signals by line index. Lines that differ only in non-zero digits are judged once."""
+    distinct = list(examples)
+    suspects = {distinct[index] for index in clued(b"\n".join(distinct))}
+    suspects.update(shape for shape, line in examples.items() if OPENING.match(line))
+    judged: dict[bytes, Signal] = {}
+    signals = {}
+    for index in [index for index, shape in enumerate(shapes) if shape in suspects]:
+        key = lines[index].encode(errors="replace").translate(_ONES)
+        signal = judged.get(key)
+        if signal is None:
+            signal = judged[key] = signal_of(lines[index])
+        if signal:
+            signals[index] = signal
+    return signals
