@@ -1,0 +1,83 @@
+"""A file's definitions, in order, each with its lines and its depth."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from satchel.syntax import _markdown
+from satchel.syntax._languages import GRAMMARS, Grammar, parse, query
+from satchel.syntax._symbol import Symbol, signature_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# A function directly inside one of these is a method.
+_OWNERS = ("class", "impl", "trait", "interface")
+# A query slows with the square of the depth of the tree, and no outline needs more than this.
+_DEEPEST = 200
+
+
+def supported(path: str) -> bool:
+    """Whether `outline` knows the language of a file with this name."""
+    return _suffix(path) in GRAMMARS or _suffix(path) in _markdown.SUFFIXES
+
+
+def outline(path: str, text: str) -> list[Symbol]:
+    """The definitions or headings in `text`, which may be a fragment or hold syntax errors.
+
+    `path` only names the language, and is not opened. An unknown language has no outline.
+    """
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    if _suffix(path) in _markdown.SUFFIXES:
+        return _markdown.headings(text.split("\n"))
+    grammar = GRAMMARS.get(_suffix(path))
+    if grammar is None:
+        return []
+
+    lines = text.split("\n")
+    signatures: dict[int, str] = {}  # minified code has thousands of definitions on one line
+    symbols = []
+    enclosing: list[tuple[int, str]] = []  # the end byte and kind of each open definition
+    for node, name, kind in _definitions(grammar, text.encode(errors="replace")):
+        while enclosing and enclosing[-1][0] < node.end_byte:
+            enclosing.pop()
+        if kind == "function" and enclosing and enclosing[-1][1] in _OWNERS:
+            kind = "method"
+        first, last = _rows(node, name)
+        if first not in signatures:
+            signatures[first] = signature_of(lines[first])
+        title = (name.text or b"").decode(errors="replace").strip("\"'`")
+        symbols.append(Symbol(title, kind, first + 1, last + 1, len(enclosing), signatures[first]))
+        if kind not in ("constant", "variable") or first != last:
+            enclosing.append((node.end_byte, kind))
+    return symbols
+
+
+def _suffix(path: str) -> str:
+    return PurePath(path).suffix.lower()
+
+
+def _definitions(grammar: Grammar, source: bytes) -> list[tuple[Node, Node, str]]:
+    """Each definition's node, the node of its name and its kind, outer before inner."""
+    from tree_sitter import QueryCursor
+
+    cursor = QueryCursor(query(grammar, grammar.definitions))
+    cursor.set_max_start_depth(_DEEPEST)
+    matches = cursor.matches(parse(grammar, source).root_node)
+    by_name: dict[int, tuple[Node, Node, str]] = {}
+    for _, captures in sorted(matches, key=lambda match: match[0]):
+        name = captures["name"][0]
+        kind = next(key for key in captures if key != "name" and not key.startswith("_"))
+        if not name.is_missing:
+            by_name.setdefault(name.start_byte, (captures[kind][0], name, kind))
+    return sorted(by_name.values(), key=lambda found: (found[0].start_byte, -found[0].end_byte))
+
+
+def _rows(node: Node, name: Node) -> tuple[int, int]:
+    """The first and last row, from 0. Annotations on rows of their own are not the start."""
+    first = node.start_point[0]
+    if node.child_count and node.children[0].type in ("modifiers", "decorator"):
+        first = name.start_point[0]
+    last, column = node.end_point
+    return first, max(first, last - (column == 0))
