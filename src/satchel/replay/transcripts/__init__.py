@@ -1,0 +1,7 @@
+"""Read the transcripts of Claude Code, Codex and OpenCode as the requests that each one made."""
+
+from satchel.replay.transcripts.files import MAX_BYTES, read
+from satchel.replay.transcripts.locate import find, own_transcripts
+from satchel.replay.transcripts.runs import Run, TranscriptError, Turn
+
+__all__ = ["MAX_BYTES", "Run", "TranscriptError", "Turn", "find", "own_transcripts", "read"]
