@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import TextIO
 
+from satchel.distill._json import distill_json, json_start
 from satchel.distill._kinds import Kind, kind_of
 from satchel.distill._rank import rank
-from satchel.distill._reader import CHUNK, even_chunks, sections
+from satchel.distill._reader import CHUNK, even_chunks, sections, without_escapes
 from satchel.distill._render import render
 from satchel.distill._signals import Signal, is_test_verdict
 from satchel.distill._survey import Survey
 
 _MOST_KEPT = 40_000  # lines
 _MOST_KEPT_CHARS = 4 * CHUNK
+_MOST_JSON_CHUNKS = 4  # a longer document is treated as lines of text
 _SHORT = 500  # characters of input that are not worth collapsing
 
 
@@ -47,7 +49,13 @@ def _distill(pieces: Iterable[str], max_chars: int) -> Distilled:
     if not opening:
         return Distilled("", "text", 0, 0.0)
 
-    parts = sections(chain([opening], chunks))
+    held = [opening]
+    if json_start(without_escapes(opening[:2000])) is not None:
+        held += islice(chunks, _MOST_JSON_CHUNKS)
+        if len(held) <= _MOST_JSON_CHUNKS and (result := _as_json("".join(held), max_chars)):
+            return result
+
+    parts = sections(chain(held, chunks))
     first = next(parts)
     survey = Survey(kind_of(first.lines))
     survey.add(first)
@@ -64,6 +72,16 @@ def _distill(pieces: Iterable[str], max_chars: int) -> Distilled:
             return Distilled(whole, kind, survey.lines, routine)
     text = render(survey, rank(survey.kept, survey.kind), budget)
     return Distilled(text, kind, survey.lines, routine)
+
+
+def _as_json(text: str, max_chars: int) -> Distilled | None:
+    text = without_escapes(text)
+    start = json_start(text)
+    if start is None or (result := distill_json(text, start, max_chars)) is None:
+        return None
+    shown, routine = result
+    lines = text.count("\n") + (not text.endswith("\n"))
+    return Distilled(shown, "json", lines, routine)
 
 
 def _thin(survey: Survey, max_chars: int) -> None:

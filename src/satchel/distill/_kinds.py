@@ -19,6 +19,7 @@ _HIT = re.compile(
     r"(?P<file>(?:[A-Z]:)?[\w./\\@~+\[\]()$-]*?(?:[/\\][\w.-]*[^\W\d]\w*|\.[A-Za-z]\w{0,9}|file))"
     r"(?::(?!:)(?:\d+:|(?! \S))|-\d+-)|\d+(?::(?!\d\d\b)|-(?!\d))|--$"
 )
+_JSON_LINE = re.compile(r'\s*+(?:\{?"[^"]*+": ?\S|"[^"]*+",?$|[\[\]{},]++$)')
 _NUMBERED = re.compile(r" *+\d++(?:\t|→|\| )")
 _ENTRY = re.compile(
     r"[-dlcbps][-rwxsStT]{9}[.+@]? |[│|  ]*+[├└|`](?:──|--) |[\d.]++[KMG]?\t\S++$"
@@ -52,7 +53,7 @@ def kind_of(lines: list[str]) -> Kind:
         return "diff"
     if share(_NUMBERED.match) > 0.6:
         return "code"
-    if share(lambda line: line.startswith('{"')) > 0.8:
+    if share(_JSON_LINE.match) > 0.9:
         return "json"
     if share(_LOG_LINE.match) > 0.5 or share(noise_of) > 0.3:
         return "log"
@@ -65,10 +66,17 @@ def kind_of(lines: list[str]) -> Kind:
     return "text"
 
 
-def file_of(hit: str) -> str:
-    """The file that a search hit names, or "" where the search printed none."""
+def file_of(hit: str) -> str | None:
+    """The file that a search hit names: "" if the search printed none, None if this is no hit."""
     match = _HIT.match(hit[:200])
-    return (match and match["file"]) or ""
+    return match and (match["file"] or "")
+
+
+def folder_of(entry: str) -> str | None:
+    """The folder of an entry in a listing, or None if this is no entry."""
+    if (depth := entry.find("── ")) >= 0:  # a drawn tree shows only the depth
+        return str(depth)
+    return entry.rstrip("/").rpartition("/")[0] if _ENTRY.match(entry[:200]) else None
 
 
 def is_quoted(line: str, kind: Kind) -> bool:

@@ -1,10 +1,11 @@
 """How a command ended, in one line of its own output."""
 
 import re
+from bisect import bisect
 
 from satchel.distill._kinds import QUOTED, is_quoted, kind_of
 from satchel.distill._reader import without_escapes
-from satchel.distill._signals import Signal, find_alarm, is_client_header, signals_in
+from satchel.distill._signals import Signal, bare, find_alarm, is_client_header, signals_in
 
 Mark = tuple[int, Signal, str]  # a line's index, signal and text
 
@@ -13,12 +14,13 @@ _WINDOW = 200_000  # characters read at each end of a longer text
 
 # Lines that announce a failure and leave its reason to another line.
 _VAGUE = re.compile(
-    r"Traceback \(|npm (?:ERR!|error) (?:code|errno|A complete)|error: (?:test failed|aborting)"
-    r"|^\s*(?:\d+\) |[×✖❌●] |\[-\] |___)|^(?:Failure|Error):$|' (?:\(\d+\) )?panicked at \S+:$"
+    r"\s*+(?:Traceback \(|npm (?:ERR!|error) (?:code|path|workspace|location|command|errno|A comp)"
+    r"|npm (?:ERR!|error)(?:$| Lifecycle)|error: (?:test failed|aborting)|\d++\) |[✖❌] |_++ |\[-\] "
+    r"|---- |(?:Failure:|Error:|FAIL|FAIL \S++)$|thread .* panicked at \S++(?<=:)$)"
 )
 # Forms that prose and source share with reports. They count only beside other evidence.
-_AMBIGUOUS = re.compile(r"\s*+(?:\d+\) |[×✖✗✘❌●] |\[-\] |___|error: .*[,;{]$|\w*Error: .*[,;{]$)")
-_SHELL_EXIT = re.compile(r"^\s*exit \d|[;&|] *exit \d|^\s*(?:[-*#]|//) |`")
+_AMBIGUOUS = re.compile(r"\s*+(?:\d+\) |[×✖✗✘❌●] |\[-\] |_++ |\w*[Ee]rror: .*[,;{]$)")
+_TALK_OF_EXIT = re.compile(r"^\s*+(?:[-*#]|//) |`|\b(?:if|when|should|will)\b")
 
 
 def failure_line(text: str) -> str | None:
@@ -49,34 +51,33 @@ def best_failure(marks: list[Mark]) -> int | None:
     failures = [mark for mark in marks if mark[1] >= Signal.MENTION]
     if not failures:
         return None
-    return max(failures, key=_telling)[0]
+    has_cases = any(signal == Signal.CASE for _, signal, _ in failures)
+    return max(failures, key=lambda mark: _telling(mark, has_cases))[0]
 
 
-def _telling(mark: Mark) -> tuple[float, int]:
-    """A compiler's first error causes the rest, whereas a program's last error ends it."""
-    index, signal, line = mark
-    if signal == Signal.DIAGNOSTIC:
-        return signal, -index
+def _telling(mark: Mark, has_cases: bool) -> tuple[float, int]:
+    """How well a line explains a failure, and which of two equal lines to prefer."""
+    index, signal, line = mark[0], mark[1], bare(mark[2])
     if signal == Signal.EXIT:
-        return (Signal.MENTION - 0.5 if is_client_header(line) else Signal.MENTION + 0.5), index
+        return Signal.MENTION + (-0.5 if is_client_header(line) else 0.5), index
+    if signal >= Signal.LOGGED and _VAGUE.match(line):
+        return signal / 10 + Signal.LOGGED, -index
     if signal == Signal.LOGGED and ("FATAL" in line or "CRITICAL" in line):
         return Signal.CASE - 0.5, index
-    if signal >= Signal.CASE and _VAGUE.search(line[:_LONGEST]):
-        return Signal.FAILED + 0.5, -index
     if line.startswith("FAILED ") and " - " in line and not line.endswith("..."):
-        return Signal.CAUSE + 0.5, -index  # the test and its message in one line
-    return signal, index if signal == Signal.CAUSE and not line.startswith(
-        ("E ", "npm ", "error")
-    ) else -index
+        return Signal.CAUSE + 0.5, -index  # a test and its message in one line
+    # The first error causes the rest, but in a chain of exceptions the last one ended the program.
+    raised = signal == Signal.CAUSE and not line.startswith((" ", "E ", "error", "npm "))
+    return signal, index if raised and not has_cases else -index
 
 
 def _proves_failure(mark: Mark, passed: int) -> bool:
-    index, signal, line = mark
+    index, signal, line = mark[0], mark[1], bare(mark[2])
     if signal == Signal.EXIT:
-        return not _SHELL_EXIT.search(line[:_LONGEST])
+        return not _TALK_OF_EXIT.search(line)
     if signal in (Signal.LOGGED, Signal.CAUSE) and index < passed:
         return False  # tests that pass may print errors on the way
-    return signal >= Signal.LOGGED and not _AMBIGUOUS.match(line[:_LONGEST])
+    return signal >= Signal.LOGGED and not _AMBIGUOUS.match(line)
 
 
 def _marks(text: str) -> list[Mark]:
@@ -89,13 +90,23 @@ def _marks(text: str) -> list[Mark]:
         text = "\n".join((head[0] or head[2], alarm, tail[2] or tail[0]))
     text = without_escapes(text.removeprefix("\ufeff"))
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    marks = [(index, signal, lines[index]) for index, signal in signals_in(lines)]
-    if all(signal in (Signal.WARNING, Signal.MENTION) for _, signal, _ in marks):
+    signals = dict(signals_in(lines))
+    for start in [index for index in signals if lines[index].startswith("Traceback (most")]:
+        # Whatever its name, the exception is the first line after the indented frames.
+        end = next((i for i in range(start + 1, len(lines)) if lines[i][:1] != " "), start)
+        if end > start + 1 and lines[end]:
+            signals[end] = Signal.CAUSE
+    marks = [(index, signal, lines[index]) for index, signal in sorted(signals.items())]
+    if all(signal in (Signal.DONE, Signal.WARNING, Signal.MENTION) for _, signal, _ in marks):
         return []
     kind = kind_of(lines)
-    weakest = Signal.FAILED if kind in QUOTED else Signal.PASSED
+    fences = [index for index, line in enumerate(lines) if line.lstrip().startswith("```")]
+    is_document = kind == "text" and any(line.startswith(("# ", "## ")) for line in lines)
+    examples = fences[: len(fences) // 2 * 2] if is_document else []
     return [
         (index, signal, line)
         for index, signal, line in marks
-        if (signal >= weakest or signal == Signal.PASSED) and not is_quoted(line, kind)
+        if (kind not in QUOTED or signal == Signal.PASSED or signal >= Signal.FAILED)
+        and not is_quoted(line, kind)
+        and bisect(examples, index) % 2 == 0
     ]

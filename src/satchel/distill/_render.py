@@ -46,27 +46,34 @@ class _Page:
         noted = self._budget > 8 * _NOTE_ROOM and self._note(())
         room = self._budget - (_NOTE_ROOM if noted else 0) + 1 - self._cost(-1, self._end)
         # A few long lines may share the whole budget. Among many, none may crowd out the rest.
-        width = max(160, self._budget // min(len(best_first) + 1, 8))
+        width = max(160, self._budget // min(len(best_first) + 1, 5))
         taken = [-1, self._end]
         chosen = {}
         misses = 0
+        untold = False  # a failure did not fit, so only another failure may be shown
         for index in best_first:
             line = self._lines[index]
+            if untold and line.signal < Signal.LOGGED:
+                continue
             place = bisect_left(taken, index)
             before, after = taken[place - 1], taken[place]
             markers = self._cost(before, index) + self._cost(index, after)
             markers -= self._cost(before, after)
             text = shorten(line.text, width, line.number)
             left = room - markers - 1
-            if len(text) > left >= 40 and worth[index] >= ESSENTIAL:
+            if (
+                len(text) > left >= 40
+                and worth[index] >= ESSENTIAL
+                and line.signal != Signal.FAILED
+            ):
                 text = shorten(line.text, left, line.number)
             if len(text) <= left:
                 taken.insert(place, index)
                 chosen[index] = text
                 room = left - len(text)
+                untold = False
                 continue
-            if not chosen and line.signal >= Signal.LOGGED:
-                break  # too little room for the failure: show nothing that could pass for success
+            untold = not chosen and line.signal >= Signal.LOGGED
             misses += 1
             if misses > _MOST_MISSES:
                 break

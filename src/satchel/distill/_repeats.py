@@ -38,14 +38,17 @@ def families(counts: dict[bytes, int]) -> dict[bytes, bytes]:
         if len(members) < _SMALLEST_FAMILY:
             continue
         shapes, rows = zip(*members, strict=True)
-        steady = 0
+        steady = wild = 0
         unlike: set[int] = set()
         for column in zip(*rows, strict=True):
             rare = _rare_rows(column, _WILD)
             if rare is not None:
                 steady += 1
                 unlike.update(rare)
-        if steady * 2 >= width:
+            else:  # in a script without spaces, one column holds many words
+                wild += 1 if column[0].isascii() else 1 + len(column[0]) // 6
+        # "Copying FILE" is a family if there is a lot of it. A list of "- ITEM" never is.
+        if steady > wild or (steady == wild and len(rows) >= 100 and first != b"-"):
             name = b"\n%d %s" % (width, first)
             names.update({shape: name for row, shape in enumerate(shapes) if row not in unlike})
     return names

@@ -13,15 +13,16 @@ class Signal(IntEnum):
     """In rising order of what a line tells about a failure."""
 
     NONE = 0
-    PASSED = 1  # a verdict that reports no failure
-    WARNING = 2
-    MENTION = 3  # a word such as "failed", in no known form
-    LOGGED = 4  # a log record at error level
-    FAILED = 5  # a verdict that reports a failure
-    EXIT = 6  # a non-zero exit status
-    CASE = 7  # the heading of one failed test, or of a stack trace
-    CAUSE = 8  # an error message
-    DIAGNOSTIC = 9  # a compiler's or linter's finding, with its place
+    DONE = 1  # a zero exit status
+    PASSED = 2  # a verdict that reports no failure
+    WARNING = 3
+    MENTION = 4  # a word such as "failed", in no known form
+    LOGGED = 5  # a log record at error level, or the start of a stack trace
+    FAILED = 6  # a verdict that reports a failure
+    EXIT = 7  # a non-zero exit status
+    CASE = 8  # the heading of one failed test
+    CAUSE = 9  # an error message
+    DIAGNOSTIC = 10  # a compiler's or linter's finding, with its place
 
 
 _LOOK = 300
@@ -33,25 +34,32 @@ _FOREIGN = "错误|失败|异常|致命|崩溃|无法|超时|錯誤|失敗|異�
 _CLUES = (
     b"err|fail|fatal|exception|panic|traceback|assert|expect|warn|exit|pass|not |n't |cannot"
     b"|unable|denied|refused|invalid|undefined|no such|timed out|abort|killed|fault|critical"
-    b"|succe|***|returncode|problem|conflict|out of mem|severe|fehler"
+    b"|succe|dubious|***|returncode|problem|conflict|out of mem|severe|fehler"
 ).split(b"|")
 _WIDE_CLUES = [word.encode() for word in f"{_FOREIGN}|✖|✗|✘|❌".split("|")]
 
+# What a CI runner, a task runner or a container tool puts before each line of a program's output.
+_PREFIX = (
+    r"(?:(?:[^\t]{1,60}+\t[^\t]{1,60}+\t)?\d{4}-\d\d-\d\dT[\d:.]++Z |#\d++ \d++\.\d++ "
+    r"|[@\w][\w/.-]*+(?:[ :](?:test|build|lint|typecheck|check)[\w-]*+: |(?<=[a-z][-_]\d) ++\| ))"
+)
+_PREFIXED = re.compile(_PREFIX)
+
 # Signals that are known by how the line opens and need none of the words above.
 OPENING = re.compile(
-    r"\s*+(?:\d++\) |[●✕×] |E   |_{3,}+ |---- |OK\b|ok  |Finished |Ran \d|Tests?:? |\d+:\d+ "
-    r"|[^\s:]++:\d++:|=+ (?:no tests|\d))"
+    rf"{_PREFIX}?\s*+(?:\d++\) |[●✕×] |E   |_++ [^_]|---- |OK\b|ok \D|Finished |Tests?:? |\d++:\d|\[-\]"
+    r"|[^\s:]++:\[?\d++[:, ]|=++ (?:no tests|\d))"
 )
 
 _CLIENT_HEADER = re.compile(
     r"(?:Error: )?Exit code:? -?\d+|Process (?:exited with code|running with session ID) -?\d+"
-    r"|Command exited with code \d+|<returncode>-?\d+</returncode>|</?output>|Output:"
+    r"|Command (?:exited with code \d+|aborted)|<returncode>-?\d+</returncode>|</?output>|Output:"
     r"|(?:Chunk ID|Wall time|Original token count|Total output lines): .{1,40}"
 )
 
 _EXIT = re.compile(
-    r"(?:\b[Ee]xit(?:ed)?(?: with)?(?: exit| error| non-zero)?(?: code| status| value)?:? \(?"
-    r"|<returncode>)-?[1-9]\d*\b|^g?make(?:\[\d+\])?: \*\*\* "
+    r"(?:\b[Ee]xit(?:ed with|(?:ed)? (?:code|status|value))(?: exit| error)?(?: code| status)?:? *+"
+    r"|<returncode>)\(?(-?\d++)|^g?make(?:\[\d+\])?: \*\*\* |^Command (?:aborted|timed out)"
 )
 
 _TALLY = re.compile(
@@ -78,17 +86,19 @@ _BAD_TALLY = re.compile(
 
 _PASSING = re.compile(
     r"\s*+(?:\[\w++\] *+)?(?:[✓✔√]|ok \d|(?:--- )?(?:PASS|SKIP)\b|=== (?:RUN|PAUSE|CONT)|\(pass\)"
-    r"|\[ ++OK \]|\[ RUN ++\]|\[\+\]|Passed |test \S++ \.\.\. (?:ok|ignored)"
+    r"|ok  \t|\?   \t|\[ ++OK \]|\[ RUN ++\]|\[\+\]|Passed |test \S++ \.\.\. (?:ok|ignored)"
     r"|\S++ (?:PASSED|SKIPPED|XFAIL)\b|(?:\S++ )?[.sx]++ *+\[ *+\d++%\]$|\.++$)"
 )
 _PASSING_ENDS = (" ok", " PASSED", " OK", " passed")
-_PROGRESS = re.compile(
+_PROGRESS = (
     r"\s*+(?:\[[\w /%]++\] *+)?(?:- )?(?:Download(?:ing|ed)|Collecting|Compiling|Installing"
     r"|Fetching|Unpacking|Extracting|Resolving|Receiving|Building|Checking|Using|Setting up"
     r"|Selecting previously|Preparing to|Processing triggers|Requirement already|Progress"
     r"|go: downloading|npm (?:http|(?i:warn) deprecated)|remote: Co|(?:Get|Hit|Ign):\d++"
     r"|\+ [\w.@/-]+?(?:==|@)\d[\w.]*+|travis_\w++|##\[(?:end)?group)\b"
 )
+
+_NOISE = re.compile(f"{_PREFIX}?(?:(?P<passing>{_PASSING.pattern})|(?P<progress>{_PROGRESS}))")
 
 _DIAGNOSTIC = re.compile(
     r"""(?:\[\w++\]\ |❌\s++|e:\ )?(?:[A-Z]:)?[^\s:(]++(?:
@@ -103,12 +113,14 @@ _CASE = re.compile(
     r"""\s*+(?:\[\w++\]\ *+)?(?:
       (?:---\ )?FAIL(?:ED|URE)?\b[:\ ] | ERROR\ (?:at|collecting|\S+?\.py\b) | \(fail\)
     | not\ ok\b | [✕✗✘×✖❌]\s | ●\ (?!Console) | \d++\)\ \S | \[\ ++(?:FAILED|ERROR)\ ++\]
-    | _{3,}+\ \S.*\ _{3} | ----\ \S++\ stdout | (?:Failure|Error):$ | \[-\]\s
-    | Traceback\ \(most | test\ \S++\ \.\.\.\ FAILED | \S++\ (?:FAILED|ERROR)(?:$|\ ++\[\ *+\d)
+    | _++\ [^\s_].*\ _++$ | ----\ \S++\ stdout | (?:Failure|Error):$ | \[-\]\s
+    | \S++\ (?:FAILED|ERROR)(?:$|\ ++\[\ *+\d)
     )""",
     re.VERBOSE,
 )
-_CASE_MARKS = ("*** FAILED ***", "[FAIL]", "<<< FAILURE", "<<< ERROR", "... FAIL", "... ERROR")
+_CASE_MARK = re.compile(
+    r" (?:\*\*\* FAILED|\[FAIL|<<< (?:FAILURE|ERROR)|\.\.\. (?:FAIL|ERROR)|FAILED$|Dubious, test)"
+)
 _CAUSE = re.compile(
     r"""E\ {3}\s*+\S | \s*+(?:
       (?:Caused\ by:\ |Uncaught\ |Exception\ in\ thread\ "[^"]*+"\ |\*\*\ \()?
@@ -124,6 +136,7 @@ _CAUSE = re.compile(
 )
 _LOGGED = re.compile(
     r"(?:^|[\s\[|:])(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC)(?:[\s\]:|]|$)"
+    r"|^\s*+Traceback \(most"
     r"|\[(?:error|fatal|crit|emerg)\]|(?:level|severity)\"?[=:] ?\"?(?i:error|fatal|critical)"
     rf"|(?:^|[\s\[【])(?:致命)?(?:{_FOREIGN})[:：\]】]"
 )
@@ -138,15 +151,17 @@ _NO_FAILURE = re.compile(
 )
 _WARNING = re.compile(r"\bwarn(?:ing)?\b")
 
-# What a CI runner or a container tool puts before every line of the program that it runs.
-_STAMP = re.compile(r"(?:[^\t]{1,60}\t[^\t]{1,60}\t)?\d{4}-\d\d-\d\dT[\d:.]++Z |#\d++ \d++\.\d++ ")
+
+def bare(line: str) -> str:
+    """The start of the line as the program wrote it, without what a runner put before it."""
+    line = line[:_LOOK].rstrip()
+    prefix = _PREFIXED.match(line)
+    return line[prefix.end() :] if prefix else line
 
 
 def signal_of(line: str) -> Signal:
     """Classify one line, without regard to the lines around it."""
-    line = line[:_LOOK].rstrip()
-    if stamp := _STAMP.match(line):
-        line = line[stamp.end() :]
+    line = bare(line)
     if _TALLY.match(line):
         return Signal.FAILED if _BAD_TALLY.search(line) else Signal.PASSED
     if _PASSING.match(line):
@@ -154,9 +169,10 @@ def signal_of(line: str) -> Signal:
     lowered = line.lower()
     if _DIAGNOSTIC.match(line):
         return Signal.WARNING if lowered.startswith("[warn") else Signal.DIAGNOSTIC
-    if ("exit" in lowered or "returncode" in line or "***" in line) and _EXIT.search(line):
-        return Signal.EXIT
-    if _CASE.match(line) or any(map(line.__contains__, _CASE_MARKS)):
+    ending = "exit" in lowered or line.startswith(("<returncode>", "make", "gmake", "Command"))
+    if ending and (status := _EXIT.search(line)):
+        return Signal.DONE if status[1] == "0" else Signal.EXIT
+    if _CASE.match(line) or _CASE_MARK.search(line):
         return Signal.CASE
     if _CAUSE.match(line):
         return Signal.CAUSE
@@ -197,9 +213,10 @@ def signals_in(lines: list[str]) -> Iterator[tuple[int, Signal]]:
 
 def noise_of(line: str) -> str | None:
     """A name for the sort of noise that the line is (a passing test, a download), or None."""
-    if line.endswith(_PASSING_ENDS) or _PASSING.match(line):
+    if line.endswith(_PASSING_ENDS):
         return "passing"
-    return "progress" if _PROGRESS.match(line) else None
+    match = _NOISE.match(line, 0, _LOOK)
+    return match and match.lastgroup
 
 
 def is_client_header(line: str) -> bool:
@@ -207,15 +224,26 @@ def is_client_header(line: str) -> bool:
     return _CLIENT_HEADER.fullmatch(line) is not None
 
 
-_ALARM = re.compile(
-    r"FATAL|ERROR|FAIL|Traceback|(?:Error|Exception|error|fatal|panic):|failed|" + _FOREIGN
-)
+_ALARMS = [
+    "FATAL",
+    "ERROR",
+    "FAIL",
+    "Traceback",
+    "rror:",
+    "Exception:",
+    "fatal:",
+    "panic:",
+    "failed",
+]
+_WIDE_ALARMS = _FOREIGN.split("|")
 
 
 def find_alarm(text: str) -> int:
-    """Where a stretch of any length first speaks of a failure, or -1."""
-    match = _ALARM.search(text)
-    return match.start() if match else -1
+    """Where a stretch of any length speaks most strongly of a failure, or -1."""
+    for word in _ALARMS if text.isascii() else _ALARMS + _WIDE_ALARMS:
+        if word in text:
+            return text.index(word)
+    return -1
 
 
 def is_test_verdict(verdict: str) -> bool:

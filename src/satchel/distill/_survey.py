@@ -12,6 +12,7 @@ ROUTINE = 8  # this many like lines are a routine
 _BULK = 200  # of a routine this common, only a few samples are kept
 _MOST_GROUPS = 100_000
 _EDGE = 10  # lines at each end of a section that are always kept
+_REPORT = 6  # lines kept from each failure on
 _ONES = bytes.maketrans(b"23456789", b"1" * 8)
 
 
@@ -87,7 +88,8 @@ class Survey:
         names: dict[bytes, object] = {**families(counts), **noise}
         keys = list(map(names.get, shapes, shapes))
         for index, signal in signals.items():
-            keys[index] = (signal, shapes[index])
+            if signal != Signal.PASSED or shapes[index] not in noise:
+                keys[index] = (signal, shapes[index])
         members = defaultdict(list)
         for index, key in enumerate(keys):
             members[key].append(index)
@@ -121,10 +123,8 @@ class Survey:
             groups[index] = Group(1)
         wanted.update(odd)
         for index, signal in signals.items():
-            if signal >= Signal.LOGGED and index in wanted and index + 1 < len(lines):
-                wanted.update(
-                    range(index, min(index + (6 if signal >= Signal.CASE else 0), len(lines)))
-                )
+            if signal >= Signal.CASE:  # a failure's report may repeat from one failure to the next
+                wanted.update(range(max(0, index - 2), min(index + _REPORT, len(lines))))
         return signals, groups, wanted
 
 

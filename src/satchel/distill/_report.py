@@ -1,0 +1,233 @@
+"""The worth of each line of a log, a test run or an unknown text.
+
+A line that signals a failure has a worth of its own, and casts a *glow* on the lines below and
+above it, which fades with distance. So does the end of a command's output. Repetition takes worth
+away. The numbers are tuned with `benchmarks/log_recall.py`.
+"""
+
+import re
+from collections import Counter
+
+from satchel.distill._signals import Signal, bare
+from satchel.distill._survey import Group, Line
+
+_OWN = {
+    Signal.PASSED: 0.5,
+    Signal.WARNING: 0.1,
+    Signal.MENTION: 1.0,
+    Signal.LOGGED: 4.0,
+    Signal.FAILED: 4.0,
+    Signal.EXIT: 4.0,
+    Signal.CASE: 14.0,
+    Signal.CAUSE: 10.0,
+    Signal.DIAGNOSTIC: 14.0,
+}
+_BELOW = {
+    Signal.MENTION: 1.0,
+    Signal.LOGGED: 1.5,
+    Signal.FAILED: 0.5,
+    Signal.CASE: 4.0,
+    Signal.CAUSE: 3.0,
+    Signal.DIAGNOSTIC: 3.0,
+}
+_ABOVE = {
+    Signal.MENTION: 0.3,
+    Signal.LOGGED: 0.7,
+    Signal.FAILED: 2.0,
+    Signal.EXIT: 3.0,
+    Signal.CASE: 0.7,
+    Signal.CAUSE: 1.5,
+    Signal.DIAGNOSTIC: 1.0,
+}
+
+# The share of a glow that is lost at each line.
+_FADE_BELOW = 0.04
+_FADE_ABOVE = 0.07
+_FADE_END = 0.015
+_FADE_NOISE = 0.3  # at a passing test, or across lines that were not kept
+
+_END = 0.5  # the glow of the end of the text
+_EXIT_END = 1.0  # the glow of the end of a failed command
+_START = 0.3  # the worth of the first line
+_ISLAND = 0.2  # the worth of a line that breaks a routine
+_PLAIN = 0.01  # the worth of any line that is not routine
+
+_FAR = 0.3  # the weight of a signal far above the end of a failed command
+_REACH = 150  # the distance, in kept lines, at which that weight is halfway
+_SURVIVED = 0.4  # the weight of a signal in a command that went on to succeed
+_CROWD = 4.0  # after this many failures close together, a glow is halved
+_ECHO = 3.0  # after this many like signals, their weight is halved
+
+_DUPLICATE = 0.3  # the weight of a line that a better one repeats exactly
+_BREVITY = 0.3  # how strongly short lines are preferred
+_FRAMES = 20.0  # after this many like lines within failures, their worth is halved
+_BACKGROUND = 3.0  # the same, for like lines that also occur away from any failure
+_FLOOR = 0.25  # a routine line of less worth is never shown
+_SAMPLES = 5  # so many of the commonest routines are shown by one line each
+
+_PYTEST = re.compile(
+    r"_++ (?:ERROR at \w+ of )?(?P<report>\S++) _|(?:FAILED|ERROR) [^\s:]++::(?P<summary>\S++)"
+    r"|[^\s:]++::(?P<progress>\S++) "
+)
+_PLACE = re.compile(r"\.\w{1,4}(?::\d|\", line \d)")
+
+
+def rank_report(lines: list[Line]) -> list[float]:
+    if not any(line.signal >= Signal.LOGGED for line in lines) and _is_varied(lines):
+        return _rank_document(lines)
+    weights = _weights(lines)
+    below, above = _glow_below(lines, weights), _glow_above(lines, weights)
+    worth = [
+        (down + up + _PLAIN + _START / place) * (80 / (len(line.text) + 20)) ** _BREVITY
+        for place, (line, down, up) in enumerate(zip(lines, below, above, strict=True), 1)
+    ]
+    for index, weight in weights.items():
+        worth[index] += _OWN.get(lines[index].signal, 0.0) * weight
+    _discount_duplicates(lines, worth)
+    _discount_routine(lines, worth, below)
+    headings = [index for index in weights if lines[index].signal == Signal.CASE]
+    _discount_retellings(lines, worth, headings)
+    _complete_failures(lines, worth, headings)
+    return worth
+
+
+def _is_varied(lines: list[Line]) -> bool:
+    """Whether this reads as a document: little routine, and no verdict."""
+    routine = sum(line.group.routine for line in lines)
+    plain = lines[-1].number < 3 * len(lines) and routine * 4 < len(lines)
+    return plain and not any(line.signal == Signal.PASSED for line in lines)
+
+
+def _rank_document(lines: list[Line]) -> list[float]:
+    """Text with no failure in it is read from the top, with a glance at the end."""
+    mentions = sum(line.signal == Signal.MENTION for line in lines)
+    return [
+        max(1 / (index + 1), 0.25 / (len(lines) - index))
+        + (line.signal == Signal.MENTION and mentions <= _SAMPLES)
+        for index, line in enumerate(lines)
+    ]
+
+
+def _weights(lines: list[Line]) -> dict[int, float]:
+    """How much each signal counts, by its line's index, in order."""
+    marked = [index for index, line in enumerate(lines) if line.signal]
+    weights = dict.fromkeys(marked, 1.0)
+    end, survived = len(lines), False
+    for index in reversed(marked):
+        signal = lines[index].signal
+        if signal in (Signal.EXIT, Signal.FAILED):
+            end, survived = index, False
+        weights[index] = _FAR + (1 - _FAR) * _REACH / (_REACH + end - index)
+        weights[index] *= _SURVIVED if survived else 1.0
+        survived = survived or signal <= Signal.PASSED
+    echoes: Counter[Group] = Counter()
+    for index in marked:
+        line = lines[index]
+        # Failed tests and findings that differ only in their numbers are still distinct.
+        patience = _ECHO * (20 if line.signal in (Signal.CASE, Signal.DIAGNOSTIC) else 1)
+        weights[index] /= 1 + echoes[line.group] / patience
+        if line.signal < Signal.LOGGED:
+            weights[index] /= line.group.count**0.25
+        echoes[line.group] += 1
+    return weights
+
+
+def _glow_below(lines: list[Line], weights: dict[int, float]) -> list[float]:
+    """What each line is worth as part of the report of a failure above it."""
+    glows = []
+    glow = crowd = 0.0
+    previous = last_failure = 0
+    for index, line in enumerate(lines):
+        broken = line.group.noise or line.number - line.blanks != previous + 1
+        glow *= 1 - (_FADE_NOISE if broken else _FADE_BELOW)
+        previous = line.number
+        glows.append(glow)
+        if line.signal in _BELOW:
+            crowd *= 0.995 ** (index - last_failure)
+            glow = max(glow, _BELOW[line.signal] * weights[index] / (1 + crowd / _CROWD))
+            crowd += line.signal >= Signal.CASE
+            last_failure = index
+    return glows
+
+
+def _glow_above(lines: list[Line], weights: dict[int, float]) -> list[float]:
+    """What each line is worth for leading up to a failure or an end, or for breaking a routine."""
+    glows = []
+    glow, ending, island = 0.0, _END, 0.0
+    following = lines[-1].number + 1
+    for index in reversed(range(len(lines))):
+        line = lines[index]
+        broken = line.group.noise or line.number + 1 != following
+        glow *= 1 - (_FADE_NOISE if broken else _FADE_ABOVE)
+        ending *= 1 - _FADE_END
+        island = _ISLAND if broken else island * 0.7
+        following = line.number - line.blanks
+        glows.append(glow + ending + (island if line.group.count == 1 else 0.0))
+        if line.signal in _ABOVE:
+            glow = max(glow, _ABOVE[line.signal] * weights[index])
+            if line.signal == Signal.EXIT:
+                ending = max(ending, _EXIT_END * weights[index])
+    return glows[::-1]
+
+
+def _discount_duplicates(lines: list[Line], worth: list[float]) -> None:
+    """Of lines that are exactly the same, one keeps its worth: the first, unless much outdone."""
+    best: dict[str, int] = {}
+    for index in [index for index, line in enumerate(lines) if line.group.count > 1]:
+        rival = best.setdefault(lines[index].text, index)
+        if worth[index] > 1.3 * worth[rival]:
+            best[lines[index].text] = index
+            worth[rival] *= _DUPLICATE
+        elif rival != index:
+            worth[index] *= _DUPLICATE
+
+
+def _discount_routine(lines: list[Line], worth: list[float], below: list[float]) -> None:
+    """Like lines go, but for a sample and for those that belong to a failure (a stack's frames)."""
+    members: dict[Group, list[int]] = {}
+    for index, line in enumerate(lines):
+        if line.group.count > 3 and line.signal not in (Signal.CASE, Signal.DIAGNOSTIC):
+            members.setdefault(line.group, []).append(index)
+    routines = sorted((group for group in members if group.routine), key=lambda g: -g.count)
+    for place, group in enumerate(routines):
+        indexes = members[group]
+        first, first_worth = indexes[0], worth[indexes[0]]
+        inside = [index for index in indexes if below[index] > _FLOOR / 2]
+        elsewhere = group.count - len(inside)
+        background = 0.05 if group.noise else 1 / (1 + elsewhere / _BACKGROUND)
+        for turn, index in enumerate(sorted(indexes, key=worth.__getitem__, reverse=True)):
+            value = worth[index] * background / (1 + turn / _FRAMES)
+            worth[index] = value if value > _FLOOR else 0.0
+        if lines[first].signal:
+            worth[first] = first_worth
+        if place < _SAMPLES:
+            worth[first] = max(worth[first], _FLOOR)
+
+
+def _discount_retellings(lines: list[Line], worth: list[float], headings: list[int]) -> None:
+    """pytest names a failed test up to three times. The one that brings the message comes first."""
+    tellings: dict[str, list[tuple[int, int]]] = {}
+    for index in headings:
+        text = bare(lines[index].text)
+        if match := _PYTEST.match(text):
+            name = (match["report"] or match["summary"] or match["progress"]).replace("::", ".")
+            complete = match["summary"] and " - " in text and not text.endswith("...")
+            merit = 2 if complete else 1 if match["report"] else 0
+            tellings.setdefault(name, []).append((merit, index))
+    for told in tellings.values():
+        best = max(told)[0]
+        for merit, index in told:
+            worth[index] *= 1 if merit == best else _DUPLICATE
+
+
+def _complete_failures(lines: list[Line], worth: list[float], headings: list[int]) -> None:
+    """A failed test's heading is of little use without its message and its place."""
+    for heading, following in zip(headings, [*headings[1:], len(lines)], strict=False):
+        report = range(heading + 1, min(following, heading + 120))
+        message = next((i for i in report if lines[i].signal >= Signal.CAUSE), None)
+        if message is None:
+            message = next((i for i in report[:6] if lines[i].signal == Signal.MENTION), None)
+        place = next((i for i in report[:30] if _PLACE.search(lines[i].text, 0, 300)), None)
+        for index, share in ((message, 0.99), (place, 0.3)):
+            if index is not None and not lines[index].group.noise:
+                worth[index] = max(worth[index], worth[heading] * share)
