@@ -18,7 +18,8 @@ def server_log(count):
     rng = random.Random(1)
     users = ["".join(rng.choices("abcdefghij", k=6)) for _ in range(count)]
     return [
-        f"2030-01-02 03:{n // 60 % 60:02}:{n % 60:02} INFO request {uuid.UUID(int=rng.getrandbits(128))}"
+        f"2030-01-02 03:{n // 60 % 60:02}:{n % 60:02} INFO request"
+        f" {uuid.UUID(int=rng.getrandbits(128))}"
         f" by {user} to /api/{rng.choice(['cart', 'pay', 'items'])} 200 in {rng.randrange(900)}ms"
         for n, user in enumerate(users)
     ]

@@ -57,6 +57,8 @@ def kind_of(lines: list[str]) -> Kind:
         return "json"
     if share(_LOG_LINE.match) > 0.5 or share(noise_of) > 0.3:
         return "log"
+    if any(_ends_a_command(line) for line in lines[-20:]):
+        return "text"
     if share(_is_hit) > 0.6:
         return "search"
     if share(_ENTRY.match) > 0.8 and len(set(sample)) * 2 > len(sample):
@@ -94,6 +96,12 @@ def _opens_as_diff(lines: list[str]) -> bool:
         if not line.startswith(" ") and signal_of(line) == Signal.CASE:
             return False
     return False
+
+
+def _ends_a_command(line: str) -> bool:
+    """A report of a failed command, after which file names and the like are part of a log."""
+    quoted = line.startswith((" ", "\t")) or _is_hit(line[:200]) or _is_source(line[:200])
+    return not quoted and not is_client_header(line) and signal_of(line) == Signal.EXIT
 
 
 def _is_hit(line: str) -> bool:

@@ -69,6 +69,7 @@ _PYTEST = re.compile(
     r"_++ (?:ERROR at \w+ of )?(?P<report>\S++) _|(?:FAILED|ERROR) [^\s:]++::(?P<summary>\S++)"
     r"|[^\s:]++::(?P<progress>\S++) "
 )
+_FRAME = re.compile(r'(?:\[\w++\]|=)?\s++(?:at \S|#\d++ |from \S|File ")')
 _PLACE = re.compile(r"\.\w{1,4}(?::\d|\", line \d)")
 
 
@@ -84,7 +85,8 @@ def rank_report(lines: list[Line]) -> list[float]:
     for index, weight in weights.items():
         worth[index] += _OWN.get(lines[index].signal, 0.0) * weight
     _discount_duplicates(lines, worth)
-    _discount_routine(lines, worth, below)
+    near = [down > _FLOOR / 2 or up > _END for down, up in zip(below, above, strict=True)]
+    _discount_routine(lines, worth, near)
     headings = [index for index in weights if lines[index].signal == Signal.CASE]
     _discount_retellings(lines, worth, headings)
     _complete_failures(lines, worth, headings)
@@ -182,7 +184,7 @@ def _discount_duplicates(lines: list[Line], worth: list[float]) -> None:
             worth[index] *= _DUPLICATE
 
 
-def _discount_routine(lines: list[Line], worth: list[float], below: list[float]) -> None:
+def _discount_routine(lines: list[Line], worth: list[float], near: list[bool]) -> None:
     """Like lines go, but for a sample and for those that belong to a failure (a stack's frames)."""
     members: dict[Group, list[int]] = {}
     for index, line in enumerate(lines):
@@ -192,12 +194,12 @@ def _discount_routine(lines: list[Line], worth: list[float], below: list[float])
     for place, group in enumerate(routines):
         indexes = members[group]
         first, first_worth = indexes[0], worth[indexes[0]]
-        inside = [index for index in indexes if below[index] > _FLOOR / 2]
-        elsewhere = group.count - len(inside)
+        is_frame = _FRAME.match(lines[first].text)
+        elsewhere = 0 if is_frame else group.count - sum(near[index] for index in indexes)
         background = 0.05 if group.noise else 1 / (1 + elsewhere / _BACKGROUND)
         for turn, index in enumerate(sorted(indexes, key=worth.__getitem__, reverse=True)):
             value = worth[index] * background / (1 + turn / _FRAMES)
-            worth[index] = value if value > _FLOOR else 0.0
+            worth[index] = value if value > _FLOOR and near[index] else 0.0
         if lines[first].signal:
             worth[first] = first_worth
         if place < _SAMPLES:

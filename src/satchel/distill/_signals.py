@@ -34,7 +34,7 @@ _FOREIGN = "错误|失败|异常|致命|崩溃|无法|超时|錯誤|失敗|異�
 _CLUES = (
     b"err|fail|fatal|exception|panic|traceback|assert|expect|warn|exit|pass|not |n't |cannot"
     b"|unable|denied|refused|invalid|undefined|no such|timed out|abort|killed|fault|critical"
-    b"|succe|dubious|***|returncode|problem|conflict|out of mem|severe|fehler"
+    b"|succe|dubious|went wrong|***|returncode|problem|conflict|out of mem|severe|fehler"
 ).split(b"|")
 _WIDE_CLUES = [word.encode() for word in f"{_FOREIGN}|✖|✗|✘|❌".split("|")]
 
@@ -48,7 +48,7 @@ _PREFIXED = re.compile(_PREFIX)
 # Signals that are known by how the line opens and need none of the words above.
 OPENING = re.compile(
     rf"{_PREFIX}?\s*+(?:\d++\) |[●✕×] |E   |_++ [^_]|---- |OK\b|ok \D|Finished |Tests?:? |\d++:\d|\[-\]"
-    r"|[^\s:]++:\[?\d++[:, ]|=++ (?:no tests|\d))"
+    r"|[^\s:]++(?::\[?| \()\d++[:, ]|=++ (?:no tests|\d))"
 )
 
 _CLIENT_HEADER = re.compile(
@@ -105,7 +105,7 @@ _DIAGNOSTIC = re.compile(
       (?::\d++(?::\d*+)?|\(\d++,\d++\))(?::\ |\ -\ )(?:fatal\ )?(?:[Ee]rror|ERROR)[:\ \[]
     | :\d++:(?:\d++:)?\ \[?[A-Z]{1,4}\d{3,4}\b
     | (?<=\.go):\d++:\d++:\ (?!warning|note)\S
-    | :\[\d++,\d++\]\s
+    | :\[\d++,\d++\]\s | \ \(\d++,\d++\):\s | :\d++(?::\d++)?\ \S.*\ \([a-z/-]++\)$
     ) | \s++\d++:\d++\s++(?:error|✖)\s""",
     re.VERBOSE,
 )
@@ -114,12 +114,12 @@ _CASE = re.compile(
       (?:---\ )?FAIL(?:ED|URE)?\b[:\ ] | ERROR\ (?:at|collecting|\S+?\.py\b) | \(fail\)
     | not\ ok\b | [✕✗✘×✖❌]\s | ●\ (?!Console) | \d++\)\ \S | \[\ ++(?:FAILED|ERROR)\ ++\]
     | _++\ [^\s_].*\ _++$ | ----\ \S++\ stdout | (?:Failure|Error):$ | \[-\]\s
-    | \S++\ (?:FAILED|ERROR)(?:$|\ ++\[\ *+\d)
+    | Dubious,\s | \#\ ++Failed\ test | \S++\ (?:FAILED|ERROR)(?:$|\ ++\[\ *+\d)
     )""",
     re.VERBOSE,
 )
 _CASE_MARK = re.compile(
-    r" (?:\*\*\* FAILED|\[FAIL|<<< (?:FAILURE|ERROR)|\.\.\. (?:FAIL|ERROR)|FAILED$|Dubious, test)"
+    r" (?:\*\*\* FAILED|\[FAIL|<<< (?:FAILURE|ERROR)|\.\.\. (?:FAIL|ERROR)|FAILED$|Dubious, )"
 )
 _CAUSE = re.compile(
     r"""E\ {3}\s*+\S | \s*+(?:
@@ -127,8 +127,9 @@ _CAUSE = re.compile(
         [\w.$]++(?:(?<=Error)|(?<=Exception))(?:(?:\ \[\w++\])?:\ \S|\)\ )
     | (?:fatal\ error|fatal|panic|error(?:\[\w++\]|\ TS\d++)?|ERROR):\ \S
     | thread\ '[^']*+'\ (?:\(\d++\)\ )?panicked | assertion\ .*failed | Failure/Error:
-    | Segmentation\ fault | Killed$ | Aborted\b | CONFLICT\ \( | ==\d++==\ ?ERROR
-    | npm\ (?:ERR!|error)\ | <tool_use_error>
+    | Segmentation\ fault | Killed$ | Aborted\b | CONFLICT\ \( | [=\ ]*+\d++==\ ?ERROR
+    | npm\ (?:ERR!|error)\s | <tool_use_error> | \#\#\[error\] | CMake\ Error | (?:Error|Exception):\ \S
+    | \S++:\d++:in\ .*\ \([\w:]++\)$ | \S++\ undefined\ reference\ to
     ) | [\w./()-]++:\ (?:(?:fatal\ )?error:\ |(?:.*:\ )?(?:
       (?:command\ )?not\ found|No\ such\ file\ or|Permission\ denied|syntax\ error))
     """,
@@ -136,7 +137,7 @@ _CAUSE = re.compile(
 )
 _LOGGED = re.compile(
     r"(?:^|[\s\[|:])(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC)(?:[\s\]:|]|$)"
-    r"|^\s*+Traceback \(most"
+    r"|^\s*+(?:Traceback \(most|stack traceback:|Error (?:in \S++ :|found:)|\* What went wrong)"
     r"|\[(?:error|fatal|crit|emerg)\]|(?:level|severity)\"?[=:] ?\"?(?i:error|fatal|critical)"
     rf"|(?:^|[\s\[【])(?:致命)?(?:{_FOREIGN})[:：\]】]"
 )

@@ -12,7 +12,7 @@ ROUTINE = 8  # this many like lines are a routine
 _BULK = 200  # of a routine this common, only a few samples are kept
 _MOST_GROUPS = 100_000
 _EDGE = 10  # lines at each end of a section that are always kept
-_REPORT = 6  # lines kept from each failure on
+_REPORT = 25  # lines kept from each failure on
 _ONES = bytes.maketrans(b"23456789", b"1" * 8)
 
 
