@@ -133,3 +133,10 @@ def test_failures_that_do_not_fit_are_counted(many_failures, checked):
 def test_a_short_output_with_two_failures_comes_back_as_it_is(checked):
     text = "FAILED a.py::test_a - assert 1 == 2\nFAILED a.py::test_b - KeyError\n2 failed in 0.1s\n"
     assert checked(text).text == text
+
+
+def test_of_too_many_findings_the_first_are_kept(checked):
+    findings = [f"src/part{n}.ts(1,7): error TS2304: Cannot find name 'a{n}'." for n in range(300)]
+    shown = checked("\n".join(findings), 2000).text
+    assert shown.startswith("\n".join(findings[:20]))
+    assert shown.endswith("more failure lines not shown]")

@@ -2,7 +2,8 @@
 
 The steps, one module each: `_reader` cleans the input and cuts it into sections, `_kinds` says
 what it is, `_survey` finds what repeats and what signals a failure, `_rank` gives each line a
-worth, and `_render` fits the best lines into the budget. A JSON document goes to `_json` instead.
+worth (by `_report`, for logs), and `_render` fits the best lines into the budget. A JSON document
+goes to `_json` instead.
 """
 
 from satchel.distill._distill import Distilled, distill, distill_stream

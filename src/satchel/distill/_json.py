@@ -16,6 +16,7 @@ from satchel.distill._signals import find_alarm, is_client_header
 from satchel.distill._survey import ROUTINE
 
 _DEEPEST = 6
+_MOST_MEMBERS = 100_000
 _MARKER_ROOM = 56
 _ALIKE = 0.85  # above this share of repetition, one record stands for the ordinary ones
 _FRAME, _ALARMING, _SAMPLE, _ODD, _ORDINARY, _HIDDEN = range(6)  # best first
@@ -114,6 +115,8 @@ class _Document:
             value, end = _decode(text, at)
             members.append(_Member(start, _skip(_SEPARATOR, text, end), at, value))
             start = members[-1].end
+            if len(members) > _MOST_MEMBERS:
+                raise ValueError("too many members to hold")
         return opened, members, _skip(_SEPARATOR, text, at + 1)
 
     def _add_records(self, members: list[_Member]) -> None:

@@ -15,8 +15,8 @@ _WINDOW = 200_000  # characters read at each end of a longer text
 # Lines that announce a failure and leave its reason to another line.
 _VAGUE = re.compile(
     r"\s*+(?:Traceback \(|npm (?:ERR!|error) (?:code|path|workspace|location|command|errno|A comp)"
-    r"|npm (?:ERR!|error)(?:$| Lifecycle)|error: (?:test failed|aborting)|\d++\) |[✖❌] |_++ |\[-\] "
-    r"|---- |(?:Failure:|Error:|FAIL|FAIL \S++)$|thread .* panicked at \S++(?<=:)$)"
+    r"|npm (?:ERR!|error)(?:$| Lifecycle)|error: (?:test failed|aborting)|\d++\) |[✖❌] |_++ "
+    r"|\[-\] |---- |(?:Failure:|Error:|FAIL|FAIL \S++)$|thread .* panicked at \S++(?<=:)$)"
 )
 # Forms that prose and source share with reports. They count only beside other evidence.
 _AMBIGUOUS = re.compile(r"\s*+(?:\d+\) |[×✖✗✘❌●] |\[-\] |_++ |\w*[Ee]rror: .*[,;{]$)")

@@ -3,13 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Iterable
 
+from satchel.distill._kinds import QUOTED
 from satchel.distill._rank import ESSENTIAL
 from satchel.distill._reader import shorten
 from satchel.distill._signals import Signal
 from satchel.distill._survey import Group, Line, Survey, is_change
 
 _MOST_BLANKS = 12  # a longer run of blank lines is a gap
-_MOST_MISSES = 50
+_MOST_MISSES = 25
 _NOTE_ROOM = 48
 
 
@@ -51,7 +52,10 @@ class _Page:
         chosen = {}
         misses = 0
         untold = False  # a failure did not fit, so only another failure may be shown
-        for index in best_first:
+        scraps = set()  # short lines that say less than a marker costs, until a neighbour is taken
+        queue = best_first[::-1]
+        while queue:
+            index = queue.pop()
             line = self._lines[index]
             if untold and line.signal < Signal.LOGGED:
                 continue
@@ -59,6 +63,9 @@ class _Page:
             before, after = taken[place - 1], taken[place]
             markers = self._cost(before, index) + self._cost(index, after)
             markers -= self._cost(before, after)
+            if worth[index] < ESSENTIAL and self._is_scrap(line, markers):
+                scraps.add(index)
+                continue
             text = shorten(line.text, width, line.number)
             left = room - markers - 1
             if (
@@ -72,6 +79,8 @@ class _Page:
                 chosen[index] = text
                 room = left - len(text)
                 untold = False
+                queue += sorted(scraps & {index - 1, index + 1})
+                scraps -= {index - 1, index + 1}
                 continue
             untold = not chosen and line.signal >= Signal.LOGGED
             misses += 1
@@ -91,8 +100,13 @@ class _Page:
         note = self._note(chosen)
         return f"{text}\n{note}" if note and len(text) + len(note) < self._budget else text
 
+    def _is_scrap(self, line: Line, markers: int) -> bool:
+        plain = not line.signal and self._survey.kind not in QUOTED
+        return plain and len(line.text.strip()) < markers
+
     def _cost(self, before: int, after: int) -> int:
-        return sum(len(row) + 1 for row in self._between(before, after))
+        rows = self._between(before, after)
+        return sum(map(len, rows)) + len(rows)
 
     def _between(self, before: int, after: int) -> list[str]:
         """What stands between two shown lines: nothing, a marker, or lines shorter than one."""

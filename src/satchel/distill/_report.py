@@ -7,6 +7,7 @@ away. The numbers are tuned with `benchmarks/log_recall.py`.
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 from satchel.distill._signals import Signal, bare
 from satchel.distill._survey import Group, Line
@@ -55,6 +56,7 @@ _PLAIN = 0.01  # the worth of any line that is not routine
 _FAR = 0.3  # the weight of a signal far above the end of a failed command
 _REACH = 150  # the distance, in kept lines, at which that weight is halfway
 _SURVIVED = 0.4  # the weight of a signal in a command that went on to succeed
+_PLACED = 2.0  # the weight of a mention of failure that names a place in the source
 _CROWD = 4.0  # after this many failures close together, a glow is halved
 _ECHO = 3.0  # after this many like signals, their weight is halved
 
@@ -122,6 +124,12 @@ def _weights(lines: list[Line]) -> dict[int, float]:
         weights[index] = _FAR + (1 - _FAR) * _REACH / (_REACH + end - index)
         weights[index] *= _SURVIVED if survived else 1.0
         survived = survived or signal <= Signal.PASSED
+    # In a list of findings, or a message of many lines, the first lines tell the most.
+    for above, index in pairwise(marked):
+        if lines[index].signal == lines[above].signal == Signal.DIAGNOSTIC and index - above < 10:
+            weights[index] = weights[above] * 0.995
+        elif index == above + 1 and lines[index].text[:2] == lines[above].text[:2] == "E ":
+            weights[index] = weights[above] * 0.7
     echoes: Counter[Group] = Counter()
     for index in marked:
         line = lines[index]
@@ -130,6 +138,8 @@ def _weights(lines: list[Line]) -> dict[int, float]:
         weights[index] /= 1 + echoes[line.group] / patience
         if line.signal < Signal.LOGGED:
             weights[index] /= line.group.count**0.25
+        if line.signal == Signal.MENTION and _PLACE.search(line.text, 0, 300):
+            weights[index] *= _PLACED
         echoes[line.group] += 1
     return weights
 
@@ -229,7 +239,12 @@ def _complete_failures(lines: list[Line], worth: list[float], headings: list[int
         message = next((i for i in report if lines[i].signal >= Signal.CAUSE), None)
         if message is None:
             message = next((i for i in report[:6] if lines[i].signal == Signal.MENTION), None)
-        place = next((i for i in report[:30] if _PLACE.search(lines[i].text, 0, 300)), None)
-        for index, share in ((message, 0.99), (place, 0.3)):
+        # The place nearest to the message: a trace may run towards it or away from it.
+        centre = message or heading
+        around = [i for i in report if abs(i - centre) < 30]
+        places = [i for i in around if _PLACE.search(lines[i].text, 0, 300)]
+        place = min(places, key=lambda i: abs(i - centre), default=None)
+        pointer = next((i for i in around if lines[i].text.lstrip().startswith("> ")), None)
+        for index, share in ((message, 0.99), (place, 0.3), (pointer, 0.3)):
             if index is not None and not lines[index].group.noise:
                 worth[index] = max(worth[index], worth[heading] * share)

@@ -33,8 +33,8 @@ _FOREIGN = "错误|失败|异常|致命|崩溃|无法|超时|錯誤|失敗|異�
 # patterns below run on few lines.
 _CLUES = (
     b"err|fail|fatal|exception|panic|traceback|assert|expect|warn|exit|pass|not |n't |cannot"
-    b"|unable|denied|refused|invalid|undefined|no such|timed out|abort|killed|fault|critical"
-    b"|succe|dubious|went wrong|***|returncode|problem|conflict|out of mem|severe|fehler"
+    b"|unable|denied|refused|invalid|undefined|no such|timed out|abort|killed|n fault|segfault"
+    b"|critical|succe|dubious|went wrong|***|returncode|problem|conflict|out of mem|severe|fehler"
 ).split(b"|")
 _WIDE_CLUES = [word.encode() for word in f"{_FOREIGN}|✖|✗|✘|❌".split("|")]
 
@@ -47,8 +47,8 @@ _PREFIXED = re.compile(_PREFIX)
 
 # Signals that are known by how the line opens and need none of the words above.
 OPENING = re.compile(
-    rf"{_PREFIX}?\s*+(?:\d++\) |[●✕×] |E   |_++ [^_]|---- |OK\b|ok \D|Finished |Tests?:? |\d++:\d|\[-\]"
-    r"|[^\s:]++(?::\[?| \()\d++[:, ]|=++ (?:no tests|\d))"
+    rf"{_PREFIX}?\s*+(?:\d++\) |[●✕×] |E   |_++ [^_]|---- |OK\b|ok \D|Finished "
+    r"|Tests?:? |\d++:\d|\[-\]|[^\s:]++(?::\[?| \()\d++[:, ]|=++ (?:no tests|\d))"
 )
 
 _CLIENT_HEADER = re.compile(
@@ -128,25 +128,35 @@ _CAUSE = re.compile(
     | (?:fatal\ error|fatal|panic|error(?:\[\w++\]|\ TS\d++)?|ERROR):\ \S
     | thread\ '[^']*+'\ (?:\(\d++\)\ )?panicked | assertion\ .*failed | Failure/Error:
     | Segmentation\ fault | Killed$ | Aborted\b | CONFLICT\ \( | [=\ ]*+\d++==\ ?ERROR
-    | npm\ (?:ERR!|error)\s | <tool_use_error> | \#\#\[error\] | CMake\ Error | (?:Error|Exception):\ \S
-    | \S++:\d++:in\ .*\ \([\w:]++\)$ | \S++\ undefined\ reference\ to
+    | npm\ (?:ERR!|error)\s | <tool_use_error> | \#\#\[error\] | CMake\ Error
+    | [^\s:]++:\d++:in\ .*\ \([\w:]++\)$ | \S++\ undefined\ reference\ to
     ) | [\w./()-]++:\ (?:(?:fatal\ )?error:\ |(?:.*:\ )?(?:
       (?:command\ )?not\ found|No\ such\ file\ or|Permission\ denied|syntax\ error))
     """,
     re.VERBOSE,
 )
-_LOGGED = re.compile(
-    r"(?:^|[\s\[|:])(?:ERROR|FATAL|CRITICAL|SEVERE|PANIC)(?:[\s\]:|]|$)"
-    r"|^\s*+(?:Traceback \(most|stack traceback:|Error (?:in \S++ :|found:)|\* What went wrong)"
-    r"|\[(?:error|fatal|crit|emerg)\]|(?:level|severity)\"?[=:] ?\"?(?i:error|fatal|critical)"
-    rf"|(?:^|[\s\[【])(?:致命)?(?:{_FOREIGN})[:：\]】]"
+_LEVEL_WORD = re.compile("ERROR|FATAL|CRITICAL|SEVERE|PANIC")  # a quick test before `_LEVEL`
+_LEVEL = re.compile(rf"(?:^|[\s\[|:])(?:{_LEVEL_WORD.pattern})(?:[\s\]:|]|$)")
+_LEVEL_FIELD = re.compile(
+    r"\[(?:error|fatal|crit|emerg)\]|(?:level|severity)\"?[=:] ?\"?(?:error|fatal|critical)"
 )
-_MENTION = re.compile(
-    r"(?<![\w/.=-])(?:errors?|fail(?:s|ed|ures?|ing)?|fatal|exception|panic(?:ked)?|cannot"
-    r"|could ?n[o']t|can't|unable to|not found|denied|refused|invalid|undefined|no such"
-    r"|timed out|abort(?:ed|ing)|killed|(?:un)?expected|assert(?:ion)?|out of memory|segfault"
-    rf"|fehler|erreur)(?![\w/-]|\.\w)|\w(?:error|exception)[: ]|[✖✗✘❌]|{_FOREIGN}"
+_FOREIGN_LEVEL = re.compile(rf"(?:^|[\s\[【])(?:致命)?(?:{_FOREIGN})[:：\]】]")
+_TRACE = re.compile(
+    r"\s*+(?:Traceback \(most|stack traceback:|Error (?:in \S++ :|found:)|\* What went wrong)"
 )
+
+_BAD_WORDS = frozenset(
+    b"error errors fail fails failed failure failures failing fatal exception panic panicked cannot"
+    b" denied refused invalid undefined aborted aborting killed expected unexpected assert"
+    b" assertion segfault fehler erreur".split()
+)
+_BAD_PHRASE = re.compile(
+    r"n(?:ot found|o such|able to)|could ?n[o']t|can't|timed out|out of memory"
+    r"|e(?<=\we)(?:rror|xception)[: ]"
+)
+_FOREIGN_WORD = re.compile(f"[✖✗✘❌]|{_FOREIGN}")
+# Slashes, dashes and inner dots stay, so that a path or a flag with "error" in it is one word.
+_PUNCTUATION = bytes.maketrans(b":;,!?()[]{}<>*|\"'`", b" " * 18)
 _NO_FAILURE = re.compile(
     r"\b(?:0|no|without) (?:fail|error)\w*|(?:fail|error)\w*\"?[:=] ?(?:0|null)\b"
 )
@@ -162,7 +172,7 @@ def bare(line: str) -> str:
 
 def signal_of(line: str) -> Signal:
     """Classify one line, without regard to the lines around it."""
-    line = bare(line)
+    line, rest = bare(line), line[_LOOK:]
     if _TALLY.match(line):
         return Signal.FAILED if _BAD_TALLY.search(line) else Signal.PASSED
     if _PASSING.match(line):
@@ -177,13 +187,31 @@ def signal_of(line: str) -> Signal:
         return Signal.CASE
     if _CAUSE.match(line):
         return Signal.CAUSE
-    if _LOGGED.search(line):
+    if _is_logged(line, lowered):
         return Signal.LOGGED
     if "warn" in lowered and _WARNING.search(lowered):
         return Signal.WARNING
-    if _MENTION.search(lowered) and _MENTION.search(_NO_FAILURE.sub("", lowered)):
+    if _mentions_failure(lowered) and _mentions_failure(_NO_FAILURE.sub("", lowered)):
         return Signal.NONE if line.endswith(_PASSING_ENDS) else Signal.MENTION
-    return Signal.NONE
+    return Signal.MENTION if rest and find_alarm(rest) >= 0 else Signal.NONE
+
+
+def _is_logged(line: str, lowered: str) -> bool:
+    return bool(
+        (_LEVEL_WORD.search(line) and _LEVEL.search(line))
+        or _LEVEL_FIELD.search(lowered)
+        or _TRACE.match(line)
+        or (not line.isascii() and _FOREIGN_LEVEL.search(line))
+    )
+
+
+def _mentions_failure(lowered: str) -> bool:
+    spaced = f"{lowered} ".encode(errors="replace").translate(_PUNCTUATION)
+    return bool(
+        not _BAD_WORDS.isdisjoint(spaced.replace(b"..", b" ").replace(b". ", b" ").split())
+        or _BAD_PHRASE.search(lowered)
+        or (not lowered.isascii() and _FOREIGN_WORD.search(lowered))
+    )
 
 
 def clued(lowered: bytes) -> Iterator[int]:

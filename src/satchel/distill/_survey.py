@@ -13,6 +13,8 @@ _BULK = 200  # of a routine this common, only a few samples are kept
 _MOST_GROUPS = 100_000
 _EDGE = 10  # lines at each end of a section that are always kept
 _REPORT = 25  # lines kept from each failure on
+_MANY = 50  # like lines enough for one of them to be odd
+_NONE = Signal.NONE
 _ONES = bytes.maketrans(b"23456789", b"1" * 8)
 
 
@@ -38,6 +40,8 @@ class Line:
 
 
 class Survey:
+    """The lines kept so far, none of them blank, and totals for the whole input."""
+
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
         self.kept: list[Line] = []
@@ -45,8 +49,8 @@ class Survey:
         self.chars = 0
         self.routine_chars = 0
         self.changes = 0  # a diff's added and removed lines
-        self._groups: dict[object, Group] = {}
         self.trailing_blanks = 0
+        self._groups: dict[int, Group] = {}  # by the hash of a key, which may be long
 
     def add(self, section: Section) -> None:
         lines = section.lines
@@ -60,15 +64,13 @@ class Survey:
             groups, wanted = [Group(1)] * len(lines), set(range(len(lines)))
             self.changes += sum(map(is_change, lines)) if self.kind == "diff" else 0
         else:
-            signals, groups, wanted = self._sort(lines)
-        none = Signal.NONE
+            signals, groups, wanted = self._group(lines)
         for index in sorted(wanted):
             text = lines[index]
-            if text and not text.isspace():
-                blanks = (
-                    0 if index and lines[index - 1].strip() else self._blanks_above(lines, index)
-                )
-                signal = signals.get(index, none)
+            if text.strip():
+                follows_text = index and lines[index - 1].strip()
+                blanks = 0 if follows_text else self._blanks_above(lines, index)
+                signal = signals.get(index, _NONE)
                 self.kept.append(Line(section.first + index, text, blanks, signal, groups[index]))
         self.trailing_blanks = self._blanks_above(lines, len(lines))
 
@@ -78,59 +80,64 @@ class Survey:
             start -= 1
         return index - start + (0 if start else self.trailing_blanks)
 
-    def _sort(self, lines: list[str]) -> tuple[dict[int, Signal], list[Group], set[int]]:
+    def _group(self, lines: list[str]) -> tuple[dict[int, Signal], list[Group], set[int]]:
         """Each line's signal and group, and the indexes of the lines to keep."""
-        shapes = shapes_of(lines)
-        examples = dict(zip(shapes, lines, strict=True))
-        signals = _signals(lines, shapes, examples)
-        noise = {shape: name for shape, line in examples.items() if (name := noise_of(line))}
-        counts = {shape: n for shape, n in Counter(shapes).items() if shape not in noise}
-        names: dict[bytes, object] = {**families(counts), **noise}
-        keys = list(map(names.get, shapes, shapes))
-        for index, signal in signals.items():
-            if signal != Signal.PASSED or shapes[index] not in noise:
-                keys[index] = (signal, shapes[index])
+        signals, keys = _keys(lines)
         members = defaultdict(list)
         for index, key in enumerate(keys):
             members[key].append(index)
-
         if len(self._groups) > _MOST_GROUPS:
             common = [item for item in self._groups.items() if item[1].routine]
             self._groups = dict(common[: _MOST_GROUPS // 2])
-        wanted = set(range(len(lines))[:_EDGE]) | set(range(len(lines))[-_EDGE:])
-        odd: list[int] = []
+
+        every = range(len(lines))
+        wanted = {*every[:_EDGE], *every[-_EDGE:]}
+        groups = [Group()] * len(lines)
         for key, indexes in members.items():
-            group = self._groups.get(key)
+            group = self._groups.get(hash(key))
             if group is None:
-                group = self._groups[key] = Group(0, isinstance(key, str))
+                group = self._groups[hash(key)] = Group(0, isinstance(key, str))
             group.count += len(indexes)
-            if group.count < ROUTINE // 2:
+            for index in indexes:
+                groups[index] = group
+            if len(indexes) >= _MANY and not group.noise:
+                for row in odd_rows([lines[index] for index in indexes]):
+                    groups[indexes[row]] = Group(1)
+                    group.count -= 1
+                    wanted.add(indexes[row])
+            if not group.routine or signals.get(indexes[0], _NONE) >= Signal.FAILED:
                 wanted.update(indexes)
                 continue
-            signal = signals.get(indexes[0], Signal.NONE)
-            if len(indexes) >= 50 and not group.noise:
-                rows = odd_rows([lines[index] for index in indexes])
-                odd += [indexes[row] for row in rows]
-                group.count -= len(rows)
-            if group.routine and signal < Signal.FAILED:
-                self.routine_chars += sum(len(lines[index]) + 1 for index in indexes[1:])
-            if signal >= Signal.FAILED or group.count < (ROUTINE if group.noise else _BULK):
-                wanted.update(indexes)
-            else:
-                wanted.update(indexes[:3], indexes[-3:])
-        groups = list(map(self._groups.__getitem__, keys))
-        for index in odd:
-            groups[index] = Group(1)
-        wanted.update(odd)
+            self.routine_chars += sum([len(lines[index]) + 1 for index in indexes[1:]])
+            in_bulk = group.noise or group.count >= _BULK
+            wanted.update(indexes[:3] + indexes[-3:] if in_bulk else indexes)
         for index, signal in signals.items():
             if signal >= Signal.CASE:  # a failure's report may repeat from one failure to the next
-                wanted.update(range(max(0, index - 2), min(index + _REPORT, len(lines))))
+                wanted.update(every[max(0, index - 2) : index + _REPORT])
         return signals, groups, wanted
 
 
 def is_change(line: str) -> bool:
     """Whether a line of a diff is added or removed."""
     return line.startswith(("+", "-")) and not line.startswith(("+++ ", "--- "))
+
+
+def _keys(lines: list[str]) -> tuple[dict[int, Signal], list[object]]:
+    """The signals by line index, and for each line a key that it shares with the lines like it.
+
+    The key is the line's signal and shape, or else its sort of noise, its family or its shape.
+    """
+    shapes = shapes_of(lines)
+    examples = dict(zip(shapes, lines, strict=True))
+    signals = _signals(lines, shapes, examples)
+    noise = {shape: name for shape, line in examples.items() if (name := noise_of(line))}
+    counts = {shape: n for shape, n in Counter(shapes).items() if shape not in noise}
+    names: dict[bytes, object] = {**families(counts), **noise}
+    keys = list(map(names.get, shapes, shapes))
+    for index, signal in signals.items():
+        if signal != Signal.PASSED or shapes[index] not in noise:
+            keys[index] = (signal, shapes[index])
+    return signals, keys
 
 
 def _signals(
