@@ -1,0 +1,40 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+from satchel.cli import distill, replay, serve, state
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"satchel {version('satchel')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _satchel(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """A context engine for coding agents: a smaller context and a lower bill, with nothing lost."""
+
+
+app.command(context_settings={"allow_interspersed_args": False})(serve.run)
+app.command()(serve.proxy)
+app.command()(replay.replay)
+app.command(cls=distill.WithCommand)(distill.distill)
+app.command()(state.recall)
+app.command()(state.gc)
+app.command()(state.config)

@@ -1,0 +1,44 @@
+"""What the commands share."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from satchel.errors import SatchelError
+from satchel.text.excerpts import printable
+
+if TYPE_CHECKING:
+    from satchel.settings import Loaded
+
+Mode = Annotated[str | None, typer.Option(help="manage, observe or lossless.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A setting, as `satchel config` lists them."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Project = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The project; by default, the repository that you are in."),
+]
+
+
+def say(message: str) -> None:
+    print(f"satchel: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def root_of(folder: Path | None) -> Path:
+    from satchel.paths import project_root
+
+    if folder and not folder.is_dir():
+        raise SatchelError(f"--project: there is no folder {folder}")
+    return project_root(folder or Path.cwd())
+
+
+def load_settings(
+    root: Path | None, mode: str | None = None, flags: list[str] | None = None
+) -> "Loaded":
+    from satchel import settings
+
+    return settings.load(root, [*(flags or []), *([f"mode={mode}"] if mode else [])])

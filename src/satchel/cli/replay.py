@@ -1,0 +1,110 @@
+"""`replay`."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from satchel.cli.common import AsJson, Mode, Set, load_settings, root_of, say
+from satchel.errors import SatchelError
+
+if TYPE_CHECKING:
+    from satchel.replay.transcripts import Run
+    from satchel.settings import Settings
+
+
+def replay(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="Transcripts or folders; by default, your own.")
+    ] = None,
+    as_json: AsJson = False,
+    show: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Print what the model would see at request N."),
+    ] = None,
+    mode: Mode = None,
+    set_: Set = None,
+) -> None:
+    """Show what Satchel would have saved on Claude Code, Codex or OpenCode transcripts.
+
+    It needs no key and no network, and stores nothing.
+    """
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from satchel.replay import report, transcripts
+    from satchel.replay.player import Player
+
+    settings = load_settings(root_of(None), mode, set_).settings
+    files = transcripts.find(paths) if paths else transcripts.own_transcripts()
+    skipped: list[str] = []
+    notify = cache(say)
+    if show:
+        return _show(_runs(files, skipped, not paths, lambda: None), show, settings)
+    played = []
+    errors = Console(stderr=True)
+    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
+        all_files = progress.add_task("Transcripts", total=len(files), visible=len(files) > 1)
+        this_run = progress.add_task("Requests")
+        for run in _runs(files, skipped, not paths, lambda: progress.advance(all_files)):
+            progress.reset(this_run, total=len(run.turns))
+            player = Player(run, settings, notify)
+            for _ in player.requests():
+                progress.advance(this_run)
+            played.append(player.played)
+    if as_json:
+        print(json.dumps(report.figures(played, skipped), indent=2))
+    else:
+        report.show(played, Console(highlight=False))
+    return None
+
+
+def _runs(
+    files: list[Path], skipped: list[str], or_example: bool, advance: Callable[[], None]
+) -> Iterator["Run"]:
+    from satchel.replay import transcripts
+    from satchel.replay.example import example
+
+    def skip(where: object, cause: object) -> None:
+        skipped.append(f"{where}: {cause}")
+        say(f"skipped {skipped[-1]}")
+
+    found = False
+    for file in files:
+        try:
+            for run in transcripts.read(file):
+                for problem in run.problems:
+                    skip(run.path, problem)
+                if run.turns:
+                    found = True
+                    yield run
+        except transcripts.TranscriptError as error:
+            skip(file, error)
+        advance()
+    if not found and not or_example:
+        raise SatchelError("found no Claude Code, Codex or OpenCode request to replay there")
+    if not found:
+        say("found no transcripts of yours, so this is a scripted example")
+        yield example()
+
+
+def _show(runs: Iterator["Run"], number: int, settings: "Settings") -> None:
+    """Requests are counted on from one run to the next."""
+    from satchel.replay import report
+    from satchel.replay.player import Player
+
+    passed = 0
+    for run in runs:
+        if number <= passed + len(run.turns):
+            say(f"request {number - passed} of {len(run.turns)} in {run.path}")
+            prepared = next(
+                islice(Player(run, settings, say).requests(), number - passed - 1, None)
+            )
+            print("\n".join(report.view_text(prepared)))
+            return
+        passed += len(run.turns)
+    raise SatchelError(f"--show {number}: there are only {passed} requests")

@@ -1,0 +1,52 @@
+"""`run` and `proxy`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from satchel.cli.common import Mode, Set, load_settings, root_of, say
+
+
+def run(
+    client: Annotated[str, typer.Argument(help="claude, codex or opencode.")],
+    args: Annotated[list[str] | None, typer.Argument(help="Passed to the client.")] = None,
+    mode: Mode = None,
+    set_: Set = None,
+) -> None:
+    """Run a coding client through a private proxy.
+
+    Satchel's options go before the client's name: satchel run --mode observe claude -c
+    """
+    from satchel.launch.run import run
+
+    root = root_of(None)
+    settings = load_settings(root, mode, set_).settings
+    raise typer.Exit(run(client.lower(), args or [], settings, root, say))
+
+
+def proxy(
+    upstream: Annotated[str, typer.Option(metavar="URL", help="The provider's base URL.")],
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes a free one.")] = 4747,
+    project: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The project; by default, none.")
+    ] = None,
+    mode: Mode = None,
+    set_: Set = None,
+) -> None:
+    """Serve any Anthropic or OpenAI client on a loopback port.
+
+    Example: satchel proxy --upstream https://api.anthropic.com
+    """
+    from satchel.engine.home import open_engine
+    from satchel.proxy.app import Proxy
+    from satchel.proxy.server import Server
+    from satchel.proxy.upstream import Upstream
+
+    root = root_of(project) if project else None
+    settings = load_settings(root, mode, set_).settings
+    provider = Upstream(upstream, os.environ)
+    server = Server(Proxy(open_engine(settings, root, say), {"": provider}), port)
+    say(f"listening on {server.url} for {provider.name}")
+    server.serve()

@@ -1,0 +1,101 @@
+"""`recall`, `gc` and `config`."""
+
+import json
+import time
+from contextlib import closing
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from satchel.cli.common import AsJson, Mode, Project, Set, load_settings, root_of, say
+from satchel.errors import SatchelError
+from satchel.text.excerpts import printable
+
+
+def recall(
+    query: Annotated[list[str], typer.Argument(help="Words or a phrase, in any language.")],
+    limit: Annotated[int, typer.Option(min=1, help="The most lines to print.")] = 20,
+    project: Project = None,
+    everywhere: Annotated[bool, typer.Option("--all", help="Search every project.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Search what was hidden. Prints PATH:LINE: TEXT, best first."""
+    from satchel import paths
+    from satchel.store.archive import FOLDER_NAME
+    from satchel.store.recall import recall
+
+    words = " ".join(query).strip()
+    if not words:
+        raise SatchelError("give some words to search for")
+    archive = paths.home() / FOLDER_NAME
+    own = [archive / paths.project_id(root) for root in (root_of(project), None)]
+    hits = recall(archive.glob("*") if everywhere else own, words, limit)
+    if as_json:
+        print(json.dumps([asdict(hit) for hit in hits], indent=2))
+    for hit in hits if not as_json else ():
+        print(printable(f"{hit.path}:{hit.line}: {hit.text}"))
+    if not hits:
+        say(
+            f"nothing hidden matches {words!r}"
+            + ("" if everywhere else "; --all searches every project")
+        )
+        raise typer.Exit(1)
+
+
+def gc(
+    conversation: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Erase this conversation; the id's start will do."),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Erase every conversation.")] = False,
+    list_: Annotated[bool, typer.Option("--list", help="List the conversations.")] = False,
+    set_: Set = None,
+) -> None:
+    """Free originals by age and size, sparing those used in the last 30 days; or erase."""
+    from satchel import paths
+    from satchel.store import gc
+    from satchel.store.database import Database
+
+    if (conversation is not None) + everything + list_ > 1:
+        raise SatchelError("give only one of --conversation, --all and --list")
+    home = paths.home()
+    with closing(Database(home)) as db:
+        if list_:
+            for found in gc.conversations(db):
+                used = time.strftime("%Y-%m-%d %H:%M", time.localtime(found.last_used))
+                print(
+                    printable(f"{found.id}  {used}  {found.requests:>5} requests  {found.project}")
+                )
+            return
+        if conversation is not None:
+            freed = gc.erase(home, db, conversation)
+        elif everything:
+            freed = gc.erase_all(home, db)
+        else:
+            freed = gc.collect(
+                home, db, load_settings(None, None, set_).settings.store, time.time()
+            )
+    print(f"Freed {freed.files:,} files, {freed.bytes / 1e6:,.1f} MB.")
+
+
+def config(
+    project: Project = None, as_json: AsJson = False, mode: Mode = None, set_: Set = None
+) -> None:
+    """Print each setting, and where its value came from."""
+    from satchel import paths
+
+    root = root_of(project)
+    rows = list(load_settings(root, mode, set_).rows())
+    if as_json:
+        print(
+            json.dumps(
+                {key: {"value": value, "source": source} for key, value, source in rows}, indent=2
+            )
+        )
+        return
+    print(f"# State:              {paths.home()}\n# Your settings:      {paths.user_settings()}")
+    print(f"# Project's settings: {root / paths.SETTINGS_FILE}")
+    for key, value, source in rows:
+        shown = "(automatic)" if value is None else json.dumps(value, ensure_ascii=False)
+        print(printable(f"{f'{key} = {shown}':<48} # {source}"))

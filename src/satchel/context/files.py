@@ -1,0 +1,84 @@
+"""The files of a conversation: which were touched and when, and what a copy of one shows."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from satchel import syntax
+from satchel.context.items import Exchange
+
+LINE_NUMBER = re.compile(r"^ *(\d{1,7})(?:→|\t|: ?|\| ?)", re.MULTILINE)
+
+
+class Files:
+    """Every touch of each file. A relative path counts as the one absolute path that ends so."""
+
+    def __init__(self, exchanges: list[Exchange]) -> None:
+        self._by_name: dict[str, set[str]] = defaultdict(set)
+        for exchange in exchanges:
+            for path in exchange.action.paths:
+                if path.startswith("/"):
+                    self._by_name[path.rpartition("/")[2]].add(path)
+        self.touches: dict[str, list[Exchange]] = defaultdict(list)
+        for exchange in exchanges:
+            for path in self.of(exchange):
+                self.touches[path].append(exchange)
+
+    def of(self, exchange: Exchange) -> list[str]:
+        return [self.resolve(path) for path in exchange.action.paths]
+
+    def resolve(self, path: str) -> str:
+        ending = "/" + path.removeprefix("./")
+        fits = [p for p in self._by_name.get(path.rpartition("/")[2], ()) if p.endswith(ending)]
+        return fits[0] if len(fits) == 1 else path
+
+    def changes_after(self, exchange: Exchange) -> list[Exchange]:
+        """The later edits of the files that this call read or wrote."""
+        return [
+            later
+            for path in self.of(exchange)
+            for later in self.touches[path]
+            if later.changes_files and later.call.place > exchange.call.place
+        ]
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A result's lines, and which of them are lines of the file."""
+
+    lines: list[str]
+    start: int  # where in `lines` the file's content begins
+    first: int  # the number in the file of that line
+    code: list[str]  # the content without line numbers
+
+    @property
+    def last(self) -> int:
+        return self.first + len(self.code) - 1
+
+
+def copy_of(exchange: Exchange) -> Copy:
+    lines, start = exchange.result.text.split("\n"), exchange.outcome.preamble
+    code: list[str] = []
+    opening = LINE_NUMBER.match(lines[start]) if start < len(lines) else None
+    first = int(opening[1]) if opening else 1
+    for number, line in enumerate(lines[start:], first):
+        match = LINE_NUMBER.match(line)
+        if not match or int(match[1]) != number:
+            break
+        code.append(line[match.end() :])
+    if 2 * len(code) < len(lines) - start - 12:
+        span = re.match(r"\d+", exchange.action.span)
+        first, code = int(span[0]) if span else 1, lines[start:]
+    return Copy(lines, start, first, code[:-1] if code and not code[-1] else code)
+
+
+def outline(exchange: Exchange, copy: Copy, after: int = 0, most: int = 120) -> list[str]:
+    """The definitions in a copy past line `after`, outermost first where they are too many."""
+    if len(exchange.action.paths) != 1 or "," in exchange.action.span:
+        return []
+    symbols = syntax.outline(exchange.action.paths[0], "\n".join(copy.code))
+    symbols = [symbol for symbol in symbols if symbol.line + copy.first - 1 > after]
+    chosen = sorted(sorted(symbols, key=lambda symbol: symbol.depth)[:most], key=lambda s: s.line)
+    lines = [f"{s.line + copy.first - 1}: {'  ' * s.depth}{s.signature}" for s in chosen]
+    left = len(symbols) - len(chosen)
+    return [*lines, f"… and {left} more definitions"] if left else lines

@@ -1,0 +1,5 @@
+"""The one path that every door uses: `prepare` a request, `record` its reply, `recover`."""
+
+from satchel.engine.engine import Engine, Prepared, Request
+
+__all__ = ["Engine", "Prepared", "Request"]

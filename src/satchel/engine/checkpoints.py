@@ -1,0 +1,134 @@
+"""What was decided for each request, found again by the hash of the log up to it.
+
+Every request leaves a checkpoint, which names the layers of edits that it was sent with. A log
+follows the deepest checkpoint on its own chain, so a later decision on another branch never
+changes it.
+"""
+
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+
+from pydantic import TypeAdapter, ValidationError
+
+from satchel.context.edits import Edits
+from satchel.context.timing import Meter
+from satchel.engine.log import Log, digest
+from satchel.engine.recent import Recent
+from satchel.store.interface import Store, StoreError
+
+_NEAREST = 64
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    conversation: str = ""
+    layers: tuple[str, ...] = ()
+    time: float = 0
+    model: str = ""
+    head: str = ""
+    frames: tuple[str, ...] = ()  # before the last step, and after it
+    summary: str = ""  # the client's last summary, for which words have been restored
+    ratio: float | None = None  # the provider's tokens for each of ours
+    ceiling: int | None = None  # a size that this conversation was refused at
+    meter: Meter = field(default_factory=Meter)
+    cut: str = ""
+    cold: bool = False
+    saving: float = 0  # by this request, as the meter reckons it
+
+
+@dataclass(frozen=True)
+class Layer:
+    id: str
+    edits: Edits
+    stored: str
+
+
+@dataclass(frozen=True)
+class Past:
+    """The deepest checkpoint on a log's chain."""
+
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    layers: tuple[Layer, ...] = ()
+    step: int | None = None  # where in the log it was made; None if the log matches nothing
+    exact: bool = False  # this very log has been sent before
+
+
+_CHECKPOINT, _EDITS = TypeAdapter(Checkpoint), TypeAdapter(Edits)
+
+
+def layer(edits: Edits) -> Layer:
+    stored = _EDITS.dump_json(edits, exclude_defaults=True).decode()
+    return Layer(digest(stored), edits, stored)
+
+
+def merged(layers: tuple[Layer, ...]) -> Edits:
+    return reduce(or_, (layer.edits for layer in layers), Edits())
+
+
+class Checkpoints:
+    """Recent ones are also held in memory, which carries a conversation through a store's fault."""
+
+    def __init__(self, store: Store, namespace: str = "") -> None:
+        self._store, self._namespace = store, namespace
+        self._recent: Recent[tuple[Checkpoint, tuple[Layer, ...]]] = Recent(400)
+        self._layers: Recent[Layer] = Recent(1_000)
+
+    def find(self, log: Log, label: str, use_store: bool = True) -> Past:
+        marks = [(key, step) for key, step in reversed(log.marks)]
+        for batch in (marks[:_NEAREST], marks[_NEAREST:]):
+            places = [
+                (own, key, step) for key, step in batch for own in self._keys(log, label, key, step)
+            ]
+            stored = self._store.checkpoints([own for own, _, _ in places]) if use_store else {}
+            for own, key, step in places:
+                found = self._load(stored[own]) if own in stored else self._recent.get(own)
+                if found:
+                    return Past(*found, step, key == log.key and step == len(log.steps) - 1)
+        return Past()
+
+    def save(
+        self,
+        log: Log,
+        label: str,
+        checkpoint: Checkpoint,
+        layers: tuple[Layer, ...],
+        overwrite: bool,
+    ) -> bool:
+        keys = self._keys(log, label, log.key, len(log.steps) - 1)
+        state = _CHECKPOINT.dump_json(checkpoint).decode()
+        stored = {layer.id: layer.stored for layer in layers}
+        if not self._store.save(keys, checkpoint.conversation, state, stored, overwrite):
+            return False
+        self.hold(log, label, checkpoint, layers)
+        return True
+
+    def hold(self, log: Log, label: str, checkpoint: Checkpoint, layers: tuple[Layer, ...]) -> None:
+        """In memory only."""
+        for key in self._keys(log, label, log.key, len(log.steps) - 1):
+            self._recent.put(key, (checkpoint, layers))
+        for layer in layers:
+            self._layers.put(layer.id, layer)
+
+    def forget(self) -> None:
+        self._recent.clear()
+        self._layers.clear()
+
+    def _keys(self, log: Log, label: str, key: str, step: int) -> list[str]:
+        """Two conversations can open with the same words, so an opening has a narrower key too."""
+        narrow = [digest(key, label, log.frames[0])] if step == 0 else []
+        return [self._namespace + key for key in (*narrow, key)]
+
+    def _load(self, state: str) -> tuple[Checkpoint, tuple[Layer, ...]] | None:
+        try:
+            checkpoint = _CHECKPOINT.validate_json(state)
+            layers = {id_: self._layers.get(id_) for id_ in checkpoint.layers}
+            missing = [id_ for id_, layer in layers.items() if layer is None]
+            for id_, stored in (self._store.layers(missing) if missing else {}).items():
+                layers[id_] = self._layers.put(
+                    id_, Layer(id_, _EDITS.validate_json(stored), stored)
+                )
+        except ValidationError as error:
+            raise StoreError("the store holds a record that cannot be read") from error
+        found = tuple(layer for id_ in checkpoint.layers if (layer := layers[id_]))
+        return (checkpoint, found) if len(found) == len(checkpoint.layers) else None

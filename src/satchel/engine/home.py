@@ -1,0 +1,55 @@
+"""An engine on the user's own store."""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from io import TextIOWrapper
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from satchel import models, paths
+from satchel.engine.engine import Engine, logger
+from satchel.settings import Settings
+from satchel.store import gc
+from satchel.store.archive import FileArchive
+from satchel.store.database import Database
+from satchel.store.interface import StoreError
+from satchel.text.tokens import count
+
+
+class _PrivateLog(RotatingFileHandler):
+    def _open(self) -> TextIOWrapper:
+        paths.make_private(Path(self.baseFilename).parent)
+        handle = os.open(self.baseFilename, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        return os.fdopen(handle, "a", encoding="utf-8", errors="backslashreplace")
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        pass  # a full disk has been reported already, and must not stop a request
+
+
+def open_engine(settings: Settings, root: Path | None, notify: Callable[[str], None]) -> Engine:
+    home, project = paths.home(), paths.project_id(root)
+    handler = _PrivateLog(home / "satchel.log", maxBytes=1_000_000, backupCount=1, delay=True)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    logger.handlers, logger.propagate = [handler], False
+
+    def tell(message: str) -> None:
+        logger.warning(message)
+        notify(message)
+
+    return Engine(settings, Database(home), FileArchive(home, project), project, tell)
+
+
+def warm_up(settings: Settings) -> None:
+    """Loads the tokenizer and the price list, so that the first request need not."""
+    count("satchel")
+    models.describe("claude", settings)
+
+
+def keep_house(engine: Engine) -> None:
+    """Runs `gc` if a day has passed. A fault in the store is left for a request to report."""
+    if isinstance(engine.store, Database) and engine.store.is_open:
+        with suppress(StoreError, OSError):
+            gc.collect_daily(paths.home(), engine.store, engine.settings.store, time.time())

@@ -1,0 +1,126 @@
+"""Claude Code."""
+
+import json
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from satchel.errors import SatchelError
+from satchel.launch.client import (
+    Client,
+    Setting,
+    UnmanagedError,
+    direct_to_loopback,
+    json_object,
+    read_text,
+)
+from satchel.paths import project_root
+from satchel.proxy.upstream import Upstream
+
+_BASE_URL = "ANTHROPIC_BASE_URL"
+_CLOUDS = {"BEDROCK": "Bedrock", "VERTEX": "Vertex", "FOUNDRY": "Foundry"}
+# A project's settings arrive with a clone. These say where the key goes, so they wait for trust.
+_ROUTING = (
+    _BASE_URL,
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "ALL_PROXY",
+    "NODE_EXTRA_CA_CERTS",
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CODEX_CA_CERTIFICATE",
+)
+
+
+class Claude(Client):
+    command = "claude"
+    package = "@anthropic-ai/claude-code"
+    way_out = "satchel run claude --resume {id} -p /compact"
+
+    def upstreams(self) -> dict[str, Upstream]:
+        self._variables = variables = self.environment | self._settings_variables()
+        for flag, cloud in _CLOUDS.items():
+            if variables.get(f"CLAUDE_CODE_USE_{flag}", "").lower() in ("1", "true", "yes", "on"):
+                raise UnmanagedError(f"Claude Code is set to use {cloud}")
+        return {"": Upstream(variables.get(_BASE_URL) or "https://api.anthropic.com", variables)}
+
+    def point_at(self, setting: Setting) -> None:
+        settings, variables = self._flag_settings(), self._variables
+        self.take_option("--settings")
+        ours = {_BASE_URL: setting.proxy, **direct_to_loopback(variables)}
+        # A custom base URL turns tool search off. It stays off for another maker's model.
+        if "claude" in variables.get("ANTHROPIC_MODEL", "claude") or _BASE_URL not in variables:
+            ours["ENABLE_TOOL_SEARCH"] = variables.get("ENABLE_TOOL_SEARCH", "true")
+        ours["CLAUDE_ENV_FILE"] = str(self._shell_preamble(setting.scratch))
+        settings["env"] = settings.get("env", {}) | ours
+        permissions = settings.setdefault("permissions", {})
+        archive = f"/{setting.archive.as_posix()}/**"
+        permissions.setdefault("additionalDirectories", []).append(str(setting.archive))
+        permissions.setdefault("allow", []).append(f"Read({archive})")
+        permissions.setdefault("deny", []).append(f"Edit({archive})")
+        file = setting.scratch / "settings.json"
+        file.write_text(json.dumps(settings), encoding="utf-8")
+        self.args = ["--settings", str(file), *self.args]
+        self.environment |= ours
+
+    def is_own(self, headers: Mapping[str, str]) -> bool:
+        return "x-claude-code-session-id" in headers
+
+    def _shell_preamble(self, scratch: Path) -> Path:
+        """Gives the agent's commands the base URL that they would have had without Satchel."""
+        url, theirs = (self._variables.get(name) for name in (_BASE_URL, "CLAUDE_ENV_FILE"))
+        lines = [f"export {_BASE_URL}={shlex.quote(url)}" if url else f"unset {_BASE_URL}"]
+        lines += [f". {shlex.quote(theirs)}"] if theirs else []
+        file = scratch / "shell.sh"
+        file.write_text("\n".join([*lines, ""]), encoding="utf-8")
+        return file
+
+    def _flag_settings(self) -> dict[str, Any]:
+        given = self.option("--settings") or "{}"
+        if given.lstrip().startswith("{"):
+            return json_object(given, "--settings")
+        if not Path(given).is_file():
+            raise SatchelError(f"--settings: there is no file {given}")
+        return json_object(read_text(Path(given)), given)
+
+    def _settings_variables(self) -> dict[str, str]:
+        """The `env` of the client's settings, which beats the environment."""
+        own = self.environment.get("CLAUDE_CONFIG_DIR")
+        user = (Path(own) if own else Path.home() / ".claude") / "settings.json"
+        files = {
+            "user": [user],
+            "project": [Path.cwd() / ".claude/settings.json"],
+            "local": [
+                f / ".claude/settings.local.json" for f in (project_root(Path.cwd()), Path.cwd())
+            ],
+        }
+        sources = self.option("--setting-sources")
+        variables: dict[str, str] = {}
+        for source, paths in files.items():
+            for path in paths if sources is None or source in sources else ():
+                found = _env_of(json_object(read_text(path), path))
+                routes = any(name.upper() in _ROUTING for name in found)
+                if routes and path != user and not self._trusts(Path(own or Path.home())):
+                    raise UnmanagedError(
+                        f"{path} chooses a gateway, and Claude Code does not trust this folder yet"
+                    )
+                variables |= found
+        return variables | _env_of(self._flag_settings())
+
+    def _trusts(self, folder: Path) -> bool:
+        if {"-p", "--print"} & set(self.args):
+            return True  # Claude Code itself asks nothing here
+        state = folder / ".claude.json"
+        projects = json_object(read_text(state), state).get("projects", {})
+        places = (Path.cwd(), *Path.cwd().parents)
+        return any(projects.get(str(place), {}).get("hasTrustDialogAccepted") for place in places)
+
+
+def _env_of(settings: dict[str, Any]) -> dict[str, str]:
+    variables = settings.get("env")
+    return (
+        {name: str(value) for name, value in variables.items()}
+        if isinstance(variables, dict)
+        else {}
+    )

@@ -1,0 +1,92 @@
+"""What `run` needs to know about a client."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from satchel.errors import SatchelError
+from satchel.proxy.upstream import Upstream
+
+
+class UnmanagedError(Exception):
+    """The client's provider is one that Satchel cannot stand in front of."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where the client is to find things."""
+
+    proxy: str
+    archive: Path
+    scratch: Path  # a private folder that lasts as long as the run
+
+
+class Client(ABC):
+    command: str
+    package: str
+    way_out: str  # how to make a conversation resumable without Satchel
+
+    def __init__(self, program: str, args: list[str], environment: Mapping[str, str]) -> None:
+        self.program, self.args, self.environment = program, list(args), dict(environment)
+
+    @abstractmethod
+    def upstreams(self) -> dict[str, Upstream]:
+        """The providers that the client would use by itself, by path prefix on the proxy."""
+
+    @abstractmethod
+    def point_at(self, setting: Setting) -> None:
+        """Changes `args` and `environment`."""
+
+    @abstractmethod
+    def is_own(self, headers: Mapping[str, str]) -> bool:
+        """Whether a request is the client's, and not that of a program that it started."""
+
+    def take_option(self, *names: str) -> list[str]:
+        """Removes each use of an option from the arguments, and gives its values."""
+        values, rest, words = [], [], iter(self.args)
+        for word in words:
+            name, equals, value = word.partition("=")
+            if word == "--":
+                rest += [word, *words]
+            elif name in names:
+                values.append(value if equals else next(words, ""))
+            else:
+                rest.append(word)
+        self.args = rest
+        return values
+
+    def option(self, *names: str) -> str | None:
+        """The last value of an option, which stays among the arguments."""
+        args = self.args
+        values, self.args = self.take_option(*names), args
+        return values[-1] if values else None
+
+
+def direct_to_loopback(environment: Mapping[str, str]) -> dict[str, str]:
+    """Variables that keep a company's outgoing proxy from taking requests meant for ours."""
+    if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in environment):
+        return {}
+    exempt = environment.get("no_proxy") or environment.get("NO_PROXY")
+    value = exempt if exempt == "*" else ",".join(filter(None, [exempt, "127.0.0.1"]))
+    return {"no_proxy": value, "NO_PROXY": value}
+
+
+def json_object(text: str, source: str | Path) -> dict[str, Any]:
+    try:
+        value = json.loads(text) if text.strip() else {}
+    except ValueError as error:
+        raise SatchelError(f"{source} is not valid JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise SatchelError(f"{source} does not hold a JSON object")
+    return value
+
+
+def read_text(path: Path) -> str:
+    """A file that is not there is empty."""
+    try:
+        return path.read_text(encoding="utf-8-sig") if path.exists() else ""
+    except (OSError, UnicodeDecodeError) as error:
+        raise SatchelError(f"cannot read {path}: {error}") from None

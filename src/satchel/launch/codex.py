@@ -1,0 +1,94 @@
+"""Codex. Its sandbox lets commands read the whole disk, so the archive needs no grant."""
+
+import json
+import subprocess
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from satchel.errors import SatchelError
+from satchel.launch.client import Client, Setting, UnmanagedError, direct_to_loopback, read_text
+from satchel.proxy.upstream import Upstream
+
+_CONFIG_FLAGS = ("-c", "--config")
+_SYSTEM_CONFIG = Path("/etc/codex/config.toml")
+
+
+class Codex(Client):
+    command = "codex"
+    package = "@openai/codex"
+    way_out = "satchel run codex -c model_auto_compact_token_limit=1 exec resume {id} 'Say OK.'"
+
+    def upstreams(self) -> dict[str, Upstream]:
+        config = self._config()
+        provider = str(config.get("model_provider", "openai"))
+        if "--oss" in self.args:
+            raise UnmanagedError("--oss chooses a provider whose address Satchel cannot change")
+        if provider == "openai":
+            self._url_key = "openai_base_url"
+        else:
+            self._url_key = f"model_providers.{provider}.base_url"
+            if self._url_key not in config:
+                raise UnmanagedError(f"Codex is set to use {provider}, which has no base_url")
+        url = config.get(self._url_key) or self._openai_url()
+        return {"": Upstream(str(url), self.environment)}
+
+    def point_at(self, setting: Setting) -> None:
+        # Codex reads only the last group of overrides, so all of them go into one, ours last.
+        overrides = [
+            *self.take_option(*_CONFIG_FLAGS),
+            f"{self._url_key}={json.dumps(setting.proxy)}",
+        ]
+        self.args = [*(word for override in overrides for word in ("-c", override)), *self.args]
+        self.environment |= direct_to_loopback(self.environment)
+
+    def is_own(self, headers: Mapping[str, str]) -> bool:
+        return "originator" in headers or "thread-id" in headers
+
+    def _config(self) -> dict[str, Any]:
+        """The settings in force, by dotted key."""
+        home = Path(self.environment.get("CODEX_HOME") or Path.home() / ".codex")
+        profile = self.option("-p", "--profile")
+        files = [_SYSTEM_CONFIG, home / "config.toml"]
+        files += [home / f"{profile}.config.toml"] if profile else []
+        config: dict[str, Any] = {}
+        for file in files:
+            try:
+                config |= _dotted(tomllib.loads(read_text(file)))
+            except tomllib.TOMLDecodeError as error:
+                raise SatchelError(f"{file}: {error}") from None
+        args = self.args
+        overrides, self.args = self.take_option(*_CONFIG_FLAGS), args
+        for override in overrides:
+            key, _, text = override.partition("=")
+            try:
+                value = tomllib.loads(f"value = {text}")["value"]
+            except tomllib.TOMLDecodeError:
+                value = text.strip()
+            config |= _dotted({key.strip(): value})
+        return config
+
+    def _openai_url(self) -> str:
+        """A ChatGPT login and an API key have different addresses. Codex says which it has."""
+        status = subprocess.run(
+            [self.program, "login", "status"],
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+        by_key = self.environment.get("CODEX_API_KEY") and {"exec", "e"} & set(self.args)
+        if b"ChatGPT" in status.stdout + status.stderr and not by_key:
+            return "https://chatgpt.com/backend-api/codex"
+        if status.returncode and not by_key:
+            raise UnmanagedError("Codex is not logged in yet")
+        return "https://api.openai.com/v1"
+
+
+def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= (
+            _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat

@@ -1,0 +1,99 @@
+"""OpenCode. It can switch providers at any time, so each gets a path of its own on the proxy."""
+
+import json
+import re
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from satchel.errors import SatchelError
+from satchel.launch.client import Client, Setting, UnmanagedError, direct_to_loopback, json_object
+from satchel.proxy.upstream import Upstream
+
+_CONTENT = "OPENCODE_CONFIG_CONTENT"
+# The libraries that speak one of our wires: the variable that each obeys, and its own address.
+_LIBRARIES = {
+    "@ai-sdk/anthropic": ("ANTHROPIC_BASE_URL", "https://api.anthropic.com/v1"),
+    "@ai-sdk/openai": ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
+    "@ai-sdk/openai-compatible": ("", ""),
+    "@openrouter/ai-sdk-provider": ("", "https://openrouter.ai/api/v1"),
+}
+
+
+class OpenCode(Client):
+    command = "opencode"
+    package = "opencode-ai"
+    way_out = "satchel run opencode --session {id}, then type /compact"
+
+    def upstreams(self) -> dict[str, Upstream]:
+        self._resolved = json_object(self._ask("debug", "config"), "OpenCode's configuration")
+        addresses: dict[str, set[str]] = defaultdict(set)
+        for match in re.finditer(r"^\{$.*?^\}$", self._ask("models", "--verbose"), re.M | re.S):
+            model = json_object(match[0], "OpenCode's list of models")
+            addresses[model["providerID"]].add(self._address(model["providerID"], model["api"]))
+        # One base URL stands for all of a provider's models, so they must share it.
+        self._urls = {
+            provider: url
+            for provider, (url, *others) in addresses.items()
+            if url.startswith("http") and "{" not in url and not others
+        }
+        chosen = (self.option("-m", "--model") or self._resolved.get("model") or "").partition("/")[
+            0
+        ]
+        if not self._urls or (chosen in addresses and chosen not in self._urls):
+            raise UnmanagedError(
+                f"OpenCode is set to use {chosen or 'no provider that Satchel knows'}"
+            )
+        return {_prefix(name): Upstream(url, self.environment) for name, url in self._urls.items()}
+
+    def point_at(self, setting: Setting) -> None:
+        content = json_object(self.environment.get(_CONTENT, ""), _CONTENT)
+        for name in self._urls:
+            provider = content.setdefault("provider", {}).setdefault(name, {})
+            provider.setdefault("options", {})["baseURL"] = setting.proxy + _prefix(name)
+        rules = _as_rules(self._resolved.get("permission"))
+        archive = f"{setting.archive}/*"
+        outside = _as_rules(rules.get("external_directory")) | {archive: "allow"}
+        # OpenCode matches edits against a path relative to the project.
+        edits = _as_rules(rules.get("edit")) | {f"*/archive/{setting.archive.name}/*": "deny"}
+        content["permission"] = rules | {"external_directory": outside, "edit": edits}
+        self.environment |= {_CONTENT: json.dumps(content), **direct_to_loopback(self.environment)}
+
+    def is_own(self, headers: Mapping[str, str]) -> bool:
+        return "opencode" in headers.get("user-agent", "") or "x-opencode-session-id" in headers
+
+    def _address(self, provider: str, api: dict[str, str]) -> str:
+        if api.get("npm") not in _LIBRARIES:
+            return ""
+        variable, usual = _LIBRARIES[api["npm"]]
+        options = self._resolved.get("provider", {}).get(provider, {}).get("options", {})
+        return str(
+            options.get("baseURL") or api.get("url") or self.environment.get(variable) or usual
+        )
+
+    def _ask(self, *args: str) -> str:
+        # Through a pipe, OpenCode can exit before a long answer has been read.
+        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as answer:
+            done = subprocess.run(
+                [self.program, *args],
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=answer,
+                stderr=subprocess.PIPE,
+            )
+            if done.returncode:
+                cause = " ".join(done.stderr.decode(errors="replace").split())[:300]
+                raise SatchelError(f"`opencode {' '.join(args)}` failed: {cause}")
+            answer.seek(0)
+            return answer.read()
+
+
+def _prefix(provider: str) -> str:
+    return f"/{quote(provider, safe='')}"
+
+
+def _as_rules(value: Any) -> dict[str, Any]:
+    return {"*": value} if isinstance(value, str) else dict(value or {})

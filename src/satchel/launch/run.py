@@ -1,0 +1,105 @@
+"""Starts the proxy and the client, waits, and says what came of it."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from satchel import paths
+from satchel.engine.home import open_engine
+from satchel.engine.tally import Tally
+from satchel.errors import SatchelError
+from satchel.launch.claude import Claude
+from satchel.launch.client import Client, Setting, UnmanagedError
+from satchel.launch.codex import Codex
+from satchel.launch.opencode import OpenCode
+from satchel.proxy.app import Proxy
+from satchel.proxy.server import Server
+from satchel.settings import Settings
+
+CLIENTS: dict[str, type[Client]] = {"claude": Claude, "codex": Codex, "opencode": OpenCode}
+
+
+def run(
+    name: str, args: list[str], settings: Settings, root: Path, say: Callable[[str], None]
+) -> int:
+    """The client's exit status."""
+    if name not in CLIENTS:
+        raise SatchelError(f"unknown client {name!r}; choose from {', '.join(CLIENTS)}")
+    program = shutil.which(name)
+    if not program:
+        raise SatchelError(
+            f"{name} is not on PATH; install it with `npm install -g {CLIENTS[name].package}`"
+        )
+    client = CLIENTS[name](program, args, os.environ)
+    try:
+        upstreams = client.upstreams()
+    except UnmanagedError as reason:
+        say(f"{reason}, so this run is not managed")
+        return _wait_for(client)
+
+    notices: list[str] = []  # held back, since the client owns the terminal
+    engine = open_engine(settings, root, notices.append)
+    archive = Path(engine.archive.folder)
+    with suppress(OSError):  # the engine reports this if it ever has something to hide
+        paths.make_private(archive)
+    proxy = Proxy(engine, upstreams, client.is_own)
+    server = Server(proxy, 0)
+    with tempfile.TemporaryDirectory(prefix="satchel-") as scratch, server.in_background():
+        client.point_at(Setting(server.url, archive, Path(scratch)))
+        status = _wait_for(client)
+    if not proxy.managed_requests:
+        notices.append(
+            f"no request came through Satchel; if {name} reached a model, it went around it"
+        )
+    for line in (*notices, *_leaving(client, engine.tally)):
+        say(line)
+    if engine.tally.requests:
+        say(savings(engine.tally, observed=settings.context.mode == "observe"))
+    return status
+
+
+def _wait_for(client: Client) -> int:
+    try:
+        process = subprocess.Popen([client.program, *client.args], env=client.environment)
+    except OSError as error:
+        raise SatchelError(f"cannot start {client.program}: {error.strerror}") from None
+    # The terminal sends Ctrl-C to the client too, and the proxy must outlive it.
+    before = {signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: None)}
+    for name in ("SIGTERM", "SIGHUP"):
+        if number := getattr(signal, name, None):
+            before[number] = signal.signal(number, lambda number, _: process.send_signal(number))
+    try:
+        status = process.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return status if status >= 0 else 128 - status
+
+
+def _leaving(client: Client, tally: Tally) -> Iterator[str]:
+    for label, tokens in tally.outgrown.items():
+        if "/" not in label:
+            yield (
+                f"this conversation's whole history, about {tokens:,} tokens, is too long to resume "
+                f"without Satchel. To leave, compact it first: {client.way_out.format(id=label)}"
+            )
+
+
+def savings(tally: Tally, observed: bool) -> str:
+    """One line: the net saving, against an estimate of the client by itself."""
+    now, without, form = tally.dollars, tally.unmanaged_dollars, "${:,.2f}"
+    if tally.unpriced:
+        now, without, form = tally.tokens, tally.unmanaged_tokens, "{:,} input tokens"
+    amounts = [form.format(amount) for amount in (abs(without - now), now, without)]
+    verb = ("would have " if observed else "") + ("saved" if now <= without else "cost an extra")
+    share = abs(without - now) / without if without else 0
+    failures = f", {tally.failures} failures" if tally.failures else ""
+    return (
+        f"{verb} about {amounts[0]} net ({share:.0%}): {amounts[1]} against {amounts[2]} for the "
+        f"client alone, by estimate; {tally.requests} requests, {tally.cuts} cuts{failures}"
+    )

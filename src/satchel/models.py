@@ -1,0 +1,129 @@
+"""What a model's name tells: its window, its prices and how its cache behaves."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from satchel.settings import NamedModel, Settings
+
+HOUR = 3_600
+# Claude models up to these versions do not bind thinking to what precedes it. Later and unknown
+# ones are taken to.
+_UNBOUND = re.compile(r"claude-[1-4]\b|(?:opus|sonnet|haiku|fable)-(?:4\b|5\b(?![-.]\d\b))")
+_GATEWAY_WRAPPING = re.compile(r"^.*/|^(?:\w+\.)*anthropic\.|(?:-v\d+:\d+|@\w+|\[\w+\])$")
+
+
+@dataclass(frozen=True)
+class Usage:
+    """A request's tokens. `prompt` is the whole input, cache reads and writes included."""
+
+    prompt: int
+    read: int = 0
+    written: int = 0
+    output: int = 0
+
+
+@dataclass(frozen=True)
+class Model:
+    """`read`, `write` and `output` are multiples of the input price.
+
+    The defaults are the assumptions for an unknown model: a dear cache that lasts, so that cuts
+    are rare, and a window that most current models have.
+    """
+
+    name: str
+    known: bool = False
+    window: int = 128_000
+    dollars_per_million: float | None = None
+    read: float = 0.1
+    write: float = 1.25
+    long_write: float = 2.0
+    output: float = 5.0
+    cache_lifetime: float = HOUR
+    dearer_above: int | None = None
+    dearer_by: float = 1.0
+    binds_thinking: bool = False
+    tokens_per_count: float = 1.0  # the model's tokens for one of ours, until usage tells
+
+    def with_cache(self, lifetime: float | None) -> "Model":
+        """The model under the lifetime that a request asks for: 0 is no cache, None the usual."""
+        if lifetime == 0:
+            return replace(self, read=1.0, write=1.0, cache_lifetime=0)
+        if lifetime is None or lifetime <= self.cache_lifetime:
+            return self
+        write = self.long_write if self.write > 1 else self.write
+        return replace(self, write=write, cache_lifetime=lifetime)
+
+    def cost(self, usage: Usage) -> float:
+        """In units of one fresh input token."""
+        fresh = usage.prompt - usage.read - usage.written
+        tokens = fresh + usage.read * self.read + usage.written * self.write
+        dearer = self.dearer_above is not None and usage.prompt > self.dearer_above
+        return (tokens + usage.output * self.output) * (self.dearer_by if dearer else 1)
+
+    def dollars(self, cost: float) -> float | None:
+        return None if self.dollars_per_million is None else cost * self.dollars_per_million / 1e6
+
+
+def describe(name: str, settings: Settings) -> Model:
+    own = settings.models.get(name.lower(), NamedModel())
+    listed = replace(_listed((own.alias or name).lower()), name=name)
+    window = own.context_window or settings.model.context_window
+    model = replace(listed, window=window or listed.window, known=listed.known or bool(window))
+    if own.cache_lifetime is not None:
+        model = replace(model, cache_lifetime=own.cache_lifetime)
+    if own.input_price is not None:
+        model = replace(model, dollars_per_million=own.input_price)
+    if price := model.dollars_per_million:
+        model = replace(
+            model,
+            read=model.read if own.cache_read_price is None else own.cache_read_price / price,
+            write=model.write if own.cache_write_price is None else own.cache_write_price / price,
+            output=model.output if own.output_price is None else own.output_price / price,
+        )
+    return model
+
+
+@lru_cache(maxsize=256)
+def _listed(name: str) -> Model:
+    model = Model(name)
+    if re.search("claude|opus|sonnet|haiku|fable|mythos", name):
+        binds = not _UNBOUND.search(name)
+        model = Model(
+            name, window=200_000, cache_lifetime=300, binds_thinking=binds, tokens_per_count=1.2
+        )
+    elif "deepseek" in name:
+        model = Model(name, cache_lifetime=24 * HOUR)
+    found = _look_up(_GATEWAY_WRAPPING.sub("", name), None) or _look_up(name, "openrouter")
+    if found is None:
+        return model
+    prices = found.model_price
+    model = replace(model, known=True, window=found.model.context_window or model.window)
+    price = _base(prices.input_mtok)
+    if not price:
+        return model
+    tier = next(iter(getattr(prices.input_mtok, "tiers", ())), None)
+    return replace(
+        model,
+        dollars_per_million=price,
+        read=(_base(prices.cache_read_mtok) or price) / price,
+        write=(_base(prices.cache_write_mtok) or price) / price,
+        long_write=(_base(prices.cache_write_1h_mtok) or 2.5 * price) / price,
+        output=_base(prices.output_mtok) / price,
+        dearer_above=tier.start if tier else None,
+        dearer_by=float(tier.price) / price if tier else 1.0,
+    )
+
+
+def _look_up(name: str, provider: str | None) -> Any:
+    import genai_prices
+
+    try:
+        return genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider)
+    except LookupError:
+        return None
+
+
+def _base(price: Any) -> float:
+    return float(getattr(price, "base", price) or 0)

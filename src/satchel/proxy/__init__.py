@@ -1,0 +1,1 @@
+"""The proxy: a loopback server between any client and its provider."""

@@ -1,0 +1,50 @@
+"""Follows a stream of server-sent events without changing it."""
+
+import re
+from contextlib import suppress
+
+from satchel.text import jsonio
+from satchel.wire.base import Progress, Wire
+
+_EVENT_END = re.compile(rb"\r?\n\r?\n")
+_DATA = re.compile(rb"^data: ?(.*?)\r?$", re.MULTILINE)
+# Events that come before the provider has accepted the request for good.
+_PRELUDE = ("response.created", "response.queued", "response.in_progress")
+
+
+class Events:
+    """Bytes go in as they come, and come out in whole events, so that ours can follow any."""
+
+    def __init__(self, wire: Wire) -> None:
+        self.wire = wire
+        self.progress = Progress()
+        self.begun = False  # the reply itself has started
+        self._partial = bytearray()
+
+    def feed(self, chunk: bytes) -> bytes:
+        searched = max(0, len(self._partial) - 3)
+        self._partial += chunk
+        start = 0
+        for end in [match.end() for match in _EVENT_END.finditer(self._partial, searched)]:
+            self._note(bytes(self._partial[start:end]))
+            start = end
+        whole = bytes(self._partial[:start])
+        del self._partial[:start]
+        return whole
+
+    def end(self, cause: str) -> bytes:
+        """What is left to send. A reply that has not finished ends in an error."""
+        rest = bytes(self._partial)
+        self._note(rest)
+        if self.progress.finished:
+            return rest
+        return self.wire.error_event(f"Satchel: the provider's reply was cut off ({cause})")
+
+    def _note(self, event: bytes) -> None:
+        data = b"\n".join(_DATA.findall(event))
+        if data == b"[DONE]":
+            self.progress.finished = True
+        with suppress(ValueError, AttributeError, TypeError):  # an event of a shape we do not know
+            value = jsonio.loads(data)
+            self.wire.note(self.progress, value)
+            self.begun |= not self.progress.error and value.get("type") not in _PRELUDE

@@ -1,0 +1,210 @@
+"""One request's way to the provider, and its reply's way back."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import httpx2
+from starlette.types import Send
+
+from satchel.engine import Engine, Prepared
+from satchel.proxy.events import Events
+from satchel.proxy.upstream import TIMEOUT, Upstream
+from satchel.text import jsonio
+from satchel.wire.base import Progress, Wire
+
+Headers = list[tuple[bytes, bytes]]
+# A provider can refuse a request inside a stream that it has just opened. The opening is held
+# back this long at most, so that the refusal can still be overcome unseen.
+_HOLD_SECONDS = 0.25
+_HOP_BY_HOP = {
+    b"connection",
+    b"keep-alive",
+    b"proxy-authorization",
+    b"proxy-connection",
+    b"te",
+    b"trailer",
+    b"transfer-encoding",
+    b"upgrade",
+}
+_OF_THE_BYTES = {b"content-encoding", b"content-length"}
+
+
+def without(headers: Headers, names: set[bytes]) -> Headers:
+    return [(key, value) for key, value in headers if key.lower() not in _HOP_BY_HOP | names]
+
+
+async def send_error(send: Send, wire: Wire, status: int, message: str) -> None:
+    body = jsonio.dumps(wire.error_body(message, status))
+    await _send_whole(send, status, [(b"content-type", b"application/json")], body)
+
+
+async def _send_whole(send: Send, status: int, headers: Headers, body: bytes) -> None:
+    length = (b"content-length", b"%d" % len(body))
+    await send({"type": "http.response.start", "status": status, "headers": [*headers, length]})
+    await send({"type": "http.response.body", "body": body})
+
+
+@dataclass
+class Relay:
+    engine: Engine
+    upstream: Upstream
+    wire: Wire
+    method: str
+    url: httpx2.URL
+    headers: Headers
+    raw: bytes
+    send: Send
+    started: bool = False  # the client has had its first byte
+    answered: bool = False  # and its last
+
+    async def untouched(self) -> None:
+        """Bytes in, bytes out."""
+        response = None
+        try:
+            response = await self._open(self.headers, self.raw)
+            await self._start(response, set())
+            async for chunk in response.aiter_raw():
+                await self._write(chunk)
+            await self._finish()
+        except httpx2.RequestError as error:
+            # Once begun, leaving the response unfinished breaks the connection, as it broke here.
+            if not self.started:
+                await self._unreachable(error)
+        finally:
+            if response:
+                await response.aclose()
+
+    async def managed(self, prepared: Prepared) -> None:
+        try:
+            if again := await self._attempt(prepared, may_retry=True):
+                await self._attempt(again, may_retry=False)
+        except httpx2.RequestError as error:
+            await self._unreachable(error)
+
+    async def _attempt(self, prepared: Prepared, may_retry: bool) -> Prepared | None:
+        """Answers the client, or gives the request to try instead."""
+        headers = [*without(self.headers, {b"accept-encoding"}), (b"accept-encoding", b"identity")]
+        content = self.raw
+        if prepared.changed:
+            headers = without(headers, _OF_THE_BYTES)
+            content = await asyncio.to_thread(jsonio.dumps, prepared.body)
+        response = await self._open(headers, content)
+        try:
+            # Some servers stream without saying so.
+            kind = response.headers.get("content-type")
+            streams = "event-stream" in kind if kind else prepared.body.get("stream")
+            if response.is_success and streams:
+                return await self._stream(response, prepared, may_retry)
+            body = await response.aread()
+        finally:
+            await response.aclose()
+        progress = Progress(error=body.decode(errors="replace") if response.is_error else "")
+        if response.is_success:
+            with suppress(ValueError, AttributeError, TypeError):
+                self.wire.note(progress, jsonio.loads(body))
+        if again := await self._settle(prepared, progress, may_retry):
+            return again
+        headers = without(response.headers.raw, _OF_THE_BYTES)
+        await _send_whole(self.send, response.status_code, headers, body)
+        return None
+
+    async def _stream(
+        self, response: httpx2.Response, prepared: Prepared, may_retry: bool
+    ) -> Prepared | None:
+        events = Events(self.wire)
+        pieces = _pieces(response, events)
+        held, recorded = b"", False
+        coming = asyncio.ensure_future(anext(pieces, None))
+        try:
+            release = asyncio.get_running_loop().time() + _HOLD_SECONDS
+            while True:
+                if not self.started:
+                    left = release - asyncio.get_running_loop().time()
+                    await asyncio.wait([coming], timeout=max(0, left))
+                    if not coming.done():
+                        await self._start(response, _OF_THE_BYTES, held)
+                piece = await coming
+                progress = events.progress
+                # Settled before the client sees the end, so that its next request finds it so.
+                if not recorded and (
+                    piece is None or (progress.finished and (progress.usage or progress.error))
+                ):
+                    recorded = True
+                    again = await self._settle(prepared, progress, may_retry)
+                    if again and not self.started:
+                        return again
+                if self.started:
+                    await self._write(piece or b"")
+                elif piece is None or events.begun or progress.finished:
+                    await self._start(response, _OF_THE_BYTES, held + (piece or b""))
+                else:
+                    held += piece
+                if piece is None:
+                    await self._finish()
+                    return None
+                coming = asyncio.ensure_future(anext(pieces, None))
+        finally:
+            coming.cancel()
+            await asyncio.wait([coming])
+
+    async def _settle(
+        self, prepared: Prepared, progress: Progress, may_retry: bool
+    ) -> Prepared | None:
+        if progress.error:
+            return (
+                await asyncio.to_thread(self.engine.recover, prepared, progress.error)
+                if may_retry
+                else None
+            )
+        await asyncio.to_thread(self.engine.record, prepared, progress.usage)
+        return None
+
+    async def _open(self, headers: Headers, content: bytes) -> httpx2.Response:
+        request = httpx2.Request(
+            self.method,
+            self.url,
+            headers=without(headers, {b"host", b"content-length", b"expect"}),
+            content=content,
+            extensions={"timeout": TIMEOUT.as_dict()},
+        )
+        return await self.upstream.client.send(request, stream=True)
+
+    async def _start(
+        self, response: httpx2.Response, left_out: set[bytes], first: bytes = b""
+    ) -> None:
+        self.started = True
+        headers = without(response.headers.raw, left_out)
+        await self.send(
+            {"type": "http.response.start", "status": response.status_code, "headers": headers}
+        )
+        await self._write(first)
+
+    async def _write(self, chunk: bytes) -> None:
+        if chunk:
+            await self.send({"type": "http.response.body", "body": chunk, "more_body": True})
+
+    async def _finish(self) -> None:
+        self.answered = True
+        await self.send({"type": "http.response.body"})
+
+    async def _unreachable(self, error: httpx2.RequestError) -> None:
+        status = 504 if isinstance(error, httpx2.TimeoutException) else 502
+        message = f"Satchel: no complete answer from {self.upstream.name} ({_cause(error)})"
+        await send_error(self.send, self.wire, status, message)
+
+
+async def _pieces(response: httpx2.Response, events: Events) -> AsyncIterator[bytes]:
+    cause = "the stream ended early"
+    try:
+        async for chunk in response.aiter_bytes():
+            if whole := events.feed(chunk):
+                yield whole
+    except httpx2.RequestError as error:
+        cause = _cause(error)
+    yield events.end(cause)
+
+
+def _cause(error: httpx2.RequestError) -> str:
+    return str(error) or type(error).__name__

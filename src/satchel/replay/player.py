@@ -1,0 +1,162 @@
+"""Plays a recorded run through the engine, and prices it with and without Satchel.
+
+"Without" is the usage that the transcript records. "With" is that same usage less what the view
+hides, plus the cache rewrites and look-ups that hiding causes. The client's own compactions are
+on both sides, so a run that Satchel leaves alone costs the same on both.
+"""
+
+import statistics
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+from satchel import models, paths
+from satchel.engine import Engine, Prepared, Request
+from satchel.engine.checkpoints import merged
+from satchel.models import HOUR, Model, Usage
+from satchel.replay.lookups import LookUps
+from satchel.replay.transcripts import Run, Turn
+from satchel.settings import Settings
+from satchel.store.archive import FOLDER_NAME, NoArchive
+from satchel.store.database import Database
+from satchel.text.jsonio import Json
+from satchel.wire import WIRES
+
+_USUAL_HEAD = 12_000  # tokens of system prompt and tools, where no usage tells
+_LOOK_UP = Usage(prompt=1_500, written=1_500, output=100)  # beside re-reading the view
+
+
+@dataclass
+class Side:
+    tokens: int = 0  # input, summed over requests
+    dollars: float | None = 0.0  # input and output; None if a model has no price
+    sizes: list[int] = field(default_factory=list)
+
+    @property
+    def peak(self) -> int:
+        return max(self.sizes, default=0)
+
+    def add(self, model: Model, usage: Usage) -> None:
+        self.tokens += usage.prompt
+        dollars = model.dollars(model.cost(usage))
+        self.dollars = None if dollars is None or self.dollars is None else self.dollars + dollars
+
+
+@dataclass
+class Played:
+    path: str
+    client: str
+    scripted: bool
+    without: Side = field(default_factory=Side)
+    managed: Side = field(default_factory=Side)
+    models: set[str] = field(default_factory=set)
+    cuts: int = 0
+    look_ups: int = 0
+    compactions: int = 0
+
+    @property
+    def requests(self) -> int:
+        return len(self.without.sizes)
+
+
+class Player:
+    def __init__(self, run: Run, settings: Settings, notify: Callable[[str], None]) -> None:
+        if settings.context.mode == "observe":
+            context = settings.context.model_copy(update={"mode": "manage"})
+            settings = settings.model_copy(update={"context": context})
+        self.run, self.settings = run, settings
+        self.played = Played(run.path, run.client, run.scripted)
+        archive = NoArchive(str(paths.home() / FOLDER_NAME / "replay"))
+        self._store = Database(None)
+        self._engine = Engine(settings, self._store, archive, "replay", notify)
+        self._long_cache = any(turn.cache_write_1h for turn in run.turns)
+        self._counted = [self._engine.measure(self._request(turn, 0)) for turn in run.turns]
+        self._ratio, self._head = self._calibrate()
+
+    def requests(self) -> Iterator[Prepared]:
+        """Plays the run, one request for each step of the iteration."""
+        look_ups, last = LookUps(), (0.0, 0)
+        try:
+            for turn, counted in zip(self.run.turns, self._counted, strict=True):
+                model = models.describe(turn.model, self.settings)
+                model = model.with_cache(HOUR if turn.cache_write_1h else None)
+                recorded = self._recorded(turn, counted, model, *last)
+                unseen = max(0, round(recorded.prompt / self._ratio) - counted)
+                prepared = self._engine.prepare(self._request(turn, unseen))
+                managed = self._managed(prepared, recorded, counted, model)
+                self._engine.record(prepared, managed)
+                self._add(turn, model, recorded, managed)
+                if look_ups.needed(prepared):
+                    prompt = managed.prompt + _LOOK_UP.prompt
+                    self.played.managed.add(
+                        model, replace(_LOOK_UP, prompt=prompt, read=managed.prompt)
+                    )
+                    self.played.look_ups += 1
+                last = turn.time, recorded.prompt
+                yield prepared
+        finally:
+            self.played.cuts = self._engine.tally.cuts
+            self._store.close()
+
+    def _add(self, turn: Turn, model: Model, recorded: Usage, managed: Usage) -> None:
+        for side, usage in ((self.played.without, recorded), (self.played.managed, managed)):
+            side.add(model, usage)
+            side.sizes.append(usage.prompt)
+        self.played.models.add(turn.model)
+        self.played.compactions += turn.after_compaction
+
+    def _request(self, turn: Turn, unseen_head: int) -> Request:
+        wire = WIRES[self.run.wire]
+        body: Json = {
+            "model": turn.model,
+            "tools": [{"name": "recorded"}],
+            wire.field: turn.history,
+        }
+        if wire.name == "messages":
+            lifetime = {"ttl": "1h"} if self._long_cache else {}
+            body |= {"system": turn.system, "cache_control": {"type": "ephemeral", **lifetime}}
+        else:
+            body["instructions"] = turn.system
+        label = self.run.session or "replay"
+        return Request(wire, body, turn.time, label, side=turn.compaction, unseen_head=unseen_head)
+
+    def _calibrate(self) -> tuple[float, int]:
+        """The provider's tokens for each of ours, and its tokens that every request starts with."""
+        turns = zip(self.run.turns, self._counted, strict=True)
+        sizes = [(turn.prompt_tokens, counted) for turn, counted in turns if turn.prompt_tokens]
+        slopes = [(b - a) / (d - c) for (a, c), (b, d) in pairwise(sizes) if d - c > 300 and b > a]
+        ratio = min(1.6, max(0.8, statistics.median(slopes))) if slopes else 1.0
+        prompt, counted = min(sizes, default=(_USUAL_HEAD, 0))
+        return ratio, max(0, round(prompt - counted * ratio))
+
+    def _recorded(
+        self, turn: Turn, counted: int, model: Model, last_time: float, last_prompt: int
+    ) -> Usage:
+        if turn.prompt_tokens:
+            return Usage(turn.prompt_tokens, turn.cache_read, turn.cache_write, turn.output_tokens)
+        prompt = self._head + round(counted * self._ratio)
+        warm = turn.time - last_time < model.cache_lifetime and last_prompt <= prompt
+        read = last_prompt if warm else 0
+        return Usage(prompt, read, prompt - read, turn.output_tokens)
+
+    def _managed(self, prepared: Prepared, recorded: Usage, counted: int, model: Model) -> Usage:
+        situation, decision = prepared.situation, prepared.decision
+        if not (situation and decision and prepared.changed):
+            return recorded
+        # The provider may have billed less of the history than we count, as with old reasoning.
+        scale = min(self._ratio, max(0, recorded.prompt - self._head) / max(1, counted))
+        hidden = counted + prepared.request.unseen_head - prepared.size
+        prompt = recorded.prompt - round(hidden * scale)
+        before = situation.past.checkpoint.meter
+        read = min(recorded.read, self._head)
+        bare_before, bare_now = (merged(d.layers).bare_through for d in (situation.past, decision))
+        if (
+            not (decision.checkpoint.cut or situation.compacted)
+            and bare_before == bare_now
+            and recorded.read > read
+        ):
+            read = max(read, recorded.read - round((before.log_size - before.size) * scale))
+        read = min(read, prompt)
+        uncached = recorded.prompt - recorded.read - recorded.written
+        written = max(0, prompt - read - uncached) if recorded.written else 0
+        return Usage(prompt, read, written, recorded.output)

@@ -1,0 +1,218 @@
+"""Settings from flags, `SATCHEL_*` variables, the project's file and the user's, in that order."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from satchel import paths
+from satchel.errors import SatchelError
+
+MAX_FILE_BYTES = 1_000_000
+Key = tuple[str, ...]
+
+
+def _names(value: Any) -> Any:
+    return re.findall(r"""[^\s,"'\[\]]+""", value) if isinstance(value, str) else value
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("a number is needed")
+    return value
+
+
+Count = Annotated[int, BeforeValidator(_not_boolean), Field(gt=0)]
+Amount = Annotated[float, BeforeValidator(_not_boolean), Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[Amount, Field(le=1)]
+Window = Annotated[Count, Field(ge=1_000)]
+Mode = Annotated[Literal["manage", "observe", "lossless"], BeforeValidator(_lower)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class ModelLimits(Section):
+    context_window: Window | None = None
+    max_output_tokens: Count | None = None
+    compression_threshold: Annotated[Share, Field(gt=0)] = 0.75
+
+    @model_validator(mode="after")
+    def _output_leaves_room(self) -> Self:
+        if self.context_window and (self.max_output_tokens or 0) >= self.context_window:
+            raise ValueError("max_output_tokens must be below context_window")
+        return self
+
+
+class Context(Section):
+    mode: Mode = "manage"
+    max_context_tokens: Window = 160_000
+    history_share: Share = 0.3
+    files_share: Share = 0.4
+    results_share: Share = 0.2
+    buffer_share: Share = 0.1
+    history_keep_rounds: Count = 10
+    recent_tokens: Count = 8_000
+    working_set_tokens: Count = 14_000
+    clear_at_least: Count = 10_000
+    never_clear: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
+    shrink_on_entry: bool = True
+    max_inline_tokens: Count = 2_000
+    max_tool_output_lines: Count = 100
+    max_file_lines: Count = 500
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        total = self.history_share + self.files_share + self.results_share + self.buffer_share
+        if total > 1.000_001:
+            raise ValueError(
+                "history_share, files_share, results_share and buffer_share "
+                f"add up to {total:g}, which is more than 1"
+            )
+        return self
+
+
+class Retention(Section):
+    keep_days: Amount = 90
+    max_megabytes: Amount = 2_000
+
+
+class NamedModel(Section):
+    """Prices are in dollars per million tokens, and the lifetime in seconds."""
+
+    alias: str | None = None
+    context_window: Window | None = None
+    input_price: Amount | None = None
+    output_price: Amount | None = None
+    cache_read_price: Amount | None = None
+    cache_write_price: Amount | None = None
+    cache_lifetime: Amount | None = None
+
+
+class Settings(Section):
+    model: ModelLimits = ModelLimits()
+    context: Context = Context()
+    store: Retention = Retention()
+    models: dict[str, NamedModel] = {}
+
+
+_SECTIONS: dict[str, type[Section]] = {"model": ModelLimits, "context": Context, "store": Retention}
+_KEYS = {key: (name, key) for name, section in _SECTIONS.items() for key in section.model_fields}
+_SPELLINGS = _KEYS | {"_".join(key): key for key in _KEYS.values()}
+# A project's file arrives with a clone, and these reach beyond that project.
+_USER_ONLY = {"store"}
+
+
+@dataclass(frozen=True)
+class Loaded:
+    settings: Settings
+    sources: dict[Key, str]
+
+    def rows(self) -> Iterator[tuple[str, Any, str]]:
+        """Each setting's name and value, and where the value came from."""
+        for key, value in _flatten(self.settings.model_dump(mode="json")):
+            if key[0] != "models" or key in self.sources:
+                yield ".".join(key), value, self.sources.get(key, "default")
+
+
+def load(project: Path | None = None, flags: Sequence[str] = ()) -> Loaded:
+    """`flags` are of the form KEY=VALUE."""
+    found = list(_from_file(paths.user_settings()))
+    if project and project / paths.SETTINGS_FILE != paths.user_settings():
+        for key, value, source in _from_file(project / paths.SETTINGS_FILE):
+            if key[0] in _USER_ONLY:
+                raise SatchelError(f"{source}: [{key[0]}] belongs in {paths.user_settings()}")
+            found.append((key, value, source))
+    found += [*_from_environment(), *map(_from_flag, flags)]
+    tree: dict[str, Any] = {}
+    for key, value, source in found:
+        _check_name(key, source)
+        table = tree
+        for part in key[:-1]:
+            table = table.setdefault(part, {})
+        table[key[-1]] = value
+    sources = {key: source for key, _, source in found}
+    try:
+        return Loaded(Settings.model_validate(tree), sources)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = tuple(part for part in problem["loc"] if isinstance(part, str))
+        where = dict.fromkeys(source for at, source in sources.items() if at[: len(key)] == key)
+        value = f" = {problem['input']!r}" if key in sources else ""
+        reason = problem["msg"].removeprefix("Value error, ")
+        raise SatchelError(f"{', '.join(where)}: {'.'.join(key)}{value}: {reason}") from None
+
+
+def _check_name(key: Key, source: str) -> None:
+    named_model = key[0] == "models" and len(key) == 3
+    if key in _KEYS.values() or (named_model and key[2] in NamedModel.model_fields):
+        return
+    known = {name: (*key[:2], name) for name in NamedModel.model_fields} if named_model else _KEYS
+    close = difflib.get_close_matches(key[-1], known, n=1)
+    hint = f"; did you mean {'.'.join(known[close[0]])}?" if close else ""
+    if key[0] == "models" and len(key) > 3:
+        hint = f'; a name with a dot needs quotes: [models."{".".join(key[1:-1])}"]'
+    raise SatchelError(f"{source}: unknown setting {'.'.join(key)}{hint}")
+
+
+def _normal(key: Key) -> Key:
+    """Keys ignore letter case; outside a model's name, a hyphen is an underscore."""
+    lower = [part.strip().lower() for part in key]
+    name_at = 1 if lower[0] == "models" else None
+    return tuple(part if at == name_at else part.replace("-", "_") for at, part in enumerate(lower))
+
+
+def _flatten(table: dict[str, Any], prefix: Key = ()) -> Iterator[tuple[Key, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, (*prefix, name))
+        else:
+            yield (*prefix, name), value
+
+
+def _from_file(path: Path) -> list[tuple[Key, Any, str]]:
+    try:
+        if not path.is_file():
+            return []
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise SatchelError(f"{path}: a settings file may be at most 1 MB")
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return [(_normal(key), value, str(path)) for key, value in _flatten(table)]
+    except UnicodeDecodeError:
+        raise SatchelError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SatchelError(f"{path}: {error}") from None
+
+
+def _from_environment() -> Iterator[tuple[Key, Any, str]]:
+    for variable, value in os.environ.items():
+        if not variable.startswith("SATCHEL_") or variable == "SATCHEL_HOME" or not value:
+            continue
+        name = variable.removeprefix("SATCHEL_").lower().replace("__", "_")
+        if name in _SPELLINGS:
+            yield _SPELLINGS[name], value, variable
+        elif close := difflib.get_close_matches(name, _SPELLINGS, n=1, cutoff=0.8):
+            raise SatchelError(
+                f"{variable}: unknown setting; did you mean SATCHEL_{close[0].upper()}?"
+            )
+
+
+def _from_flag(flag: str) -> tuple[Key, Any, str]:
+    name, equals, value = flag.partition("=")
+    if not equals:
+        raise SatchelError(f"--set {flag}: write it as KEY=VALUE")
+    section, *middle = name.split(".")
+    key = (section, ".".join(middle[:-1]), middle[-1]) if len(middle) > 1 else (section, *middle)
+    key = _normal(key)
+    return _KEYS.get(key[0], key) if len(key) == 1 else key, value, "the command line"

@@ -1,0 +1,1 @@
+"""SQLite for edits and receipts, and plain files for originals."""

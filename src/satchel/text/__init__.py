@@ -1,0 +1,1 @@
+"""Small facts about text: tokens, JSON, excerpts, search terms and rules."""

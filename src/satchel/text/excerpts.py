@@ -1,0 +1,35 @@
+"""Short forms of a text."""
+
+import re
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_CODE_FENCE = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def encodable(text: str) -> str:
+    """The text with each lone surrogate spelt out, so that it can be written as UTF-8."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def printable(text: str) -> str:
+    """The text without the control codes that a terminal would obey."""
+    return _CONTROL.sub("", encodable(text))
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[:limit].rstrip() + "…"
+
+
+def one_line(text: str, limit: int) -> str:
+    return clip(" ".join(text[: 4 * limit].split()), limit)
+
+
+def line_count(text: str) -> int:
+    return text.count("\n") + (bool(text) and not text.endswith("\n"))
+
+
+def sentences(text: str) -> list[str]:
+    """The sentences of prose, verbatim, without fenced code."""
+    parts = _SENTENCE_END.split(_CODE_FENCE.sub("", text))
+    return [part.strip() for part in parts if part.strip()]

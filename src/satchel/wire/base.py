@@ -1,0 +1,170 @@
+"""What the three APIs have in common: a list of messages, each with blocks."""
+
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from satchel.context.edits import Shown
+from satchel.context.items import Item, Kind, Media
+from satchel.models import Usage
+from satchel.text.jsonio import Json, dumps
+
+IMAGE_TOKENS = 1_500
+_DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the engine needs to know of a request."""
+
+    model: str
+    items: list[Item]
+    head: list[str]  # the tools and the system prompt, where they stand outside the messages
+    has_tools: bool
+    max_output: int | None = None
+    cache_lifetime: float | None = None  # 0 with no cache, None for the model's usual
+    turn_opens_with_thinking: bool = False
+
+
+@dataclass
+class Progress:
+    """What a reply has told so far."""
+
+    usage: Usage | None = None
+    finished: bool = False
+    error: str = ""
+
+
+class Wire(ABC):
+    name: str
+    path: str
+    side_paths: tuple[str, ...] = ()
+    field = "messages"
+    strips_thinking = False  # whether the API refuses thinking that follows an edit
+
+    @abstractmethod
+    def read(self, body: Json) -> Reading | None:
+        """None where the history is out of reach, as when the server holds it."""
+
+    def write(self, body: Json, items: list[Item], shown: list[Shown], guide: str) -> Json:
+        """The request with the view in place of its history. What is unchanged is shared."""
+        source = body[self.field]
+        sizes = Counter(item.place[0] for item in items)
+        messages: list[Json] = []
+        after_own = False
+        for at, group in groupby(shown, lambda entry: entry.item and entry.item.place[0]):
+            entries = list(group)
+            if at is None:
+                for entry in entries:
+                    self.append(messages, self.message(entry.text or "", entry.from_model, source))
+            else:
+                whole = len(entries) == sizes[at] and all(e.text is None for e in entries)
+                message = source[at] if whole else self.patch(source[at], entries)
+                if after_own:
+                    self.append(messages, message)
+                else:
+                    messages.append(message)
+            after_own = at is None
+        written = {**body, self.field: messages}
+        return self.with_guide(written, guide) if guide else written
+
+    @abstractmethod
+    def patch(self, message: Json, entries: list[Shown]) -> Json:
+        """A copy of the message that holds only these entries."""
+
+    @abstractmethod
+    def message(self, text: str, from_model: bool, neighbours: list[Json]) -> Json:
+        """A message of Satchel's own."""
+
+    @abstractmethod
+    def with_guide(self, body: Json, guide: str) -> Json: ...
+
+    def append(self, messages: list[Json], message: Json) -> None:
+        """Joins neighbouring user messages, since some chat templates insist on alternation."""
+        if messages and messages[-1].get("role") == message.get("role") == "user":
+            content = self.blocks(messages[-1]["content"]) + self.blocks(message["content"])
+            messages[-1] = {**messages[-1], **message, "content": content}
+        else:
+            messages.append(message)
+
+    def blocks(self, content: Any) -> list[Json]:
+        return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+    @abstractmethod
+    def note(self, progress: Progress, event: Json) -> None:
+        """Takes in a stream's event, or a whole reply."""
+
+    def error_body(self, message: str, status: int) -> Json:
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        return {"error": {"message": message, "type": kind, "param": None, "code": None}}
+
+    def error_event(self, message: str) -> bytes:
+        return b"data: " + dumps(self.error_body(message, 502)) + b"\n\n"
+
+
+def json_text(value: Any) -> str:
+    """JSON without cache markers, which move from one request to the next."""
+    if isinstance(value, dict):
+        value = {key: part for key, part in value.items() if key not in _CACHE_MARKERS}
+    return dumps(value).decode()
+
+
+_CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
+
+
+def cache_marks(parts: Any) -> Json:
+    """The cache markers within content that is about to be replaced."""
+    marked = parts if isinstance(parts, list) else []
+    return {key: part[key] for part in marked for key in _CACHE_MARKERS if part.get(key)}
+
+
+def tools_text(body: Json) -> list[str]:
+    return [json_text(tool) for tool in body.get("tools") or () if not tool.get("defer_loading")]
+
+
+def media_of(part: Json) -> Media | None:
+    """An inline image or file, in the form of any of the APIs."""
+    source = part.get("source")
+    if isinstance(source, dict) and source.get("type") == "base64":
+        return Media(source["media_type"], source["data"])
+    url = part.get("image_url") or part.get("file") or part
+    url = url.get("url") or url.get("file_data") if isinstance(url, dict) else url
+    match = _DATA_URL.match(url) if isinstance(url, str) else None
+    return Media(match[1], match.string[match.end() :]) if match else None
+
+
+def result(place: tuple[int, int], call_id: str, content: Any) -> Item:
+    """A tool's result. A part that is neither text nor media is not understood, so it stays."""
+    item = Item(Kind.RESULT, place, call_id=call_id)
+    if not isinstance(content, list):
+        item.text = content if isinstance(content, str) else json_text(content or "").strip('"')
+        item.fixed = isinstance(content, dict)
+        return item
+    texts = []
+    for part in content:
+        if part.get("type") in ("text", "input_text", "output_text"):
+            texts.append(part["text"])
+        elif media := media_of(part):
+            item.media += (media,)
+            item.unseen_tokens += IMAGE_TOKENS
+        else:
+            texts.append(json_text(part))
+            item.fixed = True
+    item.text = "\n".join(texts)
+    return item
+
+
+def other(kind: Kind, place: tuple[int, int], part: Json) -> Item:
+    """A block that passes through as it came."""
+    if media := media_of(part):
+        return Item(kind, place, media=(media,), unseen_tokens=IMAGE_TOKENS)
+    return Item(kind, place, json_text(part), fixed=kind is Kind.OTHER_REPLY)
+
+
+def number(source: Any, *path: str) -> int:
+    for key in path:
+        source = source.get(key) if isinstance(source, dict) else None
+    return source if isinstance(source, int) else 0

@@ -1,0 +1,106 @@
+"""Chat Completions, as OpenAI and the servers that follow it speak it."""
+
+from collections.abc import Iterator
+
+from satchel.context.edits import Shown
+from satchel.context.items import Item, Kind
+from satchel.models import Usage
+from satchel.text.jsonio import Json
+from satchel.wire import base
+from satchel.wire.base import Progress, Reading, Wire
+
+
+class Chat(Wire):
+    name = "chat"
+    path = "/chat/completions"
+
+    def read(self, body: Json) -> Reading | None:
+        messages = body["messages"]
+        return Reading(
+            model=body.get("model") or "",
+            items=[item for at, entry in enumerate(messages) for item in self._items(at, entry)],
+            head=base.tools_text(body),
+            has_tools=bool(body.get("tools")),
+            max_output=base.number(body, "max_completion_tokens")
+            or base.number(body, "max_tokens"),
+        )
+
+    def _items(self, at: int, message: Json) -> Iterator[Item]:
+        role, place = message["role"], (at, 0)
+        parts = self.blocks(message.get("content"))
+        if role == "tool":
+            yield base.result(place, message["tool_call_id"], message.get("content"))
+        elif role == "user":
+            for index, part in enumerate(parts or [{}]):
+                if part.get("type") == "text":
+                    yield Item(Kind.TYPED, (at, index), part["text"])
+                else:
+                    yield base.other(Kind.OTHER_INPUT, (at, index), part)
+        elif role == "assistant":
+            yield from self._reply(place, message, parts)
+        elif role in ("system", "developer"):
+            yield Item(Kind.SYSTEM, place, "\n".join(part.get("text", "") for part in parts))
+        else:
+            yield Item(Kind.OTHER_INPUT, place, base.json_text(message), fixed=True)
+
+    def _reply(self, place: tuple[int, int], message: Json, parts: list[Json]) -> Iterator[Item]:
+        """A reply is one message, kept or hidden whole, so a vendor's own fields ride along."""
+        thought = message.get("reasoning_content") or message.get("reasoning") or ""
+        text = "\n".join(part.get("text", "") for part in parts)
+        yield Item(Kind.SAID, place, text, unseen_tokens=len(thought) // 4)
+        for call in message.get("tool_calls") or ():
+            tool = call.get("function") or call["custom"]
+            args = tool.get("arguments", tool.get("input"))
+            yield Item(Kind.CALL, place, "", call["id"], tool["name"], args)
+
+    def patch(self, message: Json, entries: list[Shown]) -> Json:
+        if message["role"] == "tool" or isinstance(message["content"], str):
+            text = entries[0].text
+            marks = base.cache_marks(message["content"])
+            return {
+                **message,
+                "content": [{"type": "text", "text": text, **marks}] if marks else text,
+            }
+        kept = [(message["content"][item.place[1]], text) for item, text, _ in entries if item]
+        content = [part if text is None else {**part, "text": text} for part, text in kept]
+        return {**message, "content": content}
+
+    def append(self, messages: list[Json], message: Json) -> None:
+        last = messages[-1] if messages else {}
+        texts = [last.get("content"), message.get("content")]
+        if last.get("role") == message["role"] == "user" and all(isinstance(t, str) for t in texts):
+            messages[-1] = {**message, "content": "\n\n".join(map(str, texts))}
+        else:
+            super().append(messages, message)
+
+    def message(self, text: str, from_model: bool, neighbours: list[Json]) -> Json:
+        if not from_model:
+            return {"role": "user", "content": text}
+        # DeepSeek wants the field on every reply of a conversation that thinks.
+        first = next((m for m in neighbours if m["role"] == "assistant"), {})
+        thought = {"reasoning_content": ""} if "reasoning_content" in first else {}
+        return {"role": "assistant", "content": text, **thought}
+
+    def with_guide(self, body: Json, guide: str) -> Json:
+        # Many chat templates take one system message only.
+        first, *rest = body["messages"]
+        if first["role"] not in ("system", "developer"):
+            return {**body, "messages": [{"role": "system", "content": guide}, first, *rest]}
+        old = first.get("content") or ""
+        content = f"{old}\n\n{guide}" if isinstance(old, str) else old + self.blocks(guide)
+        return {**body, "messages": [{**first, "content": content}, *rest]}
+
+    def note(self, progress: Progress, event: Json) -> None:
+        progress.finished |= any(
+            choice.get("finish_reason") for choice in event.get("choices") or ()
+        )
+        if event.get("error"):
+            progress.error, progress.finished = base.json_text(event), True
+        if usage := event.get("usage"):
+            read = base.number(usage, "prompt_tokens_details", "cached_tokens")
+            progress.usage = Usage(
+                prompt=base.number(usage, "prompt_tokens"),
+                read=read or base.number(usage, "prompt_cache_hit_tokens"),
+                written=base.number(usage, "prompt_tokens_details", "cache_write_tokens"),
+                output=base.number(usage, "completion_tokens"),
+            )

@@ -1,0 +1,133 @@
+"""Anthropic Messages."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from satchel.context.edits import Shown
+from satchel.context.items import Item, Kind
+from satchel.models import HOUR, Usage
+from satchel.text.jsonio import Json, dumps
+from satchel.wire import base
+from satchel.wire.base import Progress, Reading, Wire
+
+_THINKING = ("thinking", "redacted_thinking")
+_SIGNATURE_CHARS_PER_TOKEN = 6
+_ERROR_TYPES = {400: "invalid_request_error", 403: "permission_error", 413: "request_too_large"}
+
+
+class Messages(Wire):
+    name = "messages"
+    path = "/messages"
+    side_paths = ("/messages/count_tokens",)
+    strips_thinking = True
+
+    def read(self, body: Json) -> Reading | None:
+        if (body.get("thread") or {}).get("type") == "continue":
+            return None
+        system = self.blocks(body.get("system"))
+        marks = [part.get("cache_control") for part in (*(body.get("tools") or ()), *system)]
+        items: list[Item] = []
+        for at, message in enumerate(body["messages"]):
+            blocks = self.blocks(message["content"])
+            marks += [block["cache_control"] for block in blocks if "cache_control" in block]
+            items += self._items(at, message["role"], blocks)
+        # The last marker decides how long the history lives.
+        mark = body.get("cache_control") or next(filter(None, reversed(marks)), None)
+        return Reading(
+            model=body["model"],
+            items=items,
+            head=[*base.tools_text(body), *(block.get("text", "") for block in system)],
+            has_tools=bool(body.get("tools")),
+            max_output=base.number(body, "max_tokens"),
+            cache_lifetime=0 if mark is None else HOUR if mark.get("ttl") == "1h" else None,
+            turn_opens_with_thinking=(body.get("thinking") or {}).get("type") == "enabled",
+        )
+
+    def _items(self, at: int, role: str, blocks: list[Json]) -> Iterator[Item]:
+        if role not in ("user", "assistant"):
+            text = "\n".join(block.get("text") or base.json_text(block) for block in blocks)
+            yield Item(Kind.SYSTEM, (at, 0), text)
+            return
+        reply = role == "assistant"
+        if not blocks:
+            yield Item(Kind.OTHER_REPLY if reply else Kind.OTHER_INPUT, (at, 0))
+        for index, block in enumerate(blocks):
+            place, kind = (at, index), block.get("type")
+            if kind == "text":
+                yield Item(Kind.SAID if reply else Kind.TYPED, place, block["text"])
+            elif kind == "tool_result":
+                item = base.result(place, block["tool_use_id"], block.get("content"))
+                item.failed = bool(block.get("is_error"))
+                item.fixed = item.fixed or bool(block.get("status"))  # an async tool
+                yield item
+            elif kind == "tool_use":
+                item = Item(Kind.CALL, place, "", block["id"], block["name"], block["input"])
+                item.fixed = (block.get("caller") or {}).get("type", "direct") != "direct"
+                yield item
+            elif kind in _THINKING:
+                sealed = block.get("signature") or block.get("data") or ""
+                size = len(sealed) // _SIGNATURE_CHARS_PER_TOKEN if len(sealed) > 200 else 0
+                size = max(size, len(block.get("thinking") or "") // 4)
+                yield Item(Kind.THINKING, place, unseen_tokens=size)
+            else:
+                yield base.other(Kind.OTHER_REPLY if reply else Kind.OTHER_INPUT, place, block)
+
+    def write(self, body: Json, items: list[Item], shown: list[Shown], guide: str) -> Json:
+        written = super().write(body, items, shown, guide)
+        marks, kept = self._marks(body), self._marks(written)
+        if len(kept) < len(marks) and not body.get("cache_control"):
+            self._mark_end(written["messages"], marks[-1])
+        return written
+
+    def _marks(self, body: Json) -> list[Json]:
+        contents = (m["content"] for m in body["messages"] if isinstance(m["content"], list))
+        return [b["cache_control"] for blocks in contents for b in blocks if b.get("cache_control")]
+
+    def _mark_end(self, messages: list[Json], mark: Json) -> None:
+        """A breakpoint whose block was hidden moves to the end, unless one is there."""
+        if blocks := self.blocks(messages[-1]["content"]):
+            last = {"cache_control": mark, **blocks[-1]}
+            messages[-1] = {**messages[-1], "content": [*blocks[:-1], last]}
+
+    def patch(self, message: Json, entries: list[Shown]) -> Json:
+        blocks, content = self.blocks(message["content"]), []
+        for item, text, _ in entries:
+            assert item
+            block = blocks[item.place[1]]
+            if text is not None and item.kind is Kind.RESULT:
+                block = {**block, "content": text, **base.cache_marks(block.get("content"))}
+            elif text is not None:
+                block = {**block, "text": text}
+            content.append(block)
+        return {**message, "content": content}
+
+    def message(self, text: str, from_model: bool, neighbours: list[Json]) -> Json:
+        return {"role": "assistant" if from_model else "user", "content": self.blocks(text)}
+
+    def with_guide(self, body: Json, guide: str) -> Json:
+        return {**body, "system": self.blocks(body.get("system") or None) + self.blocks(guide)}
+
+    def note(self, progress: Progress, event: Json) -> None:
+        kind = event.get("type")
+        progress.finished |= kind in ("message", "message_stop", "error")
+        if kind == "error":
+            progress.error = base.json_text(event)
+        usage = (event.get("message") or event).get("usage")
+        if not usage:
+            return
+        rounds = [part for part in usage.get("iterations") or () if part.get("type") == "message"]
+        last = rounds[-1] if rounds else usage
+        read = base.number(last, "cache_read_input_tokens")
+        written = base.number(last, "cache_creation_input_tokens")
+        now = Usage(base.number(last, "input_tokens") + read + written, read, written)
+        # A later event may restate the input counts, or leave them out.
+        if progress.usage and progress.usage.prompt > now.prompt:
+            now = progress.usage
+        progress.usage = replace(now, output=base.number(usage, "output_tokens"))
+
+    def error_body(self, message: str, status: int) -> Json:
+        detail = {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}
+        return {"type": "error", "error": detail}
+
+    def error_event(self, message: str) -> bytes:
+        return b"event: error\ndata: " + dumps(self.error_body(message, 502)) + b"\n\n"
