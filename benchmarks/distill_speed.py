@@ -84,7 +84,9 @@ def measure_each(shared: Path, path: Path) -> None:
         size += path.write_bytes(log) / MB
         took += seconds(distill_stream, path)
         baseline += seconds(grep, path)
-    print(f"{'CI logs, one by one':22}{size:6.0f}{took:9.2f}{size / took:8.1f}{size / baseline:12.1f}")
+    print(
+        f"{'CI logs, one by one':22}{size:6.0f}{took:9.2f}{size / took:8.1f}{size / baseline:12.1f}"
+    )
 
 
 def main() -> None:

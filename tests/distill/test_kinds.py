@@ -167,6 +167,12 @@ def test_a_diff_loses_context_before_any_change(checked):
     assert all(line in result.text for line in diff.split("\n") if line.startswith(("+", "-")))
 
 
+def test_changes_are_not_routine_in_a_diff_that_follows_a_log(checked):
+    diff = diff_of(["a.py"], every=10)
+    shown = checked("\n".join([*server_log(900), diff])).text
+    assert all(line in shown for line in diff.split("\n") if line.startswith(("+", "-")))
+
+
 def test_a_diff_that_cannot_fit_names_every_file_and_counts_what_is_missing(checked):
     rows = checked(diff_of(["a.py", "b.py", "c.py"], every=2), 2000).text.split("\n")
     shown = sum(row.startswith(("+limit", "-limit")) for row in rows)

@@ -47,7 +47,7 @@ def kind_of(lines: list[str]) -> Kind:
         return "text"
 
     def share(test: Callable[[str], object]) -> float:
-        return sum(1 for line in sample if test(line)) / len(sample)
+        return len(list(filter(test, sample))) / len(sample)
 
     if share(_DIFF_LINE.match) > 0.6 and _opens_as_diff(lines):
         return "diff"

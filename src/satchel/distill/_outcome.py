@@ -19,7 +19,7 @@ _VAGUE = re.compile(
     r"|\[-\] |---- |(?:Failure:|Error:|FAIL|FAIL \S++)$|thread .* panicked at \S++(?<=:)$)"
 )
 # Forms that prose and source share with reports. They count only beside other evidence.
-_AMBIGUOUS = re.compile(r"\s*+(?:\d+\) |[×✖✗✘❌●] |\[-\] |_++ |\w*[Ee]rror: .*[,;{]$)")
+_AMBIGUOUS = re.compile(r"\s*+(?:\d+\) |[×✖✗✘❌●] |\[-\] |_++ |\w*[Ee]rror:(?: .*[,;{])?$)")
 _TALK_OF_EXIT = re.compile(r"^\s*+(?:[-*#]|//) |`|\b(?:if|when|should|will)\b")
 
 

@@ -71,8 +71,10 @@ def odd_rows(lines: list[str]) -> set[int]:
 
 def _rare_rows(column: Sequence[_Value], most: float) -> list[int] | None:
     """The rows that hold a rare value, or None if they are more than the share `most`."""
-    if column.count(column[0]) == len(column):
+    if column[0] == column[-1] and column.count(column[0]) == len(column):
         return []
+    if len(set(column)) * 2 > (1 + most) * len(column):  # then too many must be rare
+        return None
     rare = {value for value, count in Counter(column).items() if count <= _RARE}
     if len(rare) > most * len(column):
         return None

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import compress
 
 from satchel.distill._kinds import QUOTED, Kind, is_quoted
 from satchel.distill._reader import Section
@@ -137,6 +138,11 @@ def _keys(lines: list[str]) -> tuple[dict[int, Signal], list[object]]:
     for index, signal in signals.items():
         if signal != Signal.PASSED or shapes[index] not in noise:
             keys[index] = (signal, shapes[index])
+    # A diff amid other output: no changed line is like another.
+    patch = next((shapes.index(s) for s in examples if s.startswith(b"diff --git ")), len(lines))
+    for index in range(patch, len(lines)):
+        if is_change(lines[index]):
+            keys[index] = (index, lines[index])
     return signals, keys
 
 
@@ -146,10 +152,10 @@ def _signals(
     """The signals by line index. Lines that differ only in non-zero digits are judged once."""
     distinct = list(examples)
     suspects = {distinct[index] for index in clued(b"\n".join(distinct))}
-    suspects.update(shape for shape, line in examples.items() if OPENING.match(line))
+    suspects.update(compress(distinct, map(OPENING.match, examples.values())))
     judged: dict[bytes, Signal] = {}
     signals = {}
-    for index in [index for index, shape in enumerate(shapes) if shape in suspects]:
+    for index in compress(range(len(lines)), map(suspects.__contains__, shapes)):
         key = lines[index].encode(errors="replace").translate(_ONES)
         signal = judged.get(key)
         if signal is None:
