@@ -65,7 +65,12 @@ def responses_reply(reply, number, model, tokens, cached, signature):
         said = {"role": "assistant", "status": "completed", "content": [part]}
         output.append({"type": "message", "id": f"msg_{tag}", **said})
     for at, call in enumerate(reply.calls):
-        item = {"id": f"fc_{tag}_{at}", "call_id": call.id, "name": call.name}
+        item = {
+            "id": f"fc_{tag}_{at}",
+            "call_id": call.id,
+            "name": call.name,
+            "status": "completed",
+        }
         if isinstance(call.args, str):
             output.append({"type": "custom_tool_call", **item, "input": call.args})
         else:
@@ -83,6 +88,9 @@ def responses_reply(reply, number, model, tokens, cached, signature):
     events = [{"type": "response.created", "response": started}]
     for index, item in enumerate(output):
         events.append({"type": "response.output_item.added", "output_index": index, "item": item})
+        if item["type"] == "message":
+            place = {"item_id": item["id"], "output_index": index, "content_index": 0}
+            events.append({"type": "response.output_text.delta", **place, "delta": reply.text})
         events.append({"type": "response.output_item.done", "output_index": index, "item": item})
     return whole, [*events, {"type": "response.completed", "response": whole}]
 

@@ -14,7 +14,7 @@ def blocks(content):
 def unmarked(value):
     if isinstance(value, dict):
         return {key: unmarked(item) for key, item in value.items() if key != "cache_control"}
-    return [unmarked(item) for item in value] if isinstance(value, list) else value
+    return [unmarked(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def prompt(wire, body):
@@ -50,6 +50,9 @@ def sign(body):
 
 
 def thinking_faults(body):
+    binding = (body.get("thinking") or {}).get("block_binding") or {}
+    if binding.get("prefix_mismatch_behavior") == "drop_block":
+        return []
     previous = ""
     for block, due in _signatures(body):
         if block:

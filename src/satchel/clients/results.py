@@ -65,8 +65,8 @@ def outcome_of(call: Item, action: Action, result: Item) -> Outcome:
         return Outcome(True, "the user rejected this call", words, trailer)
     if action.act is Act.ASK and not result.failed:
         return Outcome(user_words=text, trailer=trailer)
-    if _REJECTED.match(text) and len(text) < 4_000:
-        # Chat has no error flag. The words stay, inside their result, and are never quoted.
+    if not result.flags_failure and _REJECTED.match(text) and len(text) < 4_000:
+        # With no error flag to go by, the words stay inside their result and are never quoted.
         return Outcome(True, "the call was rejected", trailer=result.text)
     if action.act is Act.READ and len(text) < 600 and _UNCHANGED.search(text or result.text):
         return Outcome(unchanged=True, trailer=trailer)

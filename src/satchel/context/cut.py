@@ -231,14 +231,15 @@ class _Cut:
 
     def _write_pack(self) -> None:
         hidden = {step.number for step in self.steps if step.key in self.edits.folded}
-        if not hidden:
+        place = max(hidden, default=len(self.steps) - 2)
+        if place < 1:
             return
-        index = self.originals.index(self.steps[: max(hidden) + 1])
+        index = self.originals.index(self.steps[: place + 1])
         state = State(self.steps, hidden, self.brief.words, self.files)
         allowance = max(
             min(int(P["pack"] * self.scale), self.budget.history // 2), int(400 * self.squeeze)
         )
-        at = min([max(hidden), *(step.number - 1 for step in self._open_turn()[:1])])
+        at = min([place, *(step.number - 1 for step in self._open_turn()[:1])])
         self.edits.notes[self.steps[at].key] = pack(state, index, self.brief.folder, allowance)
 
 

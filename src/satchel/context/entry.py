@@ -15,6 +15,7 @@ _MOSTLY_ROUTINE = 0.5
 # Output that is not routine may all be wanted. It is sampled only at this multiple of the limit.
 _TOO_MUCH_TO_READ = 4
 _SAMPLE_CHARS_PER_TOKEN = 3
+ASKED_AGAIN_WITHIN = 3  # steps
 
 
 def reads_archive(exchange: Exchange, folder: str) -> bool:
@@ -70,14 +71,17 @@ def shrink(exchange: Exchange, options: Context, originals: Originals) -> str | 
     return text
 
 
-def is_candidate(text: str, tokens: int, options: Context) -> bool:
-    lines = min(options.max_tool_output_lines, options.max_file_lines)
-    return tokens > options.max_inline_tokens or line_count(text) > lines
+def asked_again(exchange: Exchange, steps: list[Step], edits: Edits) -> bool:
+    """Whether the agent repeats a read that it was just given in part, and so wants all of it."""
+    return exchange.action.act in (Act.READ, Act.DIFF) and any(
+        earlier.action == exchange.action and earlier.result.key in edits.on_entry
+        for earlier in exchanges(steps[max(0, exchange.step - ASKED_AGAIN_WITHIN) : exchange.step])
+    )
 
 
 def _long_file(exchange: Exchange, options: Context, originals: Originals) -> str | None:
     copy = files.copy_of(exchange)
-    if len(copy.code) <= options.max_file_lines or not exchange.shows_file:
+    if len(copy.code) <= options.max_file_lines or exchange.outcome.failed:
         return None
     if len(exchange.action.paths) > 1:
         return None  # line numbers would be those of no file

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from satchel import syntax
-from satchel.context.items import Exchange
+from satchel.context.items import Act, Exchange
 
 LINE_NUMBER = re.compile(r"^ *(\d{1,7})(?:→|\t|: ?|\| ?)", re.MULTILINE)
 
@@ -74,6 +74,9 @@ def copy_of(exchange: Exchange) -> Copy:
 
 def outline(exchange: Exchange, copy: Copy, after: int = 0, most: int = 120) -> list[str]:
     """The definitions in a copy past line `after`, outermost first where they are too many."""
+    if exchange.action.act is Act.DIFF:
+        numbered = enumerate(copy.code[after:], after + 1)
+        return [f"{at}: {line}" for at, line in numbered if line.startswith("diff ")][:most]
     if len(exchange.action.paths) != 1 or "," in exchange.action.span:
         return []
     symbols = syntax.outline(exchange.action.paths[0], "\n".join(copy.code))

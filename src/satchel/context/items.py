@@ -42,6 +42,7 @@ class Item:
     name: str = ""
     args: Any = None
     failed: bool = False
+    flags_failure: bool = False  # its wire has a field for that, which output cannot forge
     fixed: bool = False  # the API's rules forbid changing it or hiding its step
     media: tuple[Media, ...] = ()
     unseen_tokens: int = 0  # what it costs beyond its text

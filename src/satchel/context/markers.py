@@ -52,7 +52,7 @@ def first_part(
     outline = files.outline(exchange, copy, after=last_shown, most=most)
     note = (
         f"[Satchel: lines {last_shown + 1}-{copy.last} are NOT shown, and you have not read them. "
-        f"Ask for the range that you need, or see {originals.pointer(exchange.result)}."
+        f"Ask for the range that you need. Whole in {originals.pointer(exchange.result)}."
         f"{' Their outline:' if outline else ''}]"
     )
     return _joined(

@@ -13,7 +13,7 @@ from satchel.models import Model
 
 # No cut for profit takes the bill above this multiple of the unmanaged one. The promise is 1.10;
 # the rest is left for look-ups.
-_BILL_GUARD = 1.06
+_BILL_GUARD = 1.08
 _REQUESTS_AHEAD = 2
 # Where a cut voids thinking, it comes sooner if the user has just spoken and later if not.
 _AT_A_PAUSE, _IN_MID_THOUGHT = 0.7, 1.1

@@ -176,14 +176,14 @@ class Decider:
             return Edits(guide=markers.GUIDE if log.reading.has_tools and managing else "")
         if self.past.step == len(log.steps) - 1:
             return Edits()  # these results have been sent before
-        log.explain(len(log.steps) - 1)
-        texts = {}
+        log.explain(-1 - entry.ASKED_AGAIN_WITHIN)
+        texts, shrinking = {}, managing and options.shrink_on_entry
         for exchange in log.steps[-1].exchanges:
             text = None
             if exchange.outcome.unchanged:
                 log.explain()
                 text = entry.restore(exchange, log.steps, edits)
-            elif managing and options.shrink_on_entry:
+            elif shrinking and not entry.asked_again(exchange, log.steps, edits):
                 text = entry.shrink(exchange, options, self.originals)
             if text:
                 texts[exchange.result.key] = text

@@ -85,8 +85,9 @@ def _leaving(client: Client, tally: Tally) -> Iterator[str]:
     for label, tokens in tally.outgrown.items():
         if "/" not in label:
             yield (
-                f"this conversation's whole history, about {tokens:,} tokens, is too long to resume "
-                f"without Satchel. To leave, compact it first: {client.way_out.format(id=label)}"
+                f"this conversation's whole history, about {tokens:,} tokens, no longer fits the "
+                "window without Satchel. To leave, compact it first: "
+                + client.way_out.format(id=label)
             )
 
 

@@ -28,7 +28,7 @@ class Upstream:
     def __init__(self, url: str, environment: Mapping[str, str]) -> None:
         self.url = _parsed(url.strip(), "the upstream", ("http", "https"))
         self._environment = environment
-        self._proxy = self._outgoing_proxy()
+        self.proxy = self._outgoing_proxy()
 
     @property
     def name(self) -> str:
@@ -51,7 +51,7 @@ class Upstream:
     def client(self) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
             verify=self._tls(),
-            proxy=self._proxy,
+            proxy=self.proxy,
             trust_env=False,
             follow_redirects=False,
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=50),

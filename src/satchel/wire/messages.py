@@ -57,7 +57,7 @@ class Messages(Wire):
                 yield Item(Kind.SAID if reply else Kind.TYPED, place, block["text"])
             elif kind == "tool_result":
                 item = base.result(place, block["tool_use_id"], block.get("content"))
-                item.failed = bool(block.get("is_error"))
+                item.failed, item.flags_failure = bool(block.get("is_error")), True
                 item.fixed = item.fixed or bool(block.get("status"))  # an async tool
                 yield item
             elif kind == "tool_use":

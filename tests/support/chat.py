@@ -1,0 +1,203 @@
+"""A coding client in miniature: it keeps a whole history and sends it on any of the wires."""
+
+import copy
+import json
+import random
+import re
+from pathlib import Path
+
+from satchel import paths
+from satchel.engine import Engine, Request
+from satchel.settings import Settings
+from satchel.store.archive import FileArchive
+from satchel.store.database import Database
+from satchel.wire import WIRES
+from satchel.wire.base import Progress
+from support.api_replies import Call, Reply
+from support.provider import Model, Seen
+
+WIRE_NAMES = ("messages", "responses", "chat")
+MODELS = {"messages": "claude-opus-4-5", "responses": "gpt-5.5", "chat": "deepseek-v4-pro"}
+PATHS = {"messages": "/v1/messages", "responses": "/v1/responses", "chat": "/v1/chat/completions"}
+MARK = {"cache_control": {"type": "ephemeral"}}
+POINTER = re.compile(r"(/\S+\.txt) \((\d+) lines, (\d+) bytes")
+WORDS = ["order", "price", "cart", "stock", "ledger", "refund", "route", "queue", "label", "batch"]
+
+
+def source(name, lines=120):
+    """A Python module in which every line is unlike any other."""
+    pick = random.Random(name).choice
+    return "\n".join(
+        f"def {name}_{pick(WORDS)}_{n}({pick(WORDS)}):"
+        if n % 6 == 0
+        else f"    {pick(WORDS)}_{n} = load_{pick(WORDS)}('{name}', {n}) + {pick(WORDS)}"
+        for n in range(lines)
+    )
+
+
+def numbered(text):
+    return "\n".join(f"{n}\t{line}" for n, line in enumerate(text.split("\n"), 1))
+
+
+def settings_of(window=None, models=None, **context):
+    limits = {"context_window": window, "max_output_tokens": 500} if window else {}
+    return Settings.model_validate({"model": limits, "context": context, "models": models or {}})
+
+
+def engine_of(settings=None, notices=None, project="project"):
+    home = paths.home()
+    notify = [].append if notices is None else notices.append
+    return Engine(
+        settings or Settings(), Database(home), FileArchive(home, project), project, notify
+    )
+
+
+def archived():
+    files = sorted((paths.home() / "archive").glob("*/*.txt"))
+    return "\n".join(file.read_bytes().decode() for file in files)
+
+
+def broken_pointers(text):
+    """The markers whose file is missing, or is not of the size that they state."""
+    found = [(Path(path), int(size)) for path, _, size in POINTER.findall(text)]
+    found += [(Path(path), None) for path in re.findall(r"is listed in (\S+\.txt)", text)]
+    return [p for p, size in found if not p.exists() or size not in (None, p.stat().st_size)]
+
+
+class History:
+    """Messages in one wire's own form."""
+
+    def __init__(self, wire="messages", model=None, system="You are a coding agent."):
+        self.wire, self.model, self.system = wire, model or MODELS[wire], system
+        self.messages, self.extra = [], {}
+
+    def body(self):
+        schema = {"type": "object"}
+        tools = ("Read", "Edit", "Bash")
+        if self.wire == "responses":
+            tools = [{"type": "function", "name": name, "parameters": schema} for name in tools]
+            fields = {"instructions": self.system, "tools": tools, "input": list(self.messages)}
+        elif self.wire == "chat":
+            tools = [{"type": "function", "function": {"name": name}} for name in tools]
+            system = {"role": "system", "content": self.system}
+            fields = {"tools": tools, "messages": [system, *self.messages]}
+        else:
+            *earlier, last = self.messages
+            last = {**last, "content": [*last["content"][:-1], {**last["content"][-1], **MARK}]}
+            fields = {
+                "max_tokens": 500,
+                "tools": [{"name": name, "input_schema": schema} for name in tools],
+                "system": [{"type": "text", "text": self.system, **MARK}],
+                "messages": [*earlier, last],
+            }
+        return {"model": self.model, **fields, **self.extra}
+
+    def user(self, text, role="user"):
+        part = {"type": "input_text" if self.wire == "responses" else "text", "text": text}
+        self.messages.append({"role": role, "content": text if self.wire == "chat" else [part]})
+        return self
+
+    def take(self, reply):
+        if self.wire == "responses":
+            self.messages += reply["output"]
+        elif self.wire == "chat":
+            self.messages.append(reply["choices"][0]["message"])
+        else:
+            self.messages.append({"role": "assistant", "content": reply["content"]})
+
+    def results(self, calls, outputs, failed=False):
+        pairs = [(call.id, output) for call, output in zip(calls, outputs, strict=True)]
+        if self.wire == "responses":
+            kind = "function_call_output"
+            self.messages += [{"type": kind, "call_id": id_, "output": out} for id_, out in pairs]
+        elif self.wire == "chat":
+            self.messages += [
+                {"role": "tool", "tool_call_id": i, "content": out} for i, out in pairs
+            ]
+        elif pairs:
+            flag = {"is_error": True} if failed else {}
+            blocks = [
+                {"type": "tool_result", "tool_use_id": i, "content": o, **flag} for i, o in pairs
+            ]
+            self.messages.append({"role": "user", "content": blocks})
+
+
+class Chat(History):
+    """A conversation through the engine to the strict provider, with no HTTP in between."""
+
+    def __init__(self, wire="messages", model=None, settings=None, label="", **provider):
+        super().__init__(wire, model)
+        self.settings, self.label, self.notices = settings, label, []
+        self.engine = engine_of(settings, self.notices)
+        provider.setdefault("binds_thinking", self.model == "claude-opus-5-6")
+        self.provider = Model(**{"thinks": wire != "messages", **provider})
+        self.now, self.secrets, self.cuts, self.files = 1_800_000_000.0, (), [], 0
+
+    @property
+    def seen(self):
+        return self.provider.seen[-1]
+
+    @property
+    def pack(self):
+        return re.search(r"<satchel-state>.*</satchel-state>", self.seen.text, re.DOTALL)[0]
+
+    def restart(self, settings=None):
+        self.engine.store.close()
+        self.engine = engine_of(settings or self.settings, self.notices)
+
+    def fork(self):
+        twin = copy.copy(self)
+        twin.messages, twin.cuts = list(self.messages), list(self.cuts)
+        return twin
+
+    def prepare(self, side=False):
+        body = json.loads(json.dumps(self.body()))
+        request = Request(WIRES[self.wire], body, self.now, self.label, self.secrets, side)
+        return self.engine.prepare(request)
+
+    def send(self, reply=None):
+        """Sends the history as it stands, and gives the provider's reply."""
+        self.provider.script = lambda seen: reply or Reply("Done.")
+        prepared = self.prepare()
+        status, answer, _ = self.provider.answer(Seen(self.wire, prepared.body))
+        if status != 200 and (again := self.engine.recover(prepared, json.dumps(answer))):
+            prepared = again
+            status, answer, _ = self.provider.answer(Seen(self.wire, prepared.body))
+        assert status == 200, answer
+        progress = Progress()
+        WIRES[self.wire].note(progress, answer)
+        self.engine.record(prepared, progress.usage)
+        self.cut = prepared.decision.checkpoint.cut if prepared.decision else ""
+        self.cuts += [self.cut] if self.cut else []
+        self.now += 5
+        return answer
+
+    def step(self, *calls, said="", failed=False):
+        """One request. Each call is a name, its arguments and the result that it then gets."""
+        made = [Call(name, args) for name, args, _ in calls]
+        self.take(self.send(Reply(said, made)))
+        self.results(made, [output for _, _, output in calls], failed)
+        return self
+
+    def answer(self, text="Done."):
+        return self.step(said=text)
+
+    def read(self, name, lines=120, said=""):
+        call = ("Read", {"file_path": f"/src/{name}.py"}, numbered(source(name, lines)))
+        return self.step(call, said=said)
+
+    def run(self, command, output, failed=False, said=""):
+        return self.step(("Bash", {"command": command}, output), failed=failed, said=said)
+
+    def work(self, steps=1, lines=120):
+        for _ in range(steps):
+            self.files += 1
+            self.read(f"mod{self.files}", lines)
+        return self
+
+    def work_until_cuts(self, cuts):
+        wanted = len(self.cuts) + cuts
+        for _ in range(60 * cuts):
+            if len(self.work().cuts) >= wanted:
+                return self
+        raise AssertionError("no cut came")

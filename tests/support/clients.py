@@ -1,0 +1,148 @@
+"""The real clients, in a throwaway home with a dummy key, and a scripted model for them."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import time
+from pathlib import Path
+
+from support.api_replies import Call, Reply
+from support.chat import source
+from support.serving import SATCHEL
+
+CLIENT_PATH = f"{Path(__file__).parents[2]}/.clients/node_modules/.bin:{os.environ['PATH']}"
+KEY = "dummy"
+RULE = "Never touch vendor/ while you work."
+FILES = 14
+RUN = [*SATCHEL, "run", "--set=context_window=50000", "--set=max_output_tokens=1000"]
+
+
+class Desk:
+    """A user's machine: a home, a project with some modules, and one client set up for a gateway."""
+
+    def __init__(self, folder, client, provider, model=None):
+        self.client, self.provider = client, provider
+        self.home, self.project = folder / "user", folder / "project"
+        self.home.mkdir(exist_ok=True)
+        self.project.mkdir(exist_ok=True)
+        subprocess.run(["git", "init", "-q"], cwd=self.project, check=True)
+        for n in range(FILES):
+            (self.project / f"mod{n}.py").write_text(source(f"mod{n}", 240) + "\n")
+        self.environment = {"PATH": CLIENT_PATH, "HOME": str(self.home)}
+        self.config = getattr(self, f"set_up_{client}")(f"{provider.url}/gateway", model)
+
+    def set_up_claude(self, url, model):
+        self.environment["ANTHROPIC_API_KEY"] = KEY
+        self.task, self.resume = ["-p"], ["-c", "-p"]
+        settings = {"env": {"ANTHROPIC_BASE_URL": url}, "model": model or "claude-opus-5-6"}
+        return self.write(".claude/settings.json", json.dumps(settings))
+
+    def set_up_codex(self, url, model):
+        self.environment["GATEWAY_KEY"] = KEY
+        self.task, self.resume = ["exec"], ["exec", "resume", "--last"]
+        return self.write(
+            ".codex/config.toml",
+            f'model = "{model or "gpt-6.1-sol"}"\nmodel_provider = "gateway"\n'
+            f'[model_providers.gateway]\nname = "Gateway"\nbase_url = "{url}/v1"\n'
+            'env_key = "GATEWAY_KEY"\n',
+        )
+
+    def set_up_opencode(self, url, model):
+        model = model or "anthropic/claude-opus-4-5"
+        self.task, self.resume = ["run"], ["run", "-c"]
+        name = model.partition("/")[2]
+        provider = {"options": {"baseURL": f"{url}/v1", "apiKey": KEY}, "models": {name: {}}}
+        config = {"$schema": "https://opencode.ai/config.json", "model": model}
+        config["provider"] = {model.partition("/")[0]: provider}
+        return self.write(".config/opencode/opencode.json", json.dumps(config))
+
+    def write(self, name, text):
+        file = self.home / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+        return file
+
+    def call(self, *command):
+        return subprocess.run(
+            command,
+            cwd=self.project,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=150,
+        )
+
+    def through_satchel(self, *args):
+        return self.call(*RUN, self.client, *args)
+
+    def type_through_satchel(self, args, keys, until):
+        """Types into the client's own screen, once it shows the last reply."""
+        tmux = ["tmux", "-S", str(self.home / "tmux")]
+        command = shlex.join([*RUN, self.client, *args])
+        self.call(*tmux, "new-session", "-d", "-x", "150", "-y", "50", command)
+
+        def wait_for(text):
+            for _ in range(300):
+                if text in (screen := self.call(*tmux, "capture-pane", "-p").stdout):
+                    return
+                time.sleep(0.2)
+            raise AssertionError(f"{text!r} is not on the screen:\n{screen}")
+
+        try:
+            wait_for("All done.")
+            self.call(*tmux, "send-keys", "-l", keys)
+            wait_for(keys)
+            time.sleep(1)
+            self.call(*tmux, "send-keys", "Enter")
+            wait_for(until)
+            time.sleep(1)
+        finally:
+            self.call(*tmux, "kill-server")
+
+    def alone(self, *args):
+        return self.call(self.client, *args)
+
+    def read(self, path):
+        if self.client == "codex":
+            return self.shell(f"cat {path}")
+        if self.client == "claude":
+            return Call("Read", {"file_path": str(path)})
+        return Call("read", {"filePath": str(path)})
+
+    def shell(self, command):
+        if self.client == "codex":
+            return Call("exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))")
+        return Call(
+            "Bash" if self.client == "claude" else "bash",
+            {"command": command, "description": "Run"},
+        )
+
+    def reads_of_all_modules(self):
+        return [self.read(self.project / f"mod{n}.py") for n in range(FILES)]
+
+    def play(self, calls):
+        """The main agent makes these calls in turn; one may be a function of the request."""
+        calls = list(calls)
+        self.main = []
+
+        def script(seen):
+            if is_summary_request(seen):
+                return Reply("<summary>Some modules were read.</summary>")
+            has_tools = seen.body.get("tools") or "additional_tools" in seen.text
+            if not has_tools or "x-claude-code-agent-id" in seen.headers:
+                return Reply("The side task is finished.")
+            self.main.append(seen)
+            if not calls:
+                return Reply("All done.")
+            call = calls.pop(0)
+            return Reply(calls=[call(seen) if callable(call) else call])
+
+        self.provider.script = script
+
+
+def is_summary_request(seen):
+    cues = "Respond with TEXT ONLY|CONTEXT CHECKPOINT COMPACTION|anchored summary"
+    return bool(re.search(cues, seen.text))
