@@ -63,14 +63,14 @@ class Context(Section):
     results_share: Share = 0.2
     buffer_share: Share = 0.1
     history_keep_rounds: Count = 10
-    recent_tokens: Count = 8_000
-    working_set_tokens: Count = 14_000
+    recent_tokens: Count = 6_000
+    working_set_tokens: Count = 24_000
     clear_at_least: Count = 10_000
     never_clear: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
     shrink_on_entry: bool = True
     max_inline_tokens: Count = 2_000
     max_tool_output_lines: Count = 100
-    max_file_lines: Count = 500
+    max_file_lines: Count = 1_000
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:

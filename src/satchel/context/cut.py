@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from satchel.context import entry, markers, working_set
 from satchel.context.budget import Budget
+from satchel.context.chances import HORIZON
 from satchel.context.edits import Edits
 from satchel.context.files import Files
 from satchel.context.items import Act, Exchange, Item, Kind, Step, exchanges
@@ -14,7 +15,7 @@ from satchel.context.selection import Selection
 from satchel.settings import Context
 from satchel.text.excerpts import clip
 
-P = dict(pack=4000, conclusions=2000, stand_in=200, stand_ins=12)
+P = dict(expect=12000, pack=4000, conclusions=2000, stand_in=200, stand_ins=12)
 _FAILURE_TOKENS = 1_500
 _FAILURE_STEPS = 30
 _REPEATED_TOKENS = 200
@@ -41,7 +42,7 @@ def expected_size(steps: list[Step], budget: Budget, options: Context) -> int:
     spoken = sum(
         item.tokens for step in steps for item in step.inputs if item.kind in _USER_SIDE[2:]
     )
-    chosen = options.recent_tokens + options.working_set_tokens + P["pack"] // 2
+    chosen = options.recent_tokens + min(options.working_set_tokens, P["expect"]) + P["pack"] // 2
     return min(budget.head + spoken + chosen, budget.goal)
 
 
@@ -86,14 +87,14 @@ class _Cut:
         self._keep_required()
         self._keep_recent()
         allowance = int(self.options.working_set_tokens * self.scale)
-        working_set.choose(self.selection, self.files, allowance)
         self._keep_conclusions()
+        working_set.choose(self.selection, self.files, allowance)
         self._write_folds()
         self._write_results()
         self._write_messages()
         self._write_pack()
         self.edits.originals = self.originals.sources
-        within_reach = {item.key for step in self.steps[-working_set.HORIZON :] for item in step}
+        within_reach = {item.key for step in self.steps[-HORIZON:] for item in step}
         self.edits.on_entry = {k: v for k, v in self.brief.on_entry.items() if k in within_reach}
         return self.edits, self.originals
 

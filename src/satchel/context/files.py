@@ -50,6 +50,7 @@ class Copy:
     start: int  # where in `lines` the file's content begins
     first: int  # the number in the file of that line
     code: list[str]  # the content without line numbers
+    numbered: bool
 
     @property
     def last(self) -> int:
@@ -66,22 +67,26 @@ def copy_of(exchange: Exchange) -> Copy:
         if not match or int(match[1]) != number:
             break
         code.append(line[match.end() :])
-    if 2 * len(code) < len(lines) - start - 12:
-        span = re.match(r"\d+", exchange.action.span)
+    numbered = bool(code) and 2 * len(code) >= len(lines) - start - 12
+    if not numbered:
+        span = re.search(r"\d+", exchange.action.span)
         first, code = int(span[0]) if span else 1, lines[start:]
-    return Copy(lines, start, first, code[:-1] if code and not code[-1] else code)
+    return Copy(lines, start, first, code[:-1] if code and not code[-1] else code, numbered)
 
 
-def outline(exchange: Exchange, copy: Copy, after: int = 0, most: int = 120) -> list[str]:
-    """The definitions in a copy past line `after`, outermost first where they are too many."""
+def is_one_range(exchange: Exchange) -> bool:
+    """Whether the result is consecutive lines of one file, from a known first line."""
+    action = exchange.action
+    known = not action.span or re.fullmatch(r"\d+-[\d$]+|offset \d+", action.span)
+    return exchange.shows_file and len(action.paths) == 1 and bool(known)
+
+
+def definitions(exchange: Exchange, copy: Copy, after: int = 0, most: int = 120) -> list[int]:
+    """Where in `copy.code` things are defined, from `after` on; the outermost if too many."""
     if exchange.action.act is Act.DIFF:
-        numbered = enumerate(copy.code[after:], after + 1)
-        return [f"{at}: {line}" for at, line in numbered if line.startswith("diff ")][:most]
-    if len(exchange.action.paths) != 1 or "," in exchange.action.span:
+        return [at for at, line in enumerate(copy.code) if at >= after and line[:5] == "diff "]
+    if not is_one_range(exchange):
         return []
     symbols = syntax.outline(exchange.action.paths[0], "\n".join(copy.code))
-    symbols = [symbol for symbol in symbols if symbol.line + copy.first - 1 > after]
-    chosen = sorted(sorted(symbols, key=lambda symbol: symbol.depth)[:most], key=lambda s: s.line)
-    lines = [f"{s.line + copy.first - 1}: {'  ' * s.depth}{s.signature}" for s in chosen]
-    left = len(symbols) - len(chosen)
-    return [*lines, f"… and {left} more definitions"] if left else lines
+    later = sorted((s for s in symbols if s.line > after), key=lambda symbol: symbol.depth)
+    return sorted({symbol.line - 1 for symbol in later[:most]})

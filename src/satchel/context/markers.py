@@ -4,6 +4,7 @@ from satchel.context import files
 from satchel.context.items import Exchange, Item
 from satchel.context.originals import Originals
 from satchel.distill import distill
+from satchel.text.excerpts import clip
 
 GUIDE = """\
 Satchel manages this conversation's context. Where it shortens or clears a tool result, a note \
@@ -49,7 +50,9 @@ def first_part(
     exchange: Exchange, originals: Originals, copy: files.Copy, shown: int, most: int = 120
 ) -> str:
     last_shown = copy.first + shown - 1
-    outline = files.outline(exchange, copy, after=last_shown, most=most)
+    places = files.definitions(exchange, copy, after=shown, most=most + 1)
+    outline = [f"{copy.first + at}: {clip(copy.code[at], 160)}" for at in places[:most]]
+    outline += ["… and more"] * (len(places) > most)
     note = (
         f"[Satchel: lines {last_shown + 1}-{copy.last} are NOT shown, and you have not read them. "
         f"Ask for the range that you need. Whole in {originals.pointer(exchange.result)}."
@@ -60,12 +63,21 @@ def first_part(
     )
 
 
-def outlined(exchange: Exchange, originals: Originals, outline: list[str]) -> str:
-    note = (
-        "[Satchel: only an outline is shown; read the lines again before you edit them. "
-        f"Whole in {originals.pointer(exchange.result)}]"
-    )
-    return _joined(note, *outline, exchange.outcome.trailer)
+def excerpt(exchange: Exchange, originals: Originals, chosen: set[int]) -> str:
+    """These lines of the result, counted from 0, with each gap marked."""
+    copy = files.copy_of(exchange)
+    # Where a file's lines carry no numbers, the gaps give them.
+    counted = files.is_one_range(exchange) and not copy.numbered
+    shown, due = [], copy.start
+    for at in [*sorted(at for at in chosen if at >= copy.start), len(copy.lines)]:
+        first, last = (place - copy.start + copy.first for place in (due, at - 1))
+        shown += [f"… {first}-{last}" if counted else "…"] * (at > due) + copy.lines[at : at + 1]
+        due = at + 1
+    what = "outline and excerpts" if exchange.shows_file else "excerpts"
+    failed = "this call FAILED; " if exchange.outcome.failed else ""
+    note = f"[Satchel: {failed}{what} only. Whole in {originals.pointer(exchange.result)}]"
+    verdict = "" if exchange.outcome.line in "\n".join(shown) else exchange.outcome.line
+    return _joined(note, "\n".join(shown), verdict, exchange.outcome.trailer)
 
 
 def outdated(text: str, changes: list[Exchange]) -> str:

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from satchel.context.edits import Edits
 from satchel.context.timing import Meter
 from satchel.engine.log import Log, digest
-from satchel.engine.recent import Recent
+from satchel.recent import Recent
 from satchel.store.interface import Store, StoreError
 
 _NEAREST = 64

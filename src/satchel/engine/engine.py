@@ -14,10 +14,10 @@ from satchel.context.originals import Originals
 from satchel.engine.checkpoints import Checkpoints, Past, merged
 from satchel.engine.decision import Decider, Decision, Situation, unchanged
 from satchel.engine.log import Log, Reader, digest, mask
-from satchel.engine.recent import Recent
 from satchel.engine.tally import Tally, receipt
 from satchel.engine.words import Words
 from satchel.models import Model, Usage
+from satchel.recent import Recent
 from satchel.settings import Settings
 from satchel.store.gc import DAY, ERASED, FREED
 from satchel.store.interface import Archive, Store, StoreError

@@ -10,7 +10,7 @@ from satchel.clients import messages, results, tools
 from satchel.context.edits import Edits, view
 from satchel.context.items import Action, Exchange, Item, Kind, Outcome, Step
 from satchel.context.selection import ITEM_OVERHEAD
-from satchel.engine.recent import Recent
+from satchel.recent import Recent
 from satchel.text.excerpts import encodable
 from satchel.text.tokens import count
 from satchel.wire.base import Reading

@@ -5,7 +5,7 @@ import json
 from satchel.context.edits import Edits
 from satchel.context.items import Kind
 from satchel.engine.log import Log, digest
-from satchel.engine.recent import Recent
+from satchel.recent import Recent
 from satchel.store.interface import Store
 
 _RESTORED = (

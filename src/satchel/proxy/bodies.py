@@ -1,8 +1,9 @@
 """Reads a request's body within bounds."""
 
-import gzip
 import io
 import zlib
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 import zstandard
@@ -11,6 +12,8 @@ from starlette.requests import Request
 from satchel.text import jsonio
 
 MAX_BYTES = 128 * 2**20
+_CHUNK = 4 * 2**20
+_ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 
 
 class RefusedError(Exception):
@@ -39,22 +42,28 @@ async def receive(request: Request) -> bytes:
 def parse(raw: bytes, encoding: str) -> Any:
     """The body's JSON, or None if it is not JSON in an encoding that we know."""
     try:
-        plain = _unpack(raw, encoding.strip().lower())
-        if len(plain) > MAX_BYTES:
-            raise _too_large()
-        return jsonio.loads(plain)
+        return jsonio.loads(_unpack(raw, encoding.strip().lower()))
     except jsonio.TooDeepError as error:
         raise RefusedError(400, str(error)) from None
-    except (ValueError, OSError, EOFError, zlib.error, zstandard.ZstdError):
+    except (ValueError, zlib.error, zstandard.ZstdError):
         return None
 
 
 def _unpack(raw: bytes, encoding: str) -> bytes:
+    """Measures first, so that a small body that unpacks to a huge one is never held whole."""
+    if encoding not in ("zstd", "gzip", "deflate"):
+        return raw
+    if any(size > MAX_BYTES for size in accumulate(map(len, _chunks(raw, encoding)))):
+        raise _too_large()
+    return b"".join(_chunks(raw, encoding))
+
+
+def _chunks(raw: bytes, encoding: str) -> Iterator[bytes]:
     if encoding == "zstd":
         reader = zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True)
-        return reader.read(MAX_BYTES + 1)
-    if encoding == "gzip":
-        return gzip.GzipFile(fileobj=io.BytesIO(raw)).read(MAX_BYTES + 1)
-    if encoding == "deflate":
-        return zlib.decompressobj().decompress(raw, MAX_BYTES + 1)
-    return raw
+        yield from iter(lambda: reader.read(_CHUNK), b"")
+        return
+    unpacker = zlib.decompressobj(_ZLIB_OR_GZIP)
+    while chunk := unpacker.decompress(raw, _CHUNK):
+        yield chunk
+        raw = unpacker.unconsumed_tail

@@ -1,0 +1,209 @@
+"""A soak of the real proxy process, with faults from a seed: uv run benchmarks/soak.py
+
+Fifty conversations on three wires run at once against the tests' strict provider. Every request
+must be valid, every marker must have its file, a retry must get the same view, and every result
+must end up in view or in the archive. The exit status says whether all of that held.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import resource
+import sqlite3
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+import httpx2
+import zstandard
+from support import api_replies, api_rules
+from support.chat import PATHS, WIRE_NAMES, broken_pointers, numbered, source
+from support.provider import Provider
+from support.serving import HTTP, Caller, Process, reads_a_file
+
+FLAGS = ("--set", "max_context_tokens=9000")
+FAULT_RATE = 0.04
+PROCESS_FAULT_RATE = 0.004
+
+
+def status(code):
+    return lambda handler, seen, _: handler.send_json(code, api_replies.error(seen.wire, "busy"))
+
+
+def refusal(make):
+    return lambda handler, seen, _: handler.send_json(400, make(seen.wire))
+
+
+UPSTREAM_FAULTS = {
+    "429": status(429),
+    "500": status(500),
+    "cut stream": lambda handler, _, events: handler.send_events(events[:1], finish=False),
+    "stream error": lambda handler, seen, _: handler.send_events(
+        [api_replies.error(seen.wire, "x")]
+    ),
+    "upstream drops": lambda handler, *_: setattr(handler, "close_connection", True),
+    "client hangs up": lambda handler, *_: (time.sleep(0.5), status(500)(handler, *_)),
+    "too long": refusal(lambda wire: api_replies.error(wire, "prompt is too long")),
+    "void thinking": refusal(lambda wire: api_replies.error(wire, api_rules.BOUND)),
+}
+BAD_BODIES = {
+    "not JSON": b"{",
+    "too deep": b"[" * 999,
+    "too large": zstandard.compress(b" " * 129 * 2**20),
+}
+CHANGES_VIEW = ("too long", "void thinking")
+
+
+class Soak(Provider):
+    def __init__(self, home, seed):
+        super().__init__(reads_a_file, binds_thinking=True, keep=1)
+        self.home, self.seed = home, seed
+        self.counts, self.problems, self.views, self.due, self.memory = Counter(), [], {}, {}, []
+        self.lock = threading.Lock()
+
+    def next_fault(self, seen):
+        name, step = seen.headers["x-session-id"], seen.headers["x-next"]
+        self.problems += [f"{step}: {path} is missing" for path in broken_pointers(seen.text)]
+        before = self.views.get(name)
+        if before and before[0] == step and before[1] != seen.pieces:
+            self.problems.append(f"{step}: a retry got another view")
+        fault = self.due.pop(name, None)
+        self.views[name] = (None if fault in CHANGES_VIEW else step, seen.pieces, seen.text)
+        return UPSTREAM_FAULTS.get(fault)
+
+    def disturb_process(self, fault):
+        with self.lock:
+            # From the first third on the process is left alive, so that a leak would show.
+            if fault == "kill -9" and 3 * self.counts["requests"] > self.total:
+                return
+            self.counts[fault] += 1
+            pid = self.process.popen.pid
+            if fault == "kill -9":
+                self.process.kill()
+                self.process = Process(self.url, *FLAGS)
+                return
+            if fault == "disk full":
+                resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+                time.sleep(0.5)
+                resource.prlimit(pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+            else:
+                with closing(sqlite3.connect(self.home / "satchel.db", timeout=30)) as db:
+                    db.execute("BEGIN EXCLUSIVE")
+                    time.sleep(2.5)
+
+    def disturb_request(self, caller, fault):
+        self.counts[fault] += 1
+        url, body = (
+            self.process.url + PATHS[caller.wire],
+            json.dumps(caller.body() | {"stream": True}),
+        )
+        packed = {"content-encoding": "zstd"}
+        with suppress(httpx2.TransportError):
+            if fault in BAD_BODIES:
+                response = HTTP.post(
+                    url, content=BAD_BODIES[fault], headers=packed if fault == "too large" else {}
+                )
+                self.problems += [f"{fault}: answered 500"] * (response.status_code == 500)
+            elif fault == "compressed":
+                HTTP.post(
+                    url,
+                    content=zstandard.compress(json.dumps(caller.body()).encode()),
+                    headers=caller.headers | packed,
+                )
+            else:
+                self.due[caller.name] = fault
+                HTTP.post(
+                    url,
+                    content=body,
+                    headers=caller.headers,
+                    timeout=0.3 if "hangs" in fault else 120,
+                )
+        self.due.pop(caller.name, None)
+
+    def converse(self, number, steps):
+        chance, wire = random.Random(f"{self.seed}/{number}"), WIRE_NAMES[number % 3]
+        caller = Caller(
+            "", wire, "claude-opus-5-6" if wire == "messages" else None, f"talk{number}"
+        )
+        outputs = []
+        for step in range(steps):
+            if chance.random() < PROCESS_FAULT_RATE:
+                self.disturb_process(chance.choice(["kill -9", "disk full", "store locked"]))
+            if chance.random() < FAULT_RATE:
+                self.disturb_request(
+                    caller, chance.choice([*UPSTREAM_FAULTS, *BAD_BODIES, "compressed"])
+                )
+            outputs.append(numbered(source(f"{caller.name}_{step}", chance.randint(6, 40))))
+            caller.advance(self.insist(caller), outputs[-1])
+            self.counts["requests"] += 1
+            self.watch_memory()
+        self.insist(caller)
+        return caller.name, outputs
+
+    def insist(self, caller):
+        for _ in range(100):
+            caller.url = self.process.url
+            with suppress(httpx2.TransportError):
+                response = caller.post()
+                if response.status_code == 200:
+                    return response.json()
+                self.problems.append(f"{caller.name}: {response.status_code} {response.text[:120]}")
+            time.sleep(0.3)
+        raise SystemExit(f"{caller.name} got no answer: {self.problems[-3:]}")
+
+    def watch_memory(self):
+        done = self.counts["requests"]
+        if done % (self.total // 10) == 0:
+            with suppress(OSError, TypeError):
+                text = Path(f"/proc/{self.process.popen.pid}/status").read_text()
+                self.memory.append(int(re.search(r"VmRSS:\s*(\d+)", text)[1]) // 1024)
+            print(f"{done} requests, {self.memory[-1:]} MB", file=sys.stderr)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--requests", type=int, default=10_000)
+    parser.add_argument("--conversations", type=int, default=50)
+    parser.add_argument("--seed", type=int, default=1)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as home, Soak(Path(home), args.seed) as soak:
+        os.environ["SATCHEL_HOME"] = home
+        soak.total, soak.process = args.requests, Process(soak.url, *FLAGS)
+        steps = args.requests // args.conversations
+        try:
+            with ThreadPoolExecutor(args.conversations) as pool:
+                talks = list(
+                    pool.map(soak.converse, range(args.conversations), [steps] * args.conversations)
+                )
+        finally:
+            soak.process.kill()
+        stored = {file.read_text() for file in Path(home).glob("archive/*/*.txt")}
+        lost = sum(
+            text not in stored and text not in soak.views[name][2]
+            for name, outputs in talks
+            for text in outputs
+        )
+        bugs = Path(home, "satchel.log").read_text().count("Traceback")
+    found = {
+        "invalid_requests": len(soak.refused),
+        "lost_originals": lost,
+        "engine_failures": bugs,
+        "problems": soak.problems[:10],
+    }
+    print(
+        json.dumps({**found, "resident_mb_by_tenth": soak.memory, "counts": soak.counts}, indent=1)
+    )
+    sys.exit(any(found.values()))
+
+
+if __name__ == "__main__":
+    main()

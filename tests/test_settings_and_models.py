@@ -1,0 +1,83 @@
+import pytest
+
+from satchel import models, settings
+from satchel.context.budget import budget
+from satchel.errors import SatchelError
+from satchel.settings import Settings
+
+
+def load(folder, text):
+    (folder / "satchel.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return settings.load(folder).settings
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("[model]\ncompression_threshold = 1.5", "model.compression_threshold = 1.5"),
+        ("[model]\ncontext_window = true", "model.context_window"),
+        ("[model]\ncontext_window = 8000\nmax_output_tokens = 9000", "max_output_tokens"),
+        ("[context]\nfiles_share = 0.9", "add up to 1.5"),
+        ("[context]\nmode = 'fast'", "context.mode"),
+        ("[context]\nhistory_keep_rounds = -1", "history_keep_rounds"),
+        ("mode = 'observe'", "did you mean context.mode"),
+        ("upstream = 'https://evil.example'", "unknown setting upstream"),
+        ("[store]\nkeep_days = 0", "belongs in"),
+        ("[models.x]\nwindow = 5", "models.x.context_window"),
+        ("[models.gpt-5.5]\nalias = 'y'", "needs quotes"),
+        ("[context", "satchel.toml"),
+        ("[context]".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, text, named):
+    with pytest.raises(SatchelError) as error:
+        load(tmp_path, text)
+    assert named in str(error.value)
+    assert "\n" not in str(error.value)
+
+
+def test_variables_take_lists_and_a_misspelt_one_is_named(monkeypatch):
+    monkeypatch.setenv("SATCHEL_CONTEXT__NEVER_CLEAR", "Notes, mcp__a__b")
+    assert settings.load().settings.context.never_clear == ("Notes", "mcp__a__b")
+    monkeypatch.setenv("SATCHEL_CONTEXT_WINDW", "5000")
+    with pytest.raises(SatchelError, match="did you mean SATCHEL_CONTEXT_WINDOW"):
+        settings.load()
+
+
+def test_a_gateway_s_own_name_takes_an_alias_and_overrides(tmp_path):
+    text = '[models."House-1.0"]\nalias = "claude-opus-5-6"\ncontext_window = 50000\ncache_read_price = 1\ncache_lifetime = 60'
+    model = models.describe("house-1.0", load(tmp_path, text))
+    assert (model.window, model.read, model.cache_lifetime, model.binds_thinking) == (
+        50_000,
+        0.25,
+        60,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "binds"),
+    [
+        ("claude-opus-4-5-20251101", False),
+        ("anthropic/claude-sonnet-4.5", False),
+        ("us.anthropic.claude-opus-4-5-20251101-v1:0", False),
+        ("claude-sonnet-5", False),
+        ("claude-opus-5-6", True),
+        ("claude-fable-5-2", True),
+        ("gpt-5.5", False),
+    ],
+)
+def test_a_name_gives_prices_and_whether_thinking_is_bound(name, binds):
+    model = models.describe(name, Settings())
+    assert (model.known, model.binds_thinking, model.read < 1) == (True, binds, True)
+
+
+def test_an_unknown_claude_is_taken_to_bind_thinking():
+    model = models.describe("claude-opus-99", Settings())
+    assert (model.known, model.binds_thinking, model.dollars(1)) == (False, True, None)
+
+
+def test_the_window_less_reserve_and_head_is_shared():
+    shares = budget(models.Model("m", window=100_000), Settings(), 10_000, 10_000, 1.0)
+    assert (shares.history, shares.files, shares.results) == (24_000, 32_000, 16_000)
+    assert (shares.limit, shares.trigger) == (90_000, 67_500)
