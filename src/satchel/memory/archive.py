@@ -1,0 +1,85 @@
+"""The files that take what leaves a memory file, and search over both kinds."""
+
+import time
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+from satchel.errors import SatchelError
+from satchel.memory import files
+from satchel.memory.document import Document, Entry
+from satchel.text.terms import search_terms
+
+_STEM = files.FILE_NAME.removesuffix(".md")
+
+
+@dataclass(frozen=True)
+class Hit:
+    file: str
+    line: int
+    section: str
+    text: str
+    archived: bool
+
+
+def store(root: Path, name: str, entries: list[Entry]) -> str:
+    """Appends to the archive beside a memory file, and returns the name of its last part."""
+    part, waiting = "", list(entries)
+    for number in count(1):
+        if not waiting:
+            break
+        suffix = f"-{number}" if number > 1 else ""
+        part = str(PurePosixPath(name).with_name(f"{_STEM}.archive{suffix}.md"))
+        _fill(root, part, waiting)
+    return part
+
+
+def _fill(root: Path, part: str, waiting: list[Entry]) -> None:
+    """Moves as many of the waiting entries to this part as it has room for."""
+    taken = 0
+
+    def append(content: bytes) -> bytes:
+        nonlocal taken
+        lines = content.splitlines()
+        last = next((line for line in reversed(lines) if line.startswith(b"## ")), b"")
+        new: list[bytes] = []
+        taken = 0
+        for entry in waiting:
+            heading = f"## {entry.section or 'Notes'} (archived {time.strftime('%Y-%m-%d')})"
+            block = [] if entry.kind == "list_item" else [b""]
+            if heading.encode() != last:
+                block = [*([b""] if lines or new else []), heading.encode(), b""]
+            block += entry.text.encode().split(b"\n")
+            if (lines or new) and len(lines) + len(new) + len(block) > files.MOST_LINES:
+                break
+            new += block
+            last, taken = heading.encode(), taken + 1
+        newline = b"\r\n" if b"\r\n" in content else b"\n"
+        if new and content and not content.endswith(b"\n"):
+            content += newline
+        return content + b"".join(line + newline for line in new)
+
+    files.rewrite(root, part, append)
+    del waiting[:taken]
+
+
+def search(root: Path, query: str, limit: int) -> list[Hit]:
+    """The phrase first, then by the number of its words; live entries before archived ones."""
+    phrase, terms = " ".join(query.lower().split()), set(search_terms(query))
+    if not phrase:
+        raise SatchelError("give some words to search for")
+    ranked = []
+    for name in files.names(root, f"{_STEM}*.md"):
+        try:
+            entries = Document(files.read(root, name)).entries
+        except SatchelError:
+            continue  # Loading reports the files that cannot be read.
+        archived = PurePosixPath(name).name != files.FILE_NAME
+        for entry in entries:
+            words = entry.words.lower()
+            own = search_terms(words)
+            shared = sum(any(word.startswith(term) for word in own) for term in terms)
+            if (phrase in words or shared) and not entry.is_comment:
+                hit = Hit(name, entry.lines.start + 1, entry.section, entry.text, archived)
+                ranked.append(((phrase not in words, -shared, archived), hit))
+    return [hit for _, hit in sorted(ranked, key=lambda row: row[0])[:limit]]

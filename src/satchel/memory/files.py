@@ -1,0 +1,129 @@
+"""Reads and writes Markdown files in the project, and never one outside it."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from satchel.errors import SatchelError
+
+FILE_NAME = ".agent-memory.md"
+PROJECT_LINES, MODULE_LINES, MOST_LINES = 200, 100, 500
+_MOST_BYTES = 1_000_000
+_ATTEMPTS = 50
+_NOT_SOURCE = {"node_modules", "__pycache__", "site-packages"}
+
+
+def limit_of(name: str) -> int:
+    return PROJECT_LINES if name == FILE_NAME else MODULE_LINES
+
+
+def name_of(root: Path, module: str) -> str:
+    """The memory file of a folder, which is given from the root or in full."""
+    folder = Path(os.path.realpath(root / module))
+    if not folder.is_relative_to(root):
+        raise SatchelError(f"{module} is outside the project, {root}")
+    if not folder.is_dir():
+        raise SatchelError(f"there is no folder {module}")
+    return (folder / FILE_NAME).relative_to(root).as_posix()
+
+
+def names(root: Path, pattern: str = FILE_NAME) -> Iterator[str]:
+    """The project's files of such a name, the root's first."""
+    for folder, folders, found in os.walk(root):
+        folders[:] = sorted(f for f in folders if f[0] != "." and f not in _NOT_SOURCE)
+        for file in sorted(found):
+            if file[0] == "." and Path(file).match(pattern):
+                yield Path(folder, file).relative_to(root).as_posix()
+
+
+def located(root: Path, name: str) -> Path:
+    """Where the name leads. A link arrives with a clone, so it may only reach other Markdown."""
+    path = Path(os.path.realpath(root / name))
+    if not path.is_relative_to(root):
+        raise SatchelError(f"{name} is a link out of the project, so it is not used")
+    if path.suffix.lower() != ".md":
+        raise SatchelError(f"{name} is a link to something other than Markdown, so it is not used")
+    if os.path.lexists(path) and not path.is_file():
+        raise SatchelError(f"{name} is not a regular file")
+    return path
+
+
+def read_bytes(root: Path, name: str) -> bytes:
+    """The file's content; empty when there is no file."""
+    path = located(root, name)
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise SatchelError(f"{name} is over {_MOST_BYTES:,} bytes, so it is not used")
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
+    except OSError as error:
+        raise SatchelError(f"cannot read {name}: {error.strerror}") from None
+
+
+def decoded(name: str, content: bytes) -> str:
+    try:
+        return content.decode()
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise SatchelError(f"{name}:{line} is not UTF-8; save the file as UTF-8") from None
+
+
+def read(root: Path, name: str) -> str:
+    return decoded(name, read_bytes(root, name))
+
+
+def rewrite(root: Path, name: str, change: Callable[[bytes], bytes]) -> bytes:
+    """Applies the change, and returns the new content. The caller holds the project's lock.
+
+    Editors take no lock. When one writes meanwhile, the change is made again on what it wrote.
+    """
+    path = located(root, name)
+    on_disk = base = read_bytes(root, name)
+    try:
+        for _ in range(_ATTEMPTS):
+            content = change(base)
+            if content == on_disk:
+                return content
+            replaced = _swap(path, on_disk, content)
+            if replaced is None:
+                on_disk = base = read_bytes(root, name)
+            elif replaced != on_disk:
+                on_disk, base = content, replaced
+            else:
+                return content
+    except OSError as error:
+        raise SatchelError(f"cannot write {name}: {error.strerror}") from None
+    raise SatchelError(f"another program keeps writing {name}; try again")
+
+
+def _swap(path: Path, expected: bytes, content: bytes) -> bytes | None:
+    """Replaces the file if it is as expected, and returns what the old file held in the end."""
+    # The name is fixed, so that what a killed writer left is cleared by the next.
+    partial = path.with_name(f"{path.name}.partial")
+    partial.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        stack.callback(partial.unlink, missing_ok=True)
+        with partial.open("xb") as new:
+            new.write(content)
+            new.flush()
+            os.fsync(new.fileno())
+        if not path.exists():
+            if expected:
+                return None
+            partial.replace(path)
+            return expected
+        old = stack.enter_context(path.open("r+b", buffering=0))  # Fails on a read-only file.
+        status = os.fstat(old.fileno())
+        partial.chmod(stat.S_IMODE(status.st_mode))
+        if old.read() != expected or not os.path.samestat(status, path.stat()):
+            return None
+        if os.name == "nt":  # Windows cannot replace a file that is open.
+            old.close()
+        partial.replace(path)
+        if old.closed:
+            return expected
+        old.seek(0)
+        return old.read()

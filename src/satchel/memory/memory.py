@@ -1,0 +1,137 @@
+"""One project's memory: what the engine loads, and what people and agents do to it."""
+
+import time
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from satchel.errors import SatchelError
+from satchel.memory import archive, editing, edits, files, history, starting
+from satchel.memory.archive import Hit
+from satchel.memory.document import Document
+from satchel.memory.editing import Change, Plan
+from satchel.memory.loading import Loaded, Loader
+from satchel.memory.tasks import Handover, Tasks
+from satchel.memory.versions import Origins, Version, Versions
+
+
+class Memory:
+    """`module` is a folder, from the root or in full. With `task`, a method works on scratch."""
+
+    def __init__(self, root: Path, home: Path) -> None:
+        self._given_root = root
+        self._home = home
+
+    @cached_property
+    def _root(self) -> Path:
+        return self._given_root.resolve()
+
+    @cached_property
+    def _versions(self) -> Versions:
+        return Versions(self._root, self._home)
+
+    @cached_property
+    def _loader(self) -> Loader:
+        return Loader(self._root, self._versions)
+
+    @cached_property
+    def _tasks(self) -> Tasks:
+        return Tasks(self._root, self._home)
+
+    def load(self, touched: Iterable[str] = ()) -> Loaded:
+        """The project's file, then those of the modules that hold the paths. It never raises."""
+        return self._loader.load(touched)
+
+    def scratch(self, task: str) -> str:
+        return self._tasks.scratch(task)
+
+    def end_task(self, task: str) -> None:
+        """Drops the task's scratch, and whatever other tasks left more than 14 days ago."""
+        self._tasks.end(task)
+
+    def save_handover(
+        self, task: str, goal: str, progress: str, next_step: str, now: float
+    ) -> None:
+        self._tasks.save_handover(task, goal, progress, next_step, now)
+
+    def handovers(self, now: float, limit: int = 2) -> list[Handover]:
+        """Those of this branch, newest first."""
+        return self._tasks.handovers(now, limit)
+
+    def files(self) -> list[str]:
+        """Every memory file in the project, the root's first."""
+        return list(files.names(self._root))
+
+    def init(self, module: str = "") -> Change:
+        """Writes the template, unless there is a file already."""
+
+        def plan(document: Document, _: Origins) -> edits.Edit:
+            return edits.Edit(document.edited() or starting.TEMPLATE)
+
+        return self._apply(module, None, "init", plan)
+
+    def unpointed(self) -> list[str]:
+        """The clients' instruction files that `point` would add a line to."""
+        return starting.unpointed(self._root)
+
+    def point(self, name: str) -> None:
+        starting.point(self._root, name)
+
+    def show(self, section: str = "", module: str = "", task: str | None = None) -> str:
+        """The whole file or one section, whatever its size."""
+        name = files.name_of(self._root, module) if task is None else "scratch"
+        document = Document(files.read(self._root, name) if task is None else self.scratch(task))
+        lines = document.lines
+        if section:
+            heading = edits.section_of(document, section)[1]
+            if not heading:
+                raise SatchelError(f"{name} has no section {section!r}")
+            lines = lines[heading.lines.start : document.body(heading, subsections=True).stop]
+        return "".join(f"{line}\n" for line in lines)
+
+    def add(self, section: str, text: str, module: str = "", task: str | None = None) -> Change:
+        limit = files.limit_of(files.name_of(self._root, module))
+
+        def plan(document: Document, origins: Origins) -> edits.Edit:
+            return edits.add(document, section, text, limit, origins, time.time())
+
+        return self._apply(module, task, f"add {section}: {text}", plan)
+
+    def set(self, section: str, text: str, module: str = "", task: str | None = None) -> Change:
+        action = f"set {section}: {text}"
+        return self._apply(module, task, action, lambda doc, _: edits.replace(doc, section, text))
+
+    def forget(
+        self, text: str, module: str = "", task: str | None = None, every: bool = False
+    ) -> Change:
+        """Removes the one entry that holds the text, or with `every` all that do."""
+        action = f"forget {text}"
+        return self._apply(module, task, action, lambda doc, _: edits.forget(doc, text, every))
+
+    def tidy(self, module: str = "", dry_run: bool = False) -> Change:
+        def plan(document: Document, origins: Origins) -> edits.Edit:
+            return edits.tidy(document, origins, time.time())
+
+        name = files.name_of(self._root, module)
+        return editing.apply(self._root, self._versions, name, "tidy", plan, dry_run)
+
+    def search(self, query: str, limit: int = 20) -> list[Hit]:
+        """Searches every memory file and archive in the project."""
+        return archive.search(self._root, query, limit)
+
+    def log(self) -> list[Version]:
+        return history.log(self._root, self._versions)
+
+    def diff(self, first: int | None = None, second: int | None = None) -> str:
+        """What one version changed, by default the last; or the difference between two."""
+        return history.diff(self._root, self._versions, first, second)
+
+    def revert(self, version: int | None = None) -> str:
+        """Restores a version, or undoes the last, as a new version. Returns the file's name."""
+        return history.revert(self._root, self._versions, version)
+
+    def _apply(self, module: str, task: str | None, action: str, plan: Plan) -> Change:
+        if task is not None:
+            return self._tasks.edit_scratch(task, lambda document: plan(document, {}))
+        name = files.name_of(self._root, module)
+        return editing.apply(self._root, self._versions, name, action, plan)

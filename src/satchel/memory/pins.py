@@ -1,0 +1,141 @@
+"""Text that the user wants in every view, word for word."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+from satchel.errors import SatchelError
+from satchel.memory.disk import digest, locked, read_state, stamp, write_state
+from satchel.memory.repository import shared_root
+from satchel.paths import make_private, project_id
+from satchel.text.excerpts import encodable
+
+# Pins are paid for on every request, and no cut can shorten them.
+PIN_CHARS, TOTAL_CHARS = 16_000, 40_000
+_FOLDER_NAME = "pins"
+_RANGE = re.compile(r"(.+):(\d{1,9})(?:-(\d{1,9}))?")
+
+
+@dataclass(frozen=True)
+class Pin:
+    id: str
+    text: str
+    source: str = ""
+    conversation: str = ""
+
+
+class Pins:
+    def __init__(self, root: Path, home: Path) -> None:
+        self._root = root
+        self._home = home
+        self._cached: tuple[object, list[Pin]] = (None, [])
+
+    @cached_property
+    def _path(self) -> Path:
+        return self._home / _FOLDER_NAME / f"{project_id(shared_root(self._root))}.json"
+
+    def texts(self, conversation: str = "") -> list[Pin]:
+        """The project's pins, then the conversation's. A subagent gets those of its parent."""
+        current, (seen, pins) = stamp(self._path), self._cached
+        if current != seen:
+            with suppress(SatchelError, OSError):  # The last good pins stand.
+                pins = _read(self._path)
+            self._cached = (current, pins)
+        return _in_view(pins, conversation)
+
+    def all(self) -> list[Pin]:
+        return _read(self._path)
+
+    def add(self, text: str, source: str = "", conversation: str = "") -> Pin:
+        if not text.strip():
+            raise SatchelError("there is no text to pin")
+        if len(text) > PIN_CHARS:
+            raise SatchelError(
+                f"a pin holds {PIN_CHARS:,} characters, and this has {len(text):,}; "
+                "pin a part, as in --file PATH:10-40"
+            )
+        id_ = digest(f"{conversation}\n{source}\n{text}")[:8]
+        pin = Pin(id_, encodable(text), encodable(source), conversation)
+        with _changing(self._path) as pins:
+            if pin in pins:
+                pins.remove(pin)  # Said again, it stands after whatever it overrides.
+            pins.append(pin)
+            views = (_in_view(pins, label) for label in {other.conversation for other in pins})
+            if max(sum(len(other.text) for other in view) for view in views) > TOTAL_CHARS:
+                raise SatchelError(
+                    f"a conversation's pins hold {TOTAL_CHARS:,} characters in all; remove one"
+                )
+        return pin
+
+    def add_file(self, place: str, conversation: str = "", folder: Path | None = None) -> Pin:
+        """Pins a copy of PATH, PATH:LINE or PATH:FIRST-LAST, from `folder` or else the root."""
+        name, first, last = split_place(place)
+        path = ((folder or self._root) / name).resolve()
+        if not path.is_file():
+            raise SatchelError(f"there is no file {name}")
+        try:
+            with path.open(encoding="utf-8-sig") as file:
+                lines = file.readlines()
+        except UnicodeDecodeError:
+            raise SatchelError(f"{name} is not UTF-8 text") from None
+        except OSError as error:
+            raise SatchelError(f"cannot read {name}: {error.strerror}") from None
+        root = self._root.resolve()
+        source = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+        if first is not None:
+            if not 1 <= first <= min(last, len(lines)):
+                raise SatchelError(f"{name} has lines 1-{len(lines)}, not {first}-{last}")
+            lines = lines[first - 1 : last]
+            source += f":{first}-{first + len(lines) - 1}"
+        return self.add("".join(lines), source, conversation)
+
+    def remove(self, id_: str) -> Pin:
+        """The start of the id will do."""
+        with _changing(self._path) as pins:
+            found = [pin for pin in pins if id_ and pin.id.startswith(id_)]
+            if len(found) != 1:
+                raise SatchelError(
+                    f"{len(found) or 'no'} pins start with {id_!r}; see `satchel pin --list`"
+                )
+            pins.remove(found[0])
+        return found[0]
+
+
+def split_place(place: str) -> tuple[str, int | None, int]:
+    """The path, and its first and last line if they are given."""
+    match = _RANGE.fullmatch(place)
+    return (match[1], int(match[2]), int(match[3] or match[2])) if match else (place, None, 0)
+
+
+def erase(home: Path, doomed: Callable[[str], bool]) -> None:
+    """Removes the pins of the chosen conversations, in every project."""
+    for path in (home / _FOLDER_NAME).glob("*.json"):
+        with _changing(path) as pins:
+            pins[:] = [pin for pin in pins if not (pin.conversation and doomed(pin.conversation))]
+
+
+def _in_view(pins: list[Pin], conversation: str) -> list[Pin]:
+    labels = dict.fromkeys(["", conversation.partition("/")[0], conversation])
+    return [pin for label in labels for pin in pins if pin.conversation == label]
+
+
+def _read(path: Path) -> list[Pin]:
+    try:
+        return [Pin(**fields) for fields in read_state(path).get("pins", [])]
+    except TypeError:
+        raise SatchelError(f"{path} is damaged; move it away to start afresh") from None
+
+
+@contextmanager
+def _changing(path: Path) -> Iterator[list[Pin]]:
+    try:
+        make_private(path.parent)
+        with locked(path.parent):
+            pins = _read(path)
+            yield pins
+            write_state(path, {"pins": [asdict(pin) for pin in pins]})
+    except OSError as error:
+        raise SatchelError(f"cannot write {path}: {error.strerror}") from None

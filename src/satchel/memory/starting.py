@@ -1,0 +1,59 @@
+"""A new memory file, and the line that leads a client to it without the proxy."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from satchel.errors import SatchelError
+from satchel.memory import files
+from satchel.memory.disk import locked
+from satchel.memory.document import Document
+
+TEMPLATE = """\
+# Memory
+
+<!-- One list item per entry. Start a line with ">" for what matters most. -->
+
+## Facts and conventions
+
+## Decisions
+
+## Work in progress
+
+## Pitfalls
+"""
+_WRITE = "To record something for later tasks, run `satchel memory add SECTION TEXT`."
+_READ = f"Read {files.FILE_NAME} before you start, and any in the folders that you work in."
+# Claude Code loads a file that is named after an @. Codex and OpenCode have to be asked.
+_POINTERS = {
+    "AGENTS.md": f"{_READ} {_WRITE}",
+    "CLAUDE.md": f"Project memory is in @{files.FILE_NAME} and in files of that name in "
+    f"subfolders. {_WRITE}",
+}
+
+
+def unpointed(root: Path) -> list[str]:
+    """The clients' instruction files that do not mention the memory."""
+    found: dict[Path, str] = {}
+    for name in _POINTERS:
+        with suppress(SatchelError):
+            path = files.located(root, name)
+            is_memory = path == files.located(root, files.FILE_NAME)
+            if files.FILE_NAME not in files.read(root, name) and not is_memory:
+                found.setdefault(path, name)  # One is often a link to the other.
+    return list(found.values())
+
+
+def point(root: Path, name: str) -> None:
+    if name not in _POINTERS:
+        raise SatchelError(f"{name} is not one of {', '.join(_POINTERS)}")
+
+    def append(content: bytes) -> bytes:
+        text = files.decoded(name, content)
+        if files.FILE_NAME in text:
+            return content
+        document = Document(text)
+        lines = [*([""] if any(document.lines[-1:]) else []), _POINTERS[name]]
+        return document.edited(at=len(document.lines), insert=lines).encode()
+
+    with locked(root):
+        files.rewrite(root, name, append)

@@ -1,0 +1,93 @@
+"""What belongs to one task: its scratch notes and its hand-over. Both stay out of the project."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from satchel.errors import SatchelError
+from satchel.memory import repository
+from satchel.memory.disk import DAY, digest, locked, read_state, write_state
+from satchel.memory.document import Document
+from satchel.memory.editing import Change
+from satchel.memory.edits import Edit
+from satchel.paths import make_private, project_id
+
+KEPT_DAYS = 14
+SCRATCH_LINES, SCRATCH_CHARS = 100, 20_000
+
+
+@dataclass(frozen=True)
+class Handover:
+    task: str
+    branch: str
+    time: float
+    goal: str
+    progress: str
+    next_step: str
+
+
+class Tasks:
+    def __init__(self, root: Path, home: Path) -> None:
+        self._root = root
+        self._folder = home / "memory" / project_id(root) / "tasks"
+
+    def scratch(self, task: str) -> str:
+        try:
+            return str(read_state(self._scratch_path(task)).get("text", ""))
+        except (SatchelError, OSError):
+            return ""
+
+    def edit_scratch(self, task: str, plan: Callable[[Document], Edit]) -> Change:
+        if not task:
+            raise SatchelError("scratch notes belong to a task; name one with --task")
+        path = self._scratch_path(task)
+        try:
+            make_private(self._folder)
+            with locked(self._folder):
+                before = read_state(path).get("text", "")
+                edit = plan(Document(before))
+                too_long = edit.text.count("\n") > SCRATCH_LINES or len(edit.text) > SCRATCH_CHARS
+                if too_long or edit.archived:
+                    raise SatchelError(
+                        f"scratch holds {SCRATCH_LINES} lines and {SCRATCH_CHARS:,} characters; "
+                        "make room with `forget` or `set`"
+                    )
+                write_state(path, {"text": edit.text})
+        except OSError as error:
+            raise SatchelError(f"cannot write in {self._folder}: {error.strerror}") from None
+        return Change("scratch", edit.text != before, removed=[e.text for e in edit.removed])
+
+    def end(self, task: str) -> None:
+        ended = (
+            f"{prefix(task)}*.scratch.json" if "/" not in task else self._scratch_path(task).name
+        )
+        for path in self._folder.glob("*"):
+            with suppress(OSError):
+                if path.match(ended) or time.time() - path.stat().st_mtime > KEPT_DAYS * DAY:
+                    path.unlink()
+
+    def save_handover(
+        self, task: str, goal: str, progress: str, next_step: str, now: float
+    ) -> None:
+        branch = repository.branch(self._root)
+        path = self._folder / f"{prefix(task)}{digest(task)}.{digest(branch)}.handover.json"
+        write_state(path, asdict(Handover(task, branch, now, goal, progress, next_step)))
+
+    def handovers(self, now: float, limit: int) -> list[Handover]:
+        found = []
+        for path in self._folder.glob(f"*.{digest(repository.branch(self._root))}.handover.json"):
+            with suppress(SatchelError, OSError, TypeError):
+                handover = Handover(**read_state(path))
+                if now - handover.time <= KEPT_DAYS * DAY:
+                    found.append(handover)
+        return sorted(found, key=lambda handover: -handover.time)[:limit]
+
+    def _scratch_path(self, task: str) -> Path:
+        return self._folder / f"{prefix(task)}{digest(task)}.scratch.json"
+
+
+def prefix(task: str) -> str:
+    """How the names of a task's files start, its subagents' included."""
+    return f"{digest(task.partition('/')[0])}-"

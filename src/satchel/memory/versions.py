@@ -1,0 +1,112 @@
+"""Every state of a project's memory files, and when and by whom each line was written."""
+
+import json
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from satchel.errors import SatchelError
+from satchel.memory.disk import FORMAT
+from satchel.paths import make_private, project_id
+
+HAND_EDIT, FIRST_SEEN = "hand edit", "first seen"
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS versions (
+    number INTEGER PRIMARY KEY, file TEXT, time REAL, action TEXT, content BLOB);
+CREATE INDEX IF NOT EXISTS by_file ON versions (file, number);
+CREATE TABLE IF NOT EXISTS origins (file TEXT PRIMARY KEY, lines TEXT);
+PRAGMA user_version = {FORMAT};
+"""
+
+# For each line of a file, stripped: when it appeared, and whether Satchel wrote it.
+Origins = dict[str, tuple[float, bool]]
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    file: str
+    time: float
+    action: str
+
+
+class Versions:
+    """Writers hold the project's lock, so that versions come in the order of the changes."""
+
+    def __init__(self, root: Path, home: Path) -> None:
+        self._root = root
+        self._path = home / "memory" / project_id(root) / "versions.db"
+
+    def notice(self, name: str, content: bytes) -> Origins:
+        """Records the content as a hand edit if it is new, at the time when it was saved."""
+        if not content and not self._path.exists():
+            return {}
+        when = time.time()
+        with suppress(OSError):
+            when = min(when, (self._root / name).stat().st_mtime)
+        with self._open() as db:
+            return _record(db, name, content, HAND_EDIT, when, own=False)
+
+    def record(self, name: str, content: bytes, action: str, own: bool) -> None:
+        with self._open() as db:
+            _record(db, name, content, action, time.time(), own)
+
+    def all(self) -> list[Version]:
+        """Newest first."""
+        if not self._path.exists():
+            return []
+        with self._open() as db:
+            query = "SELECT number, file, time, action FROM versions ORDER BY number DESC"
+            return [Version(*row) for row in db.execute(query)]
+
+    def content(self, name: str, number: int) -> bytes:
+        """The file as it was when that version had been made."""
+        with self._open() as db:
+            return _content(db, name, number) or b""
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            if not self._path.exists():
+                make_private(self._path.parent)
+                self._path.touch(0o600)
+            with closing(sqlite3.connect(self._path)) as db, db:
+                (format_,) = db.execute("PRAGMA user_version").fetchone()
+                if not format_:
+                    db.executescript(_SCHEMA)
+                elif format_ != FORMAT:
+                    raise SatchelError(f"{self._path} has format {format_}; upgrade Satchel")
+                yield db
+        except (OSError, ValueError, sqlite3.Error, zlib.error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise SatchelError(f"cannot use the versions in {self._path}: {cause}") from None
+
+
+def _content(db: sqlite3.Connection, name: str, number: float) -> bytes | None:
+    query = "SELECT content FROM versions WHERE file = ? AND number <= ? ORDER BY number DESC"
+    row = db.execute(f"{query} LIMIT 1", (name, number)).fetchone()
+    return zlib.decompress(row[0]) if row else None
+
+
+def _record(
+    db: sqlite3.Connection, name: str, content: bytes, action: str, when: float, own: bool
+) -> Origins:
+    row = db.execute("SELECT lines FROM origins WHERE file = ?", (name,)).fetchone()
+    origins: Origins = json.loads(row[0]) if row else {}
+    last = _content(db, name, float("inf"))
+    if content == (last or b""):
+        return origins
+    if last is None and action == HAND_EDIT:
+        action = FIRST_SEEN
+    lines = (line.decode("utf-8-sig", "replace").strip() for line in content.splitlines())
+    origins = {line: origins.get(line, (when, own)) for line in lines}
+    db.execute(
+        "INSERT INTO versions VALUES (NULL, ?, ?, ?, ?)",
+        (name, when, action, zlib.compress(content)),
+    )
+    db.execute("REPLACE INTO origins VALUES (?, ?)", (name, json.dumps(origins)))
+    return origins
