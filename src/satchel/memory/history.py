@@ -32,10 +32,9 @@ def diff(root: Path, versions: Versions, first: int | None, second: int | None) 
         versions.content(version.file, number).decode("utf-8-sig", "replace").splitlines()
         for number in (old, new)
     )
-    labels = [f"{version.file} at version {number}" for number in (old, new)]
-    return "".join(
-        f"{line}\n" for line in difflib.unified_diff(before, after, *labels, lineterm="")
-    )
+    was, now = (f"{version.file} at version {number}" for number in (old, new))
+    lines = difflib.unified_diff(before, after, was, now, lineterm="")
+    return "".join(f"{line}\n" for line in lines)
 
 
 def revert(root: Path, versions: Versions, number: int | None) -> str:

@@ -1,0 +1,113 @@
+"""`satchel pin`."""
+
+import json
+import os
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from satchel.cli.common import AsJson, Project, root_of, say
+from satchel.errors import SatchelError
+from satchel.text.excerpts import one_line, printable
+
+if TYPE_CHECKING:
+    from satchel.memory import Pin
+
+app = typer.Typer()
+
+# Clients' ids are longer than this, and nobody types as much of one's start.
+_WHOLE_ID = 16
+
+
+@app.command()
+def pin(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TEXT]", help="The text, a file, `list` or `remove ID`."),
+    ] = None,
+    file: Annotated[
+        str | None, typer.Option(metavar="PATH[:A-B]", help="Pin a copy of a file or its lines.")
+    ] = None,
+    list_: Annotated[bool, typer.Option("--list", help="List the pins.")] = False,
+    remove: Annotated[str | None, typer.Option(metavar="ID", help="Remove a pin.")] = None,
+    conversation: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="For this conversation only; the id's start will do."),
+    ] = None,
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Keep a text in every view, word for word. A pin holds up to 16,000 characters."""
+    from satchel import paths
+    from satchel.memory import Pins
+
+    if bool(words) + (file is not None) + list_ + (remove is not None) != 1:
+        raise SatchelError("give one of TEXT, --file PATH[:A-B], --list and --remove ID")
+    match words:
+        case ["list" | "ls"]:
+            list_ = True
+        case ["remove" | "rm"]:
+            raise SatchelError("give the pin's id; see `satchel pin --list`")
+        case ["remove" | "rm", id_]:
+            remove = id_
+        case [place] if _is_place(place):
+            file = place
+
+    pins = Pins(root_of(project), paths.home())
+    label = "" if conversation is None else _resolved(conversation, paths.home())
+    if list_:
+        _list(pins.texts(label) if label else pins.all(), as_json)
+        return
+    if remove is not None:
+        verb, done = "Removed", pins.remove(remove)
+    elif file is not None:
+        verb, done = "Pinned", pins.add_file(file, label, Path.cwd())
+    else:
+        verb, done = "Pinned", pins.add(" ".join(words or ()), conversation=label)
+    print(json.dumps(asdict(done), indent=2) if as_json else f"{verb} {_row(done)}")
+
+
+def _is_place(text: str) -> bool:
+    """A file, or a range of one: with a slip in its path, that must not be pinned as text."""
+    from satchel.memory.pins import split_place
+
+    name, first, _ = split_place(text)
+    meant = first is not None and name.split() == [name] and "-" in text[len(name) :]
+    return os.path.isfile(name) or (meant and ("/" in name or "." in name))  # noqa: PTH113
+
+
+def _resolved(start: str, home: Path) -> str:
+    from satchel.store import gc
+    from satchel.store.database import Database
+
+    with closing(Database(home)) as db:
+        ids = {found.id for found in gc.conversations(db)}
+    if start in ids:
+        return start
+    found = {id_.partition("/")[0] for id_ in ids if start and id_.startswith(start)}
+    if len(found) == 1 and "/" not in start:
+        return found.pop()
+    if not found and len(start) >= _WHOLE_ID:
+        say(f"conversation {start} has made no request yet")
+        return start
+    raise SatchelError(
+        f"{len(found) or 'no'} conversations start with {start!r}; see `satchel gc --list`"
+    )
+
+
+def _list(pins: "list[Pin]", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps([asdict(found) for found in pins], indent=2))
+    elif pins:
+        print("\n".join(map(_row, pins)))
+    else:
+        say("this project has no pins")
+
+
+def _row(found: "Pin") -> str:
+    scope = f"conversation {found.conversation}" if found.conversation else "project"
+    parts = [found.id, scope, found.source, one_line(found.text, 100)]
+    return printable("  ".join(filter(None, parts)))

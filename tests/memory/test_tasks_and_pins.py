@@ -1,0 +1,108 @@
+import time
+
+import pytest
+
+from satchel.errors import SatchelError
+from satchel.memory import Memory, Pins, erase_task, erase_tasks
+
+DAY = 86_400
+
+
+@pytest.fixture
+def pins(root, home):
+    return Pins(root, home)
+
+
+def texts(pins, conversation=""):
+    return [pin.text for pin in pins.texts(conversation)]
+
+
+def test_scratch_belongs_to_one_task_and_ends_with_it(memory, root, monkeypatch):
+    for task in ("a", "a/agent", "../b"):
+        memory.add("Notes", f"of {task}", task=task)
+    assert memory.scratch("a") == "## Notes\n\n- of a\n"
+    memory.end_task("a")
+    assert [bool(memory.scratch(task)) for task in ("a", "a/agent", "../b")] == [False, False, True]
+    assert list(root.iterdir()) == [root / ".git"]
+    now = time.time()
+    monkeypatch.setattr(time, "time", lambda: now + 15 * DAY)
+    memory.end_task("c")
+    assert memory.scratch("../b") == ""
+
+
+def test_handovers_are_the_newest_of_this_branch(memory, root):
+    for task, day in (("old", 0), ("a", 10), ("b", 11), ("a", 12)):
+        memory.save_handover(task, f"goal {day}", "half \ud83d", "next", day * DAY)
+    memory.end_task("a")
+    assert [found.goal for found in memory.handovers(15 * DAY, 5)] == ["goal 12", "goal 11"]
+    assert len(memory.handovers(15 * DAY, 1)) == 1
+    (root / ".git/HEAD").write_text("ref: refs/heads/other\n")
+    assert memory.handovers(15 * DAY) == []
+
+
+def test_a_worktree_has_its_own_branch_and_the_repositorys_pins(pins, worktree, home, tmp_path):
+    linked = Memory(worktree, home)
+    linked.save_handover("a", "goal", "progress", "next", 1)
+    assert linked.handovers(2)[0].branch == "feature/x"
+    pins.add("shared")
+    assert texts(Pins(worktree, home)) == ["shared"]
+    assert texts(Pins(tmp_path, home)) == []
+
+
+def test_a_view_has_the_projects_pins_and_then_its_own(pins, root, home):
+    assert texts(pins) == []
+    writer = Pins(root, home)
+    writer.add("mine", conversation="a")
+    first = writer.add("  as\r\n## typed ")
+    assert texts(pins, "a") == texts(pins, "a/agent") == ["  as\r\n## typed ", "mine"]
+    assert texts(pins, "ab") == [first.text]
+    writer.remove(first.id[:4])
+    assert texts(pins, "a") == ["mine"]
+
+
+def test_a_pinned_range_is_a_copy(pins, root):
+    (root / "api.py").write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\nthree\r\n")
+    pin = pins.add_file("api.py:2-9")
+    (root / "api.py").write_text("changed")
+    assert (pin.source, texts(pins)) == ("api.py:2-3", ["two\nthree\n"])
+    with pytest.raises(SatchelError, match="has lines 1-1"):
+        pins.add_file("api.py:5-6")
+
+
+def test_pins_are_bounded(pins):
+    with pytest.raises(SatchelError, match="16,000"):
+        pins.add("a" * 16_001)
+    pins.add("a" * 16_000)
+    pins.add("b" * 16_000, conversation="a")
+    with pytest.raises(SatchelError, match="40,000"):
+        pins.add("c" * 16_000)
+    assert len(pins.all()) == 2
+
+
+@pytest.mark.parametrize("content", ["{", "[]", '{"format": 2}', '{"format": 1, "pins": [1]}'])
+def test_pins_that_cannot_be_read_are_never_overwritten(pins, home, content):
+    pins.add("one")
+    assert texts(pins) == ["one"]
+    path = next(home.glob("pins/*"))
+    path.write_text(content)
+    assert texts(pins) == ["one"]
+    with pytest.raises(SatchelError, match=path.name):
+        pins.add("two")
+    assert path.read_text() == content
+
+
+def test_state_is_private_and_erasing_spares_the_projects_own(memory, pins, home):
+    memory.add("Facts", "one")
+    pins.add("project")
+    for task in ("a", "a/agent", "ab"):
+        memory.add("Notes", "note", task=task)
+        memory.save_handover(task, "goal", "progress", "next", 1)
+        pins.add(task, conversation=task)
+    assert not any(path.stat().st_mode & 0o077 for path in home.rglob("*"))
+    erase_task(home, "a")
+    assert [found.task for found in memory.handovers(1, 9)] == ["ab"]
+    assert [pin.text for pin in pins.all()] == ["project", "ab"]
+    assert memory.scratch("a/agent") == ""
+    erase_tasks(home)
+    assert (memory.handovers(1), memory.scratch("ab"), texts(pins, "ab")) == ([], "", ["project"])
+    assert memory.log()[0].action == "add Facts: one"
