@@ -45,7 +45,8 @@ def test_variables_take_lists_and_a_misspelt_one_is_named(monkeypatch):
 
 
 def test_a_gateway_s_own_name_takes_an_alias_and_overrides(tmp_path):
-    text = '[models."House-1.0"]\nalias = "claude-opus-5-6"\ncontext_window = 50000\ncache_read_price = 1\ncache_lifetime = 60'
+    text = '[models."House-1.0"]\nalias = "claude-opus-5-6"\n'
+    text += "context_window = 50000\ncache_read_price = 1\ncache_lifetime = 60"
     model = models.describe("house-1.0", load(tmp_path, text))
     assert (model.window, model.read, model.cache_lifetime, model.binds_thinking) == (
         50_000,
@@ -79,5 +80,5 @@ def test_an_unknown_claude_is_taken_to_bind_thinking():
 
 def test_the_window_less_reserve_and_head_is_shared():
     shares = budget(models.Model("m", window=100_000), Settings(), 10_000, 10_000, 1.0)
-    assert (shares.history, shares.files, shares.results) == (24_000, 32_000, 16_000)
+    assert (shares.room, shares.goal) == (80_000, 38_750)
     assert (shares.limit, shares.trigger) == (90_000, 67_500)

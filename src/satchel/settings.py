@@ -57,6 +57,8 @@ class ModelLimits(Section):
 
 class Context(Section):
     mode: Mode = "manage"
+    profile: Annotated[str, BeforeValidator(_lower)] = "auto"
+    summary_model: str | None = None
     max_context_tokens: Window = 160_000
     history_share: Share = 0.3
     files_share: Share = 0.4
@@ -71,6 +73,10 @@ class Context(Section):
     max_inline_tokens: Count = 2_000
     max_tool_output_lines: Count = 100
     max_file_lines: Count = 1_000
+
+    @property
+    def is_lossless(self) -> bool:
+        return self.mode == "lossless" or self.profile == "review"
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
@@ -110,8 +116,10 @@ class Settings(Section):
 _SECTIONS: dict[str, type[Section]] = {"model": ModelLimits, "context": Context, "store": Retention}
 _KEYS = {key: (name, key) for name, section in _SECTIONS.items() for key in section.model_fields}
 _SPELLINGS = _KEYS | {"_".join(key): key for key in _KEYS.values()}
-# A project's file arrives with a clone, and these reach beyond that project.
-_USER_ONLY = {"store"}
+# A project's file arrives with a clone, and these spend money or reach beyond that project.
+_USER_ONLY = {"store", "summary_model"}
+# Variables that are read where they are used.
+_NOT_SETTINGS = {"SATCHEL_HOME", "SATCHEL_TASK", "SATCHEL_SEMANTIC_MODEL"}
 
 
 @dataclass(frozen=True)
@@ -131,8 +139,8 @@ def load(project: Path | None = None, flags: Sequence[str] = ()) -> Loaded:
     found = list(_from_file(paths.user_settings()))
     if project and project / paths.SETTINGS_FILE != paths.user_settings():
         for key, value, source in _from_file(project / paths.SETTINGS_FILE):
-            if key[0] in _USER_ONLY:
-                raise SatchelError(f"{source}: [{key[0]}] belongs in {paths.user_settings()}")
+            if _USER_ONLY.intersection(key):
+                raise SatchelError(f"{source}: {'.'.join(key)} belongs in {paths.user_settings()}")
             found.append((key, value, source))
     found += [*_from_environment(), *map(_from_flag, flags)]
     tree: dict[str, Any] = {}
@@ -197,7 +205,7 @@ def _from_file(path: Path) -> list[tuple[Key, Any, str]]:
 
 def _from_environment() -> Iterator[tuple[Key, Any, str]]:
     for variable, value in os.environ.items():
-        if not variable.startswith("SATCHEL_") or variable == "SATCHEL_HOME" or not value:
+        if not variable.startswith("SATCHEL_") or variable in _NOT_SETTINGS or not value:
             continue
         name = variable.removeprefix("SATCHEL_").lower().replace("__", "_")
         if name in _SPELLINGS:

@@ -19,7 +19,8 @@ def test_a_file_and_standard_input_give_the_same(satchel, tmp_path, form):
 
 
 def test_a_command_keeps_its_exit_status_and_its_whole_output(satchel):
-    script = "import sys; print(sys.stdin.read(), end='', flush=True); print(sys.argv[1], file=open('/dev/stderr', 'w')); exit(7)"
+    script = "import sys; print(sys.stdin.read(), end='', flush=True); "
+    script += "print(sys.argv[1], file=open('/dev/stderr', 'w')); exit(7)"
     done = satchel(
         "distill", "--", sys.executable, "-c", script, "$(x); --help", stdin=FAILING.encode()
     )

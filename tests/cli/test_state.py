@@ -121,7 +121,8 @@ def test_config_says_where_each_value_came_from(satchel, home, project):
         "[context]\nmode='observe'\nclear_at_least=1\nrecent_tokens=2\nmax_file_lines=3"
     )
     (project / "satchel.toml").write_bytes(
-        "\ufeff[Context]\r\n\r\nClear-At-Least = 11 # 注\r\nrecent_tokens = 12\r\nmode = 'Lossless'".encode()
+        "\ufeff[Context]\r\n\r\nClear-At-Least = 11 # 注\r\n"
+        "recent_tokens = 12\r\nmode = 'Lossless'".encode()
     )
     done = satchel("config", "--json", "--mode", "manage", SATCHEL_RECENT_TOKENS="22")
     found = {

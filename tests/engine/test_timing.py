@@ -82,8 +82,8 @@ def test_a_head_past_the_trigger_is_named_once_and_causes_no_loop():
     assert len(chat.cuts) <= 6
 
 
-def test_messages_that_leave_no_room_are_named_once_and_stay_whole():
-    paste = source("pasted", 900)
+def test_instructions_that_leave_no_room_are_named_once_and_stay_whole():
+    paste = "# AGENTS.md instructions\n" + source("pasted", 900)
     chat = Chat(settings=settings_of(window=20_000), window=20_000).user(paste).work(20, lines=20)
     assert paste in chat.seen.text
     assert len(chat.notices) == 1

@@ -118,7 +118,8 @@ def test_answers_approvals_and_skills_stay_whole(tool, args, result):
 
 
 def test_words_typed_while_a_tool_ran_outlast_its_result():
-    said = "<system-reminder>\nThe user sent a new message while you were working:\nuse tabs\n</system-reminder>"
+    said = "<system-reminder>\nThe user sent a new message while you were working:\n"
+    said += "use tabs\n</system-reminder>"
     chat = Chat(settings=SMALL).user("Work.").run("make", f"{source('made')}\n\n{said}")
     assert said in chat.work_until_cuts(3).seen.text
     assert source("made") not in chat.seen.text

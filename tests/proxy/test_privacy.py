@@ -104,7 +104,8 @@ def test_an_outgoing_proxy_is_used_unless_the_host_is_exempt():
 @pytest.mark.skipif(not which("openssl"), reason="openssl is needed to make a certificate")
 def test_a_company_s_certificate_is_trusted_only_when_named(tmp_path):
     certificate, key = tmp_path / "company.pem", tmp_path / "key.pem"
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=gateway -addext subjectAltName=IP:127.0.0.1"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=gateway "
+    make += "-addext subjectAltName=IP:127.0.0.1"
     subprocess.run(
         [*make.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True
     )

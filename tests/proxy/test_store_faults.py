@@ -7,6 +7,7 @@ import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from itertools import pairwise
 
 import httpx2
 import pytest
@@ -149,7 +150,7 @@ def test_50_conversations_through_two_processes_on_one_store(provider):
     for number in range(50):
         name = f"talk{number}x"
         own = [seen for seen in provider.seen if seen.headers["x-session-id"] == name]
-        assert 1 <= sum(not b.extends(a) for a, b in zip(own, own[1:], strict=False)) <= 3
+        assert 1 <= sum(not b.extends(a) for a, b in pairwise(own)) <= 3
         assert own[-1].text.count("talk") == own[-1].text.count(name)
         assert all(numbered(source(f"{name}_{n}", 40)) in own[-1].text + stored for n in range(8))
 

@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -130,3 +131,27 @@ def test_codex_s_built_in_provider_and_the_user_s_own_overrides(tmp_path):
         done = desk.through_satchel("exec", "-c", 'model="gpt-5.5"', "Hello.")
     assert desk.main[0].body["model"] == "gpt-5.5"
     assert "Satchel manages" in desk.main[0].text, done.stderr
+
+
+@pytest.mark.client("claude")
+@pytest.mark.client("codex")
+def test_a_task_begun_in_claude_code_is_picked_up_in_codex(tmp_path):
+    with Provider() as provider:
+        desk = Desk(tmp_path, "claude", provider)
+        desk.environment["PATH"] += f":{Path(sys.executable).parent}"
+        write = {"file_path": str(desk.project / "cents.py"), "content": "CENTS = 100\n"}
+        remember = "satchel memory add Decisions 'Amounts are whole cents.'"
+        desk.play([Call("Write", write), desk.shell(remember)])
+        desk.through_satchel(
+            "--allowedTools=Write,Bash", "-p", "Move all prices to cents, starting with a constant."
+        )
+        desk = Desk(tmp_path, "codex", provider)
+        desk.play([])
+        desk.through_satchel("exec", "Carry on.")
+    wanted = ("Amounts are whole cents.", "Move all prices to cents", "Edited cents.py")
+    assert [part for part in wanted if part not in desk.main[0].text] == []
+    changed = desk.call("git", "status", "--porcelain").stdout.split()[1::2]
+    assert [name for name in changed if not name.startswith("mod")] == [
+        ".agent-memory.md",
+        "cents.py",
+    ]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from satchel import paths
 from satchel.engine import Engine, Request
+from satchel.engine.remembering import Remembering
 from satchel.settings import Settings
 from satchel.store.archive import FileArchive
 from satchel.store.database import Database
@@ -44,12 +45,10 @@ def settings_of(window=None, models=None, **context):
     return Settings.model_validate({"model": limits, "context": context, "models": models or {}})
 
 
-def engine_of(settings=None, notices=None, project="project"):
-    home = paths.home()
-    notify = [].append if notices is None else notices.append
-    return Engine(
-        settings or Settings(), Database(home), FileArchive(home, project), project, notify
-    )
+def engine_of(settings=None, notices=None, root=None):
+    home, notify = paths.home(), [].append if notices is None else notices.append
+    parts = Database(home), FileArchive(home, "project"), "project", notify
+    return Engine(settings or Settings(), *parts, Remembering(root, home) if root else None)
 
 
 def archived():
@@ -125,10 +124,10 @@ class History:
 class Chat(History):
     """A conversation through the engine to the strict provider, with no HTTP in between."""
 
-    def __init__(self, wire="messages", model=None, settings=None, label="", **provider):
+    def __init__(self, wire="messages", model=None, settings=None, label="", root=None, **provider):
         super().__init__(wire, model)
-        self.settings, self.label, self.notices = settings, label, []
-        self.engine = engine_of(settings, self.notices)
+        self.settings, self.label, self.root, self.notices = settings, label, root, []
+        self.engine = engine_of(settings, self.notices, root)
         provider.setdefault("binds_thinking", self.model == "claude-opus-5-6")
         self.provider = Model(**{"thinks": wire != "messages", **provider})
         self.now, self.secrets, self.cuts, self.files = 1_800_000_000.0, (), [], 0
@@ -143,7 +142,7 @@ class Chat(History):
 
     def restart(self, settings=None):
         self.engine.store.close()
-        self.engine = engine_of(settings or self.settings, self.notices)
+        self.engine = engine_of(settings or self.settings, self.notices, self.root)
 
     def fork(self):
         twin = copy.copy(self)
@@ -166,7 +165,7 @@ class Chat(History):
         assert status == 200, answer
         progress = Progress()
         WIRES[self.wire].note(progress, answer)
-        self.engine.record(prepared, progress.usage)
+        self.engine.record(prepared, progress)
         self.cut = prepared.decision.checkpoint.cut if prepared.decision else ""
         self.cuts += [self.cut] if self.cut else []
         self.now += 5

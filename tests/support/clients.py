@@ -20,7 +20,7 @@ RUN = [*SATCHEL, "run", "--set=context_window=50000", "--set=max_output_tokens=1
 
 
 class Desk:
-    """A user's machine: a home, a project with some modules, and one client set up for a gateway."""
+    """A user's machine: a home, a project with modules, and one client set up for a gateway."""
 
     def __init__(self, folder, client, provider, model=None):
         self.client, self.provider = client, provider

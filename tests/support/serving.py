@@ -21,9 +21,9 @@ HTTP = httpx2.Client(trust_env=False, timeout=60, limits=httpx2.Limits(max_conne
 
 
 @contextmanager
-def in_thread(upstream, settings=None, environment=None, **options):
+def in_thread(upstream, settings=None, environment=None, root=None, **options):
     notices = []
-    engine = engine_of(settings, notices)
+    engine = engine_of(settings, notices, root)
     server = Server(Proxy(engine, {"": Upstream(upstream, environment or {})}, **options), 0)
     server.notices, server.engine = notices, engine
     with server.in_background():

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from satchel.cli import distill, replay, serve, state
+from satchel.cli import code, distill, memory, pin, replay, serve, skills, state, tools
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -36,5 +36,11 @@ app.command()(serve.proxy)
 app.command()(replay.replay)
 app.command(cls=distill.WithCommand)(distill.distill)
 app.command()(state.recall)
+app.command()(state.compact)
+app.add_typer(memory.app, name="memory")
+app.add_typer(pin.app)
+app.add_typer(tools.app, name="tools")
+app.add_typer(skills.app, name="skills")
+app.add_typer(code.app, name="code")
 app.command()(state.gc)
 app.command()(state.config)

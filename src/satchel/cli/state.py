@@ -1,4 +1,4 @@
-"""`recall`, `gc` and `config`."""
+"""`recall`, `compact`, `gc` and `config`."""
 
 import json
 import time
@@ -43,6 +43,24 @@ def recall(
         raise typer.Exit(1)
 
 
+def compact(
+    focus: Annotated[str, typer.Option(metavar="TEXT", help="What the cut should favour.")] = "",
+    conversation: Annotated[
+        str, typer.Option(metavar="ID", help="Needed where several are active.")
+    ] = "",
+    project: Project = None,
+) -> None:
+    """Make the next request a cut, as at the end of a phase of work."""
+    from satchel import paths
+    from satchel.store.database import Database
+    from satchel.store.wishes import ask_for_cut
+
+    projects = [paths.project_id(root) for root in (root_of(project), None)]
+    with closing(Database(paths.home())) as db:
+        chosen = ask_for_cut(db, projects, conversation, focus.strip(), time.time())
+    print(printable(f"The next request of {chosen} will be a cut."))
+
+
 def gc(
     conversation: Annotated[
         str | None,
@@ -53,7 +71,7 @@ def gc(
     set_: Set = None,
 ) -> None:
     """Free originals by age and size, sparing those used in the last 30 days; or erase."""
-    from satchel import paths
+    from satchel import memory, paths
     from satchel.store import gc
     from satchel.store.database import Database
 
@@ -63,15 +81,14 @@ def gc(
     with closing(Database(home)) as db:
         if list_:
             for found in gc.conversations(db):
-                used = time.strftime("%Y-%m-%d %H:%M", time.localtime(found.last_used))
-                print(
-                    printable(f"{found.id}  {used}  {found.requests:>5} requests  {found.project}")
-                )
+                print(printable(str(found)))
             return
         if conversation is not None:
-            freed = gc.erase(home, db, conversation)
+            erased, freed = gc.erase(home, db, conversation)
+            memory.erase_task(home, erased)
         elif everything:
             freed = gc.erase_all(home, db)
+            memory.erase_tasks(home)
         else:
             freed = gc.collect(
                 home, db, load_settings(None, None, set_).settings.store, time.time()

@@ -43,7 +43,8 @@ _OPENINGS = {
     ),
 }
 _PASSING_REMINDER = re.compile(
-    r"\[SYSTEM NOTIFICATION|<task-notification>|<new-diagnostics>|Note: .{1,400}? was (?:modified|read)"
+    r"\[SYSTEM NOTIFICATION|<task-notification>|<new-diagnostics>"
+    r"|Note: .{1,400}? was (?:modified|read)"
     r"|The (?:TodoWrite tool hasn't|task tools haven't) been used|The user opened the file"
     r"|Called the \w+ tool|Result of calling the|Your todo list has changed"
     r"|This is a reminder that your todo list|Whenever you read a file|Warning: the file exists"

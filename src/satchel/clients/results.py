@@ -17,7 +17,8 @@ _ENVELOPE = re.compile(
     r"|Script completed|</?(?:returncode|output)>|\w+: \S*$)"
 )
 _PREAMBLE = re.compile(
-    r"(?:Chunk ID|Exit code|Script completed|<returncode>|<path>).*?(?:Output:|<output>|<content>)\n"
+    r"(?:Chunk ID|Exit code|Script completed|<returncode>|<path>)"
+    r".*?(?:Output:|<output>|<content>)\n"
     r"(?:\n?chunk_id: .*?original_token_count: \d+\n)?",
     re.DOTALL,
 )
@@ -78,10 +79,11 @@ def outcome_of(call: Item, action: Action, result: Item) -> Outcome:
     status = int(exit_code[1]) if exit_code else 0
     if action.act is Act.SEARCH and status == 1:
         return Outcome(trailer=trailer)  # grep found nothing
-    error = failure_line(text) if action.act is Act.RUN else None
+    output = _EXIT.sub("", text, count=1)  # an exit code is the least telling sign of a failure
+    error = failure_line(output) if action.act is Act.RUN else None
     refused = action.act in (Act.EDIT, Act.WRITE) and _REFUSED_EDIT.match(text)
     if result.failed or status or error or refused:
-        line = error or failure_line(text) or _last_words(text) or f"exit code {status}"
+        line = error or failure_line(output) or _last_words(text) or f"exit code {status}"
         return Outcome(True, one_line(line, 200), trailer=trailer)
     verdict = verdict_line(text) if action.act is Act.RUN else None
     preamble = _PREAMBLE.match(result.text, 0, 1_000)

@@ -25,6 +25,7 @@ class Effect:
     act: Act = Act.RUN
     paths: list[str] = field(default_factory=list)
     span: str = ""
+    named: list[str] = field(default_factory=list)  # every word that looks like a path
 
 
 def effect(command: str) -> Effect:
@@ -40,6 +41,7 @@ def effect(command: str) -> Effect:
         ]
         targets = [join(folder, target) for target in targets]
         files = [join(folder, arg) for arg in args if _is_path(arg) and not _RANGE.search(arg)]
+        found.named += files
         if program == "cd":
             folder = join(folder, *args[:1])
         elif program in ("sed", "perl") and any(re.match(r"-\w?i", arg) for arg in args):
@@ -68,7 +70,7 @@ def effect(command: str) -> Effect:
         return Effect(act, written, "written")
     # What the agent asked to read must not be shortened as if it were a log.
     found.act = next((a for a in (Act.READ, Act.DIFF, Act.RUN, Act.SEARCH) if a in acts), Act.RUN)
-    return found if found.act is Act.READ else Effect(found.act)
+    return found if found.act is Act.READ else Effect(found.act, named=found.named)
 
 
 def _pipelines(command: str) -> list[list[list[str]]]:

@@ -63,7 +63,8 @@ def action_of(name: str, args: dict[str, Any]) -> Action:
             return Action(
                 effect.act, label, paths, changes=tuple((p, clip(label, 90)) for p in paths)
             )
-        return Action(effect.act, label, paths, effect.span)
+        named = tuple(normpath(join(folder, path)) for path in effect.named)
+        return Action(effect.act, label, paths, effect.span, searched=named)
     path = _text(args, *_PATH)
     if path and act is Act.READ:
         return Action(act, f"{name} {path}", (path,), _span(args))
@@ -73,7 +74,16 @@ def action_of(name: str, args: dict[str, Any]) -> Action:
         return Action(act, f"{name} {path}", (path,), changes=tuple((path, c) for c in changes))
     told = [args[key] for key in _TELLING if isinstance(args.get(key), str)]
     values = told or [str(value) for value in args.values() if value not in ("", None)]
-    return Action(act, f"{name} {one_line(' '.join(values), _LABEL_CHARS)}".strip())
+    label = f"{name} {one_line(' '.join(values), _LABEL_CHARS)}".strip()
+    return Action(act, label, searched=(path,) if path else (), to_do=_open_entries(args))
+
+
+def _open_entries(args: dict[str, Any]) -> tuple[str, ...]:
+    listed = args.get("todos") or args.get("plan")
+    entries = (
+        [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
+    )
+    return tuple(_text(e, "content", "step") for e in entries if e.get("status") != "completed")
 
 
 def _by_shape(name: str, args: dict[str, Any]) -> Act:

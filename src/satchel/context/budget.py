@@ -15,16 +15,15 @@ class Budget:
     limit: int  # the largest request that leaves room for the reply
     trigger: int  # a request this large is cut, whatever that costs
     head: int  # the system prompt and tools
-    history: int
-    files: int
-    results: int
+    room: int  # what the categories share
+    shared: float  # the part of that room which is not buffer
     least_gain: int
 
     @property
     def goal(self) -> int:
         """A cut aims no higher than this: halfway from the head to the trigger."""
         ceiling = self.trigger if self.head < self.trigger else self.limit
-        shares = self.history + self.files + self.results
+        shares = int(self.room * self.shared)
         return self.head + min(shares, max(0, ceiling - self.head) // 2)
 
 
@@ -42,8 +41,7 @@ def budget(model: Model, settings: Settings, head: int, asked_output: int, ratio
         limit=limit,
         trigger=trigger,
         head=head,
-        history=int(room * context.history_share),
-        files=int(room * context.files_share),
-        results=int(room * context.results_share),
+        room=room,
+        shared=1 - context.buffer_share,
         least_gain=min(int(context.clear_at_least / ratio), room // 5),
     )

@@ -12,6 +12,7 @@ from operator import mul
 from satchel.context.files import Files
 from satchel.context.items import Act, Exchange, Item, Kind, Step
 from satchel.context.passages import Contents, Passage, contents
+from satchel.context.profiles import is_prose
 
 HORIZON = 250  # steps; what is older is left to the pack and the archive
 _LATELY = 8
@@ -176,7 +177,7 @@ class Chances:
             passage.start == 0,
             not self.edited_lines.isdisjoint(passage.lines),
             log1p(len(self.lately & passage.names)),
-            any(path.lower().endswith((".md", ".mdx", ".txt", ".rst")) for path in action.paths),
+            is_prose(exchange),
         )
 
     def _signs_of_file(self, exchange: Exchange) -> Signs:

@@ -1,25 +1,31 @@
 """Plans a cut. A plan is always made from the log, never from the last view."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from satchel.context import entry, markers, working_set
+from satchel.context import audit, entry, markers, messages, profiles, standing, working_set
 from satchel.context.budget import Budget
-from satchel.context.chances import HORIZON
+from satchel.context.chances import Chances
 from satchel.context.edits import Edits
 from satchel.context.files import Files
 from satchel.context.items import Act, Exchange, Item, Kind, Step, exchanges
 from satchel.context.originals import Originals
-from satchel.context.pack import State, open_failure, pack
+from satchel.context.pack import State, open_failures, pack
 from satchel.context.selection import Selection
+from satchel.context.summary import Additions
 from satchel.settings import Context
 from satchel.text.excerpts import clip
 
-P = dict(expect=12000, pack=4000, conclusions=2000, stand_in=200, stand_ins=12)
-_FAILURE_TOKENS = 1_500
-_FAILURE_STEPS = 30
-_REPEATED_TOKENS = 200
-_USER_SIDE = (Kind.SYSTEM, Kind.OTHER_INPUT, Kind.TYPED, Kind.INSTRUCTION, Kind.SUMMARY, Kind.ASIDE)
+_PACK_TOKENS, _SMALLEST_PACK = 4_000, 400
+_USUAL_WORKING_SET = 12_000
+_ASKED_SCALE = 0.4  # a cut that the user asks for ends a phase, and goes deeper
+_FAILURE_TOKENS, _FAILURE_STEPS = 1_500, 30
+# The latest replies that were folded and that the user answered keep their opening.
+_OPENINGS, _OPENING_CHARS = 12, 200
+_TOO_SMALL_TO_SHORTEN = 200
+_SPOKEN = (Kind.TYPED, Kind.INSTRUCTION, Kind.SUMMARY, Kind.ASIDE)
+_USER_SIDE = (Kind.SYSTEM, Kind.OTHER_INPUT, *_SPOKEN)
 
 
 @dataclass(frozen=True)
@@ -28,40 +34,55 @@ class Brief:
 
     steps: list[Step]
     words: list[str]  # all that the user has typed, oldest first
-    on_entry: dict[str, str]
+    lasting: Edits  # the edits that outlive a cut
     budget: Budget
     options: Context
     folder: str
     bare: bool  # the cut voids thinking, which goes
     turn_opens_with_thinking: bool
     measure: Callable[[Edits], int]  # the size of the view under these edits
+    focus: str | None = None  # set if the user asked for the cut
+    additions: Additions = field(default_factory=Additions)
+
+    @cached_property
+    def files(self) -> Files:
+        return Files(exchanges(self.steps))
+
+    @cached_property
+    def chances(self) -> Chances:
+        return Chances(self.steps, self.files)
+
+    @cached_property
+    def profile(self) -> profiles.Profile:
+        return profiles.for_cut(self.options.profile, self.steps)
+
+    def ceiling(self, category: str) -> int:
+        share = f"{category}_share"
+        chosen = self.options if share in self.options.model_fields_set else self.profile
+        return int(self.budget.room * getattr(chosen, share))
 
 
 def expected_size(steps: list[Step], budget: Budget, options: Context) -> int:
     """About what a cut would keep, without planning one."""
-    spoken = sum(
-        item.tokens for step in steps for item in step.inputs if item.kind in _USER_SIDE[2:]
-    )
-    chosen = options.recent_tokens + min(options.working_set_tokens, P["expect"]) + P["pack"] // 2
-    return min(budget.head + spoken + chosen, budget.goal)
+    spoken = sum(item.tokens for step in steps for item in step.inputs if item.kind in _SPOKEN)
+    chosen = options.recent_tokens + min(options.working_set_tokens, _USUAL_WORKING_SET)
+    return min(budget.head + spoken + chosen + _PACK_TOKENS // 2, budget.goal)
 
 
 def plan(brief: Brief) -> tuple[Edits, Originals]:
     """The gentlest cut that reaches the budget's goal, or failing that, the gentlest that fits."""
     budget, options = brief.budget, brief.options
-    wanted = options.recent_tokens + options.working_set_tokens + P["pack"] + P["conclusions"]
-    scale = min(1.0, (budget.goal - budget.head) / wanted)
+    wanted = options.recent_tokens + options.working_set_tokens + _PACK_TOKENS
+    scale = min(1.0 if brief.focus is None else _ASKED_SCALE, (budget.goal - budget.head) / wanted)
     cut = _Cut(brief, scale).make()
     for _ in range(3):
         excess = brief.measure(cut[0]) - budget.goal
-        if excess <= 0 or scale <= 0.05:
-            break
         # What must stay may alone be past the goal. The recent steps are not starved for that.
         least = min(scale, max(0, budget.trigger - budget.goal - excess) / wanted / 2)
-        scale, before = max(scale - 1.2 * excess / wanted, least), scale
-        if scale == before:
+        smaller = max(scale - 1.2 * excess / wanted, least)
+        if smaller >= scale:
             break
-        cut = _Cut(brief, scale).make()
+        scale, cut = smaller, _Cut(brief, smaller).make()
     squeeze = 1.0
     while brief.measure(cut[0]) > budget.limit and squeeze > 0.001:
         squeeze /= 2
@@ -70,32 +91,37 @@ def plan(brief: Brief) -> tuple[Edits, Originals]:
 
 
 class _Cut:
-    """`scale` shrinks what a cut chooses to keep; `squeeze` shrinks what it would rather not touch."""
+    """`scale` shrinks what a cut chooses to keep, and `squeeze` what it would rather not touch."""
 
     def __init__(self, brief: Brief, scale: float, squeeze: float = 1.0) -> None:
         self.brief, self.scale, self.squeeze = brief, scale, squeeze
         self.steps, self.options, self.budget = brief.steps, brief.options, brief.budget
         self.exchanges = exchanges(self.steps)
-        self.files = Files(self.exchanges)
-        ceilings = {"files": self.budget.files, "results": self.budget.results}
-        self.selection = Selection(self.steps, brief.on_entry, ceilings, brief.folder, brief.bare)
+        ceilings = {category: brief.ceiling(category) for category in ("files", "results")}
+        self.selection = Selection(
+            self.steps, brief.lasting.on_entry, ceilings, brief.folder, brief.bare
+        )
         self.originals = Originals(brief.folder)
-        self.edits = Edits()
+        self.edits = Edits() | brief.lasting
+        self.open_turn = self._open_turn()
 
     def make(self) -> tuple[Edits, Originals]:
+        brief = self.brief
         self._keep_last_step()
         self._keep_required()
+        self._keep_failures()
         self._keep_recent()
-        allowance = int(self.options.working_set_tokens * self.scale)
         self._keep_conclusions()
-        working_set.choose(self.selection, self.files, allowance)
+        allowance = int(self.options.working_set_tokens * self.scale)
+        working_set.choose(
+            self.selection, brief.chances, brief.profile, brief.focus or "", allowance
+        )
         self._write_folds()
         self._write_results()
-        self._write_messages()
-        self._write_pack()
-        self.edits.originals = self.originals.sources
-        within_reach = {item.key for step in self.steps[-HORIZON:] for item in step}
-        self.edits.on_entry = {k: v for k, v in self.brief.on_entry.items() if k in within_reach}
+        self._write_notices()
+        abridged = self._write_messages()
+        self._write_pack(abridged)
+        self.edits.originals |= self.originals.sources
         return self.edits, self.originals
 
     def _keep_last_step(self) -> None:
@@ -107,10 +133,13 @@ class _Cut:
         for done, (size, exchange) in enumerate(sorted(sized, key=lambda pair: pair[0])):
             share = room // (len(sized) - done)
             form = selection.usual_form(exchange)
-            if size > max(share, _REPEATED_TOKENS) and not entry.is_exempt(exchange, self.options):
+            if size > max(share, _TOO_SMALL_TO_SHORTEN) and not self._is_exempt(exchange):
                 form = markers.shortened(exchange, selection.draft, share)
             selection.show(exchange, form)
             room -= min(size, share)
+
+    def _is_exempt(self, exchange: Exchange) -> bool:
+        return entry.is_exempt(exchange, self.options)
 
     def _keep_required(self) -> None:
         selection = self.selection
@@ -121,21 +150,26 @@ class _Cut:
             if summary or any(item.fixed for item in step):
                 selection.keep(step.number)
         for exchange in self.exchanges:
-            if entry.is_exempt(exchange, self.options):
+            if self._is_exempt(exchange):
                 selection.show(exchange, None)
             elif exchange.outcome.trailer:
                 selection.keep(exchange.step)
         for exchange in self._to_do_list():
             selection.show(exchange, selection.usual_form(exchange))
-        for step in self._open_turn():
-            if step is self._open_turn()[0] or step.holds(*_USER_SIDE):
+        for step in self.open_turn:
+            if step is self.open_turn[0] or step.holds(*_USER_SIDE):
                 selection.keep(step.number)
-        failure = open_failure(self.steps[-_FAILURE_STEPS:])
-        if failure and failure not in selection.forms and self.squeeze == 1:
-            form, most = selection.usual_form(failure), int(_FAILURE_TOKENS * max(self.scale, 0.2))
-            if selection.size(failure, form) > most:
-                form = markers.shortened(failure, selection.draft, most)
-            selection.show(failure, form)
+
+    def _keep_failures(self) -> None:
+        selection = self.selection
+        most = int(_FAILURE_TOKENS * max(self.scale, 0.2))
+        failures = list(open_failures(self.steps[-_FAILURE_STEPS:])) if self.squeeze == 1 else []
+        for failure in failures[: self.brief.profile.failures_kept]:
+            if failure not in selection.forms:
+                form = selection.usual_form(failure)
+                if selection.size(failure, form) > most:
+                    form = markers.shortened(failure, selection.draft, most)
+                selection.show(failure, form)
 
     def _to_do_list(self) -> list[Exchange]:
         """The last whole list, and the tasks that were made one by one and are not finished."""
@@ -167,7 +201,7 @@ class _Cut:
         for step in reversed(self.steps[-self.options.history_keep_rounds : -1]):
             if selection.total + selection.step_cost(step.number) <= limit:
                 selection.keep(step.number)
-            for exchange in step.exchanges:
+            for exchange in (e for e in step.exchanges if not self._is_exempt(e)):
                 form = selection.usual_form(exchange)
                 cost = selection.cost(exchange, form)
                 if selection.total + cost <= limit and selection.has_room(exchange, cost):
@@ -175,7 +209,8 @@ class _Cut:
 
     def _keep_conclusions(self) -> None:
         """Replies that ended a turn: what the agent found, and what the user then answered."""
-        allowance = min(int(P["conclusions"] * self.scale), self.budget.history // 2)
+        wanted = int(self.brief.profile.conclusion_tokens * self.scale)
+        allowance = min(wanted, self.brief.ceiling("history") // 2)
         for step in reversed(self.steps):
             cost = self.selection.step_cost(step.number)
             if not step.has_calls and cost <= allowance:
@@ -183,87 +218,90 @@ class _Cut:
                 allowance -= cost
 
     def _write_folds(self) -> None:
-        quoted = int(P["stand_ins"] * self.scale)
+        quoted = round(_OPENINGS * self.scale)
         for step in reversed(self.steps):
             if step.number in self.selection.kept:
                 continue
             opening = ""
             if quoted and step.said and step.holds(Kind.TYPED):
-                opening, quoted = clip(step.said, P["stand_in"]), quoted - 1
+                opening, quoted = clip(step.said, _OPENING_CHARS), quoted - 1
             self.edits.folded[step.key] = opening
         if self.brief.bare:
             self.edits.bare_through = self.steps[-1].key
 
     def _write_results(self) -> None:
-        for exchange in self.exchanges:
-            if exchange.step not in self.selection.kept:
-                continue
-            result, form = exchange.result, self.selection.final_form(exchange)
-            if exchange.outcome.unchanged and exchange in self.selection.forms and self.scale:
+        selection = self.selection
+        for exchange in (e for e in self.exchanges if e.step in selection.kept):
+            result, form = exchange.result, selection.final_form(exchange)
+            shown = exchange in selection.forms and not self._is_exempt(exchange)
+            if exchange.outcome.unchanged and shown and self.squeeze == 1:
                 form = entry.restore(exchange, self.steps, self.edits)
-            shown = exchange in self.selection.forms and not entry.is_exempt(exchange, self.options)
-            changes = self.files.changes_after(exchange) if exchange.shows_file else []
+            changes = self.brief.files.changes_after(exchange) if exchange.shows_file else []
             if shown and changes and not result.media:
                 form = markers.outdated(result.text if form is None else form, changes)
             if form is not None:
                 self.edits.texts[result.key] = form
                 self.originals.pointer(result)
 
-    def _write_messages(self) -> None:
+    def _write_notices(self) -> None:
         """Notices go with their steps, and an instruction that was repeated stays once."""
         seen: set[str] = set()
         for step in reversed(self.steps):
-            folded = step.key in self.edits.folded
             for item in step.inputs:
                 repeated = item.kind is Kind.INSTRUCTION and item.text in seen
                 seen.add(item.text if item.kind is Kind.INSTRUCTION else "")
-                if folded and (repeated or item.kind is Kind.NOTICE):
+                if step.key in self.edits.folded and (repeated or item.kind is Kind.NOTICE):
                     self.edits.dropped.add(item.key)
-                elif self.squeeze < 1:
-                    self._squeeze_message(item)
+                elif self.squeeze < 1 and item.kind in (
+                    Kind.INSTRUCTION,
+                    Kind.NOTICE,
+                    Kind.SUMMARY,
+                ):
+                    self._squeeze(item)
 
-    def _squeeze_message(self, item: Item) -> None:
-        """The last resort, where the messages alone are more than the window holds."""
-        most = int(max(0, self.budget.limit - self.budget.head) * self.squeeze)
-        text_kinds = (Kind.TYPED, Kind.INSTRUCTION, Kind.NOTICE, Kind.SUMMARY)
-        if item.kind in text_kinds and not item.fixed and item.tokens > max(most, _REPEATED_TOKENS):
-            chars = len(item.text) * max(most, _REPEATED_TOKENS // 2) // item.tokens
+    def _squeeze(self, item: Item) -> None:
+        """The last resort, where one text is more than the window holds."""
+        most = max(int(self.budget.room * self.squeeze), _TOO_SMALL_TO_SHORTEN)
+        if item.tokens > 2 * most and not item.fixed:
+            chars = len(item.text) * most // item.tokens
             self.edits.texts[item.key] = markers.clipped(item, self.originals, chars)
 
-    def _write_pack(self) -> None:
-        hidden = {step.number for step in self.steps if step.key in self.edits.folded}
+    def _write_messages(self) -> bool:
+        """Whether any of the user's messages had to be shortened."""
+        typed = [
+            messages.Message(item, item.tokens, may_go=step.key in self.edits.folded)
+            for step in (self.steps if self.squeeze < 1 else self.steps[:-1])
+            for item in step.inputs
+            if item.kind is Kind.TYPED
+        ]
+        ceiling = int(self.brief.ceiling("history") * self.squeeze)
+        most = int(max(ceiling, self.budget.goal - self.budget.head) * self.squeeze)
+        texts = messages.abridge(typed, ceiling, most, self.originals)
+        self.edits.texts |= {key: text for key, text in texts.items() if text}
+        self.edits.dropped |= {key for key, text in texts.items() if not text}
+        return bool(texts)
+
+    def _write_pack(self, abridged: bool) -> None:
+        brief, edits = self.brief, self.edits
+        hidden = {step.number for step in self.steps if step.key in edits.folded}
         place = max(hidden, default=len(self.steps) - 2)
         if place < 1:
             return
         index = self.originals.index(self.steps[: place + 1])
-        state = State(self.steps, hidden, self.brief.words, self.files)
-        allowance = max(
-            min(int(P["pack"] * self.scale), self.budget.history // 2), int(400 * self.squeeze)
+        state = State(
+            self.steps,
+            hidden,
+            brief.words,
+            brief.files,
+            brief.focus or "",
+            abridged,
+            brief.additions,
         )
-        at = min([place, *(step.number - 1 for step in self._open_turn()[:1])])
-        self.edits.notes[self.steps[at].key] = pack(state, index, self.brief.folder, allowance)
-
-
-def plan_lossless(brief: Brief) -> tuple[Edits, Originals]:
-    """Hides only results that a later one repeats, and copies of a file that one replaces."""
-    edits, originals = Edits(), Originals(brief.folder)
-    later_texts: set[str] = set()
-    later_copies: dict[tuple[str, ...], Exchange] = {}
-    known = Files(exchanges(brief.steps))
-    for exchange in reversed(exchanges(brief.steps)):
-        result, paths = exchange.result, exchange.action.paths
-        why = "a later result repeats it exactly" if result.text in later_texts else ""
-        newer = later_copies.get(paths) if exchange.shows_file else None
-        if newer and any(change.step < newer.step for change in known.changes_after(exchange)):
-            why = "the file was edited and then read again whole"
-        small = result.tokens < _REPEATED_TOKENS
-        if exchange.outcome.unchanged and result.key in brief.on_entry:
-            edits.texts[result.key] = edits.on_entry[result.key] = brief.on_entry[result.key]
-        elif why and not (small or result.media or entry.is_exempt(exchange, brief.options)):
-            edits.texts[result.key] = markers.superseded(exchange, originals, why)
-        else:
-            later_texts.add(result.text)
-            if exchange.shows_file and not exchange.action.span:
-                later_copies.setdefault(paths, exchange)
-    bare_through = brief.steps[-1].key if brief.bare else ""
-    return replace(edits, bare_through=bare_through, originals=originals.sources), originals
+        # The pack is the cheapest part of a view, so it is the last to shrink.
+        wanted = min(int(_PACK_TOKENS * min(1, 3 * self.scale)), brief.ceiling("history") // 2)
+        allowance = max(wanted, int(_SMALLEST_PACK * self.squeeze))
+        key = self.steps[min([place, *(step.number - 1 for step in self.open_turn[:1])])].key
+        edits.notes[key] = pack(state, index, brief.folder, allowance)
+        pins = [text for source, text in edits.known.items() if source.startswith(standing.PIN)]
+        if self.squeeze > 0.1 and (lines := list(audit.missing(self.steps, edits, state, pins))):
+            edits.notes[key] += "\n" + "\n".join(lines)

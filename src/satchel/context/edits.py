@@ -20,7 +20,9 @@ class Edits:
 
     guide: str = ""  # appended to the system prompt
     restored: list[str] = field(default_factory=list)  # the user's words from before a compaction
-    opening: str = ""  # put before the first message
+    opening: str = ""  # those words, put before the first message
+    known: dict[str, str] = field(default_factory=dict)  # memory and pins as last given, by source
+    preface: str = ""  # those, put before the opening
     texts: dict[str, str] = field(default_factory=dict)  # item: the text in its place
     on_entry: dict[str, str] = field(default_factory=dict)  # result: the form first shown
     dropped: set[str] = field(default_factory=set)  # items that are left out
@@ -37,6 +39,8 @@ class Edits:
             guide=later.guide or self.guide,
             restored=later.restored or self.restored,
             opening=later.opening or self.opening,
+            known=self.known | later.known,
+            preface=later.preface or self.preface,
             texts=self.texts | later.texts,
             on_entry=self.on_entry | later.on_entry,
             dropped=self.dropped | later.dropped,
@@ -60,7 +64,9 @@ def view(steps: list[Step], edits: Edits) -> list[Shown]:
     bare = bool(edits.bare_through)
     for step in steps:
         folded = step.key in edits.folded
-        notes = [edits.opening if step.number == 0 else "", edits.notes.get(step.key, "")]
+        notes = [edits.preface, edits.opening] * (step.number == 0) + [
+            edits.notes.get(step.key, "")
+        ]
         added = [Shown(None, note) for note in notes if note]
         inputs = [
             Shown(item, edits.texts.get(item.key))

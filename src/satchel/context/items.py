@@ -74,6 +74,12 @@ class Action:
     paths: tuple[str, ...] = ()
     span: str = ""  # the lines that a read names, if it names any
     changes: tuple[tuple[str, str], ...] = ()  # path, and a line that says what changed where
+    searched: tuple[str, ...] = ()  # other paths that it names
+    to_do: tuple[str, ...] = ()  # the open entries of a to-do list
+
+    @property
+    def touched(self) -> tuple[str, ...]:
+        return self.paths + self.searched
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import binascii
 import hashlib
 import mimetypes
 import os
+from itertools import chain
 
 from satchel.context.items import Item, Kind, Step
 from satchel.text.excerpts import line_count, one_line
@@ -36,9 +37,9 @@ class Originals:
         self.sources[name] = _INDEX + steps[-1].key
         return self.path(name)
 
-    def bring_back(self, steps: list[Step], sources: dict[str, str]) -> None:
+    def bring_back(self, steps: list[Step], others: list[Item], sources: dict[str, str]) -> None:
         """Renders again, under their old names, the files that stored edits point to."""
-        items = {item.key: item for step in steps for item in step}
+        items = {item.key: item for item in chain(*steps, others)}
         numbers = {_INDEX + step.key: step.number for step in steps}
         for name, source in sources.items():
             if source in items:

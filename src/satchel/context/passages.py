@@ -42,7 +42,7 @@ def contents(item: Item) -> Contents:
 
 def contents_of(text: str) -> Contents:
     lines = text.split("\n")
-    passages, names = [], {}
+    passages, names = [], dict[str, tuple[int, int]]()
     for start in range(0, len(lines), PASSAGE_LINES):
         run = lines[start : start + PASSAGE_LINES]
         found = names_in("\n".join(run))

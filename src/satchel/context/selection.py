@@ -17,7 +17,7 @@ def category(exchange: Exchange) -> str:
 
 
 class Selection:
-    """A kept step keeps its reply and calls. Each result in it is shown in some form, or cleared."""
+    """A kept step keeps its reply and calls. Each of its results is shown somehow, or cleared."""
 
     def __init__(
         self,

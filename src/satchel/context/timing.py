@@ -22,6 +22,7 @@ _CLIENT_COMPACTS_AT, _CLIENT_SUMMARY = 0.8, 2_000
 
 
 class Reason(StrEnum):
+    ASKED = "the user asked"
     PAYS = "it pays"
     COLD = "the cache had expired"
     GROWTH = "growth would soon reach the threshold"
@@ -56,6 +57,7 @@ class Moment:
     user_spoke: bool
     looked_up: bool  # the request only fetches something that was hidden
     window: int
+    fee: float  # what a cut costs beyond the request itself: a summary call
 
     def reason(self, kept: int) -> Reason | None:
         """Why to cut down to this size now, if at all."""
@@ -68,15 +70,19 @@ class Moment:
             return Reason.THRESHOLD
         if self.size + _REQUESTS_AHEAD * self.meter.growth >= budget.trigger:
             return Reason.GROWTH
-        if self.cold:
+        if self.cold and gain * self.model.write > self.fee:
             return Reason.COLD
-        price = self._cost(kept, cut=True) - self._cost(self.size) + gain * self.model.read
+        price = (
+            self._cost(kept, cut=True) - self._cost(self.size) + gain * self.model.read + self.fee
+        )
         if self.model.binds_thinking:
             price *= _AT_A_PAUSE if self.user_spoke else _IN_MID_THOUGHT
         if self.meter.rent + gain * self.model.read < price:
             return None
         after = self.advance(kept, kept, cut=True)
-        return Reason.PAYS if after.spent <= _BILL_GUARD * after.unmanaged_spent else None
+        return (
+            Reason.PAYS if after.spent + self.fee <= _BILL_GUARD * after.unmanaged_spent else None
+        )
 
     def advance(self, size: int, kept: int, cut: bool) -> Meter:
         """The account once a view of this size has gone out."""

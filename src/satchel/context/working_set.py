@@ -10,18 +10,27 @@ from dataclasses import dataclass, field
 
 from satchel.context import files, markers
 from satchel.context.chances import Chances
-from satchel.context.files import Files
-from satchel.context.items import Exchange, Item, Kind, Step
+from satchel.context.items import Act, Exchange, Item, Kind, Step
 from satchel.context.passages import LONGEST_LINE, Passage, contents
-from satchel.context.selection import Selection, category
+from satchel.context.profiles import Profile
+from satchel.context.selection import MARKER_TOKENS, Selection, category
+from satchel.text.terms import search_terms
 
-P = dict(price=0.0005, edit=6.0, whole=0.75, snap=0.12, snap_age=60, ledger=40, gap=4, cap=0.25)
+PRICE = 0.0003  # of a token, in look-ups
+_EDIT_WEIGHT = 8.0  # a missing line spoils an edit, where a missing name only delays a step
+_FOCUS_CHANCE = 0.5
+_NEARLY_WHOLE = 0.75  # an excerpt this large gives way to the whole result
+_GAP_TOKENS, _OUTLINE_LINE_TOKENS = 4, 16
+_IN_HAND_STEPS, _IN_HAND_SHARE = 10, 0.4
+_LISTED_STEPS = 40  # the pack can be relied on to list the calls of this many steps
+_OUTLINED_STEPS = 60  # a file edited longer ago is left to the pack
 
 
 @dataclass
 class _Choice:
     """What is worth keeping at one price."""
 
+    price: float
     names: set[str]  # in view
     lines: set[int]
     steps: list[int] = field(default_factory=list)
@@ -29,23 +38,57 @@ class _Choice:
     tokens: Counter[str] = field(default_factory=Counter)
 
 
-def choose(selection: Selection, known: Files, allowance: int) -> None:
-    chances = Chances(selection.steps, known)
-    names, lines = _in_view(selection, known)
-    outlines = _outlines(selection, known, int(allowance * P["snap"]))
-    price = P["price"]
-    for _ in range(12):
-        choice = _Choice(set(names), set(lines))
+@dataclass(frozen=True)
+class _Ground:
+    """What holds at every price."""
+
+    selection: Selection
+    chances: Chances
+    profile: Profile
+    focus: frozenset[str]
+    outlines: dict[Exchange, set[int]]
+
+
+def choose(
+    selection: Selection, chances: Chances, profile: Profile, focus: str, allowance: int
+) -> None:
+    before = selection.total
+    _keep_files_in_hand(selection, chances, int(allowance * _IN_HAND_SHARE))
+    allowance -= selection.total - before
+    names, lines = _in_view(selection)
+    outlines = _outlines(selection, chances, int(allowance * profile.outline_share))
+    terms = frozenset(term for term in search_terms(focus) if len(term) > 3 or not term.isascii())
+    ground, price = _Ground(selection, chances, profile, terms, outlines), PRICE
+    room = {kind: most - selection.spent[kind] for kind, most in selection.ceilings.items()}
+    for _ in range(12 if allowance > MARKER_TOKENS else 0):
+        choice = _Choice(price, set(names), set(lines))
         for step in reversed(chances.steps):
-            _Weighing(selection, chances, choice, price).weigh(step, outlines)
-        room = {kind: most - selection.spent[kind] for kind, most in selection.ceilings.items()}
+            _Weighing(ground, choice).weigh(step)
         shares = [choice.tokens[kind] / max(1, left) for kind, left in room.items()]
-        excess = max(choice.tokens.total() / max(1, allowance), *shares)
+        excess = max(choice.tokens.total() / allowance, *shares)
         if excess <= 1:
-            break
-        price *= min(8, max(1.15, excess))
-    else:
-        return
+            return _apply(selection, choice)
+        price *= min(8, max(1.3, excess**1.5))
+    return None
+
+
+def _keep_files_in_hand(selection: Selection, chances: Chances, allowance: int) -> None:
+    """The files being edited stay whole, whatever the odds: the last copy and the edits since."""
+    for touches in sorted(chances.files.touches.values(), key=lambda touches: -touches[-1].step):
+        if not any(t.changes_files and chances.now - t.step < _IN_HAND_STEPS for t in touches):
+            continue
+        whole = [
+            t for t in touches if t.action.act is Act.WRITE or (t.shows_file and not t.action.span)
+        ]
+        state = [whole[-1], *chances.files.changes_after(whole[-1])] if whole else []
+        cost = sum(selection.cost(exchange, selection.usual_form(exchange)) for exchange in state)
+        if state and cost <= allowance and selection.has_room(state[0], cost):
+            allowance -= cost
+            for exchange in state:
+                selection.show(exchange, selection.usual_form(exchange))
+
+
+def _apply(selection: Selection, choice: _Choice) -> None:
     for number in choice.steps:
         selection.keep(number)
     for exchange, chosen in choice.shown.items():
@@ -55,45 +98,34 @@ def choose(selection: Selection, known: Files, allowance: int) -> None:
         selection.show(exchange, form)
 
 
-def _in_view(selection: Selection, known: Files) -> tuple[set[str], set[int]]:
-    """The names and lines that stay in any case, in the pack included."""
+def _in_view(selection: Selection) -> tuple[set[str], set[int]]:
+    """The names and lines that stay in any case, those in the pack included."""
+    spoken = (Kind.TYPED, Kind.INSTRUCTION)
     items = [item for number in selection.kept for item in selection.steps[number].reply]
     items += [exchange.result for exchange, form in selection.forms.items() if form is None]
-    items += [
-        i
-        for step in selection.steps
-        for i in step.inputs
-        if i.kind in (Kind.TYPED, Kind.INSTRUCTION)
-    ]
+    items += [item for step in selection.steps for item in step.inputs if item.kind in spoken]
     names = {name for item in items for name in contents(item).names}
-    for step in selection.steps[-int(P["ledger"]) :]:
-        for exchange in step.exchanges:
-            names.update(
-                name for name in contents(exchange.call).names if name in exchange.action.label
-            )
-    lines = {
-        line for item in items for passage in contents(item).passages for line in passage.lines
-    }
-    return names, lines
+    for exchange in (e for step in selection.steps[-_LISTED_STEPS:] for e in step.exchanges):
+        names.update(
+            name for name in contents(exchange.call).names if name in exchange.action.label
+        )
+    passages = (passage for item in items for passage in contents(item).passages)
+    return names, {line for passage in passages for line in passage.lines}
 
 
-def _outlines(selection: Selection, known: Files, allowance: int) -> dict[Exchange, set[int]]:
+def _outlines(selection: Selection, chances: Chances, allowance: int) -> dict[Exchange, set[int]]:
     """For the files that were edited last: the lines of definitions, in the fullest copy."""
-    now, found = len(selection.steps), {}
-    for touches in sorted(known.touches.values(), key=lambda touches: -touches[-1].step):
-        copies = [
-            touch for touch in touches if files.is_one_range(touch) and now - touch.step < 200
-        ]
-        if now - touches[-1].step > P["snap_age"]:
+    found, oldest = {}, chances.steps[0].number
+    for touches in sorted(chances.files.touches.values(), key=lambda touches: -touches[-1].step):
+        if chances.now - touches[-1].step > _OUTLINED_STEPS:
             break
+        copies = [touch for touch in touches if touch.step >= oldest and files.is_one_range(touch)]
         if not copies or not any(touch.changes_files for touch in touches):
             continue
-        fullest = max(
-            copies, key=lambda touch: (not touch.action.span and touch.step, touch.result.tokens)
-        )
+        fullest = max(copies, key=lambda c: (0 if c.action.span else c.step, c.result.tokens))
         copy = files.copy_of(fullest)
         places = files.definitions(fullest, copy, most=80)
-        cost = selection.step_cost(fullest.step) + sum(len(copy.code[at]) // 4 + 4 for at in places)
+        cost = selection.step_cost(fullest.step) + len(places) * _OUTLINE_LINE_TOKENS
         if places and cost <= allowance:
             found[fullest] = {copy.start + at for at in places}
             allowance -= cost
@@ -103,29 +135,25 @@ def _outlines(selection: Selection, known: Files, allowance: int) -> dict[Exchan
 class _Weighing:
     """One step. What it would bring into view counts only once the step proves worth keeping."""
 
-    def __init__(
-        self, selection: Selection, chances: Chances, choice: _Choice, price: float
-    ) -> None:
-        self.selection, self.chances, self.choice, self.price = selection, chances, choice, price
+    def __init__(self, ground: _Ground, choice: _Choice) -> None:
+        self.ground, self.choice, self.chances = ground, choice, ground.chances
         self.names: set[str] = set()
         self.lines: set[int] = set()
 
-    def weigh(self, step: Step, outlines: dict[Exchange, set[int]]) -> None:
-        selection, choice = self.selection, self.choice
+    def weigh(self, step: Step) -> None:
+        selection, choice = self.ground.selection, self.choice
         cost = selection.step_cost(step.number)
-        gain = self._reply(step) - self.price * cost if cost else 0
-        shown, tokens = (
-            {},
-            Counter({category(step.exchanges[0]) if step.exchanges else "history": cost}),
-        )
+        gain = self._reply(step) - choice.price * cost if cost else 0
+        tokens = Counter({category(step.exchanges[0]) if step.exchanges else "history": cost})
+        shown = {}
         for exchange in step.exchanges:
             if exchange not in selection.forms and not exchange.result.media:
-                worth, chosen, size = self._result(exchange, outlines.get(exchange, set()))
+                worth, chosen, size = self._result(exchange)
                 if size:
                     gain += worth
                     shown[exchange] = chosen
                     tokens[category(exchange)] += size
-        if gain > 0 or any(exchange in outlines for exchange in shown):
+        if gain > 0 or any(exchange in self.ground.outlines for exchange in shown):
             choice.steps.append(step.number)
             choice.shown |= shown
             choice.tokens.update(tokens)
@@ -136,56 +164,69 @@ class _Weighing:
         worth = 0.0
         for item in step.reply:
             exchange = next((e for e in step.exchanges if e.call is item), None)
+            favour = self.ground.profile.favour(exchange) if exchange else 1
             for passage, chance in self._passages(exchange, item):
-                worth += self._worth(passage, chance)
+                worth += favour * self._worth(passage, chance, self._new_names(passage))
                 self._take(passage)
         return worth
 
-    def _result(self, exchange: Exchange, chosen: set[int]) -> tuple[float, set[int] | None, int]:
+    def _result(self, exchange: Exchange) -> tuple[float, set[int] | None, int]:
         """The gain from the best excerpt, its lines and its size."""
-        result, chosen = exchange.result, set(chosen)
-        found, per_char = contents(result), result.tokens / max(1, len(result.text))
-        gain, size = 0.0, len(chosen) * 16.0
+        result, chosen = exchange.result, set(self.ground.outlines.get(exchange, ()))
+        places, per_char = contents(result).names, result.tokens / max(1, len(result.text))
+        favour = max(1e-6, self.ground.profile.favour(exchange))
+        price = self.choice.price / favour
+        gain, size = 0.0, float(len(chosen) * _OUTLINE_LINE_TOKENS)
         for passage, chance in self._passages(exchange, result):
-            tokens = passage.chars * per_char
-            names = passage.names - self.choice.names - self.names
+            names = self._new_names(passage)
             singles: dict[tuple[int, int], float] = {}
-            for name in sorted(names):
-                place = found.names[name]
-                if place[0] >= passage.start and place[1] <= LONGEST_LINE:
-                    singles[place] = singles.get(place, 0) + min(
-                        P["cap"], self.chances.of_name(name)
+            for name, worth in names.items():
+                at, length = place = places[name]
+                if at >= passage.start and length <= LONGEST_LINE:
+                    singles[place] = (
+                        singles.get(place, -price * (length * per_char + _GAP_TOKENS)) + worth
                     )
-            costs = {place: place[1] * per_char + P["gap"] for place in singles}
-            good = [place for place in singles if singles[place] > self.price * costs[place]]
-            by_line = sum(singles[place] - self.price * costs[place] for place in good)
-            whole = self._worth(passage, chance) - self.price * tokens
-            if whole > by_line:
-                gain, size = gain + whole, size + tokens
+            good = {place: net for place, net in singles.items() if net > 0}
+            whole = self._worth(passage, chance, names) - price * passage.chars * per_char
+            if whole > sum(good.values()):
+                gain, size = gain + whole, size + passage.chars * per_char
                 chosen.update(range(passage.start, passage.end))
                 self._take(passage)
-            else:
-                gain, size = gain + by_line, size + sum(costs[place] for place in good)
+            elif good:
+                gain += sum(good.values())
+                size += sum(length * per_char + _GAP_TOKENS for _, length in good)
                 chosen.update(at for at, _ in good)
-                self.names.update(name for name in names if found.names[name] in good)
-        usual = self.selection.usual_form(exchange)
-        if usual is None and chosen and size + 40 > P["whole"] * result.tokens:
-            for passage in found.passages:
+                self.names.update(name for name in names if places[name] in good)
+        seen_whole = self.ground.selection.usual_form(exchange) is None
+        if seen_whole and chosen and size + MARKER_TOKENS > _NEARLY_WHOLE * result.tokens:
+            for passage in contents(result).passages:
                 self._take(passage)
-            return gain, None, max(1, result.tokens - 60)
-        return gain, chosen, int(size)
+            return gain * favour, None, max(1, result.tokens - MARKER_TOKENS)
+        return gain * favour, chosen, int(size)
 
     def _passages(self, exchange: Exchange | None, item: Item) -> list[tuple[Passage, float]]:
+        """Each passage, with the chance that its very lines will be needed."""
         if exchange and item is self.chances.editable(exchange):
-            return self.chances.of_passages(exchange, item)
-        return [(passage, 0.0) for passage in contents(item).passages]
+            found = self.chances.of_passages(exchange, item)
+        else:
+            found = [(passage, 0.0) for passage in contents(item).passages]
+        if not (focus := self.ground.focus):
+            return found
+        label, lines = exchange.action.label if exchange else "", item.text.split("\n")
+        texts = ("\n".join([label, *lines[p.start : p.end]]).lower() for p, _ in found)
+        shares = (sum(term in text for term in focus) / len(focus) for text in texts)
+        return [
+            (p, chance + _FOCUS_CHANCE * share)
+            for (p, chance), share in zip(found, shares, strict=True)
+        ]
 
-    def _worth(self, passage: Passage, chance: float) -> float:
-        names = passage.names - self.choice.names - self.names
+    def _new_names(self, passage: Passage) -> dict[str, float]:
+        new = passage.names - self.choice.names - self.names
+        return {name: self.chances.of_name(name) for name in sorted(new)}
+
+    def _worth(self, passage: Passage, chance: float, names: dict[str, float]) -> float:
         new = len(passage.lines - self.choice.lines - self.lines) / max(1, len(passage.lines))
-        return P["edit"] * chance * min(1, 2 * new) + sum(
-            min(P["cap"], self.chances.of_name(name)) for name in sorted(names)
-        )
+        return _EDIT_WEIGHT * chance * min(1, 2 * new) + sum(names.values())
 
     def _take(self, passage: Passage) -> None:
         self.names |= passage.names

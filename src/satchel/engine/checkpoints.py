@@ -78,7 +78,9 @@ class Checkpoints:
         marks = [(key, step) for key, step in reversed(log.marks)]
         for batch in (marks[:_NEAREST], marks[_NEAREST:]):
             places = [
-                (own, key, step) for key, step in batch for own in self._keys(log, label, key, step)
+                (own, key, step)
+                for key, step in batch
+                for own in self._keys(log, label, key, step, log.first_reply)
             ]
             stored = self._store.checkpoints([own for own, _, _ in places]) if use_store else {}
             for own, key, step in places:
@@ -94,18 +96,26 @@ class Checkpoints:
         checkpoint: Checkpoint,
         layers: tuple[Layer, ...],
         overwrite: bool,
+        first_reply: str = "",
     ) -> bool:
-        keys = self._keys(log, label, log.key, len(log.steps) - 1)
+        keys = self._keys(log, label, log.key, len(log.steps) - 1, first_reply)
         state = _CHECKPOINT.dump_json(checkpoint).decode()
         stored = {layer.id: layer.stored for layer in layers}
         if not self._store.save(keys, checkpoint.conversation, state, stored, overwrite):
             return False
-        self.hold(log, label, checkpoint, layers)
+        self.hold(log, label, checkpoint, layers, first_reply)
         return True
 
-    def hold(self, log: Log, label: str, checkpoint: Checkpoint, layers: tuple[Layer, ...]) -> None:
+    def hold(
+        self,
+        log: Log,
+        label: str,
+        checkpoint: Checkpoint,
+        layers: tuple[Layer, ...],
+        first_reply: str = "",
+    ) -> None:
         """In memory only."""
-        for key in self._keys(log, label, log.key, len(log.steps) - 1):
+        for key in self._keys(log, label, log.key, len(log.steps) - 1, first_reply):
             self._recent.put(key, (checkpoint, layers))
         for layer in layers:
             self._layers.put(layer.id, layer)
@@ -114,12 +124,17 @@ class Checkpoints:
         self._recent.clear()
         self._layers.clear()
 
-    def _keys(self, log: Log, label: str, key: str, step: int) -> list[str]:
-        """Two conversations can open with the same words, so an opening has a narrower key too."""
-        narrow = [digest(key, label, log.frames[0])] if step == 0 else []
+    def _keys(self, log: Log, label: str, key: str, step: int, first_reply: str) -> list[str]:
+        """Two conversations can open with the same words, so an opening has narrower keys too."""
+        narrow = (
+            [digest(key, label, first_reply)] * bool(first_reply)
+            + [digest(key, label, log.frames[0])]
+            if step == 0
+            else []
+        )
         return [self._namespace + key for key in (*narrow, key)]
 
-    def _load(self, state: str) -> tuple[Checkpoint, tuple[Layer, ...]] | None:
+    def _load(self, state: str) -> tuple[Checkpoint, tuple[Layer, ...]]:
         try:
             checkpoint = _CHECKPOINT.validate_json(state)
             layers = {id_: self._layers.get(id_) for id_ in checkpoint.layers}
@@ -131,4 +146,6 @@ class Checkpoints:
         except ValidationError as error:
             raise StoreError("the store holds a record that cannot be read") from error
         found = tuple(layer for id_ in checkpoint.layers if (layer := layers[id_]))
-        return (checkpoint, found) if len(found) == len(checkpoint.layers) else None
+        if len(found) < len(checkpoint.layers):
+            raise StoreError("the store has lost some edits")
+        return checkpoint, found

@@ -1,183 +1,135 @@
 """Decides one request's edits: what was stored, what is added on entry, and whether to cut."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
-from satchel.context import cut, entry, markers
+from satchel.context import cut, entry, lossless, markers, standing
 from satchel.context.budget import Budget, budget
+from satchel.context.chances import HORIZON
 from satchel.context.edits import Edits
 from satchel.context.items import Kind
 from satchel.context.originals import Originals
 from satchel.context.timing import Meter, Moment, Reason
-from satchel.engine import words
-from satchel.engine.checkpoints import Checkpoint, Layer, Past, layer, merged
-from satchel.engine.log import Log
-from satchel.models import Model
-from satchel.settings import Settings
+from satchel.engine import summaries, words
+from satchel.engine.checkpoints import Layer, layer, merged
+from satchel.engine.situation import Decision, Situation, checkpoint, void_thinking
 
 
 @dataclass(frozen=True)
-class Situation:
-    log: Log
-    past: Past
-    model: Model
-    settings: Settings
-    folder: str
-    label: str
-    now: float
-    unseen_head: int  # tokens of system prompt and tools that a transcript does not record
+class News:
+    """What has come from outside the log."""
 
-    @property
-    def compacted(self) -> bool:
-        """Whether the client has started again from a summary that is new to us."""
-        opening = len(self.log.steps) == 1
-        return bool(self.summary) and (opening or self.summary != self.past.checkpoint.summary)
-
-    @cached_property
-    def summary(self) -> str:
-        items = reversed(self.log.reading.items)
-        return next((item.key for item in items if item.kind is Kind.SUMMARY), "")
-
-    @property
-    def unseen_replies(self) -> bool:
-        """Whether some reply in the log answered a request that did not pass through here."""
-        return len(self.log.steps) - 1 > (0 if self.past.step is None else self.past.step + 1)
-
-
-@dataclass
-class Decision:
-    checkpoint: Checkpoint
-    layers: tuple[Layer, ...]
-    files: dict[str, bytes] = field(default_factory=dict)
-    notices: dict[str, str] = field(default_factory=dict)
-
-
-def without_void_thinking(
-    situation: Situation, layers: tuple[Layer, ...], known_void: bool = False
-) -> tuple[Layer, ...]:
-    """Adds an edit that drops all thinking so far, if what it was signed over has changed."""
-    log, past = situation.log, situation.past
-    if not (known_void or (situation.model.binds_thinking and _frame_changed(situation, layers))):
-        return layers
-    thinking = [step for step in log.steps if step.holds(Kind.THINKING)]
-    if not thinking or merged(past.layers).bare_through in (
-        s.key for s in log.steps[thinking[-1].number :]
-    ):
-        return layers
-    return (*layers, layer(Edits(bare_through=log.steps[-1].key)))
-
-
-def _frame_changed(situation: Situation, layers: tuple[Layer, ...]) -> bool:
-    log, past = situation.log, situation.past
-    if situation.unseen_replies or past.step is None:
-        return bool(layers)  # those replies were signed over the log, or some other view
-    before, after = past.checkpoint.frames
-    replied = past.step < len(log.steps) - 1
-    return (
-        after != log.frames[past.step] if replied else before != log.frames[max(0, past.step - 1)]
-    )
-
-
-def unchanged(situation: Situation, known_void: bool = False) -> Decision:
-    """The stored edits and no new ones."""
-    layers = without_void_thinking(situation, situation.past.layers, known_void)
-    return Decision(_checkpoint(situation, layers), layers)
-
-
-def _checkpoint(situation: Situation, layers: tuple[Layer, ...]) -> Checkpoint:
-    log, earlier = situation.log, situation.past.checkpoint
-    # With no name from the client, a conversation is named by its first reply.
-    own = next((key for key, step in log.marks if step), log.key)[:12]
-    same_model = earlier.model == situation.model.name
-    return replace(
-        earlier,
-        conversation=situation.label or (earlier.conversation if situation.past.step else own),
-        layers=tuple(layer.id for layer in layers),
-        time=situation.now,
-        model=situation.model.name,
-        head=log.head_key,
-        frames=(log.frames[max(0, len(log.frames) - 2)], log.frames[-1]),
-        ratio=earlier.ratio if same_model else None,
-        ceiling=earlier.ceiling if same_model else None,
-        cut=earlier.cut if situation.past.exact else "",
-    )
+    restored: list[str] = field(default_factory=list)  # the user's words from before a compaction
+    standing: dict[str, str] = field(default_factory=dict)  # changed since last given, by source
+    has_memory: bool = False
+    focus: str | None = None  # set if the user has asked for a cut
 
 
 class Decider:
-    def __init__(self, situation: Situation) -> None:
-        self.situation, self.log, self.past = situation, situation.log, situation.past
+    def __init__(self, situation: Situation, news: News) -> None:
+        self.situation, self.news, self.log = situation, news, situation.log
         self.options = situation.settings.context
         self.originals = Originals(situation.folder)
         self.notices: dict[str, str] = {}
-        self.base = _checkpoint(situation, ())
+        self.base = checkpoint(situation, ())
         self.ratio = self.base.ratio or situation.model.tokens_per_count
         self.budget = self._budget()
 
-    def decide(self, restored: Edits, known_void: bool = False) -> Decision:
-        situation, log, past = self.situation, self.log, self.past
-        opening = len(log.steps) == 1
-        repeat = past.exact and not opening
-        layers = () if opening else past.layers
-        if not repeat and (added := restored | self._on_entry(merged(layers) | restored)):
-            # An edit of the newest results comes after all thinking; restored words come before.
-            earlier = (*layers, layer(restored)) if restored else layers
-            voided = without_void_thinking(situation, earlier, known_void)[len(earlier) :]
-            layers = (*layers, layer(added), *voided)
-        else:
-            voided = without_void_thinking(situation, layers, known_void)[len(layers) :]
-            layers = (*layers, *voided)
+    def decide(self) -> Decision:
+        situation, news = self.situation, self.news
+        repeat = situation.past.exact and not situation.opens
+        layers, voided = self._layers_without_a_cut(repeat)
         edits = merged(layers)
-        moment = self._moment(edits, cold=bool(voided))
-        if repeat and moment.size <= self.budget.limit:
+        moment = self._moment(edits, cold=voided)
+        asked = news.focus is not None and len(self.log.steps) > 2
+        if repeat and moment.size <= self.budget.limit and not asked:
             return Decision(replace(self.base, layers=tuple(one.id for one in layers)), layers)
 
-        size, reason = moment.size, None
-        expected = cut.expected_size(log.steps, self.budget, self.options)
-        kept = min(size, max(expected, moment.meter.kept))
-        if size > self.budget.limit or moment.reason(kept):
-            planned, originals = self._plan(edits)
-            kept = self._size(planned)
-            if reason := moment.reason(kept):
+        size, reason, kept = moment.size, None, moment.meter.kept
+        expected = min(
+            size, max(kept, cut.expected_size(self.log.steps, self.budget, self.options))
+        )
+        if asked or size > self.budget.limit or moment.reason(expected):
+            brief = self._brief(edits)
+            planned, originals = (lossless if self.options.is_lossless else cut).plan(brief)
+            expected = kept = self._size(planned)
+            if reason := Reason.ASKED if asked else moment.reason(kept):
+                errand, additions = summaries.consult(situation, brief, edits, self.ratio)
+                if errand:
+                    return Decision(self.base, layers, errand=errand)
+                if additions:
+                    planned, originals = cut.plan(replace(brief, additions=additions))
+                    expected = kept = self._size(planned)
                 layers, size, self.originals = (layer(planned),), kept, originals
-            meter = moment.advance(size, kept, cut=bool(reason))
-        else:
-            meter = replace(moment.advance(size, kept, cut=False), kept=moment.meter.kept)
         self._warn(size, reason)
-        before = moment.meter
-        checkpoint = replace(
+        before, meter = moment.meter, moment.advance(size, expected, cut=bool(reason))
+        decided = replace(
             self.base,
             layers=tuple(one.id for one in layers),
             summary=situation.summary,
-            meter=meter,
+            meter=replace(meter, kept=kept, spent=meter.spent + moment.fee * bool(reason)),
             cut=reason or "",
             cold=moment.cold,
             saving=(meter.unmanaged_spent - before.unmanaged_spent) - (meter.spent - before.spent),
         )
-        return Decision(checkpoint, layers, self.originals.files, self.notices)
+        return Decision(decided, layers, self.originals.files, self.notices)
 
     def _budget(self) -> Budget:
         situation, log = self.situation, self.log
         model, asked = situation.model, log.reading.max_output or 0
-        head = log.fixed_tokens + situation.unseen_head
+        head = log.fixed_tokens + situation.request.unseen_head
         found = budget(model, situation.settings, head, asked, self.ratio)
+        refused = situation.request.refused_size
+        if refused and refused <= found.limit:
+            # No window that we know of explains the refusal, so that size itself is too much.
+            self.base = replace(self.base, ceiling=int(0.9 * refused))
         if self.base.ceiling and self.base.ceiling < found.limit:
-            # The provider counts more than we do, by at least this much.
             ratio = self.ratio * found.limit / self.base.ceiling
             return budget(model, situation.settings, head, asked, ratio)
         return found
 
     def _size(self, edits: Edits) -> int:
-        return self.log.size(edits) + self.situation.unseen_head
+        return self.log.size(edits) + self.situation.request.unseen_head
+
+    def _layers_without_a_cut(self, repeat: bool) -> tuple[tuple[Layer, ...], bool]:
+        """The layers, and whether they have had to drop thinking."""
+        situation = self.situation
+        layers = () if situation.opens else situation.past.layers
+        front = self._at_the_front() if not repeat else Edits()
+        voided = void_thinking(situation, edited=bool(layers), opening_changed=bool(front))
+        if not repeat:
+            edits = merged(layers) | front
+            added = front | self._on_entry(edits) | self._standing_changes(edits)
+            layers += (layer(added),) if added else ()
+        return layers + voided, bool(voided)
+
+    def _at_the_front(self) -> Edits:
+        """What goes before the whole history, which is free only while none of it is cached."""
+        news, edits = self.news, Edits()
+        if news.restored:
+            edits = words.restoration(news.restored, self.budget, self.options, self.originals)
+        if self.situation.opens:
+            guides = [] if self.options.is_lossless else [markers.GUIDE]
+            guides += [standing.GUIDE] if news.has_memory else []
+            edits.guide = "\n".join(guides) if self.log.reading.has_tools else ""
+            edits.known = news.standing
+            edits.preface = standing.opening(news.standing, self.log.instructions)
+        return edits
+
+    def _standing_changes(self, edits: Edits) -> Edits:
+        last, changed = self.log.steps[-1], self.news.standing
+        # The API takes no added text while one of its own tool calls is under way.
+        if self.situation.opens or not changed or any(item.fixed for item in last.reply):
+            return Edits()
+        note = standing.changes(edits.known, changed, self.log.instructions)
+        notes = "\n".join(filter(None, [edits.notes.get(last.key), note]))
+        return Edits(known=changed, notes={last.key: notes} if note else {})
 
     def _on_entry(self, edits: Edits) -> Edits:
         log, options = self.log, self.options
-        managing = options.mode != "lossless"
-        if len(log.steps) == 1:
-            return Edits(guide=markers.GUIDE if log.reading.has_tools and managing else "")
-        if self.past.step == len(log.steps) - 1:
+        if self.situation.past.step == len(log.steps) - 1 and not self.situation.opens:
             return Edits()  # these results have been sent before
         log.explain(-1 - entry.ASKED_AGAIN_WITHIN)
-        texts, shrinking = {}, managing and options.shrink_on_entry
+        texts, shrinking = {}, options.shrink_on_entry and not options.is_lossless
         for exchange in log.steps[-1].exchanges:
             text = None
             if exchange.outcome.unchanged:
@@ -190,79 +142,82 @@ class Decider:
         return Edits(texts=texts, on_entry=texts, originals=self.originals.sources)
 
     def _moment(self, edits: Edits, cold: bool) -> Moment:
-        situation, log, earlier = self.situation, self.log, self.past.checkpoint
+        situation, log, earlier = self.situation, self.log, self.situation.past.checkpoint
         model, last = situation.model, log.steps[-1]
-        meter, log_size = earlier.meter, self._size(Edits())
-        if len(log.steps) == 1 or situation.compacted:
+        meter, size, log_size = earlier.meter, self._size(edits), self._size(Edits())
+        if situation.opens:
             meter, cold = Meter(), True
-        elif self.past.step is None:
+        elif situation.past.step is None:
             # Joining a conversation under way: its last request is probably in the cache.
             sent = log_size - sum(item.tokens for item in last)
             meter = Meter(size=sent, log_size=sent, unmanaged_size=sent)
             cold = cold or not model.cache_lifetime
         else:
-            expired = situation.now - earlier.time >= model.cache_lifetime
+            expired = situation.request.now - earlier.time >= model.cache_lifetime
             cold = cold or expired or (earlier.model, earlier.head) != (model.name, log.head_key)
         look_ups = [entry.reads_archive(exchange, situation.folder) for exchange in last.exchanges]
         return Moment(
             meter=meter,
             model=model,
             budget=self.budget,
-            size=self._size(edits),
+            size=size,
             log_size=log_size,
             cold=cold,
             user_spoke=last.holds(Kind.TYPED),
             looked_up=bool(look_ups) and all(look_ups),
             window=int(model.window / self.ratio),
+            fee=summaries.fee(situation, size),
         )
 
-    def _plan(self, edits: Edits) -> tuple[Edits, Originals]:
+    def _brief(self, edits: Edits) -> cut.Brief:
         log = self.log
         log.explain()
+        within_reach = {item.key for step in log.steps[-HORIZON:] for item in step.inputs}
+        known = {key: text for key, text in (edits.known | self.news.standing).items() if text}
         lasting = Edits(
             guide=edits.guide,
             restored=edits.restored,
             opening=edits.opening,
+            known=known,
+            preface=standing.opening(known, log.instructions),
+            on_entry={key: text for key, text in edits.on_entry.items() if key in within_reach},
             bare_through=edits.bare_through,
+            originals={
+                n: key for n, key in edits.originals.items() if key.startswith(words.RESTORED)
+            },
         )
-        brief = cut.Brief(
+        return cut.Brief(
             steps=log.steps,
             words=words.typed(log, edits),
-            on_entry=edits.on_entry,
+            lasting=lasting,
             budget=self.budget,
             options=self.options,
             folder=self.situation.folder,
             bare=self.situation.model.binds_thinking,
             turn_opens_with_thinking=log.reading.turn_opens_with_thinking,
-            measure=lambda planned: self._size(lasting | planned),
+            measure=self._size,
+            focus=self.news.focus,
         )
-        plan = cut.plan_lossless if self.options.mode == "lossless" else cut.plan
-        planned, originals = plan(brief)
-        return lasting | planned, originals
 
     def _warn(self, size: int, reason: Reason | None) -> None:
-        budget = self.budget
-        head, limit, trigger, size = (
-            round(tokens * self.ratio)
-            for tokens in (budget.head, budget.limit, budget.trigger, size)
-        )
-        if head >= trigger and self.situation.unseen_head:
-            return  # a transcript that starts in the middle of its conversation
+        sizes = (self.budget.head, self.budget.limit, self.budget.trigger, size)
+        head, limit, trigger, size = (round(tokens * self.ratio) for tokens in sizes)
+        if self.situation.request.unseen_head:
+            return  # in a transcript, the head is a guess
         if head >= trigger:
             self.notices["head"] = (
                 f"the system prompt and tools alone take {head:,} tokens, and the threshold for a "
                 f"cut is {trigger:,}; load fewer tools or use a larger window"
             )
-        elif size > limit and self.options.mode == "lossless":
+        elif self.options.is_lossless:
+            if size > limit:
+                self.notices["full"] = (
+                    f"in lossless mode the window cannot hold this conversation: {size:,} tokens "
+                    f"against {limit:,}; start a new one or use --mode manage"
+                )
+        elif size >= trigger or (reason and size > 0.8 * trigger):
             self.notices["full"] = (
-                f"in lossless mode the window cannot hold this conversation: {size:,} tokens "
-                f"against {limit:,}; start a new one or use --mode manage"
-            )
-        elif self.options.mode != "lossless" and (
-            size >= trigger or (reason and size > 0.8 * trigger)
-        ):
-            self.notices["full"] = (
-                f"a cut cannot get far below the threshold of {trigger:,} tokens: the system prompt "
-                f"and tools take {head:,}, and your messages, instructions and the newest results "
-                f"another {size - head:,}"
+                f"a cut cannot get far below the threshold of {trigger:,} tokens: the system "
+                f"prompt and tools take {head:,}, and your messages, instructions and the newest "
+                f"results another {size - head:,}"
             )

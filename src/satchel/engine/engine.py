@@ -1,45 +1,35 @@
 """The engine: synchronous, with no network and no clock. Whatever fails, the request still goes."""
 
-import json
 import logging
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from satchel import models
+from satchel.context import profiles
 from satchel.context.edits import Edits, view
 from satchel.context.items import Kind
 from satchel.context.originals import Originals
+from satchel.context.timing import Reason
+from satchel.engine import lessons, summaries, words
 from satchel.engine.checkpoints import Checkpoints, Past, merged
-from satchel.engine.decision import Decider, Decision, Situation, unchanged
-from satchel.engine.log import Log, Reader, digest, mask
-from satchel.engine.tally import Tally, receipt
-from satchel.engine.words import Words
-from satchel.models import Model, Usage
+from satchel.engine.decision import Decider, News
+from satchel.engine.log import Log, Reader, mask, reply_mark
+from satchel.engine.remembering import Remembering
+from satchel.engine.situation import Decision, Request, Situation, unchanged
+from satchel.engine.tally import Tally, errand_receipt, receipt
 from satchel.recent import Recent
 from satchel.settings import Settings
+from satchel.store import wishes
 from satchel.store.gc import DAY, ERASED, FREED
 from satchel.store.interface import Archive, Store, StoreError
+from satchel.text.excerpts import encodable
 from satchel.text.jsonio import Json
 from satchel.wire import refusals
-from satchel.wire.base import Wire
+from satchel.wire.base import Progress
 
 FAILURES = "engine:failures"
-_LESSON_DAYS = 30
 logger = logging.getLogger("satchel")
-
-
-@dataclass(frozen=True)
-class Request:
-    wire: Wire
-    body: Json
-    now: float
-    label: str = ""  # the client's name for the conversation
-    secrets: tuple[str, ...] = ()  # masked in all that is stored
-    side: bool = False  # counting or compaction: the stored edits and no new ones
-    provider: str = ""  # lessons about a model hold for one provider
-    unseen_head: int = 0
 
 
 @dataclass(frozen=True)
@@ -55,6 +45,11 @@ class Prepared:
     def changed(self) -> bool:
         return self.body is not self.request.body
 
+    @property
+    def errand(self) -> Json | None:
+        """A call to make first, whose reply goes to `Engine.resume`."""
+        return self.decision.errand if self.decision else None
+
 
 class Engine:
     def __init__(
@@ -64,150 +59,157 @@ class Engine:
         archive: Archive,
         project: str,
         notify: Callable[[str], None] = logger.warning,
+        remembering: Remembering | None = None,
     ) -> None:
+        if settings.context.profile != "auto":
+            profiles.named(settings.context.profile)
         self.settings, self.store, self.archive, self.project = settings, store, archive, project
-        self.tally = Tally()
+        self.remembering, self.tally = remembering, Tally()
         self._notify = notify
         self._told: Recent[bool] = Recent(1_000)
         self._reader = Reader(project)
         self._checkpoints = Checkpoints(store)
         self._observing = settings.context.mode == "observe"
         self._decided = Checkpoints(store, "observed:") if self._observing else self._checkpoints
-        self._words = Words(store, project)
+        self._words = words.Words(store, project)
         self._originals_checked: Recent[tuple[str | None, int]] = Recent(1_000)
         self._erased: str | None = None
 
     def prepare(self, request: Request) -> Prepared:
         """The request to send in place of the client's."""
-        return self._prepare(request)
+        try:
+            reading = request.wire.read(request.body)
+            if reading is None or not reading.items:
+                return Prepared(request, request.body)
+            log = self._reader.read(reading, request.secrets)
+            past, healthy = self._find(log, request)
+            situation = self._situation(request, log, past)
+            side = request.side or (log.steps[-1].holds(Kind.ASIDE) and not request.refused_size)
+            standing = unchanged(situation)
+            try:
+                if healthy and not side:
+                    return self._decide(situation, standing)
+            except Exception as error:
+                self._failed(error, request)
+            if not side:
+                self._checkpoints.hold(log, request.label, standing.checkpoint, standing.layers)
+            return self._render(situation, standing, standing, side)
+        except Exception as error:
+            self._failed(error, request)
+            return Prepared(request, request.body)
+
+    def resume(self, prepared: Prepared, reply: Progress) -> Prepared:
+        """Takes the reply to an errand, and prepares the request again."""
+        request, situation = prepared.request, prepared.situation
+        model = situation and summaries.model_of(situation)
+        if situation and model and reply.usage:
+            entry = errand_receipt(situation, model, reply.usage, self.project)
+            self.tally.add(entry)
+            with suppress(StoreError):
+                self.store.add_receipt(entry)
+        if reply.error:
+            self._tell("summary", "a summary call failed, so the derived state pack was used")
+        answer = None if reply.error else mask(reply.text, request.secrets)
+        return self.prepare(replace(request, answers=(*request.answers, answer)))
+
+    def record(self, prepared: Prepared, reply: Progress) -> None:
+        """Takes the provider's reply to a prepared request."""
+        situation, decision, usage = prepared.situation, prepared.decision, reply.usage
+        if not (situation and decision):
+            return
+        try:
+            log, checkpoint = situation.log, decision.checkpoint
+            mark = reply_mark(reply.first_call, reply.text)
+            if len(log.steps) == 1 and not situation.request.label:
+                checkpoint = replace(checkpoint, conversation=log.name(mark))
+            entry = None
+            if usage and usage.prompt:
+                ratio = min(4.0, max(0.5, usage.prompt / max(1, prepared.size)))
+                checkpoint = replace(checkpoint, ratio=ratio)
+                entry = receipt(situation, checkpoint, usage, self.project, prepared.side)
+                self.tally.add(entry)
+            if not prepared.side:
+                self.tally.note_history(situation, checkpoint)
+                where = log, situation.request.label, checkpoint, decision.layers
+                self._decided.hold(*where, first_reply=mark)
+                self._decided.save(*where, overwrite=True, first_reply=mark)
+            if entry:
+                self.store.add_receipt(entry)
+            if self.remembering and not (prepared.side or self._observing):
+                edits = merged(decision.layers)
+                self.remembering.hand_over(situation, edits, reply.text, not reply.first_call)
+        except Exception as error:
+            self._failed(error, prepared.request)
+
+    def recover(self, prepared: Prepared, error: str) -> Prepared | None:
+        """Another request to try after a refusal, or None if the refusal is the client's to see."""
+        request, situation = replace(prepared.request, runs_errands=False), prepared.situation
+        if not situation:
+            return None
+        if refusals.thinking_is_void(error):
+            lessons.learn(self.store, request, situation.model.name, {"binds_thinking": True})
+            again = self.prepare(replace(request, void_thinking=True))
+            told = "thinking that was signed over another view; it went again without that thinking"
+        elif refusals.too_long(error) and not self._observing:
+            if window := refusals.stated_window(error):
+                lessons.learn(self.store, request, situation.model.name, {"window": window})
+            again = self.prepare(replace(request, refused_size=prepared.size))
+            told = "a request as too long; it went again after a deeper cut"
+        else:
+            return None
+        if again.body == prepared.body:
+            return None
+        self._tell(told, f"the provider refused {told}")
+        return again
 
     def measure(self, request: Request) -> int:
         """The size of the request as it came, by our count."""
         reading = request.wire.read(request.body)
         return self._reader.read(reading, request.secrets).size(Edits()) if reading else 0
 
-    def record(self, prepared: Prepared, usage: Usage | None) -> None:
-        """Takes the usage that the provider reported for a prepared request."""
-        situation, decision = prepared.situation, prepared.decision
-        if not (situation and decision and usage and usage.prompt):
-            return
-        try:
-            ratio = min(4.0, max(0.5, usage.prompt / max(1, prepared.size)))
-            entry = receipt(
-                situation, decision.checkpoint, usage, ratio, self.project, prepared.side
-            )
-            self.tally.add(entry)
-            if not prepared.side:
-                if situation.log.reading.has_tools:
-                    history = round(decision.checkpoint.meter.log_size * ratio)
-                    self.tally.note_history(situation.label, history, situation.model.window)
-                checkpoint = replace(decision.checkpoint, ratio=ratio)
-                where = situation.log, situation.label, checkpoint, decision.layers
-                self._decided.hold(*where)
-                self._decided.save(*where, overwrite=True)
-            self.store.add_receipt(entry)
-        except Exception as error:
-            self._failed(error, prepared.request)
-
-    def recover(self, prepared: Prepared, error: str) -> Prepared | None:
-        """Another request to try after a refusal, or None if the refusal is the client's to see."""
-        request, situation = prepared.request, prepared.situation
-        void = refusals.thinking_is_void(error)
-        if not situation or not (void or (refusals.too_long(error) and not self._observing)):
-            return None
-        window = None if void else refusals.stated_window(error)
-        lesson = {"binds_thinking": True} if void else {"window": window} if window else {}
-        if lesson:
-            with suppress(StoreError):
-                known = self._lesson(request, situation.model.name) | lesson | {"time": request.now}
-                self.store.set_fact(_lesson_key(request, situation.model.name), json.dumps(known))
-        again = self._prepare(request, void=void, refused_size=None if void else prepared.size)
-        if again.body == prepared.body:
-            return None
-        what = "thinking that was signed over another view" if void else "the request as too long"
-        how = "without that thinking" if void else "after a deeper cut"
-        self._tell(what, f"the provider refused {what}; Satchel sent it again {how}")
-        return again
-
-    def _prepare(
-        self, request: Request, void: bool = False, refused_size: int | None = None
-    ) -> Prepared:
-        fallback = Prepared(request, request.body)
-        try:
-            reading = request.wire.read(request.body)
-            if reading is None or not reading.items:
-                return fallback
-            log = self._reader.read(reading, request.secrets)
-            past, healthy = self._find(log, request)
-            situation = self._situation(log, past, request)
-            side = request.side or (log.steps[-1].holds(Kind.ASIDE) and not refused_size)
-            standing = unchanged(situation, void)
-            try:
-                if healthy and not side:
-                    return self._decide(request, situation, standing, void, refused_size)
-            except Exception as error:
-                self._failed(error, request)
-            if not side:
-                self._checkpoints.hold(log, request.label, standing.checkpoint, standing.layers)
-            standing.checkpoint = replace(standing.checkpoint, cut="", saving=0)
-            return self._render(request, situation, standing, standing, side)
-        except Exception as error:
-            self._failed(error, request)
-            return fallback
-
-    def _decide(
-        self,
-        request: Request,
-        situation: Situation,
-        standing: Decision,
-        void: bool,
-        refused_size: int | None,
-    ) -> Prepared:
-        log, label, sent = situation.log, request.label, situation
+    def _decide(self, situation: Situation, standing: Decision) -> Prepared:
+        request, log, label = situation.request, situation.log, situation.request.label
         self._bring_back_originals(situation, standing)
         if self._observing:
+            if standing.layers:
+                self._checkpoints.save(log, label, standing.checkpoint, standing.layers, True)
             situation = replace(situation, past=self._decided.find(log, label))
-        if refused_size:
-            situation = _after_refusal(situation, refused_size)
-        restored = self._words.restore(log, label) if label and situation.compacted else Edits()
-        decision = Decider(situation).decide(restored, void)
-        checkpoint = decision.checkpoint
-        prepared = self._render(
-            request, situation, decision, standing if self._observing else decision
-        )
-        if self._observing and standing.layers:
-            self._checkpoints.save(log, label, standing.checkpoint, standing.layers, overwrite=True)
-        elif decision.files and not self._observing:
-            self.store.own(checkpoint.conversation, self.project, decision.files)
-            self.archive.keep(decision.files)
+        decision = Decider(situation, self._news(situation)).decide()
+        if decision.errand:
+            return Prepared(request, request.body, situation, decision)
+        prepared = self._render(situation, decision, standing if self._observing else decision)
+        if decision.files and not self._observing:
+            self._keep(situation, decision.files)
         if label and log.reading.has_tools:
-            new_from = (
-                0
-                if situation.past.step is None
-                else min(situation.past.step + 1, len(log.steps) - 1)
-            )
-            self._words.save(log, label, merged(decision.layers), new_from)
-        overwrite = situation.past.exact or len(log.steps) == 1 or void or bool(refused_size)
-        if not self._decided.save(log, label, checkpoint, decision.layers, overwrite):
+            self._words.save(log, label, merged(decision.layers), situation.first_new_step)
+        again = situation.past.exact or request.void_thinking or request.refused_size
+        overwrite = bool(again or situation.opens or self._observing)
+        if not self._decided.save(log, label, decision.checkpoint, decision.layers, overwrite):
             # Another process decided first. What the store holds is what goes out.
-            past = self._checkpoints.find(log, label)
-            if past.exact or self._observing:
-                sent = replace(sent, past=past)
-                return self._render(request, sent, unchanged(sent), unchanged(sent))
-            self._decided.save(log, label, checkpoint, decision.layers, overwrite=True)
+            situation = replace(situation, past=self._checkpoints.find(log, label))
+            return self._render(situation, unchanged(situation), unchanged(situation))
+        if decision.checkpoint.cut == Reason.ASKED:
+            with suppress(StoreError):
+                wishes.grant(self.store, situation.conversation)
         for key, message in decision.notices.items():
             self._tell(key, message)
         return prepared
 
+    def _news(self, situation: Situation) -> News:
+        label, remembering = situation.request.label, self.remembering
+        restored = self._words.lost(situation.log, label) if label and situation.compacted else []
+        focus = wishes.asked_cut(self.store, situation.conversation)
+        focus = focus and encodable(mask(focus, situation.request.secrets))
+        if not (remembering and remembering.serves(situation)):
+            return News(restored, focus=focus)
+        known = {} if situation.opens else merged(situation.past.layers).known
+        return News(restored, remembering.changed(situation, known, self._tell), True, focus)
+
     def _render(
-        self,
-        request: Request,
-        situation: Situation,
-        decision: Decision,
-        sent: Decision,
-        side: bool = False,
+        self, situation: Situation, decision: Decision, sent: Decision, side: bool = False
     ) -> Prepared:
-        log, edits, body = situation.log, merged(sent.layers), request.body
+        request, log, edits = situation.request, situation.log, merged(sent.layers)
+        body = request.body
         if edits:
             body = request.wire.write(body, log.reading.items, view(log.steps, edits), edits.guide)
         return Prepared(
@@ -215,6 +217,7 @@ class Engine:
         )
 
     def _find(self, log: Log, request: Request) -> tuple[Past, bool]:
+        """The log's past, and whether the store could be asked for it."""
         try:
             if (erased := self.store.fact(ERASED)) not in (None, self._erased):
                 self._erased = erased
@@ -226,63 +229,38 @@ class Engine:
             self._failed(error, request)
             return self._checkpoints.find(log, request.label, use_store=False), False
 
-    def _situation(self, log: Log, past: Past, request: Request) -> Situation:
-        return Situation(
-            log=log,
-            past=past,
-            model=self._model(log, request),
-            settings=self.settings,
-            folder=self.archive.folder,
-            label=request.label,
-            now=request.now,
-            unseen_head=request.unseen_head,
-        )
-
-    def _model(self, log: Log, request: Request) -> Model:
-        reading = log.reading
-        model = models.describe(reading.model, self.settings).with_cache(reading.cache_lifetime)
+    def _situation(self, request: Request, log: Log, past: Past) -> Situation:
+        model = lessons.model_for(self.store, self.settings, request, log.reading)
         if not model.known and model.dollars_per_million is None:
             self._tell(
                 f"model:{model.name}",
                 f"unknown model {model.name!r}: assuming a window of {model.window:,} tokens, and "
                 f'showing tokens, not dollars; describe it under [models."{model.name}"]',
             )
-        lesson = self._lesson(request, model.name)
-        can_strip = request.wire.strips_thinking and not reading.turn_opens_with_thinking
-        return replace(
-            model,
-            window=min(model.window, int(lesson.get("window") or model.window)),
-            binds_thinking=can_strip and (model.binds_thinking or "binds_thinking" in lesson),
-        )
-
-    def _lesson(self, request: Request, model: str) -> Json:
-        """What the provider's refusals have shown about a model. Plans and servers change."""
-        with suppress(StoreError):
-            lesson: Json = json.loads(self.store.fact(_lesson_key(request, model)) or "{}")
-            if request.now - lesson.get("time", 0) < _LESSON_DAYS * DAY:
-                return lesson
-        return {}
+        return Situation(request, log, past, model, self.settings, self.archive.folder)
 
     def _bring_back_originals(self, situation: Situation, standing: Decision) -> None:
         """Once a day, and after `gc`: marks what the edits point to as used, or writes it again."""
-        conversation = standing.checkpoint.conversation
-        stamp = (self.store.fact(FREED), int(situation.now // DAY))
-        if self._originals_checked.get(conversation) == stamp:
+        stamp = (self.store.fact(FREED), int(situation.request.now // DAY))
+        if self._originals_checked.get(situation.conversation) == stamp:
             return
-        if sources := merged(standing.layers).originals:
+        if (edits := merged(standing.layers)).originals:
             originals = Originals(situation.folder)
             situation.log.explain()
-            originals.bring_back(situation.log.steps, sources)
-            self.store.own(conversation, self.project, originals.files)
-            self.archive.keep(originals.files)
-        self._originals_checked.put(conversation, stamp)
+            originals.bring_back(
+                situation.log.steps, words.as_items(edits.restored), edits.originals
+            )
+            self._keep(situation, originals.files)
+        self._originals_checked.put(situation.conversation, stamp)
+
+    def _keep(self, situation: Situation, files: dict[str, bytes]) -> None:
+        self.store.own(situation.conversation, self.project, files)
+        self.archive.keep(files)
 
     def _failed(self, error: Exception, request: Request) -> None:
         self.tally.fail()
-        if isinstance(error, StoreError):
-            self._tell(
-                "store", f"{error}. Requests still go; nothing new is hidden while that lasts"
-            )
+        if isinstance(error, StoreError | OSError):
+            self._tell("store", f"{error}. Requests still go; nothing new is hidden meanwhile")
             return
         logger.error(mask("".join(traceback.format_exception(error)), request.secrets))
         with suppress(StoreError):
@@ -297,17 +275,3 @@ class Engine:
         if not self._told.get(key):
             self._told.put(key, True)
             self._notify(message)
-
-
-def _lesson_key(request: Request, model: str) -> str:
-    return f"lesson:{digest(request.provider, model)}"
-
-
-def _after_refusal(situation: Situation, refused_size: int) -> Situation:
-    """Unless the window that the provider named explains the refusal, this size is the limit."""
-    if Decider(situation).budget.limit < refused_size:
-        return situation
-    checkpoint = replace(
-        situation.past.checkpoint, ceiling=int(0.9 * refused_size), model=situation.model.name
-    )
-    return replace(situation, past=replace(situation.past, checkpoint=checkpoint))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from satchel import models, paths
 from satchel.engine.engine import Engine, logger
+from satchel.engine.remembering import Remembering
 from satchel.settings import Settings
 from satchel.store import gc
 from satchel.store.archive import FileArchive
@@ -29,7 +30,9 @@ class _PrivateLog(RotatingFileHandler):
         pass  # a full disk has been reported already, and must not stop a request
 
 
-def open_engine(settings: Settings, root: Path | None, notify: Callable[[str], None]) -> Engine:
+def open_engine(
+    settings: Settings, root: Path | None, notify: Callable[[str], None], task: str = ""
+) -> Engine:
     home, project = paths.home(), paths.project_id(root)
     handler = _PrivateLog(home / "satchel.log", maxBytes=1_000_000, backupCount=1, delay=True)
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
@@ -39,7 +42,8 @@ def open_engine(settings: Settings, root: Path | None, notify: Callable[[str], N
         logger.warning(message)
         notify(message)
 
-    return Engine(settings, Database(home), FileArchive(home, project), project, tell)
+    remembering = Remembering(root, home, task) if root else None
+    return Engine(settings, Database(home), FileArchive(home, project), project, tell, remembering)
 
 
 def warm_up(settings: Settings) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from satchel.clients import messages, results, tools
@@ -34,6 +35,11 @@ def mask(text: str, secrets: tuple[str, ...]) -> str:
     return text
 
 
+def reply_mark(first_call: str, text: str) -> str:
+    """Tells one reply from another, alike when it arrives and when a client sends it back."""
+    return first_call or digest("".join(text.split()))
+
+
 @dataclass
 class Log:
     reading: Reading
@@ -49,6 +55,24 @@ class Log:
     @property
     def key(self) -> str:
         return self.marks[-1][0]
+
+    @cached_property
+    def first_reply(self) -> str:
+        if len(self.steps) == 1:
+            return ""
+        calls = [item.call_id for item in self.steps[1].reply if item.kind is Kind.CALL]
+        return reply_mark(calls[0] if calls else "", self.steps[1].said)
+
+    def name(self, first_reply: str) -> str:
+        """For a conversation that its client does not name."""
+        return digest(*(key for key, step in self.marks if not step), first_reply)[:12]
+
+    @property
+    def instructions(self) -> str:
+        """All that the client itself has put before the model as standing text."""
+        kinds = (Kind.SYSTEM, Kind.INSTRUCTION)
+        given = [item.text for item in self.reading.items if item.kind in kinds]
+        return "\n".join([*self.reading.head, *given])
 
     def size(self, edits: Edits) -> int:
         shown = view(self.steps, edits)

@@ -1,39 +1,34 @@
 """Receipts, and their running total."""
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from satchel.engine.checkpoints import Checkpoint
-from satchel.engine.decision import Situation
-from satchel.models import Usage
+from satchel.engine.situation import Situation
+from satchel.models import Model, Usage
 from satchel.store.interface import Receipt
 
 _SAFE_TO_RESUME = 0.9  # of the window
 
 
 def receipt(
-    situation: Situation,
-    checkpoint: Checkpoint,
-    usage: Usage,
-    ratio: float,
-    project: str,
-    side: bool,
+    situation: Situation, checkpoint: Checkpoint, usage: Usage, project: str, side: bool
 ) -> Receipt:
-    """One side is the provider's own figure; the other differs from it by what the meter reckons."""
-    model, meter = situation.model, checkpoint.meter
+    """One side is the provider's own figure; the other differs by what the meter reckons."""
+    model, meter, ratio = situation.model, checkpoint.meter, checkpoint.ratio or 1
     hidden = 0 if side else round((meter.unmanaged_size - meter.size) * ratio)
-    saving = checkpoint.saving * ratio
+    saving = 0 if side else checkpoint.saving * ratio
     if checkpoint.cold and not checkpoint.cut and 2 * usage.read > usage.prompt:
         saving = min(saving, hidden * model.read)  # the cache had outlived its promise
     observed = situation.settings.context.mode == "observe"
     cost = model.cost(usage)
     return Receipt(
-        time=situation.now,
+        time=situation.request.now,
         project=project,
         conversation=checkpoint.conversation,
         model=model.name,
         observed=observed,
-        cut=checkpoint.cut,
+        cut="" if side else checkpoint.cut,
         tokens=max(0, usage.prompt - hidden) if observed else usage.prompt,
         unmanaged_tokens=usage.prompt if observed else max(0, usage.prompt + hidden),
         cache_read=usage.read,
@@ -43,6 +38,13 @@ def receipt(
         unmanaged_cost=cost if observed else cost + saving,
         dollars_per_million=model.dollars_per_million,
     )
+
+
+def errand_receipt(situation: Situation, model: Model, usage: Usage, project: str) -> Receipt:
+    """A summary call, which the client alone would not have made."""
+    blank = Checkpoint(conversation=situation.conversation)
+    made = receipt(replace(situation, model=model), blank, usage, project, side=True)
+    return replace(made, unmanaged_tokens=0, unmanaged_cost=0)
 
 
 @dataclass
@@ -72,12 +74,14 @@ class Tally:
             self.dollars += receipt.cost * price
             self.unmanaged_dollars += receipt.unmanaged_cost * price
 
-    def note_history(self, label: str, tokens: int, window: int) -> None:
-        with self._lock:
-            if label and tokens > _SAFE_TO_RESUME * window:
+    def note_history(self, situation: Situation, checkpoint: Checkpoint) -> None:
+        label = situation.request.label
+        tokens = round(checkpoint.meter.log_size * (checkpoint.ratio or 1))
+        if label and situation.log.reading.has_tools:
+            with self._lock:
                 self.outgrown[label] = tokens
-            else:
-                self.outgrown.pop(label, None)
+                if tokens <= _SAFE_TO_RESUME * situation.model.window:
+                    del self.outgrown[label]
 
     def fail(self) -> None:
         with self._lock:

@@ -2,17 +2,44 @@
 
 import json
 
+from satchel.context import messages
+from satchel.context.budget import Budget
 from satchel.context.edits import Edits
-from satchel.context.items import Kind
+from satchel.context.items import Item, Kind
+from satchel.context.originals import Originals
 from satchel.engine.log import Log, digest
 from satchel.recent import Recent
+from satchel.settings import Context
 from satchel.store.interface import Store
+from satchel.text.tokens import count
 
-_RESTORED = (
-    "<satchel-restored>\nThis conversation was summarised. Satchel restores here, word for word and "
-    "oldest first, what the user said before that. Rules in it still hold; requests in it may "
+RESTORED = "restored:"
+_RESTORATION = (
+    "<satchel-restored>\nThis conversation was summarised. Satchel restores here, word for word "
+    "and oldest first, what the user said before that. Rules in it still hold; requests in it may "
     "be done already.\n\n{}\n</satchel-restored>"
 )
+
+
+def as_items(restored: list[str]) -> list[Item]:
+    return [
+        Item(Kind.TYPED, (0, 0), text, key=f"{RESTORED}{at}") for at, text in enumerate(restored)
+    ]
+
+
+def restoration(lost: list[str], budget: Budget, options: Context, originals: Originals) -> Edits:
+    """The edit that puts these words back, within the budget for history."""
+    said = [messages.Message(item, count(item.text), may_go=True) for item in as_items(lost)]
+    ceiling = int(budget.room * options.history_share)
+    shorter = messages.abridge(said, ceiling, ceiling, originals)
+    texts = [shorter.get(message.item.key, message.item.text) for message in said]
+    quoted = [f"<user-said>\n{text}\n</user-said>" for text in texts if text]
+    if len(quoted) < len(texts):
+        quoted.insert(
+            0, f"[Satchel: some messages with no rule in them are only in {originals.folder}]"
+        )
+    opening = _RESTORATION.format("\n\n".join(quoted))
+    return Edits(restored=lost, opening=opening, originals=dict(originals.sources))
 
 
 def typed(log: Log, edits: Edits) -> list[str]:
@@ -53,14 +80,12 @@ class Words:
             self._store.set_fact(self._key(label), json.dumps(words), label)
         self._saved.put(label, log.key)
 
-    def restore(self, log: Log, label: str) -> Edits:
-        """Edits that bring back whatever the client's summary did not keep as a message."""
+    def lost(self, log: Log, label: str) -> list[str]:
+        """Whatever the client's summary did not keep as a message."""
         earlier = json.loads(self._store.fact(self._key(label)) or "[]")
         log.explain()
         present = set(_spoken(log, answers=True))
-        lost = [text for text in earlier if text not in present]
-        quoted = "\n\n".join(f"<user-said>\n{text}\n</user-said>" for text in lost)
-        return Edits(restored=lost, opening=_RESTORED.format(quoted)) if lost else Edits()
+        return [text for text in earlier if text not in present]
 
     def forget(self) -> None:
         self._saved.clear()

@@ -17,6 +17,7 @@ from satchel.launch.claude import Claude
 from satchel.launch.client import Client, Setting, UnmanagedError
 from satchel.launch.codex import Codex
 from satchel.launch.opencode import OpenCode
+from satchel.memory import Memory
 from satchel.proxy.app import Proxy
 from satchel.proxy.server import Server
 from satchel.settings import Settings
@@ -43,7 +44,8 @@ def run(
         return _wait_for(client)
 
     notices: list[str] = []  # held back, since the client owns the terminal
-    engine = open_engine(settings, root, notices.append)
+    task = client.environment["SATCHEL_TASK"] = f"run-{os.urandom(6).hex()}"
+    engine = open_engine(settings, root, notices.append, task)
     archive = Path(engine.archive.folder)
     with suppress(OSError):  # the engine reports this if it ever has something to hide
         paths.make_private(archive)
@@ -52,6 +54,8 @@ def run(
     with tempfile.TemporaryDirectory(prefix="satchel-") as scratch, server.in_background():
         client.point_at(Setting(server.url, archive, Path(scratch)))
         status = _wait_for(client)
+    with suppress(OSError, SatchelError):
+        Memory(root, paths.home()).end_task(task)
     if not proxy.managed_requests:
         notices.append(
             f"no request came through Satchel; if {name} reached a model, it went around it"

@@ -80,7 +80,14 @@ class Proxy:
         )
         label = conversation_label(headers)
         request = Request(
-            relay.wire, body, time.time(), label, tuple(keys), side, relay.upstream.name
+            relay.wire,
+            body,
+            time.time(),
+            label,
+            tuple(keys),
+            side,
+            relay.upstream.name,
+            runs_errands=True,
         )
         return self.engine.prepare(request)
 

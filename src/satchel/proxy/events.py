@@ -6,6 +6,7 @@ from contextlib import suppress
 from satchel.text import jsonio
 from satchel.wire.base import Progress, Wire
 
+UNKNOWN_SHAPE = (ValueError, AttributeError, TypeError, LookupError)
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
 _DATA = re.compile(rb"^data: ?(.*?)\r?$", re.MULTILINE)
 # Events that come before the provider has accepted the request for good.
@@ -44,7 +45,7 @@ class Events:
         data = b"\n".join(_DATA.findall(event))
         if data == b"[DONE]":
             self.progress.finished = True
-        with suppress(ValueError, AttributeError, TypeError):  # an event of a shape we do not know
+        with suppress(*UNKNOWN_SHAPE):
             value = jsonio.loads(data)
             self.wire.note(self.progress, value)
             self.begun |= not self.progress.error and value.get("type") not in _PRELUDE

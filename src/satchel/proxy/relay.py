@@ -2,22 +2,24 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
 import httpx2
 from starlette.types import Send
 
 from satchel.engine import Engine, Prepared
-from satchel.proxy.events import Events
+from satchel.proxy.events import UNKNOWN_SHAPE, Events
 from satchel.proxy.upstream import TIMEOUT, Upstream
 from satchel.text import jsonio
+from satchel.text.jsonio import Json
 from satchel.wire.base import Progress, Wire
 
 Headers = list[tuple[bytes, bytes]]
 # A provider can refuse a request inside a stream that it has just opened. The opening is held
 # back this long at most, so that the refusal can still be overcome unseen.
 _HOLD_SECONDS = 0.25
+_ERRAND_SECONDS = 120
 _HOP_BY_HOP = {
     b"connection",
     b"keep-alive",
@@ -77,33 +79,55 @@ class Relay:
                 await response.aclose()
 
     async def managed(self, prepared: Prepared) -> None:
+        while prepared.errand:
+            reply = await self._errand(prepared.errand)
+            prepared = await asyncio.to_thread(self.engine.resume, prepared, reply)
         try:
             if again := await self._attempt(prepared, may_retry=True):
                 await self._attempt(again, may_retry=False)
         except httpx2.RequestError as error:
             await self._unreachable(error)
 
+    async def _errand(self, body: Json) -> Progress:
+        """A call of the engine's own, with the client's credentials. The client sees none of it."""
+        try:
+            async with (
+                asyncio.timeout(_ERRAND_SECONDS),
+                aclosing(await self._post(body)) as response,
+            ):
+                if not _is_stream(response, body):
+                    return self._read_whole(response, await response.aread())
+                events = Events(self.wire)
+                events.feed(await response.aread() + b"\n\n")
+                return events.progress
+        except (httpx2.RequestError, TimeoutError) as error:
+            return Progress(error=type(error).__name__)
+
+    async def _post(self, body: Json | None) -> httpx2.Response:
+        """Sends this body, or with none, the bytes that came."""
+        headers = [*without(self.headers, {b"accept-encoding"}), (b"accept-encoding", b"identity")]
+        if body is None:
+            return await self._open(headers, self.raw)
+        content = await asyncio.to_thread(jsonio.dumps, body)
+        return await self._open(without(headers, _OF_THE_BYTES), content)
+
+    def _read_whole(self, response: httpx2.Response, body: bytes) -> Progress:
+        if not response.is_success:
+            return Progress(error=body.decode(errors="replace") or response.reason_phrase)
+        progress = Progress()
+        with suppress(*UNKNOWN_SHAPE):
+            self.wire.note(progress, jsonio.loads(body))
+        return progress
+
     async def _attempt(self, prepared: Prepared, may_retry: bool) -> Prepared | None:
         """Answers the client, or gives the request to try instead."""
-        headers = [*without(self.headers, {b"accept-encoding"}), (b"accept-encoding", b"identity")]
-        content = self.raw
-        if prepared.changed:
-            headers = without(headers, _OF_THE_BYTES)
-            content = await asyncio.to_thread(jsonio.dumps, prepared.body)
-        response = await self._open(headers, content)
-        try:
-            # Some servers stream without saying so.
-            kind = response.headers.get("content-type")
-            streams = "event-stream" in kind if kind else prepared.body.get("stream")
-            if response.is_success and streams:
+        async with aclosing(
+            await self._post(prepared.body if prepared.changed else None)
+        ) as response:
+            if _is_stream(response, prepared.body):
                 return await self._stream(response, prepared, may_retry)
             body = await response.aread()
-        finally:
-            await response.aclose()
-        progress = Progress(error=body.decode(errors="replace") if response.is_error else "")
-        if response.is_success:
-            with suppress(ValueError, AttributeError, TypeError):
-                self.wire.note(progress, jsonio.loads(body))
+        progress = self._read_whole(response, body)
         if again := await self._settle(prepared, progress, may_retry):
             return again
         headers = without(response.headers.raw, _OF_THE_BYTES)
@@ -158,7 +182,7 @@ class Relay:
                 if may_retry
                 else None
             )
-        await asyncio.to_thread(self.engine.record, prepared, progress.usage)
+        await asyncio.to_thread(self.engine.record, prepared, progress)
         return None
 
     async def _open(self, headers: Headers, content: bytes) -> httpx2.Response:
@@ -193,6 +217,11 @@ class Relay:
         status = 504 if isinstance(error, httpx2.TimeoutException) else 502
         message = f"Satchel: no complete answer from {self.upstream.name} ({_cause(error)})"
         await send_error(self.send, self.wire, status, message)
+
+
+def _is_stream(response: httpx2.Response, body: Json) -> bool:
+    kind = response.headers.get("content-type")  # some servers stream without saying so
+    return response.is_success and bool("event-stream" in kind if kind else body.get("stream"))
 
 
 async def _pieces(response: httpx2.Response, events: Events) -> AsyncIterator[bytes]:

@@ -23,7 +23,7 @@ def is_loopback(host: str) -> bool:
 
 
 class Upstream:
-    """`environment` gives the outgoing proxy and the certificates, as the client would read them."""
+    """`environment` gives the outgoing proxy and certificates, as the client would read them."""
 
     def __init__(self, url: str, environment: Mapping[str, str]) -> None:
         self.url = _parsed(url.strip(), "the upstream", ("http", "https"))

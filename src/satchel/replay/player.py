@@ -21,6 +21,7 @@ from satchel.store.archive import FOLDER_NAME, NoArchive
 from satchel.store.database import Database
 from satchel.text.jsonio import Json
 from satchel.wire import WIRES
+from satchel.wire.base import Progress
 
 _USUAL_HEAD = 12_000  # tokens of system prompt and tools, where no usage tells
 _LOOK_UP = Usage(prompt=1_500, written=1_500, output=100)  # beside re-reading the view
@@ -84,7 +85,7 @@ class Player:
                 unseen = max(0, round(recorded.prompt / self._ratio) - counted)
                 prepared = self._engine.prepare(self._request(turn, unseen))
                 managed = self._managed(prepared, recorded, counted, model)
-                self._engine.record(prepared, managed)
+                self._engine.record(prepared, Progress(managed))
                 self._add(turn, model, recorded, managed)
                 if look_ups.needed(prepared):
                     prompt = managed.prompt + _LOOK_UP.prompt

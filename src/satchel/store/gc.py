@@ -33,6 +33,10 @@ class Conversation:
     requests: int
     last_used: float
 
+    def __str__(self) -> str:
+        used = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.last_used))
+        return f"{self.id}  {used}  {self.requests:>5} requests  {self.project}"
+
 
 def collect(home: Path, db: Database, retention: Retention, now: float) -> Freed:
     """Frees what is past its age, then the oldest until the archive fits. Edits are kept."""
@@ -70,8 +74,8 @@ def conversations(db: Database) -> list[Conversation]:
         return [Conversation(*row) for row in rows]
 
 
-def erase(home: Path, db: Database, prefix: str) -> Freed:
-    """Erases the conversation whose id starts so, with its subagents."""
+def erase(home: Path, db: Database, prefix: str) -> tuple[str, Freed]:
+    """Erases the conversation whose id starts so, with its subagents, and gives that id."""
     with db.writing() as connection:
         query = " UNION ".join(f"SELECT conversation FROM {table}" for table in _TABLES)
         ids = [id_ for (id_,) in connection.execute(query) if prefix and id_.startswith(prefix)]
@@ -92,7 +96,7 @@ def erase(home: Path, db: Database, prefix: str) -> Freed:
         orphans = before - set(connection.execute(files))
         freed = _delete(home / FOLDER_NAME / project / name for project, name in orphans)
     _scrub(db)
-    return freed
+    return min(ids).partition("/")[0], freed
 
 
 def erase_all(home: Path, db: Database) -> Freed:

@@ -21,7 +21,7 @@ class Hit:
 
 
 def recall(folders: Iterable[Path], query: str, limit: int) -> list[Hit]:
-    """The lines that hold most of the query, rare words counting for more; newest first at a tie."""
+    """The lines that hold most of the query, rare words counting for more; then the newest."""
     terms, phrase = set(search_terms(query)) or {query.strip().lower()}, query.strip().lower()
     matches = []
     for path, text in _texts(path for folder in folders for path in folder.glob("*.txt")):

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
@@ -13,6 +13,7 @@ from satchel.models import Usage
 from satchel.text.jsonio import Json, dumps
 
 IMAGE_TOKENS = 1_500
+_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,")
 
 
@@ -36,6 +37,12 @@ class Progress:
     usage: Usage | None = None
     finished: bool = False
     error: str = ""
+    first_call: str = ""  # its id
+    parts: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "".join(self.parts)
 
 
 class Wire(ABC):
@@ -81,6 +88,14 @@ class Wire(ABC):
 
     @abstractmethod
     def with_guide(self, body: Json, guide: str) -> Json: ...
+
+    def question(self, like: Json, model: str, text: str, most_tokens: int) -> Json:
+        """A request of Satchel's own, in the manner that the client's shows the server to take."""
+        manner: Json = {
+            key: like[key] for key in ("stream", "stream_options", "store") if key in like
+        }
+        limits = {key: most_tokens for key in _OUTPUT_LIMITS if key in like}
+        return {"model": model, self.field: [self.message(text, False, [])], **manner, **limits}
 
     def append(self, messages: list[Json], message: Json) -> None:
         """Joins neighbouring user messages, since some chat templates insist on alternation."""

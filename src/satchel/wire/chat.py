@@ -94,6 +94,11 @@ class Chat(Wire):
         progress.finished |= any(
             choice.get("finish_reason") for choice in event.get("choices") or ()
         )
+        for choice in (event.get("choices") or [])[:1]:
+            message = choice.get("message") or choice.get("delta") or {}
+            progress.parts += [part.get("text", "") for part in self.blocks(message.get("content"))]
+            for call in message.get("tool_calls") or ():
+                progress.first_call = progress.first_call or call.get("id") or ""
         if event.get("error"):
             progress.error, progress.finished = base.json_text(event), True
         if usage := event.get("usage"):

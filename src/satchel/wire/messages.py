@@ -112,6 +112,11 @@ class Messages(Wire):
         progress.finished |= kind in ("message", "message_stop", "error")
         if kind == "error":
             progress.error = base.json_text(event)
+        streamed = [event[key] for key in ("content_block", "delta") if key in event]
+        for block in event.get("content") or streamed:
+            progress.parts += [block["text"]] if block.get("text") else []
+            if block.get("type") == "tool_use":
+                progress.first_call = progress.first_call or block["id"]
         usage = (event.get("message") or event).get("usage")
         if not usage:
             return

@@ -146,6 +146,12 @@ class Responses(Wire):
         progress.finished |= event.get("type") in _ENDINGS
         if event.get("type") == "error" or response.get("error"):
             progress.error = base.json_text(response.get("error") or event)
+        done = event.get("type") == "response.output_item.done"
+        for item in [event["item"]] if done else event.get("output") or ():
+            if item.get("type") in _CALLS:
+                progress.first_call = progress.first_call or item["call_id"]
+            elif item.get("type") == "message":
+                progress.parts += [part.get("text", "") for part in item["content"]]
         if usage := response.get("usage"):
             progress.usage = Usage(
                 prompt=base.number(usage, "input_tokens"),

@@ -1,0 +1,35 @@
+"""The cut of lossless mode: it hides only what a later result repeats or replaces."""
+
+from satchel.context import entry, markers
+from satchel.context.cut import Brief
+from satchel.context.edits import Edits
+from satchel.context.files import Files
+from satchel.context.items import Exchange, exchanges
+from satchel.context.originals import Originals
+
+_WORTH_A_MARKER = 200  # tokens
+
+
+def plan(brief: Brief) -> tuple[Edits, Originals]:
+    edits, originals = Edits(), Originals(brief.folder)
+    on_entry, known = brief.lasting.on_entry, Files(exchanges(brief.steps))
+    later_texts: set[str] = set()
+    later_copies: dict[tuple[str, ...], Exchange] = {}
+    for exchange in reversed(exchanges(brief.steps)):
+        result, paths = exchange.result, exchange.action.paths
+        why = "a later result repeats it exactly" if result.text in later_texts else ""
+        newer = later_copies.get(paths) if exchange.shows_file else None
+        if newer and any(change.step < newer.step for change in known.changes_after(exchange)):
+            why = "the file was edited and then read again whole"
+        stays = result.tokens < _WORTH_A_MARKER or result.media
+        if exchange.outcome.unchanged and result.key in on_entry:
+            edits.texts[result.key] = on_entry[result.key]
+        elif why and not (stays or entry.is_exempt(exchange, brief.options)):
+            edits.texts[result.key] = markers.superseded(exchange, originals, why)
+        else:
+            later_texts.add(result.text)
+            if exchange.shows_file and not exchange.action.span:
+                later_copies.setdefault(paths, exchange)
+    edits.bare_through = brief.steps[-1].key if brief.bare else ""
+    edits.originals = originals.sources
+    return brief.lasting | edits, originals

@@ -1,0 +1,72 @@
+"""The summary call that `summary_model` adds to a cut. The door makes it; this writes it."""
+
+from satchel import models
+from satchel.context import summary
+from satchel.context.cut import Brief
+from satchel.context.edits import STAND_IN_REPLY, Edits, Shown, view
+from satchel.context.items import Kind
+from satchel.context.summary import Additions
+from satchel.engine.situation import Situation
+from satchel.models import Model
+from satchel.text.jsonio import Json
+
+_ATTEMPTS = 2
+_RECORD_TOKENS, _SMALLEST_RECORD = 20_000, 2_000
+_ANSWER_TOKENS = 2_000
+
+
+def model_of(situation: Situation) -> Model | None:
+    options = situation.settings.context
+    name = options.summary_model
+    if (
+        not (name and situation.request.runs_errands)
+        or options.mode != "manage"
+        or options.is_lossless
+    ):
+        return None
+    same = name.lower() in ("same", situation.model.name.lower())
+    return situation.model if same else models.describe(name, situation.settings)
+
+
+def fee(situation: Situation, size: int) -> float:
+    """About what the call would cost, in the conversation's own input tokens."""
+    model = model_of(situation)
+    if model is None:
+        return 0
+    cost = min(size // 4, _RECORD_TOKENS) + summary.MOST_TOKENS * model.output
+    if model is situation.model:
+        return cost + size * model.read
+    own, other = situation.model.dollars_per_million, model.dollars_per_million
+    return cost * other / own if own and other is not None else cost
+
+
+def consult(
+    situation: Situation, brief: Brief, sent: Edits, ratio: float
+) -> tuple[Json | None, Additions | None]:
+    """A call to make, or a model's checked additions, or neither: then the derived pack stands."""
+    model, answers = model_of(situation), situation.request.answers
+    if model is None:
+        return None, None
+    problems: list[str] = []
+    if answers:
+        if answers[-1] is None:
+            return None, None  # a provider that is refusing calls is not asked twice
+        most = min(summary.MOST_TOKENS, brief.ceiling("history") // 4)
+        additions, problems = summary.read(answers[-1], brief.steps, most)
+        if additions or len(answers) >= _ATTEMPTS:
+            return None, additions
+    wire, body, focus = situation.request.wire, situation.request.body, brief.focus or ""
+    room = brief.budget.limit - brief.measure(sent)
+    if model is situation.model and room >= _SMALLEST_RECORD:
+        # The view that is about to be cut is in the cache, so the model may as well see it.
+        shown = view(brief.steps, sent)
+        if shown[-1].item and shown[-1].item.kind is Kind.SYSTEM:
+            shown.append(Shown(None, STAND_IN_REPLY, from_model=True))
+        shown.append(
+            Shown(None, summary.prompt(brief.steps, min(room, _RECORD_TOKENS), focus, problems))
+        )
+        return wire.write(body, situation.log.reading.items, shown, sent.guide), None
+    answer = min(_ANSWER_TOKENS, model.window // 4)
+    room = int(0.9 * (model.window - answer) / max(ratio, model.tokens_per_count))
+    question = summary.prompt(brief.steps, min(room, _RECORD_TOKENS), focus, problems)
+    return wire.question(body, model.name, question, answer), None
