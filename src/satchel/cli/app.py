@@ -4,7 +4,20 @@ from typing import Annotated
 
 import typer
 
-from satchel.cli import code, distill, memory, pin, replay, serve, skills, state, tools
+from satchel.cli import (
+    agent,
+    code,
+    distill,
+    mcp,
+    memory,
+    pin,
+    replay,
+    report,
+    serve,
+    skills,
+    state,
+    tools,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -42,5 +55,8 @@ app.add_typer(pin.app)
 app.add_typer(tools.app, name="tools")
 app.add_typer(skills.app, name="skills")
 app.add_typer(code.app, name="code")
+app.add_typer(mcp.app)
+app.add_typer(agent.app)
+app.add_typer(report.app)
 app.command()(state.gc)
 app.command()(state.config)
