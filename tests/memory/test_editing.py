@@ -141,6 +141,15 @@ def test_tidy_archives_duplicates_and_stale_entries_but_no_rule(memory, file, mo
     assert memory.search("old")[0].archived
 
 
+def test_a_list_item_is_judged_with_the_line_that_introduces_it(memory, file, monkeypatch):
+    file.write_text("## A\nNever edit these:\n- a.py\n\n**Slow:**\n- a.py\n")
+    memory.load()
+    assert memory.tidy().archived == []
+    later(monkeypatch, 31)
+    memory.tidy()
+    assert file.read_text() == "## A\nNever edit these:\n- a.py\n\n**Slow:**\n"
+
+
 def test_past_the_limit_only_what_satchel_wrote_is_tidied(memory, file, monkeypatch):
     by_hand = "## A\n" + bullets(197) + "- fact 0\n"
     file.write_text(by_hand)
@@ -190,11 +199,12 @@ from pathlib import Path
 from satchel.memory import Memory
 memory = Memory(Path(sys.argv[1]), Path(sys.argv[2]))
 for number in range(50):
-    memory.add("Facts", f"writer {sys.argv[3]} entry {number}\\nline two\\nline three\\nline four")
+    memory.add("Facts", f"writer {sys.argv[3]} entry {number}")
 """
 
 
 def test_twenty_writers_lose_nothing(root, home, file):
+    file.write_text("```\n" + "\n" * 470 + "```\n")  # Nearly full, so most adds overflow.
     writers = [
         subprocess.Popen([sys.executable, "-c", WRITER, root, home, str(n)]) for n in range(20)
     ]
@@ -207,6 +217,6 @@ def test_twenty_writers_lose_nothing(root, home, file):
     assert sorted(entries) == sorted(
         f"- writer {w} entry {n}" for w in range(20) for n in range(50)
     )
-    assert max(map(len, parts)) <= 500
+    assert max(map(len, parts)) <= 500 + 3  # The hand edit may have been the last change.
     assert "- by hand" in file.read_text()
     assert all(path.name == ".git" or path.suffix == ".md" for path in root.iterdir())

@@ -34,6 +34,8 @@ class Entry:
     text: str
     lines: range
     headings: tuple[Heading, ...]
+    # The paragraph that introduces a list item, such as "Never edit these:".
+    lead: "Entry | None" = None
 
     @property
     def section(self) -> str:
@@ -56,9 +58,8 @@ class Entry:
     @cached_property
     def is_rule(self) -> bool:
         titles = (heading.title for heading in self.headings if heading.level > 1)
-        return (
-            self.is_stressed or any(map(_RULES_TITLE.search, titles)) or bool(rules_in(self.text))
-        )
+        placed = any(map(_RULES_TITLE.search, titles)) or (self.lead and self.lead.is_rule)
+        return bool(placed or self.is_stressed or rules_in(self.text))
 
 
 class Document:
@@ -105,6 +106,7 @@ class Document:
         # A last heading is added: a block that swallows it would swallow a new entry too.
         tokens = _parser().parse("\n".join([*lines, "", "# end"]))
         above: tuple[Heading, ...] = ()
+        lead = None
         for index, token in enumerate(tokens):
             kind = token.type.removesuffix("_open")
             if not token.map or token.level != (kind == "list_item") or kind.endswith("_list"):
@@ -119,9 +121,13 @@ class Document:
                 heading = Heading(tokens[index + 1].content, int(token.tag[1]), span)
                 above = (*(h for h in above if h.level < heading.level), heading)
                 self.headings.append(heading)
+                lead = None
             else:
                 text = "\n".join(lines[span.start : span.stop])
-                self.entries.append(Entry(kind, text, span, above))
+                entry = Entry(kind, text, span, above, lead if kind == "list_item" else None)
+                self.entries.append(entry)
+                introduces = kind == "paragraph" and text.rstrip("*_ ").endswith((":", "："))
+                lead = entry if introduces else entry.lead
 
     def _trimmed(self, start: int, stop: int) -> range:
         while stop > start and not self.lines[stop - 1].strip():

@@ -55,7 +55,7 @@ def add(
     size -= len(_lines(leaving))
     kind = "blockquote" if lines[0].startswith(">") else "list_item"
     entry = Entry(kind, "\n".join(lines), range(0), (Heading(title, 2, range(0)),))
-    notes = [f"the file is over its limit of {limit} lines, so not all of it is loaded"]
+    notes = [f"the file is over its limit of {limit} lines, so some entries may not be loaded"]
     # A file that people have taken past the last limit still takes a rule.
     if size > MOST_LINES and not (len(document.lines) > MOST_LINES and entry.is_rule):
         leaving[entry], insert = "overflow", []

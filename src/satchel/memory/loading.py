@@ -1,7 +1,6 @@
 """Chooses what the model is given of the memory files. This runs on every request."""
 
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -94,11 +93,13 @@ def loadable(name: str, text: str) -> tuple[str, list[str]]:
     kept = _fitting(document, entries, limit)
     missing = [entry for entry in entries if entry.lines.start not in kept]
     lines = [document.lines[number] for number in sorted(kept - hidden)]
+    outcome = "its entries only just fit"
     if missing:
         lines.append(_left_out(name, missing))
+        outcome = f"{len(missing)} of its {len(entries)} entries are not loaded"
     problems.append(
-        f"{name} is over its limit of {limit} lines or {limit * CHARS_PER_LINE:,} characters, so "
-        f"{len(missing)} of its {len(entries)} entries are not loaded; see `satchel memory tidy`"
+        f"{name} is over its limit of {limit} lines or {limit * CHARS_PER_LINE:,} characters: "
+        f"{outcome}; see `satchel memory tidy`"
     )
     return "\n".join(lines) + "\n", problems
 
@@ -114,7 +115,8 @@ def _fitting(document: Document, entries: list[Entry], limit: int) -> set[int]:
     for entry in sorted(
         entries, key=lambda e: (not e.is_stressed, not e.is_rule, depth[e.lines.start])
     ):
-        new = {*entry.lines, *(line for above in entry.headings for line in above.lines)} - kept
+        parts = (entry, entry.lead, *entry.headings)
+        new = {number for part in parts if part for number in part.lines} - kept
         size = sum(len(document.lines[number]) + 1 for number in new)
         if len(kept) + len(new) < limit and chars + size <= limit * CHARS_PER_LINE:
             kept |= new
@@ -127,4 +129,4 @@ def _left_out(name: str, missing: list[Entry]) -> str:
     titles = list(dict.fromkeys(entry.section[:40] for entry in missing if entry.section))
     under = f" under {'; '.join(titles[:12])}{'; …' * (len(titles) > 12)}" if titles else ""
     what = "entries, rules among them," if any(entry.is_rule for entry in missing) else "entries"
-    return re.sub(r"\s+", " ", f"[Some {what} are left out{under}. Read {name} for them.]")
+    return f"[Some {what} are left out{under}. Read {name} for them.]"

@@ -12,7 +12,7 @@ def untidy(document: Document, origins: Origins, now: float, own_only: bool) -> 
     leaving, seen = {}, set()
     # The last of equal entries stays: a rule said again overrides what came between.
     for entry in reversed(document.entries):
-        key = (entry.headings, entry.kind, entry.words.rstrip(".。"))
+        key = (entry.headings, entry.lead, entry.kind, entry.words.rstrip(".。"))
         written, own = _origin(entry, origins, now)
         if (own or not own_only) and _stands_alone(entry, own):
             if key in seen:
