@@ -92,6 +92,7 @@ class Context(Section):
 class Retention(Section):
     keep_days: Amount = 90
     max_megabytes: Amount = 2_000
+    keep_views: bool = True
 
 
 class NamedModel(Section):

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that all start quickly."""
 
+import io
 import os
 import sys
 
@@ -10,6 +11,8 @@ def main() -> None:
     from satchel.cli.app import app
     from satchel.cli.common import say
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="satchel")
     except SatchelError as error:

@@ -87,6 +87,8 @@ def _open_entries(args: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _by_shape(name: str, args: dict[str, Any]) -> Act:
+    if re.search("satchel.*_skill$", name, re.IGNORECASE):
+        return Act.SKILL
     if _text(args, *_PATH):
         if _text(args, *_OLD) or _text(args, *_NEW) or "edits" in args:
             return Act.EDIT

@@ -38,6 +38,7 @@ class Brief:
     budget: Budget
     options: Context
     folder: str
+    search: str  # how the model can search that folder
     bare: bool  # the cut voids thinking, which goes
     turn_opens_with_thinking: bool
     measure: Callable[[Edits], int]  # the size of the view under these edits
@@ -301,7 +302,7 @@ class _Cut:
         wanted = min(int(_PACK_TOKENS * min(1, 3 * self.scale)), brief.ceiling("history") // 2)
         allowance = max(wanted, int(_SMALLEST_PACK * self.squeeze))
         key = self.steps[min([place, *(step.number - 1 for step in self.open_turn[:1])])].key
-        edits.notes[key] = pack(state, index, brief.folder, allowance)
+        edits.notes[key] = pack(state, index, brief.search, allowance)
         pins = [text for source, text in edits.known.items() if source.startswith(standing.PIN)]
         if self.squeeze > 0.1 and (lines := list(audit.missing(self.steps, edits, state, pins))):
             edits.notes[key] += "\n" + "\n".join(lines)

@@ -1,5 +1,7 @@
 """Edits to results that the model has not seen yet. They cost neither cache nor reasoning."""
 
+import re
+
 from satchel.context import files, markers
 from satchel.context.edits import Edits
 from satchel.context.items import Act, Exchange, Step, exchanges
@@ -19,7 +21,15 @@ ASKED_AGAIN_WITHIN = 3  # steps
 
 
 def reads_archive(exchange: Exchange, folder: str) -> bool:
-    return folder in exchange.call.text or "satchel recall" in exchange.action.label
+    recalls = re.search(
+        r"^\S*satchel\S*recall\b|satchel recall", exchange.action.label, re.IGNORECASE
+    )
+    return folder in exchange.call.text or bool(recalls) or exchange.call.name == "recall"
+
+
+def is_look_up(step: Step, folder: str) -> bool:
+    """Whether the step did nothing but fetch what was hidden."""
+    return bool(step.exchanges) and all(reads_archive(e, folder) for e in step.exchanges)
 
 
 def is_exempt(exchange: Exchange, options: Context) -> bool:

@@ -34,6 +34,8 @@ class Checkpoint:
     meter: Meter = field(default_factory=Meter)
     cut: str = ""
     cold: bool = False
+    page: str = ""  # where its view is described
+    categories: dict[str, int] = field(default_factory=dict)  # that view's size, by our count
     saving: float = 0  # by this request, as the meter reckons it
 
 

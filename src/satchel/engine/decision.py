@@ -109,6 +109,9 @@ class Decider:
             edits = words.restoration(news.restored, self.budget, self.options, self.originals)
         if self.situation.opens:
             guides = [] if self.options.is_lossless else [markers.GUIDE]
+            guides += [f"To read such a file: {self.situation.search}"] * bool(
+                self.situation.recall_tool
+            )
             guides += [standing.GUIDE] if news.has_memory else []
             edits.guide = "\n".join(guides) if self.log.reading.has_tools else ""
             edits.known = news.standing
@@ -155,7 +158,6 @@ class Decider:
         else:
             expired = situation.request.now - earlier.time >= model.cache_lifetime
             cold = cold or expired or (earlier.model, earlier.head) != (model.name, log.head_key)
-        look_ups = [entry.reads_archive(exchange, situation.folder) for exchange in last.exchanges]
         return Moment(
             meter=meter,
             model=model,
@@ -164,7 +166,7 @@ class Decider:
             log_size=log_size,
             cold=cold,
             user_spoke=last.holds(Kind.TYPED),
-            looked_up=bool(look_ups) and all(look_ups),
+            looked_up=entry.is_look_up(last, situation.folder),
             window=int(model.window / self.ratio),
             fee=summaries.fee(situation, size),
         )
@@ -193,6 +195,7 @@ class Decider:
             budget=self.budget,
             options=self.options,
             folder=self.situation.folder,
+            search=self.situation.search,
             bare=self.situation.model.binds_thinking,
             turn_opens_with_thinking=log.reading.turn_opens_with_thinking,
             measure=self._size,

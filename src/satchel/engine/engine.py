@@ -11,7 +11,7 @@ from satchel.context.edits import Edits, view
 from satchel.context.items import Kind
 from satchel.context.originals import Originals
 from satchel.context.timing import Reason
-from satchel.engine import lessons, summaries, words
+from satchel.engine import lessons, summaries, tracing, words
 from satchel.engine.checkpoints import Checkpoints, Past, merged
 from satchel.engine.decision import Decider, News
 from satchel.engine.log import Log, Reader, mask, reply_mark
@@ -23,6 +23,7 @@ from satchel.settings import Settings
 from satchel.store import wishes
 from satchel.store.gc import DAY, ERASED, FREED
 from satchel.store.interface import Archive, Store, StoreError
+from satchel.store.trace import Page
 from satchel.text.excerpts import encodable
 from satchel.text.jsonio import Json
 from satchel.wire import refusals
@@ -60,12 +61,13 @@ class Engine:
         project: str,
         notify: Callable[[str], None] = logger.warning,
         remembering: Remembering | None = None,
+        recall_tool: str = "",
     ) -> None:
         if settings.context.profile != "auto":
             profiles.named(settings.context.profile)
         self.settings, self.store, self.archive, self.project = settings, store, archive, project
         self.remembering, self.tally = remembering, Tally()
-        self._notify = notify
+        self._notify, self._recall_tool = notify, recall_tool
         self._told: Recent[bool] = Recent(1_000)
         self._reader = Reader(project)
         self._checkpoints = Checkpoints(store)
@@ -106,7 +108,7 @@ class Engine:
             entry = errand_receipt(situation, model, reply.usage, self.project)
             self.tally.add(entry)
             with suppress(StoreError):
-                self.store.add_receipt(entry)
+                self.store.add_receipt(entry, {})
         if reply.error:
             self._tell("summary", "a summary call failed, so the derived state pack was used")
         answer = None if reply.error else mask(reply.text, request.secrets)
@@ -114,30 +116,9 @@ class Engine:
 
     def record(self, prepared: Prepared, reply: Progress) -> None:
         """Takes the provider's reply to a prepared request."""
-        situation, decision, usage = prepared.situation, prepared.decision, reply.usage
-        if not (situation and decision):
-            return
         try:
-            log, checkpoint = situation.log, decision.checkpoint
-            mark = reply_mark(reply.first_call, reply.text)
-            if len(log.steps) == 1 and not situation.request.label:
-                checkpoint = replace(checkpoint, conversation=log.name(mark))
-            entry = None
-            if usage and usage.prompt:
-                ratio = min(4.0, max(0.5, usage.prompt / max(1, prepared.size)))
-                checkpoint = replace(checkpoint, ratio=ratio)
-                entry = receipt(situation, checkpoint, usage, self.project, prepared.side)
-                self.tally.add(entry)
-            if not prepared.side:
-                self.tally.note_history(situation, checkpoint)
-                where = log, situation.request.label, checkpoint, decision.layers
-                self._decided.hold(*where, first_reply=mark)
-                self._decided.save(*where, overwrite=True, first_reply=mark)
-            if entry:
-                self.store.add_receipt(entry)
-            if self.remembering and not (prepared.side or self._observing):
-                edits = merged(decision.layers)
-                self.remembering.hand_over(situation, edits, reply.text, not reply.first_call)
+            if prepared.situation and prepared.decision:
+                self._record(prepared, prepared.situation, prepared.decision, reply)
         except Exception as error:
             self._failed(error, prepared.request)
 
@@ -195,6 +176,32 @@ class Engine:
             self._tell(key, message)
         return prepared
 
+    def _record(
+        self, prepared: Prepared, situation: Situation, decision: Decision, reply: Progress
+    ) -> None:
+        log, label, checkpoint = situation.log, situation.request.label, decision.checkpoint
+        edits, mark = merged(decision.layers), reply_mark(reply.first_call, reply.text)
+        if len(log.steps) == 1 and not label:
+            checkpoint = replace(checkpoint, conversation=log.name(mark))
+        entry, pages = None, dict[str, Page]()
+        if reply.usage and reply.usage.prompt:
+            ratio = min(4.0, max(0.5, reply.usage.prompt / max(1, prepared.size)))
+            checkpoint = replace(checkpoint, ratio=ratio)
+            trace, pages = tracing.trace(situation, checkpoint, edits, reply.first_token_seconds)
+            checkpoint = replace(checkpoint, page=trace.page, categories=trace.categories)
+            sizes = {name: round(size * ratio) for name, size in trace.categories.items()}
+            trace = replace(trace, categories=sizes, side=prepared.side)
+            entry = receipt(situation, checkpoint, reply.usage, self.project, trace)
+            self.tally.add(entry)
+        if not prepared.side:
+            self.tally.note_history(situation, checkpoint)
+            self._decided.hold(log, label, checkpoint, decision.layers, mark)
+            self._decided.save(log, label, checkpoint, decision.layers, True, mark)
+        if entry:
+            self.store.add_receipt(entry, pages if self.settings.store.keep_views else {})
+        if self.remembering and not (prepared.side or self._observing):
+            self.remembering.hand_over(situation, edits, reply.text, not reply.first_call)
+
     def _news(self, situation: Situation) -> News:
         label, remembering = situation.request.label, self.remembering
         restored = self._words.lost(situation.log, label) if label and situation.compacted else []
@@ -237,7 +244,9 @@ class Engine:
                 f"unknown model {model.name!r}: assuming a window of {model.window:,} tokens, and "
                 f'showing tokens, not dollars; describe it under [models."{model.name}"]',
             )
-        return Situation(request, log, past, model, self.settings, self.archive.folder)
+        return Situation(
+            request, log, past, model, self.settings, self.archive.folder, self._recall_tool
+        )
 
     def _bring_back_originals(self, situation: Situation, standing: Decision) -> None:
         """Once a day, and after `gc`: marks what the edits point to as used, or writes it again."""

@@ -38,6 +38,13 @@ class Situation:
     model: Model
     settings: Settings
     folder: str
+    recall_tool: str = ""  # the model's way to the archive, where it has no shell
+
+    @property
+    def search(self) -> str:
+        if self.recall_tool:
+            return f"call {self.recall_tool} with its path, or with some words"
+        return f"grep -rn WORD {self.folder}"
 
     @property
     def conversation(self) -> str:
@@ -95,6 +102,7 @@ def checkpoint(situation: Situation, layers: tuple[Layer, ...]) -> Checkpoint:
         frames=(log.frames[max(0, len(log.frames) - 2)], log.frames[-1]),
         ratio=earlier.ratio if same_model else None,
         ceiling=earlier.ceiling if same_model else None,
+        page="",
         cut=earlier.cut if exact else "",
         saving=earlier.saving if exact else 0,
     )

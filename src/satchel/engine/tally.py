@@ -7,15 +7,17 @@ from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.situation import Situation
 from satchel.models import Model, Usage
 from satchel.store.interface import Receipt
+from satchel.store.trace import Trace
 
 _SAFE_TO_RESUME = 0.9  # of the window
 
 
 def receipt(
-    situation: Situation, checkpoint: Checkpoint, usage: Usage, project: str, side: bool
+    situation: Situation, checkpoint: Checkpoint, usage: Usage, project: str, trace: Trace
 ) -> Receipt:
     """One side is the provider's own figure; the other differs by what the meter reckons."""
     model, meter, ratio = situation.model, checkpoint.meter, checkpoint.ratio or 1
+    side = trace.side or trace.summary
     hidden = 0 if side else round((meter.unmanaged_size - meter.size) * ratio)
     saving = 0 if side else checkpoint.saving * ratio
     if checkpoint.cold and not checkpoint.cut and 2 * usage.read > usage.prompt:
@@ -37,13 +39,14 @@ def receipt(
         cost=cost - saving if observed else cost,
         unmanaged_cost=cost if observed else cost + saving,
         dollars_per_million=model.dollars_per_million,
+        trace=trace,
     )
 
 
 def errand_receipt(situation: Situation, model: Model, usage: Usage, project: str) -> Receipt:
     """A summary call, which the client alone would not have made."""
     blank = Checkpoint(conversation=situation.conversation)
-    made = receipt(replace(situation, model=model), blank, usage, project, side=True)
+    made = receipt(replace(situation, model=model), blank, usage, project, Trace(summary=True))
     return replace(made, unmanaged_tokens=0, unmanaged_cost=0)
 
 

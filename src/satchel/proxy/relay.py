@@ -1,9 +1,10 @@
 """One request's way to the provider, and its reply's way back."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import httpx2
 from starlette.types import Send
@@ -60,6 +61,7 @@ class Relay:
     send: Send
     started: bool = False  # the client has had its first byte
     answered: bool = False  # and its last
+    arrived: float = field(default_factory=time.monotonic)
 
     async def untouched(self) -> None:
         """Bytes in, bytes out."""
@@ -151,6 +153,8 @@ class Relay:
                         await self._start(response, _OF_THE_BYTES, held)
                 piece = await coming
                 progress = events.progress
+                if events.begun and progress.first_token_seconds is None:
+                    progress.first_token_seconds = time.monotonic() - self.arrived
                 # Settled before the client sees the end, so that its next request finds it so.
                 if not recorded and (
                     piece is None or (progress.finished and (progress.usage or progress.error))

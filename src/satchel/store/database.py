@@ -6,11 +6,13 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import astuple
 from pathlib import Path
+
+from pydantic_core import to_json
 
 from satchel.paths import make_private
 from satchel.store.interface import Receipt, StoreError
+from satchel.store.trace import Page
 
 FILE_NAME = "satchel.db"
 FORMAT = 1
@@ -24,7 +26,8 @@ _SCHEMA = (
     " PRIMARY KEY (conversation, project, name)) WITHOUT ROWID",
     "receipts (time REAL, project TEXT, conversation TEXT, model TEXT, observed INTEGER, cut TEXT,"
     " tokens INTEGER, unmanaged_tokens INTEGER, cache_read INTEGER, cache_written INTEGER,"
-    " output INTEGER, cost REAL, unmanaged_cost REAL, dollars_per_million REAL)",
+    " output INTEGER, cost REAL, unmanaged_cost REAL, dollars_per_million REAL, trace TEXT)",
+    "pages (conversation TEXT, id TEXT, time REAL, page TEXT, PRIMARY KEY (conversation, id))",
 )
 
 
@@ -82,10 +85,15 @@ class Database:
         with self.writing() as db:
             db.executemany("INSERT OR IGNORE INTO originals VALUES (?, ?, ?)", rows)
 
-    def add_receipt(self, receipt: Receipt) -> None:
-        values = astuple(receipt)
+    def add_receipt(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
+        values = [*(vars(receipt) | {"trace": to_json(receipt.trace).decode()}).values()]
+        rows = [
+            (receipt.conversation, id_, receipt.time, to_json(page).decode())
+            for id_, page in pages.items()
+        ]
         with self.writing() as db:
             db.execute(f"INSERT INTO receipts VALUES ({', '.join('?' * len(values))})", values)
+            db.executemany("INSERT OR REPLACE INTO pages VALUES (?, ?, ?, ?)", rows)
 
     def close(self) -> None:
         with self._lock:
@@ -182,4 +190,5 @@ def _create(db: sqlite3.Connection) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+    tables += "CREATE INDEX IF NOT EXISTS by_conversation ON receipts (conversation, time);"
     db.executescript(f"BEGIN IMMEDIATE; {tables} PRAGMA user_version = {FORMAT}; COMMIT")

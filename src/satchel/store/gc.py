@@ -17,7 +17,7 @@ SPARED_DAYS = 30
 # Running engines watch these facts: one tells them to check their originals, one to forget.
 FREED, ERASED = "gc:freed", "gc:erased"
 _LAST_RUN = "gc:last-run"
-_TABLES = ("checkpoints", "facts", "originals", "receipts")
+_TABLES = ("checkpoints", "facts", "originals", "receipts", "pages")
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ def collect(home: Path, db: Database, retention: Retention, now: float) -> Freed
     freed = _delete(doomed)
     if freed.files:
         db.set_fact(FREED, str(time.time_ns()))
+    with db.writing() as connection:
+        connection.execute("DELETE FROM pages WHERE time < ?", (now - SPARED_DAYS * DAY,))
     db.set_fact(_LAST_RUN, str(now))
     return freed
 

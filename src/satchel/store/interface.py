@@ -1,10 +1,11 @@
 """What the engine asks of a store. Values are opaque text here, so any database will do."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from satchel.errors import SatchelError
+from satchel.store.trace import Page, Trace
 
 
 class StoreError(SatchelError):
@@ -29,6 +30,7 @@ class Receipt:
     cost: float
     unmanaged_cost: float
     dollars_per_million: float | None
+    trace: Trace = field(default_factory=Trace)
 
 
 class Store(Protocol):
@@ -55,7 +57,7 @@ class Store(Protocol):
     def own(self, conversation: str, project: str, names: Iterable[str]) -> None:
         """Notes which archive files a conversation wrote, so that it can be erased."""
 
-    def add_receipt(self, receipt: Receipt) -> None: ...
+    def add_receipt(self, receipt: Receipt, pages: Mapping[str, Page]) -> None: ...
 
 
 class Archive(Protocol):

@@ -37,6 +37,7 @@ class Progress:
     usage: Usage | None = None
     finished: bool = False
     error: str = ""
+    first_token_seconds: float | None = None
     first_call: str = ""  # its id
     parts: list[str] = field(default_factory=list)
 

@@ -1,0 +1,113 @@
+"""Describes a request for `stats`, `doctor` and the dashboard."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from satchel.context import entry
+from satchel.context.edits import Edits, Shown, view
+from satchel.context.items import Exchange, Item, Kind, exchanges
+from satchel.context.selection import category
+from satchel.engine.checkpoints import Checkpoint
+from satchel.engine.log import Log, digest, mask
+from satchel.engine.situation import Situation
+from satchel.store.trace import CATEGORIES, Arrival, Entry, Page, Trace
+from satchel.text.excerpts import encodable
+from satchel.text.tokens import count
+
+_ARCHIVE_FILE = re.compile(r"\b[0-9a-f]{16}\.txt")
+_TOOL_NAME = re.compile(r'^\{.*?"name":"([^"]+)"')
+
+
+def trace(
+    situation: Situation, now: Checkpoint, edits: Edits, first_token: float | None
+) -> tuple[Trace, dict[str, Page]]:
+    """The trace, and the pages that are new with it."""
+    log, before, ratio = situation.log, situation.past.checkpoint, now.ratio or 1
+    last = log.steps[-1]
+    # Only an edit of the new step can have been added, unless the view was rewritten.
+    extends = (
+        before.page
+        and situation.past.step == last.number - 1
+        and not (now.cut or situation.opens or edits.bare_through == last.key)
+    )
+    steps = [last] if extends else log.steps
+    log.explain(steps[0].number)
+    owners = {item: e for e in exchanges(steps) for item in (e.call, e.result)}
+    shown = view(steps, Edits(texts=edits.texts, notes=edits.notes) if extends else edits)
+    sizes = Counter(before.categories if extends else {})
+    for piece in shown:
+        owner = owners.get(piece.item) if piece.item else None
+        sizes[category(owner) if owner else "history"] += _size(log, piece)
+    sizes["head"] = log.head_tokens + situation.request.unseen_head + log.reader.count(edits.guide)
+    page = digest(log.key, log.frames[-1], *now.layers)
+    head = digest(log.head_key, edits.guide)
+    pages = {page: Page(before.page if extends else "", tuple(_entries(log, shown, owners, edits)))}
+    if not extends or before.head != now.head:
+        pages[head] = Page("", tuple(_head(log, edits.guide)))
+    arrivals = [
+        _arrival(log, exchange, edits, situation.folder, ratio) for exchange in last.exchanges
+    ]
+    return Trace(
+        step=last.number,
+        categories={name: sizes[name] for name in CATEGORIES},
+        arrivals=tuple(arrivals),
+        user_spoke=last.holds(Kind.TYPED),
+        look_up=entry.is_look_up(last, situation.folder),
+        first_token_seconds=first_token,
+        head=head,
+        page=page,
+    ), pages
+
+
+def _size(log: Log, piece: Shown) -> int:
+    return (
+        piece.item.tokens
+        if piece.item and piece.text is None
+        else log.reader.count(piece.text or "")
+    )
+
+
+def _arrival(log: Log, exchange: Exchange, edits: Edits, folder: str, ratio: float) -> Arrival:
+    result = exchange.result
+    sizes = result.tokens, _size(log, Shown(result, edits.texts.get(result.key)))
+    fetched = (
+        _ARCHIVE_FILE.findall(exchange.call.text) if entry.reads_archive(exchange, folder) else []
+    )
+    return Arrival(
+        exchange.call.name, round(sizes[0] * ratio), round(sizes[1] * ratio), tuple(fetched)
+    )
+
+
+def _entries(
+    log: Log, shown: list[Shown], owners: dict[Item, Exchange], edits: Edits
+) -> Iterator[Entry]:
+    files = {key: name for name, key in edits.originals.items()}
+    for piece in shown:
+        item, text, _ = piece
+        if item is None:
+            index = _ARCHIVE_FILE.search(text or "")
+            yield Entry(
+                "satchel", "", text or "", _size(log, piece), original=index[0] if index else ""
+            )
+            continue
+        why = (
+            ""
+            if text is None
+            else "on entry"
+            if edits.on_entry.get(item.key) == text
+            else "at a cut"
+        )
+        name = owners[item].call.name if item in owners else ""
+        text = item.text if text is None else text
+        yield Entry(
+            item.kind.name.lower(), name, text, _size(log, piece), why, files.get(item.key, "")
+        )
+
+
+def _head(log: Log, guide: str) -> Iterator[Entry]:
+    for part in filter(None, log.reading.head):
+        tool, text = _TOOL_NAME.match(part), encodable(mask(part, log.secrets))
+        yield Entry("tool" if tool else "system", tool[1] if tool else "", text, count(text))
+    if guide:
+        yield Entry("satchel", "", guide, count(guide))

@@ -1,0 +1,51 @@
+"""What is kept about each request so that people can see what happened. Nothing depends on it."""
+
+from dataclasses import dataclass, field
+
+CATEGORIES = ("head", "history", "files", "results")
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A result that came with a request."""
+
+    tool: str
+    tokens: int
+    shown_tokens: int  # after any shortening on entry
+    fetched: tuple[str, ...] = ()  # the archive files that its call read
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Sizes are in the provider's tokens."""
+
+    step: int = 0
+    categories: dict[str, int] = field(default_factory=dict)
+    arrivals: tuple[Arrival, ...] = ()
+    user_spoke: bool = False
+    look_up: bool = False  # the request only fetched what was hidden
+    side: bool = False  # the client's own compaction, or its like
+    summary: bool = False  # Satchel's own summary call
+    first_token_seconds: float | None = None
+    head: str = ""  # the page with the system prompt and tools
+    page: str = ""  # the page with the end of the view
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One piece of a view."""
+
+    role: str  # "tool" for a definition, "satchel" for our own text, else the kind of item
+    name: str  # of the tool, where there is one
+    text: str
+    tokens: int
+    why: str = ""  # it is not as it came
+    original: str = ""  # the archive file that holds it whole, or that lists the folded steps
+
+
+@dataclass(frozen=True)
+class Page:
+    """Between cuts a view only grows, so a page holds what was added to its parent."""
+
+    parent: str
+    entries: tuple[Entry, ...]
