@@ -1,6 +1,16 @@
 """The structure of source files, by tree-sitter. Grammars are imported on first use."""
 
 from satchel.syntax._outline import outline, supported
+from satchel.syntax._structure import Definition, Structure, language, structure, uses
 from satchel.syntax._symbol import Symbol
 
-__all__ = ["Symbol", "outline", "supported"]
+__all__ = [
+    "Definition",
+    "Structure",
+    "Symbol",
+    "language",
+    "outline",
+    "structure",
+    "supported",
+    "uses",
+]

@@ -13,7 +13,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Query, Tree
+    from tree_sitter import Language, Node, Query, Tree
+
+# A query slows with the square of the depth of the tree, and no outline needs more than this.
+_DEEPEST = 200
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class Grammar:
     module: str
     definitions: str
     entry: str = "language"  # the module's function that returns the grammar
+
+    @property
+    def language(self) -> str:
+        return self.module.removeprefix("tree_sitter_")
 
 
 _PYTHON = """
@@ -150,8 +157,21 @@ def parse(grammar: Grammar, source: bytes) -> Tree:
     return Parser(_language(grammar)).parse(source)
 
 
+def matches(grammar: Grammar, patterns: str, root: Node) -> list[tuple[int, dict[str, list[Node]]]]:
+    """The number of the pattern and the captures, for each match."""
+    from tree_sitter import QueryCursor
+
+    cursor = QueryCursor(_query(grammar, patterns))
+    cursor.set_max_start_depth(_DEEPEST)
+    return cursor.matches(root)
+
+
+def text_of(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
 @cache
-def query(grammar: Grammar, patterns: str) -> Query:
+def _query(grammar: Grammar, patterns: str) -> Query:
     from tree_sitter import Query
 
     return Query(_language(grammar), patterns)

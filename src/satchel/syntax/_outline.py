@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from satchel.syntax import _markdown
-from satchel.syntax._languages import GRAMMARS, Grammar, parse, query
+from satchel.syntax._languages import GRAMMARS, Grammar, matches, parse, text_of
 from satchel.syntax._symbol import Symbol, signature_of
 
 if TYPE_CHECKING:
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
 
 # A function directly inside one of these is a method.
 _OWNERS = ("class", "impl", "trait", "interface")
-# A query slows with the square of the depth of the tree, and no outline needs more than this.
-_DEEPEST = 200
 
 
 def supported(path: str) -> bool:
@@ -28,18 +27,29 @@ def outline(path: str, text: str) -> list[Symbol]:
 
     `path` only names the language, and is not opened. An unknown language has no outline.
     """
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    text = clean(text)
     if _suffix(path) in _markdown.SUFFIXES:
         return _markdown.headings(text.split("\n"))
-    grammar = GRAMMARS.get(_suffix(path))
+    grammar = grammar_of(path)
     if grammar is None:
         return []
+    root = parse(grammar, text.encode(errors="replace")).root_node
+    return [symbol for symbol, _ in symbols_in(grammar, root, text)]
 
+
+def clean(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def grammar_of(path: str) -> Grammar | None:
+    return GRAMMARS.get(_suffix(path))
+
+
+def symbols_in(grammar: Grammar, root: Node, text: str) -> Iterator[tuple[Symbol, Node]]:
     lines = text.split("\n")
     signatures: dict[int, str] = {}  # minified code has thousands of definitions on one line
-    symbols = []
     enclosing: list[tuple[int, str]] = []  # the end byte and kind of each open definition
-    for node, name, kind in _definitions(grammar, text.encode(errors="replace")):
+    for node, name, kind in _definitions(grammar, root):
         while enclosing and enclosing[-1][0] < node.end_byte:
             enclosing.pop()
         if kind == "function" and enclosing and enclosing[-1][1] in _OWNERS:
@@ -47,26 +57,22 @@ def outline(path: str, text: str) -> list[Symbol]:
         first, last = _rows(node, name)
         if first not in signatures:
             signatures[first] = signature_of(lines[first])
-        title = (name.text or b"").decode(errors="replace").strip("\"'`")
-        symbols.append(Symbol(title, kind, first + 1, last + 1, len(enclosing), signatures[first]))
+        title = text_of(name).strip("\"'`")
+        yield Symbol(title, kind, first + 1, last + 1, len(enclosing), signatures[first]), node
         if kind not in ("constant", "variable") or first != last:
             enclosing.append((node.end_byte, kind))
-    return symbols
 
 
 def _suffix(path: str) -> str:
     return PurePath(path).suffix.lower()
 
 
-def _definitions(grammar: Grammar, source: bytes) -> list[tuple[Node, Node, str]]:
+def _definitions(grammar: Grammar, root: Node) -> list[tuple[Node, Node, str]]:
     """Each definition's node, the node of its name and its kind, outer before inner."""
-    from tree_sitter import QueryCursor
-
-    cursor = QueryCursor(query(grammar, grammar.definitions))
-    cursor.set_max_start_depth(_DEEPEST)
-    matches = cursor.matches(parse(grammar, source).root_node)
     by_name: dict[int, tuple[Node, Node, str]] = {}
-    for _, captures in sorted(matches, key=lambda match: match[0]):
+    for _, captures in sorted(
+        matches(grammar, grammar.definitions, root), key=lambda match: match[0]
+    ):
         name = captures["name"][0]
         kind = next(key for key in captures if key != "name" and not key.startswith("_"))
         if not name.is_missing:

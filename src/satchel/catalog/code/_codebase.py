@@ -1,0 +1,222 @@
+"""The five questions that code search answers."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from satchel import syntax
+from satchel.catalog.code import _files
+from satchel.catalog.code._answers import Deps, Matches, Outline, Piece
+from satchel.catalog.code._index import LOOSE, Index, name_parts, source
+from satchel.catalog.code._modules import Resolver
+from satchel.catalog.embedding import Embedder
+from satchel.catalog.words import spaced, terms
+from satchel.errors import SatchelError
+from satchel.text.excerpts import encodable, line_count, one_line
+
+_COLUMNS = "path, qualified, kind, first_line, last_line"
+_TESTS = re.compile(r"(?:^|/)(?:\w*_)?_*(?:tests?|spec)_*[/_.]|[._](?:test|spec)\.|Tests?\.java$")
+_FUNCTIONS = ("function", "method", "test")
+_MOST_PIECES = 200
+_MOST_TERMS = 32
+_CANDIDATES = 300
+_TEST_WEIGHT = 0.6  # tests repeat the words of what they test
+_LOOSE_WEIGHT = 0.7  # and so do imports
+_REORDERED = 30  # how many of the best matches an embedding model may put in another order
+_FUSION = 10
+
+
+class _Row(NamedTuple):
+    path: str
+    qualified: str
+    kind: str
+    first_line: int
+    last_line: int
+
+
+class Codebase:
+    """A project's code. Each question first brings the index up to date. Threads can share it."""
+
+    def __init__(self, root: Path, embedder: Embedder | None = None) -> None:
+        self.root = root.resolve()
+        self._index = Index(self.root)
+        self._embedder = embedder
+
+    def update(self) -> int:
+        """Indexes what has changed, ahead of any question. Returns the number of source files."""
+        return int(
+            self._index.ask(lambda db: db.execute("SELECT count(*) FROM files").fetchone()[0])
+        )
+
+    def outline(self, file: str | Path) -> Outline:
+        """The definitions or headings of a file, named from the root or by its absolute path."""
+        path = _files.locate(self.root, file)
+        if not syntax.supported(path):
+            raise SatchelError(f"{path} is in no language that code search knows")
+        text = _files.read(self.root, path)
+        return Outline(path, line_count(text), syntax.outline(path, text))
+
+    def find(self, symbol: str) -> Matches:
+        """The definitions of `total`, `Cart.total` or `shop.cart.Cart.total`, tests last."""
+        parts = _parts(symbol)
+        return self._index.ask(lambda db: _find(db, parts))
+
+    def refs(self, symbol: str) -> Matches:
+        """The functions that use a name. Of `Cart.total`, files that name `Cart` come first."""
+        parts = _parts(symbol)
+        return self._index.ask(lambda db: _refs(db, parts))
+
+    def deps(self, file: str | Path) -> Deps:
+        path = _files.locate(self.root, file)
+        if not syntax.language(path):
+            raise SatchelError(f"{path} is in no programming language that code search knows")
+        _files.read_source(self.root, path)  # names the cause, if the index passes over it
+        return self._index.ask(lambda db: _deps(db, self.root, path))
+
+    def search(self, words: str, *, limit: int = 10) -> Matches:
+        """The definitions that best fit some words, by their names, places and text."""
+        if not words.strip() or limit < 1:
+            raise SatchelError("give some words to search for, and a limit of at least 1")
+        wanted = list(dict.fromkeys(terms(words)))[:_MOST_TERMS]
+        fetched = max(limit, _REORDERED) if self._embedder else limit
+        found = self._index.ask(lambda db: _search(db, wanted, fetched))
+        if not self._embedder:
+            return found
+        return Matches(_by_meaning(self._embedder, words, found.pieces)[:limit], notes=found.notes)
+
+
+def _parts(symbol: str) -> list[str]:
+    if parts := name_parts(encodable(symbol)):
+        return parts
+    raise SatchelError("give the name of a symbol")
+
+
+def _find(db: Connection, parts: list[str]) -> Matches:
+    rows = map(_Row._make, db.execute(f"SELECT {_COLUMNS} FROM pieces WHERE name = ?", parts[-1:]))
+    found = [row for row in rows if _owned_by(row, parts[:-1])]
+    found = [row for row in found if name_parts(row.qualified)[-1] == parts[-1]] or found
+    if not found:
+        names = [name for (name,) in db.execute("SELECT DISTINCT name FROM pieces")]
+        close = difflib.get_close_matches(parts[-1], names, n=5, cutoff=0.75)
+        hint = f"; similar names: {', '.join(close)}" if close else "; try search or refs"
+        return _nothing(db, f"No definition of {one_line('.'.join(parts), 80)}{hint}")
+    found.sort(key=lambda row: (_is_test(row.path), row.qualified.count("."), row.path, row[3]))
+    return Matches(_pieces(db, found[:_MOST_PIECES]), max(0, len(found) - _MOST_PIECES))
+
+
+def _owned_by(row: _Row, owners: list[str]) -> bool:
+    """Whether these are among the row's folders, file and classes, in this order."""
+    chain = [*row.path.rpartition(".")[0].split("/"), *name_parts(row.qualified)[:-1]]
+    remaining = (link.casefold() for link in chain)
+    return all(owner.casefold() in remaining for owner in owners)
+
+
+def _refs(db: Connection, parts: list[str]) -> Matches:
+    name, owner = parts[-1], "".join(parts[-2:-1])
+    whole_word = re.compile(rf"{re.escape(name)}(?<!\w{re.escape(name)})(?!\w)")
+    texts = db.execute("SELECT path, text FROM sources WHERE instr(text, ?)", (name,))
+    files = sorted(
+        (_is_test(path), owner not in text, path) for path, text in texts if whole_word.search(text)
+    )
+    pieces: list[Piece] = []
+    for done, (*_, path) in enumerate(files):
+        if len(pieces) >= _MOST_PIECES:
+            note = f"{len(files) - done:,} more files mention {one_line(name, 80)}"
+            return Matches(pieces[:_MOST_PIECES], len(pieces) - _MOST_PIECES, [note])
+        pieces += _users(db, path, name)
+    if not pieces:
+        return _nothing(db, f"No use of {one_line(name, 80)} outside comments and strings")
+    return Matches(sorted(pieces, key=lambda piece: (_is_test(piece.path), not piece.name)))
+
+
+def _users(db: Connection, path: str, name: str) -> list[Piece]:
+    """The innermost function around each use in one file, or else the line itself."""
+    text = source(db, path)
+    rows = map(_Row._make, db.execute(f"SELECT {_COLUMNS} FROM pieces WHERE path = ?", (path,)))
+    functions = sorted((r for r in rows if r.kind in _FUNCTIONS), key=lambda r: -r.first_line)
+    uses: dict[_Row, list[int]] = defaultdict(list)
+    for line in syntax.uses(path, text, name):
+        around = (row for row in functions if row.first_line <= line <= row.last_line)
+        uses[next(around, _Row(path, "", LOOSE, line, line))].append(line)
+    lines = text.split("\n")
+    return [_piece(row, lines, tuple(used)) for row, used in uses.items()]
+
+
+def _deps(db: Connection, root: Path, path: str) -> Deps:
+    files = [file for (file,) in db.execute("SELECT path FROM files")]
+    if path not in files:
+        raise SatchelError(f"{path} is in a folder of dependencies, which is not indexed")
+    resolver = Resolver(root, files)
+    imports, external, imported_by = set(), set(), set()
+    for importer, module in db.execute("SELECT path, module FROM imports").fetchall():
+        targets = resolver.resolve(importer, module)
+        if importer == path:
+            imports.update(targets)
+            if not targets:
+                is_python = syntax.language(path) == "python"
+                external.add(module.partition(":")[0] if is_python else module)
+        elif path in targets:
+            imported_by.add(importer)
+    users = sorted(imported_by, key=lambda user: (_is_test(user), user))
+    return Deps(path, sorted(imports - {path}), sorted(external), users)
+
+
+def _search(db: Connection, wanted: list[str], limit: int) -> Matches:
+    # A term holds only letters and digits, so in quotes it is never query syntax.
+    query = " OR ".join(f'"{term}"' for term in wanted) or '""'
+    candidates = db.execute(
+        f"""SELECT {_COLUMNS}, score, text FROM pieces JOIN (
+                SELECT rowid, -bm25(words, 6, 2, 1) AS score,
+                       name || ' ' || place || ' ' || body AS text
+                FROM words WHERE words MATCH ? ORDER BY score DESC LIMIT ?
+            ) AS hit ON hit.rowid = id""",
+        (query, min(max(limit, _CANDIDATES), 10_000)),
+    )
+    scored = []
+    for *columns, score, text in candidates:
+        row = _Row._make(columns)
+        covered = len(set(text.split()).intersection(wanted)) / len(wanted)
+        if _is_test(row.path) and "test" not in wanted:
+            score *= _TEST_WEIGHT
+        if row.kind == LOOSE:
+            score *= _LOOSE_WEIGHT
+        scored.append((-score * (1 + covered), row, covered))
+    if not scored:
+        return _nothing(db, "No code matches these words")
+    best = sorted(scored)[:limit]
+    notes = ["Weak match: the best has under half of the words"] if best[0][2] < 0.5 else []
+    return Matches(_pieces(db, [row for _, row, _ in best]), notes=notes)
+
+
+def _by_meaning(embedder: Embedder, words: str, pieces: list[Piece]) -> list[Piece]:
+    """Reciprocal rank fusion of the order by words and the order by meaning."""
+    cosines = embedder.compare_with([f"{spaced(p.name)}\n{p.text}" for p in pieces])(words)
+    order = sorted(range(len(pieces)), key=lambda at: -cosines[at])
+    fused = {at: 1 / (_FUSION + at) + 1 / (_FUSION + rank) for rank, at in enumerate(order)}
+    return [pieces[at] for at in sorted(fused, key=lambda at: (-fused[at], at))]
+
+
+def _nothing(db: Connection, note: str) -> Matches:
+    """A miss, with what was not searched."""
+    causes = [c for (c,) in db.execute("SELECT skipped FROM files WHERE skipped IS NOT NULL")]
+    if not causes:
+        return Matches([], notes=[note])
+    rest = f"; and {len(causes) - 2:,} more" if len(causes) > 2 else ""
+    return Matches([], notes=[note, f"Not searched: {'; '.join(sorted(causes)[:2])}{rest}"])
+
+
+def _pieces(db: Connection, rows: Sequence[_Row]) -> list[Piece]:
+    lines = {path: source(db, path).split("\n") for path in {row.path for row in rows}}
+    return [_piece(row, lines[row.path]) for row in rows]
+
+
+def _piece(row: _Row, lines: list[str], uses: tuple[int, ...] = ()) -> Piece:
+    return Piece(*row, "\n".join(lines[row.first_line - 1 : row.last_line]), uses)
+
+
+def _is_test(path: str) -> bool:
+    return bool(_TESTS.search(path))

@@ -1,0 +1,130 @@
+"""Which files of a project are searched, and the one way to read them."""
+
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from satchel import syntax
+from satchel.errors import SatchelError
+from satchel.text.excerpts import encodable
+
+LARGEST_FILE = 1_000_000
+MOST_FILES = 100_000
+_MINIFIED_SIZE, _MINIFIED_LINE = 5000, 300  # characters in all, and in the mean line
+_NEVER = frozenset({".git", ".hg", ".svn", "node_modules", "__pycache__"})
+
+Rules = tuple[tuple[str, GitIgnoreSpec], ...]
+"""Each ignore file that applies, after the folder that it is in, outermost first."""
+
+
+def walk(root: Path) -> dict[str, os.stat_result]:
+    """The source files that are not ignored, by their paths in the project. Links are skipped."""
+    found: dict[str, os.stat_result] = {}
+    pending = [("", _with_rules((), root, "", ".git/info/exclude"))]
+    while pending:
+        folder, rules = pending.pop()
+        entries = dict(_entries(f"{root}/{folder}"))
+        if folder and "pyvenv.cfg" in entries:
+            continue
+        if ".gitignore" in entries:
+            rules = _with_rules(rules, root, folder)
+        for name, entry in entries.items():
+            path = folder + name
+            try:
+                if entry.is_dir(follow_symlinks=False):
+                    if name not in _NEVER and not _ignores(rules, f"{path}/"):
+                        pending.append((f"{path}/", rules))
+                elif _is_source(entry) and not _ignores(rules, path):
+                    found[path] = entry.stat(follow_symlinks=False)
+            except OSError:
+                continue  # deleted since it was listed
+        if len(found) > MOST_FILES:
+            raise SatchelError(
+                f"{root} has over {MOST_FILES:,} source files; name some in .gitignore"
+            )
+    return found
+
+
+def locate(root: Path, file: str | Path) -> str:
+    """The path in the project of a file that the user named, relative to the root or absolute."""
+    try:
+        real = Path(os.path.realpath(root / file))
+        if not real.is_relative_to(root):
+            raise SatchelError(f"{file} is outside the project, {root}")
+        if not real.is_file():
+            raise SatchelError(f"there is no file {file}")
+    except (OSError, ValueError):
+        raise SatchelError(f"{str(file)[:200]!r} is not a usable path") from None
+    parts = real.relative_to(root).parts
+    rules, folder = _with_rules((), root, "", ".git/info/exclude"), ""
+    for depth, name in enumerate(parts, 1):
+        rules = _with_rules(rules, root, folder)
+        folder += name + "/" * (depth < len(parts))
+        if _ignores(rules, folder):
+            raise SatchelError(f"{file} is ignored by .gitignore")
+    return folder
+
+
+def read(root: Path, path: str) -> str:
+    """The text, with line feeds alone and no BOM."""
+    try:
+        if not Path(os.path.realpath(root / path)).is_relative_to(root):
+            raise SatchelError(f"{path} is outside the project")
+        status = (root / path).stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise SatchelError(f"{path} is not a file")
+        if status.st_size > LARGEST_FILE:
+            raise SatchelError(f"{path} is larger than {LARGEST_FILE:,} bytes")
+        text = (root / path).read_bytes().decode("utf-8-sig", errors="replace")
+    except OSError as error:
+        raise SatchelError(f"{path}: {error.strerror}") from None
+    if "\0" in text:
+        raise SatchelError(f"{path} is not UTF-8 text")
+    return text.replace("\r\n", "\n")
+
+
+def read_source(root: Path, path: str) -> str:
+    text = read(root, path)
+    if len(text) > max(_MINIFIED_SIZE, _MINIFIED_LINE * text.count("\n")):
+        raise SatchelError(f"{path} is minified")
+    return text
+
+
+def _entries(folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    try:
+        with os.scandir(folder) as entries:
+            yield from ((e.name, e) for e in entries if encodable(e.name) == e.name)
+    except OSError:
+        return
+
+
+def _is_source(entry: os.DirEntry[str]) -> bool:
+    return bool(syntax.language(entry.name)) and entry.is_file(follow_symlinks=False)
+
+
+def _with_rules(rules: Rules, root: Path, folder: str, name: str = ".gitignore") -> Rules:
+    try:
+        lines = read(root, folder + name).split("\n")
+    except SatchelError:
+        return rules
+    return (*rules, (folder, GitIgnoreSpec.from_lines(filter(_is_pattern, lines))))
+
+
+def _is_pattern(line: str) -> bool:
+    """Git passes over a malformed pattern."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except Exception:  # the library's own errors, and those of its regex engine
+        return False
+    return True
+
+
+def _ignores(rules: Rules, path: str) -> bool:
+    for folder, spec in reversed(rules):
+        verdict = spec.check_file(path.removeprefix(folder)).include
+        if verdict is not None:
+            return verdict
+    return False

@@ -1,0 +1,159 @@
+"""The index of one project, in SQLite. It is a cache: it can be deleted at any time."""
+
+import os
+import re
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import TypeVar
+
+from satchel import paths, syntax
+from satchel.catalog.code import _files
+from satchel.catalog.words import terms
+from satchel.errors import SatchelError
+
+T = TypeVar("T")
+
+FORMAT = 1  # raise it whenever the tables, the terms or the definitions found would differ
+_TABLES = """
+CREATE TABLE IF NOT EXISTS files (path TEXT PRIMARY KEY, stamp TEXT, skipped TEXT);
+CREATE TABLE IF NOT EXISTS sources (path TEXT PRIMARY KEY, text TEXT);
+CREATE TABLE IF NOT EXISTS imports (path TEXT, module TEXT);
+CREATE TABLE IF NOT EXISTS pieces (
+    id INTEGER PRIMARY KEY, path TEXT, name TEXT COLLATE NOCASE, qualified TEXT, kind TEXT,
+    first_line INTEGER, last_line INTEGER);
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(name, place, body);
+CREATE INDEX IF NOT EXISTS imports_by_path ON imports (path);
+CREATE INDEX IF NOT EXISTS pieces_by_path ON pieces (path);
+CREATE INDEX IF NOT EXISTS pieces_by_name ON pieces (name);
+"""
+# A file system's clock ticks coarsely, so a second edit can leave the same times as the first.
+# A file younger than this is compared by its text until it has aged.
+_SETTLING_NS = 3_000_000_000
+_WAIT_SECONDS = 120
+LOOSE = "lines"  # the kind of a piece that lies outside every definition
+_LOOSE_LINES = 40
+
+
+class Index:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.path = paths.home() / "code" / f"{paths.project_id(root)}.v{FORMAT}.sqlite"
+        self._memory: sqlite3.Connection | None = None
+        self._lock = threading.Lock()
+
+    def ask(self, question: Callable[[sqlite3.Connection], T]) -> T:
+        """Brings the index up to date and puts the question, in one transaction."""
+        with self._lock:
+            if self._memory is None:
+                try:
+                    return self._ask_on_disk(question)
+                except (OSError, sqlite3.Error):
+                    self._memory = sqlite3.connect(":memory:", check_same_thread=False)
+            return self._ask(self._memory, question)
+
+    def _ask_on_disk(self, question: Callable[[sqlite3.Connection], T], retry: bool = True) -> T:
+        paths.make_private(self.path.parent)
+        self.path.touch(mode=0o600)
+        db = sqlite3.connect(self.path, timeout=_WAIT_SECONDS)
+        try:
+            return self._ask(db, question)
+        except sqlite3.DatabaseError as error:
+            if not retry or isinstance(error, sqlite3.OperationalError):
+                raise
+        finally:
+            db.close()
+        self.path.unlink()  # it is damaged
+        return self._ask_on_disk(question, retry=False)
+
+    def _ask(self, db: sqlite3.Connection, question: Callable[[sqlite3.Connection], T]) -> T:
+        db.executescript(_TABLES)
+        db.execute("BEGIN IMMEDIATE")
+        with db:
+            self._refresh(db)
+            return question(db)
+
+    def _refresh(self, db: sqlite3.Connection) -> None:
+        now = time.time_ns()
+        present = _files.walk(self._root)
+        stamps = dict(db.execute("SELECT path, stamp FROM files"))
+        for path in stamps.keys() - present.keys():
+            _forget(db, path)
+        for path, status in sorted(present.items()):
+            stamp = _stamp(status)
+            if stamps.get(path) == stamp:
+                continue
+            try:
+                text, skipped = _files.read_source(self._root, path), None
+            except SatchelError as error:
+                text, skipped = "", str(error)
+            if text != source(db, path):
+                _forget(db, path)
+                _add(db, path, text)
+            settled = abs(now - status.st_ctime_ns) > _SETTLING_NS
+            row = (path, stamp if settled else "", skipped)
+            db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", row)
+
+
+def source(db: sqlite3.Connection, path: str) -> str:
+    """The text that the index was made from, so that lines and line numbers always agree."""
+    row = db.execute("SELECT text FROM sources WHERE path = ?", (path,)).fetchone()
+    return str(row[0]) if row else ""
+
+
+def name_parts(name: str) -> list[str]:
+    """`Cart.total`, `Cart::total` and `Cart#total()` all give `Cart` and `total`."""
+    return [part for part in re.split(r"\.|::|(?<=\w)#", name.strip().removesuffix("()")) if part]
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+def _forget(db: sqlite3.Connection, path: str) -> None:
+    ids = db.execute("SELECT id FROM pieces WHERE path = ?", (path,)).fetchall()
+    db.executemany("DELETE FROM words WHERE rowid = ?", ids)
+    for table in ("files", "sources", "imports", "pieces"):
+        db.execute(f"DELETE FROM {table} WHERE path = ?", (path,))
+
+
+def _add(db: sqlite3.Connection, path: str, text: str) -> None:
+    found = syntax.structure(path, text)
+    db.execute("INSERT INTO sources VALUES (?, ?)", (path, text))
+    db.executemany("INSERT INTO imports VALUES (?, ?)", [(path, name) for name in found.imports])
+    place = terms(path.rpartition(".")[0])
+    for qualified, kind, first, last, own_text in _pieces(found.definitions, text.split("\n")):
+        *owners, name = name_parts(qualified) or [""]
+        row = (path, name, qualified, kind, first, last)
+        piece = db.execute("INSERT INTO pieces VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        columns = (terms(name), place + terms(" ".join(owners)), terms(own_text))
+        db.execute(
+            "INSERT INTO words (rowid, name, place, body) VALUES (?, ?, ?, ?)",
+            (piece, *map(" ".join, columns)),
+        )
+
+
+def _pieces(
+    definitions: list[syntax.Definition], lines: list[str]
+) -> Iterator[tuple[str, str, int, int, str]]:
+    """Each definition with the lines that no inner one holds, then the lines that are left."""
+    owners = [-1] * len(lines)
+    for at, definition in enumerate(definitions):
+        span = range(definition.first_line - 1, definition.symbol.end_line)
+        owners[span.start : span.stop] = [at] * len(span)
+    own: list[list[str]] = [[] for _ in definitions]
+    loose = []
+    for owner, group in groupby(range(len(lines)), owners.__getitem__):
+        rows = [row for row in group if lines[row].strip()]
+        if owner >= 0:
+            own[owner] += [lines[row] for row in rows]
+        else:
+            loose += [rows[at : at + _LOOSE_LINES] for at in range(0, len(rows), _LOOSE_LINES)]
+    for found, own_lines in zip(definitions, own, strict=True):
+        symbol = found.symbol
+        yield found.qualified, symbol.kind, found.first_line, symbol.end_line, "\n".join(own_lines)
+    for rows in loose:
+        yield "", LOOSE, rows[0] + 1, rows[-1] + 1, "\n".join(lines[row] for row in rows)

@@ -1,0 +1,177 @@
+"""What keeps a skill from being chosen or followed."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from satchel.catalog.skills._library import Library
+from satchel.catalog.skills._skill import Skill, inside
+from satchel.catalog.words import terms
+from satchel.errors import SatchelError
+from satchel.text import tokens
+from satchel.text.excerpts import line_count, one_line, printable, sentences
+
+_MOST_LINES = 500
+_MOST_TOKENS = 5000
+_LONGEST_DESCRIPTION = 1024
+_DEEPEST_REFERENCE = 3
+_FEWEST_TELLING_WORDS = 3
+_EMPTY_WORDS = frozenset(
+    terms("""
+    use used useful skill help helper helpful assist assistant thing stuff various general generic
+    misc miscellaneous task work tool utility utilities handle need needed user ask anything
+    everything something whenever all many other more good best better great common purpose provide
+    support related appropriate necessary relevant different kind variety todo tbd description code
+    coding file data project make get wide range
+    帮助处理各种任务 一个有用的工具 通用的技能 需要时使用 用于一些事情 相关工作 助手 用户 问题
+    """)
+)
+
+_LINK = re.compile(r"\]\(<?([^()<>\s]+)|^ {0,3}\[[^\]^]+\]:[ \t]+<?([^\s<>]+[./]\w+)")
+_BUNDLED = re.compile(
+    r"(?<![\w./~-])(?:\./)?(?:references?|scripts|assets)/[\w./-]*\w\.[A-Za-z]\w*(?![\w*{<])"
+)
+_BASE = re.compile(r"\$?\{(?:baseDir|CLAUDE_SKILL_DIR)\}/|<path-to-skill>/")
+_MENTION = re.compile(r"(?<![\w./-])[\w./-]+\.md\b")
+_CODE_SPAN = re.compile(r"`[^`]*`")
+_ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|[#/~$]|.*[{}*]")
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})")
+
+# A prohibition is a hard rule when breaking it does harm, or when it claims to hold everywhere.
+# "Never use passive voice" only matters while the skill is in use.
+_FORBIDS = re.compile(
+    r"\b(?:never|must not|mustn['’]t|do not|don['’]t|under no circumstances|forbidden)\b"
+    r"|禁止|严禁|不得|不要|绝不|切勿",
+    re.IGNORECASE,
+)
+_DEMANDS = re.compile(r"\b(?:always|must)\b|必须|务必|始终|一律", re.IGNORECASE)
+_HARM = re.compile(
+    r"\b(?:commit|push|force-push|merge|rebase|delete|drop|rm|deploy|production|prod|secrets?"
+    r"|credentials?|passwords?|api keys?|sudo|migrations?|main branch|touch|edit|modify)\b"
+    r"|提交|推送|删除|部署|生产|密钥|密码|修改",
+    re.IGNORECASE,
+)
+_EVERYWHERE = re.compile(
+    r"\b(?:at all times|under (?:any|no) circumstances|(?:in|across) (?:this|the) (?:repo|"
+    r"repository|project|codebase)|(?:before|after|on) (?:every|any|each) (?:commit|push|change)"
+    r"|before (?:committing|pushing|merging))\b|任何时候|任何情况|本项目|本仓库|提交前",
+    re.IGNORECASE,
+)
+_REACH = 60  # how many characters after "never" the harm may stand
+
+
+@dataclass(frozen=True)
+class Finding:
+    path: Path
+    line: int
+    kind: str
+    """unreadable, shadowed, format, vague, broken-reference, nested, oversized or hard-rule."""
+    message: str
+
+    def __str__(self) -> str:
+        return printable(f"{self.path}:{self.line}: {self.kind}: {self.message}")
+
+
+def check(library: Library, name: str | None = None) -> list[Finding]:
+    """The findings for one skill, or for all and for those that did not load."""
+    findings = [
+        Finding(problem.path, 1, "shadowed" if problem.shadowed else "unreadable", problem.cause)
+        for problem in ([] if name else library.problems)
+    ]
+    for skill in [library.get(name)] if name else library.skills:
+        findings += [Finding(skill.path, 1, "format", flaw) for flaw in skill.flaws]
+        findings += [*_description(skill), *_size(skill), *_references(skill), *_rules(skill)]
+    return findings
+
+
+def _description(skill: Skill) -> Iterator[Finding]:
+    if len(set(terms(skill.description)) - _EMPTY_WORDS) < _FEWEST_TELLING_WORDS:
+        quoted = one_line(skill.description, 80)
+        message = f'"{quoted}" is too vague to be chosen; say what it does and when to use it'
+        yield Finding(skill.path, 1, "vague", message)
+    if len(skill.description) > _LONGEST_DESCRIPTION:
+        message = f"its description is longer than {_LONGEST_DESCRIPTION:,} characters"
+        yield Finding(skill.path, 1, "format", message)
+
+
+def _size(skill: Skill) -> Iterator[Finding]:
+    body = skill.body.strip()
+    lines, size = line_count(body), tokens.count(body)
+    if lines > _MOST_LINES or size > _MOST_TOKENS:
+        message = (
+            f"the body has {lines:,} lines and {size:,} tokens; keep it within {_MOST_LINES} "
+            f"and {_MOST_TOKENS:,}, and move the rest to references/"
+        )
+        yield Finding(skill.path, skill.body_line, "oversized", message)
+
+
+def _references(skill: Skill) -> Iterator[Finding]:
+    """Follows references breadth first, so that each file is judged by its shortest chain."""
+    queue = deque([(skill.path, skill.body, skill.body_line, 1)])
+    seen = {skill.path}
+    while queue:
+        path, text, first_line, level = queue.popleft()
+        for target, (line, certain) in _targets(text, first_line).items():
+            places = [inside(skill.folder, base / target) for base in (path.parent, skill.folder)]
+            found = next((p for p in places if p and os.path.exists(p)), None)  # noqa: PTH110
+            if not found and certain:
+                cause = "does not exist" if places[0] else "is outside the skill"
+                yield Finding(path, line, "broken-reference", f"{target} {cause}")
+            if not found or found in seen:
+                continue
+            seen.add(found)
+            if level > _DEEPEST_REFERENCE:
+                message = f"{target} is {level} references away; link it from {skill.path.name}"
+                yield Finding(path, line, "nested", message)
+            elif found.suffix.lower() == ".md":
+                try:
+                    queue.append((found, skill.read(str(found)), 1, level + 1))
+                except SatchelError as error:
+                    yield Finding(path, line, "broken-reference", str(error))
+
+
+def _targets(text: str, first_line: int) -> dict[str, tuple[int, bool]]:
+    """Each path that the text names, with its line and whether it must be a file of the skill."""
+    sure: dict[str, tuple[int, bool]] = {}
+    possible: dict[str, tuple[int, bool]] = {}
+    for number, line, fenced in _lines(_BASE.sub("", text), first_line):
+        links = [] if fenced else [a or b for a, b in _LINK.findall(_CODE_SPAN.sub("", line))]
+        local = [unquote(re.split("[#?]", link)[0]) for link in links if not _ELSEWHERE.match(link)]
+        for target in filter(None, (*local, *_BUNDLED.findall(line))):
+            sure.setdefault(target.removeprefix("./"), (number, True))
+        for target in _MENTION.findall(line):
+            possible.setdefault(target.removeprefix("./"), (number, False))
+    return possible | sure
+
+
+def _rules(skill: Skill) -> Iterator[Finding]:
+    for number, line, fenced in _lines(skill.body, skill.body_line):
+        for sentence in [] if fenced else filter(_is_hard_rule, sentences(line)):
+            quoted = one_line(sentence.lstrip("-*> "), 120)
+            message = f'"{quoted}" belongs in memory, because a skill may never load'
+            yield Finding(skill.path, number, "hard-rule", message)
+
+
+def _is_hard_rule(sentence: str) -> bool:
+    if sentence.endswith(("?", "？")):
+        return False
+    forbids = _FORBIDS.search(sentence)
+    if forbids and _HARM.search(sentence[forbids.end() : forbids.end() + _REACH]):
+        return True
+    return bool((forbids or _DEMANDS.search(sentence)) and _EVERYWHERE.search(sentence))
+
+
+def _lines(text: str, first_line: int) -> Iterator[tuple[int, str, bool]]:
+    """Each line with its number, and whether it is in fenced code."""
+    fence = ""
+    for number, line in enumerate(text.split("\n"), first_line):
+        mark = _FENCE.match(line)
+        yield number, line[:2000], bool(fence or mark)
+        if mark and not fence:
+            fence = mark[1]
+        elif mark and mark[1].startswith(fence) and line.strip() == mark[1]:
+            fence = ""

@@ -1,0 +1,114 @@
+"""Ranked and regular-expression search, a page at a time."""
+
+import math
+import re
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from satchel.catalog.embedding import Embedder
+from satchel.catalog.ranking import Document, Ranker
+from satchel.catalog.tools._definitions import Tool, tool_from
+from satchel.errors import SatchelError
+from satchel.text.excerpts import one_line
+
+_LONGEST_PATTERN = 500
+_PATTERN_SECONDS = 1.0
+# Compiling unrolls counted repeats, which nest, and has no time limit.
+_MOST_REPEATS = 100_000
+_REPEAT = re.compile(r"\{([\d\s]+)[,}#]")
+
+
+@dataclass(frozen=True)
+class Found:
+    tools: list[Tool]
+    """One page, best first."""
+    total: int
+    offset: int
+    weak: bool
+    """Nothing matched, or the best tool matched too little of the query to be trusted."""
+    servers: dict[str, int]
+    """Every server in the catalog, with its number of tools."""
+
+
+class ToolIndex:
+    def __init__(self, definitions: Iterable[Any], embedder: Embedder | None = None) -> None:
+        self.tools = [tool_from(entry, number) for number, entry in enumerate(definitions, 1)]
+        self.servers = dict(sorted(Counter(t.server for t in self.tools if t.server).items()))
+        self._embedder = embedder
+        self._documents = [
+            Document(tool.name, _summary(tool), tool.parameter_text()) for tool in self.tools
+        ]
+
+    def search(
+        self, query: str, *, limit: int = 5, offset: int = 0, server: str | None = None
+    ) -> Found:
+        """The tools that best fit some words. A tool's exact name puts it first."""
+        _check_page(limit, offset)
+        among = set(self._on(server)) if server else None
+        ranking = self._ranker.rank(query, offset + limit, among)
+        page = [self.tools[at] for at in ranking.best[offset:]]
+        return Found(page, ranking.total, offset, ranking.weak, self.servers)
+
+    def grep(
+        self, pattern: str, *, limit: int = 5, offset: int = 0, server: str | None = None
+    ) -> Found:
+        """The tools that match in any letter case: by name, then description, then parameters."""
+        _check_page(limit, offset)
+        compiled = _compile(pattern)
+        deadline = time.monotonic() + _PATTERN_SECONDS
+        matches = []
+        try:
+            for at in self._on(server):
+                document = self._documents[at]
+                for place, text in enumerate((document.name, document.summary, document.details)):
+                    if (left := deadline - time.monotonic()) <= 0:
+                        raise TimeoutError
+                    if compiled.search(text, timeout=left):
+                        matches.append((place, at))
+                        break
+        except (TimeoutError, MemoryError):
+            raise SatchelError("the pattern takes too long to match; make it simpler") from None
+        page = [self.tools[at] for _, at in sorted(matches)[offset : offset + limit]]
+        return Found(page, len(matches), offset, not matches, self.servers)
+
+    @cached_property
+    def _ranker(self) -> Ranker:
+        return Ranker(self._documents, self._embedder)
+
+    def _on(self, server: str | None) -> Sequence[int]:
+        if not server:
+            return range(len(self.tools))
+        wanted = server.strip().casefold()
+        found = [at for at, tool in enumerate(self.tools) if tool.server.casefold() == wanted]
+        if not found:
+            known = one_line(", ".join(self.servers), 1000) or "none"
+            raise SatchelError(f"there is no server {server!r}; servers: {known}")
+        return found
+
+
+def _summary(tool: Tool) -> str:
+    """The description, and the server too unless the name already holds it."""
+    return tool.description if tool.server in tool.name else f"{tool.description}\n{tool.server}"
+
+
+def _check_page(limit: int, offset: int) -> None:
+    if limit < 1 or offset < 0:
+        raise SatchelError("the limit must be at least 1, and the offset at least 0")
+
+
+def _compile(pattern: str) -> Any:
+    import regex
+
+    if len(pattern) > _LONGEST_PATTERN:
+        raise SatchelError(f"the pattern is longer than {_LONGEST_PATTERN} characters")
+    counts = ("".join(count.split()) or "1" for count in _REPEAT.findall(pattern))
+    if math.prod(max(1, int(count)) for count in counts) > _MOST_REPEATS:
+        raise SatchelError("the pattern's counted repeats are too large; make it simpler")
+    try:
+        return regex.compile(pattern, regex.IGNORECASE | regex.MULTILINE)
+    except (regex.error, RecursionError, ValueError, KeyError) as error:
+        raise SatchelError(f"{pattern!r} is not a regular expression: {error}") from None

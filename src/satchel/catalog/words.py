@@ -1,0 +1,58 @@
+"""Text to search terms: identifiers split, endings removed, filler words dropped."""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+from satchel.text.terms import search_terms
+
+_RUN = re.compile(r"[^\W_]+")
+_SEAM = re.compile(
+    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b)[a-z])|(?<=[A-Za-z]{2})(?=\d)|(?<=\d)(?=[A-Za-z]{2})"
+)
+_FILLER_TEXT = """
+a about also am an and any are as at be because been being both but by can could d did do does doing
+for from had has have having he hello her here hey hi him his how i if im in into is it its just
+kindly like ll m may me might must my need of on or our please re really s shall she should so some
+such t than thank thanks that the their them then there these they this those to too us ve very want
+was we were what when where whether which while who whom whose why will with would you your
+"""
+FILLER = frozenset(_FILLER_TEXT.split())
+
+_STEMMER = Stemmer.Stemmer("english")
+_STEMMING = threading.Lock()  # a stemmer holds state
+
+
+def terms(text: str) -> list[str]:
+    """The terms to index. `getUser` gives `get`, `user` and `getuser`."""
+    return [term for run in _runs(text) for term in _terms_of(run)]
+
+
+def words(text: str) -> list[str]:
+    """The words of a query, in lower case and without filler."""
+    return [word for run in _runs(text) for word in search_terms(run) if word not in FILLER]
+
+
+def spaced(name: str) -> str:
+    """An identifier as prose: `files.getByID` gives `files get By ID`."""
+    return " ".join(_SEAM.sub(" ", run) for run in _runs(name))
+
+
+@lru_cache(maxsize=100_000)
+def stem(word: str) -> str:
+    with _STEMMING:
+        return str(_STEMMER.stemWord(word))
+
+
+def _runs(text: str) -> list[str]:
+    return _RUN.findall(unicodedata.normalize("NFKC", text))
+
+
+@lru_cache(maxsize=100_000)
+def _terms_of(run: str) -> tuple[str, ...]:
+    parts = search_terms(_SEAM.sub(" ", run))
+    whole = [word for word in search_terms(run) if word not in parts]
+    return tuple(stem(word) for word in parts + whole if word not in FILLER)
