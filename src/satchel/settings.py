@@ -22,6 +22,15 @@ def _names(value: Any) -> Any:
     return re.findall(r"""[^\s,"'\[\]]+""", value) if isinstance(value, str) else value
 
 
+def _phrases(value: Any) -> Any:
+    """A list whose entries may hold spaces: in TOML's own form, or with commas between them."""
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("["):
+        return tomllib.loads(f"list = {value}")["list"]
+    return [part.strip() for part in value.split(",") if part.strip()]
+
+
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -36,6 +45,7 @@ Count = Annotated[int, BeforeValidator(_not_boolean), Field(gt=0)]
 Amount = Annotated[float, BeforeValidator(_not_boolean), Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[Amount, Field(le=1)]
 Window = Annotated[Count, Field(ge=1_000)]
+Phrases = Annotated[tuple[Annotated[str, Field(pattern=r"\S")], ...], BeforeValidator(_phrases)]
 Mode = Annotated[Literal["manage", "observe", "lossless"], BeforeValidator(_lower)]
 
 
@@ -95,6 +105,30 @@ class Retention(Section):
     keep_views: bool = True
 
 
+class AgentLimits(Section):
+    max_steps: Count = 200
+    max_dollars: Amount = 10
+    max_subagents: Annotated[int, BeforeValidator(_not_boolean), Field(ge=0)] = 8
+    subagent_depth: Count = 1
+    subagent_steps: Count = 30
+    subagent_dollars: Amount = 2
+    subagent_seconds: Amount = 900
+
+
+class SandboxRules(Section):
+    read_paths: Phrases = ()
+    write_paths: Phrases = ()
+    hide_paths: Phrases = ()
+    pass_variables: Phrases = ()
+    network: bool = False
+    git_writes: bool = False
+    allow_commands: Phrases = ()
+    ask_commands: Phrases = ()
+    refuse_commands: Phrases = ()
+    command_seconds: Annotated[Amount, Field(gt=0)] = 300
+    output_megabytes: Annotated[Amount, Field(gt=0)] = 20
+
+
 class NamedModel(Section):
     """Prices are in dollars per million tokens, and the lifetime in seconds."""
 
@@ -111,14 +145,22 @@ class Settings(Section):
     model: ModelLimits = ModelLimits()
     context: Context = Context()
     store: Retention = Retention()
+    agent: AgentLimits = AgentLimits()
+    sandbox: SandboxRules = SandboxRules()
     models: dict[str, NamedModel] = {}
 
 
-_SECTIONS: dict[str, type[Section]] = {"model": ModelLimits, "context": Context, "store": Retention}
+_SECTIONS: dict[str, type[Section]] = {
+    "model": ModelLimits,
+    "context": Context,
+    "store": Retention,
+    "agent": AgentLimits,
+    "sandbox": SandboxRules,
+}
 _KEYS = {key: (name, key) for name, section in _SECTIONS.items() for key in section.model_fields}
 _SPELLINGS = _KEYS | {"_".join(key): key for key in _KEYS.values()}
 # A project's file arrives with a clone, and these spend money or reach beyond that project.
-_USER_ONLY = {"store", "summary_model"}
+_USER_ONLY = {"store", "summary_model", "agent", "sandbox"}
 # Variables that are read where they are used.
 _NOT_SETTINGS = {"SATCHEL_HOME", "SATCHEL_TASK", "SATCHEL_SEMANTIC_MODEL"}
 
