@@ -1,0 +1,221 @@
+"""Satchel's own tools as plain data, for any door that gives tools to a model."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+
+from satchel import paths
+from satchel.catalog import code, skills
+from satchel.catalog.embedding import Embedder
+from satchel.errors import SatchelError
+from satchel.memory import Memory, Pins
+from satchel.store.archive import FileArchive
+from satchel.store.database import Database
+from satchel.store.recall import recall
+from satchel.store.wishes import ask_for_cut
+from satchel.text.excerpts import encodable, one_line
+from satchel.text.jsonio import Json
+
+SKILL_INDEX_TOKENS = 300
+TEXT: Json = {"type": "string"}
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: Json
+    read_only: bool
+    function: Callable[..., str]
+
+    def run(self, arguments: Json) -> str:
+        """Raises `SatchelError`, with a line for the model, when it cannot be done."""
+        given = checked(self.schema, arguments)
+        try:
+            return encodable(self.function(**given))
+        except OSError as error:
+            raise SatchelError(str(error)) from None
+
+
+def tools(
+    root: Path,
+    task: str = "",
+    embedder: Embedder | None = None,
+    skill_index_tokens: int = SKILL_INDEX_TOKENS,
+) -> list[Tool]:
+    """The tools for one project. `task` names the scratch memory, if there is one."""
+    index = skills.Library(root).index(skill_index_tokens)
+    return [
+        Tool(
+            "recall",
+            "Search the tool results and steps that Satchel hid. Gives PATH:LINE: TEXT.",
+            schema_of("query", query=TEXT, limit=whole_number(1, 100)),
+            True,
+            partial(_recall, root),
+        ),
+        Tool(
+            "memory",
+            "The project's lasting memory. Add your own conclusions, never a tool's output. "
+            "set replaces a section; forget and search take text. "
+            "module: a folder's memory. scratch: this task's notes.",
+            schema_of(
+                "action",
+                action=_one_of("show", "search", "add", "set", "forget"),
+                section=TEXT,
+                text=TEXT,
+                module=TEXT,
+                scratch={"type": "boolean"},
+            ),
+            False,
+            partial(_memory, root, task),
+        ),
+        Tool(
+            "pin",
+            "Keep text in every later request, as the user's word. Only when the user asks. "
+            "remove takes a pin's id. With neither, lists the pins.",
+            schema_of(text=TEXT, remove=TEXT),
+            False,
+            partial(_pin, root),
+        ),
+        Tool(
+            "compact",
+            "Fold old steps away at the next request, when a phase of work has ended. "
+            "focus: what to favour. conversation: its id, only if asked for.",
+            schema_of(focus=TEXT, conversation=TEXT),
+            False,
+            partial(_compact, root),
+        ),
+        Tool(
+            "skill",
+            "Load a skill's instructions by name, or a file of it; or find one by query."
+            + (f"\n{index}" if index else ""),
+            schema_of(name=TEXT, file=TEXT, query=TEXT),
+            True,
+            partial(_skill, root, embedder),
+        ),
+        Tool(
+            "code",
+            "Get whole functions without reading files. The target of find and refs is a symbol, "
+            "of outline and deps (imports, importers) a file, of search some words. "
+            "budget is in tokens.",
+            schema_of(
+                "action",
+                "target",
+                action=_one_of("find", "refs", "outline", "deps", "search"),
+                target=TEXT,
+                budget=whole_number(100, 20_000),
+            ),
+            True,
+            partial(_code, root, embedder),
+        ),
+    ]
+
+
+def schema_of(*required: str, **properties: Json) -> Json:
+    schema = {"type": "object", "properties": properties, "additionalProperties": False}
+    return schema | ({"required": list(required)} if required else {})
+
+
+def whole_number(least: int, most: int) -> Json:
+    return {"type": "integer", "minimum": least, "maximum": most}
+
+
+def checked(schema: Json, arguments: Json) -> Json:
+    """The arguments, if they fit. Models write null for one that they leave out, and 5.0 for 5."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    if error := best_match(Draft202012Validator(schema).iter_errors(given)):
+        where = "".join(f"{part}: " for part in error.path)
+        raise SatchelError(one_line(where + error.message, 300))
+    return {
+        name: int(value) if schema["properties"][name].get("type") == "integer" else value
+        for name, value in given.items()
+    }
+
+
+def _one_of(*choices: str) -> Json:
+    return TEXT | {"enum": list(choices)}
+
+
+def _recall(root: Path, query: str, limit: int = 20) -> str:
+    if not query.strip():
+        raise SatchelError("give some words to search for")
+    hits = recall([FileArchive(paths.home(), paths.project_id(root)).path], query, limit)
+    return "\n".join(f"{h.path}:{h.line}: {h.text}" for h in hits) or "Nothing hidden matches."
+
+
+def _memory(
+    root: Path,
+    task: str,
+    action: str,
+    section: str = "",
+    text: str = "",
+    module: str = "",
+    scratch: bool = False,
+) -> str:
+    if scratch and not task:
+        raise SatchelError("there are no scratch notes outside `satchel run`")
+    memory, whose = Memory(root, paths.home()), task if scratch else None
+    if action == "show":
+        return memory.show(section, module, whose) or "Nothing is here yet."
+    if not text.strip():
+        raise SatchelError(f"{action} needs text")
+    if action == "search":
+        hits = memory.search(text)
+        return "\n".join(f"{h.file}:{h.line}: {h.text}" for h in hits) or "No entry matches."
+    if action == "forget":
+        change = memory.forget(text, module, whose)
+    elif section.strip():
+        change = (memory.add if action == "add" else memory.set)(section, text, module, whose)
+    else:
+        raise SatchelError(f"{action} needs a section, such as Decisions or Pitfalls")
+    lines = [f"Changed {change.file}." if change.changed else f"{change.file} is as it was."]
+    lines += [f"Removed: {one_line(entry, 200)}" for entry in change.removed]
+    lines += [f"Moved to {change.archive}: {one_line(entry, 200)}" for entry, _ in change.archived]
+    return "\n".join([*lines, *change.notes])
+
+
+def _pin(root: Path, text: str = "", remove: str = "") -> str:
+    # No file can be pinned from here: whoever approves the call must see every word of the pin.
+    pins = Pins(root, paths.home())
+    if text and remove:
+        raise SatchelError("give text or remove, not both")
+    if text:
+        return f"Pinned as {pins.add(text).id}."
+    if remove:
+        return f"Removed {pins.remove(remove).id}."
+    return "\n".join(f"{pin.id} {one_line(pin.text, 200)}" for pin in pins.texts()) or "No pins."
+
+
+def _compact(root: Path, focus: str = "", conversation: str = "") -> str:
+    projects = [paths.project_id(root), paths.NO_PROJECT]
+    with closing(Database(paths.home())) as db:
+        chosen = ask_for_cut(db, projects, conversation, focus.strip(), time.time())
+    return f"The next request of {chosen} will be a cut."
+
+
+def _skill(
+    root: Path, embedder: Embedder | None, name: str = "", file: str = "", query: str = ""
+) -> str:
+    library = skills.Library(root, embedder=embedder)
+    if name:
+        skill = library.get(name)
+        if skill.manual:
+            raise SatchelError(f"only the user may load {skill.name}")
+        return skill.read(file) if file else skill.render()
+    if file:
+        raise SatchelError("give the name of the skill that holds the file")
+    if query:
+        return skills.render(library.search(query))
+    return library.index() or "There are no skills."
+
+
+def _code(
+    root: Path, embedder: Embedder | None, action: str, target: str, budget: int = code.BUDGET
+) -> str:
+    return code.render(getattr(code.Codebase(root, embedder), action)(target), budget)
