@@ -1,4 +1,8 @@
-"""Ranks short documents that have a name, such as tools and skills, by BM25F."""
+"""Ranks short documents that have a name, such as tools and skills.
+
+The score is BM25F over name, summary and details. Each word of a query counts once for a document,
+by the best of its readings there. An embedding model, if there is one, adds its cosine.
+"""
 
 import heapq
 import math
@@ -6,8 +10,20 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
+from satchel.catalog import lexicon
 from satchel.catalog.embedding import Embedder
-from satchel.catalog.words import stem, terms, words
+from satchel.catalog.vocabulary import Vocabulary
+from satchel.catalog.words import spaced, stem, terms, words
+
+# For name, summary and details: the field's weight, and how much its length counts against it.
+_FIELDS = ((2.5, 0.2), (1.0, 0.5), (0.6, 0.5))
+_RARITY_POWER = 1.2
+_KIND_OF_VALUE = 0.8
+_WORDS_BESIDE_COSINE = 0.5
+_LEAST_BLENDED = 0.1
+_WEAK_EVIDENCE = 0.3
+_STRONG_COSINE = 0.5
+_LONGEST_QUERY = 5000
 
 
 @dataclass(frozen=True)
@@ -27,18 +43,88 @@ class Ranking:
 
 class Ranker:
     def __init__(self, documents: Sequence[Document], embedder: Embedder | None = None) -> None:
-        self._postings: dict[str, dict[int, float]] = defaultdict(dict)
-        for at, d in enumerate(documents):
-            for term, n in Counter(terms(f"{d.name} {d.name} {d.summary} {d.details}")).items():
-                self._postings[term][at] = n / (n + 1.2)
         self._size = len(documents)
+        self._postings = _postings(documents)
+        self._vocabulary = Vocabulary(self._postings)
+        self._named: dict[str, list[int]] = defaultdict(list)
+        for at, document in enumerate(documents):
+            self._named[document.name.casefold()].append(at)
+        self._compare = embedder and embedder.compare_with(
+            [f"{spaced(d.name)}: {d.summary} {d.details}" for d in documents]
+        )
 
     def rank(self, query: str, limit: int, among: Container[int] | None = None) -> Ranking:
+        query = query[:_LONGEST_QUERY].strip().casefold()
+        asked = self._words(query)
+        by_word = self._by_word(asked, lexicon.kinds_of_values(query))
+        scores = by_word
+        cosines = self._cosines(query)
+        if cosines:
+            scale = _WORDS_BESIDE_COSINE / (1 + max(by_word.values(), default=0))
+            blended = ((at, c + scale * by_word.get(at, 0)) for at, c in enumerate(cosines))
+            scores = {at: s for at, s in blended if s >= _LEAST_BLENDED or at in by_word}
+        named = self._named.get(query, [])
+        scores = scores | dict.fromkeys(named, math.inf)
+        allowed = sorted(scores if among is None else (at for at in scores if at in among))
+        best = heapq.nlargest(limit, allowed, key=scores.__getitem__)
+        if not best:
+            return Ranking([], len(allowed), weak=True)
+        top = best[0]
+        strong = (
+            top in named
+            or by_word.get(top, 0) >= _WEAK_EVIDENCE * math.sqrt(max(1, len(asked)))
+            or (bool(asked) and all(top in self._postings.get(stem(w), ()) for w in asked))
+            or (bool(cosines) and cosines[top] >= _STRONG_COSINE)
+        )
+        return Ranking(best, len(allowed), weak=not strong)
+
+    def _words(self, query: str) -> list[str]:
+        """One word for each stem. An unknown word that is made of known ones adds those."""
+        found = [part for word in words(query) for part in (word, *self._vocabulary.split(word))]
+        return list({stem(word): word for word in found}.values())
+
+    def _by_word(self, asked: list[str], kinds: list[str]) -> dict[int, float]:
+        """Scores in which a full match of a word that only one document has comes near 1."""
         scores: dict[int, float] = defaultdict(float)
-        for word in set(words(query)):
-            found = self._postings.get(stem(word), {})
-            for at, score in found.items():
-                if among is None or at in among:
-                    scores[at] += score * math.log(1 + self._size / len(found))
-        best = heapq.nsmallest(limit, scores, key=lambda at: (-scores[at], at))
-        return Ranking(best, len(scores), not scores)
+        for word, share in (dict.fromkeys(kinds, _KIND_OF_VALUE) | dict.fromkeys(asked, 1)).items():
+            # A rare synonym must not outweigh the common word that was asked for.
+            ceiling = self._rarity(len(self._postings.get(stem(word), ())) or 1)
+            best: dict[int, float] = {}
+            for term, weight in self._vocabulary.readings(word).items():
+                postings = self._postings[term]
+                factor = share * weight * min(ceiling, self._rarity(len(postings)))
+                for at, strength in postings.items():
+                    if (score := factor * strength) > best.get(at, 0):
+                        best[at] = score
+            for at, score in best.items():
+                scores[at] += score
+        return scores
+
+    def _rarity(self, documents: int) -> float:
+        def idf(count: int) -> float:
+            return math.log((self._size + 2) / (count + 0.5))
+
+        return math.pow(idf(documents) / idf(1), _RARITY_POWER)
+
+    def _cosines(self, query: str) -> list[float]:
+        """The mean of the cosines for the query as written and for the query without filler."""
+        if not self._compare or not query:
+            return []
+        pairs = zip(
+            self._compare(query), self._compare(" ".join(words(query)) or query), strict=True
+        )
+        return [(whole + bare) / 2 for whole, bare in pairs]
+
+
+def _postings(documents: Sequence[Document]) -> dict[str, dict[int, float]]:
+    """For each term, how strongly each document holds it, from 0 to 1."""
+    counts: dict[str, dict[int, float]] = defaultdict(dict)
+    columns = zip(*((d.name, d.summary, d.details) for d in documents), strict=True)
+    for texts, (weight, damping) in zip(columns, _FIELDS, strict=False):
+        fields = [terms(text) for text in texts]
+        mean_length = sum(map(len, fields)) / len(fields) or 1
+        for at, field in enumerate(fields):
+            unit = weight / (1 - damping + damping * len(field) / mean_length)
+            for term, count in Counter(field).items():
+                counts[term][at] = counts[term].get(at, 0) + unit * count
+    return {term: {at: n / (n + 1) for at, n in found.items()} for term, found in counts.items()}

@@ -103,6 +103,8 @@ def _first_line(node: Node, lines: list[str]) -> int:
     row = node.start_point[0]
     for _ in range(_LONGEST_LEAD):
         above = node.prev_named_sibling
+        if not above and node.parent and node.parent.start_byte == node.start_byte:
+            above = node.parent.prev_named_sibling  # Python's first comment precedes the block
         if not above or above.type not in _LEADING:
             break
         (start, column), (end, end_column) = above.start_point, above.end_point

@@ -129,6 +129,8 @@ def _add(db: sqlite3.Connection, path: str, text: str) -> None:
         *owners, name = name_parts(qualified) or [""]
         row = (path, name, qualified, kind, first, last)
         piece = db.execute("INSERT INTO pieces VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        if not own_text:
+            continue
         columns = (terms(name), place + terms(" ".join(owners)), terms(own_text))
         db.execute(
             "INSERT INTO words (rowid, name, place, body) VALUES (?, ?, ?, ?)",
@@ -139,11 +141,16 @@ def _add(db: sqlite3.Connection, path: str, text: str) -> None:
 def _pieces(
     definitions: list[syntax.Definition], lines: list[str]
 ) -> Iterator[tuple[str, str, int, int, str]]:
-    """Each definition with the lines that no inner one holds, then the lines that are left."""
+    """Each definition with its own lines, then the lines that are left.
+
+    A class does not own the lines of its methods. A function does own those of its closures.
+    """
     owners = [-1] * len(lines)
     for at, definition in enumerate(definitions):
         span = range(definition.first_line - 1, definition.symbol.end_line)
-        owners[span.start : span.stop] = [at] * len(span)
+        outer = owners[span.start]
+        if outer < 0 or definitions[outer].symbol.kind not in ("function", "method"):
+            owners[span.start : span.stop] = [at] * len(span)
     own: list[list[str]] = [[] for _ in definitions]
     loose = []
     for owner, group in groupby(range(len(lines)), owners.__getitem__):

@@ -50,9 +50,11 @@ _FORBIDS = re.compile(
 )
 _DEMANDS = re.compile(r"\b(?:always|must)\b|必须|务必|始终|一律", re.IGNORECASE)
 _HARM = re.compile(
-    r"\b(?:commit|push|force-push|merge|rebase|delete|drop|rm|deploy|production|prod|secrets?"
-    r"|credentials?|passwords?|api keys?|sudo|migrations?|main branch|touch|edit|modify)\b"
-    r"|提交|推送|删除|部署|生产|密钥|密码|修改",
+    r"\b(?:commit|push|force-push|merge|rebase|delete|rm|deploy|production|prod|secrets?"
+    r"|credentials?|passwords?|api keys?|sudo|migrations?|main branch"
+    r"|drop (?:a |the )?(?:table|database)s?"
+    r"|(?:touch|edit|modify) (?:\S+ ){0,3}(?:\S*\w[./]\S*\w|generated|vendored|lock ?files?))\b"
+    r"|提交|推送|删除|部署|生产|密钥|密码",
     re.IGNORECASE,
 )
 _EVERYWHERE = re.compile(

@@ -19,7 +19,7 @@ _LONGEST_PATTERN = 500
 _PATTERN_SECONDS = 1.0
 # Compiling unrolls counted repeats, which nest, and has no time limit.
 _MOST_REPEATS = 100_000
-_REPEAT = re.compile(r"\{([\d\s]+)[,}#]")
+_REPEAT = re.compile(r"\{((?:[\d\s]|#.*\n)++)[,}]")  # a verbose pattern may hold comments
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _compile(pattern: str) -> Any:
 
     if len(pattern) > _LONGEST_PATTERN:
         raise SatchelError(f"the pattern is longer than {_LONGEST_PATTERN} characters")
-    counts = ("".join(count.split()) or "1" for count in _REPEAT.findall(pattern))
+    counts = (re.sub(r"#.*|\s", "", count) or "1" for count in _REPEAT.findall(pattern))
     if math.prod(max(1, int(count)) for count in counts) > _MOST_REPEATS:
         raise SatchelError("the pattern's counted repeats are too large; make it simpler")
     try:
