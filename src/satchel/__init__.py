@@ -1,1 +1,52 @@
-"""Satchel: a context engine for coding agents."""
+"""Satchel: a context engine for coding agents. docs/library.md is the manual for these names.
+
+Each is imported on first use, since every command of the command line imports this package.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from satchel.distill import Distilled
+    from satchel.errors import SatchelError
+    from satchel.library.manager import Prepared, Satchel, Savings
+    from satchel.library.parts import distill_text, open_memory
+    from satchel.library.tool_search import ToolSearch
+    from satchel.memory import Memory
+    from satchel.settings import Settings
+
+# No name here may be that of a submodule, such as `distill`: importing that would replace it.
+__all__ = [
+    "Distilled",
+    "Memory",
+    "Prepared",
+    "Satchel",
+    "SatchelError",
+    "Savings",
+    "Settings",
+    "ToolSearch",
+    "distill_text",
+    "open_memory",
+]
+_MODULES = {
+    "Distilled": "distill",
+    "Memory": "memory",
+    "Prepared": "library.manager",
+    "Satchel": "library.manager",
+    "SatchelError": "errors",
+    "Savings": "library.manager",
+    "Settings": "settings",
+    "ToolSearch": "library.tool_search",
+    "distill_text": "library.parts",
+    "open_memory": "library.parts",
+}
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -19,8 +19,7 @@ from satchel.proxy import bodies
 from satchel.proxy.bodies import RefusedError
 from satchel.proxy.relay import Relay, send_error
 from satchel.proxy.upstream import Upstream, is_loopback
-
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+from satchel.wire.http import keys_in
 
 
 class Proxy:
@@ -75,16 +74,13 @@ class Proxy:
         body = bodies.parse(relay.raw, headers.get("content-encoding", ""))
         if not isinstance(body, dict):
             return None
-        keys = (
-            value.split()[-1] for name in _KEY_HEADERS for value in headers.getlist(name) if value
-        )
         label = conversation_label(headers)
         request = Request(
             relay.wire,
             body,
             time.time(),
             label,
-            tuple(keys),
+            keys_in(headers.items()),
             side,
             relay.upstream.name,
             runs_errands=True,

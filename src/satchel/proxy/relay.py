@@ -3,23 +3,22 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass, field
 
 import httpx2
 from starlette.types import Send
 
 from satchel.engine import Engine, Prepared
-from satchel.proxy.events import UNKNOWN_SHAPE, Events
 from satchel.proxy.upstream import TIMEOUT, Upstream
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
 from satchel.wire.base import Progress, Wire
+from satchel.wire.events import HOLD_SECONDS as _HOLD_SECONDS
+from satchel.wire.events import Events
+from satchel.wire.http import is_stream, read_whole
 
 Headers = list[tuple[bytes, bytes]]
-# A provider can refuse a request inside a stream that it has just opened. The opening is held
-# back this long at most, so that the refusal can still be overcome unseen.
-_HOLD_SECONDS = 0.25
 _ERRAND_SECONDS = 120
 _HOP_BY_HOP = {
     b"connection",
@@ -98,7 +97,7 @@ class Relay:
                 aclosing(await self._post(body)) as response,
             ):
                 if not _is_stream(response, body):
-                    return self._read_whole(response, await response.aread())
+                    return read_whole(self.wire, response.status_code, await response.aread())
                 events = Events(self.wire)
                 events.feed(await response.aread() + b"\n\n")
                 return events.progress
@@ -113,14 +112,6 @@ class Relay:
         content = await asyncio.to_thread(jsonio.dumps, body)
         return await self._open(without(headers, _OF_THE_BYTES), content)
 
-    def _read_whole(self, response: httpx2.Response, body: bytes) -> Progress:
-        if not response.is_success:
-            return Progress(error=body.decode(errors="replace") or response.reason_phrase)
-        progress = Progress()
-        with suppress(*UNKNOWN_SHAPE):
-            self.wire.note(progress, jsonio.loads(body))
-        return progress
-
     async def _attempt(self, prepared: Prepared, may_retry: bool) -> Prepared | None:
         """Answers the client, or gives the request to try instead."""
         async with aclosing(
@@ -129,7 +120,7 @@ class Relay:
             if _is_stream(response, prepared.body):
                 return await self._stream(response, prepared, may_retry)
             body = await response.aread()
-        progress = self._read_whole(response, body)
+        progress = read_whole(self.wire, response.status_code, body)
         if again := await self._settle(prepared, progress, may_retry):
             return again
         headers = without(response.headers.raw, _OF_THE_BYTES)
@@ -224,8 +215,7 @@ class Relay:
 
 
 def _is_stream(response: httpx2.Response, body: Json) -> bool:
-    kind = response.headers.get("content-type")  # some servers stream without saying so
-    return response.is_success and bool("event-stream" in kind if kind else body.get("stream"))
+    return is_stream(response.status_code, response.headers.get("content-type"), body)
 
 
 async def _pieces(response: httpx2.Response, events: Events) -> AsyncIterator[bytes]:

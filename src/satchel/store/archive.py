@@ -1,8 +1,10 @@
-"""The originals, as plain files under `archive/PROJECT`."""
+"""The originals: plain files under `archive/PROJECT`, or with no disk, the same in memory."""
 
 import os
 import tempfile
-from collections.abc import Mapping
+import threading
+from collections import OrderedDict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -31,6 +33,18 @@ class FileArchive:
                 f"the archive {self.path} cannot be written: {error.strerror}"
             ) from error
 
+    def read(self, name: str) -> bytes | None:
+        """None unless the name is that of a plain file in this very folder."""
+        path = self.path / name
+        try:
+            inside = path.name == name and not path.is_symlink() and path.is_file()
+            return path.read_bytes() if inside else None
+        except OSError:
+            return None
+
+    def newest_first(self, names: Collection[str]) -> list[str]:
+        return sorted(names, key=lambda name: last_used(self.path / name), reverse=True)
+
     def new_file(self) -> IO[bytes]:
         """For a command's output. A sandbox may forbid the archive; then the file is temporary."""
         try:
@@ -56,6 +70,49 @@ class FileArchive:
         except OSError:
             Path(partial).unlink(missing_ok=True)
             raise
+
+
+def last_used(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except FileNotFoundError:
+        return 0
+
+
+class MemoryArchive:
+    """Only `trim` drops a file, so that no request loses what it has just pointed to."""
+
+    folder = "satchel://archive"
+
+    def __init__(self, max_bytes: int) -> None:
+        self.max_bytes, self.size = max_bytes, 0
+        self._files: OrderedDict[str, bytes] = OrderedDict()  # the longest unused first
+        self._lock = threading.Lock()
+
+    def keep(self, files: Mapping[str, bytes]) -> None:
+        with self._lock:
+            for name, content in files.items():
+                self.size += len(content) - len(self._files.pop(name, b""))
+                self._files[name] = content
+
+    def read(self, name: str) -> bytes | None:
+        with self._lock:
+            return self._files.get(name)
+
+    def newest_first(self, names: Collection[str]) -> list[str]:
+        with self._lock:
+            return [name for name in reversed(self._files) if name in names]
+
+    def trim(self) -> list[str]:
+        """Once over the bound, drops the longest unused down to 3/4 of it, and names them."""
+        dropped = []
+        with self._lock:
+            if self.size > self.max_bytes:
+                while self.size > 0.75 * self.max_bytes:
+                    name, content = self._files.popitem(last=False)
+                    self.size -= len(content)
+                    dropped.append(name)
+        return dropped
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from satchel.store.archive import last_used
 from satchel.text.terms import search_terms
 
 _LINES_PER_FILE = 3
@@ -21,28 +21,32 @@ class Hit:
 
 
 def recall(folders: Iterable[Path], query: str, limit: int) -> list[Hit]:
-    """The lines that hold most of the query, rare words counting for more; then the newest."""
+    """Searches every text file in these folders."""
+    paths = [path for folder in folders for path in folder.glob("*.txt")]
+    return search(map(str, sorted(paths, key=last_used, reverse=True)), _text_of, query, limit)
+
+
+def search(paths: Iterable[str], read: Callable[[str], str], query: str, limit: int) -> list[Hit]:
+    """The lines that hold most of the query, rare words counting for more; then the first given."""
     terms, phrase = set(search_terms(query)) or {query.strip().lower()}, query.strip().lower()
     matches = []
-    for path, text in _texts(path for folder in folders for path in folder.glob("*.txt")):
-        lower = text.lower()
+    for path in paths:
+        lower = read(path).lower()
         if found := {term for term in terms if term in lower}:
             matches.append((path, found, phrase in lower))
     spread = Counter(term for _, found, _ in matches for term in found)
     weight = {term: math.log(1 + len(matches) / files) for term, files in spread.items()}
-    matches.sort(
-        key=lambda m: (m[2], sum(weight[t] for t in sorted(m[1])), _used(m[0])), reverse=True
-    )
+    matches.sort(key=lambda m: (m[2], sum(weight[t] for t in sorted(m[1]))), reverse=True)
 
     scored = []
-    for path, text in _texts(path for path, _, _ in matches[: 20 * limit]):
+    for path, _, _ in matches[: 20 * limit]:
         lines = []
-        for number, line in enumerate(text.split("\n"), 1):
+        for number, line in enumerate(read(path).split("\n"), 1):
             lower = line.lower()
             if found := {term for term in weight if term in lower}:
                 score = (phrase in lower, sum(weight[term] for term in sorted(found)))
                 at = lower.find(phrase if score[0] else max(sorted(found), key=weight.__getitem__))
-                lines.append((score, Hit(str(path), number, _around(line, at))))
+                lines.append((score, Hit(path, number, _around(line, at))))
         scored += sorted(lines, key=lambda pair: pair[0], reverse=True)[:_LINES_PER_FILE]
     distinct: dict[str, Hit] = {}
     for _, hit in sorted(scored, key=lambda pair: pair[0], reverse=True):
@@ -50,17 +54,11 @@ def recall(folders: Iterable[Path], query: str, limit: int) -> list[Hit]:
     return list(distinct.values())[:limit]
 
 
-def _texts(paths: Iterable[Path]) -> Iterator[tuple[Path, str]]:
-    for path in paths:
-        with suppress(FileNotFoundError):  # `gc` may be at work
-            yield path, path.read_bytes().decode(errors="replace")
-
-
-def _used(path: Path) -> float:
+def _text_of(path: str) -> str:
     try:
-        return path.stat().st_mtime
-    except FileNotFoundError:
-        return 0
+        return Path(path).read_bytes().decode(errors="replace")
+    except FileNotFoundError:  # `gc` may be at work
+        return ""
 
 
 def _around(line: str, at: int) -> str:

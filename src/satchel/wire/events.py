@@ -6,6 +6,9 @@ from contextlib import suppress
 from satchel.text import jsonio
 from satchel.wire.base import Progress, Wire
 
+# A provider can refuse a request inside a stream that it has just opened. The opening is held
+# back this long at most, so that the refusal can still be overcome unseen.
+HOLD_SECONDS = 0.25
 UNKNOWN_SHAPE = (ValueError, AttributeError, TypeError, LookupError)
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
 _DATA = re.compile(rb"^data: ?(.*?)\r?$", re.MULTILINE)

@@ -1,0 +1,210 @@
+"""`Satchel`, the one object that a program needs."""
+
+import copy
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+import httpx2
+from pydantic import ValidationError
+
+from satchel import engine, paths
+from satchel import settings as configuration
+from satchel.engine.engine import logger
+from satchel.engine.remembering import Remembering
+from satchel.errors import SatchelError
+from satchel.library import apis, recall, transports
+from satchel.library.apis import Api
+from satchel.library.parts import Folder, folder_of, project_of
+from satchel.library.relay import Network, Relay
+from satchel.library.storage import InMemory, OnDisk, Storage, make_room
+from satchel.settings import Settings
+from satchel.text.jsonio import Json
+
+
+@dataclass(frozen=True)
+class Prepared:
+    body: Json
+    """What to send in place of the request."""
+    _state: engine.Prepared = field(repr=False)
+
+    @property
+    def cut(self) -> str:
+        """Why this request is a cut; empty if it is not one."""
+        decision = self._state.decision
+        return str(decision.checkpoint.cut) if decision else ""
+
+
+@dataclass(frozen=True)
+class Savings:
+    """Totals of the recorded requests. The unmanaged figures are estimates."""
+
+    requests: int
+    cuts: int
+    failures: int
+    unpriced: int
+    """Requests to models with no known price, which the dollars leave out."""
+    tokens: int
+    unmanaged_tokens: int
+    dollars: float
+    unmanaged_dollars: float
+
+    @property
+    def tokens_saved(self) -> int:
+        return self.unmanaged_tokens - self.tokens
+
+    @property
+    def dollars_saved(self) -> float:
+        """Net of cache writes and summaries. A loss is negative."""
+        return self.unmanaged_dollars - self.dollars
+
+
+class Satchel:
+    """Manages the context of any number of conversations. Threads and tasks can share it.
+
+    Args:
+        settings: The tables of `satchel.toml`, as a dict. No file or variable is read.
+        home: A folder for edits and originals. With none, they stay in memory.
+        project: A folder whose memory files and pins the model is given. It needs `home`.
+        max_megabytes: The bound on edits and originals in memory.
+        secrets: Texts to mask in all that is kept. The HTTP clients add each request's key.
+        notify: Takes each notice. By default it is a warning of the `satchel` logger.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | Mapping[str, Any] | None = None,
+        *,
+        home: Folder | None = None,
+        project: Folder | None = None,
+        max_megabytes: float = 128,
+        secrets: Iterable[str] = (),
+        notify: Callable[[str], None] = logger.warning,
+    ) -> None:
+        chosen = _settings_of(settings)
+        root = None if project is None else project_of(project)
+        name, remembering = paths.project_id(root), None
+        self._storage: Storage
+        if home is not None:
+            self._storage = OnDisk(folder_of(home), name, chosen.store)
+            remembering = Remembering(root, folder_of(home)) if root else None
+        elif root:
+            raise SatchelError("a project's memory keeps its history on disk, so give `home` too")
+        elif isinstance(max_megabytes, int | float) and 1 <= max_megabytes < math.inf:
+            self._storage = InMemory(int(max_megabytes * 1e6))
+        else:
+            raise SatchelError(f"max_megabytes must be a number from 1 up, not {max_megabytes!r}")
+        self._secrets = (secrets,) if isinstance(secrets, str) else tuple(secrets)
+        if not all(isinstance(secret, str) for secret in self._secrets):
+            raise SatchelError("each of `secrets` must be a string")
+        self._engine = engine.Engine(
+            chosen, self._storage, self._storage.archive, name, notify, remembering, recall.NAME
+        )
+        self._conversation, self._notify, self._warned = "", notify, threading.Event()
+
+    @classmethod
+    def for_project(cls, folder: Folder = os.curdir) -> Self:
+        """As the command line runs there: your settings, your store and the project's memory."""
+        root = paths.project_root(project_of(folder))
+        return cls(configuration.load(root).settings, home=paths.home(), project=root)
+
+    def conversation(self, name: str) -> Self:
+        """This Satchel for one conversation, whose `recall` reaches all of it and nothing else."""
+        if not (isinstance(name, str) and name.strip() and name.isprintable()):
+            raise SatchelError(f"a conversation's name must be a printable string, not {name!r}")
+        named = copy.copy(self)
+        named._conversation = name
+        return named
+
+    def prepare(self, body: Mapping[str, Any], *, api: Api) -> Prepared:
+        """Takes a request with its whole history, and leaves it as it is."""
+        wire = apis.wire_of(api)
+        state = self._prepare(engine.Request(wire, apis.request_of(wire, body), time.time()))
+        return Prepared(state.body, state)
+
+    def record(self, prepared: Prepared, reply: object) -> None:
+        """Takes the reply: a dict, the SDK's object, or a list of a stream's events."""
+        state = _state_of(prepared)
+        progress = apis.progress_of(state.request.wire, reply)
+        if not progress.error:
+            self._engine.record(state, progress)
+
+    def recover(self, prepared: Prepared, error: object) -> Prepared | None:
+        """Another request to try, given the SDK's exception or the refusal's body; or None."""
+        text = f"{error} {getattr(error, 'body', '')}"
+        again = self._engine.recover(_state_of(prepared), text)
+        return Prepared(again.body, again) if again else None
+
+    @property
+    def savings(self) -> Savings:
+        """So far, over all conversations."""
+        tally = self._engine.tally
+        return Savings(**{part.name: getattr(tally, part.name) for part in fields(Savings)})
+
+    @property
+    def recall(self) -> recall.Recall:
+        """The `satchel_recall` tool, as a plain function that returns text for the model."""
+        return recall.recall_function(self._storage, self._conversation)
+
+    def recall_tool(self, api: Api) -> Any:
+        """Its definition, a dict for a request's `tools`."""
+        return recall.recall_definition(api, self._conversation)
+
+    def http_client(self, through: httpx2.Client | None = None) -> httpx2.Client:
+        """A client that prepares, records and recovers. `through` is one of yours to send with."""
+        return transports.client(httpx2.Client, transports.BlockingTransport, self._relay, through)
+
+    def async_http_client(self, through: httpx2.AsyncClient | None = None) -> httpx2.AsyncClient:
+        """As `http_client`, for asyncio."""
+        return transports.client(
+            httpx2.AsyncClient, transports.AsyncTransport, self._relay, through
+        )
+
+    def close(self) -> None:
+        """Closes the store, for all conversations."""
+        self._storage.close()
+
+    def _relay(self, network: Network, request: httpx2.Request) -> Relay:
+        return Relay(self._engine, self._prepare, network, request)
+
+    def _prepare(self, request: engine.Request) -> engine.Prepared:
+        make_room(self._storage)
+        with self._engine.tally._lock:  # only a launcher reads this list, and here it would grow
+            self._engine.tally.outgrown.clear()
+        secrets = (*request.secrets, *self._secrets)
+        state = self._engine.prepare(replace(request, label=self._conversation, secrets=secrets))
+        if _hides_with_no_way_back(state) and not self._warned.is_set():
+            self._warned.set()
+            self._notify(
+                f"text is being hidden from a model that has no {recall.NAME} tool to read it "
+                "back with; add `recall` or `recall_tool` to the agent's tools"
+            )
+        return state
+
+
+def _hides_with_no_way_back(state: engine.Prepared) -> bool:
+    if not (state.changed and state.situation and state.decision and state.decision.files):
+        return False
+    reading = state.situation.log.reading
+    return reading.has_tools and not any(f'"{recall.NAME}"' in part for part in reading.head)
+
+
+def _state_of(prepared: Prepared) -> engine.Prepared:
+    if not isinstance(prepared, Prepared):
+        raise SatchelError(f"pass what `prepare` returned, not a {type(prepared).__name__}")
+    return prepared._state
+
+
+def _settings_of(given: Settings | Mapping[str, Any] | None) -> Settings:
+    try:
+        return Settings.model_validate({} if given is None else given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(["settings", *map(str, problem["loc"])])
+        unknown = problem["type"] == "extra_forbidden"
+        reason = "unknown setting" if unknown else problem["msg"].removeprefix("Value error, ")
+        raise SatchelError(f"{key}: {reason}") from None

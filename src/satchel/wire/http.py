@@ -1,0 +1,33 @@
+"""What every door that speaks HTTP reads from a request and its reply."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from satchel.text import jsonio
+from satchel.text.jsonio import Json
+from satchel.wire.base import Progress, Wire
+from satchel.wire.events import UNKNOWN_SHAPE
+
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+
+
+def keys_in(headers: Iterable[tuple[str, str]]) -> tuple[str, ...]:
+    """The request's credentials. Header names are in lower case."""
+    values = (value.split() for name, value in headers if name in _KEY_HEADERS)
+    return tuple(words[-1] for words in values if words)
+
+
+def is_stream(status: int, content_type: str | None, request: Json) -> bool:
+    # Some servers stream without saying so.
+    streams = "event-stream" in content_type if content_type else request.get("stream")
+    return 200 <= status < 300 and bool(streams)
+
+
+def read_whole(wire: Wire, status: int, body: bytes) -> Progress:
+    """A reply that is not a stream."""
+    if not 200 <= status < 300:
+        return Progress(error=body.decode(errors="replace") or f"HTTP {status}")
+    progress = Progress()
+    with suppress(*UNKNOWN_SHAPE):
+        wire.note(progress, jsonio.loads(body))
+    return progress
