@@ -12,6 +12,15 @@ from satchel.cli.common import Mode, Set, load_settings, root_of, say
 def run(
     client: Annotated[str, typer.Argument(help="claude, codex or opencode.")],
     args: Annotated[list[str] | None, typer.Argument(help="Passed to the client.")] = None,
+    mcp: Annotated[
+        bool, typer.Option("--mcp", help="Give the client Satchel's MCP tools.")
+    ] = False,
+    mcp_servers: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Also be a gateway to these `mcpServers`; implies --mcp."
+        ),
+    ] = None,
     mode: Mode = None,
     set_: Set = None,
 ) -> None:
@@ -19,11 +28,14 @@ def run(
 
     Satchel's options go before the client's name: satchel run --mode observe claude -c
     """
+    from satchel.launch.mcp import describe
     from satchel.launch.run import run
 
     root = root_of(None)
     settings = load_settings(root, mode, set_).settings
-    raise typer.Exit(run(client.lower(), args or [], settings, root, say))
+    flags = [*(set_ or []), *([f"mode={mode}"] if mode else [])]
+    server = describe(root, mcp_servers, flags) if mcp or mcp_servers else None
+    raise typer.Exit(run(client.lower(), args or [], settings, root, say, server))
 
 
 def proxy(

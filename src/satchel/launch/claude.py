@@ -15,6 +15,7 @@ from satchel.launch.client import (
     json_object,
     read_text,
 )
+from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.paths import project_root
 from satchel.proxy.upstream import Upstream
 
@@ -63,6 +64,14 @@ class Claude(Client):
         file.write_text(json.dumps(settings), encoding="utf-8")
         self.args = ["--settings", str(file), *self.args]
         self.environment |= ours
+
+    def add_server(self, server: McpServer) -> None:
+        program, *args = server.command
+        # Without `alwaysLoad`, the first request does not wait for the server.
+        config = {"mcpServers": {NAME: {"command": program, "args": args, "alwaysLoad": True}}}
+        allowed = ",".join(f"mcp__{NAME}__{tool}" for tool in HARMLESS)
+        # Both options add to the user's own. With `=`, they do not take the words that follow.
+        self.args = [f"--mcp-config={json.dumps(config)}", f"--allowedTools={allowed}", *self.args]
 
     def is_own(self, headers: Mapping[str, str]) -> bool:
         return "x-claude-code-session-id" in headers

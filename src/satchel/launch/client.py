@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from satchel.errors import SatchelError
+from satchel.launch.mcp import McpServer
 from satchel.proxy.upstream import Upstream
 
 
@@ -39,6 +40,10 @@ class Client(ABC):
     @abstractmethod
     def point_at(self, setting: Setting) -> None:
         """Changes `args` and `environment`."""
+
+    @abstractmethod
+    def add_server(self, server: McpServer) -> None:
+        """Adds `satchel mcp` beside the user's own servers, by `args` and `environment`."""
 
     @abstractmethod
     def is_own(self, headers: Mapping[str, str]) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 from satchel.errors import SatchelError
 from satchel.launch.client import Client, Setting, UnmanagedError, direct_to_loopback, read_text
+from satchel.launch.mcp import NAME, McpServer
 from satchel.proxy.upstream import Upstream
 
 _CONFIG_FLAGS = ("-c", "--config")
@@ -35,16 +36,28 @@ class Codex(Client):
         return {"": Upstream(str(url), self.environment)}
 
     def point_at(self, setting: Setting) -> None:
-        # Codex reads only the last group of overrides, so all of them go into one, ours last.
-        overrides = [
-            *self.take_option(*_CONFIG_FLAGS),
-            f"{self._url_key}={json.dumps(setting.proxy)}",
-        ]
-        self.args = [*(word for override in overrides for word in ("-c", override)), *self.args]
+        self._override({self._url_key: setting.proxy})
         self.environment |= direct_to_loopback(self.environment)
+
+    def add_server(self, server: McpServer) -> None:
+        fields = {
+            "command": server.command[0],
+            "args": server.command[1:],
+            "env_vars": server.variables,
+            "required": True,  # or the first request does not wait for it
+            "startup_timeout_sec": server.start_seconds,
+            "tool_timeout_sec": server.call_seconds,
+        }
+        self._override({f"mcp_servers.{NAME}.{key}": value for key, value in fields.items()})
 
     def is_own(self, headers: Mapping[str, str]) -> bool:
         return "originator" in headers or "thread-id" in headers
+
+    def _override(self, settings: dict[str, Any]) -> None:
+        # Codex reads only the last group of overrides, so all of them go into one, ours last.
+        ours = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
+        overrides = [*self.take_option(*_CONFIG_FLAGS), *ours]
+        self.args = [*(word for override in overrides for word in ("-c", override)), *self.args]
 
     def _config(self) -> dict[str, Any]:
         """The settings in force, by dotted key."""

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from satchel.errors import SatchelError
 from satchel.launch.client import Client, Setting, UnmanagedError, direct_to_loopback, json_object
+from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.proxy.upstream import Upstream
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
@@ -62,6 +63,18 @@ class OpenCode(Client):
         content["permission"] = rules | {"external_directory": outside, "edit": edits}
         self.environment |= {_CONTENT: json.dumps(content), **direct_to_loopback(self.environment)}
 
+    def add_server(self, server: McpServer) -> None:
+        content = json_object(self.environment.get(_CONTENT, ""), _CONTENT)
+        content.setdefault("mcp", {})[NAME] = {
+            "type": "local",
+            "command": server.command,
+            "enabled": True,
+            "timeout": round(1000 * max(server.start_seconds, server.call_seconds)),
+        }
+        theirs = _as_rules(self._resolved.get("permission"))
+        content["permission"] = theirs | _as_rules(content.get("permission")) | _asking(theirs)
+        self.environment[_CONTENT] = json.dumps(content)
+
     def is_own(self, headers: Mapping[str, str]) -> bool:
         return "opencode" in headers.get("user-agent", "") or "x-opencode-session-id" in headers
 
@@ -93,6 +106,22 @@ class OpenCode(Client):
 
 def _prefix(provider: str) -> str:
     return f"/{quote(provider, safe='')}"
+
+
+def _asking(theirs: dict[str, Any]) -> dict[str, Any]:
+    """Rules that make OpenCode ask, since by itself it runs any MCP tool whatever its hints.
+
+    The last rule that matches decides, and a key that the user has written keeps its place. So
+    ours are spelt with a wildcard, and those of the user's that bear on our tools follow again.
+    """
+    ours = f"?{NAME[1:]}_"
+    rules: dict[str, Any] = {f"{ours}*": "ask"} | {ours + tool: "allow" for tool in HARMLESS}
+    for pattern, verdict in theirs.items():
+        if pattern.startswith(NAME):
+            rules[f"{NAME[0]}?{pattern[2:]}"] = verdict
+        elif pattern.startswith("*") and verdict != "allow":
+            rules[f"{NAME[:2]}?{NAME[3:]}{pattern}"] = verdict
+    return rules
 
 
 def _as_rules(value: Any) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from satchel.errors import SatchelError
 from satchel.launch.claude import Claude
 from satchel.launch.client import Client, Setting, UnmanagedError
 from satchel.launch.codex import Codex
+from satchel.launch.mcp import McpServer
 from satchel.launch.opencode import OpenCode
 from satchel.memory import Memory
 from satchel.proxy.app import Proxy
@@ -26,7 +27,12 @@ CLIENTS: dict[str, type[Client]] = {"claude": Claude, "codex": Codex, "opencode"
 
 
 def run(
-    name: str, args: list[str], settings: Settings, root: Path, say: Callable[[str], None]
+    name: str,
+    args: list[str],
+    settings: Settings,
+    root: Path,
+    say: Callable[[str], None],
+    mcp: McpServer | None = None,
 ) -> int:
     """The client's exit status."""
     if name not in CLIENTS:
@@ -41,6 +47,8 @@ def run(
         upstreams = client.upstreams()
     except UnmanagedError as reason:
         say(f"{reason}, so this run is not managed")
+        if mcp:
+            client.add_server(mcp)
         return _wait_for(client)
 
     notices: list[str] = []  # held back, since the client owns the terminal
@@ -53,6 +61,8 @@ def run(
     server = Server(proxy, 0)
     with tempfile.TemporaryDirectory(prefix="satchel-") as scratch, server.in_background():
         client.point_at(Setting(server.url, archive, Path(scratch)))
+        if mcp:
+            client.add_server(mcp)
         status = _wait_for(client)
     with suppress(OSError, SatchelError):
         Memory(root, paths.home()).end_task(task)

@@ -89,17 +89,19 @@ class Pool:
     ) -> None:
         self._connections = connections
         self._named: dict[str, RemoteTool] = {}
+        idle = dict.fromkeys(refuse + [p for c in connections.values() for p in c.entry.refuse])
         for server, connection in connections.items():
             entry = connection.entry
+            lists = [patterns for patterns in (allow or None, entry.allow) if patterns is not None]
             for tool in connection.tools:
                 name = _name(server, tool.name, self._named)
                 names = (name, f"{server}__{tool.name}", tool.name)
-                lists = [
-                    patterns for patterns in (allow or None, entry.allow) if patterns is not None
-                ]
-                allowed = all(matches(patterns, *names) for patterns in lists)
-                if allowed and not matches([*refuse, *entry.refuse], *names):
+                refusals = [p for p in (*refuse, *entry.refuse) if matches([p], *names)]
+                idle = {pattern: None for pattern in idle if pattern not in refusals}
+                if not refusals and all(matches(patterns, *names) for patterns in lists):
                     self._named[name] = RemoteTool(name, server, tool)
+        self.idle_refusals = list(idle)
+        """Those that match no tool, and so may be misspelt."""
         self.tools = list(self._named.values())
 
     @property

@@ -1,0 +1,70 @@
+"""Serves the gateway on standard input and output, until the client closes them."""
+
+import logging
+import os
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import anyio
+from mcp import stdio_server, types
+from mcp.server import Server, ServerRequestContext
+
+from satchel import paths
+from satchel.catalog import embedding
+from satchel.errors import SatchelError
+from satchel.mcp import toolbox
+from satchel.mcp.gateway import Gateway
+from satchel.mcp.results import Shortener
+from satchel.mcp.servers import Entry, open_pool
+from satchel.mcp.transports import BEHIND_GATEWAY
+from satchel.settings import Settings
+from satchel.store.archive import FileArchive
+
+
+def serve(
+    root: Path,
+    settings: Settings,
+    entries: Mapping[str, Entry],
+    allow: Sequence[str],
+    refuse: Sequence[str],
+    say: Callable[[str], None],
+) -> None:
+    if os.environ.get(BEHIND_GATEWAY):
+        raise SatchelError("`satchel mcp` cannot stand behind itself")
+    # The thread that reads standard input cannot be interrupted, and the servers are tethered.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # The SDK logs a traceback for each stray line that a server prints.
+    logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
+    embedder = embedding.choose()
+    own = toolbox.tools(root, os.environ.get("SATCHEL_TASK", ""), embedder)
+    shortener = Shortener(settings.context, FileArchive(paths.home(), paths.project_id(root)))
+
+    async def main() -> None:
+        async with open_pool(entries, allow, refuse) as pool:
+            for name, why in pool.problems.items():
+                say(f"going on without the server {name}: {why}")
+            for pattern in pool.idle_refusals:
+                say(f"no tool matches {pattern!r}, which was to be refused")
+            server = as_server(Gateway(own, pool, shortener, embedder))
+            async with stdio_server() as (reading, writing):
+                await server.run(reading, writing, server.create_initialization_options())
+
+    anyio.run(main)
+
+
+def as_server(gateway: Gateway) -> Server[Any]:
+    async def list_tools(*_: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=gateway.tools)
+
+    async def call_tool(
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        progress = context.session.report_progress
+        return await gateway.call(params.name, params.arguments or {}, progress)
+
+    return Server(
+        "satchel", version=version("satchel"), on_list_tools=list_tools, on_call_tool=call_tool
+    )

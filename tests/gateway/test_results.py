@@ -1,0 +1,68 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from satchel.settings import Context
+
+pytestmark = pytest.mark.anyio
+LINES = [f"copied file number {n} of the batch to the backup" for n in range(3000)]
+LOG = "\n".join([*LINES[:1500], "ERROR: disk quota exceeded", *LINES[1500:]])
+IMAGE = {"type": "image", "data": "aGVsbG8=", "mimeType": "image/png"}
+
+
+def block(text):
+    return {"type": "text", "text": text}
+
+
+async def relayed(client, *content, **fields):
+    result = {"content": list(content), **fields}
+    return await client.call_tool("a__look", {"do": "answer", "with": {"result": result}})
+
+
+def original(shown):
+    return Path(re.search(r"whole result is in (\S+\.txt) \(\d+ lines", shown.text)[1]).read_text()
+
+
+async def test_a_big_failure_is_sampled_archived_and_still_a_failure(gateway, scripted):
+    async with gateway({"a": scripted("a")}) as client:
+        result = await relayed(
+            client, block(LOG), IMAGE, isError=True, structuredContent={"content": LOG}
+        )
+        recalled = await client.call_tool("recall", {"query": "number 2222"})
+    sample, image = result.content
+    assert (result.is_error, result.structured_content, image.data) == (True, None, IMAGE["data"])
+    assert sample.text.startswith("[Satchel: a verbatim sample. The call FAILED.")
+    assert "\nERROR: disk quota exceeded\n" in sample.text
+    assert len(sample.text) < len(LOG) / 10
+    assert original(sample) == LOG
+    assert LINES[2222] in recalled.content[0].text
+
+
+async def test_structured_content_and_resources_are_not_lost(gateway, scripted):
+    async with gateway({"a": scripted("a")}) as client:
+        small = await relayed(client, block("Done."), IMAGE, structuredContent={"rows": 1})
+        big = await relayed(client, block("Done."), structuredContent={"rows": LINES})
+        resource = {"type": "resource", "resource": {"uri": "file:///a.log", "text": LOG}}
+        embedded = await relayed(client, resource)
+    assert (small.content[0].text, small.structured_content) == ("Done.", {"rows": 1})
+    assert small.content[1].mime_type == "image/png"
+    assert big.content[0].text == "Done."
+    assert LINES[2222] in original(big.content[1])
+    assert original(embedded.content[0]) == f"file:///a.log\n{LOG}"
+
+
+async def test_the_provider_s_key_stays_out_of_the_archive(gateway, scripted, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-dummy-0123456789abcdef")
+    async with gateway({"a": scripted("a")}) as client:
+        result = await relayed(client, block(f"{LOG}\nKEY={key}"))
+    assert key not in original(result.content[0])
+
+
+@pytest.mark.parametrize("mode", ["manage", "observe", "lossless"])
+async def test_it_goes_whole_with_no_archive_or_in_another_mode(gateway, scripted, home, mode):
+    if mode == "manage":
+        home.mkdir()
+        (home / "archive").write_text("a file, where the folder should be")
+    async with gateway({"a": scripted("a")}, Context(mode=mode)) as client:
+        assert (await relayed(client, block(LOG))).content[0].text == LOG
