@@ -78,7 +78,7 @@ async def test_a_refused_tool_is_neither_found_nor_called(gateway, scripted):
         "c": scripted("c", allow=[]),
         "d": scripted("d"),
     }
-    async with gateway(servers, allow=["a__*", "b__*", "c__*"], refuse=["B__chan*"]) as client:
+    async with gateway(servers, allow=["a__*", "b", "mcp__c__*"], refuse=["B__chan*"]) as client:
         found = await said(client, "search_tools")
         for name in ("a__job_number_1", "a__job_number_2", "b__change", "c__look", "d__look"):
             assert f"{name}:" not in found
@@ -116,13 +116,15 @@ async def test_a_server_that_hangs_or_dies_costs_only_its_own_tools(gateway, scr
         "mute": {"command": "sh", "args": ["-c", "cat >/dev/null; :"], "startSeconds": 0.1},
         "absent": {"command": "no-such-program"},
         "unset": scripted("unset", env={"KEY": "${NO_SUCH_VARIABLE}"}),
+        "header": {"url": "http://127.0.0.1:1", "headers": {"Key": "secret\nmore"}},
         "slow": scripted("slow", callSeconds=0.1),
         "frail": scripted("frail"),
         "good": scripted("good"),
     }
     async with gateway(servers) as client:
         before = await listed(client)
-        assert list(client.pool.problems) == ["mute", "absent", "unset"]
+        assert list(client.pool.problems) == ["mute", "absent", "unset", "header"]
+        assert client.pool.problems["header"] == "its header Key is not plain ASCII text"
         assert "NO_SUCH_VARIABLE is not set" in client.pool.problems["unset"]
         assert "did not answer" in await said(client, "slow__look", failed=True, do="ignore")
         assert "frail" in await said(client, "frail__look", failed=True, do="die")

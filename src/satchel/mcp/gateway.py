@@ -20,7 +20,7 @@ from satchel.text.jsonio import Json
 from satchel.text.tokens import count
 
 SEARCH_FROM = 20  # tools
-DEFINITION_TOKENS = 1_450
+DEFINITION_TOKENS = 1_350  # under 1,500 with the summary, and a client's prefix on each name
 SEARCH, CALL_READ_ONLY, CALL = "search_tools", "call_read_only", "call_tool"
 
 _SEARCH_SCHEMA = schema_of(
@@ -45,6 +45,10 @@ class Gateway:
         self._pool, self._shortener = pool, shortener
         self._searches = len(pool.tools) >= SEARCH_FROM
         self.tools = [_listed(t.name, t.description, t.schema, t.read_only) for t in own]
+        # All that a model sees at first, in a client that keeps tools behind a search of its own.
+        self.summary = "Recall of hidden output, project memory, pins, skills and code search" + (
+            "; also a gateway to the tools of the user's other servers." if pool.tools else "."
+        )
         if self._searches:
             self._index = ToolIndex(map(_searchable, pool.tools), embedder)
             self._own[SEARCH] = toolbox.Tool(SEARCH, "", _SEARCH_SCHEMA, True, self._search)

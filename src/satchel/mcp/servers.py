@@ -95,7 +95,8 @@ class Pool:
             lists = [patterns for patterns in (allow or None, entry.allow) if patterns is not None]
             for tool in connection.tools:
                 name = _name(server, tool.name, self._named)
-                names = (name, f"{server}__{tool.name}", tool.name)
+                whole = f"{server}__{tool.name}"
+                names = (name, whole, f"mcp__{whole}", server, tool.name)
                 refusals = [p for p in (*refuse, *entry.refuse) if matches([p], *names)]
                 idle = {pattern: None for pattern in idle if pattern not in refusals}
                 if not refusals and all(matches(patterns, *names) for patterns in lists):

@@ -66,5 +66,9 @@ def as_server(gateway: Gateway) -> Server[Any]:
         return await gateway.call(params.name, params.arguments or {}, progress)
 
     return Server(
-        "satchel", version=version("satchel"), on_list_tools=list_tools, on_call_tool=call_tool
+        "satchel",
+        version=version("satchel"),
+        instructions=gateway.summary,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
     )

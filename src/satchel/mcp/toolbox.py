@@ -39,7 +39,7 @@ class Tool:
         given = checked(self.schema, arguments)
         try:
             return encodable(self.function(**given))
-        except OSError as error:
+        except (OSError, ValueError) as error:  # the latter for a name that no file can have
             raise SatchelError(str(error)) from None
 
 

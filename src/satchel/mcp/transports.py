@@ -23,6 +23,10 @@ _TETHER = Path(__file__).with_name("_tether.py")
 
 @asynccontextmanager
 async def connect(entry: Entry, errors: TextIO) -> AsyncIterator[Client]:
+    headers = {name: value.strip() for name, value in entry.headers.items()}
+    for name, value in headers.items():
+        if not (value.isascii() and value.isprintable()):  # the library's error would quote it
+            raise SatchelError(f"its header {name} is not plain ASCII text")
     async with AsyncExitStack() as stack:
         transport: Any
         if entry.command:
@@ -32,12 +36,12 @@ async def connect(entry: Entry, errors: TextIO) -> AsyncIterator[Client]:
         elif entry.type == "sse":
             transport = sse_client(
                 entry.url,
-                entry.headers,
+                headers,
                 sse_read_timeout=365 * 86_400,  # the one stream is silent between calls
                 max_sse_event_size=_LARGEST_EVENT,
             )
         else:
-            http = httpx2.AsyncClient(headers=entry.headers, timeout=httpx2.Timeout(30, read=None))
+            http = httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(30, read=None))
             transport = streamable_http_client(
                 entry.url,
                 http_client=await stack.enter_async_context(http),
