@@ -11,6 +11,7 @@ import argparse
 import hashlib
 import json
 import lzma
+import math
 import re
 from pathlib import Path
 from statistics import mean
@@ -54,29 +55,30 @@ def main() -> None:
     args = parser.parse_args()
     embedder = embedding.choose(args.semantic, args.semantic_model)
 
-    sets = {name: load(args.shared, name) for name in SETS}
-    indexes = {name: ToolIndex(data["tools"], embedder) for name, data in sets.items()}
-    columns = ("queries", "BM25", "all", "tuning", "held-out", "weak:hit", "weak:miss")
-    print(f"{'':14}" + "".join(f"{column:>11}" for column in columns))
-    for name, data in sets.items():
-        queries = data["queries"]
+    columns = ("queries", "plain BM25", "Satchel", "weak if hit", "weak if miss")
+    print(f"{'':24}" + "".join(f"{column:>14}" for column in columns))
+    for name in SETS:
+        data = load(args.shared, name)
+        index, queries = ToolIndex(data["tools"], embedder), data["queries"]
         texts = [" ".join(query["text"].split()) for query in queries]  # as one line of stdin
-        answers = [indexes[name].search(text) for text in texts]
-        scores = [
-            recall([tool.name for tool in answer.tools], query)
-            for answer, query in zip(answers, queries, strict=True)
-        ]
-        rows = list(zip(queries, answers, scores, strict=True))
-        figures = (
-            mean(map(recall, plain_bm25(data["tools"], texts), queries)),
-            mean(scores),
-            mean(score for query, _, score in rows if not is_held_out(query["text"])),
-            mean(score for query, _, score in rows if is_held_out(query["text"])),
-            # How often a result is called weak when it has a relevant tool, and when it has none.
-            mean(answer.weak for _, answer, score in rows if score),
-            mean(answer.weak for _, answer, score in rows if not score),
-        )
-        print(f"{name:14}{len(queries):11}" + "".join(f"{figure:11.3f}" for figure in figures))
+        parts = {"all": [], "tuning": [], "held-out": []}
+        for query, text, plain in zip(
+            queries, texts, plain_bm25(data["tools"], texts), strict=True
+        ):
+            found = index.search(text)
+            row = recall(plain, query), recall([t.name for t in found.tools], query), found.weak
+            parts["all"].append(row)
+            parts["held-out" if is_held_out(query["text"]) else "tuning"].append(row)
+        for part, rows in parts.items():
+            figures = (
+                [plain for plain, _, _ in rows],
+                [score for _, score, _ in rows],
+                # How often a result is called weak when it has a relevant tool, and when not.
+                [weak for _, score, weak in rows if score],
+                [weak for _, score, weak in rows if not score],
+            )
+            means = "".join(f"{mean(values or [math.nan]):14.3f}" for values in figures)
+            print(f"{f'{name} {part}':24}{len(rows):14}{means}")
 
 
 if __name__ == "__main__":

@@ -123,9 +123,7 @@ def test_every_answer_fits_and_no_function_is_cut(code, write, budget):
             ["json"],
         ),
         (
-            {
-                "s/a.ts": "import b from './b.js'; export * from '../c';require('fs');import('@/d')"
-            },
+            {"s/a.ts": "import b from './b.js'; export * from '../c';require('fs');import('@/d')"},
             ["c/index.tsx", "s/b.ts", "s/d.js"],
             ["fs"],
         ),

@@ -124,17 +124,26 @@ def test_a_pattern_ranks_names_before_descriptions_before_parameters():
 @pytest.mark.parametrize(
     ("pattern", "cause"),
     [
-        ("(a|aa)+$", "too long"),
-        ("((a{9999}){9999}){9999}", "too large"),
-        ("(?x)((a{9 999}){9 999}){9 999}", "too large"),
-        ("(?x)((a{9#\n999}){9#\n999}){9#\n999}", "too large"),
-        ("(", "not a regular expression"),
+        ("((a{9999}){9999}){9999}", "size limit"),
+        ("(", "unclosed group"),
+        ("(?=a)", "look-around"),
         ("a" * 501, "longer than"),
     ],
 )
 def test_a_bad_pattern_is_refused(pattern, cause):
     with pytest.raises(SatchelError, match=cause):
         ToolIndex([{"name": "a" * 80 + "!"}]).grep(pattern)
+
+
+@pytest.mark.parametrize("pattern", ["^(a|aa)+$", "^(a+)+$", "(" * 40 + "a" + "+)" * 40 + "b"])
+def test_a_pattern_that_would_backtrack_for_ever_is_answered(pattern):
+    assert ToolIndex([{"name": "a" * 200 + "!"}]).grep(pattern).total == 0
+
+
+def test_a_slow_pattern_is_stopped(index, monkeypatch):
+    monkeypatch.setattr("satchel.catalog.tools._index._PATTERN_SECONDS", -1)
+    with pytest.raises(SatchelError, match="takes too long"):
+        index.grep("file")
 
 
 def test_each_line_of_stdin_gets_one_line_of_json(satchel, catalog):

@@ -142,6 +142,13 @@ def synonyms(term: str) -> list[str]:
     return _synonyms().get(term, [])
 
 
+def in_english(text: str) -> list[str]:
+    """The English for each Chinese word of the text that is known here."""
+    english = _english()
+    found = () if text.isascii() else (english[w] for w in words(text) if w in english)
+    return list(dict.fromkeys(found))
+
+
 def kinds_of_values(query: str) -> list[str]:
     return [kind for kind, pattern in _SHAPE_PATTERNS.items() if pattern.search(query)]
 
@@ -155,3 +162,9 @@ def _synonyms() -> dict[str, list[str]]:
         for term in group:
             table[term] += [other for other in group if other != term]
     return dict(table)
+
+
+@cache
+def _english() -> dict[str, str]:
+    groups = [line.split() for line in _GROUPS.strip().split("\n")]
+    return {words(word)[-1]: group[0] for group in groups for word in group if not word.isascii()}

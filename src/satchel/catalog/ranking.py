@@ -49,9 +49,7 @@ class Ranker:
         self._named: dict[str, list[int]] = defaultdict(list)
         for at, document in enumerate(documents):
             self._named[document.name.casefold()].append(at)
-        self._compare = embedder and embedder.compare_with(
-            [f"{spaced(d.name)}: {d.summary} {d.details}" for d in documents]
-        )
+        self._compare = embedder and embedder.compare_with(list(map(_as_prose, documents)))
 
     def rank(self, query: str, limit: int, among: Container[int] | None = None) -> Ranking:
         query = query[:_LONGEST_QUERY].strip().casefold()
@@ -110,10 +108,15 @@ class Ranker:
         """The mean of the cosines for the query as written and for the query without filler."""
         if not self._compare or not query:
             return []
-        pairs = zip(
-            self._compare(query), self._compare(" ".join(words(query)) or query), strict=True
-        )
+        keywords = " ".join([*lexicon.in_english(query), *words(query)]) or query
+        pairs = zip(self._compare(query), self._compare(keywords), strict=True)
         return [(whole + bare) / 2 for whole, bare in pairs]
+
+
+def _as_prose(document: Document) -> str:
+    """The text to embed. The default model reads only English."""
+    english = lexicon.in_english(document.summary)
+    return " ".join([f"{spaced(document.name)}:", *english, document.summary, document.details])
 
 
 def _postings(documents: Sequence[Document]) -> dict[str, dict[int, float]]:

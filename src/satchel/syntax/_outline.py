@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import PurePath
+from posixpath import splitext
 from typing import TYPE_CHECKING
 
 from satchel.syntax import _markdown
@@ -64,7 +64,7 @@ def symbols_in(grammar: Grammar, root: Node, text: str) -> Iterator[tuple[Symbol
 
 
 def _suffix(path: str) -> str:
-    return PurePath(path).suffix.lower()
+    return splitext(path)[1].lower()
 
 
 def _definitions(grammar: Grammar, root: Node) -> list[tuple[Node, Node, str]]:

@@ -69,9 +69,24 @@ def render(answer: Matches | Outline | Deps, budget: int = BUDGET) -> str:
 
 
 def _matches(answer: Matches, budget: int) -> list[str]:
-    notes = _fitting([f"[{note}]" for note in answer.notes], budget // 2)
+    notes = [f"[{note}]" for note in answer.notes]
+    outermost: list[Piece] = []
+    for piece in answer.pieces:
+        if not any(_holds(outer, piece) for outer in outermost):
+            outermost.append(piece)
+    whole = [*notes, *map(_block, outermost)]
+    # A token is at least a byte, so a short answer does not wait for the tokenizer to load.
+    if not answer.more and len(printable("\n".join(whole)).encode()) <= budget:
+        return whole
+    return _selection(answer, _fitting(notes, budget // 2), budget)
+
+
+def _selection(answer: Matches, notes: list[str], budget: int) -> list[str]:
+    """The pieces that fit, whole, and then the places of the others."""
     room = budget - _cost(notes)
     places = [_place(piece) for piece in answer.pieces]
+    costs = [_cost([place]) for place in places]
+    unshown = sum(costs)
     blocks: list[str] = []
     shown: list[Piece] = []
     listed: list[str] = []
@@ -80,10 +95,8 @@ def _matches(answer: Matches, budget: int) -> list[str]:
         if any(_holds(outer, piece) for outer in shown):
             continue
         # The best piece may take all the room. The others leave some for a list of the rest.
-        kept = (
-            min(int(room * _LISTING_SHARE), _cost([*listed, *places[at + 1 :][:20]])) if at else 0
-        )
-        block = f"{_heading(piece)}\n{piece.text}\n"
+        kept = min(int(room * _LISTING_SHARE), unshown - costs[at]) if at else 0
+        block = _block(piece)
         if left > kept and (cost := _cost([block])) <= left - kept:
             shown.append(piece)
         elif not at and (members := _members(piece, left * 2 // 3)):
@@ -93,6 +106,7 @@ def _matches(answer: Matches, budget: int) -> list[str]:
             continue
         blocks.append(block)
         left -= cost
+        unshown -= costs[at]
     fitted = _fitting(listed, left)
     label = ["[Over the budget, so not shown:]"] if fitted else []
     omitted = len(listed) - len(fitted) + answer.more
@@ -102,6 +116,10 @@ def _matches(answer: Matches, budget: int) -> list[str]:
 def _holds(outer: Piece, inner: Piece) -> bool:
     within = outer.first_line <= inner.first_line and inner.last_line <= outer.last_line
     return outer.path == inner.path and within and not inner.uses
+
+
+def _block(piece: Piece) -> str:
+    return f"{_heading(piece)}\n{piece.text}\n"
 
 
 def _heading(piece: Piece) -> str:

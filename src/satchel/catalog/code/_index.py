@@ -93,8 +93,8 @@ class Index:
             if text != source(db, path):
                 _forget(db, path)
                 _add(db, path, text)
-            settled = abs(now - status.st_ctime_ns) > _SETTLING_NS
-            row = (path, stamp if settled else "", skipped)
+            age = min(abs(now - status.st_ctime_ns), abs(now - status.st_mtime_ns))
+            row = (path, stamp if age > _SETTLING_NS else "", skipped)
             db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", row)
 
 

@@ -1,10 +1,8 @@
 """Ranked and regular-expression search, a page at a time."""
 
-import math
-import re
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,13 +11,11 @@ from satchel.catalog.embedding import Embedder
 from satchel.catalog.ranking import Document, Ranker
 from satchel.catalog.tools._definitions import Tool, tool_from
 from satchel.errors import SatchelError
-from satchel.text.excerpts import one_line
+from satchel.text.excerpts import encodable, one_line
 
 _LONGEST_PATTERN = 500
-_PATTERN_SECONDS = 1.0
-# Compiling unrolls counted repeats, which nest, and has no time limit.
-_MOST_REPEATS = 100_000
-_REPEAT = re.compile(r"\{((?:[\d\s]|#.*\n)++)[,}]")  # a verbose pattern may hold comments
+_LONGEST_MATCHED = 10_000
+_PATTERN_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -58,20 +54,17 @@ class ToolIndex:
     ) -> Found:
         """The tools that match in any letter case: by name, then description, then parameters."""
         _check_page(limit, offset)
-        compiled = _compile(pattern)
+        is_match = _matcher(pattern)
         deadline = time.monotonic() + _PATTERN_SECONDS
         matches = []
-        try:
-            for at in self._on(server):
-                document = self._documents[at]
-                for place, text in enumerate((document.name, document.summary, document.details)):
-                    if (left := deadline - time.monotonic()) <= 0:
-                        raise TimeoutError
-                    if compiled.search(text, timeout=left):
-                        matches.append((place, at))
-                        break
-        except (TimeoutError, MemoryError):
-            raise SatchelError("the pattern takes too long to match; make it simpler") from None
+        for at in self._on(server):
+            if time.monotonic() > deadline:
+                raise SatchelError("the pattern takes too long to match; make it simpler")
+            document = self._documents[at]
+            for place, text in enumerate((document.name, document.summary, document.details)):
+                if is_match(text):
+                    matches.append((place, at))
+                    break
         page = [self.tools[at] for _, at in sorted(matches)[offset : offset + limit]]
         return Found(page, len(matches), offset, not matches, self.servers)
 
@@ -100,15 +93,16 @@ def _check_page(limit: int, offset: int) -> None:
         raise SatchelError("the limit must be at least 1, and the offset at least 0")
 
 
-def _compile(pattern: str) -> Any:
-    import regex
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    """Python's engine backtracks and can take years. Pydantic's, from Rust, is linear in time."""
+    from pydantic_core import SchemaError, SchemaValidator, core_schema
 
     if len(pattern) > _LONGEST_PATTERN:
         raise SatchelError(f"the pattern is longer than {_LONGEST_PATTERN} characters")
-    counts = (re.sub(r"#.*|\s", "", count) or "1" for count in _REPEAT.findall(pattern))
-    if math.prod(max(1, int(count)) for count in counts) > _MOST_REPEATS:
-        raise SatchelError("the pattern's counted repeats are too large; make it simpler")
+    schema = core_schema.str_schema(pattern=f"(?im){encodable(pattern)}", regex_engine="rust-regex")
     try:
-        return regex.compile(pattern, regex.IGNORECASE | regex.MULTILINE)
-    except (regex.error, RecursionError, ValueError, KeyError) as error:
-        raise SatchelError(f"{pattern!r} is not a regular expression: {error}") from None
+        validator = SchemaValidator(schema)
+    except SchemaError as error:
+        cause = str(error).strip().split("\n")[-1].rpartition("rror: ")[2]
+        raise SatchelError(f"{pattern!r} is not a usable regular expression: {cause}") from None
+    return lambda text: validator.isinstance_python(encodable(text[:_LONGEST_MATCHED]))
