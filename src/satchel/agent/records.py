@@ -1,0 +1,99 @@
+"""What a conversation leaves on disk: its history, its audit log and its commands' output.
+
+The first two are under `agent/ID`, out of the sandbox's sight. Output goes to the project's
+archive, where a command can search it. The provider's key is masked in all of them.
+"""
+
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from satchel import paths
+from satchel.agent import FOLDER_NAME
+from satchel.agent.provider import keys
+from satchel.engine import Engine
+from satchel.engine.log import mask
+from satchel.errors import SatchelError
+from satchel.memory.disk import FORMAT, digest, read_state, write_state
+from satchel.store.interface import StoreError
+from satchel.text.excerpts import encodable
+from satchel.text.jsonio import Json
+
+_ABOUT, _AUDIT = "about.json", "audit.jsonl"
+
+
+@dataclass(frozen=True)
+class About:
+    id: str
+    project: str
+    model: str
+    api: str
+    provider: str
+
+
+def find(project: str, start: str) -> About:
+    """The project's conversation whose id starts so; with no start, its latest."""
+    found = []
+    for file in (paths.home() / FOLDER_NAME).glob(f"*/{_ABOUT}"):
+        if file.parent.name.startswith(start):
+            with suppress(SatchelError, TypeError):
+                found.append((file.parent.stat().st_mtime, About(**read_state(file))))
+    own = [about for _, about in sorted(found, key=lambda f: f[0]) if about.project == project]
+    if not own or (start and len(own) > 1):
+        which = f" that start with {start!r}" if start else ""
+        raise SatchelError(f"this project has {len(own) or 'no'} agent conversations{which}")
+    return own[-1]
+
+
+class Records:
+    def __init__(self, about: About, engine: Engine, notify: Callable[[str], None]) -> None:
+        self.folder = paths.home() / FOLDER_NAME / about.id
+        self._engine, self._notify = engine, notify
+        write_state(self.folder / _ABOUT, asdict(about))
+
+    def safe(self, text: str) -> str:
+        return encodable(mask(text, keys()))
+
+    def load(self, label: str) -> list[Json]:
+        history: list[Json] = read_state(self._history(label)).get("history", [])
+        return history
+
+    def save(self, label: str, history: list[Json]) -> None:
+        try:
+            state = json.loads(self.safe(json.dumps({"label": label, "history": history})))
+            write_state(self._history(label), state)
+        except OSError as error:
+            self._notify(f"the conversation cannot be saved in {self.folder}: {error.strerror}")
+
+    def keep(self, label: str, text: str) -> str | None:
+        """Puts a text in the archive, and gives its path if that could be done."""
+        text = self.safe(text)
+        name = f"{digest(text)}.txt"
+        try:
+            self._engine.archive.keep({name: text.encode()})
+        except StoreError as error:
+            self._notify(str(error))
+            return None
+        with suppress(StoreError):  # the engine reports this
+            self._engine.store.own(label, self._engine.project, [name])
+        return str(Path(self._engine.archive.folder, name))
+
+    def audit(self, label: str, tool: str, command: str, began: float, **outcome: object) -> None:
+        time = datetime.fromtimestamp(began, UTC).isoformat(timespec="milliseconds")
+        entry = {"format": FORMAT, "time": time, "agent": label, "tool": tool, "command": command}
+        try:
+            with open(self.folder / _AUDIT, "a", encoding="ascii", opener=_private) as file:
+                file.write(self.safe(json.dumps(entry | outcome)) + "\n")
+        except OSError as error:
+            self._notify(f"the audit log cannot be written in {self.folder}: {error.strerror}")
+
+    def _history(self, label: str) -> Path:
+        return self.folder / (f"subagent-{digest(label)}.json" if "/" in label else "history.json")
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

@@ -1,0 +1,190 @@
+"""Puts one conversation's parts together: engine, provider, sandbox, servers and agents."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from satchel import models, paths, syntax
+from satchel.agent import prompt, records, subagents
+from satchel.agent.apis import APIS, usual_api
+from satchel.agent.budget import Budget
+from satchel.agent.code_mode import CodeMode
+from satchel.agent.loop import Agent, User
+from satchel.agent.model import Model
+from satchel.agent.provider import Provider
+from satchel.agent.records import About, Records
+from satchel.agent.sandbox import Bounds, Sandbox, obstacle
+from satchel.agent.shell import Shell
+from satchel.agent.tool import Result, Tool
+from satchel.catalog.skills import Library
+from satchel.context.items import Kind
+from satchel.engine import Engine
+from satchel.engine.home import keep_house, open_engine
+from satchel.errors import SatchelError
+from satchel.mcp import servers, toolbox
+from satchel.memory.disk import locked
+from satchel.settings import Settings
+from satchel.store.database import Database
+from satchel.text.rules import rules_in
+
+# Not `pin`: a pin speaks for the user.
+_SIDE_TOOLS = ("recall", "memory", "skill", "code")
+
+
+@dataclass(frozen=True)
+class Options:
+    root: Path
+    settings: Settings
+    own_settings: Settings  # the same, without the project's file
+    model: str | None = None
+    api: str | None = None
+    base_url: str | None = None
+    resume: str | None = None  # the start of an id; empty for the project's latest
+    mcp: Path | None = None
+    no_sandbox: bool = False
+    attended: bool = False  # someone is there to be asked
+
+
+class Session:
+    def __init__(
+        self,
+        id_: str,
+        options: Options,
+        user: User,
+        engine: Engine,
+        model: Model,
+        records: Records,
+        sandbox: Sandbox,
+        pool: servers.Pool,
+    ) -> None:
+        self.id, self.options, self.user, self.engine = id_, options, user, engine
+        self._model, self._records, self._sandbox, self._pool = model, records, sandbox, pool
+        self._limits = limits = options.settings.agent
+        self.subagents = subagents.Subagents(limits, self._subagent)
+        self.agent = self._agent(id_, False, Budget(limits.max_dollars), limits.max_steps)
+
+    async def run(self, text: str) -> str:
+        self.subagents.started = 0
+        return await self.agent.run(text)
+
+    def _agent(self, label: str, read_only: bool, budget: Budget, steps: int) -> Agent:
+        sandbox, records = self._sandbox, self._records
+        asks = not (sandbox.confined or self.options.no_sandbox)
+        shell = Shell(label, sandbox, records, self.user, read_only, asks)
+        tools = shell.tools() + self._side_tools(read_only)
+        # A server runs outside the sandbox, so nothing could keep its tools read-only.
+        if self._pool.tools and not read_only:
+            tools += CodeMode(self._pool, shell).tools()
+        tools += self.subagents.tools(label, budget, read_only)
+        system, history = prompt.system(sandbox, read_only), records.load(label)
+        return Agent(label, system, tools, self._model, budget, steps, records, self.user, history)
+
+    def _subagent(self, label: str, read_only: bool, budget: Budget) -> Agent:
+        agent = self._agent(label, read_only, budget, steps := self._limits.subagent_steps)
+        typed = (item.text for item in subagents.items_of(self.agent) if item.kind is Kind.TYPED)
+        rules = list(dict.fromkeys(rule for text in typed for rule in rules_in(text)))
+        agent.system += "\n\n" + prompt.subagent(rules, steps, subagents.REPORT_WORDS)
+        return agent
+
+    def _side_tools(self, read_only: bool) -> list[Tool]:
+        bounds = self._sandbox.bounds
+        # Code search reads outside the sandbox, so it would show source that the user has hidden.
+        hides_source = any(
+            path.is_relative_to(bounds.root) and (path.is_dir() or syntax.language(path.name))
+            for path in bounds.hidden
+        )
+        return [
+            _in_thread(tool)
+            for tool in toolbox.tools(bounds.root, self.id)
+            if tool.name in _SIDE_TOOLS
+            and (tool.read_only or not read_only)
+            and not (tool.name == "code" and hides_source)
+        ]
+
+
+@asynccontextmanager
+async def open_session(options: Options, user: User) -> AsyncIterator[Session]:
+    confined = _decide_confinement(options, user)
+    about, provider = _conversation(options)
+    _check_price(about.model, options, user)
+    entries = servers.load(options.mcp) if options.mcp else {}
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(provider.close)
+        engine = open_engine(options.settings, options.root, user.notify)
+        stack.callback(_close, engine)
+        paths.make_private(archive := Path(engine.archive.folder))
+        readable = [archive, *(skill.folder for skill in Library(options.root).skills)]
+        bounds = Bounds(options.root, options.settings.sandbox, readable)
+        folder = tempfile.TemporaryDirectory(prefix="satchel-", ignore_cleanup_errors=True)
+        sandbox = Sandbox(bounds, Path(stack.enter_context(folder)), confined)
+        kept = Records(about, engine, user.notify)
+        try:
+            stack.enter_context(locked(kept.folder, wait=False))
+        except OSError:
+            raise SatchelError(f"conversation {about.id} is open in another terminal") from None
+        quiet = stack.enter_context(Path(os.devnull).open("w"))  # noqa: SIM115
+        pool = await stack.enter_async_context(servers.open_pool(entries, errors=quiet))
+        for name, problem in pool.problems.items():
+            user.notify(f"the MCP server {name} is not available: {problem}")
+        model = Model(about.model, provider, engine, options.own_settings)
+        yield Session(about.id, options, user, engine, model, kept, sandbox, pool)
+
+
+def _decide_confinement(options: Options, user: User) -> bool:
+    if options.no_sandbox:
+        user.notify("the sandbox is OFF: commands can do whatever you can")
+        return False
+    if not (reason := obstacle()):
+        return True
+    if not options.attended:
+        raise SatchelError(
+            f"{reason}, and nobody is there to approve commands; --no-sandbox runs them unconfined"
+        )
+    user.notify(f"{reason}, so commands run unconfined and you are asked about each")
+    return False
+
+
+def _conversation(options: Options) -> tuple[About, Provider]:
+    project = paths.project_id(options.root)
+    earlier = None if options.resume is None else records.find(project, options.resume)
+    model = options.model or (earlier and earlier.model)
+    if not model:
+        raise SatchelError("name a model with --model")
+    api = options.api or (earlier.api if earlier else usual_api(model, bool(options.base_url)))
+    if api not in APIS:
+        raise SatchelError(f"unknown API {api!r}; choose from {', '.join(APIS)}")
+    provider = Provider(APIS[api], options.base_url)
+    if earlier and earlier.api != api:
+        raise SatchelError(f"conversation {earlier.id} is in the form of --api {earlier.api}")
+    if earlier and earlier.provider != provider.name and not options.base_url:
+        raise SatchelError(f"conversation {earlier.id} ran on --base-url {earlier.provider}")
+    id_ = earlier.id if earlier else os.urandom(8).hex()
+    return About(id_, project, model, api, provider.name), provider
+
+
+def _check_price(model: str, options: Options, user: User) -> None:
+    if models.describe(model, options.own_settings).dollars_per_million is not None:
+        return
+    if "max_dollars" in options.own_settings.agent.model_fields_set:
+        raise SatchelError(
+            f"{model} has no known price, so a limit in dollars cannot be kept; set input_price "
+            f'and output_price under [models."{model}"] in {paths.user_settings()}'
+        )
+    user.notify(f"{model} has no known price, so only the limits on steps hold")
+
+
+def _close(engine: Engine) -> None:
+    keep_house(engine)
+    if isinstance(engine.store, Database):
+        engine.store.close()
+
+
+def _in_thread(tool: toolbox.Tool) -> Tool:
+    async def run(**arguments: object) -> Result:
+        return Result(await asyncio.to_thread(tool.run, arguments))
+
+    return Tool(tool.name, tool.description, tool.schema, run)

@@ -1,0 +1,142 @@
+"""The agent at a terminal: replies go to stdout, and all else to stderr."""
+
+import asyncio
+import json
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+
+from satchel.agent import commands
+from satchel.agent.budget import StoppedError
+from satchel.agent.provider import keys
+from satchel.agent.session import Options, Session, open_session
+from satchel.agent.tool import Call
+from satchel.engine.log import mask
+from satchel.errors import SatchelError
+from satchel.text.excerpts import one_line, printable
+
+DONE, STOPPED, INTERRUPTED, TERMINATED = 0, 1, 130, 143
+
+
+class Terminal:
+    def __init__(self, attended: bool, say: Callable[[str], None]) -> None:
+        self._attended, self._say = attended, say
+        self._told: set[str] = set()
+
+    def show(self, label: str, text: str) -> None:
+        if "/" not in label:
+            print(printable(text), end="", flush=True)
+
+    def announce(self, label: str, call: Call) -> None:
+        arguments = call.arguments or {}
+        if call.name == "bash":
+            what = f"$ {arguments.get('command')}"
+        else:
+            what = f"{call.name} {json.dumps(arguments, ensure_ascii=False)}"
+        print(_who(label) + one_line(_clean(what), 160), file=sys.stderr, flush=True)
+
+    def notify(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            self._say(message)
+
+    def approves(self, label: str, command: str) -> bool | None:
+        if not self._attended:
+            return None
+        print(f"{_who(label)}{_clean(command)}\nRun this? [y/N] ", end="", file=sys.stderr)
+        try:
+            with _on(signal.SIGINT, signal.default_int_handler):
+                return input().strip().lower() in ("y", "yes")
+        except KeyboardInterrupt:
+            signal.raise_signal(signal.SIGINT)  # to the handler that stops the step
+        except EOFError:
+            pass
+        return False
+
+
+async def main(options: Options, task: str | None, say: Callable[[str], None]) -> int:
+    """The exit status."""
+    async with open_session(options, Terminal(options.attended, say)) as session:
+        status = await (_turn(session, task, say) if task else _converse(session, say))
+        for line in commands.spending(session):
+            say(line)
+        say(f"to go on: satchel agent --resume {session.id}")
+        return status
+
+
+async def _converse(session: Session, say: Callable[[str], None]) -> int:
+    if session.options.attended:
+        with suppress(ImportError):
+            import readline  # noqa: F401  (gives `input` its line editing)
+        say(f"{session.agent.model.name} in {session.options.root}; /help lists the commands")
+    status = DONE
+    while (text := _read(session.options.attended)) not in (None, "/exit", "/quit"):
+        try:
+            if command := commands.COMMAND.fullmatch(text or ""):
+                print(printable(commands.perform(session, command[1], command[2] or "")))
+            elif text:
+                status = await _turn(session, text, say)
+        except SatchelError as error:
+            say(str(error))
+        if status == TERMINATED:
+            return status
+    return DONE if session.options.attended else status
+
+
+async def _turn(session: Session, text: str, say: Callable[[str], None]) -> int:
+    loop, turn = asyncio.get_running_loop(), asyncio.create_task(session.run(text))
+    received = []
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        loop.call_soon_threadsafe(turn.cancel)
+
+    with _on(signal.SIGINT, stop), _on(signal.SIGTERM, stop):
+        await asyncio.wait([turn])
+    if signal.SIGTERM in received:
+        return TERMINATED
+    if turn.cancelled():
+        say("stopped")
+        return INTERRUPTED
+    try:
+        turn.result()
+    except StoppedError as error:
+        say(f"stopped: {error}")
+        return STOPPED
+    return DONE
+
+
+def _read(attended: bool) -> str | None:
+    """The next message; None at the end of the input."""
+    lines: list[str] = []
+    try:
+        with _on(signal.SIGINT, signal.default_int_handler):
+            while (line := input(("… " if lines else "> ") if attended else "")).endswith("\\"):
+                lines.append(line[:-1])
+    except KeyboardInterrupt:
+        print(file=sys.stderr)
+        return "" if attended else None
+    except EOFError:
+        return "\n".join(lines).strip() or None
+    except UnicodeDecodeError:
+        raise SatchelError("the input is not UTF-8 text") from None
+    return "\n".join([*lines, line]).strip()
+
+
+@contextmanager
+def _on(number: int, handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    before = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, before)
+
+
+def _who(label: str) -> str:
+    return f"[{printable(label.partition('/')[2])}] " if "/" in label else ""
+
+
+def _clean(text: str) -> str:
+    return printable(mask(text, keys()))

@@ -1,0 +1,46 @@
+"""A tool, a call of it, and its result."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from satchel.errors import SatchelError
+from satchel.mcp.toolbox import checked
+from satchel.text.jsonio import Json
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    id: str
+    name: str
+    arguments: Json | None  # None if the model's were not a JSON object
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A function that is cancelled may return what it has so far."""
+
+    name: str
+    description: str
+    schema: Json
+    function: Callable[..., Awaitable[Result]]
+    parallel: bool = False  # neighbouring calls of such tools run side by side
+
+
+async def answer(call: Call, tools: list[Tool]) -> Result:
+    """A mistake of the model's is a result like any other, so that it can try again."""
+    try:
+        tool = next((tool for tool in tools if tool.name == call.name), None)
+        if tool is None:
+            names = ", ".join(tool.name for tool in tools)
+            raise SatchelError(f"there is no tool {call.name!r}; you have {names}")
+        if call.arguments is None:
+            raise SatchelError("the arguments are not a JSON object")
+        return await tool.function(**checked(tool.schema, call.arguments))
+    except (SatchelError, OSError, ValueError) as error:
+        return Result(f"Error: {error}", failed=True)
