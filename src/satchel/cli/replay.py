@@ -13,6 +13,7 @@ from satchel.cli.common import AsJson, Mode, Set, load_settings, root_of, say
 from satchel.errors import SatchelError
 
 if TYPE_CHECKING:
+    from satchel.replay.player import Played, Recording
     from satchel.replay.transcripts import Run
     from satchel.settings import Settings
 
@@ -26,6 +27,14 @@ def replay(
         int | None,
         typer.Option(metavar="N", min=1, help="Print what the model would see at request N."),
     ] = None,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write the dashboard as one file, figures only."),
+    ] = None,
+    with_content: Annotated[
+        bool,
+        typer.Option("--with-content", help="Put messages and tool output in that file too."),
+    ] = False,
     mode: Mode = None,
     set_: Set = None,
 ) -> None:
@@ -34,33 +43,72 @@ def replay(
     It needs no key and no network, and stores nothing.
     """
     from rich.console import Console
-    from rich.progress import Progress
 
-    from satchel.replay import report, transcripts
-    from satchel.replay.player import Player
+    from satchel.replay import report
+    from satchel.replay.player import Recording
 
+    _check_html(html, with_content, show)
     settings = load_settings(root_of(None), mode, set_).settings
-    files = transcripts.find(paths) if paths else transcripts.own_transcripts()
     skipped: list[str] = []
-    notify = cache(say)
     if show:
-        return _show(_runs(files, skipped, not paths, lambda: None), show, settings)
-    played = []
-    errors = Console(stderr=True)
-    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
-        all_files = progress.add_task("Transcripts", total=len(files), visible=len(files) > 1)
-        this_run = progress.add_task("Requests")
-        for run in _runs(files, skipped, not paths, lambda: progress.advance(all_files)):
-            progress.reset(this_run, total=len(run.turns))
-            player = Player(run, settings, notify)
-            for _ in player.requests():
-                progress.advance(this_run)
-            played.append(player.played)
+        return _show(_runs(find(paths), skipped, not paths, lambda: None), show, settings)
+    recording = Recording(keeps_pages=with_content, originals={} if with_content else None)
+    played = play(find(paths), settings, skipped, not paths, recording if html else None)
+    if html:
+        from satchel.report import page
+
+        page.write_replay(html, recording, played[0].scripted)
+        holds = "messages, commands and tool output" if with_content else "figures only"
+        say(f"wrote {html}, which holds {holds}")
     if as_json:
         print(json.dumps(report.figures(played, skipped), indent=2))
     else:
         report.show(played, Console(highlight=False))
     return None
+
+
+def _check_html(html: Path | None, with_content: bool, show: int | None) -> None:
+    if with_content and not html:
+        raise SatchelError("--with-content needs --html FILE")
+    if html and show:
+        raise SatchelError("give only one of --html and --show")
+    # With FILE forgotten, the next word is a transcript, which must not be overwritten.
+    if html and html.suffix.lower() not in (".html", ".htm"):
+        raise SatchelError(f"--html {html}: give a file name that ends in .html")
+    if html and not html.parent.is_dir():
+        raise SatchelError(f"--html: there is no folder {html.parent}")
+
+
+def find(paths: list[Path] | None) -> list[Path]:
+    from satchel.replay import transcripts
+
+    return transcripts.find(paths) if paths else transcripts.own_transcripts()
+
+
+def play(
+    files: list[Path],
+    settings: "Settings",
+    skipped: list[str],
+    or_example: bool,
+    recording: "Recording | None",
+) -> list["Played"]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from satchel.replay.player import Player
+
+    played, notify = [], cache(say)
+    errors = Console(stderr=True)
+    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
+        all_files = progress.add_task("Transcripts", total=len(files), visible=len(files) > 1)
+        this_run = progress.add_task("Requests")
+        for run in _runs(files, skipped, or_example, lambda: progress.advance(all_files)):
+            progress.reset(this_run, total=len(run.turns))
+            player = Player(run, settings, notify, recording)
+            for _ in player.requests():
+                progress.advance(this_run)
+            played.append(player.played)
+    return played
 
 
 def _runs(

@@ -6,7 +6,8 @@ on both sides, so a run that Satchel leaves alone costs the same on both.
 """
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -16,9 +17,12 @@ from satchel.engine.checkpoints import merged
 from satchel.models import HOUR, Model, Usage
 from satchel.replay.lookups import LookUps
 from satchel.replay.transcripts import Run, Turn
-from satchel.settings import Settings
+from satchel.settings import Retention, Settings
 from satchel.store.archive import FOLDER_NAME, NoArchive
 from satchel.store.database import Database
+from satchel.store.interface import Receipt
+from satchel.store.trace import Page, Trace
+from satchel.text.excerpts import encodable
 from satchel.text.jsonio import Json
 from satchel.wire import WIRES
 from satchel.wire.base import Progress
@@ -60,15 +64,68 @@ class Played:
         return len(self.without.sizes)
 
 
+def file_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+@dataclass
+class Recording:
+    """Receipts and pages of played runs, in memory, for the reports to read as they read a store.
+
+    As when observing, the side without Satchel is the real one. A run's project is its file's name.
+    """
+
+    store: Database = field(default_factory=lambda: Database(None))
+    keeps_pages: bool = True
+    originals: dict[str, bytes] | None = None  # filled, if given
+    _names: Counter[str] = field(default_factory=Counter)
+
+    def name(self, run: Run) -> str:
+        """Claude Code keeps a subagent's run in `agent-ID.jsonl`, under its parent's session."""
+        stem = file_name(run.path).partition(".")[0]
+        subagent = run.session and stem.startswith("agent-")
+        name = encodable(f"{run.session}/{stem}" if subagent else run.session or stem)
+        self._names[name] += 1
+        return name if self._names[name] == 1 else f"{name} ({self._names[name]})"
+
+
+@dataclass(frozen=True)
+class _Archive(NoArchive):
+    originals: dict[str, bytes] | None
+
+    def keep(self, files: Mapping[str, bytes]) -> None:
+        if self.originals is not None:
+            self.originals.update(files)
+
+
+class _Store(Database):
+    """Holds each receipt back: the engine estimates the unmanaged side, and a transcript has it."""
+
+    held: tuple[Receipt, Mapping[str, Page]] | None = None
+
+    def add_receipt(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
+        self.held = receipt, pages
+
+
 class Player:
-    def __init__(self, run: Run, settings: Settings, notify: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        run: Run,
+        settings: Settings,
+        notify: Callable[[str], None],
+        recording: Recording | None = None,
+    ) -> None:
+        keeps_pages = bool(recording and recording.keeps_pages)
+        settings = settings.model_copy(update={"store": Retention(keep_views=keeps_pages)})
         if settings.context.mode == "observe":
             context = settings.context.model_copy(update={"mode": "manage"})
             settings = settings.model_copy(update={"context": context})
         self.run, self.settings = run, settings
         self.played = Played(run.path, run.client, run.scripted)
-        archive = NoArchive(str(paths.home() / FOLDER_NAME / "replay"))
-        self._store = Database(None)
+        self._recording, self._name = recording, recording.name(run) if recording else ""
+        folder = str(paths.home() / FOLDER_NAME / "replay")
+        archive = _Archive(folder, recording.originals if recording else None)
+        self._store = _Store(None)
         self._engine = Engine(settings, self._store, archive, "replay", notify)
         self._long_cache = any(turn.cache_write_1h for turn in run.turns)
         self._counted = [self._engine.measure(self._request(turn, 0)) for turn in run.turns]
@@ -87,12 +144,13 @@ class Player:
                 managed = self._managed(prepared, recorded, counted, model)
                 self._engine.record(prepared, Progress(managed))
                 self._add(turn, model, recorded, managed)
+                look_up = None
                 if look_ups.needed(prepared):
                     prompt = managed.prompt + _LOOK_UP.prompt
-                    self.played.managed.add(
-                        model, replace(_LOOK_UP, prompt=prompt, read=managed.prompt)
-                    )
+                    look_up = replace(_LOOK_UP, prompt=prompt, read=managed.prompt)
+                    self.played.managed.add(model, look_up)
                     self.played.look_ups += 1
+                self._record(model, recorded, managed, look_up)
                 last = turn.time, recorded.prompt
                 yield prepared
         finally:
@@ -105,6 +163,36 @@ class Player:
             side.sizes.append(usage.prompt)
         self.played.models.add(turn.model)
         self.played.compactions += turn.after_compaction
+
+    def _record(self, model: Model, recorded: Usage, managed: Usage, look_up: Usage | None) -> None:
+        held, self._store.held = self._store.held, None
+        if not (self._recording and held):
+            return
+
+        def receipt(without: Usage, usage: Usage) -> Receipt:
+            return replace(
+                held[0],
+                project=encodable(file_name(self.run.path)),
+                conversation=self._name,
+                observed=True,
+                tokens=usage.prompt,
+                unmanaged_tokens=without.prompt,
+                cache_read=without.read,
+                cache_written=without.written,
+                output=without.output,
+                cost=model.cost(usage),
+                unmanaged_cost=model.cost(without),
+            )
+
+        if look_up:
+            likely = replace(receipt(Usage(0), look_up), cut="", trace=Trace(look_up=True))
+            self._recording.store.add_receipt(likely, {})
+        # No transcript has the tools' definitions; the one in the request is ours.
+        pages = {
+            id_: replace(page, entries=tuple(e for e in page.entries if e.role != "tool"))
+            for id_, page in held[1].items()
+        }
+        self._recording.store.add_receipt(receipt(recorded, managed), pages)
 
     def _request(self, turn: Turn, unseen_head: int) -> Request:
         wire = WIRES[self.run.wire]

@@ -10,7 +10,7 @@ from rich.text import Text
 from satchel.context.items import Kind
 from satchel.engine import Prepared
 from satchel.engine.log import call_text
-from satchel.replay.player import Played, Side
+from satchel.replay.player import Played, Side, file_name
 from satchel.text.excerpts import printable
 
 ESTIMATE = (
@@ -99,20 +99,22 @@ def show(runs: list[Played], console: Console) -> None:
 
 
 def _name(run: Played) -> str:
-    return printable(run.path.replace("\\", "/").rpartition("/")[2])
+    return printable(file_name(run.path))
 
 
 def _cells(runs: list[Played]) -> list[str]:
     found = _figures(runs)
     without, managed, saved = found["without"], found["with"], found["saved_share"]
-    sizes = [f"{_short(without[unit])} → {_short(managed[unit])}" for unit in ("tokens", "peak")]
+    sizes = [f"{short(without[unit])} → {short(managed[unit])}" for unit in ("tokens", "peak")]
     if saved["dollars"] is None:
         return [f"{found['requests']:,}", *sizes, "no price", "-"]
     dollars = f"{without['dollars']:,.2f} → {managed['dollars']:,.2f}"
     return [f"{found['requests']:,}", *sizes, dollars, f"{round(100 * saved['dollars'])}%"]
 
 
-def _short(tokens: int) -> str:
+def short(tokens: int) -> str:
+    if tokens < 1e3:
+        return str(tokens)
     return f"{tokens / 1e6:,.1f}M" if tokens >= 1e6 else f"{tokens / 1e3:.0f}k"
 
 
@@ -124,7 +126,7 @@ def _chart(run: Played, width: int, height: int = 10) -> Text:
     chart = Text(f"{_name(run)}\nContext size by request: █ with Satchel, ░ without\n")
     for row in range(height, 0, -1):
         level = top * (row - 0.5) / height
-        chart.append(f"{_short(top * row // height) if row % 5 == 0 else '':>5} │")
+        chart.append(f"{short(top * row // height) if row % 5 == 0 else '':>5} │")
         for at in picks:
             solid, shaded = (side.sizes[at] >= level for side in (run.managed, run.without))
             chart.append("█" if solid else "░" if shaded else " ", "green" if solid else "dim")

@@ -1,0 +1,156 @@
+"""Finds the requests that missed the prompt cache, and the bytes that made them."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile, zip_longest
+from typing import NamedTuple
+
+from satchel.engine.log import _UNCACHED_HEAD
+from satchel.report.finding import Case, Finding, amount
+from satchel.report.records import sent
+from satchel.store.interface import Receipt
+from satchel.store.trace import Entry
+from satchel.text.excerpts import clip
+
+_SMALLEST_CACHED = 1_024
+_SURELY_WARM = 300  # seconds
+_REPEATED, _UNEXPLAINED, _ONE_BIG_MISS = 2, 3, 20_000
+_CLOCK = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d|\b1\d{9}")
+_CONTEXT_CHARS = 30
+_KEEP_IT_FIXED = (
+    "Keep the system prompt and tools the same, byte for byte, through a conversation; put what "
+    "changes in the newest message."
+)
+
+
+class _Miss(NamedTuple):
+    before: Receipt
+    request: Receipt
+
+    @property
+    def tokens(self) -> int:
+        return min(sent(self.before), sent(self.request)) - self.request.cache_read
+
+    @property
+    def head_changed(self) -> bool:
+        return self.before.trace.head != self.request.trace.head
+
+
+def broken_cache(case: Case) -> Iterator[Finding]:
+    misses = list(_misses(case))
+    named = [miss for miss in misses if miss.head_changed]
+    if len(named) >= _REPEATED or sum(miss.tokens for miss in named) >= _ONE_BIG_MISS:
+        before, after = (case.page(receipt.trace.head) for receipt in named[-1])
+        change = before and after and _change(before.entries, after.entries)
+        unseen = "the system prompt or the tools changed, and their text is no longer kept"
+        yield _finding(case, named, change or unseen, _remedy(change or ""))
+    # A cut, or a history that the client has shortened, is a rewrite by design.
+    others = [
+        miss
+        for miss in misses
+        if not miss.head_changed
+        and (miss.request.observed or not miss.request.cut)
+        and sent(miss.request) >= sent(miss.before)
+    ]
+    if len(others) >= _REPEATED and (change := _change_in_opening(case, others)):
+        yield _finding(case, others, change, _remedy(change))
+    elif len(others) >= _UNEXPLAINED:
+        yield _finding(case, others, *_unexplained(case))
+
+
+def _misses(case: Case) -> Iterator[_Miss]:
+    """A request follows the latest one of the step before it, which a rewind may put far back."""
+    latest: dict[tuple[str, int], Receipt] = {}
+    for request in case.requests:
+        if request.trace.side:
+            continue
+        before = latest.get((request.model, request.trace.step - 1))
+        latest[request.model, request.trace.step] = request
+        if before and request.time - before.time < _SURELY_WARM:
+            miss = _Miss(before, request)
+            if miss.tokens >= max(_SMALLEST_CACHED, sent(before) // 4):
+                yield miss
+
+
+def _finding(case: Case, misses: list[_Miss], why: str, remedy: str) -> Finding:
+    last, tokens = misses[-1].request, sum(miss.tokens for miss in misses)
+    model = case.model(last)
+    cause = (
+        f"{len(misses)} of {len(case.requests)} requests missed the cache, which cost about "
+        f"{amount(tokens * max(0, model.write - model.read), last)} extra; the latest was request "
+        f"{case.number(last)}. {why[0].upper()}{why[1:]}."
+    )
+    return Finding("cache", case.id, cause, remedy, tokens)
+
+
+def _remedy(change: str) -> str:
+    if _CLOCK.search(change):
+        return "That looks like a timestamp. Drop it, or move it to the newest message."
+    return _KEEP_IT_FIXED
+
+
+def _unexplained(case: Case) -> tuple[str, str]:
+    if not any(request.cache_read for request in case.requests):
+        return (
+            "the provider reported no cache read at all",
+            "Turn on prompt caching in the client or gateway, and look for a timestamp or an id "
+            "near the start of the prompt. A provider with no cache needs nothing done.",
+        )
+    return (
+        "nothing on record changed, so the client rewrote an earlier message or the provider "
+        "dropped its cache",
+        "Look for a hook or plug-in that edits the history, or a gateway that spreads requests "
+        "over several accounts. A transcript lacks the system prompt and tools; to have those "
+        "compared, work under `satchel run --mode observe`.",
+    )
+
+
+def _change_in_opening(case: Case, misses: list[_Miss]) -> str | None:
+    """On the OpenAI wires the system prompt opens the list, so each whole view has a copy."""
+    missed, change = {id(miss.request) for miss in misses}, None
+    opening, step, suspect = None, -1, False
+    for request in case.requests:
+        if request.trace.step <= step:
+            opening = None  # the client has begun again, as after its own compaction
+        step, suspect = request.trace.step, suspect or id(request) in missed
+        if (page := case.page(request.trace.page)) and not page.parent:
+            now = tuple(takewhile(lambda entry: entry.role == "system", page.entries))
+            if suspect and opening is not None:
+                change = _change(opening, now) or change
+            opening, suspect = now, False
+    return change
+
+
+def _change(before: tuple[Entry, ...], after: tuple[Entry, ...]) -> str | None:
+    """The first difference, in the order in which a provider reads a prompt."""
+    old, new = ({e.name: e.text for e in side if e.role == "tool"} for side in (before, after))
+    if old.keys() != new.keys():
+        added, gone = (
+            [f"{sign}{name}" for name in these if name not in those]
+            for sign, these, those in (("+", new, old), ("-", old, new))
+        )
+        return f"the list of tools changed ({clip(', '.join(added + gone), 200)})"
+    if list(old) != list(new):
+        return "the same tools came in another order"
+    for name, text in new.items():
+        if text != old[name]:
+            return f"the definition of {name} changed {_difference(old[name], text)}"
+    texts = (
+        [e.text for e in side if e.role != "tool" and not e.text.startswith(_UNCACHED_HEAD)]
+        for side in (before, after)
+    )
+    for first, second in zip_longest(*texts, fillvalue=""):
+        if first != second:
+            return f"the system prompt changed {_difference(first, second)}"
+    return None
+
+
+def _difference(old: str, new: str) -> str:
+    at = next(at for at, (a, b) in enumerate(zip_longest(old, new)) if a != b)
+    start = max(old.rfind("\n", 0, at) + 1, at - _CONTEXT_CHARS)
+
+    def around(text: str) -> str:
+        rest = text[at : at + _CONTEXT_CHARS]
+        return repr(text[start:at] + rest[:1] + rest[1:].partition("\n")[0])
+
+    return f"at character {at + 1:,}, from {around(old)} to {around(new)}"

@@ -1,0 +1,100 @@
+"""Checks the set-up. It runs no client and creates no store."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from satchel import settings
+from satchel.agent import sandbox
+from satchel.context import profiles
+from satchel.errors import SatchelError
+from satchel.launch.run import CLIENTS
+from satchel.report.records import Records
+from satchel.store.database import FILE_NAME, Database
+
+_LITTLE_SPACE = 200e6
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "note", "fail"]
+    detail: str
+
+
+def check_clients() -> Iterator[Check]:
+    """A missing client is no fault: the proxy and the library need none."""
+    for name, client in CLIENTS.items():
+        if program := shutil.which(name):
+            yield Check(name, "ok", program)
+        else:
+            yield Check(name, "note", f"not on PATH; `npm install -g {client.package}` installs it")
+
+
+def check_sandbox() -> Check:
+    if obstacle := sandbox.obstacle():
+        return Check("sandbox", "note", f"{obstacle}; only `satchel agent` needs one")
+    return Check("sandbox", "ok", "a trial command ran in it")
+
+
+def check_settings(root: Path, flags: Sequence[str]) -> tuple[Check, settings.Settings]:
+    """With a fault in them, the rest of the examination goes on under the defaults."""
+    try:
+        loaded = settings.load(root, flags)
+        if loaded.settings.context.profile != "auto":
+            profiles.named(loaded.settings.context.profile)
+    except SatchelError as error:
+        return Check("settings", "fail", str(error)), settings.Settings()
+    sources = ", ".join(dict.fromkeys(loaded.sources.values())) or "the defaults"
+    detail = f"mode {loaded.settings.context.mode}, from {sources}"
+    return Check("settings", "ok", detail), loaded.settings
+
+
+def check_store(home: Path) -> Iterator[Check]:
+    nearest = next(folder for folder in (home, *home.parents) if os.path.lexists(folder))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        remedy = "set SATCHEL_HOME to a folder of your own"
+        yield Check("store", "fail", f"{nearest} is not a folder that you can write; {remedy}")
+        return
+    yield from _check_database(home)
+    if (free := shutil.disk_usage(nearest).free) < _LITTLE_SPACE:
+        yield Check("store", "note", f"only {free / 1e6:,.0f} MB are free; try `satchel gc`")
+    if os.name == "posix" and nearest == home and home.stat().st_mode & 0o077:
+        yield Check("store", "note", f"other users can look into {home}; `chmod 700` it")
+    for aside in sorted(home.glob(f"{FILE_NAME}.damaged-*"))[:1]:
+        yield Check("store", "note", f"a damaged store was set aside; {aside} can be deleted")
+
+
+def _check_database(home: Path) -> Iterator[Check]:
+    with closing(Database(home)) as db:
+        records = Records(db)
+        if not records.exists:
+            yield Check("store", "ok", f"none yet; the first request makes it in {home}")
+            return
+        try:
+            with db.reading() as connection:
+                (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+            conversations, failures = records.conversations(), records.failures()
+        except SatchelError as error:
+            yield Check("store", "fail", str(error))
+            return
+    if verdict == "ok":
+        size = f"{_size(home) / 1e6:,.1f} MB"
+        yield Check("store", "ok", f"{home}: {len(conversations):,} conversation(s), {size}")
+    else:
+        yield Check("store", "fail", f"{db.path} is damaged; move it away to begin a new one")
+    if failures:
+        log = home / "satchel.log"
+        yield Check("engine", "note", f"failed on {failures:,} request(s), which still went: {log}")
+
+
+def _size(home: Path) -> int:
+    size = 0
+    for path in home.rglob("*"):
+        with suppress(OSError):
+            size += path.stat().st_size
+    return size

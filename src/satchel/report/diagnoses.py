@@ -1,0 +1,177 @@
+"""Reads traffic for waste. Each finding names a cause and a remedy."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from satchel.context.timing import Reason
+from satchel.errors import SatchelError
+from satchel.memory import files
+from satchel.memory.loading import loadable
+from satchel.models import HOUR
+from satchel.report import figures
+from satchel.report.cache_breaks import broken_cache
+from satchel.report.finding import Case, Finding
+from satchel.report.look_ups import costly_look_ups
+from satchel.report.records import Records, by_conversation, family, grouped, sent
+from satchel.settings import Settings
+from satchel.store.interface import Receipt
+from satchel.store.trace import Entry
+
+_JUMP = 10_000  # tokens from one tool in one request
+_UNUSED_TOKENS = 2_000
+_NAMED = 5
+
+
+def diagnose(records: Records, receipts: list[Receipt], settings: Settings) -> list[Finding]:
+    cases = [
+        Case(id_, group, records, settings) for id_, group in by_conversation(receipts).items()
+    ]
+    findings = [
+        replace(finding, project=case.receipts[0].project)
+        for case in cases
+        for diagnosis in (jumps, broken_cache, frequent_cuts, costly_look_ups)
+        for finding in diagnosis(case)
+    ]
+    findings += [*busy_subagents(receipts), *unused_tools(cases)]
+    return sorted(findings, key=lambda finding: -finding.tokens)
+
+
+def jumps(case: Case) -> Iterator[Finding]:
+    by_tool: dict[str, list[tuple[int, Receipt]]] = {}
+    for request in case.requests:
+        for tool, tokens in _arrived([request]).items():
+            if tokens >= _JUMP:
+                by_tool.setdefault(tool, []).append((tokens, request))
+    for tool, found in by_tool.items():
+        tokens, request = max(found, key=lambda jump: jump[0])
+        again = f", the largest of {len(found)} such jumps" if len(found) > 1 else ""
+        calls = [a.shown_tokens for a in request.trace.arrivals if a.tool == tool]
+        shown, who = sum(calls), f"{len(calls)} calls of {tool}" if len(calls) > 1 else tool
+        remedy = (
+            f"Have the agent ask {tool} for less: a range of lines, a narrower search, or output "
+            "piped through grep or `satchel distill`."
+        )
+        if 2 * shown <= tokens:
+            remedy += f" Managed by Satchel, this would have been {shown:,} tokens."
+        cause = f"{who} added {tokens:,} tokens at request {case.number(request)}{again}."
+        yield Finding("jump", case.id, cause, remedy, sum(size for size, _ in found))
+
+
+def frequent_cuts(case: Case) -> Iterator[Finding]:
+    """Looks at the busiest hour. Cuts that the user asked for do not count."""
+    cuts = [request for request in case.requests if request.cut not in ("", Reason.ASKED)]
+    hours = ([cut for cut in cuts if 0 <= cut.time - first.time < HOUR] for first in cuts)
+    busiest = max(hours, key=len, default=[])
+    if len(busiest) < figures.MANY_CUTS_AN_HOUR:
+        return
+    last = busiest[-1]
+    arrived = _arrived([r for r in case.requests if 0 <= last.time - r.time < HOUR])
+    head, kept = last.trace.categories.get("head", 0), sum(last.trace.categories.values())
+    if arrived and head < arrived.total():
+        tool = arrived.most_common(1)[0][0]
+        flood = f"Results brought {arrived.total():,} tokens in that hour: {_shares(arrived)}."
+        remedy = f"Have the agent ask {tool} for less, or give that work to a subagent."
+    elif 2 * head > kept:
+        flood = f"The system prompt and tools take {head:,} of the {kept:,} tokens left by a cut."
+        remedy = "Load fewer tools, or shorten the system prompt."
+    else:
+        flood = "Messages and the arguments of calls fill the window, more than results do."
+        remedy = "Put long material in files for the agent to search, and split the task."
+    if all(cut.cut in (Reason.PAYS, Reason.COLD) for cut in busiest):
+        remedy += " These cuts were made to save money; for fewer, raise clear_at_least."
+    else:
+        remedy += " If the model has room, raise max_context_tokens or compression_threshold."
+    verb = "would have come" if last.observed else "came"
+    cause = f"{len(busiest)} cuts {verb} within an hour, up to request {case.number(last)}. {flood}"
+    yield Finding("cuts", case.id, cause, remedy, arrived.total())
+
+
+def busy_subagents(receipts: list[Receipt]) -> Iterator[Finding]:
+    for parent, group in grouped(receipts, family).items():
+        share = figures.subagent_share(group) or 0
+        if share > figures.HIGH_SUBAGENT_SHARE:
+            agents: Counter[str] = Counter()
+            for receipt in group:
+                agents[receipt.conversation.partition("/")[2]] += sent(receipt)
+            del agents[""]
+            yield Finding(
+                "subagents",
+                parent,
+                f"{len(agents)} subagent(s) used {share:.0%} of the input tokens, "
+                f"{agents.total():,} in all: {_shares(agents)}.",
+                "Give each subagent a narrower question and the files to start from, so that they "
+                "do not all read the same code; or run them on a cheaper model.",
+                agents.total(),
+                group[0].project,
+            )
+
+
+def unused_tools(cases: list[Case]) -> Iterator[Finding]:
+    """By project, since one conversation is too little to judge a tool by."""
+    for project in dict.fromkeys(case.receipts[0].project for case in cases):
+        own = [case for case in cases if case.receipts[0].project == project and case.requests]
+        used = {a.tool for case in own for r in case.requests for a in r.trace.arrivals}
+        sizes: dict[str, int] = {}
+        carried: Counter[str] = Counter()
+        for case in own:
+            usual = Counter(request.trace.head for request in case.requests).most_common(1)[0][0]
+            head = case.page(usual)
+            for entry in head.entries if head else ():
+                if entry.role == "tool" and not _is_used(entry, used):
+                    sizes[entry.name] = entry.tokens
+                    carried[entry.name] += len(case.requests)
+        idle = Counter({n: sizes[n] for n in sizes if carried[n] >= figures.ENOUGH_REQUESTS})
+        if idle.total() >= _UNUSED_TOKENS:
+            requests = max(carried.values())
+            yield Finding(
+                "unused tools",
+                project,
+                f"{len(idle)} tool(s) were never called in {requests:,} requests, and their "
+                f"definitions take about {idle.total():,} tokens of each: {_shares(idle)}.",
+                "Turn those tools or their MCP servers off in the client, or have it load them on "
+                "demand with tool search.",
+                sum(size * carried[name] for name, size in idle.items()),
+            )
+
+
+def memory_problems(root: Path) -> Iterator[Finding]:
+    """Outside a repository only the folder's own file is read, since it may be a whole home."""
+    for name in files.names(root) if (root / ".git").exists() else [files.FILE_NAME]:
+        try:
+            problems = loadable(name, files.read(root, name))[1]
+        except SatchelError as error:
+            problems = [str(error)]
+        for problem in problems:
+            cause, over_limit, _ = problem.partition("; see `satchel memory tidy`")
+            remedy = (
+                "Run `satchel memory tidy`, or move entries to the memory of the module that they "
+                "concern."
+                if over_limit
+                else "Mend the file in an editor."
+            )
+            yield Finding("memory", name, f"{cause}.", remedy)
+
+
+def _is_used(definition: Entry, used: set[str]) -> bool:
+    """A namespace is one definition that holds several tools."""
+    holds_tools = '"type":"namespace"' in definition.text
+    return definition.name in used or (
+        holds_tools and any(f'"name":"{name}"' in definition.text for name in used)
+    )
+
+
+def _arrived(requests: list[Receipt]) -> Counter[str]:
+    """The tokens that each tool's results really added."""
+    tokens: Counter[str] = Counter()
+    for request in requests:
+        for arrival in request.trace.arrivals:
+            tokens[arrival.tool] += arrival.tokens if request.observed else arrival.shown_tokens
+    return +tokens
+
+
+def _shares(tokens: Counter[str]) -> str:
+    shares = [(name, size / tokens.total()) for name, size in tokens.most_common(_NAMED)]
+    named = [f"{name} {share:.0%}" for name, share in shares if share >= min(0.01, shares[0][1])]
+    return ", ".join(named) + f" and {len(tokens) - len(named)} more" * (len(tokens) > len(named))

@@ -1,0 +1,60 @@
+"""What a diagnosis reads, and what it gives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from satchel import models
+from satchel.report.figures import dollars
+from satchel.report.records import Records, thread
+from satchel.settings import Settings
+from satchel.store.interface import Receipt
+from satchel.store.trace import Page
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    where: str  # a conversation, a project or a file
+    cause: str
+    remedy: str
+    tokens: int = 0  # about how many are at stake; the largest are shown first
+    project: str = ""  # of the conversation; for a transcript, its file
+
+
+@dataclass(frozen=True)
+class Case:
+    """One conversation."""
+
+    id: str
+    receipts: list[Receipt]
+    records: Records
+    settings: Settings
+
+    @cached_property
+    def requests(self) -> list[Receipt]:
+        return thread(self.receipts)
+
+    def number(self, request: Receipt) -> int:
+        """As the dashboard counts, whatever period is being looked at."""
+        return self._whole.index(request) + 1
+
+    def page(self, id_: str) -> Page | None:
+        return self.records.page(self.id, id_)
+
+    def model(self, receipt: Receipt) -> models.Model:
+        return models.describe(receipt.model, self.settings)
+
+    @cached_property
+    def _whole(self) -> list[Receipt]:
+        # Whether a model's requests are numbered depends on all of them, so ours are added.
+        whole = self.records.receipts(self.id)
+        numbered = {(r.time, r.trace.page) for r in (*thread(whole), *self.requests)}
+        return [receipt for receipt in whole if (receipt.time, receipt.trace.page) in numbered]
+
+
+def amount(cost: float, receipt: Receipt) -> str:
+    """A cost, in dollars where the receipt's model has a price."""
+    if not receipt.dollars_per_million:
+        return f"{cost:,.0f} input tokens"
+    money = dollars(cost, receipt)
+    return f"${money:,.2f}" if money >= 0.1 else f"${money:.3f}"

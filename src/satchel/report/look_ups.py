@@ -1,0 +1,80 @@
+"""Finds where fetching hidden results back costs more than hiding them saves."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from satchel.report.finding import Case, Finding, amount
+from satchel.store.trace import Entry
+
+_OFTEN = 3
+
+
+def costly_look_ups(case: Case) -> Iterator[Finding]:
+    """By tool for what was shortened on entry; failing that, for the conversation as a whole."""
+    hidden = _hidden(case)
+    by_tool = list(_by_tool(case, hidden))
+    yield from by_tool or _as_a_whole(case, hidden)
+
+
+def _hidden(case: Case) -> dict[str, Entry]:
+    """What stood in the view for each archive file that was fetched."""
+    fetched = {name for r in case.requests for a in r.trace.arrivals for name in a.fetched}
+    hidden: dict[str, Entry] = {}
+    for page in case.records.pages(case.id).values() if fetched else ():
+        for entry in page.entries:
+            if entry.name and entry.original in fetched:
+                hidden[entry.original] = (
+                    entry if entry.why == "on entry" else hidden.get(entry.original, entry)
+                )
+    return hidden
+
+
+def _by_tool(case: Case, hidden: dict[str, Entry]) -> Iterator[Finding]:
+    saved: dict[str, float] = defaultdict(float)
+    spent: dict[str, float] = defaultdict(float)
+    fetches: Counter[str] = Counter()
+    carried = 0  # the requests that follow this one before the next cut
+    for request in reversed(case.requests):
+        model, arrivals = case.model(request), request.trace.arrivals
+        for arrival in arrivals:
+            rent = carried * model.read
+            saved[arrival.tool] += (arrival.tokens - arrival.shown_tokens) * (model.write + rent)
+            sources = (hidden[name] for name in arrival.fetched if name in hidden)
+            if tool := next((entry.name for entry in sources if entry.why == "on entry"), None):
+                fetches[tool] += 1
+                spent[tool] += arrival.shown_tokens * rent + (
+                    request.cost / len(arrivals)
+                    if request.trace.look_up
+                    else arrival.shown_tokens * model.write
+                )
+        carried = 0 if request.cut else carried + 1
+    for tool, times in fetches.items():
+        if times >= _OFTEN and spent[tool] > saved[tool]:
+            costs = [amount(cost[tool], case.requests[-1]) for cost in (spent, saved)]
+            yield Finding(
+                "look-ups",
+                case.id,
+                f"Shortened results of {tool} were fetched back {times} times. That cost about "
+                f"{costs[0]}, and shortening them saved about {costs[1]}.",
+                f'Set never_clear = ["{tool}"], or raise max_inline_tokens and '
+                "max_tool_output_lines.",
+                round(spent[tool] - saved[tool]),
+            )
+
+
+def _as_a_whole(case: Case, hidden: dict[str, Entry]) -> Iterator[Finding]:
+    look_ups = [receipt for receipt in case.receipts if receipt.trace.look_up]
+    spent = sum(receipt.cost for receipt in look_ups)
+    loss = sum(receipt.cost - receipt.unmanaged_cost for receipt in case.receipts)
+    if len(look_ups) >= _OFTEN and 0 < loss <= 2 * spent:
+        last, tools = look_ups[-1], ", ".join(sorted({entry.name for entry in hidden.values()}))
+        yield Finding(
+            "look-ups",
+            case.id,
+            f"{len(look_ups)} {'likely ' * last.observed}look-ups"
+            f"{f' of results from {tools}' * bool(tools)} cost about {amount(spent, last)}, and "
+            f"the conversation lost about {amount(loss, last)} against the client alone.",
+            "Raise working_set_tokens so that a cut keeps more, name the tools in never_clear, "
+            "or use --mode lossless for this kind of work.",
+            round(loss),
+        )

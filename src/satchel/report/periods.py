@@ -1,0 +1,24 @@
+"""Reads `--since` and `--until`."""
+
+import re
+from datetime import date, datetime, time
+
+from satchel.errors import SatchelError
+from satchel.models import HOUR
+from satchel.store.gc import DAY
+
+_UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
+
+
+def moment(text: str, now: float, end_of_day: bool = False) -> float:
+    """An age such as 7d, or a local date with or without a time."""
+    if age := re.fullmatch(r"(\d{1,6})([hdw])", text.strip().lower()):
+        return now - int(age[1]) * _UNITS[age[2]]
+    try:
+        if end_of_day and len(text) <= len("2026-01-31"):
+            return datetime.combine(date.fromisoformat(text), time.max).timestamp()
+        return datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError, OSError):
+        raise SatchelError(
+            f"cannot read the time {text!r}; write it as 12h, 7d, 4w or 2026-01-31"
+        ) from None

@@ -1,0 +1,130 @@
+"""`satchel stats`: the figures by group, as JSON and as tables."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from satchel.errors import SatchelError
+from satchel.replay.report import short
+from satchel.report.figures import NOTE, figures
+from satchel.report.records import family, grouped
+from satchel.store.interface import Receipt
+from satchel.text.excerpts import one_line, printable
+from satchel.text.jsonio import Json
+
+_PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
+_ROWS = 30
+
+
+def group_key(by: str) -> Callable[[Receipt], str]:
+    if by in _PERIODS:
+        return lambda receipt: time.strftime(_PERIODS[by], time.localtime(receipt.time))
+    if by == "project":
+        return lambda receipt: receipt.project
+    if by == "conversation":
+        return family
+    raise SatchelError(f"--by {by}: choose from project, conversation, {', '.join(_PERIODS)}")
+
+
+def stats(receipts: list[Receipt], by: str, failures: int) -> Json:
+    """The most recently used group comes first."""
+    groups = grouped(receipts, group_key(by))
+    names = sorted(groups, key=lambda name: -max(receipt.time for receipt in groups[name]))
+    return {
+        "note": NOTE,
+        "by": by,
+        "total": figures(receipts),
+        "groups": [{"name": name, **figures(groups[name])} for name in names],
+        "engine_failures": failures,
+    }
+
+
+def show(report: Json, console: Console) -> None:
+    total, groups = report["total"], report["groups"]
+    pair = "\nwithout → with"
+    savings = ("Requests", f"Tokens{pair}", f"Dollars{pair}", "Saved")
+    warnings = ("Turns", f"Peak{pair}", "First\ntoken", "Slope", "Cache\nhits")
+    for headings, cells in (
+        (savings, _savings),
+        ((*warnings, "Cuts an\nhour", "Sub-\nagents"), _warnings),
+    ):
+        rows = [(group["name"], [*cells(group)]) for group in groups[:_ROWS]]
+        rows += [("Total", [*cells(total)])] * (len(groups) > 1)
+        console.print(_table(report["by"], headings, rows, console.width))
+        console.print()
+    for line in _remarks(report):
+        console.print(Text(line))
+    console.print(Text(NOTE, "dim"))
+
+
+def _table(
+    by: str, headings: tuple[str, ...], rows: list[tuple[str, list[Text]]], width: int
+) -> Table:
+    table = Table(box=None, pad_edge=False)
+    taken = sum(
+        2 + max(*map(len, heading.split("\n")), *(len(cells[at]) for _, cells in rows))
+        for at, heading in enumerate(headings)
+    )
+    table.add_column(by.title(), overflow="ellipsis", no_wrap=True, max_width=max(8, width - taken))
+    for heading in headings:
+        table.add_column(heading, justify="right", no_wrap=True)
+    for at, (name, cells) in enumerate(rows, 1):
+        style = "bold" if at == len(rows) > 1 else ""
+        table.add_row(Text(printable(one_line(name, 200))), *cells, style=style)
+    return table
+
+
+def _savings(found: Json) -> Iterator[Text]:
+    yield Text(f"{found['requests']:,}")
+    yield _pair(found, "tokens", short)
+    priced = found["with"]["dollars"] is not None
+    yield _pair(found, "dollars", "{:,.2f}".format) if priced else Text("no price")
+    unit = "tokens" if found["saved_share"]["dollars"] is None else "dollars"
+    share, of = found["saved_share"][unit], " of tokens" * (unit == "tokens")
+    if share is None:
+        yield Text("-")
+    elif share < 0:
+        yield Text(f"LOSS ~{-share:.1%}{of}", "red")
+    else:
+        yield Text(f"~{share:.1%}{of}", "green")
+
+
+def _warnings(found: Json) -> Iterator[Text]:
+    yield Text(f"{found['turns']:,}")
+    yield _pair(found, "peak", short)
+    wait = found["first_token_seconds"]
+    yield Text(f"{wait['median']:.1f}s" if wait else "-")
+    for name, form in (
+        ("slope", "+,"),
+        ("cache_hit_rate", ".0%"),
+        ("cuts_per_hour", ".1f"),
+        ("subagent_share", ".0%"),
+    ):
+        value = "-" if found[name] is None else format(found[name], form)
+        # Cuts were not made where Satchel only observed.
+        value = "~" * (name == "cuts_per_hour" and "with" in found["estimated"]) + value
+        yield Text(f"! {value}", "yellow") if name in found["warnings"] else Text(value)
+
+
+def _pair(found: Json, unit: str, form: Callable[..., str]) -> Text:
+    sides = ("without", "with")
+    return Text(" → ".join("~" * (s in found["estimated"]) + form(found[s][unit]) for s in sides))
+
+
+def _remarks(report: Json) -> Iterator[str]:
+    total, groups = report["total"], report["groups"]
+    yield (
+        f"Cuts: {total['cuts']:,}. Look-ups: {total['look_ups']:,}. "
+        f"Summary calls: {total['summaries']:,}. Slope is input tokens added per request."
+    )
+    if len(groups) > _ROWS:
+        yield f"The total includes {len(groups) - _ROWS:,} older rows; --json lists them all."
+    if total["unpriced_requests"] and total["with"]["dollars"] is not None:
+        yield f"Dollars leave out {total['unpriced_requests']:,} request(s) with no known price."
+    if any(found["warnings"] for found in (total, *groups)):
+        yield "! is an early warning; `satchel doctor` looks for its cause."
+    if report["engine_failures"]:
+        yield f"Satchel has failed on {report['engine_failures']:,} request(s); see satchel.log."

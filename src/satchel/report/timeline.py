@@ -1,0 +1,57 @@
+"""The dashboard's data: a conversation in the list, and request by request. It holds no content."""
+
+from satchel.report.figures import dollars, figures
+from satchel.report.records import sent, thread
+from satchel.store.interface import Receipt
+from satchel.store.trace import CATEGORIES
+from satchel.text.jsonio import Json
+
+
+def listing(receipts: list[Receipt]) -> Json:
+    last = (thread(receipts) or receipts)[-1]
+    return {
+        "id": last.conversation,
+        "project": last.project,
+        "model": last.model,
+        "last": receipts[-1].time,
+        "receipts": len(receipts),
+        "figures": figures(receipts),
+    }
+
+
+def timeline(receipts: list[Receipt]) -> Json:
+    """The running bill is in dollars, or, with no price, in units of one fresh input token."""
+    priced = any(receipt.dollars_per_million for receipt in receipts)
+    numbered = {id(receipt) for receipt in thread(receipts)}
+    requests: list[Json] = []
+    bill = unmanaged_bill = 0.0
+    for receipt in receipts:
+        bill += dollars(receipt.cost, receipt) if priced else receipt.cost
+        unmanaged = receipt.unmanaged_cost
+        unmanaged_bill += dollars(unmanaged, receipt) if priced else unmanaged
+        if id(receipt) in numbered:
+            requests.append(_request(receipt))
+        if requests:
+            requests[-1] |= {"bill": round(bill, 6), "unmanaged_bill": round(unmanaged_bill, 6)}
+    return listing(receipts) | {"priced": priced, "requests": requests}
+
+
+def _request(receipt: Receipt) -> Json:
+    trace = receipt.trace
+    return {
+        "time": receipt.time,
+        "observed": bool(receipt.observed),
+        "tokens": receipt.tokens,
+        "unmanaged_tokens": receipt.unmanaged_tokens,
+        "categories": [trace.categories.get(name, 0) for name in CATEGORIES],
+        "cache_hits": round(receipt.cache_read / max(1, sent(receipt)), 4),
+        "output": receipt.output,
+        "cut": receipt.cut,
+        "look_up": trace.look_up,
+        "side": trace.side,
+        "user_spoke": trace.user_spoke,
+        "first_token_seconds": trace.first_token_seconds,
+        "arrivals": [[a.tool, a.tokens, a.shown_tokens] for a in trace.arrivals],
+        "head": trace.head,
+        "page": trace.page,
+    }

@@ -1,0 +1,42 @@
+"""Receipts written straight to the store, for figures that a test wants to fix exactly."""
+
+from contextlib import closing
+from dataclasses import fields, replace
+
+from satchel import paths
+from satchel.store.database import Database
+from satchel.store.interface import Receipt
+from satchel.store.trace import Trace
+
+START = 1_800_000_000.0
+_OF_TRACE = {field.name for field in fields(Trace)}
+
+
+def receipt(step=0, tokens=1_000, **given):
+    """The fields of the trace are given beside those of the receipt."""
+    trace = Trace(step=step, categories={"head": 100, "history": tokens - 100})
+    trace = replace(trace, **{name: given.pop(name) for name in _OF_TRACE & set(given)})
+    usual = Receipt(
+        time=START + 10 * step,
+        project="shop",
+        conversation="one",
+        model="claude-opus-4-5",
+        observed=False,
+        cut="",
+        tokens=tokens,
+        unmanaged_tokens=tokens,
+        cache_read=tokens,
+        cache_written=0,
+        output=0,
+        cost=tokens,
+        unmanaged_cost=tokens,
+        dollars_per_million=5.0,
+        trace=trace,
+    )
+    return replace(usual, **given)
+
+
+def store(*receipts, pages=None):
+    with closing(Database(paths.home())) as db:
+        for one in receipts:
+            db.add_receipt(one, {one.trace.page: pages[one.trace.page]} if pages else {})
