@@ -65,8 +65,24 @@ class ModelLimits(Section):
         return self
 
 
+# What each preset changes of the defaults below.
+PRESETS: dict[str, dict[str, Any]] = {
+    "careful": {"look_up_tokens": 6_000, "recent_tokens": 10_000, "max_file_lines": 2_000},
+    "balanced": {},
+    "lean": {
+        "look_up_tokens": 400,
+        "recent_tokens": 3_000,
+        "pack_tokens": 2_500,
+        "clear_at_least": 6_000,
+        "max_inline_tokens": 1_200,
+        "max_file_lines": 500,
+    },
+}
+
+
 class Context(Section):
     mode: Mode = "manage"
+    preset: Annotated[Literal["careful", "balanced", "lean"], BeforeValidator(_lower)] = "balanced"
     profile: Annotated[str, BeforeValidator(_lower)] = "auto"
     summary_model: str | None = None
     max_context_tokens: Window = 160_000
@@ -76,13 +92,20 @@ class Context(Section):
     buffer_share: Share = 0.1
     history_keep_rounds: Count = 10
     recent_tokens: Count = 6_000
-    working_set_tokens: Count = 24_000
+    working_set_tokens: Count = 40_000
+    look_up_tokens: Count = 2_000
+    pack_tokens: Count = 4_000
     clear_at_least: Count = 10_000
     never_clear: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
     shrink_on_entry: bool = True
     max_inline_tokens: Count = 2_000
     max_tool_output_lines: Count = 100
     max_file_lines: Count = 1_000
+
+    @model_validator(mode="before")
+    @classmethod
+    def _under_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return PRESETS.get(_lower(str(given.get("preset"))), {}) | given
 
     @property
     def is_lossless(self) -> bool:
@@ -174,7 +197,9 @@ class Loaded:
         """Each setting's name and value, and where the value came from."""
         for key, value in _flatten(self.settings.model_dump(mode="json")):
             if key[0] != "models" or key in self.sources:
-                yield ".".join(key), value, self.sources.get(key, "default")
+                preset = self.settings.context.preset
+                fallback = f"the {preset} preset" if key[-1] in PRESETS[preset] else "default"
+                yield ".".join(key), value, self.sources.get(key, fallback)
 
 
 def load(project: Path | None = None, flags: Sequence[str] = ()) -> Loaded:

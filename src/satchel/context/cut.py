@@ -17,8 +17,9 @@ from satchel.context.summary import Additions
 from satchel.settings import Context
 from satchel.text.excerpts import clip
 
-_PACK_TOKENS, _SMALLEST_PACK = 4_000, 400
-_USUAL_WORKING_SET = 12_000
+_SMALLEST_PACK = 400
+_USUAL_WORKING_SET = 4  # times `look_up_tokens`
+_WORKING_SET_SHARE = 0.6  # of what a cut may keep
 _ASKED_SCALE = 0.4  # a cut that the user asks for ends a phase, and goes deeper
 _FAILURE_TOKENS, _FAILURE_STEPS = 1_500, 30
 # The latest replies that were folded and that the user answered keep their opening.
@@ -57,6 +58,11 @@ class Brief:
     def profile(self) -> profiles.Profile:
         return profiles.for_cut(self.options.profile, self.steps)
 
+    @property
+    def working_set_tokens(self) -> int:
+        room = self.budget.goal - self.budget.head
+        return min(self.options.working_set_tokens, int(_WORKING_SET_SHARE * room))
+
     def ceiling(self, category: str) -> int:
         share = f"{category}_share"
         chosen = self.options if share in self.options.model_fields_set else self.profile
@@ -66,14 +72,16 @@ class Brief:
 def expected_size(steps: list[Step], budget: Budget, options: Context) -> int:
     """About what a cut would keep, without planning one."""
     spoken = sum(item.tokens for step in steps for item in step.inputs if item.kind in _SPOKEN)
-    chosen = options.recent_tokens + min(options.working_set_tokens, _USUAL_WORKING_SET)
-    return min(budget.head + spoken + chosen + _PACK_TOKENS // 2, budget.goal)
+    chosen = options.recent_tokens + min(
+        options.working_set_tokens, _USUAL_WORKING_SET * options.look_up_tokens
+    )
+    return min(budget.head + spoken + chosen + options.pack_tokens // 2, budget.goal)
 
 
 def plan(brief: Brief) -> tuple[Edits, Originals]:
     """The gentlest cut that reaches the budget's goal, or failing that, the gentlest that fits."""
     budget, options = brief.budget, brief.options
-    wanted = options.recent_tokens + options.working_set_tokens + _PACK_TOKENS
+    wanted = options.recent_tokens + brief.working_set_tokens + options.pack_tokens
     scale = min(1.0 if brief.focus is None else _ASKED_SCALE, (budget.goal - budget.head) / wanted)
     cut = _Cut(brief, scale).make()
     for _ in range(3):
@@ -113,9 +121,10 @@ class _Cut:
         self._keep_failures()
         self._keep_recent()
         self._keep_conclusions()
-        allowance = int(self.options.working_set_tokens * self.scale)
+        allowance = int(brief.working_set_tokens * self.scale)
+        price = 1 / (self.options.look_up_tokens * (1 if brief.focus is None else _ASKED_SCALE))
         working_set.choose(
-            self.selection, brief.chances, brief.profile, brief.focus or "", allowance
+            self.selection, brief.chances, brief.profile, brief.focus or "", allowance, price
         )
         self._write_folds()
         self._write_results()
@@ -299,7 +308,9 @@ class _Cut:
             brief.additions,
         )
         # The pack is the cheapest part of a view, so it is the last to shrink.
-        wanted = min(int(_PACK_TOKENS * min(1, 3 * self.scale)), brief.ceiling("history") // 2)
+        wanted = min(
+            int(self.options.pack_tokens * min(1, 3 * self.scale)), brief.ceiling("history") // 2
+        )
         allowance = max(wanted, int(_SMALLEST_PACK * self.squeeze))
         key = self.steps[min([place, *(step.number - 1 for step in self.open_turn[:1])])].key
         edits.notes[key] = pack(state, index, brief.search, allowance)

@@ -16,12 +16,11 @@ from satchel.context.profiles import Profile
 from satchel.context.selection import MARKER_TOKENS, Selection, category
 from satchel.text.terms import search_terms
 
-PRICE = 0.0003  # of a token, in look-ups
-_EDIT_WEIGHT = 8.0  # a missing line spoils an edit, where a missing name only delays a step
+_EDIT_WEIGHT = 6.0  # a missing line spoils an edit, where a missing name only delays a step
 _FOCUS_CHANCE = 0.5
 _NEARLY_WHOLE = 0.75  # an excerpt this large gives way to the whole result
 _GAP_TOKENS, _OUTLINE_LINE_TOKENS = 4, 16
-_IN_HAND_STEPS, _IN_HAND_SHARE = 10, 0.4
+_IN_HAND_STEPS, _IN_HAND_TOKENS = 10, 12_000
 _LISTED_STEPS = 40  # the pack can be relied on to list the calls of this many steps
 _OUTLINED_STEPS = 60  # a file edited longer ago is left to the pack
 
@@ -50,15 +49,21 @@ class _Ground:
 
 
 def choose(
-    selection: Selection, chances: Chances, profile: Profile, focus: str, allowance: int
+    selection: Selection,
+    chances: Chances,
+    profile: Profile,
+    focus: str,
+    allowance: int,
+    price: float,
 ) -> None:
+    """`price` is that of one token, in look-ups."""
     before = selection.total
-    _keep_files_in_hand(selection, chances, int(allowance * _IN_HAND_SHARE))
+    _keep_files_in_hand(selection, chances, min(allowance // 2, _IN_HAND_TOKENS))
     allowance -= selection.total - before
     names, lines = _in_view(selection)
     outlines = _outlines(selection, chances, int(allowance * profile.outline_share))
     terms = frozenset(term for term in search_terms(focus) if len(term) > 3 or not term.isascii())
-    ground, price = _Ground(selection, chances, profile, terms, outlines), PRICE
+    ground = _Ground(selection, chances, profile, terms, outlines)
     room = {kind: most - selection.spent[kind] for kind, most in selection.ceilings.items()}
     for _ in range(12 if allowance > MARKER_TOKENS else 0):
         choice = _Choice(price, set(names), set(lines))

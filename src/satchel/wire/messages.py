@@ -11,6 +11,7 @@ from satchel.wire import base
 from satchel.wire.base import Progress, Reading, Wire
 
 _THINKING = ("thinking", "redacted_thinking")
+_MOST_BREAKPOINTS = 4
 _SIGNATURE_CHARS_PER_TOKEN = 6
 _ERROR_TYPES = {400: "invalid_request_error", 403: "permission_error", 413: "request_too_large"}
 
@@ -76,18 +77,29 @@ class Messages(Wire):
         written = super().write(body, items, shown, guide)
         marks, kept = self._marks(body), self._marks(written)
         if len(kept) < len(marks) and not body.get("cache_control"):
-            self._mark_end(written["messages"], marks[-1])
+            self._mark_end(written["messages"], -1, marks[-1])  # its own block was hidden
+        if marks and sum(entry.item is not None for entry in shown) < len(items):
+            self._mark_opening(written, marks[0])
         return written
+
+    def _mark_opening(self, body: Json, mark: Json) -> None:
+        """The first message outlasts every cut, so a spare breakpoint saves writing it again."""
+        head = [*(body.get("tools") or ()), *self.blocks(body.get("system"))]
+        results = (b.get("content") for m in body["messages"] for b in self.blocks(m["content"]))
+        inner = [part for parts in results if isinstance(parts, list) for part in parts]
+        used = len(self._marks(body)) + sum("cache_control" in p for p in (body, *head, *inner))
+        if used < _MOST_BREAKPOINTS:
+            self._mark_end(body["messages"], 0, mark)
 
     def _marks(self, body: Json) -> list[Json]:
         contents = (m["content"] for m in body["messages"] if isinstance(m["content"], list))
         return [b["cache_control"] for blocks in contents for b in blocks if b.get("cache_control")]
 
-    def _mark_end(self, messages: list[Json], mark: Json) -> None:
-        """A breakpoint whose block was hidden moves to the end, unless one is there."""
-        if blocks := self.blocks(messages[-1]["content"]):
-            last = {"cache_control": mark, **blocks[-1]}
-            messages[-1] = {**messages[-1], "content": [*blocks[:-1], last]}
+    def _mark_end(self, messages: list[Json], at: int, mark: Json) -> None:
+        """Puts a breakpoint at the end of a message, unless one is there."""
+        if blocks := self.blocks(messages[at]["content"]):
+            last = {**blocks[-1], "cache_control": blocks[-1].get("cache_control") or mark}
+            messages[at] = {**messages[at], "content": [*blocks[:-1], last]}
 
     def patch(self, message: Json, entries: list[Shown]) -> Json:
         blocks, content = self.blocks(message["content"]), []
