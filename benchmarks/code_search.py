@@ -26,9 +26,10 @@ FUNCTIONS = 300
 
 
 def seconds(work, *args) -> float:
-    start = time.perf_counter()
+    """CPU time, children included, which other work on the machine disturbs least."""
+    start = sum(os.times()[:4])
     work(*args)
-    return time.perf_counter() - start
+    return sum(os.times()[:4]) - start
 
 
 def time_updates(label: str, ask, edited: list[Path], home: Path) -> None:
@@ -42,7 +43,7 @@ def time_updates(label: str, ask, edited: list[Path], home: Path) -> None:
         times.append(seconds(ask, name))
     first, update = times[0], median(times[1:])
     print(
-        f"{label}: first index {first:.2f} s, update {update:.3f} s, 1/{first / update:.0f} of it"
+        f"{label}: first index {first:.2f} s, update {update:.2f} s, 1/{first / max(update, 0.01):.0f} of it"
     )
 
 
