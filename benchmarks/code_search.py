@@ -42,9 +42,8 @@ def time_updates(label: str, ask, edited: list[Path], home: Path) -> None:
             file.write(f"\n\ndef {name}():\n    pass\n")
         times.append(seconds(ask, name))
     first, update = times[0], median(times[1:])
-    print(
-        f"{label}: first index {first:.2f} s, update {update:.2f} s, 1/{first / max(update, 0.01):.0f} of it"
-    )
+    ratio = first / max(update, 0.01)  # the clock ticks in hundredths
+    print(f"{label}: first index {first:.2f} s, update {update:.2f} s, 1/{ratio:.0f} of it")
 
 
 def compare_tokens(code: Codebase, sources: dict[str, str], chance: random.Random) -> None:
@@ -87,7 +86,7 @@ def main() -> None:
 
         def by_command(name):
             command = [sys.executable, "-m", "satchel", "code", "find", name]
-            subprocess.run(command, cwd=root, check=True, capture_output=True)
+            subprocess.run(command, cwd=root, check=True, stdout=subprocess.DEVNULL)
 
         time_updates("the command, with its start-up", by_command, edited, Path(scratch, "command"))
         time_updates("in one process", by_api, edited, Path(scratch, "api"))
