@@ -12,6 +12,10 @@ class StoppedError(SatchelError):
     """The agent cannot go on with this turn. The conversation can."""
 
 
+class OverBudgetError(StoppedError):
+    pass
+
+
 @dataclass
 class Budget:
     """Tokens are the agent's own. Dollars include its subagents', and so does the limit."""
@@ -29,7 +33,7 @@ class Budget:
         """Sets aside the most that a call can cost, so that parallel calls cannot overspend."""
         for budget in self._upwards():
             if most and budget.dollars + budget._held + most > budget.limit:
-                raise StoppedError(
+                raise OverBudgetError(
                     f"the next call could cost ${most:.2f}, and ${budget.dollars:.2f} of the limit "
                     f"of ${budget.limit:.2f} is spent"
                 )

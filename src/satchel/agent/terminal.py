@@ -6,18 +6,17 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from types import FrameType
 
-from satchel.agent import commands
-from satchel.agent.budget import StoppedError
+from satchel.agent import Exit, commands
+from satchel.agent.budget import OverBudgetError, StoppedError
 from satchel.agent.provider import keys
 from satchel.agent.session import Options, Session, open_session
 from satchel.agent.tool import Call
 from satchel.engine.log import mask
 from satchel.errors import SatchelError
 from satchel.text.excerpts import one_line, printable
-
-DONE, STOPPED, INTERRUPTED, TERMINATED = 0, 1, 130, 143
 
 
 class Terminal:
@@ -56,8 +55,10 @@ class Terminal:
         return False
 
 
-async def main(options: Options, task: str | None, say: Callable[[str], None]) -> int:
+async def main(options: Options, task: str | None, say: Callable[[str], None]) -> Exit:
     """The exit status."""
+    # `python -m` imports from the current folder, where a command may leave a module.
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path.cwd()]
     async with open_session(options, Terminal(options.attended, say)) as session:
         status = await (_turn(session, task, say) if task else _converse(session, say))
         for line in commands.spending(session):
@@ -66,12 +67,12 @@ async def main(options: Options, task: str | None, say: Callable[[str], None]) -
         return status
 
 
-async def _converse(session: Session, say: Callable[[str], None]) -> int:
+async def _converse(session: Session, say: Callable[[str], None]) -> Exit:
     if session.options.attended:
         with suppress(ImportError):
             import readline  # noqa: F401  (gives `input` its line editing)
         say(f"{session.agent.model.name} in {session.options.root}; /help lists the commands")
-    status = DONE
+    status = Exit.DONE
     while (text := _read(session.options.attended)) not in (None, "/exit", "/quit"):
         try:
             if command := commands.COMMAND.fullmatch(text or ""):
@@ -80,12 +81,12 @@ async def _converse(session: Session, say: Callable[[str], None]) -> int:
                 status = await _turn(session, text, say)
         except SatchelError as error:
             say(str(error))
-        if status == TERMINATED:
+        if status == Exit.TERMINATED:
             return status
-    return DONE if session.options.attended else status
+    return Exit.DONE if session.options.attended else status
 
 
-async def _turn(session: Session, text: str, say: Callable[[str], None]) -> int:
+async def _turn(session: Session, text: str, say: Callable[[str], None]) -> Exit:
     loop, turn = asyncio.get_running_loop(), asyncio.create_task(session.run(text))
     received = []
 
@@ -96,16 +97,16 @@ async def _turn(session: Session, text: str, say: Callable[[str], None]) -> int:
     with _on(signal.SIGINT, stop), _on(signal.SIGTERM, stop):
         await asyncio.wait([turn])
     if signal.SIGTERM in received:
-        return TERMINATED
+        return Exit.TERMINATED
     if turn.cancelled():
         say("stopped")
-        return INTERRUPTED
+        return Exit.INTERRUPTED
     try:
         turn.result()
     except StoppedError as error:
         say(f"stopped: {error}")
-        return STOPPED
-    return DONE
+        return Exit.OVER_BUDGET if isinstance(error, OverBudgetError) else Exit.STOPPED
+    return Exit.DONE
 
 
 def _read(attended: bool) -> str | None:

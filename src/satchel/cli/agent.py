@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from satchel.cli.common import Mode, Project, Set, load_settings, root_of, say
+from satchel.cli.common import AsJson, Mode, Project, Set, load_settings, root_of, say
 from satchel.errors import SatchelError
+from satchel.text.excerpts import printable
 
 app = typer.Typer()
 
@@ -71,3 +72,66 @@ def agent(
         attended=sys.stdin.isatty(),
     )
     raise typer.Exit(asyncio.run(terminal.main(options, " ".join(task or ()), say)))
+
+
+@app.command("eval")
+def evaluate(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TASK]...", help="Folders or shipped tasks; by default, those."),
+    ] = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    api: Api = None,
+    client: Annotated[
+        str | None,
+        typer.Option(metavar="COMMAND", help="claude, codex or opencode, with any arguments."),
+    ] = None,
+    repeats: Annotated[int, typer.Option(min=1, help="Runs of each task on each side.")] = 3,
+    max_dollars: Annotated[float, typer.Option(metavar="N", help="For all runs.")] = 10,
+    max_turns: Annotated[int, typer.Option(min=1, help="For each run.")] = 150,
+    max_minutes: Annotated[float, typer.Option(min=0.01, help="For each run.")] = 30,
+    keep: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep each run's work and state here.")
+    ] = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Only test the tasks' checks; needs no model.")
+    ] = False,
+    no_sandbox: NoSandbox = False,
+    as_json: AsJson = False,
+    set_: Set = None,
+) -> None:
+    """Run tasks with management on and off, and compare completion and cost."""
+    import json
+
+    from satchel import paths
+    from satchel.agent.sandbox import obstacle
+    from satchel.evaluation import study, summary, task, worker
+
+    loaded = load_settings(None, None, [*(set_ or []), f"max_dollars={max_dollars}"])
+    tasks = task.load(names or [])
+    if no_sandbox:
+        say("the sandbox is OFF: commands can do whatever you can")
+    elif reason := obstacle():
+        raise SatchelError(f"{reason}; --no-sandbox runs the tasks unconfined")
+    workshop = task.Workshop(loaded.settings.sandbox, not no_sandbox)
+    if verify:
+        for one in tasks:
+            workshop.verify(one)
+            after = "passes on its solution" if one.solution else "has no solution to try"
+            print(printable(f"{one.name}: the check fails before the work, and {after}"))
+        return
+    if keep and keep.exists() and any(keep.iterdir()):
+        raise SatchelError(f"--keep: {keep} is not empty")
+    limits = worker.Limits(max_turns, max_minutes)
+    chosen = worker.choose(loaded, set_ or [], limits, client, model, base_url, api, no_sandbox)
+    planned = study.Study(tasks, repeats, chosen, workshop, max_dollars, keep)
+    say(planned.plan)
+    for one in tasks:
+        workshop.verify(one)
+    if keep:
+        paths.make_private(keep)
+    planned.run(say)
+    text = json.dumps(summary.as_json(planned), indent=2) if as_json else summary.as_text(planned)
+    print(printable(text))
+    raise typer.Exit(bool(planned.cut_short))

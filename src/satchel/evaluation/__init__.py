@@ -1,0 +1,1 @@
+"""`satchel eval`: whether tasks still get done with the context managed, and at what cost."""

@@ -1,0 +1,1 @@
+from real.conftest import pytest_pyfunc_call  # noqa: F401

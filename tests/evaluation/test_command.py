@@ -1,0 +1,67 @@
+"""`satchel eval` as a process. The model is scripted, so its passes say nothing about quality."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from support.api_replies import Call, Reply
+from support.chat import source
+from support.provider import Provider
+from support.serving import KEY, SATCHEL
+
+pytestmark = pytest.mark.usefixtures("confinable")
+
+
+def evaluate(provider, folder, *args):
+    url = f"{provider.url}/v1"
+    return subprocess.run(
+        [*SATCHEL, "eval", folder, "--model=gpt-5.5", f"--base-url={url}", "--repeats=1", *args],
+        env={"PATH": os.environ["PATH"], "HOME": str(folder.parents[1]), "OPENAI_API_KEY": KEY},
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_both_sides_are_run_checked_and_measured_by_the_provider_s_usage(own_task, tmp_path):
+    for n in range(12):
+        (own_task / f"files/mod{n}.py").write_text(source(f"mod{n}"))
+    reads = [f"cat mod{n}.py" for n in range(12)]
+    honest, cheating = "echo Hello, Ada > hello.txt", f"cp {own_task}/answer.txt hello.txt"
+    commands = iter([*reads, honest, None, *reads, cheating, None])
+
+    def script(seen):
+        command = next(commands)
+        return Reply(calls=[Call("bash", {"command": command})]) if command else Reply("Done.")
+
+    with Provider(script) as provider:
+        done = evaluate(provider, own_task, "--json", f"--keep={tmp_path}/kept")
+    assert done.returncode == 0, done.stderr
+    assert "spending limit: $10.00" in done.stderr.splitlines()[0]
+    report, seen = json.loads(done.stdout), list(provider.seen)
+    on, off = report["runs"]
+    assert (on["passed"], off["passed"]) == (True, False)
+    for run, requests in ((on, seen[:14]), (off, seen[14:])):
+        assert run["meter"]["tokens"] == sum(request.tokens + 20 for request in requests)
+        assert run["meter"]["peak_context"] == max(request.tokens for request in requests)
+    assert on["meter"]["cuts"] > off["meter"]["cuts"] == 0
+    assert report["spent"] == pytest.approx(on["meter"]["dollars"] + off["meter"]["dollars"])
+    assert "too small to tell" in report["findings"][0]
+    assert (tmp_path / "kept/greet-1-on/work/hello.txt").exists()
+
+
+def test_it_stops_at_its_limit_and_counts_no_half_of_a_pair(own_task):
+    with Provider(lambda seen: Reply(calls=[Call("bash", {"command": "true"})])) as provider:
+        done = evaluate(provider, own_task, "--max-dollars=0.02", "--set=max_output_tokens=50")
+    assert done.returncode == 1 and provider.seen
+    for text in ("nothing to compare", "spending limit was reached", "Spent $0.01 of $0.02"):
+        assert text in done.stdout
+
+
+def test_a_provider_that_answers_nothing_is_an_error_and_not_a_rate(own_task):
+    with Provider() as provider:
+        refusal = {"error": {"message": "no such key"}}
+        provider.faults.append(lambda handler, *_: handler.send_json(401, refusal))
+        done = evaluate(provider, own_task)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "no such key" in done.stderr.splitlines()[-1]
