@@ -15,7 +15,7 @@ from satchel.context import chances
 from satchel.context.files import Files
 from satchel.context.items import Act, Kind, exchanges
 from satchel.context.passages import bare_line, contents
-from satchel.engine.log import Reader
+from satchel.engine.reader import Reader
 from satchel.text.terms import names_in
 from satchel.wire import WIRES
 
@@ -24,7 +24,7 @@ RECENT, AHEAD, EVERY = 5, 40, 10
 
 def steps_of(file):
     body = {"model": "", "messages": messages_of(file)}
-    log = Reader("fit").read(WIRES["messages"].read(body), ())
+    log = Reader("fit").read(WIRES["messages"], body)
     log.explain()
     return log.steps
 

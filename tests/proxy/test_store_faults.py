@@ -170,11 +170,11 @@ def test_two_processes_that_race_on_one_request_send_one_view(provider):
 def test_a_slow_request_does_not_hold_up_another(proxy, monkeypatch):
     entered, release, read = threading.Event(), threading.Event(), proxy.engine._reader.read
 
-    def slow_if_large(reading, secrets):
-        if "large" in reading.items[0].text:
+    def slow_if_large(wire, body, *more):
+        if "large" in str(body["messages"]):
             entered.set()
             assert release.wait(10)
-        return read(reading, secrets)
+        return read(wire, body, *more)
 
     monkeypatch.setattr(proxy.engine._reader, "read", slow_if_large)
     with ThreadPoolExecutor(1) as pool:

@@ -151,7 +151,9 @@ class Chat(History):
 
     def prepare(self, side=False):
         body = json.loads(json.dumps(self.body()))
-        request = Request(WIRES[self.wire], body, self.now, self.label, self.secrets, side)
+        request = Request(
+            WIRES[self.wire], body, self.now, self.label, self.secrets, side, frozen=True
+        )
         return self.engine.prepare(request)
 
     def send(self, reply=None):

@@ -9,7 +9,7 @@ from satchel.context.budget import Budget
 from satchel.context.chances import Chances
 from satchel.context.edits import Edits
 from satchel.context.files import Files
-from satchel.context.items import Act, Exchange, Item, Kind, Step, exchanges
+from satchel.context.items import SPOKEN, Act, Exchange, Item, Kind, Step, exchanges
 from satchel.context.originals import Originals
 from satchel.context.pack import State, open_failures, pack
 from satchel.context.selection import Selection
@@ -25,8 +25,7 @@ _FAILURE_TOKENS, _FAILURE_STEPS = 1_500, 30
 # The latest replies that were folded and that the user answered keep their opening.
 _OPENINGS, _OPENING_CHARS = 12, 200
 _TOO_SMALL_TO_SHORTEN = 200
-_SPOKEN = (Kind.TYPED, Kind.INSTRUCTION, Kind.SUMMARY, Kind.ASIDE)
-_USER_SIDE = (Kind.SYSTEM, Kind.OTHER_INPUT, *_SPOKEN)
+_USER_SIDE = (Kind.SYSTEM, Kind.OTHER_INPUT, *SPOKEN)
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Brief:
 
 def expected_size(steps: list[Step], budget: Budget, options: Context) -> int:
     """About what a cut would keep, without planning one."""
-    spoken = sum(item.tokens for step in steps for item in step.inputs if item.kind in _SPOKEN)
+    spoken = sum(step.spoken for step in steps)
     chosen = options.recent_tokens + min(
         options.working_set_tokens, _USUAL_WORKING_SET * options.look_up_tokens
     )

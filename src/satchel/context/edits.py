@@ -64,6 +64,9 @@ def view(steps: list[Step], edits: Edits) -> list[Shown]:
     bare = bool(edits.bare_through)
     for step in steps:
         folded = step.key in edits.folded
+        if folded and step.only_results and step.key not in edits.notes:
+            bare = bare and step.key != edits.bare_through
+            continue
         notes = [edits.preface, edits.opening] * (step.number == 0) + [
             edits.notes.get(step.key, "")
         ]

@@ -28,6 +28,9 @@ class Kind(IntEnum):
         return self <= Kind.OTHER_REPLY
 
 
+SPOKEN = (Kind.TYPED, Kind.INSTRUCTION, Kind.SUMMARY, Kind.ASIDE)
+
+
 class Media(NamedTuple):
     mime: str
     base64: str
@@ -48,6 +51,7 @@ class Item:
     unseen_tokens: int = 0  # what it costs beyond its text
     key: str = ""  # the hash of the log up to and including it
     tokens: int = 0
+    siblings: int = 1  # how many items its message has
 
 
 class Act(Enum):
@@ -126,6 +130,14 @@ class Step:
     reply: list[Item] = field(default_factory=list)
     inputs: list[Item] = field(default_factory=list)
     exchanges: list[Exchange] = field(default_factory=list)
+    explained: bool = False  # `exchanges` is filled in
+    spoken: int = 0  # tokens of what a cut leaves alone: messages and instructions
+    only_results: bool = True
+
+    def add(self, item: Item) -> None:
+        (self.reply if item.kind.from_model else self.inputs).append(item)
+        self.spoken += item.tokens * (item.kind in SPOKEN)
+        self.only_results &= item.kind <= Kind.RESULT
 
     def __iter__(self) -> Iterator[Item]:
         yield from self.reply

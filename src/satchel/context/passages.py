@@ -33,11 +33,13 @@ class Contents:
     defined: frozenset[str]
 
 
-_known: Recent[Contents] = Recent(1_500)
+_known: Recent[Contents] = Recent(2_500_000)  # characters
 
 
 def contents(item: Item) -> Contents:
-    return _known.get(item.key) or _known.put(item.key, contents_of(item.text))
+    return _known.get(item.key) or _known.put(
+        item.key, contents_of(item.text), len(item.text) + 200
+    )
 
 
 def contents_of(text: str) -> Contents:

@@ -5,6 +5,7 @@ a look-up is worth its tokens. Steps are weighed newest first and nothing counts
 several copies of a file the latest stays. If too much is worth keeping, the price goes up.
 """
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -20,7 +21,8 @@ _EDIT_WEIGHT = 6.0  # a missing line spoils an edit, where a missing name only d
 _FOCUS_CHANCE = 0.5
 _NEARLY_WHOLE = 0.75  # an excerpt this large gives way to the whole result
 _GAP_TOKENS, _OUTLINE_LINE_TOKENS = 4, 16
-_IN_HAND_STEPS, _IN_HAND_TOKENS = 10, 12_000
+_IN_HAND_STEPS, _IN_HAND_TOKENS = 10, 16_000
+_REQUEST_CHARS = 2_000
 _LISTED_STEPS = 40  # the pack can be relied on to list the calls of this many steps
 _OUTLINED_STEPS = 60  # a file edited longer ago is left to the pack
 
@@ -78,9 +80,19 @@ def choose(
 
 
 def _keep_files_in_hand(selection: Selection, chances: Chances, allowance: int) -> None:
-    """The files being edited stay whole, whatever the odds: the last copy and the edits since."""
-    for touches in sorted(chances.files.touches.values(), key=lambda touches: -touches[-1].step):
-        if not any(t.changes_files and chances.now - t.step < _IN_HAND_STEPS for t in touches):
+    """Whatever the odds, a file stays whole while it is being edited: its last copy and the edits
+    since. So does one that the latest request names and that was read for it but not yet edited.
+    """
+    asked = next((step for step in reversed(selection.steps) if step.holds(Kind.TYPED)), Step(0))
+    request = " ".join(
+        item.text[:_REQUEST_CHARS] for item in asked.inputs if item.kind is Kind.TYPED
+    )
+    for path, touches in sorted(chances.files.touches.items(), key=lambda pair: -pair[1][-1].step):
+        edited = max((touch.step for touch in touches if touch.changes_files), default=-math.inf)
+        due = edited <= asked.number < touches[-1].step and path.rpartition("/")[2] in request
+        if chances.now - edited >= _IN_HAND_STEPS and not (
+            due and chances.now - touches[-1].step < _OUTLINED_STEPS
+        ):
             continue
         whole = [
             t for t in touches if t.action.act is Act.WRITE or (t.shows_file and not t.action.span)

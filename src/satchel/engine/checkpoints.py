@@ -17,7 +17,7 @@ from satchel.engine.log import Log, digest
 from satchel.recent import Recent
 from satchel.store.interface import Store, StoreError
 
-_NEAREST = 64
+_NEAREST = 24
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,10 @@ class Checkpoints:
         self._layers: Recent[Layer] = Recent(1_000)
 
     def find(self, log: Log, label: str, use_store: bool = True) -> Past:
-        marks = [(key, step) for key, step in reversed(log.marks)]
-        for batch in (marks[:_NEAREST], marks[_NEAREST:]):
+        for batch in (slice(None, -_NEAREST - 1, -1), slice(-_NEAREST - 1, None, -1)):
             places = [
                 (own, key, step)
-                for key, step in batch
+                for key, step in log.marks[batch]
                 for own in self._keys(log, label, key, step, log.first_reply)
             ]
             stored = self._store.checkpoints([own for own, _, _ in places]) if use_store else {}

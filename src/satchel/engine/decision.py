@@ -65,7 +65,7 @@ class Decider:
         decided = replace(
             self.base,
             layers=tuple(one.id for one in layers),
-            summary=situation.summary,
+            summary=self.log.summary,
             meter=replace(meter, kept=kept, spent=meter.spent + moment.fee * bool(reason)),
             cut=reason or "",
             cold=moment.cold,
@@ -147,7 +147,11 @@ class Decider:
     def _moment(self, edits: Edits, cold: bool) -> Moment:
         situation, log, earlier = self.situation, self.log, self.situation.past.checkpoint
         model, last = situation.model, log.steps[-1]
-        meter, size, log_size = earlier.meter, self._size(edits), self._size(Edits())
+        meter, size, log_size = (
+            earlier.meter,
+            self._size(edits),
+            log.tokens + situation.request.unseen_head,
+        )
         if situation.opens:
             meter, cold = Meter(), True
         elif situation.past.step is None:

@@ -7,14 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from satchel.context import profiles
-from satchel.context.edits import Edits, view
 from satchel.context.items import Kind
 from satchel.context.originals import Originals
 from satchel.context.timing import Reason
 from satchel.engine import lessons, summaries, tracing, words
 from satchel.engine.checkpoints import Checkpoints, Past, merged
 from satchel.engine.decision import Decider, News
-from satchel.engine.log import Log, Reader, mask, reply_mark
+from satchel.engine.log import Log, mask, reply_mark
+from satchel.engine.reader import Reader
 from satchel.engine.remembering import Remembering
 from satchel.engine.situation import Decision, Request, Situation, unchanged
 from satchel.engine.tally import Tally, errand_receipt, receipt
@@ -80,10 +80,9 @@ class Engine:
     def prepare(self, request: Request) -> Prepared:
         """The request to send in place of the client's."""
         try:
-            reading = request.wire.read(request.body)
-            if reading is None or not reading.items:
+            log = self._read(request)
+            if log is None:
                 return Prepared(request, request.body)
-            log = self._reader.read(reading, request.secrets)
             past, healthy = self._find(log, request)
             situation = self._situation(request, log, past)
             side = request.side or (log.steps[-1].holds(Kind.ASIDE) and not request.refused_size)
@@ -145,8 +144,12 @@ class Engine:
 
     def measure(self, request: Request) -> int:
         """The size of the request as it came, by our count."""
-        reading = request.wire.read(request.body)
-        return self._reader.read(reading, request.secrets).size(Edits()) if reading else 0
+        log = self._read(request)
+        return log.tokens if log else 0
+
+    def _read(self, request: Request) -> Log | None:
+        lineage = request.label if request.frozen else None
+        return self._reader.read(request.wire, request.body, request.secrets, lineage)
 
     def _decide(self, situation: Situation, standing: Decision) -> Prepared:
         request, log, label = situation.request, situation.log, situation.request.label
@@ -218,7 +221,7 @@ class Engine:
         request, log, edits = situation.request, situation.log, merged(sent.layers)
         body = request.body
         if edits:
-            body = request.wire.write(body, log.reading.items, view(log.steps, edits), edits.guide)
+            body = request.wire.write(body, log.view(edits), edits.guide)
         return Prepared(
             request, body, situation, decision, log.size(edits) + request.unseen_head, side
         )
@@ -228,7 +231,7 @@ class Engine:
         try:
             if (erased := self.store.fact(ERASED)) not in (None, self._erased):
                 self._erased = erased
-                for cache in (self._checkpoints, self._decided, self._words):
+                for cache in (self._checkpoints, self._decided, self._words, self._reader):
                     cache.forget()
                 self._originals_checked.clear()
             return self._checkpoints.find(log, request.label), True
@@ -277,7 +280,7 @@ class Engine:
         self._tell(
             "failure",
             f"a request could not be managed ({type(error).__name__}) and went with no new edits; "
-            "the details are in satchel.log",
+            "the details are in the log",
         )
 
     def _tell(self, key: str, message: str) -> None:

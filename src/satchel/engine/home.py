@@ -1,5 +1,6 @@
 """An engine on the user's own store."""
 
+import gc as collector
 import logging
 import os
 import time
@@ -50,6 +51,10 @@ def warm_up(settings: Settings) -> None:
     """Loads the tokenizer and the price list, so that the first request need not."""
     count("satchel")
     models.describe("claude", settings)
+    # A request makes many objects and no cycles. Left alone, the collector would walk all that is
+    # loaded several times a request.
+    collector.freeze()
+    collector.set_threshold(50_000, 20, 20)
 
 
 def keep_house(engine: Engine) -> None:

@@ -1,7 +1,6 @@
 """A request with all that is known about it, and what goes out if nothing new is decided."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from satchel.context.edits import Edits
 from satchel.context.items import Kind
@@ -23,6 +22,7 @@ class Request:
     side: bool = False  # counting or compaction: the stored edits and no new ones
     provider: str = ""  # lessons about a model hold for one provider
     unseen_head: int = 0  # tokens of system prompt and tools that a transcript does not record
+    frozen: bool = False  # nobody will change `body`, so the engine may hold on to it
     runs_errands: bool = False  # the door can make a summary call
     # The engine sets the rest, when it comes back to a request.
     answers: tuple[str | None, ...] = ()  # to summary calls; None where one failed
@@ -43,23 +43,18 @@ class Situation:
     @property
     def search(self) -> str:
         if self.recall_tool:
-            return f"call {self.recall_tool} with its path, or with some words"
+            return f"call {self.recall_tool} with its path, and any words to look for"
         return f"grep -rn WORD {self.folder}"
 
     @property
     def conversation(self) -> str:
         return self.request.label or self.log.name(self.log.first_reply)
 
-    @cached_property
-    def summary(self) -> str:
-        items = reversed(self.log.reading.items)
-        return next((item.key for item in items if item.kind is Kind.SUMMARY), "")
-
     @property
     def compacted(self) -> bool:
         """Whether the log holds a summary by the client that is new to us."""
-        seen = len(self.log.steps) > 1 and self.summary == self.past.checkpoint.summary
-        return bool(self.summary) and not seen
+        seen = len(self.log.steps) > 1 and self.log.summary == self.past.checkpoint.summary
+        return bool(self.log.summary) and not seen
 
     @property
     def opens(self) -> bool:

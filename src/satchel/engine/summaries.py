@@ -65,7 +65,7 @@ def consult(
         shown.append(
             Shown(None, summary.prompt(brief.steps, min(room, _RECORD_TOKENS), focus, problems))
         )
-        return wire.write(body, situation.log.reading.items, shown, sent.guide), None
+        return wire.write(body, shown, sent.guide), None
     answer = min(_ANSWER_TOKENS, model.window // 4)
     room = int(0.9 * (model.window - answer) / max(ratio, model.tokens_per_count))
     question = summary.prompt(brief.steps, min(room, _RECORD_TOKENS), focus, problems)

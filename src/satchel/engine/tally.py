@@ -86,6 +86,10 @@ class Tally:
                 if tokens <= _SAFE_TO_RESUME * situation.model.window:
                     del self.outgrown[label]
 
+    def forget_histories(self) -> None:
+        with self._lock:
+            self.outgrown.clear()
+
     def fail(self) -> None:
         with self._lock:
             self.failures += 1

@@ -35,11 +35,14 @@ def trace(
     log.explain(steps[0].number)
     owners = {item: e for e in exchanges(steps) for item in (e.call, e.result)}
     shown = view(steps, Edits(texts=edits.texts, notes=edits.notes) if extends else edits)
+    shown = shown if extends else shown[len(log.system_items) :]
     sizes = Counter(before.categories if extends else {})
     for piece in shown:
         owner = owners.get(piece.item) if piece.item else None
-        sizes[category(owner) if owner else "history"] += _size(log, piece)
-    sizes["head"] = log.head_tokens + situation.request.unseen_head + log.reader.count(edits.guide)
+        sizes[category(owner) if owner else "history"] += log.size_of(piece)
+    sizes["head"] = (
+        log.fixed_tokens + situation.request.unseen_head + log.meanings.size(edits.guide)
+    )
     page = digest(log.key, log.frames[-1], *now.layers)
     head = digest(log.head_key, edits.guide)
     pages = {page: Page(before.page if extends else "", tuple(_entries(log, shown, owners, edits)))}
@@ -60,17 +63,9 @@ def trace(
     ), pages
 
 
-def _size(log: Log, piece: Shown) -> int:
-    return (
-        piece.item.tokens
-        if piece.item and piece.text is None
-        else log.reader.count(piece.text or "")
-    )
-
-
 def _arrival(log: Log, exchange: Exchange, edits: Edits, folder: str, ratio: float) -> Arrival:
     result = exchange.result
-    sizes = result.tokens, _size(log, Shown(result, edits.texts.get(result.key)))
+    sizes = result.tokens, log.size_of(Shown(result, edits.texts.get(result.key)))
     fetched = (
         _ARCHIVE_FILE.findall(exchange.call.text) if entry.reads_archive(exchange, folder) else []
     )
@@ -88,7 +83,7 @@ def _entries(
         if item is None:
             index = _ARCHIVE_FILE.search(text or "")
             yield Entry(
-                "satchel", "", text or "", _size(log, piece), original=index[0] if index else ""
+                "satchel", "", text or "", log.size_of(piece), original=index[0] if index else ""
             )
             continue
         why = (
@@ -101,7 +96,7 @@ def _entries(
         name = owners[item].call.name if item in owners else ""
         text = item.text if text is None else text
         yield Entry(
-            item.kind.name.lower(), name, text, _size(log, piece), why, files.get(item.key, "")
+            item.kind.name.lower(), name, text, log.size_of(piece), why, files.get(item.key, "")
         )
 
 
@@ -109,5 +104,7 @@ def _head(log: Log, guide: str) -> Iterator[Entry]:
     for part in filter(None, log.reading.head):
         tool, text = _TOOL_NAME.match(part), encodable(mask(part, log.secrets))
         yield Entry("tool" if tool else "system", tool[1] if tool else "", text, count(text))
+    for item in log.system_items:
+        yield Entry("system", "", encodable(mask(item.text, log.secrets)), item.tokens)
     if guide:
         yield Entry("satchel", "", guide, count(guide))

@@ -173,8 +173,7 @@ class Satchel:
 
     def _prepare(self, request: engine.Request) -> engine.Prepared:
         make_room(self._storage)
-        with self._engine.tally._lock:  # only a launcher reads this list, and here it would grow
-            self._engine.tally.outgrown.clear()
+        self._engine.tally.forget_histories()  # only a launcher reads them, and they would grow
         secrets = (*request.secrets, *self._secrets)
         state = self._engine.prepare(replace(request, label=self._conversation, secrets=secrets))
         if _hides_with_no_way_back(state) and not self._warned.is_set():

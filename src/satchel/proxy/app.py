@@ -83,6 +83,7 @@ class Proxy:
             keys_in(headers.items()),
             side,
             relay.upstream.name,
+            frozen=True,
             runs_errands=True,
         )
         return self.engine.prepare(request)

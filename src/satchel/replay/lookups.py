@@ -12,38 +12,51 @@ _TELLING_LINE = 20
 
 
 class LookUps:
-    """A reply needs a look-up if its calls reuse a name or a line that was no longer in view."""
+    """A reply needs a look-up if its calls reuse a name or a line that was no longer in view.
+
+    The look-up fetches the latest pieces that hold them, and those stay until the next cut.
+    """
 
     def __init__(self) -> None:
         self._calls: dict[str, str] = {}
+        self._fetched: list[Item] = []
 
-    def needed(self, prepared: Prepared) -> bool:
-        """Judges the newest reply in this request by the view that it answered."""
+    @property
+    def carried(self) -> int:
+        return sum(item.tokens for item in self._fetched)
+
+    def after_cut(self) -> None:
+        self._fetched = []
+
+    def fetch(self, prepared: Prepared) -> int:
+        """The tokens that the newest reply in this request would have had to fetch first."""
         situation = prepared.situation
         if not situation or situation.past.step != len(situation.log.steps) - 2:
-            return False
+            return 0
         *earlier, last = situation.log.steps
         edits = merged(situation.past.layers)
-        calls = "\n".join(self._text(item) for item in last.reply if item.kind is Kind.CALL)
+        calls = [item for item in last.reply if item.kind is Kind.CALL]
         if not (calls and (edits.texts or edits.folded)):
-            return False
-        lines = {line.strip().lstrip("+-").strip() for line in calls.split("\n")}
-        facts = names_in(calls) | {line for line in lines if len(line) >= _TELLING_LINE}
-        shown = view(earlier, edits)
-        seen = "\n".join(
-            self._text(item) if item and text is None else text or "" for item, text, _ in shown
-        )
-        # Only free text counts: a call's own field names and options repeat without being needed.
-        missing = [
-            fact for fact in facts if fact not in seen and not self._is_field(fact, last.reply)
+            return 0
+        shown = [
+            self._text(i) if i and text is None else text or ""
+            for i, text, _ in view(earlier, edits)
         ]
-        whole = "\n".join(self._text(item) for step in earlier for item in step) if missing else ""
-        return any(fact in whole for fact in missing)
+        seen = "\n".join([*shown, *map(self._text, self._fetched)])
+        missing, before = {fact for fact in self._facts(calls) if fact not in seen}, self.carried
+        for item in (item for step in reversed(earlier) for item in step) if missing else ():
+            if found := {fact for fact in missing if fact in self._text(item)}:
+                self._fetched.append(item)
+                missing -= found
+        return self.carried - before
 
-    def _is_field(self, fact: str, reply: list[Item]) -> bool:
-        calls = [item for item in reply if item.kind is Kind.CALL]
+    def _facts(self, calls: list[Item]) -> set[str]:
+        """Only free text counts: a call's own field names repeat without being needed."""
+        text = "\n".join(map(self._text, calls))
+        lines = {line.strip().lstrip("+-").strip() for line in text.split("\n")}
+        facts = names_in(text) | {line for line in lines if len(line) >= _TELLING_LINE}
         fields = {name for call in calls for name in (call.name, *arguments(call.args))}
-        return fact.partition(":")[0] in fields
+        return {fact for fact in facts if fact.partition(":")[0] not in fields}
 
     def _text(self, item: Item) -> str:
         if item.kind is not Kind.CALL:

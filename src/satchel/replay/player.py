@@ -28,7 +28,7 @@ from satchel.wire import WIRES
 from satchel.wire.base import Progress
 
 _USUAL_HEAD = 12_000  # tokens of system prompt and tools, where no usage tells
-_LOOK_UP = Usage(prompt=1_500, written=1_500, output=100)  # beside re-reading the view
+_LOOK_UP_OUTPUT = 100
 
 
 @dataclass
@@ -143,11 +143,19 @@ class Player:
                 prepared = self._engine.prepare(self._request(turn, unseen))
                 managed = self._managed(prepared, recorded, counted, model)
                 self._engine.record(prepared, Progress(managed))
+                carried = round(look_ups.carried * self._ratio)
+                fetched, look_up = round(look_ups.fetch(prepared) * self._ratio), None
+                if prepared.decision and prepared.decision.checkpoint.cut:
+                    look_ups.after_cut()
+                    carried = 0
+                managed = replace(
+                    managed, prompt=managed.prompt + carried, read=managed.read + carried
+                )
                 self._add(turn, model, recorded, managed)
-                look_up = None
-                if look_ups.needed(prepared):
-                    prompt = managed.prompt + _LOOK_UP.prompt
-                    look_up = replace(_LOOK_UP, prompt=prompt, read=managed.prompt)
+                if fetched:
+                    look_up = Usage(
+                        managed.prompt + fetched, managed.prompt, fetched, _LOOK_UP_OUTPUT
+                    )
                     self.played.managed.add(model, look_up)
                     self.played.look_ups += 1
                 self._record(model, recorded, managed, look_up)
@@ -207,7 +215,9 @@ class Player:
         else:
             body["instructions"] = turn.system
         label = self.run.session or "replay"
-        return Request(wire, body, turn.time, label, side=turn.compaction, unseen_head=unseen_head)
+        return Request(
+            wire, body, turn.time, label, side=turn.compaction, frozen=True, unseen_head=unseen_head
+        )
 
     def _calibrate(self) -> tuple[float, int]:
         """The provider's tokens for each of ours, and its tokens that every request starts with."""

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile, zip_longest
+from itertools import zip_longest
 from typing import NamedTuple
 
-from satchel.engine.log import _UNCACHED_HEAD
+from satchel.engine.reader import UNCACHED_HEAD
 from satchel.report.finding import Case, Finding, amount
 from satchel.report.records import sent
 from satchel.store.interface import Receipt
@@ -52,9 +52,7 @@ def broken_cache(case: Case) -> Iterator[Finding]:
         and (miss.request.observed or not miss.request.cut)
         and sent(miss.request) >= sent(miss.before)
     ]
-    if len(others) >= _REPEATED and (change := _change_in_opening(case, others)):
-        yield _finding(case, others, change, _remedy(change))
-    elif len(others) >= _UNEXPLAINED:
+    if len(others) >= _UNEXPLAINED:
         yield _finding(case, others, *_unexplained(case))
 
 
@@ -105,22 +103,6 @@ def _unexplained(case: Case) -> tuple[str, str]:
     )
 
 
-def _change_in_opening(case: Case, misses: list[_Miss]) -> str | None:
-    """On the OpenAI wires the system prompt opens the list, so each whole view has a copy."""
-    missed, change = {id(miss.request) for miss in misses}, None
-    opening, step, suspect = None, -1, False
-    for request in case.requests:
-        if request.trace.step <= step:
-            opening = None  # the client has begun again, as after its own compaction
-        step, suspect = request.trace.step, suspect or id(request) in missed
-        if (page := case.page(request.trace.page)) and not page.parent:
-            now = tuple(takewhile(lambda entry: entry.role == "system", page.entries))
-            if suspect and opening is not None:
-                change = _change(opening, now) or change
-            opening, suspect = now, False
-    return change
-
-
 def _change(before: tuple[Entry, ...], after: tuple[Entry, ...]) -> str | None:
     """The first difference, in the order in which a provider reads a prompt."""
     old, new = ({e.name: e.text for e in side if e.role == "tool"} for side in (before, after))
@@ -136,7 +118,7 @@ def _change(before: tuple[Entry, ...], after: tuple[Entry, ...]) -> str | None:
         if text != old[name]:
             return f"the definition of {name} changed {_difference(old[name], text)}"
     texts = (
-        [e.text for e in side if e.role != "tool" and not e.text.startswith(_UNCACHED_HEAD)]
+        [e.text for e in side if e.role != "tool" and not e.text.startswith(UNCACHED_HEAD)]
         for side in (before, after)
     )
     for first, second in zip_longest(*texts, fillvalue=""):

@@ -2,7 +2,6 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections import Counter
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -54,13 +53,12 @@ class Wire(ABC):
     strips_thinking = False  # whether the API refuses thinking that follows an edit
 
     @abstractmethod
-    def read(self, body: Json) -> Reading | None:
-        """None where the history is out of reach, as when the server holds it."""
+    def read(self, body: Json, start: int = 0) -> Reading | None:
+        """With the items from message `start` on. None where the server holds the history."""
 
-    def write(self, body: Json, items: list[Item], shown: list[Shown], guide: str) -> Json:
+    def write(self, body: Json, shown: list[Shown], guide: str) -> Json:
         """The request with the view in place of its history. What is unchanged is shared."""
         source = body[self.field]
-        sizes = Counter(item.place[0] for item in items)
         messages: list[Json] = []
         after_own = False
         for at, group in groupby(shown, lambda entry: entry.item and entry.item.place[0]):
@@ -69,7 +67,9 @@ class Wire(ABC):
                 for entry in entries:
                     self.append(messages, self.message(entry.text or "", entry.from_model, source))
             else:
-                whole = len(entries) == sizes[at] and all(e.text is None for e in entries)
+                whole = all(
+                    e.item and e.item.siblings == len(entries) and e.text is None for e in entries
+                )
                 message = source[at] if whole else self.patch(source[at], entries)
                 if after_own:
                     self.append(messages, message)

@@ -14,11 +14,11 @@ class Chat(Wire):
     name = "chat"
     path = "/chat/completions"
 
-    def read(self, body: Json) -> Reading | None:
-        messages = body["messages"]
+    def read(self, body: Json, start: int = 0) -> Reading | None:
+        messages = enumerate(body["messages"][start:], start)
         return Reading(
             model=body.get("model") or "",
-            items=[item for at, entry in enumerate(messages) for item in self._items(at, entry)],
+            items=[item for at, entry in messages for item in self._items(at, entry)],
             head=base.tools_text(body),
             has_tools=bool(body.get("tools")),
             max_output=base.number(body, "max_completion_tokens")

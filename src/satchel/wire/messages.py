@@ -22,16 +22,18 @@ class Messages(Wire):
     side_paths = ("/messages/count_tokens",)
     strips_thinking = True
 
-    def read(self, body: Json) -> Reading | None:
+    def read(self, body: Json, start: int = 0) -> Reading | None:
         if (body.get("thread") or {}).get("type") == "continue":
             return None
         system = self.blocks(body.get("system"))
         marks = [part.get("cache_control") for part in (*(body.get("tools") or ()), *system)]
         items: list[Item] = []
-        for at, message in enumerate(body["messages"]):
+        for at, message in enumerate(body["messages"][start:], start):
             blocks = self.blocks(message["content"])
             marks += [block["cache_control"] for block in blocks if "cache_control" in block]
             items += self._items(at, message["role"], blocks)
+        if not any(marks):
+            marks += self._marks(body)
         # The last marker decides how long the history lives.
         mark = body.get("cache_control") or next(filter(None, reversed(marks)), None)
         return Reading(
@@ -73,12 +75,12 @@ class Messages(Wire):
             else:
                 yield base.other(Kind.OTHER_REPLY if reply else Kind.OTHER_INPUT, place, block)
 
-    def write(self, body: Json, items: list[Item], shown: list[Shown], guide: str) -> Json:
-        written = super().write(body, items, shown, guide)
+    def write(self, body: Json, shown: list[Shown], guide: str) -> Json:
+        written = super().write(body, shown, guide)
         marks, kept = self._marks(body), self._marks(written)
         if len(kept) < len(marks) and not body.get("cache_control"):
             self._mark_end(written["messages"], -1, marks[-1])  # its own block was hidden
-        if marks and sum(entry.item is not None for entry in shown) < len(items):
+        if marks and len(written["messages"]) < len(body["messages"]):
             self._mark_opening(written, marks[0])
         return written
 
@@ -92,8 +94,13 @@ class Messages(Wire):
             self._mark_end(body["messages"], 0, mark)
 
     def _marks(self, body: Json) -> list[Json]:
-        contents = (m["content"] for m in body["messages"] if isinstance(m["content"], list))
-        return [b["cache_control"] for blocks in contents for b in blocks if b.get("cache_control")]
+        return [
+            block["cache_control"]
+            for message in body["messages"]
+            if type(content := message["content"]) is list
+            for block in content
+            if block.get("cache_control")
+        ]
 
     def _mark_end(self, messages: list[Json], at: int, mark: Json) -> None:
         """Puts a breakpoint at the end of a message, unless one is there."""

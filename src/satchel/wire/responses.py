@@ -31,7 +31,7 @@ class Responses(Wire):
     side_paths = ("/responses/input_tokens", "/responses/compact")
     field = "input"
 
-    def read(self, body: Json) -> Reading | None:
+    def read(self, body: Json, start: int = 0) -> Reading | None:
         held = body.get("previous_response_id") or body.get("conversation")
         if held or not isinstance(body.get("input"), list):
             return None
@@ -40,7 +40,11 @@ class Responses(Wire):
         added_tools = any(entry.get("type") == "additional_tools" for entry in entries)
         return Reading(
             model=body["model"],
-            items=[item for at, entry in enumerate(entries) for item in self._items(at, entry)],
+            items=[
+                item
+                for at, entry in enumerate(entries[start:], start)
+                for item in self._items(at, entry)
+            ],
             head=[*base.tools_text(body), body.get("instructions") or ""],
             has_tools=bool(body.get("tools")) or added_tools,
             max_output=base.number(body, "max_output_tokens"),
@@ -94,8 +98,8 @@ class Responses(Wire):
             else:
                 yield base.other(Kind.OTHER_INPUT, (at, index), part)
 
-    def write(self, body: Json, items: list[Item], shown: list[Shown], guide: str) -> Json:
-        written = super().write(body, items, shown, guide)
+    def write(self, body: Json, shown: list[Shown], guide: str) -> Json:
+        written = super().write(body, shown, guide)
         # An item's id ties it to the last reasoning before it. Where a reply was split around its
         # own results, that reasoning can be in a folded step, and the id has to go with it.
         kept = {id(entry) for entry in written["input"]}

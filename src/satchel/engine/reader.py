@@ -1,0 +1,176 @@
+"""Reads a request as a log. The hashes made here are part of the store's format."""
+
+import json
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from satchel.clients import messages
+from satchel.context.items import Item, Kind, Step
+from satchel.context.selection import ITEM_OVERHEAD
+from satchel.engine.log import Log, Meanings, Start, call_text, digest
+from satchel.recent import Recent
+from satchel.text.jsonio import Json
+from satchel.text.tokens import count
+from satchel.wire.base import Reading, Wire
+
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+# Claude Code's first system block names its version. The provider does not cache on it.
+UNCACHED_HEAD = "x-anthropic-billing-header"
+_HELD_TOKENS = 2_500_000  # of recent logs, in all
+_LEAST_HELD = 25_000  # what the smallest log counts as
+
+
+class Reader:
+    """Remembers what it has counted and read, so that old steps cost one comparison each."""
+
+    def __init__(self, project: str) -> None:
+        self._root = digest("satchel/1", project)
+        self._tokens: Recent[int] = Recent(50_000)
+        self._meanings = Meanings()
+        self._latest: Recent[tuple[list[Json], Log]] = Recent(_HELD_TOKENS)
+
+    def read(
+        self, wire: Wire, body: Json, secrets: tuple[str, ...] = (), lineage: str | None = None
+    ) -> Log | None:
+        """None where there is no history to manage.
+
+        With a `lineage`, the body is held for comparison with the next one of that name, and so
+        must never change.
+        """
+        source = body.get(wire.field)
+        if lineage is None or not (isinstance(source, list) and source):
+            reading = wire.read(body)
+            return self._extend(None, 0, reading, secrets) if reading and reading.items else None
+        name = digest(
+            wire.name,
+            lineage or repr(source[: 1 + (source[0].get("role") != "user")]),
+            *secrets,
+        )
+        held, earlier = self._latest.get(name) or ([], None)
+        same = _common_length(held, source)
+        kept = (
+            bisect_left(earlier.starts, same, key=lambda start: start.message) - 1 if earlier else 0
+        )
+        reading = wire.read(body, earlier.starts[kept].message) if earlier and kept > 0 else None
+        if not (earlier and reading and reading.head == earlier.reading.head):
+            earlier, kept, reading = None, 0, wire.read(body)
+        if not (reading and reading.items):
+            return None
+        log = self._extend(earlier, kept, reading, secrets)
+        self._latest.put(name, (held[:same] + source[same:], log), max(_LEAST_HELD, log.tokens))
+        return log
+
+    def forget(self) -> None:
+        self._latest.clear()
+
+    def _extend(
+        self, earlier: Log | None, kept: int, reading: Reading, secrets: tuple[str, ...]
+    ) -> Log:
+        """The first `kept` steps of an earlier log, then the items of this reading."""
+        new = reading.items
+        if earlier:
+            start = earlier.starts[kept]
+            log = replace(
+                earlier,
+                reading=replace(reading, items=earlier.reading.items[: start.items] + new),
+                steps=earlier.steps[:kept],
+                starts=earlier.starts[:kept],
+                marks=earlier.marks[: start.marks],
+                frames=earlier.frames[: kept - 1],
+            )
+        else:
+            log = self._empty(reading, secrets)
+            start = log.starts[0]
+        chain, frame, tokens, summary = start.chain, start.frame, start.tokens, start.summary
+        siblings = Counter(item.place[0] for item in new)
+        for at, item in enumerate(new, start.items):
+            step = log.steps[-1]
+            if item.kind.from_model and (step.inputs or not step.number):
+                log.starts.append(
+                    Start(item.place[0], at, len(log.marks), chain, frame, tokens, summary)
+                )
+                log.frames.append(frame)
+                chain = digest(chain, "reply")
+                log.steps.append(step := Step(len(log.steps), chain))
+            hashed, unhashed = _identity(item)
+            if hashed is None:
+                item.key = digest(chain, "unhashed", unhashed)
+            else:
+                item.key = chain = digest(chain, *hashed)
+                log.marks.append((chain, step.number))
+            frame = digest(frame, chain, unhashed) if unhashed else frame
+            summary = item.key if item.kind is Kind.SUMMARY else summary
+            item.tokens, item.siblings = self._size(item), siblings[item.place[0]]
+            tokens += item.tokens
+            step.add(item)
+        _fix_late_results(log.steps, kept)
+        log.frames.append(frame)
+        if not earlier:
+            log.head_key = digest(log.head_key, *(item.text for item in log.system_items))
+        log.marks, log.tokens, log.summary = log.marks or [(chain, 0)], tokens, summary
+        return log
+
+    def _empty(self, reading: Reading, secrets: tuple[str, ...]) -> Log:
+        frame = digest(*reading.head)
+        tokens = self._tokens.get(frame)
+        if tokens is None:
+            tokens = sum(count(part) + ITEM_OVERHEAD for part in reading.head if part)
+            self._tokens.put(frame, tokens)
+        return Log(
+            reading=reading,
+            secrets=secrets,
+            steps=[Step(0, self._root)],
+            starts=[Start(-1, 0, 0, self._root, frame, tokens, "")],
+            head_key=digest(*(part for part in reading.head if not part.startswith(UNCACHED_HEAD))),
+            head_tokens=tokens,
+            meanings=self._meanings,
+        )
+
+    def _size(self, item: Item) -> int:
+        tokens = self._tokens.get(item.key)
+        if tokens is None:
+            text = call_text(item) if item.kind is Kind.CALL else item.text
+            tokens = self._tokens.put(item.key, count(text))
+        return tokens + item.unseen_tokens + ITEM_OVERHEAD
+
+
+def _common_length(one: list[Any], other: list[Any]) -> int:
+    """Lists are compared far faster than their items one by one, and a log changes at its end."""
+    sure = max(0, min(len(one), len(other)) - 8)
+    start = sure if one[:sure] == other[:sure] else 0
+    end = min(len(one), len(other))
+    return next((at for at in range(start, end) if one[at] != other[at]), end)
+
+
+def _identity(item: Item) -> tuple[tuple[str, ...] | None, str]:
+    """What of an item is hashed, and what a client may change freely. Also sets a text's kind."""
+    kind, media = item.kind, [media.base64 for media in item.media]
+    if kind is Kind.THINKING:
+        return None, ""
+    if kind is Kind.SYSTEM:
+        return None, item.text
+    if kind is Kind.CALL:
+        args = item.args if isinstance(item.args, str) else _canonical(item.args)
+        return ("call", item.call_id, item.name, args), ""
+    if kind not in (Kind.TYPED, Kind.RESULT):
+        return ("reply" if kind.from_model else "input", item.text.strip(), *media), ""
+    own, reminders = messages.split_reminders(item.text)
+    if kind is Kind.RESULT:
+        return ("result", item.call_id, own, *media), "".join(reminders)
+    item.kind = messages.kind_of(own, reminders)
+    return ("text", own) if own else None, "".join(reminders)
+
+
+def _fix_late_results(steps: list[Step], first_new: int) -> None:
+    """A call that is answered in a later step stays with all its results, as does an open one."""
+    for step in steps[first_new:]:
+        calls = {item.call_id: item for item in step.reply if item.kind is Kind.CALL}
+        results = [item for item in step.inputs if item.kind is Kind.RESULT]
+        for call_id in calls.keys() - {result.call_id for result in results}:
+            calls[call_id].fixed = True
+        for late in (result for result in results if result.call_id not in calls):
+            earlier = (item for before in reversed(steps[: step.number]) for item in before.reply)
+            call = next((item for item in earlier if item.call_id == late.call_id), late)
+            call.fixed = late.fixed = True
