@@ -57,6 +57,12 @@ def test_a_cut_keeps_the_rules_and_the_sandbox_can_search_what_it_hid(bench, pro
     assert all(t in bench.last() for t in ("<satchel-state>", RULE, "Indent with tabs.", hidden))
 
 
+def test_a_rules_file_that_links_out_of_the_project_is_not_read(bench, project, user):
+    (project / "AGENTS.md").symlink_to(user / ".ssh/id")
+    bench.run("Go.")
+    assert "planted-secret" not in bench.last() and "AGENTS.md" in bench.person.notices[0]
+
+
 def test_an_overflow_is_overcome_by_a_cut(bench, project, api):
     bench.provider.window = 9_000
     bench.play(*reads(project, 6))

@@ -106,13 +106,13 @@ def test_a_subagent_can_be_stopped(bench, project):
 
 
 def test_depth_and_number_are_limited_and_read_only_is_inherited(bench):
-    bench.play(delegate("upper"), delegate("third"))
+    bench.play(delegate("a/b"), delegate("upper"), delegate("third"))
     bench.play(delegate("lower", write=True), delegate("lower"), to="upper")
     bench.play(to="lower")
     bench.run("Go.", "subagent_depth=2", "max_subagents=2")
     assert "you are read-only" in bench.last("upper")
     assert "agent" not in tools_of(bench.seen["lower"][0])
-    assert "limit of 2 subagents" in bench.last()
+    assert "limit of 2 subagents" in bench.last() and "up to 40 letters" in bench.last()
 
 
 def test_without_a_sandbox_a_read_only_subagent_has_no_shell(bench):

@@ -108,7 +108,6 @@ class Responses(Api):
             "tools": [{"type": "function", **_described(tool), "strict": False} for tool in tools],
             "input": [opening, *history],
             "max_output_tokens": max_output,
-            "include": ["reasoning.encrypted_content"],
             "store": False,
             "stream": True,
         }

@@ -1,9 +1,10 @@
 """The system prompt. The engine adds memory, pins and the meaning of its own markers."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from satchel.agent.sandbox import Sandbox
+from satchel.errors import SatchelError
 from satchel.memory import files
 
 RULE_FILES = ("AGENTS.md", "CLAUDE.md")
@@ -36,7 +37,7 @@ the conclusion, then its evidence as PATH:LINE with a few words each, then what 
 check. You have {steps} steps, the last of them for that reply."""
 
 
-def system(sandbox: Sandbox, read_only: bool) -> str:
+def system(sandbox: Sandbox, read_only: bool, notify: Callable[[str], None]) -> str:
     root = sandbox.bounds.root
     work = _WORK.format(
         root=root,
@@ -44,8 +45,12 @@ def system(sandbox: Sandbox, read_only: bool) -> str:
         json="jq" if shutil.which("jq") else "python3 -c",
     )
     parts = [work if read_only else f"{work}\n{_MEMORY}", _machine(sandbox, read_only)]
-    # One is often a link to the other.
-    rules = {files.read(root, name).lstrip("\ufeff").strip(): name for name in RULE_FILES}
+    rules: dict[str, str] = {}  # by text, since one file is often a link to the other
+    for name in RULE_FILES:
+        try:
+            rules.setdefault(files.read(root, name).lstrip("\ufeff").strip(), name)
+        except SatchelError as error:
+            notify(f"the model does not get the project's rules: {error}")
     parts += [f"# The project's rules, from {name}\n{text}" for text, name in rules.items() if text]
     return "\n\n".join(parts)
 

@@ -80,7 +80,7 @@ class Session:
         if self._pool.tools and not read_only:
             tools += CodeMode(self._pool, shell).tools()
         tools += self.subagents.tools(label, budget, read_only)
-        system, history = prompt.system(sandbox, read_only), records.load(label)
+        system, history = prompt.system(sandbox, read_only, self.user.notify), records.load(label)
         return Agent(label, system, tools, self._model, budget, steps, records, self.user, history)
 
     def _subagent(self, label: str, read_only: bool, budget: Budget) -> Agent:

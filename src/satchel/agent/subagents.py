@@ -18,6 +18,7 @@ from satchel.text.excerpts import clip, line_count, one_line
 REPORT_CHARS = 4_000
 REPORT_WORDS = REPORT_CHARS // 10
 _LAST_CALLS = 5
+_NAME = re.compile(r"[\w-]{1,40}")
 _CITATION = re.compile(r"[\w/.-]:\d+")
 _DESCRIPTION = (
     "Hand a search or a separate piece of work to a subagent with its own window. It sees only "
@@ -39,6 +40,9 @@ class Subagents:
 
     def tools(self, parent: str, budget: Budget, parent_read_only: bool) -> list[Tool]:
         async def delegate(name: str, brief: str, write: bool = False) -> Result:
+            # Checked here, since llama.cpp refuses many patterns in a schema.
+            if not (_NAME.fullmatch(name) and brief.strip()):
+                raise SatchelError("give a brief, and a name of up to 40 letters, digits, - or _")
             if write and parent_read_only:
                 raise SatchelError("you are read-only, and so are your subagents")
             own = Budget(self.limits.subagent_dollars, budget)
@@ -46,13 +50,7 @@ class Subagents:
 
         if not self.limits.max_subagents or parent.count("/") >= self.limits.subagent_depth:
             return []
-        schema = schema_of(
-            "name",
-            "brief",
-            name=TEXT | {"pattern": r"^[\w-]{1,40}$"},
-            brief=TEXT | {"pattern": r"\S"},
-            write={"type": "boolean"},
-        )
+        schema = schema_of("name", "brief", name=TEXT, brief=TEXT, write={"type": "boolean"})
         return [Tool("agent", _DESCRIPTION, schema, delegate, parallel=True)]
 
     async def _run(self, label: str, brief: str, read_only: bool, budget: Budget) -> Result:

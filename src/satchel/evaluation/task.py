@@ -104,7 +104,9 @@ class Workshop:
 def _read(file: Path) -> Task:
     try:
         fields = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+    except UnicodeDecodeError:
+        raise SatchelError(f"{file}: not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
         raise SatchelError(f"{file}: {error}") from None
     known = (*_NEEDED, *_OPTIONAL)
     for key in dict.fromkeys([*fields, *_NEEDED]):
