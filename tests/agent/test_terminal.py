@@ -9,6 +9,10 @@ import time
 import pytest
 from support.api_replies import Call
 from support.serving import SATCHEL
+from typer.testing import CliRunner
+
+from satchel.cli.app import app
+from satchel.errors import SatchelError
 
 
 def command(bench, *args):
@@ -27,8 +31,6 @@ def test_a_task_prints_its_reply_without_control_codes(bench, project):
     done = run(project, command(bench, "Tidy", "up."))
     assert (done.returncode, done.stdout) == (0, "All [31mdone.\n")
     assert "\x1b" not in done.stderr and "agent: 2 requests" in done.stderr
-    elsewhere = run(project, [*SATCHEL, "agent", "-c", "Go on."])
-    assert elsewhere.returncode == 2 and f"--base-url {bench.provider.url}" in elsewhere.stderr
 
 
 def test_a_conversation_asks_and_outlives_ctrl_c(bench, project):
@@ -58,10 +60,17 @@ def test_a_conversation_asks_and_outlives_ctrl_c(bench, project):
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
-        (["--model", "m", "--api", "soap", "Go."], "unknown API"),
-        (["--resume", "nothing", "Go."], "no agent conversations"),
+        ([], "name a model"),
+        (["--model", "m", "--api", "soap"], "unknown API"),
+        (["--model", "m", "--base-url", "nowhere"], "must be a URL"),
+        (["--resume", "nothing"], "no agent conversations"),
+        (["--continue"], "ran on --base-url"),
+        (["--continue", "--api", "responses"], "in the form of --api chat"),
+        (["--continue", "--max-steps", "0"], "max_steps"),
     ],
 )
-def test_a_mistake_is_one_line(bench, project, args, cause):
-    done = run(project, [*SATCHEL, "agent", *args])
-    assert done.returncode == 2 and cause in done.stderr and done.stderr.count("\n") == 1
+def test_a_mistake_is_named(bench, project, args, cause):
+    bench.run("Go.")
+    done = CliRunner().invoke(app, ["agent", "--project", str(project), *args, "Go on."])
+    assert isinstance(done.exception, SatchelError) and cause in str(done.exception)
+    assert len(bench.provider.seen) == 1

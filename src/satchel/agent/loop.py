@@ -63,7 +63,7 @@ class Agent:
             if not reply.calls:
                 self.records.save(self.label, self.history)
                 if reply.cut_short:
-                    raise StoppedError("the reply was cut off; see model.max_output_tokens")
+                    raise StoppedError("the reply was cut off, by max_output_tokens or a filter")
                 return said
             results = dict.fromkeys(reply.calls, CUT_SHORT if reply.cut_short else UNFINISHED)
             # Saved before the calls run, in case the process is killed during one.

@@ -98,7 +98,7 @@ class Session:
             for path in bounds.hidden
         )
         return [
-            _in_thread(tool)
+            _in_thread(tool, self._sandbox)
             for tool in toolbox.tools(bounds.root, self.id)
             if tool.name in _SIDE_TOOLS
             and (tool.read_only or not read_only)
@@ -183,8 +183,9 @@ def _close(engine: Engine) -> None:
         engine.store.close()
 
 
-def _in_thread(tool: toolbox.Tool) -> Tool:
+def _in_thread(tool: toolbox.Tool, sandbox: Sandbox) -> Tool:
     async def run(**arguments: object) -> Result:
-        return Result(await asyncio.to_thread(tool.run, arguments))
+        async with sandbox.writing:  # it runs unconfined, so no command may move a link meanwhile
+            return Result(await asyncio.to_thread(tool.run, arguments))
 
     return Tool(tool.name, tool.description, tool.schema, run)
