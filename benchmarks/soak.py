@@ -30,9 +30,20 @@ from support.chat import PATHS, WIRE_NAMES, broken_pointers, numbered, source
 from support.provider import Provider
 from support.serving import HTTP, Caller, Process, reads_a_file
 
-FLAGS = ("--set", "max_context_tokens=9000")
+FLAGS = ("--set=max_context_tokens=9000", "--set=models.claude-small.context_window=7000")
+# The proxy, with a bug in its engine for as long as a certain file exists.
+WITH_A_BUG = """
+import os
+from satchel.cli import main
+from satchel.context import cut
+
+sound, switch = cut.expected_size, os.path.join(os.environ["SATCHEL_HOME"], "bug")
+cut.expected_size = lambda *args: 1 / 0 if os.path.exists(switch) else sound(*args)
+main()
+"""
+PROCESS_FAULTS = ("kill -9", "disk full", "store locked", "engine bug", "store damaged")
 FAULT_RATE = 0.04
-PROCESS_FAULT_RATE = 0.004
+PROCESS_FAULT_RATE = 0.005
 
 
 def status(code):
@@ -80,21 +91,36 @@ class Soak(Provider):
         self.views[name] = (None if fault in CHANGES_VIEW else step, seen.pieces, seen.text)
         return UPSTREAM_FAULTS.get(fault)
 
+    def start(self):
+        return Process(self.url, *FLAGS, program=[sys.executable, "-c", WITH_A_BUG])
+
     def disturb_process(self, fault):
         with self.lock:
-            # From the first third on the process is left alive, so that a leak would show.
-            if fault == "kill -9" and 3 * self.counts["requests"] > self.total:
+            # After the first third the process is left alive, so that a leak would show. Only then
+            # is the store damaged: a view cannot outlive the loss of both the store and the process.
+            late = 3 * self.counts["requests"] > self.total
+            if fault == ("kill -9" if late else "store damaged"):
                 return
             self.counts[fault] += 1
             pid = self.process.popen.pid
             if fault == "kill -9":
                 self.process.kill()
-                self.process = Process(self.url, *FLAGS)
+                self.process = self.start()
                 return
             if fault == "disk full":
                 resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
                 time.sleep(0.5)
                 resource.prlimit(pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+            elif fault == "engine bug":
+                (self.home / "bug").touch()
+                time.sleep(0.2)
+                (self.home / "bug").unlink()
+            elif fault == "store damaged":
+                (self.home / "junk").write_bytes(b"\xa5" * 8_192)
+                for suffix in ("-wal", "-shm"):
+                    (self.home / f"satchel.db{suffix}").unlink(missing_ok=True)
+                (self.home / "junk").replace(self.home / "satchel.db")
+                time.sleep(1)
             else:
                 with closing(sqlite3.connect(self.home / "satchel.db", timeout=30)) as db:
                     db.execute("BEGIN EXCLUSIVE")
@@ -137,12 +163,20 @@ class Soak(Provider):
         outputs = []
         for step in range(steps):
             if chance.random() < PROCESS_FAULT_RATE:
-                self.disturb_process(chance.choice(["kill -9", "disk full", "store locked"]))
+                self.disturb_process(chance.choice(PROCESS_FAULTS))
             if chance.random() < FAULT_RATE:
                 self.disturb_request(
                     caller, chance.choice([*UPSTREAM_FAULTS, *BAD_BODIES, "compressed"])
                 )
             outputs.append(numbered(source(f"{caller.name}_{step}", chance.randint(6, 40))))
+            if chance.random() < FAULT_RATE / 10:
+                self.counts["lone surrogate"] += 1
+                caller.user("Half an emoji: \ud83d")
+                self.views.pop(caller.name, None)
+            if step == steps // 2 and number % 5 == 0:
+                self.counts["smaller window"] += 1
+                caller.model = "claude-small"
+                self.views.pop(caller.name, None)
             caller.advance(self.insist(caller), outputs[-1])
             self.counts["requests"] += 1
             self.watch_memory()
@@ -177,7 +211,7 @@ def main():
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, Soak(Path(home), args.seed) as soak:
         os.environ["SATCHEL_HOME"] = home
-        soak.total, soak.process = args.requests, Process(soak.url, *FLAGS)
+        soak.total, soak.process = args.requests, soak.start()
         steps = args.requests // args.conversations
         try:
             with ThreadPoolExecutor(args.conversations) as pool:
@@ -192,11 +226,12 @@ def main():
             for name, outputs in talks
             for text in outputs
         )
-        bugs = Path(home, "satchel.log").read_text().count("Traceback")
+        log = "".join(file.read_text() for file in Path(home).glob("satchel.log*"))
+        bugs = len(re.findall(r"^(?!ZeroDivision)[\w.]+(?:Error|Exception)\b", log, re.MULTILINE))
     found = {
         "invalid_requests": len(soak.refused),
         "lost_originals": lost,
-        "engine_failures": bugs,
+        "failures_not_injected": bugs,
         "problems": soak.problems[:10],
     }
     print(

@@ -93,7 +93,7 @@ class Context(Section):
     history_keep_rounds: Count = 10
     recent_tokens: Count = 6_000
     working_set_tokens: Count = 40_000
-    look_up_tokens: Count = 2_000
+    look_up_tokens: Count = 2_400
     pack_tokens: Count = 4_000
     clear_at_least: Count = 10_000
     never_clear: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()

@@ -132,7 +132,7 @@ def test_after_kill_9_at_any_moment_the_same_history_gets_the_same_view(provider
     assert provider.refused == []
 
 
-def test_50_conversations_through_two_processes_on_one_store(provider):
+def test_50_conversations_through_two_processes_on_one_store(provider, home):
     flags = ("--set", "context_window=6000", "--set", "max_output_tokens=500")
     with Process(provider.url, *flags) as one, Process(provider.url, *flags) as two:
 
@@ -147,10 +147,12 @@ def test_50_conversations_through_two_processes_on_one_store(provider):
         assert (one.kill(), two.kill()) == ("", "")
     assert provider.refused == []
     stored = archived()
+    with closing(sqlite3.connect(home / "satchel.db")) as db:
+        cuts = dict(db.execute("SELECT conversation, sum(cut != '') FROM receipts GROUP BY 1"))
     for number in range(50):
         name = f"talk{number}x"
         own = [seen for seen in provider.seen if seen.headers["x-session-id"] == name]
-        assert 1 <= sum(not b.extends(a) for a, b in pairwise(own)) <= 3
+        assert 1 <= sum(not b.extends(a) for a, b in pairwise(own)) == cuts[name]
         assert own[-1].text.count("talk") == own[-1].text.count(name)
         assert all(numbered(source(f"{name}_{n}", 40)) in own[-1].text + stored for n in range(8))
 

@@ -71,7 +71,7 @@ def gc(
     set_: Set = None,
 ) -> None:
     """Free originals by age and size, sparing those used in the last 30 days; or erase."""
-    from satchel import memory, paths
+    from satchel import agent, memory, paths
     from satchel.store import gc
     from satchel.store.database import Database
 
@@ -86,9 +86,11 @@ def gc(
         if conversation is not None:
             erased, freed = gc.erase(home, db, conversation)
             memory.erase_task(home, erased)
+            agent.erase(home, erased)
         elif everything:
             freed = gc.erase_all(home, db)
             memory.erase_tasks(home)
+            agent.erase(home, None)
         else:
             freed = gc.collect(
                 home, db, load_settings(None, None, set_).settings.store, time.time()

@@ -15,6 +15,7 @@ from satchel.models import Model
 # the rest is left for look-ups.
 _BILL_GUARD = 1.08
 _REQUESTS_AHEAD = 2
+_EARLIEST = 0.2  # growth brings a cut forward by at most this share of the way to the trigger
 # Where a cut voids thinking, it comes sooner if the user has just spoken and later if not.
 _AT_A_PAUSE, _IN_MID_THOUGHT = 0.7, 1.1
 # The unmanaged client compacts at this share of the window, down to a summary of this size.
@@ -68,7 +69,8 @@ class Moment:
             return None
         if self.size >= budget.trigger:
             return Reason.THRESHOLD
-        if self.size + _REQUESTS_AHEAD * self.meter.growth >= budget.trigger:
+        ahead = min(_REQUESTS_AHEAD * self.meter.growth, _EARLIEST * (budget.trigger - budget.head))
+        if self.size + ahead >= budget.trigger:
             return Reason.GROWTH
         if self.cold and gain * self.model.write > self.fee:
             return Reason.COLD

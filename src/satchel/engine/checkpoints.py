@@ -74,7 +74,7 @@ class Checkpoints:
     def __init__(self, store: Store, namespace: str = "") -> None:
         self._store, self._namespace = store, namespace
         self._recent: Recent[tuple[Checkpoint, tuple[Layer, ...]]] = Recent(400)
-        self._layers: Recent[Layer] = Recent(1_000)
+        self._layers: Recent[Layer] = Recent(2_000_000)  # characters
 
     def find(self, log: Log, label: str, use_store: bool = True) -> Past:
         for batch in (slice(None, -_NEAREST - 1, -1), slice(-_NEAREST - 1, None, -1)):
@@ -119,11 +119,14 @@ class Checkpoints:
         for key in self._keys(log, label, log.key, len(log.steps) - 1, first_reply):
             self._recent.put(key, (checkpoint, layers))
         for layer in layers:
-            self._layers.put(layer.id, layer)
+            self._hold(layer)
 
     def forget(self) -> None:
         self._recent.clear()
         self._layers.clear()
+
+    def _hold(self, layer: Layer) -> Layer:
+        return self._layers.put(layer.id, layer, len(layer.stored) + 500)
 
     def _keys(self, log: Log, label: str, key: str, step: int, first_reply: str) -> list[str]:
         """Two conversations can open with the same words, so an opening has narrower keys too."""
@@ -141,9 +144,7 @@ class Checkpoints:
             layers = {id_: self._layers.get(id_) for id_ in checkpoint.layers}
             missing = [id_ for id_, layer in layers.items() if layer is None]
             for id_, stored in (self._store.layers(missing) if missing else {}).items():
-                layers[id_] = self._layers.put(
-                    id_, Layer(id_, _EDITS.validate_json(stored), stored)
-                )
+                layers[id_] = self._hold(Layer(id_, _EDITS.validate_json(stored), stored))
         except ValidationError as error:
             raise StoreError("the store holds a record that cannot be read") from error
         found = tuple(layer for id_ in checkpoint.layers if (layer := layers[id_]))

@@ -60,6 +60,8 @@ class Decider:
                     planned, originals = cut.plan(replace(brief, additions=additions))
                     expected = kept = self._size(planned)
                 layers, size, self.originals = (layer(planned),), kept, originals
+            # The newest step must stay now, however large, but by the next cut it need not.
+            kept -= sum(item.tokens for item in self.log.steps[-1]) // 2
         self._warn(size, reason)
         before, meter = moment.meter, moment.advance(size, expected, cut=bool(reason))
         decided = replace(

@@ -102,8 +102,14 @@ def erase(home: Path, db: Database, prefix: str) -> tuple[str, Freed]:
 
 
 def erase_all(home: Path, db: Database) -> Freed:
-    """Erases every conversation, the log and any store that was set aside. Settings stay."""
-    patterns = (f"{FOLDER_NAME}/*/*", f"{FILE_NAME}.damaged-*", "satchel.log*")
+    """Erases every conversation, the log, search indexes and any store that was set aside."""
+    patterns = (
+        f"{FOLDER_NAME}/*/*",
+        f"{FILE_NAME}.damaged-*",
+        "satchel.log*",
+        "code/*",
+        "vectors/*",
+    )
     with db.writing() as connection:
         for table in (*_TABLES, "layers"):
             connection.execute(f"DELETE FROM {table}")
