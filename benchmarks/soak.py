@@ -96,8 +96,8 @@ class Soak(Provider):
 
     def disturb_process(self, fault):
         with self.lock:
-            # After the first third the process is left alive, so that a leak would show. Only then
-            # is the store damaged: a view cannot outlive the loss of both the store and the process.
+            # After the first third the process is left alive, so that a leak would show. Only
+            # then is the store damaged: no view outlives the loss of both store and process.
             late = 3 * self.counts["requests"] > self.total
             if fault == ("kill -9" if late else "store damaged"):
                 return

@@ -155,3 +155,10 @@ def test_a_file_that_has_left_the_working_set_is_an_outline_and_its_changes():
     assert lines[391] not in text
     assert "limit = new_limit()" in text
     assert "outdated" in text
+
+
+def test_a_log_printed_through_the_shell_is_distilled_whatever_its_name():
+    log = f"{INSTALL}\n{INSTALL}\n{INSTALL}\n{FATAL}\n{INSTALL}"
+    text = shown("Bash", {"command": "cat out.txt"}, log)
+    assert FATAL in text
+    assert len(text) < len(log) / 10

@@ -41,6 +41,8 @@ def replay(
     """Show what Satchel would have saved on Claude Code, Codex or OpenCode transcripts.
 
     It needs no key and no network, and stores nothing.
+
+    Example: satchel replay ~/.codex/sessions --set preset=lean
     """
     from rich.console import Console
 

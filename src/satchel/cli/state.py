@@ -20,7 +20,10 @@ def recall(
     everywhere: Annotated[bool, typer.Option("--all", help="Search every project.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Search what was hidden. Prints PATH:LINE: TEXT, best first."""
+    """Search what was hidden. Prints PATH:LINE: TEXT, best first.
+
+    Example: satchel recall staging port
+    """
     from satchel import paths
     from satchel.store.archive import FOLDER_NAME
     from satchel.store.recall import recall
@@ -50,7 +53,10 @@ def compact(
     ] = "",
     project: Project = None,
 ) -> None:
-    """Make the next request a cut, as at the end of a phase of work."""
+    """Make the next request a cut, as at the end of a phase of work.
+
+    Example: satchel compact --focus "the billing module"
+    """
     from satchel import paths
     from satchel.store.database import Database
     from satchel.store.wishes import ask_for_cut
@@ -70,7 +76,10 @@ def gc(
     list_: Annotated[bool, typer.Option("--list", help="List the conversations.")] = False,
     set_: Set = None,
 ) -> None:
-    """Free originals by age and size, sparing those used in the last 30 days; or erase."""
+    """Free originals by age and size, sparing those used in the last 30 days; or erase.
+
+    Example: satchel gc --set keep_days=45
+    """
     from satchel import agent, memory, paths
     from satchel.store import gc
     from satchel.store.database import Database
@@ -101,7 +110,10 @@ def gc(
 def config(
     project: Project = None, as_json: AsJson = False, mode: Mode = None, set_: Set = None
 ) -> None:
-    """Print each setting, and where its value came from."""
+    """Print each setting, and where its value came from.
+
+    Example: satchel config --set preset=lean
+    """
     from satchel import paths
 
     root = root_of(project)

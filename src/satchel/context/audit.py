@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from satchel.context.edits import Edits, view
 from satchel.context.items import Step, exchanges
 from satchel.context.pack import State, open_failures
-from satchel.text.rules import rules_in
 
 
 def missing(steps: list[Step], edits: Edits, state: State, pins: Iterable[str]) -> Iterator[str]:
@@ -13,9 +12,7 @@ def missing(steps: list[Step], edits: Edits, state: State, pins: Iterable[str]) 
     seen = "\n".join(
         item.text if item and text is None else text or "" for item, text, _ in view(steps, edits)
     )
-    for text in state.words:
-        if text not in seen:
-            yield from (f"The user said: {rule}" for rule in rules_in(text) if rule not in seen)
+    yield from (f"The user said: {rule}" for rule in state.rules if rule not in seen)
     yield from (f"The user pinned: {pin}" for pin in pins if pin not in seen)
     changed = {path: None for e in exchanges(steps) if e.changes_files for path in e.action.paths}
     yield from (f"Edited: {path}" for path in changed if path.rpartition("/")[2] not in seen)

@@ -16,6 +16,7 @@ from satchel.context.selection import Selection
 from satchel.context.summary import Additions
 from satchel.settings import Context
 from satchel.text.excerpts import clip
+from satchel.text.rules import rules_in
 
 _SMALLEST_PACK = 400
 _USUAL_WORKING_SET = 4  # times `look_up_tokens`
@@ -52,6 +53,10 @@ class Brief:
     @cached_property
     def chances(self) -> Chances:
         return Chances(self.steps, self.files)
+
+    @cached_property
+    def rules(self) -> list[str]:
+        return [rule for text in self.words for rule in rules_in(text)]
 
     @cached_property
     def profile(self) -> profiles.Profile:
@@ -301,6 +306,7 @@ class _Cut:
             self.steps,
             hidden,
             brief.words,
+            brief.rules,
             brief.files,
             brief.focus or "",
             abridged,

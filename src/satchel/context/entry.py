@@ -1,6 +1,7 @@
 """Edits to results that the model has not seen yet. They cost neither cache nor reasoning."""
 
 import re
+from pathlib import PurePosixPath
 
 from satchel.context import files, markers
 from satchel.context.edits import Edits
@@ -69,7 +70,9 @@ def shrink(exchange: Exchange, options: Context, originals: Originals) -> str | 
     if is_exempt(exchange, options) or result.media or reads_archive(exchange, originals.folder):
         return None
     trial = Originals(originals.folder)
-    if action.act in (Act.READ, Act.DIFF):
+    if _shows_a_log(exchange):
+        text = _long_output(exchange, options, trial)
+    elif action.act in (Act.READ, Act.DIFF):
         text = None if action.span else _long_file(exchange, options, trial)
     elif action.act in (Act.RUN, Act.SEARCH, Act.OTHER):
         text = _long_output(exchange, options, trial)
@@ -87,6 +90,15 @@ def asked_again(exchange: Exchange, steps: list[Step], edits: Edits) -> bool:
         earlier.action == exchange.action and earlier.result.key in edits.on_entry
         for earlier in exchanges(steps[max(0, exchange.step - ASKED_AGAIN_WITHIN) : exchange.step])
     )
+
+
+def _shows_a_log(exchange: Exchange) -> bool:
+    """A whole log printed through the shell is output, whatever its file is called."""
+    action = exchange.action
+    if action.act is not Act.READ or action.span or not action.label.startswith("$"):
+        return False
+    plain = all(PurePosixPath(path).suffix.lower() in ("", ".txt") for path in action.paths)
+    return plain and distill(exchange.result.text).kind in ("log", "tests")
 
 
 def _long_file(exchange: Exchange, options: Context, originals: Originals) -> str | None:

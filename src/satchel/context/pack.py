@@ -12,7 +12,6 @@ from satchel.context.files import Files
 from satchel.context.items import Act, Exchange, Kind, Step, exchanges
 from satchel.context.summary import Additions
 from satchel.text.excerpts import clip, one_line, sentences
-from satchel.text.rules import rules_in
 from satchel.text.tokens import count
 
 _GOAL_CHARS = 600
@@ -46,6 +45,7 @@ class State:
     steps: list[Step]
     hidden: set[int]  # the folded steps
     words: list[str]  # all that the user has typed, oldest first
+    rules: list[str]  # the standing instructions in that
     files: Files
     focus: str = ""
     abridged: bool = False  # some of the user's messages are not whole
@@ -136,7 +136,7 @@ def _goal(state: State) -> list[str]:
 
 def _constraints(state: State) -> Iterator[Ranked]:
     """A reminder of the latest rules. All of them stand in the user's own messages too."""
-    rules = (rule for text in state.words for rule in rules_in(text) if len(rule) <= _RULE_CHARS)
+    rules = (rule for rule in state.rules if len(rule) <= _RULE_CHARS)
     return (((at,), at, f"- {rule}") for at, rule in enumerate(rules))
 
 

@@ -10,6 +10,7 @@ from satchel.text.terms import names_in
 
 PASSAGE_LINES = 12
 LONGEST_LINE = 240  # characters; a longer line is too dear to show for the names in it
+_MOST_LINES, _MOST_CHARS = 6_000, 4_000  # of a text and of a line; the rest is not weighed
 _TELLING_LINE = 12
 _GREP_PLACE = re.compile(r"^[^\s:]+[:-]\d+[:-]")
 _DEFINED = re.compile(
@@ -43,10 +44,11 @@ def contents(item: Item) -> Contents:
 
 
 def contents_of(text: str) -> Contents:
-    lines = text.split("\n")
+    lines = text.split("\n", _MOST_LINES)[:_MOST_LINES]
     passages, names = [], dict[str, tuple[int, int]]()
     for start in range(0, len(lines), PASSAGE_LINES):
-        run = lines[start : start + PASSAGE_LINES]
+        size = sum(len(line) + 1 for line in lines[start : start + PASSAGE_LINES])
+        run = [line[:_MOST_CHARS] for line in lines[start : start + PASSAGE_LINES]]
         found = names_in("\n".join(run))
         for name in found.difference(names):
             names[name] = next(
@@ -54,7 +56,6 @@ def contents_of(text: str) -> Contents:
             )
         bare = (bare_line(line) for line in run)
         telling = frozenset(hash(line) for line in bare if len(line) >= _TELLING_LINE)
-        size = sum(map(len, run)) + len(run)
         passages.append(Passage(start, start + len(run), size, telling, frozenset(found)))
     return Contents(tuple(passages), names, frozenset(_DEFINED.findall(text)))
 

@@ -6,6 +6,7 @@ import os
 import socket
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import uvicorn
@@ -70,6 +71,8 @@ class Server:
             thread.join()
 
     async def _serve(self) -> None:
+        # Enough threads that a few large requests cannot keep the others waiting.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
         chores = asyncio.ensure_future(self._chores())
         try:
             await self._server.serve([self._socket])
