@@ -63,6 +63,8 @@ def test_a_call_is_known_by_its_name_or_its_shape(name, args, act, paths, span):
         ("pytest | tail", "1 failed, 3 passed in 0.1s", True),
         ("pytest", "4 passed in 0.1s", False),
         ("rg nothing", "Process exited with code 1\nOutput:\n", False),
+        ("git diff --no-index a b", "Exit code 1\n+new line", False),
+        ("ls gone", "Exit code 1\nls: gone: No such file or directory", True),
         ("cat a.py", "raise ValueError('error: failed')", False),
     ],
 )

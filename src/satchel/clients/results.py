@@ -77,8 +77,8 @@ def outcome_of(call: Item, action: Action, result: Item) -> Outcome:
         return Outcome(task=task[1] if task else call.call_id, task_done=done, trailer=trailer)
     exit_code = _EXIT.search(text, 0, 300)
     status = int(exit_code[1]) if exit_code else 0
-    if action.act is Act.SEARCH and status == 1:
-        return Outcome(trailer=trailer)  # grep found nothing
+    if action.act in (Act.SEARCH, Act.DIFF) and status == 1 and not _complaint(text):
+        return Outcome(trailer=trailer)  # grep found nothing, or diff found something
     output = _EXIT.sub("", text, count=1)  # an exit code is the least telling sign of a failure
     error = failure_line(output) if action.act is Act.RUN else None
     refused = action.act in (Act.EDIT, Act.WRITE) and _REFUSED_EDIT.match(text)
@@ -92,6 +92,10 @@ def outcome_of(call: Item, action: Action, result: Item) -> Outcome:
         trailer=trailer,
         preamble=preamble[0].count("\n") if preamble else 0,
     )
+
+
+def _complaint(text: str) -> bool:
+    return bool(re.search(r"^(?:\w+: .*(?:No such|denied|not found)|fatal: )", text[:2_000], re.M))
 
 
 def _last_words(text: str) -> str:
