@@ -5,7 +5,7 @@ import threading
 import unicodedata
 from functools import lru_cache
 
-import Stemmer
+import snowballstemmer
 
 from satchel.text.terms import search_terms
 
@@ -22,7 +22,7 @@ was we were what when where whether which while who whom whose why will with wou
 """
 FILLER = frozenset(_FILLER_TEXT.split())
 
-_STEMMER = Stemmer.Stemmer("english")
+_STEMMER = snowballstemmer.stemmer("english")
 _STEMMING = threading.Lock()  # a stemmer holds state
 
 
