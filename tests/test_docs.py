@@ -74,4 +74,8 @@ def test_each_link_leads_somewhere(page):
 def test_every_setting_is_in_the_manual():
     manual = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
     names = [name.rpartition(".")[2] for name, _, _ in settings.load().rows()]
-    assert [name for name in names if not re.search(rf"`{name}[` ]|^{name} =|`\w+\.{name}`", manual, re.M)] == []
+    assert [
+        name
+        for name in names
+        if not re.search(rf"`{name}[` ]|^{name} =|`\w+\.{name}`", manual, re.M)
+    ] == []

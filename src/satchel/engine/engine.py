@@ -275,7 +275,7 @@ class Engine:
             self._tell("store", f"{error}. Requests still go; nothing new is hidden meanwhile")
             return
         logger.error(mask("".join(traceback.format_exception(error)), request.secrets))
-        with suppress(StoreError):
+        with suppress(Exception):  # the fault may lie in the store itself
             self.store.increment(FAILURES)
         self._tell(
             "failure",

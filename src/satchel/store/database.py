@@ -136,7 +136,10 @@ class Database:
                 os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
         self._inode = self._inode_on_disk()
         db = sqlite3.connect(
-            self.path or ":memory:", _WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            self.path or ":memory:",
+            timeout=_WAIT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
         )
         try:
             version = db.execute("PRAGMA user_version").fetchone()[0]
