@@ -51,10 +51,9 @@ def warm_up(settings: Settings) -> None:
     """Loads the tokenizer and the price list, so that the first request need not."""
     count("satchel")
     models.describe("claude", settings)
-    # A request makes many objects and no cycles. Left alone, the collector would walk all that is
-    # loaded several times a request.
+    # Left alone, the collector would walk all that is loaded, and do so several times a request.
     collector.freeze()
-    collector.set_threshold(50_000, 20, 20)
+    collector.set_threshold(5_000)
 
 
 def keep_house(engine: Engine) -> None:

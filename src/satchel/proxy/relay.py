@@ -109,8 +109,7 @@ class Relay:
         headers = [*without(self.headers, {b"accept-encoding"}), (b"accept-encoding", b"identity")]
         if body is None:
             return await self._open(headers, self.raw)
-        content = await asyncio.to_thread(jsonio.dumps, body)
-        return await self._open(without(headers, _OF_THE_BYTES), content)
+        return await self._open(without(headers, _OF_THE_BYTES), jsonio.dumps(body))
 
     async def _attempt(self, prepared: Prepared, may_retry: bool) -> Prepared | None:
         """Answers the client, or gives the request to try instead."""
