@@ -42,6 +42,7 @@ cut.expected_size = lambda *args: 1 / 0 if os.path.exists(switch) else sound(*ar
 main()
 """
 PROCESS_FAULTS = ("kill -9", "disk full", "store locked", "engine bug", "store damaged")
+COMPACTS_AFTER = 60  # steps; so requests stop growing, and any growth in memory is the proxy's
 FAULT_RATE = 0.04
 PROCESS_FAULT_RATE = 0.005
 
@@ -79,16 +80,28 @@ class Soak(Provider):
         super().__init__(reads_a_file, binds_thinking=True, keep=1)
         self.home, self.seed = home, seed
         self.counts, self.problems, self.views, self.due, self.memory = Counter(), [], {}, {}, []
-        self.lock = threading.Lock()
+        self.lock, self.faulty_process, self.kills = threading.Lock(), None, 0
 
     def next_fault(self, seen):
         name, step = seen.headers["x-session-id"], seen.headers["x-next"]
         self.problems += [f"{step}: {path} is missing" for path in broken_pointers(seen.text)]
         before = self.views.get(name)
         if before and before[0] == step and before[1] != seen.pieces:
-            self.problems.append(f"{step}: a retry got another view")
+            # A view that the store could not take lives in memory, and is lost with the process.
+            unstored, kills = before[3:]
+            if unstored and kills < self.kills:
+                self.counts["retries decided anew after a store fault and a kill"] += 1
+            else:
+                self.problems.append(f"{step}: a retry got another view")
         fault = self.due.pop(name, None)
-        self.views[name] = (None if fault in CHANGES_VIEW else step, seen.pieces, seen.text)
+        unstored, kills = self.faulty_process == self.process.popen.pid, self.kills
+        self.views[name] = (
+            None if fault in CHANGES_VIEW else step,
+            seen.pieces,
+            seen.text,
+            unstored,
+            kills,
+        )
         return UPSTREAM_FAULTS.get(fault)
 
     def start(self):
@@ -106,7 +119,9 @@ class Soak(Provider):
             if fault == "kill -9":
                 self.process.kill()
                 self.process = self.start()
+                self.kills += 1
                 return
+            self.faulty_process = pid
             if fault == "disk full":
                 resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
                 time.sleep(0.5)
@@ -160,7 +175,7 @@ class Soak(Provider):
         caller = Caller(
             "", wire, "claude-opus-5-6" if wire == "messages" else None, f"talk{number}"
         )
-        outputs = []
+        outputs, unseen = [], []
         for step in range(steps):
             if chance.random() < PROCESS_FAULT_RATE:
                 self.disturb_process(chance.choice(PROCESS_FAULTS))
@@ -173,15 +188,20 @@ class Soak(Provider):
                 self.counts["lone surrogate"] += 1
                 caller.user("Half an emoji: \ud83d")
                 self.views.pop(caller.name, None)
-            if step == steps // 2 and number % 5 == 0:
+            if step == 40 and number % 5 == 0:
                 self.counts["smaller window"] += 1
                 caller.model = "claude-small"
                 self.views.pop(caller.name, None)
             caller.advance(self.insist(caller), outputs[-1])
             self.counts["requests"] += 1
             self.watch_memory()
-        self.insist(caller)
-        return caller.name, outputs
+            if step == steps - 1 or len(outputs) == COMPACTS_AFTER:
+                self.insist(caller)
+                unseen += [text for text in outputs if text not in self.views[caller.name][2]]
+                self.views.pop(caller.name)
+                caller.messages, outputs = [], []
+                caller.user(f"This session is being continued from a previous conversation: {step}")
+        return unseen
 
     def insist(self, caller):
         for _ in range(100):
@@ -221,11 +241,7 @@ def main():
         finally:
             soak.process.kill()
         stored = {file.read_text() for file in Path(home).glob("archive/*/*.txt")}
-        lost = sum(
-            text not in stored and text not in soak.views[name][2]
-            for name, outputs in talks
-            for text in outputs
-        )
+        lost = sum(text not in stored for unseen in talks for text in unseen)
         log = "".join(file.read_text() for file in Path(home).glob("satchel.log*"))
         bugs = len(re.findall(r"^(?!ZeroDivision)[\w.]+(?:Error|Exception)\b", log, re.MULTILINE))
     found = {

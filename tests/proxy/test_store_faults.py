@@ -11,6 +11,7 @@ from itertools import pairwise
 
 import httpx2
 import pytest
+from support import api_replies, api_rules
 from support.chat import WIRE_NAMES, archived, broken_pointers, numbered, settings_of, source
 from support.serving import Caller, Process, in_thread
 
@@ -77,6 +78,19 @@ def test_the_edits_stay_nothing_new_is_hidden_and_one_notice_says_so(
     assert provider.refused == []
     assert broken_pointers(provider.seen[-1].text) == []
     assert not list(home.glob("archive/*/.*"))
+
+
+def test_a_recovery_that_could_not_be_stored_still_holds_for_the_retry(
+    proxy, provider, home, monkeypatch
+):
+    caller = Caller(proxy.url, model="claude-opus-5-6").work(2)
+    caller.post()
+    refusal = api_replies.error("messages", api_rules.BOUND)
+    provider.faults.append(lambda handler, *_: handler.send_json(400, refusal))
+    with store_is_read_only(proxy, home, monkeypatch):
+        caller.post()
+    caller.post()
+    assert provider.seen[-1].raw == provider.seen[-2].raw != provider.seen[-3].raw
 
 
 def test_a_bug_is_logged_and_counted(proxy, home, monkeypatch, caplog):

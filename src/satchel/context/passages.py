@@ -34,7 +34,7 @@ class Contents:
     defined: frozenset[str]
 
 
-_known: Recent[Contents] = Recent(2_500_000)  # characters
+_known: Recent[Contents] = Recent(1_500_000)  # characters
 
 
 def contents(item: Item) -> Contents:

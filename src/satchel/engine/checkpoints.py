@@ -8,6 +8,7 @@ changes it.
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -56,6 +57,12 @@ class Past:
     exact: bool = False  # this very log has been sent before
 
 
+class _Held(NamedTuple):
+    checkpoint: Checkpoint
+    layers: tuple[Layer, ...]
+    saved: bool  # if not, it is newer than whatever the store has
+
+
 _CHECKPOINT, _EDITS = TypeAdapter(Checkpoint), TypeAdapter(Edits)
 
 
@@ -73,7 +80,7 @@ class Checkpoints:
 
     def __init__(self, store: Store, namespace: str = "") -> None:
         self._store, self._namespace = store, namespace
-        self._recent: Recent[tuple[Checkpoint, tuple[Layer, ...]]] = Recent(400)
+        self._recent: Recent[_Held] = Recent(400)
         self._layers: Recent[Layer] = Recent(2_000_000)  # characters
 
     def find(self, log: Log, label: str, use_store: bool = True) -> Past:
@@ -85,7 +92,10 @@ class Checkpoints:
             ]
             stored = self._store.checkpoints([own for own, _, _ in places]) if use_store else {}
             for own, key, step in places:
-                found = self._load(stored[own]) if own in stored else self._recent.get(own)
+                held = self._recent.get(own)
+                found = held[:2] if held else None
+                if own in stored and (held is None or held.saved):
+                    found = self._load(stored[own])
                 if found:
                     return Past(*found, step, key == log.key and step == len(log.steps) - 1)
         return Past()
@@ -104,7 +114,7 @@ class Checkpoints:
         stored = {layer.id: layer.stored for layer in layers}
         if not self._store.save(keys, checkpoint.conversation, state, stored, overwrite):
             return False
-        self.hold(log, label, checkpoint, layers, first_reply)
+        self.hold(log, label, checkpoint, layers, first_reply, saved=True)
         return True
 
     def hold(
@@ -114,10 +124,11 @@ class Checkpoints:
         checkpoint: Checkpoint,
         layers: tuple[Layer, ...],
         first_reply: str = "",
+        saved: bool = False,
     ) -> None:
         """In memory only."""
         for key in self._keys(log, label, log.key, len(log.steps) - 1, first_reply):
-            self._recent.put(key, (checkpoint, layers))
+            self._recent.put(key, _Held(checkpoint, layers, saved))
         for layer in layers:
             self._hold(layer)
 

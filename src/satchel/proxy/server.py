@@ -72,7 +72,7 @@ class Server:
 
     async def _serve(self) -> None:
         # Enough threads that a few large requests cannot keep the others waiting.
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(12))
         chores = asyncio.ensure_future(self._chores())
         try:
             await self._server.serve([self._socket])
