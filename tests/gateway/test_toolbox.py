@@ -68,7 +68,7 @@ def test_code_search(use, root):
         ("code", {"action": "update", "target": "a"}, "action: 'update' is not one of"),
         ("memory", {"action": "add", "text": "a"}, "needs a section"),
         ("memory", {"action": "forget"}, "needs text"),
-        ("memory", {"action": "show", "module": "\0"}, "null byte"),
+        ("memory", {"action": "show", "module": "\0"}, "embedded null"),
         ("pin", {"file": "a"}, "'file' was unexpected"),
         ("pin", {"text": "a" * 20_000}, "16,000"),
         ("compact", {}, "no conversation"),

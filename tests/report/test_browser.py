@@ -59,7 +59,9 @@ def test_a_request_shows_what_was_hidden_why_and_the_original_all_as_text(page, 
     expect(page.locator("#number")).to_have_value("3")
     expect(page.locator("details")).to_have_count(1)
     row = page.locator("details", has_text="changed on entry")
-    assert open_original(page, row).locator("pre").text_content() == f"{HOSTILE}\n{LOG}"
+    original = open_original(page, row).locator("pre")
+    expect(original).to_be_visible()
+    assert original.text_content() == f"{HOSTILE}\n{LOG}"
     page.click("#close")
     page.click("#tab-seen")
     result = page.locator("details", has_text=f"Result · {HOSTILE}")

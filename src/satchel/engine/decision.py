@@ -41,7 +41,11 @@ class Decider:
         edits = merged(layers)
         moment = self._moment(edits, cold=voided)
         asked = news.focus is not None and len(self.log.steps) > 2
-        if repeat and moment.size <= self.budget.limit and not asked:
+        as_before = (
+            situation.past.checkpoint.model == situation.model.name
+            and not situation.request.refused_size
+        )
+        if repeat and not asked and (as_before or moment.size <= self.budget.limit):
             return Decision(replace(self.base, layers=tuple(one.id for one in layers)), layers)
 
         size, reason, kept = moment.size, None, moment.meter.kept
