@@ -85,6 +85,7 @@ class Soak(Provider):
     def next_fault(self, seen):
         name, step = seen.headers["x-session-id"], seen.headers["x-next"]
         self.problems += [f"{step}: {path} is missing" for path in broken_pointers(seen.text)]
+        step += f" of {seen.headers['x-length']}"
         before = self.views.get(name)
         if before and before[0] == step and before[1] != seen.pieces:
             # A view that the store could not take lives in memory, and is lost with the process.
@@ -177,6 +178,12 @@ class Soak(Provider):
         )
         outputs, unseen = [], []
         for step in range(steps):
+            if chance.random() < FAULT_RATE / 10:
+                self.counts["lone surrogate"] += 1
+                caller.user("Half an emoji: \ud83d")
+            if step == 40 and number % 5 == 0:
+                self.counts["smaller window"] += 1
+                caller.model = "claude-small"
             if chance.random() < PROCESS_FAULT_RATE:
                 self.disturb_process(chance.choice(PROCESS_FAULTS))
             if chance.random() < FAULT_RATE:
@@ -184,14 +191,6 @@ class Soak(Provider):
                     caller, chance.choice([*UPSTREAM_FAULTS, *BAD_BODIES, "compressed"])
                 )
             outputs.append(numbered(source(f"{caller.name}_{step}", chance.randint(6, 40))))
-            if chance.random() < FAULT_RATE / 10:
-                self.counts["lone surrogate"] += 1
-                caller.user("Half an emoji: \ud83d")
-                self.views.pop(caller.name, None)
-            if step == 40 and number % 5 == 0:
-                self.counts["smaller window"] += 1
-                caller.model = "claude-small"
-                self.views.pop(caller.name, None)
             caller.advance(self.insist(caller), outputs[-1])
             self.counts["requests"] += 1
             self.watch_memory()

@@ -69,7 +69,8 @@ class Caller(History):
     @property
     def headers(self):
         key = {"x-api-key": KEY} if self.wire == "messages" else {"authorization": f"Bearer {KEY}"}
-        return {**key, "x-next": f"{self.name}_{self.steps}", "x-session-id": self.name}
+        own = {"x-next": f"{self.name}_{self.steps}", "x-length": str(len(self.messages))}
+        return {**key, **own, "x-session-id": self.name}
 
     def post(self, **fields):
         raw = json.dumps(self.body() | fields)
