@@ -87,7 +87,8 @@ class Soak(Provider):
         self.problems += [f"{step}: {path} is missing" for path in broken_pointers(seen.text)]
         step += f" of {seen.headers['x-length']}"
         before = self.views.get(name)
-        if before and before[0] == step and before[1] != seen.pieces:
+        # A request with no reply before it is decided anew each time, to get today's memory.
+        if before and before[0] == step and not step.endswith(" of 1") and before[1] != seen.pieces:
             # A view that the store could not take lives in memory, and is lost with the process.
             unstored, kills = before[3:]
             if unstored and kills < self.kills:
