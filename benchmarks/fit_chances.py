@@ -6,6 +6,7 @@ lines, before anything has shown it again. The labels come from the runs' own ca
 """
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,13 @@ from recorded import messages_of, run_files
 from satchel.context import chances
 from satchel.context.files import Files
 from satchel.context.items import Act, Kind, exchanges
-from satchel.context.passages import bare_line, contents
+from satchel.context.passages import bare_line, contents, names_with_parts
 from satchel.engine.reader import Reader
 from satchel.text.terms import names_in
 from satchel.wire import WIRES
 
-RECENT, AHEAD, EVERY = 5, 40, 10
+RECENT, AHEAD, EVERY = 5, 35, 10
+SHARING = 0.75
 
 
 def steps_of(file):
@@ -48,49 +50,63 @@ def needs(steps, now):
     text = "\n".join(item.text for item in typed + near)
     seen = set().union(*map(lines_of, near))
     in_view = text, set(seen)
-    names, lines = set(), set()
+    names, lines = [], []
     for step in steps[now + 1 : now + 1 + AHEAD]:
-        for exchange in step.exchanges:
-            used = contents(exchange.call).names.keys() - exchange.call.args.keys()
-            names |= {name for name in used if name not in text}
-            if exchange.action.act is Act.EDIT:
-                lines |= replaced_lines(exchange) - seen
+        used = {n for e in step.exchanges for n in names_in(e.call.text) - e.call.args.keys()}
+        names.append({name for name in used if name not in text})
+        edits = (e for e in step.exchanges if e.action.act is Act.EDIT)
+        lines.append(set().union(*map(replaced_lines, edits)) - seen)
         text += "\n".join(item.text for item in step)
         seen.update(*map(lines_of, step))
     return names, lines, in_view
 
 
+def labels(needed_by_step):
+    """One look-up serves a whole step, so its needs share most of the credit for sparing it."""
+    shares = Counter()
+    for needed in filter(None, needed_by_step):
+        shares.update(dict.fromkeys(needed, len(needed) ** -SHARING))
+    return Counter({key: min(1, share) for key, share in shares.items()})
+
+
 def cases(files):
     names, passages = [], []
     for steps in map(steps_of, files):
-        for now in range(20, len(steps) - 10, EVERY):
+        for now in range(30, len(steps) - 10, EVERY):
             log = steps[: now + 1]
             model = chances.Chances(log, Files(exchanges(log)))
             needed_names, needed_lines, (text, seen) = needs(steps, now)
-            shown = names_in(text)
-            names += [
-                (*model.name_signs(name), name in needed_names)
-                for name in model.sightings
-                if name not in shown
+            shares = labels(needed & model.names.keys() for needed in needed_names)
+            paths = (p for p, touches in model.files.touches.items() if now - touches[-1].step < 40)
+            tools = {n for e in exchanges(log) for n in (e.call.name, *e.action.fields)}
+            hidden = model.names.keys() - tools - names_with_parts("\n".join([text, *paths]))
+            names += [(*model.name_signs(name), shares[name]) for name in sorted(hidden)]
+            edited = set().union(*needed_lines)
+            passages += [
+                (*signs, bool(new & edited)) for new, signs in hidden_passages(model, seen)
             ]
-            for exchange in reversed(exchanges(model.steps[:-RECENT])):
-                item = model.editable(exchange)
-                for passage in contents(item).passages if item else ():
-                    if new := passage.lines - seen:
-                        needed = not needed_lines.isdisjoint(new)
-                        passages.append((*model.passage_signs(exchange, item, passage), needed))
-                        seen |= new
     return np.array(names, dtype=float), np.array(passages, dtype=float)
+
+
+def hidden_passages(model, seen):
+    """Newest first, each with the lines that no later one has."""
+    for exchange in reversed(exchanges(model.steps[:-RECENT])):
+        item = model.editable(exchange)
+        found = contents(item).passages if item else ()
+        for passage, signs in zip(found, model.passage_signs(exchange, found), strict=True):
+            if new := passage.lines - seen:
+                yield new, signs
+                seen |= new
 
 
 def fit(rows):
     """Logistic regression by Newton's method, with a little ridge."""
-    signs, labels = rows[:, :-1], rows[:, -1]
+    signs, needed = rows[:, :-1], rows[:, -1]
     weights, ridge = np.zeros(signs.shape[1]), np.eye(signs.shape[1])
     for _ in range(25):
         chance = 1 / (1 + np.exp(-signs @ weights))
         curvature = (signs.T * (chance * (1 - chance))) @ signs + ridge
-        weights += np.linalg.solve(curvature, signs.T @ (labels - chance) - weights)
+        weights += np.linalg.solve(curvature, signs.T @ (needed - chance) - weights)
     return weights
 
 

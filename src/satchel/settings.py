@@ -91,10 +91,10 @@ class Context(Section):
     results_share: Share = 0.2
     buffer_share: Share = 0.1
     history_keep_rounds: Count = 10
-    recent_tokens: Count = 6_000
+    recent_tokens: Count = 4_500
     working_set_tokens: Count = 40_000
-    look_up_tokens: Count = 2_400
-    pack_tokens: Count = 4_000
+    look_up_tokens: Count = 3_600
+    pack_tokens: Count = 3_200
     clear_at_least: Count = 10_000
     never_clear: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
     shrink_on_entry: bool = True

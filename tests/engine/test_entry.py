@@ -151,7 +151,7 @@ def test_a_file_that_has_left_the_working_set_is_an_outline_and_its_changes():
     edit = {"file_path": "/src/left.py", "old_string": "x", "new_string": "limit = new_limit()"}
     chat.step(("Edit", edit, "ok")).work_until_cuts(1)
     lines, text = source("left", 400).split("\n"), chat.seen.text
-    assert f"391\t{lines[390]}" in text
+    assert f"391: {lines[390]}" in text
     assert lines[391] not in text
     assert "limit = new_limit()" in text
     assert "outdated" in text

@@ -35,6 +35,7 @@ _TELLING = ("pattern", "query", "url", "description", "subject", "skill", "name"
 _PATCHED = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
 # Codex's `exec` tool takes a script, with commands and patches as string literals in it.
 _SCRIPT_COMMAND = re.compile(r"""\bcmd["']?\s*:\s*("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`)""")
+_KEPT = ("+", " ", "@")  # how the lines of a patch begin, other than those that it removes
 _LABEL_CHARS = 200
 
 
@@ -70,8 +71,10 @@ def action_of(name: str, args: dict[str, Any]) -> Action:
         return Action(act, f"{name} {path}", (path,), _span(args))
     if path and act in (Act.EDIT, Act.WRITE):
         edits = args.get("edits") if isinstance(args.get("edits"), list) else [args]
-        changes = [_change(edit) for edit in edits or () if isinstance(edit, dict)]
-        return Action(act, f"{name} {path}", (path,), changes=tuple((path, c) for c in changes))
+        edits = [edit for edit in edits or () if isinstance(edit, dict)]
+        changes = tuple((path, _change(edit)) for edit in edits)
+        written = "\n…\n".join(_text(edit, *_CONTENT, *_NEW) for edit in edits)
+        return Action(act, f"{name} {path}", (path,), changes=changes, written=written)
     told = [args[key] for key in _TELLING if isinstance(args.get(key), str)]
     values = told or [str(value) for value in args.values() if value not in ("", None)]
     label = f"{name} {one_line(' '.join(values), _LABEL_CHARS)}".strip()
@@ -149,12 +152,14 @@ def _difference(old: list[str], new: list[str]) -> str:
 
 def _patch(name: str, patch: str) -> Action:
     _, *parts = _PATCHED.split(patch)
-    changes = []
+    changes, written = [], []
     for verb, path, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         lines = body.splitlines()
         old, new = ([line[1:] for line in lines if line[:1] == sign] for sign in "-+")
         whole = {"Add": f"written whole, {len(new)} lines", "Delete": "deleted"}
         changes.append((path.strip(), whole.get(verb) or _difference(old, new)))
+        written += [f"… in {path.strip()}:"] * (len(parts) > 3)
+        written += ["…" if line[0] == "@" else line[1:] for line in lines if line[:1] in _KEPT]
     paths = tuple(dict.fromkeys(path for path, _ in changes))
     label = f"{name} {one_line(' '.join(paths), _LABEL_CHARS)}"
-    return Action(Act.EDIT, label, paths, changes=tuple(changes))
+    return Action(Act.EDIT, label, paths, changes=tuple(changes), written="\n".join(written))

@@ -1,76 +1,33 @@
 """Plans a cut. A plan is always made from the log, never from the last view."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
-
-from satchel.context import audit, entry, markers, messages, profiles, standing, working_set
+from satchel.context import (
+    audit,
+    entry,
+    gleanings,
+    markers,
+    messages,
+    standing,
+    working_set,
+)
+from satchel.context.brief import Brief
 from satchel.context.budget import Budget
-from satchel.context.chances import Chances
 from satchel.context.edits import Edits
-from satchel.context.files import Files
 from satchel.context.items import SPOKEN, Act, Exchange, Item, Kind, Step, exchanges
 from satchel.context.originals import Originals
-from satchel.context.pack import State, open_failures, pack
+from satchel.context.pack import State, open_failures, pack, sections
 from satchel.context.selection import Selection
-from satchel.context.summary import Additions
 from satchel.settings import Context
 from satchel.text.excerpts import clip
-from satchel.text.rules import rules_in
 
 _SMALLEST_PACK = 400
-_USUAL_WORKING_SET = 4  # times `look_up_tokens`
-_WORKING_SET_SHARE = 0.6  # of what a cut may keep
-_ASKED_SCALE = 0.4  # a cut that the user asks for ends a phase, and goes deeper
+_USUAL_WORKING_SET = 2  # times `look_up_tokens`
+# A cut that the user asks for ends a phase: it goes deeper, and less of the past will be needed.
+_ASKED_SCALE, _ASKED_ODDS = 0.4, 0.2
 _FAILURE_TOKENS, _FAILURE_STEPS = 1_500, 30
 # The latest replies that were folded and that the user answered keep their opening.
 _OPENINGS, _OPENING_CHARS = 12, 200
 _TOO_SMALL_TO_SHORTEN = 200
 _USER_SIDE = (Kind.SYSTEM, Kind.OTHER_INPUT, *SPOKEN)
-
-
-@dataclass(frozen=True)
-class Brief:
-    """What a cut is planned from."""
-
-    steps: list[Step]
-    words: list[str]  # all that the user has typed, oldest first
-    lasting: Edits  # the edits that outlive a cut
-    budget: Budget
-    options: Context
-    folder: str
-    search: str  # how the model can search that folder
-    bare: bool  # the cut voids thinking, which goes
-    turn_opens_with_thinking: bool
-    measure: Callable[[Edits], int]  # the size of the view under these edits
-    focus: str | None = None  # set if the user asked for the cut
-    additions: Additions = field(default_factory=Additions)
-
-    @cached_property
-    def files(self) -> Files:
-        return Files(exchanges(self.steps))
-
-    @cached_property
-    def chances(self) -> Chances:
-        return Chances(self.steps, self.files)
-
-    @cached_property
-    def rules(self) -> list[str]:
-        return [rule for text in self.words for rule in rules_in(text)]
-
-    @cached_property
-    def profile(self) -> profiles.Profile:
-        return profiles.for_cut(self.options.profile, self.steps)
-
-    @property
-    def working_set_tokens(self) -> int:
-        room = self.budget.goal - self.budget.head
-        return min(self.options.working_set_tokens, int(_WORKING_SET_SHARE * room))
-
-    def ceiling(self, category: str) -> int:
-        share = f"{category}_share"
-        chosen = self.options if share in self.options.model_fields_set else self.profile
-        return int(self.budget.room * getattr(chosen, share))
 
 
 def expected_size(steps: list[Step], budget: Budget, options: Context) -> int:
@@ -126,15 +83,17 @@ class _Cut:
         self._keep_recent()
         self._keep_conclusions()
         allowance = int(brief.working_set_tokens * self.scale)
-        price = 1 / (self.options.look_up_tokens * (1 if brief.focus is None else _ASKED_SCALE))
-        working_set.choose(
-            self.selection, brief.chances, brief.profile, brief.focus or "", allowance, price
-        )
+        limit = self.selection.total + allowance
+        working_set.keep_files_in_hand(self.selection, brief.chances, allowance // 2)
+        body = sections(self._state(), self._pack_allowance())
+        gleaned, host = self._glean(body, limit - self.selection.total)
         self._write_folds()
         self._write_results()
+        if host:
+            self._append(host.result, gleaned)
         self._write_notices()
         abridged = self._write_messages()
-        self._write_pack(abridged)
+        self._write_pack(body, abridged)
         self.edits.originals |= self.originals.sources
         return self.edits, self.originals
 
@@ -231,6 +190,32 @@ class _Cut:
                 self.selection.keep(step.number)
                 allowance -= cost
 
+    def _glean(self, packed: str, allowance: int) -> tuple[str, Exchange | None]:
+        """The gleanings, and the call whose result they follow."""
+        brief, selection = self.brief, self.selection
+        price = 1 / (self.options.look_up_tokens * (1 if brief.focus is None else _ASKED_ODDS))
+        found = working_set.glean(
+            selection, brief.chances, brief.profile, brief.focus or "", packed, allowance, price
+        )
+        host = gleanings.host(selection, self.options) if found else None
+        if host:
+            selection.keep(host.step)
+        return gleanings.render(found, brief.files), host
+
+    def _state(self) -> State:
+        brief, hidden = self.brief, set(range(len(self.steps))) - self.selection.kept
+        focus = brief.focus or ""
+        return State(
+            self.steps, hidden, brief.words, brief.rules, brief.files, focus, brief.additions
+        )
+
+    def _pack_allowance(self) -> int:
+        """The pack is the cheapest part of a view, so it is the last to shrink."""
+        wanted = int(self.options.pack_tokens * min(1, 3 * self.scale))
+        return max(
+            min(wanted, self.brief.ceiling("history") // 2), int(_SMALLEST_PACK * self.squeeze)
+        )
+
     def _write_folds(self) -> None:
         quoted = round(_OPENINGS * self.scale)
         for step in reversed(self.steps):
@@ -256,6 +241,10 @@ class _Cut:
             if form is not None:
                 self.edits.texts[result.key] = form
                 self.originals.pointer(result)
+
+    def _append(self, result: Item, text: str) -> None:
+        self.edits.texts[result.key] = f"{self.edits.texts.get(result.key, result.text)}\n\n{text}"
+        self.originals.pointer(result)
 
     def _write_notices(self) -> None:
         """Notices go with their steps, and an instruction that was repeated stays once."""
@@ -295,30 +284,14 @@ class _Cut:
         self.edits.dropped |= {key for key, text in texts.items() if not text}
         return bool(texts)
 
-    def _write_pack(self, abridged: bool) -> None:
-        brief, edits = self.brief, self.edits
-        hidden = {step.number for step in self.steps if step.key in edits.folded}
-        place = max(hidden, default=len(self.steps) - 2)
+    def _write_pack(self, body: str, abridged: bool) -> None:
+        brief, edits, state = self.brief, self.edits, self._state()
+        place = max(state.hidden, default=len(self.steps) - 2)
         if place < 1:
             return
         index = self.originals.index(self.steps[: place + 1])
-        state = State(
-            self.steps,
-            hidden,
-            brief.words,
-            brief.rules,
-            brief.files,
-            brief.focus or "",
-            abridged,
-            brief.additions,
-        )
-        # The pack is the cheapest part of a view, so it is the last to shrink.
-        wanted = min(
-            int(self.options.pack_tokens * min(1, 3 * self.scale)), brief.ceiling("history") // 2
-        )
-        allowance = max(wanted, int(_SMALLEST_PACK * self.squeeze))
         key = self.steps[min([place, *(step.number - 1 for step in self.open_turn[:1])])].key
-        edits.notes[key] = pack(state, index, brief.search, allowance)
+        edits.notes[key] = pack(state, body, index, brief.search, abridged)
         pins = [text for source, text in edits.known.items() if source.startswith(standing.PIN)]
         if self.squeeze > 0.1 and (lines := list(audit.missing(self.steps, edits, state, pins))):
             edits.notes[key] += "\n" + "\n".join(lines)

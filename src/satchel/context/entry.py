@@ -16,7 +16,7 @@ from satchel.text.tokens import count
 _LEAST_SAVING = 600
 _MOSTLY_ROUTINE = 0.5
 # Output that is not routine may all be wanted. It is sampled only at this multiple of the limit.
-_TOO_MUCH_TO_READ = 3
+_TOO_MUCH_TO_READ = 2
 _SAMPLE_CHARS_PER_TOKEN = 3
 ASKED_AGAIN_WITHIN = 3  # steps
 

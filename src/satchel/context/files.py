@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from satchel import syntax
 from satchel.context.items import Act, Exchange
+from satchel.recent import Recent
 
 LINE_NUMBER = re.compile(r"^ *(\d{1,7})(?:→|\t|: ?|\| ?)", re.MULTILINE)
+_outlined: Recent[list[int]] = Recent(50_000)  # of each read, its definitions, outermost first
 
 
 class Files:
@@ -19,6 +21,7 @@ class Files:
             for path in exchange.action.paths:
                 if path.startswith("/"):
                     self._by_name[path.rpartition("/")[2]].add(path)
+        self._resolved: dict[str, str] = {}
         self.touches: dict[str, list[Exchange]] = defaultdict(list)
         for exchange in exchanges:
             for path in self.of(exchange):
@@ -28,9 +31,11 @@ class Files:
         return [self.resolve(path) for path in exchange.action.paths]
 
     def resolve(self, path: str) -> str:
-        ending = "/" + path.removeprefix("./")
-        fits = [p for p in self._by_name.get(path.rpartition("/")[2], ()) if p.endswith(ending)]
-        return fits[0] if len(fits) == 1 else path
+        if path not in self._resolved:
+            ending, name = "/" + path.removeprefix("./"), path.rpartition("/")[2]
+            fits = [known for known in self._by_name.get(name, ()) if known.endswith(ending)]
+            self._resolved[path] = fits[0] if len(fits) == 1 else path
+        return self._resolved[path]
 
     def changes_after(self, exchange: Exchange) -> list[Exchange]:
         """The later edits of the files that this call read or wrote."""
@@ -87,6 +92,9 @@ def definitions(exchange: Exchange, copy: Copy, after: int = 0, most: int = 120)
         return [at for at, line in enumerate(copy.code) if at >= after and line[:5] == "diff "]
     if not is_one_range(exchange):
         return []
-    symbols = syntax.outline(exchange.action.paths[0], "\n".join(copy.code))
-    later = sorted((s for s in symbols if s.line > after), key=lambda symbol: symbol.depth)
-    return sorted({symbol.line - 1 for symbol in later[:most]})
+    key = exchange.result.key
+    if (rows := _outlined.get(key)) is None:
+        symbols = syntax.outline(exchange.action.paths[0], "\n".join(copy.code))
+        rows = [symbol.line - 1 for symbol in sorted(symbols, key=lambda symbol: symbol.depth)]
+        _outlined.put(key, rows, len(rows) + 10)
+    return sorted(set([row for row in rows if row >= after][:most]))

@@ -78,7 +78,9 @@ class Action:
     paths: tuple[str, ...] = ()
     span: str = ""  # the lines that a read names, if it names any
     changes: tuple[tuple[str, str], ...] = ()  # path, and a line that says what changed where
+    written: str = ""  # the lines that an edit leaves, with "…" between its hunks
     searched: tuple[str, ...] = ()  # other paths that it names
+    fields: tuple[str, ...] = ()  # the names of its arguments
     to_do: tuple[str, ...] = ()  # the open entries of a to-do list
 
     @property

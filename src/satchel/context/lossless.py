@@ -1,7 +1,7 @@
 """The cut of lossless mode: it hides only what a later result repeats or replaces."""
 
 from satchel.context import entry, markers
-from satchel.context.cut import Brief
+from satchel.context.brief import Brief
 from satchel.context.edits import Edits
 from satchel.context.files import Files
 from satchel.context.items import Exchange, exchanges

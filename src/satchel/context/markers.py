@@ -63,23 +63,6 @@ def first_part(
     )
 
 
-def excerpt(exchange: Exchange, originals: Originals, chosen: set[int]) -> str:
-    """These lines of the result, counted from 0, with each gap marked."""
-    copy = files.copy_of(exchange)
-    # Where a file's lines carry no numbers, the gaps give them.
-    counted = files.is_one_range(exchange) and not copy.numbered
-    shown, due = [], copy.start
-    for at in [*sorted(at for at in chosen if at >= copy.start), len(copy.lines)]:
-        first, last = (place - copy.start + copy.first for place in (due, at - 1))
-        shown += [f"… {first}-{last}" if counted else "…"] * (at > due) + copy.lines[at : at + 1]
-        due = at + 1
-    what = "outline and excerpts" if exchange.shows_file else "excerpts"
-    failed = "this call FAILED; " if exchange.outcome.failed else ""
-    note = f"[Satchel: {failed}{what} only. Whole in {originals.pointer(exchange.result)}]"
-    verdict = "" if exchange.outcome.line in "\n".join(shown) else exchange.outcome.line
-    return _joined(note, "\n".join(shown), verdict, exchange.outcome.trailer)
-
-
 def outdated(text: str, changes: list[Exchange]) -> str:
     times = "once" if len(changes) == 1 else f"{len(changes)} times"
     return f"[Satchel: this copy is outdated; the file was edited {times} since.]\n{text}"

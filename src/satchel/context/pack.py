@@ -48,7 +48,6 @@ class State:
     rules: list[str]  # the standing instructions in that
     files: Files
     focus: str = ""
-    abridged: bool = False  # some of the user's messages are not whole
     additions: Additions = field(default_factory=Additions)
 
     @property
@@ -61,28 +60,32 @@ class State:
         return self.steps[asked + 1 :]
 
 
-def pack(state: State, index: str, search: str, allowance: int) -> str:
+def sections(state: State, allowance: int) -> str:
     found = {
         "Constraints": _constraints(state),
         "Files touched": _files(state),
         "Decisions": _decisions(state),
         "Failed attempts": _failures(state),
     }
-    sections = {name: _fit(lines, int(allowance * _SHARES[name])) for name, lines in found.items()}
-    sections["Files touched"] += _other_changed_files(state, sections["Files touched"], allowance)
-    left = allowance - sum(count("\n".join(lines)) for lines in sections.values())
-    sections = {"Goal": _goal(state), **sections, "Other steps": _fit(_ledger(state), left)}
-    sections["Next"] = list(_next(state))
+    parts = {name: _fit(lines, int(allowance * _SHARES[name])) for name, lines in found.items()}
+    parts["Files touched"] += _other_changed_files(state, parts["Files touched"], allowance)
+    left = allowance - sum(count("\n".join(lines)) for lines in parts.values())
+    parts = {"Goal": _goal(state), **parts, "Other steps": _fit(_ledger(state), left)}
+    parts["Next"] = list(_next(state))
     added = state.additions
-    sections["Decisions"] += [f"- (summary) {what}. Reason: {why}" for what, why in added.decisions]
-    sections["Failed attempts"] += [
+    parts["Decisions"] += [f"- (summary) {what}. Reason: {why}" for what, why in added.decisions]
+    parts["Failed attempts"] += [
         f"- (summary) {what}: {_fenced(e)}" for what, e in added.failed_attempts
     ]
-    sections["Next"][-1:-1] = [f"- (summary) {step}" for step in added.next]
-    body = "\n".join(
-        f"## {name}\n" + "\n".join(lines or ["(none)"]) for name, lines in sections.items()
+    parts["Next"][-1:-1] = [f"- (summary) {step}" for step in added.next]
+    return "\n".join(
+        f"## {name}\n" + "\n".join(lines or ["(none)"]) for name, lines in parts.items()
     )
-    kept = "The user's rules are" if state.abridged else "All that the user said is"
+
+
+def pack(state: State, body: str, index: str, search: str, abridged: bool) -> str:
+    """`body` is the sections. `abridged` says that some of the user's messages are not whole."""
+    kept = "The user's rules are" if abridged else "All that the user said is"
     return (
         f"<satchel-state>\nSatchel's note, not the user's: the state after {len(state.steps) - 1} "
         f"steps, {len(state.hidden)} of them now left out. {kept} still here, "

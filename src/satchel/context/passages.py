@@ -1,63 +1,90 @@
 """Texts as passages: runs of a few lines, each with the names and lines that it could supply."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain, pairwise
+from sys import intern
+from typing import NamedTuple
 
 from satchel.context.files import LINE_NUMBER
 from satchel.context.items import Item
 from satchel.recent import Recent
-from satchel.text.terms import names_in
+from satchel.text.terms import NAME_LIKE, names_in
 
-PASSAGE_LINES = 12
-LONGEST_LINE = 240  # characters; a longer line is too dear to show for the names in it
+_PASSAGE_LINES = 12
+_LONGEST_LINE, _AROUND = 200, 30  # characters; of a longer line, a name comes with its neighbours
 _MOST_LINES, _MOST_CHARS = 6_000, 4_000  # of a text and of a line; the rest is not weighed
 _TELLING_LINE = 12
 _GREP_PLACE = re.compile(r"^[^\s:]+[:-]\d+[:-]")
-_DEFINED = re.compile(
-    r"\b(?:def|func|fn|function|class|type|struct|interface|enum|const)\s+(?:\([^)\n]*\)\s*)?(\w{6,})"
-)
+
+Span = tuple[int, int]
 
 
-@dataclass(frozen=True, slots=True)
-class Passage:
+class Passage(NamedTuple):
     start: int
     end: int
     chars: int
-    lines: frozenset[int]  # hashes, without line numbers or indentation
-    names: frozenset[str]
+    names: tuple[str, ...]
+    lines: frozenset[int] = frozenset()  # hashes, without line numbers or indentation
+    span: Span | None = None  # where it is only a part of one line
 
 
-@dataclass(frozen=True, slots=True)
-class Contents:
+class Contents(NamedTuple):
     passages: tuple[Passage, ...]
-    names: dict[str, tuple[int, int]]  # the first line that shows each, and that line's length
-    defined: frozenset[str]
+    mentions: tuple[Passage, ...]  # each line, or part of one, that is the first to show a name
+    names: frozenset[str]
 
 
 _known: Recent[Contents] = Recent(1_500_000)  # characters
 
 
 def contents(item: Item) -> Contents:
-    return _known.get(item.key) or _known.put(
-        item.key, contents_of(item.text), len(item.text) + 200
-    )
+    return _known.get(item.key) or _known.put(item.key, _survey(item.text), len(item.text) + 200)
 
 
-def contents_of(text: str) -> Contents:
+def _survey(text: str) -> Contents:
     lines = text.split("\n", _MOST_LINES)[:_MOST_LINES]
-    passages, names = [], dict[str, tuple[int, int]]()
-    for start in range(0, len(lines), PASSAGE_LINES):
-        size = sum(len(line) + 1 for line in lines[start : start + PASSAGE_LINES])
-        run = [line[:_MOST_CHARS] for line in lines[start : start + PASSAGE_LINES]]
-        found = names_in("\n".join(run))
-        for name in found.difference(names):
-            names[name] = next(
-                (at, len(line)) for at, line in enumerate(run, start) if name in line
-            )
-        bare = (bare_line(line) for line in run)
-        telling = frozenset(hash(line) for line in bare if len(line) >= _TELLING_LINE)
-        passages.append(Passage(start, start + len(run), size, telling, frozenset(found)))
-    return Contents(tuple(passages), names, frozenset(_DEFINED.findall(text)))
+    passages, mentions, names = [], list[Passage](), set[str]()
+    starts = range(0, max(1, len(lines) - _PASSAGE_LINES // 3), _PASSAGE_LINES)  # no short last one
+    for start, end in pairwise([*starts, len(lines)]):
+        run, here = lines[start:end], dict[str, None]()
+        for at, line in enumerate(run, start):
+            if words := NAME_LIKE.findall(line, 0, _MOST_CHARS):
+                found = dict.fromkeys(chain.from_iterable(map(_with_parts, words)))
+                here |= found
+                if not names.issuperset(found):
+                    mentions += _mentions(at, line, tuple(found), names)
+                    names.update(found)
+        telling = frozenset(hash(s) for s in map(bare_line, run) if len(s) >= _TELLING_LINE)
+        chars = sum(map(len, run)) + len(run)
+        passages.append(Passage(start, end, chars, tuple(here), telling))
+    return Contents(tuple(passages), tuple(mentions), frozenset(names))
+
+
+def _mentions(at: int, line: str, names: tuple[str, ...], known: set[str]) -> Iterator[Passage]:
+    hit = _GREP_PLACE.match(line)
+    if hit and not known.issuperset(path := tuple(name for name in names if name in hit[0])):
+        yield Passage(at, at + 1, hit.end(), path, span=hit.span())
+    if len(line) <= _LONGEST_LINE:
+        yield Passage(at, at + 1, len(line), names)
+        return
+    for name in (name for name in names if name not in known):
+        place = line.index(name)
+        start, end = max(0, place - _AROUND), min(len(line), place + len(name) + _AROUND)
+        yield Passage(at, at + 1, end - start, (name,), span=(start, end))
+
+
+def names_with_parts(text: str) -> set[str]:
+    return set().union(*map(_with_parts, NAME_LIKE.findall(text)))
+
+
+@lru_cache(maxsize=20_000)
+def _with_parts(word: str) -> tuple[str, ...]:
+    """A path also shows its folder and its file's name, and `a.b` shows `a` and `b`."""
+    name = word.rstrip("./-")
+    parts = name.rsplit("/", 1) if "/" in name else name.split(".")
+    return tuple(map(intern, sorted(names_in(" ".join([name, *parts])))))
 
 
 def bare_line(line: str) -> str:

@@ -18,6 +18,8 @@ _REQUESTS_AHEAD = 2
 _EARLIEST = 0.2  # growth brings a cut forward by at most this share of the way to the trigger
 # Where a cut voids thinking, it comes sooner if the user has just spoken and later if not.
 _AT_A_PAUSE, _IN_MID_THOUGHT = 0.7, 1.1
+# The bill hardly depends on the exact moment, so a plan that nearly pays is not made twice.
+_ONCE_PLANNED = 0.6
 # The unmanaged client compacts at this share of the window, down to a summary of this size.
 _CLIENT_COMPACTS_AT, _CLIENT_SUMMARY = 0.8, 2_000
 
@@ -60,8 +62,8 @@ class Moment:
     window: int
     fee: float  # what a cut costs beyond the request itself: a summary call
 
-    def reason(self, kept: int) -> Reason | None:
-        """Why to cut down to this size now, if at all."""
+    def reason(self, kept: int, planned: bool = False) -> Reason | None:
+        """Why to cut down to this size now, if at all. Until it is planned, the size is a guess."""
         gain, budget = self.size - kept, self.budget
         if self.size > budget.limit and gain > 0:
             return Reason.OVERFLOW
@@ -77,6 +79,7 @@ class Moment:
         price = (
             self._cost(kept, cut=True) - self._cost(self.size) + gain * self.model.read + self.fee
         )
+        price *= _ONCE_PLANNED if planned else 1
         if self.model.binds_thinking:
             price *= _AT_A_PAUSE if self.user_spoke else _IN_MID_THOUGHT
         if self.meter.rent + gain * self.model.read < price:

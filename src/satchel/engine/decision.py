@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from satchel.context import cut, entry, lossless, markers, standing
+from satchel.context.brief import Brief
 from satchel.context.budget import Budget, budget
 from satchel.context.chances import HORIZON
 from satchel.context.edits import Edits
@@ -56,7 +57,7 @@ class Decider:
             brief = self._brief(edits)
             planned, originals = (lossless if self.options.is_lossless else cut).plan(brief)
             expected = kept = self._size(planned)
-            if reason := Reason.ASKED if asked else moment.reason(kept):
+            if reason := Reason.ASKED if asked else moment.reason(kept, planned=True):
                 errand, additions = summaries.consult(situation, brief, edits, self.ratio)
                 if errand:
                     return Decision(self.base, layers, errand=errand)
@@ -181,7 +182,7 @@ class Decider:
             fee=summaries.fee(situation, size),
         )
 
-    def _brief(self, edits: Edits) -> cut.Brief:
+    def _brief(self, edits: Edits) -> Brief:
         log = self.log
         log.explain()
         within_reach = {item.key for step in log.steps[-HORIZON:] for item in step.inputs}
@@ -198,7 +199,7 @@ class Decider:
                 n: key for n, key in edits.originals.items() if key.startswith(words.RESTORED)
             },
         )
-        return cut.Brief(
+        return Brief(
             steps=log.steps,
             words=words.typed(log, edits),
             lasting=lasting,

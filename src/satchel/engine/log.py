@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -98,7 +98,8 @@ class Log:
 
     def name(self, first_reply: str) -> str:
         """For a conversation that its client does not name."""
-        return digest(*(key for key, step in self.marks if not step), first_reply)[:12]
+        opening = takewhile(lambda mark: not mark[1], self.marks)
+        return digest(*(key for key, _ in opening), first_reply)[:12]
 
     @property
     def instructions(self) -> str:
@@ -158,7 +159,8 @@ class Log:
         step.exchanges, step.explained = found, True
 
     def _meaning(self, call: Item, result: Item) -> tuple[Action, Outcome]:
-        action = tools.action_of(call.name, self._safe(tools.arguments(call.args)))
+        args = self._safe(tools.arguments(call.args))
+        action = replace(tools.action_of(call.name, args), fields=tuple(args))
         return action, results.outcome_of(call, action, result)
 
     def _safe(self, value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from satchel import models
 from satchel.context import summary
-from satchel.context.cut import Brief
+from satchel.context.brief import Brief
 from satchel.context.edits import STAND_IN_REPLY, Edits, Shown, view
 from satchel.context.items import Kind
 from satchel.context.summary import Additions

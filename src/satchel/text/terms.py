@@ -4,7 +4,7 @@ import re
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(f"([{_HAN}]+)|(?:(?![{_HAN}])\\w)+")
-_TOKEN = re.compile(r"[A-Za-z_0-9][\w./-]{4,200}", re.ASCII)
+NAME_LIKE = re.compile(r"[A-Za-z_0-9][\w./-]{4,200}", re.ASCII)
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[\d./-]+")
 
 
@@ -19,5 +19,5 @@ def search_terms(text: str) -> list[str]:
 
 def names_in(text: str) -> set[str]:
     """Paths and compound identifiers: what nobody can guess without having seen it."""
-    found = {token.rstrip("./-") for token in set(_TOKEN.findall(text))}
+    found = {token.rstrip("./-") for token in set(NAME_LIKE.findall(text))}
     return {name for name in found if len(name) > 5 and not _PLAIN_WORD.fullmatch(name)}
