@@ -73,6 +73,13 @@ def test_it_works_when_the_home_cannot_be_written(model, home):
     assert ([tool.name for tool in found.tools], found.weak) == (["walk"], False)
 
 
+def test_a_long_query_finds_the_tool_for_each_thing_that_it_asks(model):
+    vague = {"name": "chat", "description": "A dog" + " etc" * 170}
+    index = ToolIndex([vague, *TOOLS], embedding.Embedder(str(model)))
+    query = "puppy runs daily, puppy meets puppy, later brush every small kitten"
+    assert [tool.name for tool in index.search(query).tools] == ["walk", "groom", "chat"]
+
+
 def test_in_code_search_it_only_reorders_what_the_words_found(model, project, write):
     for name, pet in (("a", "cat"), ("b", "cat"), ("c", "dog")):
         write(f"{name}.py", f"def feed(): {pet}\n")

@@ -19,7 +19,8 @@ from satchel.catalog.words import spaced, stem, terms, words
 _FIELDS = ((2.5, 0.2), (1.0, 0.5), (0.6, 0.5))
 _RARITY_POWER = 1.2
 _KIND_OF_VALUE = 0.8
-_WORDS_BESIDE_COSINE = 0.5
+_WORDS_BESIDE_COSINE = 0.4
+_PHRASE_WORDS, _PHRASE_STEP, _PHRASED_WORDS = 5, 3, 40
 _LEAST_BLENDED = 0.1
 _WEAK_EVIDENCE = 0.3
 _STRONG_COSINE = 0.5
@@ -58,8 +59,7 @@ class Ranker:
         scores = by_word
         cosines = self._cosines(query)
         if cosines:
-            scale = _WORDS_BESIDE_COSINE / (1 + max(by_word.values(), default=0))
-            blended = ((at, c + scale * by_word.get(at, 0)) for at, c in enumerate(cosines))
+            blended = enumerate(self._with_best_phrase(query, _blend(cosines, by_word)))
             scores = {at: s for at, s in blended if s >= _LEAST_BLENDED or at in by_word}
         named = self._named.get(query, [])
         scores = scores | dict.fromkeys(named, math.inf)
@@ -111,6 +111,24 @@ class Ranker:
         keywords = " ".join([*lexicon.in_english(query), *words(query)]) or query
         pairs = zip(self._compare(query), self._compare(keywords), strict=True)
         return [(whole + bare) / 2 for whole, bare in pairs]
+
+    def _with_best_phrase(self, query: str, whole: list[float]) -> list[float]:
+        """A long query may ask for several things, and a tool need only do one of them."""
+        asked = words(query)[:_PHRASED_WORDS]
+        if not self._compare or len(asked) <= _PHRASE_WORDS:
+            return whole
+        best = [-math.inf] * len(whole)
+        for start in range(0, len(asked) - _PHRASE_WORDS + _PHRASE_STEP, _PHRASE_STEP):
+            phrase = " ".join(asked[start : start + _PHRASE_WORDS])
+            by_word = self._by_word(self._words(phrase), [])
+            cosines = self._compare(" ".join([*lexicon.in_english(phrase), phrase]))
+            best = list(map(max, best, _blend(cosines, by_word)))
+        return [(one + part) / 2 for one, part in zip(whole, best, strict=True)]
+
+
+def _blend(cosines: list[float], by_word: dict[int, float]) -> list[float]:
+    scale = _WORDS_BESIDE_COSINE / (1 + max(by_word.values(), default=0))
+    return [cosine + scale * by_word.get(at, 0) for at, cosine in enumerate(cosines)]
 
 
 def _as_prose(document: Document) -> str:
