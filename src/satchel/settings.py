@@ -67,14 +67,18 @@ class ModelLimits(Section):
 
 # What each preset changes of the defaults below.
 PRESETS: dict[str, dict[str, Any]] = {
-    "careful": {"look_up_tokens": 6_000, "recent_tokens": 10_000, "max_file_lines": 2_000},
+    "careful": {
+        "look_up_tokens": 8_000,
+        "recent_tokens": 10_000,
+        "pack_tokens": 4_000,
+        "max_file_lines": 2_000,
+    },
     "balanced": {},
     "lean": {
-        "look_up_tokens": 400,
-        "recent_tokens": 3_000,
-        "pack_tokens": 2_500,
-        "clear_at_least": 6_000,
-        "max_inline_tokens": 1_200,
+        "look_up_tokens": 900,
+        "recent_tokens": 2_000,
+        "pack_tokens": 2_000,
+        "max_inline_tokens": 800,
         "max_file_lines": 500,
     },
 }

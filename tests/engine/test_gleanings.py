@@ -129,3 +129,20 @@ def test_gleanings_never_join_the_user_s_answer():
     chat = begun().run("./ports", f"{NOISE}\nthe cache is on cache_host_7")
     gleaned(chat.step(("AskUserQuestion", {"questions": ["Which?"]}, answer)), later_steps=1)
     assert answer in results(chat.seen.body)
+
+
+def test_an_old_to_do_list_is_not_gleaned():
+    chat = begun().run("./ports", f"{NOISE}\nthe cache is on cache_host_7")
+    for entry in ("drop legacy_table", "add fresh_table"):
+        chat.step(("TodoWrite", {"todos": [{"content": entry}]}, "Todos updated"))
+    gleaned(chat)
+    assert [name in chat.seen.text for name in ("legacy_table", "fresh_table")] == [False, True]
+
+
+def test_a_reminder_that_the_client_takes_back_does_not_shift_the_lines():
+    output = f"{NOISE}\nthe cache is on cache_host_7"
+    chat = begun().run("./ports", f"{output}\n<system-reminder>\nmind_the_gap\n</system-reminder>")
+    gleaned(chat)
+    chat.messages[2] = {**chat.messages[2], "content": [{**chat.messages[2]["content"][0]}]}
+    chat.messages[2]["content"][0]["content"] = output
+    assert "\nthe cache is on cache_host_7" in gleaned(chat)[0]

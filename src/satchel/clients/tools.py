@@ -35,7 +35,7 @@ _TELLING = ("pattern", "query", "url", "description", "subject", "skill", "name"
 _PATCHED = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
 # Codex's `exec` tool takes a script, with commands and patches as string literals in it.
 _SCRIPT_COMMAND = re.compile(r"""\bcmd["']?\s*:\s*("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`)""")
-_KEPT = ("+", " ", "@")  # how the lines of a patch begin, other than those that it removes
+_KEPT = ("+", " ", "", "@")  # how the lines of a patch begin, if it does not remove them
 _LABEL_CHARS = 200
 
 
@@ -159,7 +159,7 @@ def _patch(name: str, patch: str) -> Action:
         whole = {"Add": f"written whole, {len(new)} lines", "Delete": "deleted"}
         changes.append((path.strip(), whole.get(verb) or _difference(old, new)))
         written += [f"… in {path.strip()}:"] * (len(parts) > 3)
-        written += ["…" if line[0] == "@" else line[1:] for line in lines if line[:1] in _KEPT]
+        written += ["…" if row[:1] == "@" else row[1:] for row in lines[1:] if row[:1] in _KEPT]
     paths = tuple(dict.fromkeys(path for path, _ in changes))
     label = f"{name} {one_line(' '.join(paths), _LABEL_CHARS)}"
     return Action(Act.EDIT, label, paths, changes=tuple(changes), written="\n".join(written))

@@ -119,7 +119,7 @@ class Chances:
             return None if exchange.action.act is Act.EDIT else call
         if call not in self._writings:
             tokens = call.tokens * len(text) // len(call.text)
-            self._writings[call] = replace(call, text=text, key=f"{call.key}+", tokens=tokens)
+            self._writings[call] = replace(call, text=text, tokens=tokens)
         return self._writings[call]
 
     def of_passages(self, exchange: Exchange, passages: tuple[Passage, ...]) -> list[float]:

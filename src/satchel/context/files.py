@@ -92,7 +92,7 @@ def definitions(exchange: Exchange, copy: Copy, after: int = 0, most: int = 120)
         return [at for at, line in enumerate(copy.code) if at >= after and line[:5] == "diff "]
     if not is_one_range(exchange):
         return []
-    key = exchange.result.key
+    key = exchange.result.text_key
     if (rows := _outlined.get(key)) is None:
         symbols = syntax.outline(exchange.action.paths[0], "\n".join(copy.code))
         rows = [symbol.line - 1 for symbol in sorted(symbols, key=lambda symbol: symbol.depth)]

@@ -58,7 +58,7 @@ def host(selection: Selection, options: Context) -> Exchange | None:
 
     def fitness(exchange: Exchange) -> tuple[int, bool, bool, int]:
         outcome, cost = exchange.outcome, selection.step_cost(exchange.step)
-        plain = not (outcome.failed or outcome.trailer or exchange.shows_file)
+        plain = not (outcome.failed or outcome.trailer or exchange.shows_file or exchange.plans)
         return -(cost // (4 * _HOST_TOKENS)), plain, cost <= _HOST_TOKENS, exchange.step
 
     hidden = (e for e in exchanges(selection.steps) if e not in selection.forms)

@@ -53,6 +53,11 @@ class Item:
     tokens: int = 0
     siblings: int = 1  # how many items its message has
 
+    @property
+    def text_key(self) -> str:
+        """For caches of what is in the text. `key` ignores reminders, which come and go."""
+        return f"{self.key}:{hash(self.text)}"
+
 
 class Act(Enum):
     READ = auto()
@@ -116,6 +121,10 @@ class Exchange:
     def changes_files(self) -> bool:
         failed_edit = self.outcome.failed and self.action.act is not Act.RUN
         return bool(self.action.changes) and not failed_edit
+
+    @property
+    def plans(self) -> bool:
+        return self.action.act in (Act.TODO, Act.TASK)
 
     @property
     def shows_file(self) -> bool:

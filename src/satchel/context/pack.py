@@ -216,7 +216,7 @@ def _ledger(state: State) -> Iterator[Ranked]:
     for exchange in (e for step in state.hidden_steps for e in reversed(step.exchanges)):
         action, outcome = exchange.action, exchange.outcome
         told_above = exchange.shows_file or (exchange.changes_files and action.act is not Act.RUN)
-        if told_above or action.act in (Act.TODO, Act.TASK) or action.label in listed:
+        if told_above or exchange.plans or action.label in listed:
             continue
         listed.add(action.label)
         verdict = f" → {_fenced(outcome.line)}" if outcome.line else ""
@@ -231,7 +231,7 @@ def _next(state: State) -> Iterator[str]:
     since = state.since_asked
     if failure := next(open_failures(since), None):
         yield f"- Still failing: {clip(failure.action.label, 120)}: {_fenced(failure.outcome.line)}"
-    if any(exchange.action.act in (Act.TODO, Act.TASK) for exchange in exchanges(since)):
+    if any(exchange.plans for exchange in exchanges(since)):
         yield "- The latest to-do list is in the conversation."
     said = next((step.said for step in reversed(since) if step.said), "")
     if last := sentences(said)[-2:]:

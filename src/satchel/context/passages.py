@@ -40,7 +40,8 @@ _known: Recent[Contents] = Recent(1_500_000)  # characters
 
 
 def contents(item: Item) -> Contents:
-    return _known.get(item.key) or _known.put(item.key, _survey(item.text), len(item.text) + 200)
+    key = item.text_key
+    return _known.get(key) or _known.put(key, _survey(item.text), len(item.text) + 200)
 
 
 def _survey(text: str) -> Contents:

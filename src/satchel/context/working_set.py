@@ -45,7 +45,7 @@ def glean(
 
 
 def _hidden_texts(selection: Selection, chances: Chances) -> Iterator[Gleaning]:
-    for exchange in exchanges(chances.steps):
+    for exchange in (e for e in exchanges(chances.steps) if not e.plans):  # old lists mislead
         # Of an edit, what it wrote counts, and not what it replaced.
         made = chances.editable(exchange) if exchange.changes_files else exchange.call
         title = title_of(exchange, chances.files)
