@@ -1,13 +1,17 @@
 """What a model's name tells: its window, its prices and how its cache behaves."""
 
 import re
+import time
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 from satchel.settings import NamedModel, Settings
 
 HOUR = 3_600
+_PRICE_SECONDS = HOUR // 2  # prices change on the hour or the half hour
+_LATEST = 2**33  # a transcript may claim any date
 # Claude models up to these versions do not bind thinking to what precedes it. Later and unknown
 # ones are taken to.
 _UNBOUND = re.compile(r"claude-[1-4]\b|(?:opus|sonnet|haiku|fable)-(?:4\b|5\b(?![-.]\d\b))")
@@ -66,9 +70,12 @@ class Model:
         return None if self.dollars_per_million is None else cost * self.dollars_per_million / 1e6
 
 
-def describe(name: str, settings: Settings) -> Model:
+def describe(name: str, settings: Settings, at: float | None = None) -> Model:
+    """At the prices of that time, by default now. Some vary with the hour of the day."""
+    moment = min(max(0, time.time() if at is None else at), _LATEST)
+    when = datetime.fromtimestamp(moment // _PRICE_SECONDS * _PRICE_SECONDS + 1, UTC)
     own = settings.models.get(name.lower(), NamedModel())
-    listed = replace(_listed((own.alias or name).lower()), name=name)
+    listed = replace(_listed((own.alias or name).lower(), when), name=name)
     window = own.context_window or settings.model.context_window
     model = replace(listed, window=window or listed.window, known=listed.known or bool(window))
     if own.cache_lifetime is not None:
@@ -86,7 +93,7 @@ def describe(name: str, settings: Settings) -> Model:
 
 
 @lru_cache(maxsize=256)
-def _listed(name: str) -> Model:
+def _listed(name: str, when: datetime) -> Model:
     model = Model(name)
     if re.search("claude|opus|sonnet|haiku|fable|mythos", name):
         binds = not _UNBOUND.search(name)
@@ -95,7 +102,8 @@ def _listed(name: str) -> Model:
         )
     elif "deepseek" in name:
         model = Model(name, cache_lifetime=24 * HOUR)
-    found = _look_up(_GATEWAY_WRAPPING.sub("", name), None) or _look_up(name, "openrouter")
+    bare = _GATEWAY_WRAPPING.sub("", name)
+    found = _look_up(bare, None, when) or _look_up(name, "openrouter", when)
     if found is None:
         return model
     prices = found.model_price
@@ -116,11 +124,13 @@ def _listed(name: str) -> Model:
     )
 
 
-def _look_up(name: str, provider: str | None) -> Any:
+def _look_up(name: str, provider: str | None, when: datetime) -> Any:
     import genai_prices
 
     try:
-        return genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider)
+        return genai_prices.calc_price(
+            genai_prices.Usage(), name, provider_id=provider, genai_request_timestamp=when
+        )
     except LookupError:
         return None
 

@@ -1,3 +1,4 @@
+from datetime import UTC, datetime
 from itertools import pairwise
 
 import pytest
@@ -183,3 +184,12 @@ def test_an_unknown_model_gets_one_notice_and_no_dollars():
     chat = Chat("chat", "house-model-7").user("Work.").work(3)
     assert ["house-model-7" in notice for notice in chat.notices] == [True]
     assert (chat.engine.tally.unpriced, chat.engine.tally.dollars) == (3, 0)
+
+
+def test_a_request_is_priced_at_its_own_hour():
+    chat, prices = Chat("chat").user("Work."), []
+    midnight = datetime(2026, 12, 1, tzinfo=UTC).timestamp()
+    for hour in (2, 12):
+        chat.now = midnight + hour * 3_600
+        prices.append(chat.prepare().situation.model.dollars_per_million)
+    assert prices[0] > prices[1]  # DeepSeek charges more at its peak hours

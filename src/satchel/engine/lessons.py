@@ -18,7 +18,8 @@ _KEPT_DAYS = 30  # plans and servers change
 
 
 def model_for(store: Store, settings: Settings, request: Request, reading: Reading) -> Model:
-    model = models.describe(reading.model, settings).with_cache(reading.cache_lifetime)
+    model = models.describe(reading.model, settings, request.now)
+    model = model.with_cache(reading.cache_lifetime)
     lesson = _known(store, request, model.name)
     can_strip = request.wire.strips_thinking and not reading.turn_opens_with_thinking
     return replace(

@@ -25,7 +25,11 @@ def model_of(situation: Situation) -> Model | None:
     ):
         return None
     same = name.lower() in ("same", situation.model.name.lower())
-    return situation.model if same else models.describe(name, situation.settings)
+    return (
+        situation.model
+        if same
+        else models.describe(name, situation.settings, situation.request.now)
+    )
 
 
 def fee(situation: Situation, size: int) -> float:

@@ -136,7 +136,7 @@ class Player:
         look_ups, last = LookUps(), (0.0, 0)
         try:
             for turn, counted in zip(self.run.turns, self._counted, strict=True):
-                model = models.describe(turn.model, self.settings)
+                model = models.describe(turn.model, self.settings, turn.time)
                 model = model.with_cache(HOUR if turn.cache_write_1h else None)
                 recorded = self._recorded(turn, counted, model, *last)
                 unseen = max(0, round(recorded.prompt / self._ratio) - counted)

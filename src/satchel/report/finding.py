@@ -42,7 +42,7 @@ class Case:
         return self.records.page(self.id, id_)
 
     def model(self, receipt: Receipt) -> models.Model:
-        return models.describe(receipt.model, self.settings)
+        return models.describe(receipt.model, self.settings, receipt.time)
 
     @cached_property
     def _whole(self) -> list[Receipt]:
