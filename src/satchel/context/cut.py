@@ -1,14 +1,6 @@
 """Plans a cut. A plan is always made from the log, never from the last view."""
 
-from satchel.context import (
-    audit,
-    entry,
-    gleanings,
-    markers,
-    messages,
-    standing,
-    working_set,
-)
+from satchel.context import audit, entry, gleanings, markers, messages, standing, working_set
 from satchel.context.brief import Brief
 from satchel.context.budget import Budget
 from satchel.context.edits import Edits
@@ -90,7 +82,7 @@ class _Cut:
         self._write_folds()
         self._write_results()
         if host:
-            self._append(host.result, gleaned)
+            self._append(host.result, gleanings.render(gleaned, brief.files))
         self._write_notices()
         abridged = self._write_messages()
         self._write_pack(body, abridged)
@@ -190,7 +182,9 @@ class _Cut:
                 self.selection.keep(step.number)
                 allowance -= cost
 
-    def _glean(self, packed: str, allowance: int) -> tuple[str, Exchange | None]:
+    def _glean(
+        self, packed: str, allowance: int
+    ) -> tuple[list[gleanings.Gleaning], Exchange | None]:
         """The gleanings, and the call whose result they follow."""
         brief, selection = self.brief, self.selection
         price = 1 / (self.options.look_up_tokens * (1 if brief.focus is None else _ASKED_ODDS))
@@ -200,7 +194,7 @@ class _Cut:
         host = gleanings.host(selection, self.options) if found else None
         if host:
             selection.keep(host.step)
-        return gleanings.render(found, brief.files), host
+        return found, host
 
     def _state(self) -> State:
         brief, hidden = self.brief, set(range(len(self.steps))) - self.selection.kept

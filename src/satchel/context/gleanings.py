@@ -1,8 +1,8 @@
 """Lines that are worth keeping from steps that are not.
 
 Keeping a step for one of its lines would cost its call, its reply and a marker too. So such lines
-stand together, each under the call that it came from. They are tool output, so they stand at the
-end of one old tool result.
+stand together, by file or call. They are tool output, so they stand at the end of one old
+tool result.
 """
 
 from collections.abc import Iterator

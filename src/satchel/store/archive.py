@@ -3,10 +3,8 @@
 import os
 import tempfile
 import threading
-import time
 from collections import OrderedDict
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -15,7 +13,6 @@ from satchel.paths import make_private
 from satchel.store.interface import StoreError
 
 FOLDER_NAME = "archive"
-_FRESH_SECONDS = 3_600  # a file that was marked as used this lately is not marked again
 
 
 class FileArchive:
@@ -29,9 +26,8 @@ class FileArchive:
     def keep(self, files: Mapping[str, bytes]) -> None:
         try:
             make_private(self.path)
-            folder, fresh = self.folder, time.time() - _FRESH_SECONDS
             for name, content in files.items():
-                _keep(f"{folder}{os.sep}{name}", content, fresh)
+                self._keep(self.path / name, content)
         except OSError as error:
             raise StoreError(
                 f"the archive {self.path} cannot be written: {error.strerror}"
@@ -59,23 +55,21 @@ class FileArchive:
         except OSError:
             return tempfile.NamedTemporaryFile(prefix="satchel-", suffix=".txt", delete=False)
 
-
-def _keep(path: str, content: bytes, fresh: float) -> None:
-    """Every cut comes by every file of its conversation, and `Path` would double the time."""
-    with suppress(FileNotFoundError):
-        found = os.stat(path)  # noqa: PTH116
-        if found.st_size == len(content):
-            return None if found.st_mtime > fresh else os.utime(path)
-    handle, partial = tempfile.mkstemp(
-        dir=path.rpartition(os.sep)[0], prefix=".", suffix=".partial"
-    )
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(content)
-        os.replace(partial, path)  # noqa: PTH105
-    except OSError:
-        Path(partial).unlink(missing_ok=True)
-        raise
+    def _keep(self, path: Path, content: bytes) -> None:
+        try:
+            if path.stat().st_size == len(content):
+                os.utime(path)
+                return
+        except FileNotFoundError:
+            pass
+        handle, partial = tempfile.mkstemp(dir=self.path, prefix=".", suffix=".partial")
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.write(content)
+            Path(partial).replace(path)
+        except OSError:
+            Path(partial).unlink(missing_ok=True)
+            raise
 
 
 def last_used(path: Path) -> float:
