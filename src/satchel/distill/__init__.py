@@ -1,9 +1,9 @@
 """Text to shorter text: what matters in a tool's output, verbatim, with every gap marked.
 
-The steps, one module each: `_reader` cleans the input and cuts it into sections, `_kinds` says
-what it is, `_survey` finds what repeats and what signals a failure, `_rank` gives each line a
-worth (by `_report`, for logs), and `_render` fits the best lines into the budget. A JSON document
-goes to `_json` instead.
+The steps, one module each: `_reader` cleans the input and cuts it into sections, `_kinds` and
+`_data` say what it is, `_survey` finds what repeats and what signals a failure, `_rank` gives each
+line a worth (by `_report` for logs, by `_entries` for data), and `_render` fits the best lines into
+the budget. A JSON document goes to `_json` instead.
 """
 
 from satchel.distill._distill import Distilled, distill, distill_stream

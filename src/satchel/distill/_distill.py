@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TextIO
 
+from satchel.distill._data import data_in
 from satchel.distill._json import distill_json, json_start
 from satchel.distill._kinds import Kind, kind_of
 from satchel.distill._rank import rank
@@ -24,7 +25,7 @@ class Distilled:
     text: str
     """Verbatim lines in their own order, and a marker for each gap."""
     kind: str
-    """One of tests, log, diff, search, listing, json, code and text."""
+    """One of tests, log, diff, search, listing, json, code, data and text."""
     lines: int
     """The number of lines in the input."""
     routine: float
@@ -57,7 +58,8 @@ def _distill(pieces: Iterable[str], max_chars: int) -> Distilled:
 
     parts = sections(chain(held, chunks))
     first = next(parts)
-    survey = Survey(kind_of(first.lines))
+    seeming = kind_of(first.lines)
+    survey = Survey(seeming, data_in(first.lines, seeming))
     survey.add(first)
     for section in parts:
         _thin(survey, max_chars)
@@ -68,9 +70,9 @@ def _distill(pieces: Iterable[str], max_chars: int) -> Distilled:
     budget = min(max_chars, len(opening) if len(opening) < CHUNK else survey.chars - 1)
     if len(opening) < CHUNK:
         whole = "\n".join(first.lines) + ("\n" if opening.endswith("\n") else "")
-        if len(whole) <= budget and (len(whole) <= _SHORT or routine < 0.2):
+        if len(whole) <= budget and (len(whole) <= _SHORT or routine < 0.2 or kind == "data"):
             return Distilled(whole, kind, survey.lines, routine)
-    text = render(survey, rank(survey.kept, survey.kind), budget)
+    text = render(survey, rank(survey), budget)
     return Distilled(text, kind, survey.lines, routine)
 
 
@@ -80,7 +82,7 @@ def _as_json(text: str, max_chars: int) -> Distilled | None:
     if start is None or (result := distill_json(text, start, max_chars)) is None:
         return None
     shown, routine = result
-    lines = text.count("\n") + (not text.endswith("\n"))
+    lines = text.removesuffix("\n").count("\n") + 1
     return Distilled(shown, "json", lines, routine)
 
 
@@ -91,7 +93,7 @@ def _thin(survey: Survey, max_chars: int) -> None:
     held = sum(len(line.text) for line in kept)
     if held < 2 * room or (len(kept) < _MOST_KEPT and held < _MOST_KEPT_CHARS):
         return
-    worth = rank(kept, survey.kind)
+    worth = rank(survey)
     best = []
     for index in sorted(range(len(kept)), key=worth.__getitem__, reverse=True):
         best.append(index)

@@ -6,12 +6,13 @@ from typing import Literal
 
 from satchel.distill._signals import Signal, is_client_header, noise_of, signal_of
 
-Kind = Literal["tests", "log", "diff", "search", "listing", "json", "code", "text"]
+Kind = Literal["tests", "log", "diff", "search", "listing", "json", "code", "data", "text"]
 
 # Kinds whose lines are the content that was asked for: none is routine, and none is a failure.
 QUOTED: tuple[Kind, ...] = ("diff", "search", "listing", "code")
 
 _SAMPLE = 200
+_GOLDEN = 0.6180339887  # its multiples spread evenly and never repeat
 
 _HUNK = re.compile(r"@@+ -\d+(?:,\d+)? [-+]\d")
 _DIFF_LINE = re.compile(r"[-+ ]|@@|diff |index |commit |Author: |Date: |new file|deleted file")
@@ -32,17 +33,15 @@ _SOURCE = re.compile(
     r"|[})\]]|</?[a-zA-Z]|self\.|[\w.\[\]\"']++ (?:[-+:|]?=) |[\w.]++\(.*\)$|# )"
 )
 _SOURCE_ENDS = ("{", "}", ";", "(", ",", "[", "):")
-_LOG_LINE = re.compile(
+LOG_LINE = re.compile(
     r"\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d|[A-Z][a-z]{2} [ \d]\d \d\d:"
     r"|(?:INFO|DEBUG|WARN(?:ING)?|ERROR|TRACE|info|warn|error)\b)"
 )
 
 
 def kind_of(lines: list[str]) -> Kind:
-    """The kind by form alone. A survey of the whole may yet find "text" to be a log or tests."""
-    step = len(lines) // _SAMPLE + 1
-    sample = [line[:200] for line in lines[::step] if line.strip()]
-    sample = [line for line in sample if not is_client_header(line)]
+    """The kind by form alone. It may yet prove to be data, or "text" a log or tests."""
+    sample = [line[:200] for line in sample_of(lines, _SAMPLE)]
     if not sample:
         return "text"
 
@@ -55,7 +54,7 @@ def kind_of(lines: list[str]) -> Kind:
         return "code"
     if share(_JSON_LINE.match) > 0.9:
         return "json"
-    if share(_LOG_LINE.match) > 0.5 or share(noise_of) > 0.3:
+    if share(LOG_LINE.match) > 0.5 or share(noise_of) > 0.3:
         return "log"
     if any(_ends_a_command(line) for line in lines[-20:]):
         return "text"
@@ -66,6 +65,14 @@ def kind_of(lines: list[str]) -> Kind:
     if share(_is_source) > 0.4 and share(_is_report) < 0.03:
         return "code"
     return "text"
+
+
+def sample_of(lines: list[str], size: int) -> list[str]:
+    """Lines from all over the text. The step is uneven, or it could fall in with a pattern."""
+    if len(lines) > size:
+        places = sorted({int(turn * _GOLDEN % 1 * len(lines)) for turn in range(size)})
+        lines = [lines[place] for place in places]
+    return [line for line in lines if line.strip() and not is_client_header(line)]
 
 
 def file_of(hit: str) -> str | None:

@@ -3,19 +3,25 @@
 from collections import Counter
 from collections.abc import Callable
 
+from satchel.distill._entries import rank_entries
 from satchel.distill._kinds import Kind, file_of, folder_of
 from satchel.distill._outcome import best_failure
 from satchel.distill._report import rank_report
 from satchel.distill._signals import Signal, is_client_header
-from satchel.distill._survey import Line, is_change
+from satchel.distill._survey import Line, Survey, is_change
 
 ESSENTIAL = 1000.0
 
 
-def rank(lines: list[Line], kind: Kind) -> list[float]:
+def rank(survey: Survey) -> list[float]:
+    """The worth of each line that the survey has kept."""
+    lines = survey.kept
     if not lines:
         return []
-    worth = _RANKERS.get(kind, rank_report)(lines)
+    if survey.kind == "data":
+        worth = rank_entries(lines, survey.table)
+    else:
+        worth = _RANKERS.get(survey.kind, rank_report)(lines)
     for order, index in enumerate(_essentials(lines)):
         worth[index] = max(worth[index], ESSENTIAL * (1 + 1 / (order + 1)))
     return worth
@@ -57,7 +63,7 @@ def _rank_diff(lines: list[Line]) -> list[float]:
     # A line of context is shorter than two markers, so it comes back nearest first.
     for index in range(1, len(lines) - 1):
         if is_change(lines[index - 1].text) or is_change(lines[index + 1].text):
-            worth[index] += worth[index] < 1
+            worth[index] += 1 if worth[index] < 1 else 0
     return worth
 
 
@@ -71,9 +77,10 @@ def _in_turns(lines: list[Line], owner: Callable[[str], str | None]) -> list[flo
     for line in lines:
         name = owner(line.text)
         turns[name] += 1
-        worth.append(
-            _reported(line) + (1 if name is not None else 8 if line.signal else 3) / turns[name]
-        )
+        share = 1 / turns[name]
+        if name is None:
+            share += 2 if line.signal else 1
+        worth.append(_reported(line) + share)
     return worth
 
 

@@ -101,7 +101,7 @@ class _Page:
         return f"{text}\n{note}" if note and len(text) + len(note) < self._budget else text
 
     def _is_scrap(self, line: Line, markers: int) -> bool:
-        plain = not line.signal and self._survey.kind not in QUOTED
+        plain = not line.signal and self._survey.kind not in (*QUOTED, "data")
         return plain and len(line.text.strip()) < markers
 
     def _cost(self, before: int, after: int) -> int:

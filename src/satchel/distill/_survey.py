@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import compress
 
+from satchel.distill._data import Data, is_event
 from satchel.distill._kinds import QUOTED, Kind, is_quoted
 from satchel.distill._reader import Section
 from satchel.distill._repeats import families, odd_rows, shapes_of
@@ -43,8 +44,9 @@ class Line:
 class Survey:
     """The lines kept so far, none of them blank, and totals for the whole input."""
 
-    def __init__(self, kind: Kind) -> None:
-        self.kind = kind
+    def __init__(self, kind: Kind, data: Data | None) -> None:
+        self.kind: Kind = "data" if data else kind
+        self.table = data.table if data else None
         self.kept: list[Line] = []
         self.lines = 0
         self.chars = 0
@@ -64,6 +66,9 @@ class Survey:
             signals = {i: s for i, s in signals_in(lines) if not is_quoted(lines[i], self.kind)}
             groups, wanted = [Group(1)] * len(lines), set(range(len(lines)))
             self.changes += sum(map(is_change, lines)) if self.kind == "diff" else 0
+        elif self.kind == "data":
+            signals, groups = self._sort_data(lines)
+            wanted = set(range(len(lines)))
         else:
             signals, groups, wanted = self._group(lines)
         for index in sorted(wanted):
@@ -80,6 +85,17 @@ class Survey:
         while start and not lines[start - 1].strip():
             start -= 1
         return index - start + (0 if start else self.trailing_blanks)
+
+    def _sort_data(self, lines: list[str]) -> tuple[dict[int, Signal], list[Group]]:
+        """Each line's signal and group. A cell is never a failure, and only events are routine."""
+        table, groups = self.table, [Group(1)] * len(lines)
+        if table:
+            return {i: s for i, s in signals_in(lines) if not table.holds(lines[i])}, groups
+        event = Group(1, noise=True)
+        for index in compress(range(len(lines)), map(is_event, lines)):
+            groups[index] = event
+            self.routine_chars += len(lines[index]) + 1
+        return dict(signals_in(lines)), groups
 
     def _group(self, lines: list[str]) -> tuple[dict[int, Signal], list[Group], set[int]]:
         """Each line's signal and group, and the indexes of the lines to keep."""
