@@ -35,7 +35,7 @@ FLAGS = ("--set=max_context_tokens=9000", "--set=models.claude-small.context_win
 WITH_A_BUG = """
 import os
 from satchel.cli import main
-from satchel.context import cut
+from satchel.context.cut import plan as cut
 
 sound, switch = cut.expected_size, os.path.join(os.environ["SATCHEL_HOME"], "bug")
 cut.expected_size = lambda *args: 1 / 0 if os.path.exists(switch) else sound(*args)

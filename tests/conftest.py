@@ -2,6 +2,9 @@ import os
 
 import pytest
 from hypothesis import settings
+from support import view_rules
+
+from satchel.engine import Engine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -14,3 +17,19 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("SATCHEL_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def every_view_keeps_the_rules(monkeypatch):
+    """Whichever door a test uses, each view that a cut makes is checked against its log."""
+    prepare, broken = Engine.prepare, []
+
+    def checked(engine, asked):
+        prepared = prepare(engine, asked)
+        if prepared.changed and prepared.decision and prepared.decision.checkpoint.cut:
+            broken.extend(view_rules.broken(asked.body, prepared.body))
+        return prepared
+
+    monkeypatch.setattr(Engine, "prepare", checked)
+    yield
+    assert broken == []

@@ -89,7 +89,7 @@ class Context(Section):
     preset: Annotated[Literal["careful", "balanced", "lean"], BeforeValidator(_lower)] = "balanced"
     profile: Annotated[str, BeforeValidator(_lower)] = "auto"
     summary_model: str | None = None
-    max_context_tokens: Window = 160_000
+    max_context_tokens: Window = 200_000
     history_share: Share = 0.3
     files_share: Share = 0.4
     results_share: Share = 0.2

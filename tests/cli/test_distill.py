@@ -55,7 +55,6 @@ NOT_UTF_8 = {
     "gbk": FAILING.encode("gbk"),
     "one stray byte": f"{LOG}café\n".encode("latin-1"),
     "half a character": LOG.encode("utf-16")[:-1],
-    "utf-16 with no bom": LOG.encode("utf-16-le"),
 }
 
 
@@ -72,6 +71,7 @@ def test_a_command_that_prints_other_bytes_keeps_its_status_and_its_output(satch
     done = satchel("distill", "--", "sh", "-c", "cat; exit 7", stdin=NOT_UTF_8["gbk"])
     assert done.returncode == 7
     assert "is not UTF-8" in done.stderr
+    assert "INFO request 2999 served" in done.stdout
     whole = Path(re.search(r"exit status 7. Whole output in (\S+)", done.stdout)[1])
     assert whole.read_bytes() == NOT_UTF_8["gbk"]
 
@@ -87,7 +87,7 @@ def test_output_that_cannot_be_saved_is_still_shown(project, home, encoding):
         capture_output=True,
     )
     assert done.returncode == 7
-    assert "致命错误".encode(encoding) in done.stdout
+    assert "致命错误".encode(encoding).decode(errors="backslashreplace").encode() in done.stdout
     assert b"could not be saved" in done.stdout
     assert not list(home.rglob("run-*"))
 

@@ -48,12 +48,12 @@ def test_with_no_transcripts_it_plays_a_labelled_example_and_stores_nothing(satc
 
 
 def test_without_is_the_recorded_usage_and_with_is_lower_on_a_long_run(satchel, tmp_path):
-    file = transcript(tmp_path / "long.jsonl", 120)
+    file = transcript(tmp_path / "long.jsonl", 150)
     report = json.loads(satchel("replay", file, "--json").stdout)
     (run,) = report["runs"]
-    prompts = [14_000 + 1_200 * n for n in range(120)]
-    dollars = (sum(prompts[:-1]) * 0.5 + prompts[-1] * 6.25 + 120 * 50 * 25) / 1e6
-    assert (run["path"], run["requests"]) == (str(file), 120)
+    prompts = [14_000 + 1_200 * n for n in range(150)]
+    dollars = (sum(prompts[:-1]) * 0.5 + prompts[-1] * 6.25 + 150 * 50 * 25) / 1e6
+    assert (run["path"], run["requests"]) == (str(file), 150)
     assert run["without"] == {
         "tokens": sum(prompts),
         "peak": prompts[-1],
@@ -71,7 +71,7 @@ def test_a_short_run_shows_its_small_loss(satchel, tmp_path):
 
 
 def test_real_timestamps_decide_when_the_cache_has_expired(satchel, tmp_path):
-    files = [transcript(tmp_path / f"{gap}.jsonl", 35, gap=gap) for gap in (10, 900)]
+    files = [transcript(tmp_path / f"{gap}.jsonl", 55, gap=gap) for gap in (10, 900)]
     busy, idle = json.loads(satchel("replay", *files, "--json").stdout)["runs"]
     assert idle["cuts"] > busy["cuts"]
 
@@ -100,10 +100,10 @@ def test_it_finds_the_user_s_own_transcripts(satchel, tmp_path):
 
 
 def test_show_prints_what_the_model_would_see(satchel, tmp_path):
-    file = transcript(tmp_path / "long.jsonl", 100)
+    file = transcript(tmp_path / "long.jsonl", 100, gap=900)
     view = satchel("replay", file, "--show", 100).stdout
     assert all(
-        part in view for part in ("Read it all, 全部.", "## Goal", numbered(source("m98", 60)))
+        part in view for part in ("Read it all, 全部.", "Goal: ", numbered(source("m98", 60)))
     )
     assert numbered(source("m0", 60)) not in view
     assert "only 100 requests" in satchel("replay", file, "--show", 101).stderr

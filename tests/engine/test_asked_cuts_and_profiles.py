@@ -105,10 +105,3 @@ def test_every_changed_file_is_named_however_many():
         )
     assert len(chat.cuts) > 2
     assert [n for n in range(149) if f"file_{n}.py" not in chat.seen.text] == []
-
-
-def test_a_pack_that_lacks_something_is_mended_before_use(monkeypatch):
-    monkeypatch.setattr("satchel.context.cut.pack", lambda *_: "An empty pack.")
-    chat = Chat(settings=settings_of(window=16_000, working_set_tokens=1)).user("Work.")
-    chat.step(("Write", {"file_path": "/src/early.py", "content": "x"}, "ok")).work_until_cuts(3)
-    assert "An empty pack.\nEdited: /src/early.py" in chat.seen.text

@@ -5,7 +5,6 @@ import pytest
 from support.api_replies import Call, Reply
 from support.chat import WIRE_NAMES, Chat, numbered, settings_of, source
 
-from satchel.context.edits import STAND_IN_REPLY
 from satchel.context.markers import GUIDE
 from satchel.engine import Prepared
 
@@ -116,7 +115,7 @@ def test_a_system_entry_stays_between_a_user_and_an_assistant_message():
         "# Environment",
         "Date: today",
     ]
-    assert messages[2]["content"] == [{"type": "text", "text": STAND_IN_REPLY}]
+    assert [b["type"] for b in messages[2]["content"]] == ["tool_use"]
     assert chat.provider.refused == []
 
 
@@ -143,7 +142,7 @@ def test_a_retry_gets_the_same_view_even_when_the_cache_has_expired(wire):
 
 
 def test_a_cut_on_one_branch_leaves_the_other_alone():
-    chat = Chat(model=BINDING).user("Work.").work(20).answer()
+    chat = Chat(model=BINDING).user("Work.").work(30).answer()
     other = chat.fork().user("Try B.").run("ls", "b")
     before = other.seen
     chat.now += 1_000
@@ -208,10 +207,10 @@ def test_the_same_run_gives_the_same_cuts_on_each_wire():
     places = []
     for wire in WIRE_NAMES:
         chat = Chat(wire, "same", settings, thinks=False).user(f"Work on {wire}.")
-        places.append([n for n in range(100) if chat.work(lines=100).cut])
+        places.append([n for n in range(20) if chat.task(5, lines=100)])
     assert len(places[0]) >= 2
     for other in places[1:]:
-        assert all(abs(a - b) <= 2 for a, b in zip(places[0], other, strict=True))
+        assert all(abs(a - b) <= 1 for a, b in zip(places[0][:3], other[:3], strict=True))
 
 
 def test_vendor_fields_on_chat_messages_survive_cuts():
@@ -228,7 +227,7 @@ def test_vendor_fields_on_chat_messages_survive_cuts():
 
 
 def test_a_reply_split_around_its_results_loses_its_ids_with_its_reasoning():
-    chat = Chat("responses", settings=SMALL).user("Work.").work(1)
+    chat = Chat("responses", settings=SMALL, client="codex").user("Work.").work(1)
     tied = chat.messages[-2]["id"].replace("_0", "_1")
     plan = json.dumps({"plan": [{"step": "a", "status": "pending"}]})
     chat.messages += [

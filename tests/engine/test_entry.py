@@ -10,7 +10,8 @@ FATAL = "FATAL: could not write to /var/cache: No space left on device"
 
 
 def shown(name, args, output, wire="messages", **context):
-    chat = Chat(wire, settings=settings_of(**context)).user(f"Work. {name} {args} {context}")
+    chat = Chat(wire, settings=settings_of(**context), client="generic")
+    chat.user(f"Work. {name} {args} {context}")
     chat.step((name, args, output)).send()
     last = chat.seen.body["input" if wire == "responses" else "messages"][-1]
     return (
@@ -146,15 +147,22 @@ def test_a_look_up_counts_against_the_saving():
     assert tally.unmanaged_dollars - tally.dollars < saved / 4
 
 
-def test_a_file_that_has_left_the_working_set_is_an_outline_and_its_changes():
-    chat = Chat().user("Work.").read("left", 400)
-    edit = {"file_path": "/src/left.py", "old_string": "x", "new_string": "limit = new_limit()"}
-    chat.step(("Edit", edit, "ok")).work_until_cuts(1)
-    lines, text = source("left", 400).split("\n"), chat.seen.text
-    assert f"391: {lines[390]}" in text
-    assert lines[391] not in text
-    assert "limit = new_limit()" in text
-    assert "outdated" in text
+def table(odd):
+    rows = [f" {n:4} | customer_{n:<4} | {odd if n == 57 else '19.99':>8}" for n in range(110)]
+    return "\n".join(
+        ["   id | name          |   amount", "------+---------------+---------", *rows]
+    )
+
+
+def test_a_table_that_the_agent_asked_for_comes_whole():
+    rows = table("-9999.00") + "\n(110 rows)"
+    assert shown("Bash", {"command": "psql -c 'select * from orders'"}, rows) == rows
+
+
+def test_a_command_that_is_repeated_at_once_comes_whole_but_not_after_an_edit():
+    chat = Chat().user("Work.").run("make", INSTALL).run("make", INSTALL + "\nagain")
+    chat.edit("a", "x", "y").run("make", INSTALL + "\nanew").send()
+    assert (INSTALL + "\nagain" in chat.seen.text, chat.seen.text.count(INSTALL)) == (True, 1)
 
 
 def test_a_log_printed_through_the_shell_is_distilled_whatever_its_name():

@@ -88,6 +88,18 @@ def test_a_pin_is_in_every_view_from_the_next_request_until_it_is_removed(root, 
     assert pin.text not in chat.work_until_cuts(1).seen.text
 
 
+def test_a_pinned_copy_of_lines_that_have_changed_is_marked_as_older(root, home):
+    (root / "mod.py").write_text("a = 1\nb = 2\nc = 3\n")
+    Pins(root, home).add_file("mod.py:2-3")
+    chat = Chat(settings=SMALL, root=root).user("Work.").work(1)
+    (root / "mod.py").write_text("z = 0\na = 1\nb = 2\nc = 3\n")
+    assert "older copy" not in chat.work(1).seen.text
+    (root / "mod.py").write_text("a = 1\nb = 22\nc = 3\n")
+    assert "older copy" in chat.work(1).seen.text
+    assert "since it was pinned.]\nb = 2\n" in chat.work_until_cuts(1).seen.text
+    assert "Constraints: 1 pin" in chat.pack
+
+
 def test_a_run_hands_over_as_background_with_no_tool_output(root, home):
     before = sorted(root.rglob("*"))
     chat = Chat(label="first", root=root).user("Move the cart to whole cents, then fix its tests.")
@@ -169,8 +181,9 @@ def test_a_later_rule_stands_after_the_one_that_it_overrides():
         .answer()
         .user("From now on use spaces.")
     )
-    pack = chat.work_until_cuts(2).pack
-    assert pack.index("- Always use tabs.") < pack.index("- From now on use spaces.")
+    text = chat.work_until_cuts(2).seen.text
+    assert text.count("Always use tabs.") == 1
+    assert text.index("Always use tabs.") < text.index("From now on use spaces.")
 
 
 def test_restored_words_keep_to_their_budget():

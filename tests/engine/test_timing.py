@@ -16,7 +16,11 @@ def bill(chat, read=0.1):
 def test_cuts_pay_and_no_stopping_point_loses_much():
     managed = Chat().user("Work.")
     alone = Chat(settings=settings_of(mode="observe")).user("Work alone.")
-    ratios = [bill(managed.work(lines=80)) / bill(alone.work(lines=80)) for _ in range(110)]
+    ratios = []
+    for step in range(1, 111):
+        for chat in (managed, alone):
+            chat.work(lines=80) if step % 10 else chat.task(0)
+        ratios.append(bill(managed) / bill(alone))
     assert set(managed.cuts) == {Reason.PAYS}
     assert max(ratios[3:]) <= 1.10
     assert ratios[-1] < 0.7
@@ -27,7 +31,8 @@ def test_a_cheaper_cache_means_later_cuts():
     for price in (1.25, 0.5):
         model = {"alias": "claude-opus-4-5", "cache_read_price": price}
         chat = Chat(model="mine", settings=settings_of(models={"mine": model}))
-        firsts.append(len(chat.user(f"At {price}.").work_until_cuts(1).provider.seen))
+        chat.user(f"At {price}.")
+        firsts.append(next(n for n in range(30) if chat.task(2)))
     assert firsts[0] < firsts[1]
 
 
@@ -35,7 +40,7 @@ def test_a_cheaper_cache_means_later_cuts():
 def test_a_cut_comes_when_the_cache_has_expired_anyway(ttl, cuts):
     chat = Chat().user("Work.")
     chat.extra = {"cache_control": {"type": "ephemeral", "ttl": ttl}} if ttl else {}
-    chat.work(26).now += 400
+    chat.work(45).now += 400
     chat.send()
     assert chat.cuts == cuts
 
@@ -46,8 +51,10 @@ def test_max_context_tokens_forces_a_cut_in_a_large_window():
     assert max(seen.tokens for seen in chat.provider.seen) < 20_000
 
 
-def test_fast_growth_brings_the_cut_forward():
-    chat = Chat(settings=settings_of(window=40_000)).user("Work.").work_until_cuts(1)
+def test_fast_growth_brings_the_cut_forward_to_the_user_s_turn():
+    chat = Chat(settings=settings_of(window=40_000)).user("Work.")
+    while not chat.task(1):
+        pass
     assert chat.cuts == [Reason.GROWTH]
 
 
@@ -85,7 +92,8 @@ def test_a_head_past_the_trigger_is_named_once_and_causes_no_loop():
 
 def test_instructions_that_leave_no_room_are_named_once_and_stay_whole():
     paste = "# AGENTS.md instructions\n" + source("pasted", 900)
-    chat = Chat(settings=settings_of(window=20_000), window=20_000).user(paste).work(20, lines=20)
+    chat = Chat(settings=settings_of(window=20_000), window=20_000, client="codex")
+    chat.user(paste).work(20, lines=20)
     assert paste in chat.seen.text
     assert len(chat.notices) == 1
     assert "your messages" in chat.notices[0]
@@ -139,7 +147,9 @@ def test_a_log_that_matches_nothing_is_cut_to_fit():
 
 
 def test_observing_changes_nothing_and_records_what_would_have_been_saved(home):
-    chat = Chat(settings=settings_of(mode="observe")).user("Work.").work(70, lines=80)
+    chat = Chat(settings=settings_of(mode="observe")).user("Work.")
+    for _ in range(7):
+        chat.task(10, lines=80)
     chat.send()
     tally = chat.engine.tally
     assert chat.seen.body == chat.body()
@@ -156,8 +166,10 @@ def test_observing_keeps_the_edits_that_were_made_before():
 
 
 def test_the_saving_is_close_to_what_the_provider_bills():
-    managed = Chat().user("Work.").work(70, lines=80)
-    alone = Chat(settings=settings_of(mode="observe")).user("Work alone.").work(70, lines=80)
+    managed = Chat().user("Work.")
+    alone = Chat(settings=settings_of(mode="observe")).user("Work alone.")
+    for chat in [managed, alone] * 7:
+        chat.task(10, lines=80)
     tally = managed.engine.tally
     assert tally.unmanaged_dollars - tally.dollars == pytest.approx(
         (bill(alone) - bill(managed)) * 5 / 1e6, rel=0.15

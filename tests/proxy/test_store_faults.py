@@ -55,7 +55,7 @@ def store_is_locked(proxy, home, monkeypatch):
 @contextmanager
 def engine_has_a_bug(proxy, home, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("satchel.context.cut.expected_size", lambda *_: 1 / 0)
+        patch.setattr("satchel.context.cut.plan.expected_size", lambda *_: 1 / 0)
         yield
 
 

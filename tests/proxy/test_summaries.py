@@ -9,7 +9,7 @@ from support.chat import WIRE_NAMES, settings_of
 from support.provider import Provider
 from support.serving import Caller, in_thread, reads_a_file
 
-from satchel.context import summary
+from satchel.context.cut import summary
 
 ERROR = "error: the ledger is locked by another writer"
 GOOD = {
@@ -59,7 +59,11 @@ def test_a_model_adds_to_the_pack_and_its_call_reads_the_cache(wire, stream):
     (call,), view, _ = play([f"```json\n{json.dumps(GOOD)}\n```"], wire, stream=stream)
     assert all(
         text in view
-        for text in ("Keep one ledger. Reason: two would", f"``` {ERROR} ```", "mod_1.py again")
+        for text in (
+            "Keep one ledger. Reason: two would",
+            f"in parallel: {ERROR}",
+            "mod_1.py again",
+        )
     )
     assert call.cached > 0.8 * call.tokens
 
@@ -94,7 +98,7 @@ def test_a_pack_that_fails_is_asked_for_once_more_with_what_was_wrong(change, na
 def test_a_429_or_nonsense_leaves_the_derived_pack(answers, calls):
     made, view, _ = play(answers)
     assert len(made) == calls
-    assert ("## Goal" in view, "SLOW DOWN" in view, "(summary)" in view) == (True, False, False)
+    assert ("Goal: " in view, "SLOW DOWN" in view, "(summary)" in view) == (True, False, False)
 
 
 def test_the_input_is_shrunk_for_a_smaller_model():

@@ -117,7 +117,7 @@ def test_a_loss_no_price_and_no_view_are_each_said(page, dashboard):
 
 
 def test_a_replay_s_file_works_alone_and_keeps_its_content_as_text(page, satchel, tmp_path):
-    log, file = transcript(tmp_path / "a.jsonl", 35, gap=900), tmp_path / "out.html"
+    log, file = transcript(tmp_path / "a.jsonl", 60, gap=900), tmp_path / "out.html"
     log.write_text(log.read_text().replace("def m1_", f"{json.dumps(HOSTILE)[1:-1]} def m1_"))
     satchel("replay", log, "--html", file, "--with-content")
     page.goto(file.as_uri())

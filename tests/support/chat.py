@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from satchel import paths
+from satchel.clients import profile
 from satchel.engine import Engine, Request
 from satchel.engine.remembering import Remembering
 from satchel.settings import Settings
@@ -124,8 +125,18 @@ class History:
 class Chat(History):
     """A conversation through the engine to the strict provider, with no HTTP in between."""
 
-    def __init__(self, wire="messages", model=None, settings=None, label="", root=None, **provider):
+    def __init__(
+        self,
+        wire="messages",
+        model=None,
+        settings=None,
+        label="",
+        root=None,
+        client="claude-code",
+        **provider,
+    ):
         super().__init__(wire, model)
+        self.client = profile.named(client)
         self.settings, self.label, self.root, self.notices = settings, label, root, []
         self.engine = engine_of(settings, self.notices, root)
         provider.setdefault("binds_thinking", self.model == "claude-opus-5-6")
@@ -152,7 +163,14 @@ class Chat(History):
     def prepare(self, side=False):
         body = json.loads(json.dumps(self.body()))
         request = Request(
-            WIRES[self.wire], body, self.now, self.label, self.secrets, side, frozen=True
+            WIRES[self.wire],
+            body,
+            self.now,
+            self.label,
+            self.secrets,
+            side,
+            frozen=True,
+            client=self.client,
         )
         return self.engine.prepare(request)
 
@@ -190,11 +208,28 @@ class Chat(History):
     def run(self, command, output, failed=False, said=""):
         return self.step(("Bash", {"command": command}, output), failed=failed, said=said)
 
+    def edit(self, name, old, new, said=""):
+        args = {"file_path": f"/src/{name}.py", "old_string": old, "new_string": new}
+        return self.step(("Edit", args, "The file has been updated."), said=said)
+
+    def cut_now(self):
+        """Sends the history with a cut, and gives the view as text."""
+        self.engine.store.set_fact(f"cut:{self.label}", '""')
+        self.send()
+        assert self.cut
+        return self.seen.text
+
     def work(self, steps=1, lines=120):
         for _ in range(steps):
             self.files += 1
             self.read(f"mod{self.files}", lines)
         return self
+
+    def task(self, steps, lines=120):
+        """Ends the turn with so many more steps, and begins another. Gives the cuts in them."""
+        before = len(self.cuts)
+        self.work(steps, lines).answer().user(f"Now take up the work that follows mod{self.files}.")
+        return self.cuts[before:]
 
     def work_until_cuts(self, cuts):
         wanted = len(self.cuts) + cuts

@@ -120,6 +120,15 @@ class Desk:
             {"command": command, "description": "Run"},
         )
 
+    def edit(self, path, old, new):
+        if self.client == "claude":
+            return Call("Edit", {"file_path": str(path), "old_string": old, "new_string": new})
+        if self.client == "opencode":
+            return Call("edit", {"filePath": str(path), "oldString": old, "newString": new})
+        added = "".join(f"+{line}\n" for line in new.split("\n"))
+        patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n{added}*** End Patch"
+        return Call("exec", f"text(await tools.apply_patch({json.dumps(patch)}))")
+
     def reads_of_all_modules(self):
         return [self.read(self.project / f"mod{n}.py") for n in range(FILES)]
 

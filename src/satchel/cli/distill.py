@@ -1,18 +1,20 @@
 """`distill`."""
 
+import codecs
+import io
+import json
 import signal
 import subprocess
 import sys
-from math import inf
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, Annotated, Any, TextIO, cast
 
 import typer
 from typer.core import TyperCommand
 
 from satchel.cli.common import root_of, say
 from satchel.errors import SatchelError
-from satchel.text.excerpts import line_count
 
 _CONVERT = "Convert it first, as in: iconv -f ENCODING -t UTF-8 FILE | satchel distill"
 
@@ -45,29 +47,58 @@ def distill(
     if command:
         raise typer.Exit(_run(command, max_chars))
     path = file if file and str(file) != "-" else None
-    text = _text_of(path.read_bytes() if path else sys.stdin.buffer.read())
-    if text is None:
-        raise SatchelError(f"{path or 'standard input'} is not UTF-8. {_CONVERT}")
-    _show(text, max_chars)
+    with path.open("rb") if path else sys.stdin.buffer as source:
+        try:
+            _show(_as_text(cast(io.BufferedReader, source)), max_chars)
+        except UnicodeError:
+            raise SatchelError(f"{path or 'standard input'} is not UTF-8. {_CONVERT}") from None
 
 
-def _text_of(content: bytes) -> str | None:
-    """UTF-8, or the UTF-16 or UTF-32 that a BOM announces. None for any other bytes."""
-    from charset_normalizer import from_bytes
-
-    # With no threshold, valid text is never turned down for looking odd.
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "utf_32"], threshold=inf).best()
-    if match is None:
-        return None
-    text = str(match)
-    return None if text.count("\0") > len(text) / 4 else text  # valid bytes, but not text
+def _as_text(source: io.BufferedReader, errors: str = "strict") -> TextIO:
+    """UTF-8, or the UTF-16 or UTF-32 that its first bytes announce."""
+    return io.TextIOWrapper(source, json.detect_encoding(source.peek(4)), errors, newline="")
 
 
-def _show(text: str, max_chars: int) -> None:
-    from satchel.distill import distill as distill_text
+def _show(text: TextIO, max_chars: int) -> int:
+    """Prints the distilled text, and gives the number of lines read."""
+    from satchel.distill import distill_stream
 
-    sys.stdout.buffer.write(distill_text(text, max_chars).text.encode())
+    distilled = distill_stream(text, max_chars)
+    sys.stdout.buffer.write(distilled.text.encode())
     sys.stdout.flush()
+    return distilled.lines
+
+
+class _Saved(io.RawIOBase):
+    """A command's output, copied to a file as it is read. A full disk ends only the copy."""
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        from satchel import paths
+        from satchel.store.archive import FileArchive
+
+        self.pipe, self.size = pipe, 0
+        self.file: IO[bytes] | None = None
+        with suppress(OSError):
+            self.file = FileArchive(paths.home(), paths.project_id(root_of(None))).new_file()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self.pipe.read(len(buffer))
+        buffer[: len(chunk)] = chunk
+        self.size += len(chunk)
+        if self.file:
+            try:
+                self.file.write(chunk)
+                self.file.flush()
+            except OSError as error:
+                say(f"cannot save the output: {error.strerror}")
+                Path(self.file.name).unlink(missing_ok=True)
+                with suppress(OSError):
+                    self.file.close()
+                self.file = None
+        return len(chunk)
 
 
 def _run(command: list[str], max_chars: int) -> int:
@@ -79,36 +110,21 @@ def _run(command: list[str], max_chars: int) -> int:
     # After Ctrl-C or a time limit, what the command had printed is still worth having.
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, lambda *_: process.terminate())
-    output, _ = process.communicate()
+    escaped = False
+
+    def escape(error: UnicodeError) -> tuple[str | bytes, int]:
+        nonlocal escaped
+        escaped = True
+        return codecs.backslashreplace_errors(error)
+
+    codecs.register_error("satchel-escape", escape)
+    with process:
+        assert process.stdout
+        saved = _Saved(process.stdout)
+        lines = _show(_as_text(io.BufferedReader(saved), "satchel-escape"), max_chars)
     status = process.returncode if process.returncode >= 0 else 128 - process.returncode
-
-    path, text = _save(output), _text_of(output)
-    if text is not None:
-        _show(text, max_chars)
-    elif path:
-        say(f"the output of {command[0]} is not UTF-8, so it is only in {path}. {_CONVERT}")
-    else:
-        say(f"the output of {command[0]} is not UTF-8, so it is passed on as it came")
-        sys.stdout.buffer.write(output)
-    whole = f"Whole output in {path}" if path else "The whole output could not be saved"
-    lines = len(output.splitlines()) if text is None else line_count(text)
-    print(f"\n[Satchel: exit status {status}. {whole} ({lines} lines, {len(output)} bytes)]")
+    if escaped:
+        say(f"the output of {command[0]} is not UTF-8, so some bytes are shown as \\xNN")
+    whole = f"Whole output in {saved.file.name}" if saved.file else "The output could not be saved"
+    print(f"\n[Satchel: exit status {status}. {whole} ({lines} lines, {saved.size} bytes)]")
     return status
-
-
-def _save(output: bytes) -> Path | None:
-    """A file that holds the output, or None if none can be written, as on a full disk."""
-    from satchel import paths
-    from satchel.store.archive import FileArchive
-
-    path = None
-    try:
-        with FileArchive(paths.home(), paths.project_id(root_of(None))).new_file() as file:
-            path = Path(file.name)
-            file.write(output)
-    except OSError as error:
-        say(f"cannot save the output: {error.strerror}")
-        if path:
-            path.unlink(missing_ok=True)
-        return None
-    return path

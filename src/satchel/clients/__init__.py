@@ -1,1 +1,1 @@
-"""The shapes of Claude Code's, Codex's and OpenCode's tools and messages."""
+"""Reads the tools and messages of a coding client, by that client's profile."""

@@ -1,55 +1,25 @@
-"""Tells what the user typed from what a client put in the user's role."""
+"""Tells what the user typed from what a client put in the user's or the system's role."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from satchel.context.items import Kind
+from satchel.clients.profile import ClientProfile
+from satchel.context.items import Item, JobReport, Kind, Step
+from satchel.text.paragraphs import is_prose
 
 _OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
-SPOKEN_MID_TURN = re.compile(r"The user sent (?:a new|the following) message")
+_LEADING = re.compile(rf"\s*{_OPEN}")
+_OPENING_TAG = re.compile(r"<([\w -]{1,40}?)(?: \w+=[^<>\n]*)?>")
+_CLOSING_TAG = re.compile(r"</([\w -]{1,40})>\Z")
+_MOST_WRAPPERS = 20  # in one block
+_FENCED_COMMAND = re.compile(r"^```(?:\w*_)?(?:bash|sh|shell|zsh)\w*\n(.*?)\n```", re.M | re.S)
+_LEAST_OUTPUT_LINES = 3
 
-_OPENINGS = {
-    Kind.SUMMARY: (
-        "This session is being continued from a previous conversation",
-        "Another language model started to solve this problem",
-        "What did we do so far?",
-    ),
-    Kind.ASIDE: (
-        "CRITICAL: Respond with TEXT ONLY",
-        "Your task is to create a detailed summary of",
-        "You are performing a CONTEXT CHECKPOINT COMPACTION",
-        "[SUGGESTION MODE",
-    ),
-    Kind.INSTRUCTION: (
-        "# AGENTS.md instructions",
-        "<environment_context>",
-        "<user_instructions>",
-        "<collaboration_mode>",
-        "<model_switch>",
-        "<skill>",
-        "Base directory for this skill",
-    ),
-    Kind.NOTICE: (
-        "<task-notification>",
-        "<subagent_notification>",
-        "<local-command-",
-        "<bash-stdout>",
-        "<ide_opened_file>",
-        "<turn_aborted>",
-        "[Request interrupted by user",
-        "Called the Read tool with the following input",
-        "<path>",
-        "Continue if you have next steps",
-    ),
-}
-_PASSING_REMINDER = re.compile(
-    r"\[SYSTEM NOTIFICATION|<task-notification>|<new-diagnostics>"
-    r"|Note: .{1,400}? was (?:modified|read)"
-    r"|The (?:TodoWrite tool hasn't|task tools haven't) been used|The user opened the file"
-    r"|Called the \w+ tool|Result of calling the|Your todo list has changed"
-    r"|This is a reminder that your todo list|Whenever you read a file|Warning: the file exists"
-)
-_LABEL_HEADERS = ("x-claude-code-session-id", "thread-id", "x-opencode-session-id", "x-session-id")
+
+class Speech(NamedTuple):
+    kind: Kind
+    words: str = ""  # what the user typed, without the client's additions
 
 
 def split_reminders(text: str) -> tuple[str, list[str]]:
@@ -76,32 +46,133 @@ def split_reminders(text: str) -> tuple[str, list[str]]:
     return text[start:end].strip(), reminders
 
 
-_LEADING = re.compile(rf"\s*{_OPEN}")
+def speech_of(text: str, step: Step, client: ClientProfile) -> Speech:
+    """Who wrote a text in the user's role. `step` holds what came before it since the last reply.
 
-
-def is_passing(reminder: str) -> bool:
-    return bool(_PASSING_REMINDER.match(reminder.removeprefix(_OPEN).lstrip()))
-
-
-def kind_of(own: str, reminders: list[str]) -> Kind:
-    """The kind of a user-role text, given as `split_reminders` returns it."""
-    lasting = [reminder for reminder in reminders if not is_passing(reminder)]
-    if not own:
-        if any(SPOKEN_MID_TURN.search(reminder, 0, 100) for reminder in reminders):
-            return Kind.TYPED
-        return Kind.INSTRUCTION if lasting else Kind.NOTICE
-    kind = next((kind for kind, starts in _OPENINGS.items() if own.startswith(starts)), Kind.TYPED)
-    return Kind.INSTRUCTION if kind is Kind.NOTICE and lasting else kind
-
-
-def typed_text(text: str) -> str:
-    """A typed message without the client's reminders."""
+    Where that is in doubt the text is the user's, since the user's words are never dropped.
+    """
     own, reminders = split_reminders(text)
-    return own or "\n".join(r.removeprefix(_OPEN).removesuffix(_CLOSE).strip() for r in reminders)
+    inner = [_inside(reminder) for reminder in reminders]
+    if any(client.phrases.match("aside", reminder) for reminder in inner):
+        return Speech(Kind.ASIDE)
+    speech = _speech_without_reminders(own, step, client) if own else Speech(Kind.NOTICE)
+    if speech.kind not in (Kind.NOTICE, Kind.USER_ACTION):
+        return speech
+    spoken = filter(None, (client.messages.match("words_mid_turn", text) for text in inner))
+    if words := "\n".join(match[1] for match in spoken):
+        return Speech(Kind.TYPED, words)
+    return speech if all(is_passing(text, client) for text in inner) else Speech(Kind.INSTRUCTION)
 
 
-def conversation_label(headers: Mapping[str, str]) -> str:
-    """The client's own name for a conversation. A subagent's is its parent's, a slash, its own."""
-    session = next((headers[name] for name in _LABEL_HEADERS if headers.get(name)), "")
-    agent = headers.get("x-claude-code-agent-id")
-    return (f"{session}/{agent}" if session and agent else session)[:200]
+def is_passing(reminder: str, client: ClientProfile) -> bool:
+    """Whether a reminder or a system entry matters only at the moment that it was sent."""
+    own, reminders = split_reminders(reminder)
+    for text in filter(None, [own, *map(_inside, reminders)]):
+        kinds, rest = _unwrapped(text, client)
+        if any(kind is not Kind.NOTICE for kind in kinds):
+            return False
+        if rest and not client.messages.match("passing_reminder", rest):
+            return False
+        if any(outlasts_its_result(paragraph, client) for paragraph in rest.split("\n\n")):
+            return False
+    return True
+
+
+def outlasts_its_result(reminder: str, client: ClientProfile) -> bool:
+    """Whether a reminder holds the user's words or a project's instructions."""
+    return speaks_for_user(reminder, client) or bool(
+        client.messages.match("lasting_reminder", _inside(reminder))
+    )
+
+
+def speaks_for_user(reminder: str, client: ClientProfile) -> bool:
+    return bool(client.messages.match("spoken_mid_turn", _inside(reminder)))
+
+
+def job_reports(item: Item, client: ClientProfile) -> Iterator[JobReport]:
+    """The news of background work that the client has put into a text."""
+    for text in _written_by_client(item):
+        for pattern in client.messages["job_report"]:
+            # The report itself follows, and may quote anything. Only its heading counts.
+            if heading := pattern.search(text):
+                code = client.messages.search("job_exit_code", text[heading.end() :][:1_000])
+                yield JobReport(heading[1], heading[2] or "", int(code[1]) if code else None, item)
+
+
+def changed_files(item: Item, client: ClientProfile) -> Iterator[str]:
+    """The files that, as the client tells in a text, somebody else has changed."""
+    for text in _written_by_client(item):
+        yield from (m[1] for p in client.messages["changed_file"] for m in p.finditer(text))
+
+
+def fenced_command(reply: str) -> str:
+    """The command in the reply of an agent that calls no tools; empty if there is none."""
+    return "\n".join(_FENCED_COMMAND.findall(reply))
+
+
+def _written_by_client(item: Item) -> list[str]:
+    own, reminders = split_reminders(item.text)
+    return [own, *reminders] if item.kind in (Kind.NOTICE, Kind.SYSTEM) else reminders
+
+
+def _speech_without_reminders(text: str, step: Step, client: ClientProfile) -> Speech:
+    if request := client.messages.match("slash_request", text):
+        return Speech(Kind.TYPED, " ".join(filter(None, request.groups())))
+    if _is_output(text, step, client):
+        return Speech(Kind.OUTPUT)
+    kinds, rest = _unwrapped(text, client)
+    if not rest:
+        return Speech(min(kinds))
+    for name in client.phrases:
+        kind = Kind[name.upper()]
+        misplaced = kind is Kind.SUMMARY and step.number and "asks_for_its_summary" in client.habits
+        if client.phrases.match(name, rest) and not misplaced:
+            return Speech(kind)
+    return Speech(Kind.INSTRUCTION) if _expands(step, client) else Speech(Kind.TYPED, rest)
+
+
+def _unwrapped(text: str, client: ClientProfile) -> tuple[list[Kind], str]:
+    """The kinds of the client's tags and labels at both ends of a text, and what lies between."""
+    kinds: list[Kind] = []
+    for _ in range(_MOST_WRAPPERS):
+        opening, closing = _OPENING_TAG.match(text), _CLOSING_TAG.search(text[-50:])
+        if label := client.messages.match("label", text):
+            kinds.append(Kind.USER_ACTION)
+            text = text[label.end() :].strip()
+        elif opening and opening[1] in client.tag_kinds and f"</{opening[1]}>" in text:
+            kinds.append(client.tag_kinds[opening[1]])
+            # The last closing tag, since what is wrapped could hold one too.
+            text = text.rpartition(f"</{opening[1]}>")[2].strip()
+        elif closing and closing[1] in client.tag_kinds and f"\n<{closing[1]}>" in text:
+            kinds.append(client.tag_kinds[closing[1]])
+            text = text.partition(f"\n<{closing[1]}>")[0].strip()
+        else:
+            break
+    return kinds, text
+
+
+def _expands(step: Step, client: ClientProfile) -> bool:
+    """Whether the next text of the step is the body of a command or skill that was just named."""
+    if not step.inputs:
+        return False
+    last = step.inputs[-1]
+    if last.kind is Kind.RESULT:
+        return not last.failed and bool(client.messages.match("skill_follows", last.text))
+    named = client.messages.match("slash_request", split_reminders(last.text)[0])
+    return last.kind is Kind.TYPED and bool(named)
+
+
+def _is_output(text: str, step: Step, client: ClientProfile) -> bool:
+    """Whether an agent that calls no tools is handing back what its command printed."""
+    if not (step.reply and client.messages["output"]) or step.inputs or step.has_calls:
+        return False
+    if client.messages.match("output", text):
+        return True
+    lines = [line for line in text.split("\n") if line.strip()]
+    if len(lines) < _LEAST_OUTPUT_LINES or is_prose(lines[0]) or is_prose(lines[-1]):
+        return False
+    return step.said.endswith("```") and bool(fenced_command(step.said))
+
+
+def _inside(reminder: str) -> str:
+    return reminder.strip().removeprefix(_OPEN).removesuffix(_CLOSE).strip()

@@ -1,41 +1,24 @@
-"""What a result says: success or failure, the user's words, or that a file is unchanged."""
+"""What a result says: success or failure, the user's words, lines of a file, a job that goes on."""
 
 import json
 import re
+from dataclasses import replace
 
-from satchel.clients import messages
-from satchel.clients.tools import KNOWN
-from satchel.context.items import Act, Action, Item, Outcome
+from satchel.clients import file_parts, messages
+from satchel.clients.profile import ClientProfile
+from satchel.context.items import Act, Action, FilePart, Item, Outcome, Risk
 from satchel.distill import failure_line, verdict_line
 from satchel.text.excerpts import one_line
 
-_EXIT = re.compile(
-    r"^(?:Exit code:? |Process exited with code |<returncode>|exit_code: )(-?\d+)", re.MULTILINE
-)
-_ENVELOPE = re.compile(
-    r"(?:Exit code|Process (?:exited|running)|Chunk ID|Wall time|Original token count|Output:"
-    r"|Script completed|</?(?:returncode|output)>|\w+: \S*$)"
-)
-_PREAMBLE = re.compile(
-    r"(?:Chunk ID|Exit code|Script completed|<returncode>|<path>)"
-    r".*?(?:Output:|<output>|<content>)\n"
-    r"(?:\n?chunk_id: .*?original_token_count: \d+\n)?",
-    re.DOTALL,
-)
-_REJECTED = re.compile(
-    r"(?:Error: )?(?:The user doesn't want to|The user rejected permission"
-    r"|Permission for this tool use was denied\. The tool use was rejected)"
-)
-_FEEDBACK = re.compile(r"(?:the user said|with the following feedback):\s*(.+)", re.DOTALL)
-_UNCHANGED = re.compile(r"(?:unchanged|not changed) since (?:\w+ ){0,3}read", re.IGNORECASE)
-_REFUSED_EDIT = re.compile(
-    r"(?:Error\b|<tool_use_error>|apply_patch verification failed|Could not)"
-)
-_LASTING_TRAILER = re.compile(r"\s*<system-reminder>\s*Contents of ")
-_WRAPPED = re.compile(r'^\{"(?:chunk_id|output|wall_time_seconds)":.*\}$', re.MULTILINE)
+_ENVELOPE_CHARS = 1_000  # the client's own words stand within so many of either end
+_LINE_CHARS = 200
+_LONGEST_STUB, _LONGEST_REJECTION = 600, 4_000
+_COMPLAINT = re.compile(r"^(?:[\w.-]+: .*(?:No such|denied|not found)|fatal: )", re.MULTILINE)
+_COMMIT = re.compile(r"^\[[^\]\n]+ ([0-9a-f]{7,40})\] ", re.MULTILINE)
+_REFORMATTED = re.compile(r"reformatted|files were modified|[Ff]ixed [1-9]\d* files?|lint-staged")
 
 
-def plain_text(text: str) -> str:
+def plain_text(text: str, client: ClientProfile) -> str:
     """Codex wraps a command's output in one line of JSON. This spells its lines out."""
 
     def spelt_out(match: re.Match[str]) -> str:
@@ -47,57 +30,104 @@ def plain_text(text: str) -> str:
             return match[0]
         return "".join(f"{key}: {value}\n" for key, value in fields.items()) + output
 
-    return _WRAPPED.sub(spelt_out, text) if text.startswith(("{", "Script ")) else text
+    for wrapper in client.results["wrapped"] if text.startswith(("{", "Script ")) else ():
+        text = wrapper.sub(spelt_out, text)
+    return text
 
 
-def outcome_of(call: Item, action: Action, result: Item) -> Outcome:
+def outcome_of(call: Item, action: Action, result: Item, client: ClientProfile) -> Outcome:
     text, reminders = messages.split_reminders(result.text)
-    trailer = "\n".join(
-        reminder
-        for reminder in reminders
-        if messages.SPOKEN_MID_TURN.search(reminder, 0, 100) or _LASTING_TRAILER.match(reminder)
+    outcome = _from_the_client(call, action, result, text, client)
+    outcome = outcome or _from_the_tool(action, result, text, client)
+    lasting = [text for text in reminders if messages.outlasts_its_result(text, client)]
+    return replace(
+        outcome,
+        trailer=outcome.trailer or "\n".join(lasting),
+        user_spoke=any(messages.speaks_for_user(text, client) for text in lasting),
     )
-    # Only a client's own tools speak for the user, and only in the client's own framing: a
-    # command's failure opens with its exit code, so its output cannot pass for a rejection.
-    framed = result.failed and call.name.lower() in KNOWN
-    if framed and _REJECTED.match(text):
-        feedback = _FEEDBACK.search(text)
-        words = feedback[1] if feedback else ""
-        return Outcome(True, "the user rejected this call", words, trailer)
+
+
+def _from_the_client(
+    call: Item, action: Action, result: Item, text: str, client: ClientProfile
+) -> Outcome | None:
+    """The outcome where the client answered in the tool's place; None where it did not."""
+    forms = client.results
+    if forms.match("rejected", text):
+        # Only a client's own tools speak for the user, and only in the client's own framing: a
+        # command's failure opens with its exit code, so its output cannot pass for a rejection.
+        if result.failed and call.name.lower() in client.acts:
+            feedback = forms.search("feedback", text)
+            words = feedback[1] if feedback else ""
+            return Outcome(True, ran=False, line="the user rejected this call", user_words=words)
+        if not result.flags_failure and len(text) < _LONGEST_REJECTION:
+            # With no error flag to go by, the words stay inside their result and are never quoted.
+            return Outcome(True, ran=False, line="the call was rejected", trailer=result.text)
     if action.act is Act.ASK and not result.failed:
-        return Outcome(user_words=text, trailer=trailer)
-    if not result.flags_failure and _REJECTED.match(text) and len(text) < 4_000:
-        # With no error flag to go by, the words stay inside their result and are never quoted.
-        return Outcome(True, "the call was rejected", trailer=result.text)
-    if action.act is Act.READ and len(text) < 600 and _UNCHANGED.search(text or result.text):
-        return Outcome(unchanged=True, trailer=trailer)
+        return Outcome(user_words=text)
+    is_short_read = action.act is Act.READ and len(result.text) < _LONGEST_STUB
+    if is_short_read and forms.match("unchanged", text or result.text.strip()):
+        return Outcome(unchanged=True)
     if action.act is Act.TASK and not result.failed:
-        task = re.search(r"#(\w+)", text)
-        done = bool(re.search(r"^status: (?:completed|deleted)$", call.text, re.MULTILINE))
-        return Outcome(task=task[1] if task else call.call_id, task_done=done, trailer=trailer)
-    exit_code = _EXIT.search(text, 0, 300)
-    status = int(exit_code[1]) if exit_code else 0
-    if action.act in (Act.SEARCH, Act.DIFF) and status == 1 and not _complaint(text):
-        return Outcome(trailer=trailer)  # grep found nothing, or diff found something
-    output = _EXIT.sub("", text, count=1)  # an exit code is the least telling sign of a failure
-    error = failure_line(output) if action.act is Act.RUN else None
-    refused = action.act in (Act.EDIT, Act.WRITE) and _REFUSED_EDIT.match(text)
-    if result.failed or status or error or refused:
-        line = error or failure_line(output) or _last_words(text) or f"exit code {status}"
-        return Outcome(True, one_line(line, 200), trailer=trailer)
-    verdict = verdict_line(text) if action.act is Act.RUN else None
-    preamble = _PREAMBLE.match(result.text, 0, 1_000)
-    return Outcome(
-        line=one_line(verdict or "", 200),
-        trailer=trailer,
-        preamble=preamble[0].count("\n") if preamble else 0,
+        task = forms.match("task", text)
+        return Outcome(task=task[1] if task else "")
+    if forms.match("not_run", text):
+        ended = bool(forms.match("ended", text))
+        return Outcome(True, ran=False, line=one_line(text, _LINE_CHARS), ended=ended)
+    return None
+
+
+def _from_the_tool(action: Action, result: Item, text: str, client: ClientProfile) -> Outcome:
+    forms, ends = client.results, text[:_ENVELOPE_CHARS] + text[-_ENVELOPE_CHARS:]
+    body, preamble = _body(result.text, text, client)
+    runs = bool(action.program) or action.act in (Act.RUN, Act.POLL)
+    if (runs or action.act is Act.DELEGATE) and (job := forms.match("running", text)):
+        return Outcome(running=job[1], preamble=preamble)
+    code = forms.match("exit_code", text)
+    status = int(code[1][:9]) if code else None
+    only_looks = action.act in (Act.SEARCH, Act.DIFF) and not action.program
+    if only_looks and status == 1 and not _COMPLAINT.search(body, 0, 2_000):
+        return Outcome(exit_code=status)  # grep found nothing, or diff found something
+    commits = _COMMIT.findall(body) if action.commits or action.act is Act.POLL else []
+    outcome = Outcome(
+        exit_code=status,
+        ended=bool(code or forms.match("ended", text) or action.act is Act.STOP),
+        commit=commits[-1] if commits else "",
+        altered=bool(action.changes and forms.search("altered", ends)),
+        risk=Risk.LIKELY if runs and _REFORMATTED.search(body) else Risk.NONE,
+        preamble=preamble,
     )
+    refused = action.changes and not action.program and forms.match("refused_edit", text)
+    reported = bool(result.failed or status or refused or (runs and forms.search("failed", ends)))
+    # A pipe hides a command's status, and some clients give none, so its output counts too.
+    error = failure_line(body) if reported or (runs and action.act is not Act.READ) else None
+    if reported or error:
+        unclear = action.ends_with_search and action.program
+        line = one_line(error or ("" if unclear else _last_line(body)), _LINE_CHARS)
+        return replace(outcome, failed=True, by_output=not reported, line=line)
+    verdict = verdict_line(body) if runs else None
+    parts = () if result.media else _parts(action, body, client)
+    return replace(outcome, line=one_line(verdict or "", _LINE_CHARS), parts=parts)
 
 
-def _complaint(text: str) -> bool:
-    return bool(re.search(r"^(?:\w+: .*(?:No such|denied|not found)|fatal: )", text[:2_000], re.M))
+def _body(whole: str, without_reminders: str, client: ClientProfile) -> tuple[str, int]:
+    """What the tool itself gave, and how many lines of the client's stand before that."""
+    # Blank lines and indentation at the start belong to the output, unless a reminder was there.
+    text = whole if whole.strip() == without_reminders else without_reminders
+    envelope = client.results.match("envelope", text)
+    start = envelope.end() if envelope else 0
+    tail = max(start, len(text) - _ENVELOPE_CHARS)
+    closing = client.results.search("closing", text[tail:])
+    end = tail + closing.start() if closing else len(text)
+    return text[start:end], text.count("\n", 0, start)
 
 
-def _last_words(text: str) -> str:
-    lines = [line for line in text[-2_000:].splitlines() if line.strip()]
-    return next((line for line in reversed(lines) if not _ENVELOPE.match(line)), "")
+def _parts(action: Action, body: str, client: ClientProfile) -> tuple[FilePart, ...]:
+    if not action.ranges or client.results.match("not_a_file", body):
+        return ()
+    if client.results.search("truncated", body) or _COMPLAINT.match(body):
+        return ()
+    return file_parts.parts_in(body, action.ranges, trimmed="trims_output" in client.habits)
+
+
+def _last_line(text: str) -> str:
+    return next((line for line in reversed(text[-2_000:].splitlines()) if line.strip()), "")

@@ -26,13 +26,21 @@ class Edits:
     texts: dict[str, str] = field(default_factory=dict)  # item: the text in its place
     on_entry: dict[str, str] = field(default_factory=dict)  # result: the form first shown
     dropped: set[str] = field(default_factory=set)  # items that are left out
-    folded: dict[str, str] = field(default_factory=dict)  # step: the reply that may stand in
+    left_out: set[str] = field(default_factory=set)  # steps whose reply and results are left out
+    # The same in stored cuts of Satchel 0.1, each step with a text that stands in for its reply.
+    folded: dict[str, str] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)  # step: text put after its results
     bare_through: str = ""  # the last step whose thinking is left out
     originals: dict[str, str] = field(default_factory=dict)  # archive file: its item or step
+    # Places where the next cut is likely to find the view unchanged, each as the number of
+    # replies before it. The best comes first.
+    cache_points: list[int] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
+
+    def hides(self, step: Step) -> bool:
+        return step.key in self.left_out or step.key in self.folded
 
     def __or__(self, later: "Edits") -> "Edits":
         return Edits(
@@ -44,10 +52,12 @@ class Edits:
             texts=self.texts | later.texts,
             on_entry=self.on_entry | later.on_entry,
             dropped=self.dropped | later.dropped,
+            left_out=self.left_out | later.left_out,
             folded=self.folded | later.folded,
             notes=self.notes | later.notes,
             bare_through=later.bare_through or self.bare_through,
             originals=self.originals | later.originals,
+            cache_points=later.cache_points or self.cache_points,
         )
 
 
@@ -59,37 +69,66 @@ class Shown(NamedTuple):
     from_model: bool = False
 
 
+# Stands before what is left of a step, so that its user messages join those before them.
+SEAM = Shown(None, "")
+
+
 def view(steps: list[Step], edits: Edits) -> list[Shown]:
     shown: list[Shown] = []
     bare = bool(edits.bare_through)
     for step in steps:
-        folded = step.key in edits.folded
-        if folded and step.only_results and step.key not in edits.notes:
-            bare = bare and step.key != edits.bare_through
-            continue
-        notes = [edits.preface, edits.opening] * (step.number == 0) + [
-            edits.notes.get(step.key, "")
-        ]
-        added = [Shown(None, note) for note in notes if note]
-        inputs = [
-            Shown(item, edits.texts.get(item.key))
-            for item in step.inputs
-            if item.key not in edits.dropped and not (folded and item.kind is Kind.RESULT)
-        ]
-        if added:
-            at = _place_for_note(inputs, opening=step.number == 0)
-            inputs[at:at] = added
-        if not folded:
-            reply = [Shown(i) for i in step.reply if not (bare and i.kind is Kind.THINKING)]
-            shown += reply if reply or not step.reply else [Shown(None, STAND_IN_THOUGHT, True)]
-        elif inputs:
-            # Roles keep alternating, and a system entry still follows a user message.
-            shown.append(Shown(None, edits.folded[step.key] or STAND_IN_REPLY, from_model=True))
-            if inputs[0].item and inputs[0].item.kind is Kind.SYSTEM:
-                shown.append(Shown(None, STAND_IN_RESULTS))
-        shown += inputs
+        hidden = edits.hides(step)
+        if not (hidden and step.only_results and step.key not in edits.notes):
+            inputs = _inputs(step, edits, hidden)
+            if step.key in edits.left_out:
+                _join(shown, inputs)
+            elif hidden:
+                shown += _with_stand_in(inputs, edits.folded[step.key])
+            else:
+                shown += _reply(step, bare) + inputs
         bare = bare and step.key != edits.bare_through
     return shown
+
+
+def _reply(step: Step, bare: bool) -> list[Shown]:
+    reply = [Shown(item) for item in step.reply if not (bare and item.kind is Kind.THINKING)]
+    return reply if reply or not step.reply else [Shown(None, STAND_IN_THOUGHT, from_model=True)]
+
+
+def _inputs(step: Step, edits: Edits, hidden: bool) -> list[Shown]:
+    inputs = [
+        Shown(item, edits.texts.get(item.key))
+        for item in step.inputs
+        if item.key not in edits.dropped and not (hidden and item.kind is Kind.RESULT)
+    ]
+    notes = [edits.preface, edits.opening] if step.number == 0 else []
+    if added := [Shown(None, note) for note in (*notes, edits.notes.get(step.key)) if note]:
+        at = _place_for_note(inputs, opening=step.number == 0)
+        inputs[at:at] = added
+    return inputs
+
+
+def _join(shown: list[Shown], inputs: list[Shown]) -> None:
+    """Adds inputs with no reply before them. A system entry may not precede a user message."""
+    if not inputs:
+        return
+    start = len(shown)
+    while start and _is_system(shown[start - 1]):
+        start -= 1
+    start = start or len(shown)  # those that open the list are the system prompt
+    pieces = [*shown[start:], *inputs]
+    shown[start:] = [SEAM, *sorted(pieces, key=_is_system)]
+
+
+def _with_stand_in(inputs: list[Shown], reply: str) -> list[Shown]:
+    if not inputs:
+        return []
+    results = [Shown(None, STAND_IN_RESULTS)] if _is_system(inputs[0]) else []
+    return [Shown(None, reply or STAND_IN_REPLY, from_model=True), *results, *inputs]
+
+
+def _is_system(piece: Shown) -> bool:
+    return piece.item is not None and piece.item.kind is Kind.SYSTEM
 
 
 def _place_for_note(inputs: list[Shown], opening: bool) -> int:

@@ -3,8 +3,10 @@
 import re
 from pathlib import PurePosixPath
 
-from satchel.context import files, markers
+from satchel.context import file_text, markers
 from satchel.context.edits import Edits
+from satchel.context.facts.history import History
+from satchel.context.facts.passages import passages_of
 from satchel.context.items import Act, Exchange, Step, exchanges
 from satchel.context.originals import Originals
 from satchel.distill import distill
@@ -45,23 +47,26 @@ def is_exempt(exchange: Exchange, options: Context) -> bool:
     )
 
 
-def restore(stub: Exchange, steps: list[Step], edits: Edits) -> str | None:
-    """The content behind a client's "unchanged since the last read", if the model lacks it."""
-    source = None
-    for earlier in reversed(exchanges(steps[: stub.step])):
-        if earlier.action.paths != stub.action.paths:
-            continue
-        hidden = steps[earlier.step].key in edits.folded
-        text = edits.texts.get(earlier.result.key)
-        if earlier.outcome.unchanged and text and not hidden:
-            source = source or earlier
-        elif earlier.shows_file and earlier.action.span == stub.action.span:
-            restored = edits.texts.get(source.result.key, "") if source else ""
-            whole = not hidden and (text is None or earlier.result.text in text)
-            if whole or earlier.result.text in restored:
-                return None
-            return markers.read_again(stub, earlier)
-    return None
+def restore(stub: Exchange, history: History, edits: Edits) -> str | None:
+    """The content behind a client's "you have this file already", if the model lacks it."""
+    if not stub.action.paths:
+        return None
+    file = history.files.of(stub)[0]
+    on_file = [e for e in history.exchanges if e is not stub and file in history.files.of(e)]
+    shown = [e for e in on_file if not edits.hides(history.steps[e.step])]
+    seen = "\n".join(
+        f"{e.call.text}\n{edits.texts.get(e.result.key, e.result.text)}" for e in shown
+    )
+    reads = [e for e in on_file if e.shows_file and e.action.span == stub.action.span]
+    if reads and not history.files.changes_after(reads[-1], file):
+        text = reads[-1].result.text
+        return None if text in seen else markers.read_again(stub, text)
+    if passages := passages_of(file.content):
+        if all(line.text in seen for passage in passages for line in passage.lines):
+            return None
+        text = file_text.render(file, passages, history.files)
+        return markers.read_again(stub, text)
+    return markers.read_anew(stub) if len(shown) < len(on_file) else None
 
 
 def shrink(exchange: Exchange, options: Context, originals: Originals) -> str | None:
@@ -74,7 +79,7 @@ def shrink(exchange: Exchange, options: Context, originals: Originals) -> str | 
         text = _long_output(exchange, options, trial)
     elif action.act in (Act.READ, Act.DIFF):
         text = None if action.span else _long_file(exchange, options, trial)
-    elif action.act in (Act.RUN, Act.SEARCH, Act.OTHER):
+    elif action.act in (Act.RUN, Act.POLL, Act.SEARCH, Act.OTHER):
         text = _long_output(exchange, options, trial)
     else:
         text = None
@@ -85,11 +90,17 @@ def shrink(exchange: Exchange, options: Context, originals: Originals) -> str | 
 
 
 def asked_again(exchange: Exchange, steps: list[Step], edits: Edits) -> bool:
-    """Whether the agent repeats a read that it was just given in part, and so wants all of it."""
-    return exchange.action.act in (Act.READ, Act.DIFF) and any(
-        earlier.action == exchange.action and earlier.result.key in edits.on_entry
-        for earlier in exchanges(steps[max(0, exchange.step - ASKED_AGAIN_WITHIN) : exchange.step])
-    )
+    """Whether the agent repeats a call whose result it was just given in part, and so wants it all.
+
+    After an edit the same command is a new run, and each poll of a job brings new output.
+    """
+    recent = exchanges(steps[max(0, exchange.step - ASKED_AGAIN_WITHIN) : exchange.step])
+    for earlier in reversed(recent) if exchange.action.act is not Act.POLL else ():
+        if earlier.action == exchange.action and earlier.result.key in edits.on_entry:
+            return True
+        if earlier.changes_files and exchange.action.act not in (Act.READ, Act.DIFF):
+            break
+    return False
 
 
 def _shows_a_log(exchange: Exchange) -> bool:
@@ -102,12 +113,11 @@ def _shows_a_log(exchange: Exchange) -> bool:
 
 
 def _long_file(exchange: Exchange, options: Context, originals: Originals) -> str | None:
-    copy = files.copy_of(exchange)
-    if len(copy.code) <= options.max_file_lines or exchange.outcome.failed:
+    if exchange.outcome.failed or len(exchange.action.paths) > 1:
         return None
-    if len(exchange.action.paths) > 1:
-        return None  # line numbers would be those of no file
-    return markers.first_part(exchange, originals, copy, options.max_file_lines)
+    if line_count(exchange.result.text) <= options.max_file_lines:
+        return None
+    return markers.first_part(exchange, originals, options.max_file_lines)
 
 
 def _long_output(exchange: Exchange, options: Context, originals: Originals) -> str | None:

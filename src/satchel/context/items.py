@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import Any, NamedTuple
 
+ITEM_OVERHEAD = 8  # tokens that a provider adds around each block
+
 
 class Kind(IntEnum):
     # From the model.
@@ -19,7 +21,9 @@ class Kind(IntEnum):
     # Text in the user's role. A wire calls all of it TYPED, and `clients` tells it apart.
     TYPED = auto()
     INSTRUCTION = auto()  # injected, and meant to last: project rules, a skill
+    USER_ACTION = auto()  # what the user did other than speak: ran a `!command`, pressed Stop
     NOTICE = auto()  # injected, and of the moment: a task has ended, a file has changed
+    OUTPUT = auto()  # a command's output, for an agent that calls no tools
     SUMMARY = auto()  # the client's own compaction
     ASIDE = auto()  # the client asking for something of its own, such as that summary
 
@@ -28,7 +32,8 @@ class Kind(IntEnum):
         return self <= Kind.OTHER_REPLY
 
 
-SPOKEN = (Kind.TYPED, Kind.INSTRUCTION, Kind.SUMMARY, Kind.ASIDE)
+# The texts that a cut leaves in place.
+LASTING = (Kind.TYPED, Kind.INSTRUCTION, Kind.USER_ACTION, Kind.SUMMARY, Kind.ASIDE)
 
 
 class Media(NamedTuple):
@@ -49,14 +54,13 @@ class Item:
     fixed: bool = False  # the API's rules forbid changing it or hiding its step
     media: tuple[Media, ...] = ()
     unseen_tokens: int = 0  # what it costs beyond its text
+    configures: bool = False  # a system entry that holds more than text, such as a new tool
+    expired: bool = False  # a system entry that the API no longer shows to the model
+    passing: bool = False  # a system entry that mattered only when it was sent
+    words: str = ""  # of a typed message, what the user typed
     key: str = ""  # the hash of the log up to and including it
     tokens: int = 0
     siblings: int = 1  # how many items its message has
-
-    @property
-    def text_key(self) -> str:
-        """For caches of what is in the text. `key` ignores reminders, which come and go."""
-        return f"{self.key}:{hash(self.text)}"
 
 
 class Act(Enum):
@@ -66,12 +70,78 @@ class Act(Enum):
     WRITE = auto()
     SEARCH = auto()
     RUN = auto()
+    POLL = auto()  # asks how a job in the background is getting on
+    STOP = auto()  # ends such a job
     TODO = auto()  # replaces the whole to-do list
     TASK = auto()  # adds or updates one entry of it
     ASK = auto()
     SKILL = auto()
-    REPORT = auto()  # prose that the agent asked for: a subagent's answer, a web page
+    DELEGATE = auto()  # starts a subagent
+    REPORT = auto()  # fetches prose, such as a web page
     OTHER = auto()
+
+
+class How(Enum):
+    """The ways in which a call changes a file."""
+
+    WRITE = auto()
+    APPEND = auto()
+    REPLACE = auto()
+    PATCH = auto()
+    DELETE = auto()
+    EDIT_UNSEEN = auto()  # in a way that the call does not spell out, as `sed -i` does
+    WRITE_UNSEEN = auto()  # all of it, with text that the call does not hold
+
+
+class Hunk(NamedTuple):
+    """One part of a patch, in whole lines."""
+
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+    after: str = ""  # a line that stands somewhere before it
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    how: How
+    old: str = ""
+    new: str = ""
+    everywhere: bool = False  # each `old` is replaced, and not the only one
+    takes_line_end: bool = False  # the line end after `old` goes with it
+    hunks: tuple[Hunk, ...] = ()
+    moved_from: str = ""  # the file's earlier path
+
+
+class Range(NamedTuple):
+    """Lines of a file that a call asks for."""
+
+    path: str
+    first: int | None = 1  # None where the call does not tell
+    last: int | None = None  # None is the end of the file
+    numbered: bool | None = None  # whether they come with their numbers; None if it may be either
+
+
+class FilePart(NamedTuple):
+    """Consecutive lines of a file, as a result shows them."""
+
+    path: str
+    first: int | None  # None where their place in the file is not certain
+    lines: tuple[str, ...]
+    whole: bool = False
+
+
+class Risk(IntEnum):
+    """Whether a call changes files in ways that its text does not show."""
+
+    NONE = auto()
+    POSSIBLE = auto()  # it runs a program that Satchel does not know
+    LIKELY = auto()  # it runs a formatter, or checks out another commit
+
+
+class ToDo(NamedTuple):
+    text: str
+    status: str
 
 
 @dataclass(frozen=True)
@@ -80,13 +150,19 @@ class Action:
 
     act: Act
     label: str  # the call in one line
-    paths: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()  # the files that it reads or changes
     span: str = ""  # the lines that a read names, if it names any
-    changes: tuple[tuple[str, str], ...] = ()  # path, and a line that says what changed where
-    written: str = ""  # the lines that an edit leaves, with "…" between its hunks
+    ranges: tuple[Range, ...] = ()  # in order; empty unless the result holds nothing else
+    changes: tuple[Change, ...] = ()
     searched: tuple[str, ...] = ()  # other paths that it names
-    fields: tuple[str, ...] = ()  # the names of its arguments
-    to_do: tuple[str, ...] = ()  # the open entries of a to-do list
+    program: str = ""  # what a command runs, without filters and redirections
+    folder: str = ""  # where it runs that, if it says
+    risk: Risk = Risk.NONE
+    at_risk: tuple[str, ...] = ()  # the only files that the risk concerns; empty if it may be any
+    commits: bool = False
+    ends_with_search: bool = False  # so its exit code may only mean that nothing was found
+    job: str = ""  # the job that it polls or stops, or the task that it updates
+    to_do: tuple[ToDo, ...] = ()
 
     @property
     def touched(self) -> tuple[str, ...]:
@@ -98,13 +174,31 @@ class Outcome:
     """What a result says."""
 
     failed: bool = False
+    exit_code: int | None = None  # None where the client does not give it
+    by_output: bool = False  # only what it printed shows the failure
+    ran: bool = True  # false if the call was rejected or malformed
     line: str = ""  # the error, or a test run's verdict
+    running: str = ""  # the id of the job that goes on in the background
+    ended: bool = False  # the job that was polled or stopped is over
+    commit: str = ""  # the id of the commit that it made
+    parts: tuple[FilePart, ...] = ()
+    altered: bool = False  # the file now differs from what the edit alone would have made
+    risk: Risk = Risk.NONE  # as the output shows it
     user_words: str = ""  # an answer, a rejection or an approval
     trailer: str = ""  # words or instructions that the client appended, which must outlast it
+    user_spoke: bool = False  # the trailer holds the user's words
     unchanged: bool = False  # a stub in place of a file that was read before
     task: str = ""  # the entry of the to-do list that the call made or changed
-    task_done: bool = False
     preamble: int = 0  # how many lines of the client's own stand before the content
+
+
+class JobReport(NamedTuple):
+    """The client's news of a job in the background."""
+
+    job: str
+    status: str  # how it ended; empty if it goes on
+    exit_code: int | None
+    item: Item
 
 
 @dataclass(slots=True, eq=False)
@@ -119,12 +213,15 @@ class Exchange:
 
     @property
     def changes_files(self) -> bool:
-        failed_edit = self.outcome.failed and self.action.act is not Act.RUN
-        return bool(self.action.changes) and not failed_edit
+        """A command that fails may have made its changes first; an edit that fails has not."""
+        refused = self.outcome.failed and not self.action.program
+        return bool(self.action.changes) and self.outcome.ran and not refused
 
     @property
-    def plans(self) -> bool:
-        return self.action.act in (Act.TODO, Act.TASK)
+    def commits(self) -> bool:
+        return bool(self.outcome.commit) or (
+            self.action.commits and not (self.outcome.failed or self.outcome.running)
+        )
 
     @property
     def shows_file(self) -> bool:
@@ -141,14 +238,21 @@ class Step:
     reply: list[Item] = field(default_factory=list)
     inputs: list[Item] = field(default_factory=list)
     exchanges: list[Exchange] = field(default_factory=list)
-    explained: bool = False  # `exchanges` is filled in
-    spoken: int = 0  # tokens of what a cut leaves alone: messages and instructions
+    reports: list[JobReport] = field(default_factory=list)
+    changed_files: list[str] = field(default_factory=list)  # by others, as the client tells
+    explained: bool = False  # the three lists above are filled in
+    lasting_tokens: int = 0  # of the texts that a cut leaves in place
     only_results: bool = True
+    has_calls: bool = False  # a command written in the reply counts, if its output follows
 
     def add(self, item: Item) -> None:
         (self.reply if item.kind.from_model else self.inputs).append(item)
-        self.spoken += item.tokens * (item.kind in SPOKEN)
-        self.only_results &= item.kind <= Kind.RESULT
+        if item.kind in LASTING:
+            self.lasting_tokens += item.tokens
+        if item.kind > Kind.RESULT:
+            self.only_results = False
+        if item.kind in (Kind.CALL, Kind.OUTPUT):
+            self.has_calls = True
 
     def __iter__(self) -> Iterator[Item]:
         yield from self.reply
@@ -159,8 +263,9 @@ class Step:
         return "\n".join(item.text for item in self.reply if item.kind is Kind.SAID).strip()
 
     @property
-    def has_calls(self) -> bool:
-        return any(item.kind is Kind.CALL for item in self.reply)
+    def words(self) -> str:
+        """What the user typed after the reply."""
+        return "\n".join(item.words for item in self.inputs if item.kind is Kind.TYPED)
 
     def holds(self, *kinds: Kind) -> bool:
         return any(item.kind in kinds for item in self)

@@ -1,10 +1,10 @@
 """The words that stand where something is hidden. All of them go inside the tool result."""
 
-from satchel.context import files
-from satchel.context.items import Exchange, Item
+from satchel import syntax
+from satchel.context.items import Act, Exchange, Item, JobReport
 from satchel.context.originals import Originals
 from satchel.distill import distill
-from satchel.text.excerpts import clip
+from satchel.text.excerpts import clip, counted
 
 GUIDE = """\
 Satchel manages this conversation's context. Where it shortens or clears a tool result, a note \
@@ -18,9 +18,21 @@ _SHORTEST_SAMPLE = 300
 
 def cleared(exchange: Exchange, originals: Originals) -> str:
     outcome = exchange.outcome
-    what = "this call FAILED; its result was cleared" if outcome.failed else "result cleared"
+    if outcome.failed:
+        what = "this call FAILED; its result was cleared"
+    elif outcome.running:
+        what = f"result cleared; the call went on in the background as {outcome.running}"
+    else:
+        what = "result cleared"
     note = f"[Satchel: {what}. Whole in {originals.pointer(exchange.result)}]"
     return _joined(note, outcome.line, outcome.trailer)
+
+
+def notice(item: Item, reports: list[JobReport], originals: Originals) -> str:
+    news = "".join(f" on {report.job} ({report.status or 'running'})" for report in reports[:1])
+    return (
+        f"[Satchel: a notice from the client{news} is left out. Whole in {originals.pointer(item)}]"
+    )
 
 
 def sample(exchange: Exchange, originals: Originals, text: str) -> str:
@@ -39,33 +51,45 @@ def shortened(exchange: Exchange, originals: Originals, tokens: int) -> str:
     if chars < _SHORTEST_SAMPLE or result.media:
         return cleared(exchange, originals)
     if exchange.shows_file:
-        copy = files.copy_of(exchange)
-        fitting = result.text.count("\n", 0, 2 * chars // 3) - copy.start
-        if 0 < fitting < len(copy.code):
-            return first_part(exchange, originals, copy, fitting, most=tokens // 60)
+        fitting = result.text.count("\n", 0, 2 * chars // 3) - exchange.outcome.preamble
+        if text := first_part(exchange, originals, fitting, most=tokens // 60):
+            return text
     return sample(exchange, originals, distill(result.text, chars).text)
 
 
-def first_part(
-    exchange: Exchange, originals: Originals, copy: files.Copy, shown: int, most: int = 120
-) -> str:
-    last_shown = copy.first + shown - 1
-    places = files.definitions(exchange, copy, after=shown, most=most + 1)
-    outline = [f"{copy.first + at}: {clip(copy.code[at], 160)}" for at in places[:most]]
-    outline += ["… and more"] * (len(places) > most)
+def first_part(exchange: Exchange, originals: Originals, shown: int, most: int = 120) -> str | None:
+    """So many lines of a file or a diff, and an outline of the rest. None if it has no more."""
+    lines, start, parts = (
+        exchange.result.text.split("\n"),
+        exchange.outcome.preamble,
+        exchange.outcome.parts,
+    )
+    if len(parts) == 1 and parts[0].first:
+        path, first, code = parts[0].path, parts[0].first, parts[0].lines
+        start = next(at for at in range(start, len(lines)) if code[0] in lines[at])
+        symbols = sorted(syntax.outline(path, "\n".join(code)), key=lambda symbol: symbol.depth)
+        places, of = [symbol.line - 1 for symbol in symbols], ""
+    else:
+        first, code, of = 1, tuple(lines[start:]), " of this output"
+        is_diff = exchange.action.act is Act.DIFF
+        places = [at for at, line in enumerate(code) if is_diff and line.startswith("diff ")]
+    if not 0 < shown < len(code):
+        return None
+    places = list(dict.fromkeys(at for at in places if at >= shown))
+    outline = [f"{first + at}: {clip(code[at], 160)}" for at in sorted(places[:most])]
+    if len(places) > most:
+        outline.append("… and more")
     note = (
-        f"[Satchel: lines {last_shown + 1}-{copy.last} are NOT shown, and you have not read them. "
-        f"Ask for the range that you need. Whole in {originals.pointer(exchange.result)}."
-        f"{' Their outline:' if outline else ''}]"
+        f"[Satchel: lines {first + shown}-{first + len(code) - 1}{of} are NOT shown, and you have "
+        f"not read them. Ask for the range that you need. Whole in "
+        f"{originals.pointer(exchange.result)}.{' Their outline:' if outline else ''}]"
     )
-    return _joined(
-        *copy.lines[: copy.start + shown], note, *outline, exchange.outcome.trailer, blank=True
-    )
+    return _joined(*lines[: start + shown], note, *outline, exchange.outcome.trailer, blank=True)
 
 
 def outdated(text: str, changes: list[Exchange]) -> str:
-    times = "once" if len(changes) == 1 else f"{len(changes)} times"
-    return f"[Satchel: this copy is outdated; the file was edited {times} since.]\n{text}"
+    edits = counted(len(changes), "later edit")
+    return f"[Satchel: this copy is outdated; it lacks {edits}.]\n{text}"
 
 
 def superseded(exchange: Exchange, originals: Originals, why: str) -> str:
@@ -73,9 +97,14 @@ def superseded(exchange: Exchange, originals: Originals, why: str) -> str:
     return _joined(note, exchange.outcome.trailer)
 
 
-def read_again(stub: Exchange, source: Exchange) -> str:
-    note = "[Satchel: that earlier read is no longer whole in view, so here it is again.]"
-    return _joined(stub.result.text, note, source.result.text)
+def read_again(stub: Exchange, text: str) -> str:
+    note = "[Satchel: that earlier copy is no longer whole in view, so here it is again.]"
+    return _joined(stub.result.text, note, text)
+
+
+def read_anew(stub: Exchange) -> str:
+    note = "[Satchel: the earlier copy is no longer in view. Print the file with a shell command.]"
+    return _joined(stub.result.text, note)
 
 
 def clipped(item: Item, originals: Originals, chars: int) -> str:

@@ -37,6 +37,12 @@ class Originals:
         self.sources[name] = _INDEX + steps[-1].key
         return self.path(name)
 
+    def index_path(self, indexed: "Originals") -> str:
+        """Takes over what `indexed` keeps, which is one index, and gives the path of that."""
+        self.files |= indexed.files
+        self.sources |= indexed.sources
+        return self.path(next(iter(indexed.sources)))
+
     def bring_back(self, steps: list[Step], others: list[Item], sources: dict[str, str]) -> None:
         """Renders again, under their old names, the files that stored edits point to."""
         items = {item.key: item for item in chain(*steps, others)}
@@ -62,7 +68,8 @@ class Originals:
     def _step(self, step: Step) -> str:
         parts = []
         for item in step:
-            if item.kind in (Kind.THINKING, Kind.SYSTEM) or not (item.text or item.media):
+            in_head = item.kind is Kind.SYSTEM and not step.number
+            if in_head or item.kind is Kind.THINKING or not (item.text or item.media):
                 continue
             inline = item.kind.from_model or _is_short(item)
             text = item.text if inline else f"See {self._item(item)}"

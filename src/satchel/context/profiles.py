@@ -8,6 +8,7 @@ from satchel.errors import SatchelError
 
 ENTRY_POINTS = "satchel.profiles"
 _PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc", ".tex")
+_REPORTS = (Act.DELEGATE, Act.REPORT)
 _LATEST_STEPS = 20
 
 
@@ -22,9 +23,8 @@ class Profile:
     history_share: float = 0.3
     files_share: float = 0.4
     results_share: float = 0.2
-    outline_share: float = 0.12  # of the working set, for the outlines of edited files
     failures_kept: int = 1  # the latest failed commands that stay as real calls
-    conclusion_tokens: int = 1_500  # for replies that ended a turn
+    conclusion_tokens: int = 2_000  # for replies that ended a turn, and as much for remarks
 
     def favour(self, exchange: Exchange) -> float:
         """Multiplies the worth of keeping this call and its result. 1 is neutral."""
@@ -36,11 +36,10 @@ class Docs(Profile):
     history_share: float = 0.35
     files_share: float = 0.45
     results_share: float = 0.1
-    outline_share: float = 0.2
-    conclusion_tokens: int = 2_500
+    conclusion_tokens: int = 3_500
 
     def favour(self, exchange: Exchange) -> float:
-        return 1.5 if is_prose(exchange) or exchange.action.act is Act.REPORT else 1.0
+        return 1.5 if is_prose(exchange) or exchange.action.act in _REPORTS else 1.0
 
 
 @dataclass(frozen=True)

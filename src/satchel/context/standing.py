@@ -15,6 +15,8 @@ record it in one line of your own words: `satchel memory add SECTION TEXT` (sect
 conventions, Decisions, Work in progress, Pitfalls). Do not record tool output, or what the code \
 already says."""
 
+OUTDATED_PIN = "[Satchel: this is an older copy. The file has changed since it was pinned.]\n"
+
 _TITLES = {
     MEMORY: "Project memory, from {}",
     PIN: "Pinned by the user{}; it holds until it is withdrawn",

@@ -6,18 +6,17 @@ of unknown length. Costs are in units of one fresh input token.
 """
 
 from dataclasses import dataclass, replace
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 from satchel.context.budget import Budget
+from satchel.context.items import Step
 from satchel.models import Model
 
-# No cut for profit takes the bill above this multiple of the unmanaged one. The promise is 1.10;
-# the rest is left for look-ups.
+# No cut for profit takes the bill above this multiple of the unmanaged one. The promise is
+# 1.10; the rest is left for look-ups.
 _BILL_GUARD = 1.08
 _REQUESTS_AHEAD = 2
 _EARLIEST = 0.2  # growth brings a cut forward by at most this share of the way to the trigger
-# Where a cut voids thinking, it comes sooner if the user has just spoken and later if not.
-_AT_A_PAUSE, _IN_MID_THOUGHT = 0.7, 1.1
 # The bill hardly depends on the exact moment, so a plan that nearly pays is not made twice.
 _ONCE_PLANNED = 0.6
 # The unmanaged client compacts at this share of the window, down to a summary of this size.
@@ -31,6 +30,34 @@ class Reason(StrEnum):
     GROWTH = "growth would soon reach the threshold"
     THRESHOLD = "the threshold was reached"
     OVERFLOW = "the request did not fit"
+
+
+class Stage(Enum):
+    """Where the work stands when a request comes."""
+
+    BETWEEN_TASKS = auto()  # the user has just spoken
+    PIECE_DONE = auto()  # the agent has committed, ticked off a to-do, or seen its checks pass
+    IN_THE_MIDDLE = auto()
+
+
+# For each stage: the requests that an agent is taken to lose in finding its feet after a cut, and
+# how many times its price a cut must have earned. So most cuts wait for the user's turn.
+_LOST_REQUESTS = {Stage.BETWEEN_TASKS: 1, Stage.PIECE_DONE: 2, Stage.IN_THE_MIDDLE: 3}
+_PATIENCE = {Stage.BETWEEN_TASKS: 1, Stage.PIECE_DONE: 4, Stage.IN_THE_MIDDLE: 7}
+# The longer a turn has run past so many steps, the less point there is in waiting for its end.
+_USUAL_TURN = 80
+_LOST_OUTPUT = 150  # tokens of each such request
+
+
+def stage_after(step: Step) -> Stage:
+    if step.words:
+        return Stage.BETWEEN_TASKS
+    for exchange in step.exchanges:
+        outcome = exchange.outcome
+        ticks_off = any(entry.status == "completed" for entry in exchange.action.to_do)
+        if not outcome.failed and (exchange.commits or ticks_off or outcome.line):
+            return Stage.PIECE_DONE
+    return Stage.IN_THE_MIDDLE if step.has_calls else Stage.PIECE_DONE
 
 
 @dataclass(frozen=True)
@@ -57,7 +84,8 @@ class Moment:
     size: int
     log_size: int
     cold: bool  # nothing of the history is in the cache
-    user_spoke: bool
+    stage: Stage
+    turn_steps: int  # since the user last spoke
     looked_up: bool  # the request only fetches something that was hidden
     window: int
     fee: float  # what a cut costs beyond the request itself: a summary call
@@ -71,23 +99,20 @@ class Moment:
             return None
         if self.size >= budget.trigger:
             return Reason.THRESHOLD
-        ahead = min(_REQUESTS_AHEAD * self.meter.growth, _EARLIEST * (budget.trigger - budget.head))
-        if self.size + ahead >= budget.trigger:
-            return Reason.GROWTH
-        if self.cold and gain * self.model.write > self.fee:
+        lost = kept * self.model.read + _LOST_OUTPUT * self.model.output
+        fee = self.fee + _LOST_REQUESTS[self.stage] * lost
+        if self.cold and gain * self.model.write > fee:
             return Reason.COLD
-        price = (
-            self._cost(kept, cut=True) - self._cost(self.size) + gain * self.model.read + self.fee
-        )
-        price *= _ONCE_PLANNED if planned else 1
-        if self.model.binds_thinking:
-            price *= _AT_A_PAUSE if self.user_spoke else _IN_MID_THOUGHT
-        if self.meter.rent + gain * self.model.read < price:
+        ahead = min(_REQUESTS_AHEAD * self.meter.growth, _EARLIEST * (budget.trigger - budget.head))
+        if self.stage is not Stage.IN_THE_MIDDLE and self.size + ahead >= budget.trigger:
+            return Reason.GROWTH
+        price = self._cost(kept, cut=True) - self._cost(self.size) + gain * self.model.read + fee
+        patience = _PATIENCE[self.stage] * _USUAL_TURN / max(_USUAL_TURN, self.turn_steps)
+        price *= max(1, patience) * (_ONCE_PLANNED if planned else 1)
+        if self.cold or self.meter.rent + gain * self.model.read < price:
             return None
         after = self.advance(kept, kept, cut=True)
-        return (
-            Reason.PAYS if after.spent + self.fee <= _BILL_GUARD * after.unmanaged_spent else None
-        )
+        return Reason.PAYS if after.spent + fee <= _BILL_GUARD * after.unmanaged_spent else None
 
     def advance(self, size: int, kept: int, cut: bool) -> Meter:
         """The account once a view of this size has gone out."""

@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass, field, replace
 
-from satchel.context import cut, entry, lossless, markers, standing
-from satchel.context.brief import Brief
+from satchel.context import entry, markers, standing
 from satchel.context.budget import Budget, budget
-from satchel.context.chances import HORIZON
+from satchel.context.cut import lossless
+from satchel.context.cut import plan as cut
+from satchel.context.cut.brief import Brief
 from satchel.context.edits import Edits
-from satchel.context.items import Kind
+from satchel.context.facts.history import History
 from satchel.context.originals import Originals
-from satchel.context.timing import Meter, Moment, Reason
+from satchel.context.timing import Meter, Moment, Reason, stage_after
 from satchel.engine import summaries, words
 from satchel.engine.checkpoints import Layer, layer, merged
 from satchel.engine.situation import Decision, Situation, checkpoint, void_thinking
+
+_REMEMBERED_STEPS = 250  # for so long, a cut shows a result in the form that it had on entry
 
 
 @dataclass(frozen=True)
@@ -115,15 +118,19 @@ class Decider:
         if news.restored:
             edits = words.restoration(news.restored, self.budget, self.options, self.originals)
         if self.situation.opens:
-            guides = [] if self.options.is_lossless else [markers.GUIDE]
-            guides += [f"To read such a file: {self.situation.search}"] * bool(
-                self.situation.recall_tool
-            )
-            guides += [standing.GUIDE] if news.has_memory else []
-            edits.guide = "\n".join(guides) if self.log.reading.has_tools else ""
+            edits.guide = self._guide()
             edits.known = news.standing
             edits.preface = standing.opening(news.standing, self.log.instructions)
         return edits
+
+    def _guide(self) -> str:
+        """The lines that explain Satchel's notes. They come with the first request or cut."""
+        guides = [] if self.options.is_lossless else [markers.GUIDE]
+        if self.situation.recall_tool:
+            guides.append(f"To read such a file: {self.situation.search}")
+        if self.news.has_memory:
+            guides.append(standing.GUIDE)
+        return "\n".join(guides) if self.log.reading.has_tools else ""
 
     def _standing_changes(self, edits: Edits) -> Edits:
         last, changed = self.log.steps[-1], self.news.standing
@@ -144,7 +151,7 @@ class Decider:
             text = None
             if exchange.outcome.unchanged:
                 log.explain()
-                text = entry.restore(exchange, log.steps, edits)
+                text = entry.restore(exchange, History(log.steps), edits)
             elif shrinking and not entry.asked_again(exchange, log.steps, edits):
                 text = entry.shrink(exchange, options, self.originals)
             if text:
@@ -153,6 +160,7 @@ class Decider:
 
     def _moment(self, edits: Edits, cold: bool) -> Moment:
         situation, log, earlier = self.situation, self.log, self.situation.past.checkpoint
+        log.explain(-1)
         model, last = situation.model, log.steps[-1]
         meter, size, log_size = (
             earlier.meter,
@@ -176,7 +184,10 @@ class Decider:
             size=size,
             log_size=log_size,
             cold=cold,
-            user_spoke=last.holds(Kind.TYPED),
+            stage=stage_after(last),
+            turn_steps=next(
+                (at for at, s in enumerate(reversed(log.steps)) if s.words), last.number
+            ),
             looked_up=entry.is_look_up(last, situation.folder),
             window=int(model.window / self.ratio),
             fee=summaries.fee(situation, size),
@@ -185,10 +196,10 @@ class Decider:
     def _brief(self, edits: Edits) -> Brief:
         log = self.log
         log.explain()
-        within_reach = {item.key for step in log.steps[-HORIZON:] for item in step.inputs}
+        within_reach = {item.key for step in log.steps[-_REMEMBERED_STEPS:] for item in step.inputs}
         known = {key: text for key, text in (edits.known | self.news.standing).items() if text}
         lasting = Edits(
-            guide=edits.guide,
+            guide=edits.guide or self._guide(),
             restored=edits.restored,
             opening=edits.opening,
             known=known,
@@ -200,11 +211,12 @@ class Decider:
             },
         )
         return Brief(
-            steps=log.steps,
-            words=words.typed(log, edits),
+            history=History(log.steps),
+            sent=edits,
             lasting=lasting,
             budget=self.budget,
             options=self.options,
+            write_price=self.situation.model.write,
             folder=self.situation.folder,
             search=self.situation.search,
             bare=self.situation.model.binds_thinking,

@@ -85,7 +85,8 @@ class Engine:
                 return Prepared(request, request.body)
             past, healthy = self._find(log, request)
             situation = self._situation(request, log, past)
-            side = request.side or (log.steps[-1].holds(Kind.ASIDE) and not request.refused_size)
+            aside = request.aside or log.steps[-1].holds(Kind.ASIDE)
+            side = request.side or (aside and not request.refused_size)
             standing = unchanged(situation)
             try:
                 if healthy and not side:
@@ -149,7 +150,9 @@ class Engine:
 
     def _read(self, request: Request) -> Log | None:
         lineage = request.label if request.frozen else None
-        return self._reader.read(request.wire, request.body, request.secrets, lineage)
+        return self._reader.read(
+            request.wire, request.body, request.client, request.secrets, lineage
+        )
 
     def _decide(self, situation: Situation, standing: Decision) -> Prepared:
         request, log, label = situation.request, situation.log, situation.request.label
@@ -221,7 +224,7 @@ class Engine:
         request, log, edits = situation.request, situation.log, merged(sent.layers)
         body = request.body
         if edits:
-            body = request.wire.write(body, log.view(edits), edits.guide)
+            body = request.wire.write(body, log.view(edits), edits.guide, edits.cache_points)
         return Prepared(
             request, body, situation, decision, log.size(edits) + request.unseen_head, side
         )

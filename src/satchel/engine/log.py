@@ -4,15 +4,15 @@ import hashlib
 import json
 import re
 import threading
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from satchel.clients import messages, results, tools
+from satchel.clients import calls, messages, results
+from satchel.clients.profile import ClientProfile
 from satchel.context.edits import Edits, Shown, view
-from satchel.context.items import Action, Exchange, Item, Kind, Outcome, Step
-from satchel.context.selection import ITEM_OVERHEAD
+from satchel.context.items import ITEM_OVERHEAD, Action, Exchange, Item, Kind, Outcome, Step
 from satchel.recent import Recent
 from satchel.text.excerpts import encodable
 from satchel.text.tokens import count
@@ -43,7 +43,7 @@ class Meanings:
     """What has been worked out before, for any log."""
 
     def __init__(self) -> None:
-        self.exchanges: Recent[tuple[Action, Outcome]] = Recent(10_000)
+        self.exchanges: Recent[tuple[Action, Outcome]] = Recent(10_000_000)  # characters
         self._sizes: Recent[int] = Recent(4_000_000)
 
     def size(self, text: str) -> int:
@@ -72,6 +72,7 @@ class Log:
     """Logs of one conversation share their older steps."""
 
     reading: Reading
+    client: ClientProfile
     secrets: tuple[str, ...]
     steps: list[Step]
     starts: list[Start]
@@ -93,8 +94,8 @@ class Log:
     def first_reply(self) -> str:
         if len(self.steps) == 1:
             return ""
-        calls = [item.call_id for item in self.steps[1].reply if item.kind is Kind.CALL]
-        return reply_mark(calls[0] if calls else "", self.steps[1].said)
+        ids = [item.call_id for item in self.steps[1].reply if item.kind is Kind.CALL]
+        return reply_mark(ids[0] if ids else "", self.steps[1].said)
 
     def name(self, first_reply: str) -> str:
         """For a conversation that its client does not name."""
@@ -136,9 +137,6 @@ class Log:
     def fixed_tokens(self) -> int:
         return self.head_tokens + sum(item.tokens for item in self.system_items)
 
-    def typed(self, item: Item) -> str:
-        return encodable(mask(messages.typed_text(item.text), self.secrets))
-
     def explain(self, start: int = 0) -> None:
         """Readies steps for planning: safe text, and what each call did. Most requests skip it."""
         with self._explaining:
@@ -147,21 +145,31 @@ class Log:
                     self._explain(step)
 
     def _explain(self, step: Step) -> None:
-        calls = {item.call_id: item for item in step.reply if item.kind is Kind.CALL}
-        known, found = self.meanings.exchanges, []
+        made = {item.call_id: item for item in step.reply if item.kind is Kind.CALL}
         for item in step:
             text = call_text(item) if item.kind is Kind.CALL else item.text
-            text = results.plain_text(text) if item.kind is Kind.RESULT else text
-            item.text = encodable(mask(text, self.secrets))
-            if item.kind is Kind.RESULT and (call := calls.get(item.call_id)):
-                meaning = known.get(item.key) or known.put(item.key, self._meaning(call, item))
-                found.append(Exchange(step.number, call, item, *meaning))
-        step.exchanges, step.explained = found, True
+            text = results.plain_text(text, self.client) if item.kind is Kind.RESULT else text
+            item.text, item.words = self._safe(text), self._safe(item.words)
+            if item.kind is Kind.RESULT and (call := made.get(item.call_id)):
+                step.exchanges.append(self._exchange(step, call, item))
+            elif item.kind is Kind.OUTPUT:
+                step.exchanges.append(self._exchange(step, step.reply[-1], item))
+            if not item.kind.from_model:
+                step.reports += messages.job_reports(item, self.client)
+                step.changed_files += messages.changed_files(item, self.client)
+        step.explained = True
 
-    def _meaning(self, call: Item, result: Item) -> tuple[Action, Outcome]:
-        args = self._safe(tools.arguments(call.args))
-        action = replace(tools.action_of(call.name, args), fields=tuple(args))
-        return action, results.outcome_of(call, action, result)
+    def _exchange(self, step: Step, call: Item, result: Item) -> Exchange:
+        known, key = self.meanings.exchanges, f"{self.client.name}:{result.key}"
+        if not (meaning := known.get(key)):
+            if result.kind is Kind.OUTPUT:
+                name, args = "shell", {"command": messages.fenced_command(step.said)}
+            else:
+                name, args = call.name, self._safe(calls.arguments(call.args))
+            action = calls.action_of(name, args, self.client)
+            meaning = action, results.outcome_of(call, action, result, self.client)
+            known.put(key, meaning, len(call.text) + len(result.text) + 500)
+        return Exchange(step.number, call, result, *meaning)
 
     def _safe(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -173,7 +181,7 @@ class Log:
 
 def call_text(call: Item) -> str:
     """A call with its strings spelt out, as the archive holds it and `grep` can search it."""
-    return "\n".join([call.name, *_fields("", tools.arguments(call.args))])
+    return "\n".join([call.name, *_fields("", calls.arguments(call.args))])
 
 
 def _fields(name: str, value: Any) -> list[str]:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from satchel.clients import messages
-from satchel.context.items import Item, Kind, Step
-from satchel.context.selection import ITEM_OVERHEAD
+from satchel.clients.profile import ClientProfile
+from satchel.context.items import ITEM_OVERHEAD, Item, Kind, Step
 from satchel.engine.log import Log, Meanings, Start, call_text, digest
 from satchel.recent import Recent
 from satchel.text.jsonio import Json
@@ -32,7 +32,12 @@ class Reader:
         self._latest: Recent[tuple[list[Json], Log]] = Recent(_HELD_TOKENS)
 
     def read(
-        self, wire: Wire, body: Json, secrets: tuple[str, ...] = (), lineage: str | None = None
+        self,
+        wire: Wire,
+        body: Json,
+        client: ClientProfile,
+        secrets: tuple[str, ...] = (),
+        lineage: str | None = None,
     ) -> Log | None:
         """None where there is no history to manage.
 
@@ -42,9 +47,12 @@ class Reader:
         source = body.get(wire.field)
         if lineage is None or not (isinstance(source, list) and source):
             reading = wire.read(body)
-            return self._extend(None, 0, reading, secrets) if reading and reading.items else None
+            if not (reading and reading.items):
+                return None
+            return self._extend(None, 0, reading, client, secrets)
         name = digest(
             wire.name,
+            client.name,
             lineage or repr(source[: 1 + (source[0].get("role") != "user")]),
             *secrets,
         )
@@ -58,7 +66,7 @@ class Reader:
             earlier, kept, reading = None, 0, wire.read(body)
         if not (reading and reading.items):
             return None
-        log = self._extend(earlier, kept, reading, secrets)
+        log = self._extend(earlier, kept, reading, client, secrets)
         self._latest.put(name, (held[:same] + source[same:], log), max(_LEAST_HELD, log.tokens))
         return log
 
@@ -66,7 +74,12 @@ class Reader:
         self._latest.clear()
 
     def _extend(
-        self, earlier: Log | None, kept: int, reading: Reading, secrets: tuple[str, ...]
+        self,
+        earlier: Log | None,
+        kept: int,
+        reading: Reading,
+        client: ClientProfile,
+        secrets: tuple[str, ...],
     ) -> Log:
         """The first `kept` steps of an earlier log, then the items of this reading."""
         new = reading.items
@@ -81,7 +94,7 @@ class Reader:
                 frames=earlier.frames[: kept - 1],
             )
         else:
-            log = self._empty(reading, secrets)
+            log = self._empty(reading, client, secrets)
             start = log.starts[0]
         chain, frame, tokens, summary = start.chain, start.frame, start.tokens, start.summary
         siblings = Counter(item.place[0] for item in new)
@@ -95,6 +108,10 @@ class Reader:
                 chain = digest(chain, "reply")
                 log.steps.append(step := Step(len(log.steps), chain))
             hashed, unhashed = _identity(item)
+            if item.kind is Kind.TYPED:
+                item.kind, item.words = messages.speech_of(item.text, step, client)
+            elif item.kind is Kind.SYSTEM and step.number and not item.configures:
+                item.passing = item.expired or messages.is_passing(item.text, client)
             if hashed is None:
                 item.key = digest(chain, "unhashed", unhashed)
             else:
@@ -112,7 +129,7 @@ class Reader:
         log.marks, log.tokens, log.summary = log.marks or [(chain, 0)], tokens, summary
         return log
 
-    def _empty(self, reading: Reading, secrets: tuple[str, ...]) -> Log:
+    def _empty(self, reading: Reading, client: ClientProfile, secrets: tuple[str, ...]) -> Log:
         frame = digest(*reading.head)
         tokens = self._tokens.get(frame)
         if tokens is None:
@@ -120,6 +137,7 @@ class Reader:
             self._tokens.put(frame, tokens)
         return Log(
             reading=reading,
+            client=client,
             secrets=secrets,
             steps=[Step(0, self._root)],
             starts=[Start(-1, 0, 0, self._root, frame, tokens, "")],
@@ -129,6 +147,8 @@ class Reader:
         )
 
     def _size(self, item: Item) -> int:
+        if item.expired:
+            return 0
         tokens = self._tokens.get(item.key)
         if tokens is None:
             text = call_text(item) if item.kind is Kind.CALL else item.text
@@ -145,7 +165,7 @@ def _common_length(one: list[Any], other: list[Any]) -> int:
 
 
 def _identity(item: Item) -> tuple[tuple[str, ...] | None, str]:
-    """What of an item is hashed, and what a client may change freely. Also sets a text's kind."""
+    """What of an item is hashed, and what a client may change freely."""
     kind, media = item.kind, [media.base64 for media in item.media]
     if kind is Kind.THINKING:
         return None, ""
@@ -159,7 +179,6 @@ def _identity(item: Item) -> tuple[tuple[str, ...] | None, str]:
     own, reminders = messages.split_reminders(item.text)
     if kind is Kind.RESULT:
         return ("result", item.call_id, own, *media), "".join(reminders)
-    item.kind = messages.kind_of(own, reminders)
     return ("text", own) if own else None, "".join(reminders)
 
 

@@ -6,14 +6,13 @@ from pathlib import Path
 
 from satchel.context import standing
 from satchel.context.edits import Edits
-from satchel.context.files import Files
-from satchel.context.items import Act, Step, exchanges
-from satchel.context.pack import open_failures
+from satchel.context.facts.history import History
+from satchel.context.items import Step, exchanges
 from satchel.engine import words
 from satchel.engine.log import mask
 from satchel.engine.situation import Situation
 from satchel.memory import Memory, Pins
-from satchel.text.excerpts import clip, encodable, one_line, sentences
+from satchel.text.excerpts import clip, encodable, listed, one_line
 
 _HANDOVER_EVERY = 5  # steps; and at the end of each turn
 _A_REQUEST_OF_ITS_OWN = 40  # characters; a shorter message, such as "yes", leans on the one before
@@ -47,7 +46,8 @@ class Remembering:
             standing.source(standing.MEMORY, name): text for name, text in loaded.files.items()
         }
         for pin in self.pins.texts(conversation):
-            current[standing.source(standing.PIN, pin.source, pin.id)] = pin.text
+            outdated = standing.OUTDATED_PIN if self.pins.is_outdated(pin) else ""
+            current[standing.source(standing.PIN, pin.source, pin.id)] = outdated + pin.text
         notes = [
             self.memory.scratch(task)
             for task in (conversation.partition("/")[0], self.task)
@@ -101,29 +101,24 @@ class Remembering:
                 None, [self._files_line(log.steps), said and f"It last said: {one_line(said, 500)}"]
             )
         )
-        next_step = _next_step(log.steps, said)
+        next_step = _next_step(History(log.steps))
         self.memory.save_handover(
             situation.conversation, goal, progress or "none yet", next_step, situation.request.now
         )
 
     def _files_line(self, steps: list[Step]) -> str:
-        touches = Files(exchanges(steps)).touches
-        latest = sorted(touches, key=lambda path: -touches[path][-1].step)
-        edited = [path for path in latest if any(touch.changes_files for touch in touches[path])]
-        names = [path.removeprefix(f"{self._root}/") for path in edited or latest]
-        more = f" and {len(names) - _NAMED_FILES} more" if len(names) > _NAMED_FILES else ""
-        return (
-            f"{'Edited' if edited else 'Read'} {', '.join(names[:_NAMED_FILES])}{more}."
-            if names
-            else ""
-        )
+        calls = exchanges(steps)[::-1]
+        edited = [path for call in calls if call.changes_files for path in call.action.paths]
+        paths = edited or [path for call in calls for path in call.action.paths]
+        names = list(dict.fromkeys(path.removeprefix(f"{self._root}/") for path in paths))
+        return f"{'Edited' if edited else 'Read'} {listed(names, _NAMED_FILES)}." if names else ""
 
 
-def _next_step(steps: list[Step], said: str) -> str:
-    lists = [exchange.action for exchange in exchanges(steps) if exchange.action.act is Act.TODO]
-    parts = (
-        [f"To do: {clip('; '.join(lists[-1].to_do), 500)}."] if lists and lists[-1].to_do else []
-    )
-    if failure := next(open_failures(steps[-30:]), None):
-        parts.append(f"Still failing: {clip(failure.action.label, 150)}")
-    return " ".join(parts) or one_line(" ".join(sentences(said)[-1:]), 300) or "not stated"
+def _next_step(history: History) -> str:
+    parts = []
+    if history.to_do:
+        parts.append(f"To do: {clip('; '.join(entry.text for entry in history.to_do), 500)}.")
+    checks = [run for run in history.runs if run.line]
+    if checks and checks[-1].is_unresolved:
+        parts.append(f"Still failing: {clip(checks[-1].label, 150)}")
+    return " ".join(parts) or "not stated"

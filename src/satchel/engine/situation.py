@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from satchel.clients.profile import GENERIC, ClientProfile, named
 from satchel.context.edits import Edits
 from satchel.context.items import Kind
 from satchel.engine.checkpoints import Checkpoint, Layer, Past, layer, merged
@@ -24,6 +25,8 @@ class Request:
     unseen_head: int = 0  # tokens of system prompt and tools that a transcript does not record
     frozen: bool = False  # nobody will change `body`, so the engine may hold on to it
     runs_errands: bool = False  # the door can make a summary call
+    client: ClientProfile = field(default_factory=lambda: named(GENERIC))
+    aside: bool = False  # the client marks it as a chore of its own, such as a recap
     # The engine sets the rest, when it comes back to a request.
     answers: tuple[str | None, ...] = ()  # to summary calls; None where one failed
     void_thinking: bool = False

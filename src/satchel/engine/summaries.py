@@ -1,11 +1,11 @@
 """The summary call that `summary_model` adds to a cut. The door makes it; this writes it."""
 
 from satchel import models
-from satchel.context import summary
-from satchel.context.brief import Brief
+from satchel.context.cut import summary
+from satchel.context.cut.brief import Brief
+from satchel.context.cut.summary import Additions
 from satchel.context.edits import STAND_IN_REPLY, Edits, Shown, view
 from satchel.context.items import Kind
-from satchel.context.summary import Additions
 from satchel.engine.situation import Situation
 from satchel.models import Model
 from satchel.text.jsonio import Json
@@ -56,21 +56,24 @@ def consult(
         if answers[-1] is None:
             return None, None  # a provider that is refusing calls is not asked twice
         most = min(summary.MOST_TOKENS, brief.ceiling("history") // 4)
-        additions, problems = summary.read(answers[-1], brief.steps, most)
+        additions, problems = summary.read(answers[-1], brief.history.steps, most)
         if additions or len(answers) >= _ATTEMPTS:
             return None, additions
     wire, body, focus = situation.request.wire, situation.request.body, brief.focus or ""
     room = brief.budget.limit - brief.measure(sent)
     if model is situation.model and room >= _SMALLEST_RECORD:
         # The view that is about to be cut is in the cache, so the model may as well see it.
-        shown = view(brief.steps, sent)
+        shown = view(brief.history.steps, sent)
         if shown[-1].item and shown[-1].item.kind is Kind.SYSTEM:
             shown.append(Shown(None, STAND_IN_REPLY, from_model=True))
         shown.append(
-            Shown(None, summary.prompt(brief.steps, min(room, _RECORD_TOKENS), focus, problems))
+            Shown(
+                None,
+                summary.prompt(brief.history.steps, min(room, _RECORD_TOKENS), focus, problems),
+            )
         )
         return wire.write(body, shown, sent.guide), None
     answer = min(_ANSWER_TOKENS, model.window // 4)
     room = int(0.9 * (model.window - answer) / max(ratio, model.tokens_per_count))
-    question = summary.prompt(brief.steps, min(room, _RECORD_TOKENS), focus, problems)
+    question = summary.prompt(brief.history.steps, min(room, _RECORD_TOKENS), focus, problems)
     return wire.question(body, model.name, question, answer), None

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from satchel.context import entry
-from satchel.context.edits import Edits, Shown, view
+from satchel.context.cut.selection import category
+from satchel.context.edits import SEAM, Edits, Shown, view
 from satchel.context.items import Exchange, Item, Kind, exchanges
-from satchel.context.selection import category
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.log import Log, digest, mask
 from satchel.engine.situation import Situation
@@ -80,6 +80,8 @@ def _entries(
     files = {key: name for name, key in edits.originals.items()}
     for piece in shown:
         item, text, _ = piece
+        if piece == SEAM:
+            continue
         if item is None:
             index = _ARCHIVE_FILE.search(text or "")
             yield Entry(

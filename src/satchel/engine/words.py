@@ -2,8 +2,8 @@
 
 import json
 
-from satchel.context import messages
 from satchel.context.budget import Budget
+from satchel.context.cut import user_text
 from satchel.context.edits import Edits
 from satchel.context.items import Item, Kind
 from satchel.context.originals import Originals
@@ -29,15 +29,13 @@ def as_items(restored: list[str]) -> list[Item]:
 
 def restoration(lost: list[str], budget: Budget, options: Context, originals: Originals) -> Edits:
     """The edit that puts these words back, within the budget for history."""
-    said = [messages.Message(item, count(item.text), may_go=True) for item in as_items(lost)]
+    said = [user_text.Message(item, count(item.text), may_go=True) for item in as_items(lost)]
     ceiling = int(budget.room * options.history_share)
-    shorter = messages.abridge(said, ceiling, ceiling, originals)
+    shorter = user_text.abridge(said, ceiling, ceiling, originals)
     texts = [shorter.get(message.item.key, message.item.text) for message in said]
     quoted = [f"<user-said>\n{text}\n</user-said>" for text in texts if text]
     if len(quoted) < len(texts):
-        quoted.insert(
-            0, f"[Satchel: some messages with no rule in them are only in {originals.folder}]"
-        )
+        quoted.insert(0, f"[Satchel: some messages are only in {originals.folder}]")
     opening = _RESTORATION.format("\n\n".join(quoted))
     return Edits(restored=lost, opening=opening, originals=dict(originals.sources))
 
@@ -55,7 +53,7 @@ def _spoken(log: Log, answers: bool) -> list[str]:
             for exchange in step.exchanges
             if exchange.outcome.user_words and (answers or exchange.outcome.failed)
         ]
-        words += [log.typed(item) for item in step.inputs if item.kind is Kind.TYPED]
+        words += [item.words for item in step.inputs if item.kind is Kind.TYPED]
     return [text for text in words if text]
 
 

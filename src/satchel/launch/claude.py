@@ -53,6 +53,7 @@ class Claude(Client):
         # A custom base URL turns tool search off. It stays off for another maker's model.
         if "claude" in variables.get("ANTHROPIC_MODEL", "claude") or _BASE_URL not in variables:
             ours["ENABLE_TOOL_SEARCH"] = variables.get("ENABLE_TOOL_SEARCH", "true")
+        ours["CLAUDE_CODE_GATEWAY_HINT_HEADERS"] = "1"  # it then marks its side requests
         ours["CLAUDE_ENV_FILE"] = str(self._shell_preamble(setting.scratch))
         settings["env"] = settings.get("env", {}) | ours
         permissions = settings.setdefault("permissions", {})

@@ -12,6 +12,7 @@ from typing import Protocol, TypeVar
 import httpx2
 
 from satchel import wire as wires
+from satchel.clients.profile import client_of
 from satchel.engine import Engine, Prepared, Request
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
@@ -147,6 +148,7 @@ class Relay:
             side=route[1],
             provider=f"{url.scheme}://{url.netloc.decode()}",
             runs_errands=True,
+            client=client_of(self._request.headers),
         )
         try:
             body = jsonio.loads(self._request.content)

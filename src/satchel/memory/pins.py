@@ -32,6 +32,9 @@ class Pins:
         self._root = root
         self._home = home
         self._cached: tuple[object, list[Pin]] = (None, [])
+        self._checked: dict[
+            str, tuple[object, bool]
+        ] = {}  # by pin: its file's stamp, and the verdict
 
     @cached_property
     def _path(self) -> Path:
@@ -45,6 +48,20 @@ class Pins:
                 pins = _read(self._path)
             self._cached = (current, pins)
         return _in_view(pins, conversation)
+
+    def is_outdated(self, pin: Pin) -> bool:
+        """Whether the pin is a copy of a file that no longer holds its text."""
+        if not pin.source:
+            return False
+        path = self._root / split_place(pin.source)[0]
+        current = stamp(path)
+        if (checked := self._checked.get(pin.id)) is None or checked[0] != current:
+            try:
+                outdated = pin.text not in path.read_text(encoding="utf-8-sig")
+            except (OSError, UnicodeDecodeError):
+                outdated = True
+            checked = self._checked[pin.id] = current, outdated
+        return checked[1]
 
     def all(self) -> list[Pin]:
         return _read(self._path)

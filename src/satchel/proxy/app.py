@@ -13,7 +13,7 @@ from starlette.requests import Request as HttpRequest
 from starlette.types import Receive, Scope, Send
 
 from satchel import wire as wires
-from satchel.clients.messages import conversation_label
+from satchel.clients.profile import client_of
 from satchel.engine import Engine, Prepared, Request
 from satchel.proxy import bodies
 from satchel.proxy.bodies import RefusedError
@@ -74,17 +74,19 @@ class Proxy:
         body = bodies.parse(relay.raw, headers.get("content-encoding", ""))
         if not isinstance(body, dict):
             return None
-        label = conversation_label(headers)
+        client = client_of(headers)
         request = Request(
             relay.wire,
             body,
             time.time(),
-            label,
+            client.conversation_label(headers),
             keys_in(headers.items()),
             side,
             relay.upstream.name,
             frozen=True,
             runs_errands=True,
+            client=client,
+            aside=client.asks_aside(headers),
         )
         return self.engine.prepare(request)
 

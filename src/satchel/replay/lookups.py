@@ -1,6 +1,6 @@
 """Guesses where a model would have had to fetch something that was hidden."""
 
-from satchel.clients.tools import arguments
+from satchel.clients.calls import arguments
 from satchel.context.edits import view
 from satchel.context.items import Item, Kind
 from satchel.engine import Prepared
@@ -36,7 +36,7 @@ class LookUps:
         *earlier, last = situation.log.steps
         edits = merged(situation.past.layers)
         calls = [item for item in last.reply if item.kind is Kind.CALL]
-        if not (calls and (edits.texts or edits.folded)):
+        if not (calls and (edits.texts or edits.left_out)):
             return 0
         shown = [
             self._text(i) if i and text is None else text or ""

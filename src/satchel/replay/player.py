@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from satchel import models, paths
+from satchel.clients import profile
 from satchel.engine import Engine, Prepared, Request
 from satchel.engine.checkpoints import merged
 from satchel.models import HOUR, Model, Usage
@@ -23,6 +24,7 @@ from satchel.store.database import Database
 from satchel.store.interface import Receipt
 from satchel.store.trace import Page, Trace
 from satchel.text.excerpts import encodable
+from satchel.text.file_paths import file_name
 from satchel.text.jsonio import Json
 from satchel.wire import WIRES
 from satchel.wire.base import Progress
@@ -62,10 +64,6 @@ class Played:
     @property
     def requests(self) -> int:
         return len(self.without.sizes)
-
-
-def file_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]
 
 
 @dataclass
@@ -216,7 +214,14 @@ class Player:
             body["instructions"] = turn.system
         label = self.run.session or "replay"
         return Request(
-            wire, body, turn.time, label, side=turn.compaction, frozen=True, unseen_head=unseen_head
+            wire,
+            body,
+            turn.time,
+            label,
+            side=turn.compaction,
+            frozen=True,
+            unseen_head=unseen_head,
+            client=profile.named(self.run.client),
         )
 
     def _calibrate(self) -> tuple[float, int]:

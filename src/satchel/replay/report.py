@@ -10,8 +10,9 @@ from rich.text import Text
 from satchel.context.items import Kind
 from satchel.engine import Prepared
 from satchel.engine.log import call_text
-from satchel.replay.player import Played, Side, file_name
+from satchel.replay.player import Played, Side
 from satchel.text.excerpts import printable
+from satchel.text.file_paths import file_name
 
 ESTIMATE = (
     "An estimate: the replies are recorded, so this shows what the model would have seen, not what "

@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -56,7 +57,9 @@ class Wire(ABC):
     def read(self, body: Json, start: int = 0) -> Reading | None:
         """With the items from message `start` on. None where the server holds the history."""
 
-    def write(self, body: Json, shown: list[Shown], guide: str) -> Json:
+    def write(
+        self, body: Json, shown: list[Shown], guide: str, cache_points: Sequence[int] = ()
+    ) -> Json:
         """The request with the view in place of its history. What is unchanged is shared."""
         source = body[self.field]
         messages: list[Json] = []
@@ -64,8 +67,9 @@ class Wire(ABC):
         for at, group in groupby(shown, lambda entry: entry.item and entry.item.place[0]):
             entries = list(group)
             if at is None:
-                for entry in entries:
-                    self.append(messages, self.message(entry.text or "", entry.from_model, source))
+                for _, text, from_model in entries:
+                    if text:
+                        self.append(messages, self.message(text, from_model, source))
             else:
                 whole = all(
                     e.item and e.item.siblings == len(entries) and e.text is None for e in entries

@@ -1,6 +1,6 @@
 """Anthropic Messages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from satchel.context.edits import Shown
@@ -31,7 +31,10 @@ class Messages(Wire):
         for at, message in enumerate(body["messages"][start:], start):
             blocks = self.blocks(message["content"])
             marks += [block["cache_control"] for block in blocks if "cache_control" in block]
-            items += self._items(at, message["role"], blocks)
+            if message["role"] in ("user", "assistant"):
+                items += self._items(at, message["role"], blocks)
+            else:
+                items.append(self._system_entry(at, body["messages"]))
         if not any(marks):
             marks += self._marks(body)
         # The last marker decides how long the history lives.
@@ -46,11 +49,15 @@ class Messages(Wire):
             turn_opens_with_thinking=(body.get("thinking") or {}).get("type") == "enabled",
         )
 
+    def _system_entry(self, at: int, messages: list[Json]) -> Item:
+        entry, blocks = messages[at], self.blocks(messages[at]["content"])
+        text = "\n".join(block.get("text") or base.json_text(block) for block in blocks)
+        configures = bool(entry.get("output_config")) or not all("text" in b for b in blocks)
+        later = (messages[place]["role"] for place in range(at + 1, len(messages)))
+        expired = entry.get("clear_at") == "next_user_message" and "user" in later
+        return Item(Kind.SYSTEM, (at, 0), text, configures=configures, expired=expired)
+
     def _items(self, at: int, role: str, blocks: list[Json]) -> Iterator[Item]:
-        if role not in ("user", "assistant"):
-            text = "\n".join(block.get("text") or base.json_text(block) for block in blocks)
-            yield Item(Kind.SYSTEM, (at, 0), text)
-            return
         reply = role == "assistant"
         if not blocks:
             yield Item(Kind.OTHER_REPLY if reply else Kind.OTHER_INPUT, (at, 0))
@@ -75,23 +82,37 @@ class Messages(Wire):
             else:
                 yield base.other(Kind.OTHER_REPLY if reply else Kind.OTHER_INPUT, place, block)
 
-    def write(self, body: Json, shown: list[Shown], guide: str) -> Json:
+    def write(
+        self, body: Json, shown: list[Shown], guide: str, cache_points: Sequence[int] = ()
+    ) -> Json:
         written = super().write(body, shown, guide)
-        marks, kept = self._marks(body), self._marks(written)
-        if len(kept) < len(marks) and not body.get("cache_control"):
-            self._mark_end(written["messages"], -1, marks[-1])  # its own block was hidden
-        if marks and len(written["messages"]) < len(body["messages"]):
-            self._mark_opening(written, marks[0])
+        messages, marks = written["messages"], self._marks(body)
+        if len(self._marks(written)) < len(marks) and not body.get("cache_control"):
+            self._mark_end(messages, len(messages) - 1, marks[-1])  # its own block was hidden
+        elif cache_points:
+            self._move_last_mark_to_the_end(messages)
+        if marks and len(messages) < len(body["messages"]):
+            # What outlasts the next cut need not be written again, if a breakpoint is spare.
+            replies = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
+            places = [replies[point] - 1 for point in cache_points if point < len(replies)]
+            for at in list(dict.fromkeys([*places, 0]))[: self._spare_breakpoints(written)]:
+                self._mark_end(messages, at, marks[0])
         return written
 
-    def _mark_opening(self, body: Json, mark: Json) -> None:
-        """The first message outlasts every cut, so a spare breakpoint saves writing it again."""
+    def _move_last_mark_to_the_end(self, messages: list[Json]) -> None:
+        """Satchel's note follows the block that the client marked, and should be cached with it."""
+        *blocks, last = self.blocks(messages[-1]["content"]) or [{}]
+        if blocks and blocks[-1].get("cache_control") and not last.get("cache_control"):
+            before = dict(blocks[-1])
+            last = {**last, "cache_control": before.pop("cache_control")}
+            messages[-1] = {**messages[-1], "content": [*blocks[:-1], before, last]}
+
+    def _spare_breakpoints(self, body: Json) -> int:
         head = [*(body.get("tools") or ()), *self.blocks(body.get("system"))]
         results = (b.get("content") for m in body["messages"] for b in self.blocks(m["content"]))
         inner = [part for parts in results if isinstance(parts, list) for part in parts]
         used = len(self._marks(body)) + sum("cache_control" in p for p in (body, *head, *inner))
-        if used < _MOST_BREAKPOINTS:
-            self._mark_end(body["messages"], 0, mark)
+        return max(0, _MOST_BREAKPOINTS - used)
 
     def _marks(self, body: Json) -> list[Json]:
         return [
@@ -103,7 +124,9 @@ class Messages(Wire):
         ]
 
     def _mark_end(self, messages: list[Json], at: int, mark: Json) -> None:
-        """Puts a breakpoint at the end of a message, unless one is there."""
+        """Puts a breakpoint at the end of a message, or of the last before it that takes one."""
+        while at > 0 and (messages[at].get("clear_at") or not messages[at]["content"]):
+            at -= 1
         if blocks := self.blocks(messages[at]["content"]):
             last = {**blocks[-1], "cache_control": blocks[-1].get("cache_control") or mark}
             messages[at] = {**messages[at], "content": [*blocks[:-1], last]}

@@ -1,6 +1,6 @@
 """OpenAI Responses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from satchel.context.edits import Shown
@@ -81,7 +81,7 @@ class Responses(Wire):
             # Clients make up new ids for the same item, so the id is no part of its identity.
             content = {key: value for key, value in entry.items() if key != "id"}
             if kind in ("additional_tools", "configuration_update"):
-                yield Item(Kind.SYSTEM, place, base.json_text(content))
+                yield Item(Kind.SYSTEM, place, base.json_text(content), configures=True)
             else:
                 side = Kind.OTHER_REPLY if kind.endswith("_call") else Kind.OTHER_INPUT
                 yield Item(side, place, base.json_text(content), fixed=True)
@@ -98,7 +98,9 @@ class Responses(Wire):
             else:
                 yield base.other(Kind.OTHER_INPUT, (at, index), part)
 
-    def write(self, body: Json, shown: list[Shown], guide: str) -> Json:
+    def write(
+        self, body: Json, shown: list[Shown], guide: str, cache_points: Sequence[int] = ()
+    ) -> Json:
         written = super().write(body, shown, guide)
         # An item's id ties it to the last reasoning before it. Where a reply was split around its
         # own results, that reasoning can be in a folded step, and the id has to go with it.

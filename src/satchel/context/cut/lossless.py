@@ -1,10 +1,9 @@
 """The cut of lossless mode: it hides only what a later result repeats or replaces."""
 
 from satchel.context import entry, markers
-from satchel.context.brief import Brief
+from satchel.context.cut.brief import Brief
 from satchel.context.edits import Edits
-from satchel.context.files import Files
-from satchel.context.items import Exchange, exchanges
+from satchel.context.items import Exchange
 from satchel.context.originals import Originals
 
 _WORTH_A_MARKER = 200  # tokens
@@ -12,10 +11,10 @@ _WORTH_A_MARKER = 200  # tokens
 
 def plan(brief: Brief) -> tuple[Edits, Originals]:
     edits, originals = Edits(), Originals(brief.folder)
-    on_entry, known = brief.lasting.on_entry, Files(exchanges(brief.steps))
+    on_entry, known = brief.lasting.on_entry, brief.history.files
     later_texts: set[str] = set()
     later_copies: dict[tuple[str, ...], Exchange] = {}
-    for exchange in reversed(exchanges(brief.steps)):
+    for exchange in reversed(brief.history.exchanges):
         result, paths = exchange.result, exchange.action.paths
         why = "a later result repeats it exactly" if result.text in later_texts else ""
         newer = later_copies.get(paths) if exchange.shows_file else None
@@ -30,6 +29,6 @@ def plan(brief: Brief) -> tuple[Edits, Originals]:
             later_texts.add(result.text)
             if exchange.shows_file and not exchange.action.span:
                 later_copies.setdefault(paths, exchange)
-    edits.bare_through = brief.steps[-1].key if brief.bare else ""
+    edits.bare_through = brief.history.steps[-1].key if brief.bare else ""
     edits.originals = originals.sources
     return brief.lasting | edits, originals

@@ -74,7 +74,7 @@ def _lines(step: Step, chars: int) -> Iterator[str]:
         yield f"agent: {one_line(step.said, chars)}"
     for exchange in step.exchanges:
         outcome = exchange.outcome
-        changes = "".join(f"; {change}" for _, change in exchange.action.changes[:3])
+        changes = "".join(f"; wrote {one_line(c.new, 80)}" for c in exchange.action.changes[:3])
         verdict = f" → {'FAILED: ' * outcome.failed}{outcome.line}" if outcome.line else ""
         yield f"call: {clip(exchange.action.label + changes, chars)}{verdict}"
     yield from (f"user: {one_line(i.text, chars)}" for i in step.inputs if i.kind is Kind.TYPED)

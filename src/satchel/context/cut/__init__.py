@@ -1,0 +1,1 @@
+"""What a cut keeps and writes. `plan.py` is the place to start."""

@@ -1,0 +1,179 @@
+"""The state pack: facts of the whole history as of the cut.
+
+It goes out in the user's role, so it holds nothing that a tool printed but the ids of jobs and
+commits.
+"""
+
+from collections.abc import Callable, Iterator
+
+from satchel.context import standing
+from satchel.context.cut import wording
+from satchel.context.cut.brief import Brief
+from satchel.context.facts.files import File
+from satchel.context.facts.history import History
+from satchel.context.facts.runs import Run, State
+from satchel.context.items import Act, Exchange, Item
+from satchel.text.excerpts import clip, counted
+from satchel.text.tokens import count
+
+_GOAL_CHARS, _GOAL_OPENING = 500, 80
+_MOST_CHECKS, _MOST_JOBS, _MOST_TO_DO = 4, 10, 20
+_MOST_READ, _MOST_REMARKS = 25, 30  # files
+_REPORT_TURNS = 2
+_FILES_SHARE = 0.7  # of the allowance
+
+
+def pack(brief: Brief, index: str, allowance: int, keep: Callable[[Item], str]) -> str:
+    """`index` is the list of all steps in the archive. `keep` archives a text, and says where."""
+    history, added = brief.history, brief.additions
+    base = wording.base_folder([file.path for file in history.files.all])
+    fields = {
+        "Goal": _goal(brief),
+        "Constraints": _constraints(brief),
+        "Files touched": _files(history, base, int(allowance * _FILES_SHARE)),
+        "Decisions": [f"(summary) {what}. Reason: {why}" for what, why in added.decisions],
+        "Failed attempts": [f"(summary) {what}" for what, _ in added.failed_attempts],
+        "Checks": _checks(history),
+        "Running": _running(history),
+        "Reported": _reported(history, keep),
+        "Next": [*_to_do(history), *(f"(summary) {step}" for step in added.next)],
+    }
+    body = "\n".join(_field(name, lines) for name, lines in fields.items() if lines)
+    lines = [
+        f"Satchel's note, not the user's, as of step {history.now}. Some earlier calls and replies "
+        f"are left out. Each step is listed in {index}. To find a detail: {brief.search}",
+        f"Relative paths are under {base}" if base and fields["Files touched"] else "",
+        body.replace("</satchel-state", "<-/satchel-state"),
+    ]
+    return "\n".join(["<satchel-state>", *filter(None, lines), "</satchel-state>"])
+
+
+def _field(name: str, lines: list[str]) -> str:
+    return f"{name}: {lines[0]}" if len(lines) == 1 else "\n- ".join([f"{name}:", *lines])
+
+
+def _goal(brief: Brief) -> list[str]:
+    history = brief.history
+    turn, restored = history.turns[-1], brief.lasting.restored
+    request = turn.request or (restored[-1] if restored else "")
+    lines = []
+    if len(request) > _GOAL_CHARS:
+        opening = clip(" ".join(request[:_GOAL_CHARS].split()), _GOAL_OPENING)
+        lines.append(f'the user\'s latest message, which begins "{opening}"')
+    elif request:
+        lines.append(f'the user\'s latest message: "{request}"')
+    outcomes = [exchange.outcome for step in turn.steps for exchange in step.exchanges]
+    if lines and any(outcome.user_words or outcome.user_spoke for outcome in outcomes):
+        lines[0] += ", and what the user has said since in answer to your calls"
+    if brief.focus:
+        lines.append(f"The user asked to keep in focus: {brief.focus}")
+    return lines
+
+
+def _constraints(brief: Brief) -> list[str]:
+    pins = [source for source in brief.lasting.known if source.startswith(standing.PIN)]
+    return [f"{counted(len(pins), 'pin')} in <satchel-memory>, at the top"] if pins else []
+
+
+def _files(history: History, base: str, allowance: int) -> list[str]:
+    """Those that were changed, then those only read; the latest first, within so many tokens."""
+    commit = next((call for call in reversed(history.exchanges) if call.commits), None)
+    changed = _changed_files(history)
+    read = [file for file in history.files.all if not file.changes][:_MOST_READ]
+    groups: dict[str, list[str]] = {}
+    for at, file in enumerate([*changed, *read]):
+        name = wording.relative(file.path, base)
+        name += _remarks(file) if at < _MOST_REMARKS else ""
+        allowance -= count(name) + 1
+        if allowance < 0:
+            if at < len(changed):
+                groups["changed earlier"] = [counted(len(changed) - at, "more file")]
+            break
+        groups.setdefault(_group_of(file, commit), []).append(name)
+    for path in history.files.only_named[:_MOST_READ]:
+        name = wording.relative(path, base)
+        if (allowance := allowance - count(name) - 1) >= 0:
+            groups.setdefault("named in commands or searches", []).append(name)
+    return [f"{group}: {', '.join(names)}" for group, names in groups.items()]
+
+
+def _changed_files(history: History) -> list[File]:
+    """Without scratch files that came and went, and those that only caught a command's output."""
+    found = []
+    for file in history.files.all:
+        on_purpose = file.created or any(c.action.act is not Act.RUN for c in file.changes)
+        if on_purpose and not (file.deleted and file.created):
+            found.append(file)
+    return found
+
+
+def _group_of(file: File, commit: Exchange | None) -> str:
+    """The log shows when a commit was made, but not which files went into it."""
+    if file.deleted:
+        return "deleted"
+    if not file.changes:
+        return "read lately"
+    if commit is None:
+        return "changed"
+    when = "since" if file.changes[-1].step > commit.step else "before"
+    which = f"{commit.outcome.commit} at step {commit.step}".lstrip()
+    return f"changed {when} your last commit ({which})"
+
+
+def _remarks(file: File) -> str:
+    remarks = ["written whole"] if file.created else []
+    edits = len(file.changes) - len(remarks)
+    if edits > 1 or (edits and file.created):
+        remarks.append(counted(edits, "edit"))
+    if file.misfit:
+        remarks.append(f"the edit at step {file.misfit.step} did not fit the copy that you had")
+    return f" ({', '.join(remarks)})" if remarks and not file.deleted else ""
+
+
+def _checks(history: History) -> list[str]:
+    """The latest run of each command that passed or failed, in this turn and the one before."""
+    changed = max((file.changes[-1].step for file in _changed_files(history)), default=0)
+    lines: list[str] = []
+    passed_later = False
+    for run in sorted(history.runs, key=lambda run: -run.ended):
+        if len(lines) == _MOST_CHECKS or history.turns_since(run.ended) > 1:
+            break
+        # An error in the output alone is weak evidence, once something else has passed.
+        weak = passed_later and run.latest.outcome.by_output
+        if not run.again and (run.passed or (run.failed_plainly and not weak)):
+            since = "; files have been changed since" if changed > run.ended else ""
+            lines.append(f"{wording.name_of(run)} {wording.ending_of(run)}{since}")
+            passed_later = passed_later or run.passed
+    return lines[::-1]
+
+
+def _running(history: History) -> list[str]:
+    jobs = [run for run in history.runs if run.state is State.RUNNING]
+    return [
+        f"{_job_name(run)}, started at step {run.start.step}; no end has been seen"
+        for run in jobs[-_MOST_JOBS:]
+    ]
+
+
+def _reported(history: History, keep: Callable[[Item], str]) -> list[str]:
+    """Where to read what recent subagents, and the jobs that still run, have reported."""
+    lines = []
+    for run in (run for run in history.runs if run.reports):
+        if run.state is State.RUNNING:
+            lines.append(f"{_job_name(run)}: {keep(run.reports[-1].item)}")
+        elif (
+            run.start.action.act is Act.DELEGATE and history.turns_since(run.ended) <= _REPORT_TURNS
+        ):
+            lines.append(f"{_job_name(run)} {wording.ending_of(run)}: {keep(run.reports[-1].item)}")
+    return lines[-_MOST_JOBS:]
+
+
+def _job_name(run: Run) -> str:
+    name = wording.name_of(run)
+    return name if run.start.action.act is Act.DELEGATE else f"{name} as {run.job}"
+
+
+def _to_do(history: History) -> Iterator[str]:
+    for entry in history.to_do[:_MOST_TO_DO]:
+        status = "in progress" if entry.status == "in_progress" else "open"
+        yield f"{status} in your to-do list as of step {entry.step}: {clip(entry.text, 200)}"

@@ -1,0 +1,248 @@
+"""Chooses the files and results that stay: those that the unfinished work is likeliest to need.
+
+Each passage of a file, and each other result, gets a worth, which falls with its age. The best are
+kept until the allowance is spent or the next is worth less than it costs to carry.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from statistics import fmean
+from typing import NamedTuple
+
+from satchel.context import entry, markers
+from satchel.context.cut.selection import MARKER_TOKENS, Copy, Selection, category
+from satchel.context.facts.files import File
+from satchel.context.facts.passages import Passage
+from satchel.context.items import Act, Exchange, Item, Kind
+from satchel.text.terms import search_terms
+
+_FRESH_STEPS = 8  # worth halves over the first so many steps
+_STEPS_PER_TURN = 10  # a message from the user ages all before it by so many steps
+_NARROW_LINES = 150  # a read of more lines says less about which of them matter
+_SMALL_RESULT = 400  # tokens; likewise for a larger result
+# What multiplies a worth.
+_EDITED_FILE, _EDITED_PASSAGE, _IN_FOCUS = 6.0, 2.0, 20.0
+_SEARCH_HITS, _OTHER_RESULT = 1.0, 0.6
+_LATER_READS = 1.5  # what reading a kept token until the next cut costs, in fresh input tokens
+_LOOK_UP_SCALE = 290  # sets how worth compares with `look_up_tokens`
+_HEADING_TOKENS = 40
+_FAILURE_TOKENS, _FAILURE_STEPS = 1_500, 30
+
+
+class _Candidate(NamedTuple):
+    worth: float
+    thing: Exchange | Item | Passage  # a result, a subagent's report, or lines of this file:
+    file: File | None = None
+
+
+def keep_specification(selection: Selection, allowance: int) -> None:
+    """Keeps whole the files that the user named for the task, and that have not been edited."""
+    history = selection.brief.history
+    unedited = [file for file in history.files.all if file.content.blocks and not file.changes]
+    for turn in reversed(history.task):
+        if named := [file for file in unedited if _names(turn.request, file)]:
+            for file in named:
+                passages = _unseen_passages(selection, file)
+                if (cost := sum(passage.tokens for passage in passages)) <= allowance:
+                    allowance -= cost
+                    for passage in passages:
+                        _keep_passage(selection, file, passage, room=math.inf)
+            return
+
+
+def keep_open_work(selection: Selection, scale: float) -> None:
+    """Keeps the open to-do entries and the latest failures as real calls."""
+    brief, history = selection.brief, selection.brief.history
+    for open_entry in history.to_do:
+        selection.show(open_entry.made, selection.usual_form(open_entry.made))
+    most = int(_FAILURE_TOKENS * max(scale, 0.2))
+    failures = [run.latest for run in history.runs if run.is_unresolved]
+    recent = [e for e in failures if _age(selection, e.step) <= _FAILURE_STEPS]
+    for failure in recent[::-1][: brief.profile.failures_kept]:
+        if failure not in selection.forms and selection.step_cost(failure.step) <= most:
+            form = selection.usual_form(failure)
+            if selection.size(failure, form) > most:
+                form = markers.shortened(failure, selection.draft, most)
+            selection.show(failure, form)
+
+
+def keep_recent_steps(selection: Selection, allowance: int) -> None:
+    """Keeps the latest steps whole. Lines of files are shown once, wherever their file is."""
+    limit = selection.total + allowance
+    for step in reversed(selection.steps[-selection.brief.options.history_keep_rounds : -1]):
+        cost = selection.step_cost(step.number)
+        if selection.total + cost > limit or selection.holds_an_old_file(step):
+            return
+        if not step.exchanges:
+            selection.keep(step.number)
+        for exchange in step.exchanges:
+            if not exchange.outcome.parts:
+                _keep_result(selection, exchange, limit - selection.total)
+            elif selection.total + cost + exchange.result.tokens <= limit:
+                selection.keep(step.number)
+                _keep_lines_from(selection, exchange)
+        for notice in (item for item in step.inputs if item.kind is Kind.NOTICE):
+            _keep_notice(selection, notice, limit - selection.total)
+
+
+def _keep_lines_from(selection: Selection, read: Exchange) -> None:
+    for file in selection.brief.history.files.of(read):
+        for passage in _unseen_passages(selection, file):
+            if any(line.source is read for line in passage.lines):
+                _keep_passage(selection, file, passage, room=math.inf)
+
+
+def keep_likeliest(selection: Selection, allowance: int, look_up_tokens: float) -> None:
+    limit = selection.total + allowance
+    least = _LOOK_UP_SCALE * (selection.brief.write_price + _LATER_READS) / look_up_tokens
+    candidates = [*_passages(selection, least), *_results(selection), *_reports(selection)]
+    for worth, thing, file in sorted(candidates, key=lambda candidate: -candidate.worth):
+        room = limit - selection.total
+        if worth < least or room <= 0:
+            return
+        if isinstance(thing, Exchange):
+            _keep_result(selection, thing, room)
+        elif isinstance(thing, Item):
+            _keep_notice(selection, thing, room)
+        elif file:
+            _keep_passage(selection, file, thing, room)
+
+
+def _passages(selection: Selection, least: float) -> Iterator[_Candidate]:
+    brief = selection.brief
+    for file in brief.history.files.all:
+        file_age = _age(selection, file.touches[-1].step)
+        sources = {
+            source: _worth_of_source(selection, source, file, file_age) for source in file.touches
+        }
+        if not brief.focus and max(sources.values()) < least:
+            continue
+        for passage in _unseen_passages(selection, file):
+            worth = fmean(sources.get(line.source, 0) for line in passage.lines)
+            text = "\n".join([file.path, *(line.text for line in passage.lines)])
+            yield _Candidate(worth * _focus(selection, text), passage, file)
+
+
+def _worth_of_source(selection: Selection, source: Exchange, file: File, file_age: int) -> float:
+    """Of the lines that this call was the last to read or write."""
+    age = math.sqrt(_age(selection, source.step) * file_age)
+    lines = sum(len(part.lines) for part in source.outcome.parts)
+    lines += sum(change.new.count("\n") for change in source.action.changes)
+    worth = _freshness(age) * min(1, _NARROW_LINES / max(1, lines))
+    if file.changes:
+        worth *= _EDITED_FILE
+    if source.changes_files:
+        worth *= _EDITED_PASSAGE
+    return worth * selection.brief.profile.favour(source)
+
+
+def _results(selection: Selection) -> Iterator[_Candidate]:
+    brief, labels = selection.brief, set[str]()
+    for exchange in reversed(brief.history.exchanges):
+        action, result = exchange.action, exchange.result
+        repeated = action.label in labels and action.act is not Act.POLL
+        labels.add(action.label)
+        told_elsewhere = exchange.outcome.parts or action.act in (Act.TODO, Act.TASK)
+        outdated = exchange.shows_file and brief.history.files.changes_after(exchange)
+        if repeated or told_elsewhere or outdated or action.changes or exchange.outcome.running:
+            continue
+        worth = _SEARCH_HITS if action.act is Act.SEARCH else _OTHER_RESULT
+        worth *= _freshness(_age(selection, exchange.step)) * _focus(selection, result.text)
+        tokens = result.tokens + exchange.call.tokens  # its call has to be kept with it
+        worth *= math.sqrt(_SMALL_RESULT / tokens) * result.tokens / tokens
+        yield _Candidate(worth * brief.profile.favour(exchange), exchange)
+
+
+def _reports(selection: Selection) -> Iterator[_Candidate]:
+    for step in selection.steps:
+        for report in (r for r in step.reports if r.item.kind is Kind.NOTICE):
+            worth = _OTHER_RESULT * _freshness(_age(selection, step.number))
+            yield _Candidate(worth * _focus(selection, report.item.text), report.item)
+
+
+def _age(selection: Selection, step: int) -> int:
+    history = selection.brief.history
+    return 1 + history.now - step + _STEPS_PER_TURN * history.turns_since(step)
+
+
+def _freshness(age: float) -> float:
+    return _FRESH_STEPS / (_FRESH_STEPS + age)
+
+
+def _focus(selection: Selection, text: str) -> float:
+    terms = selection.brief.focus_terms
+    return _IN_FOCUS if terms and not terms.isdisjoint(_terms_of(text)) else 1.0
+
+
+def _terms_of(text: str) -> list[str]:
+    return search_terms(text.replace("_", " "))
+
+
+def _names(request: str, file: File) -> bool:
+    name = re.escape(file.name)
+    return file.name.lower() in request.lower() and bool(
+        re.search(rf"(?<![A-Za-z0-9_-]){name}(?![A-Za-z0-9_-])", request, re.IGNORECASE)
+    )
+
+
+def _unseen_passages(selection: Selection, file: File) -> list[Passage]:
+    """The file's passages, less those that a result which stays as it came shows already."""
+    shown = {source for source in file.touches if source in selection.forms and source.shows_file}
+    return [
+        passage
+        for passage in selection.brief.passages(file)
+        if not (shown and all(line.source in shown for line in passage.lines))
+    ]
+
+
+def _keep_result(selection: Selection, exchange: Exchange, room: int) -> None:
+    if exchange in selection.forms:
+        return
+    form = selection.usual_form(exchange)
+    cost = selection.cost(exchange, form)
+    if cost <= room and selection.has_room(category(exchange), cost):
+        selection.show(exchange, form)
+
+
+def _keep_notice(selection: Selection, notice: Item, room: int) -> None:
+    fits = notice.tokens <= room and selection.has_room("results", notice.tokens)
+    if fits and notice not in selection.notices:
+        selection.notices.add(notice)
+        selection.spent["results"] += notice.tokens
+
+
+def _keep_passage(selection: Selection, file: File, passage: Passage, room: float) -> None:
+    if file.written_by and file.written_by.step in selection.kept:
+        return  # that call shows all of it
+    copy = selection.copies.get(file)
+    carrier = copy.carrier if copy else _carrier(selection, file)
+    if carrier is None:
+        if file.written_by and selection.step_cost(file.written_by.step) <= room:
+            selection.keep(file.written_by.step)
+        return
+    if copy and passage in copy.passages:
+        return
+    size = passage.tokens + (0 if copy else _HEADING_TOKENS)
+    cost = size + selection.step_cost(carrier.step)
+    if cost <= room and (room == math.inf or selection.has_room("files", cost)):
+        selection.keep(carrier.step)
+        selection.spent["files"] += size
+        selection.copies.setdefault(file, Copy(carrier)).passages.add(passage)
+
+
+def _carrier(selection: Selection, file: File) -> Exchange | None:
+    """The call on this file whose result will show it: a cheap one, a read, the latest."""
+
+    def can_carry(exchange: Exchange) -> bool:
+        edits = exchange.action.act is Act.EDIT and exchange is not file.written_by
+        suits = exchange.outcome.parts or (edits and exchange.result.tokens <= 10 * MARKER_TOKENS)
+        taken = exchange in selection.forms and exchange.outcome.parts
+        return bool(suits and not taken) and not entry.is_exempt(exchange, selection.brief.options)
+
+    def fitness(exchange: Exchange) -> tuple[int, bool, int]:
+        cost = selection.step_cost(exchange.step)
+        cost += 0 if exchange.shows_file else MARKER_TOKENS * 2
+        return -(cost // MARKER_TOKENS), exchange.shows_file, exchange.step
+
+    return max(filter(can_carry, file.touches), key=fitness, default=None)

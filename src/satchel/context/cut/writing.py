@@ -1,0 +1,180 @@
+"""Turns what a cut has chosen into edits."""
+
+from satchel.context import entry, file_text, markers
+from satchel.context.cut import turn_notes, user_text
+from satchel.context.cut.pack import pack
+from satchel.context.cut.required import TOO_SMALL_TO_SHORTEN
+from satchel.context.cut.selection import MARKER_TOKENS, Copy, Selection
+from satchel.context.edits import Edits
+from satchel.context.facts.files import File
+from satchel.context.facts.turns import Turn
+from satchel.context.items import Exchange, Item, Kind, Step
+from satchel.context.originals import Originals
+
+_SAME_TEXT = 0.9  # two instructions that share so much of their start are one, loaded twice
+_LONG_INSTRUCTION = 1_000  # characters
+
+
+class Writer:
+    """`squeeze` is below 1 where the view would otherwise not fit the window."""
+
+    def __init__(self, selection: Selection, squeeze: float) -> None:
+        self.selection, self.brief, self.squeeze = selection, selection.brief, squeeze
+        self.history, self.steps = self.brief.history, selection.steps
+        self.originals = Originals(self.brief.folder)
+        self.edits = Edits() | self.brief.lasting
+
+    def write(self, anchors: dict[Turn, Exchange], pack_tokens: int) -> tuple[Edits, Originals]:
+        edits, kept = self.edits, self.selection.kept
+        edits.left_out = {step.key for step in self.steps if step.number not in kept}
+        if self.brief.bare:
+            edits.bare_through = self.steps[-1].key
+        self._write_results()
+        self._write_turn_notes(anchors)
+        self._write_injected_texts()
+        self._write_user_messages()
+        self._write_pack(pack_tokens)
+        edits.originals |= self.originals.sources
+        return edits, self.originals
+
+    def _write_results(self) -> None:
+        copies: dict[Exchange, list[tuple[File, Copy]]] = {}
+        for file, copy in self.selection.copies.items():
+            if not (file.written_by and file.written_by.step in self.selection.kept):
+                copies.setdefault(copy.carrier, []).append((file, copy))
+        for exchange in self.history.exchanges:
+            if exchange.step not in self.selection.kept:
+                if exchange.result.kind is Kind.OUTPUT:
+                    self.edits.dropped.add(exchange.result.key)
+            elif exchange in copies:
+                self._replace(exchange.result, self._with_copies(exchange, copies[exchange]))
+            else:
+                self._replace(exchange.result, self._form(exchange))
+        # What a stub stands for depends on all else that is in view.
+        for stub in (e for e in self.steps[-1].exchanges if e.outcome.unchanged):
+            self.edits.texts.pop(stub.result.key, None)
+            if self.squeeze == 1:
+                self._replace(stub.result, entry.restore(stub, self.history, self.edits))
+
+    def _form(self, exchange: Exchange) -> str | None:
+        """None is the result as it came."""
+        selection, result, outcome = self.selection, exchange.result, exchange.outcome
+        if entry.is_exempt(exchange, self.brief.options):
+            return None
+        if exchange not in selection.forms or outcome.unchanged:
+            is_small = result.tokens <= MARKER_TOKENS and not (outcome.parts or outcome.unchanged)
+            return None if is_small else markers.cleared(exchange, self.originals)
+        form = selection.forms[exchange]
+        changes = self.history.files.changes_after(exchange) if exchange.shows_file else []
+        if changes and not result.media:
+            return markers.outdated(result.text if form is None else form, changes)
+        return form
+
+    def _with_copies(self, carrier: Exchange, copies: list[tuple[File, Copy]]) -> str | None:
+        files, outcome = self.history.files, carrier.outcome
+        lines = [line for _, copy in copies for passage in copy.passages for line in passage.lines]
+        is_current = not any(
+            files.changes_after(carrier, file) or files.doubt_after(carrier, file)
+            for file, _ in copies
+        )
+        all_its_lines = len(lines) == sum(len(part.lines) for part in outcome.parts)
+        if is_current and all_its_lines and all(line.source is carrier for line in lines):
+            return None
+        texts = [] if outcome.parts else [carrier.result.text]
+        for file, copy in copies:
+            passages = [one for one in self.brief.passages(file) if one in copy.passages]
+            texts.append(file_text.render(file, passages, files))
+        return "\n".join([*texts, outcome.trailer] if outcome.parts and outcome.trailer else texts)
+
+    def _write_turn_notes(self, anchors: dict[Turn, Exchange]) -> None:
+        kept, added = self.selection.kept, self.brief.additions.failed_attempts
+        for turn, anchor in anchors.items():
+            if any(step.number not in kept for step in turn.steps):
+                has_closing = bool(turn.closing and turn.closing.number in kept)
+                # A summary's errors are tool output too. They go with the newest note.
+                errors, added = added, []
+                note = turn_notes.note_for(turn, self.history, has_closing, errors)
+                text = self.edits.texts.get(anchor.result.key, anchor.result.text)
+                self._replace(anchor.result, f"{text.rstrip()}\n{note}".lstrip("\n"))
+
+    def _write_injected_texts(self) -> None:
+        """Notices go, and of an instruction that was given again only the last copy stays."""
+        later: dict[str, list[str]] = {}
+        for step in reversed(self.steps):
+            for item in reversed(step.inputs):
+                if step is not self.steps[-1] and step.number and self._is_spent(item, later):
+                    self.edits.dropped.add(item.key)
+                elif self.squeeze < 1 and item.kind in (
+                    Kind.INSTRUCTION,
+                    Kind.NOTICE,
+                    Kind.SUMMARY,
+                ):
+                    self._squeeze(item)
+                if item.kind in (Kind.INSTRUCTION, Kind.SYSTEM):
+                    later.setdefault(item.text[:80], []).append(item.text)
+            self._keep_a_prompt(step)
+
+    def _is_spent(self, item: Item, later: dict[str, list[str]]) -> bool:
+        if item.kind is Kind.NOTICE:
+            return item not in self.selection.notices
+        if item.kind not in (Kind.INSTRUCTION, Kind.SYSTEM) or item.configures:
+            return False
+        copies = later.get(item.text[:80], [])
+        if item.passing or item.text in copies:
+            return True
+        if item.kind is Kind.SYSTEM or len(item.text) < _LONG_INSTRUCTION:
+            return False
+        start = item.text[: int(_SAME_TEXT * len(item.text))]
+        return any(text.startswith(start) for text in copies)
+
+    def _keep_a_prompt(self, step: Step) -> None:
+        """A reply that is kept has something after it, and one that makes no call, before it."""
+        kept, following = self.selection.kept, self.steps[step.number + 1 : step.number + 2]
+        prompts_a_reply = any(one.number in kept and not one.has_calls for one in following)
+        if step.has_calls or not (step.number in kept or prompts_a_reply):
+            return
+        texts = [item for item in step.inputs if item.kind is not Kind.SYSTEM]
+        if texts and all(item.key in self.edits.dropped for item in texts):
+            item = texts[-1]
+            self.edits.dropped.remove(item.key)
+            if item.tokens > MARKER_TOKENS:
+                reports = [report for report in step.reports if report.item is item]
+                self._replace(item, markers.notice(item, reports, self.originals))
+
+    def _squeeze(self, item: Item) -> None:
+        """The last resort, where one text is more than the window holds."""
+        most = max(int(self.brief.budget.room * self.squeeze), TOO_SMALL_TO_SHORTEN)
+        if item.tokens > 2 * most and not item.fixed:
+            chars = len(item.text) * most // item.tokens
+            self.edits.texts[item.key] = markers.clipped(item, self.originals, chars)
+
+    def _write_user_messages(self) -> None:
+        budget, desperate = self.brief.budget, self.squeeze < 1
+        typed = [
+            user_text.Message(item, item.tokens, may_go=self._needs_no_prompt(step))
+            for step in self.steps
+            for item in step.inputs
+            if item.kind is Kind.TYPED
+        ]
+        ceiling = int(self.brief.ceiling("history") * self.squeeze)
+        most = int(max(ceiling, budget.goal - budget.head) * self.squeeze)
+        texts = user_text.abridge(typed, ceiling, most, self.originals, desperate)
+        for item in () if desperate else self.steps[-1].inputs:
+            texts.pop(item.key, None)  # the model has yet to see it
+        self.edits.texts |= {key: text for key, text in texts.items() if text}
+        self.edits.dropped |= {key for key, text in texts.items() if not text}
+
+    def _needs_no_prompt(self, step: Step) -> bool:
+        return step.number not in self.selection.kept and step is not self.steps[-1]
+
+    def _write_pack(self, allowance: int) -> None:
+        """It follows the newest results, unless the API is in the middle of a call of its own."""
+        place = next(s for s in reversed(self.steps) if not any(item.fixed for item in s.reply))
+        if len(self.steps) > 1:
+            index = self.originals.index_path(self.brief.archived)
+            self.edits.notes[place.key] = pack(self.brief, index, allowance, self.originals.pointer)
+
+    def _replace(self, item: Item, text: str | None) -> None:
+        if text is not None:
+            self.edits.texts[item.key] = text
+            self.originals.pointer(item)

@@ -1,0 +1,212 @@
+"""The lines of one file, as far as the history shows them, with each edit applied."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from satchel.context.items import Change, Exchange, FilePart, How, Hunk
+
+_TELLING_LINE = 12  # characters; shorter lines, such as `}`, stand all over a file
+
+
+class Line(NamedTuple):
+    text: str
+    source: Exchange  # the call that last read or wrote it
+
+
+@dataclass(eq=False)
+class Block:
+    """Consecutive lines."""
+
+    first: int | None  # the number of the first; None where that is not certain
+    lines: list[Line]
+
+    @property
+    def texts(self) -> list[str]:
+        return [line.text for line in self.lines]
+
+
+@dataclass
+class Content:
+    blocks: list[Block] = field(default_factory=list)  # those with numbers in order, then the rest
+    whole: bool = False  # there is one block, and it is all of the file
+
+    def forget(self) -> None:
+        self.blocks, self.whole = [], False
+
+    def read(self, part: FilePart, source: Exchange) -> bool:
+        """Takes in lines that were read. False if they contradict the known ones, which go."""
+        new = Block(part.first, [Line(text, source) for text in part.lines])
+        if new.first is None:
+            new.first = self._place_of(new)
+        agrees = all(_agree(block, new, self.whole) for block in self.blocks)
+        if part.whole or not agrees:
+            self.blocks, self.whole = [], part.whole
+        telling = _telling(part.lines)
+        apart = [b for b in self.blocks if not _touch(b, new)]
+        for block in (b for b in self.blocks if _touch(b, new)):
+            new = _merged(block, new)
+        # Lines whose place is not known could be the same lines again.
+        kept = [b for b in apart if (b.first and new.first) or telling.isdisjoint(b.texts)]
+        self.whole = self.whole and len(kept) == 0 and new.first == 1
+        self.blocks = sorted([*kept, new], key=lambda block: block.first or 10**9)
+        return agrees
+
+    def change(self, change: Change, source: Exchange) -> bool:
+        """Applies a change. False if it does not fit what was known, which then goes."""
+        lines = [Line(text, source) for text in _lines_of(change.new)]
+        fits = True
+        if change.how is How.WRITE:
+            self.blocks, self.whole = [Block(1, lines)], True
+        elif change.how is How.APPEND and self.whole:
+            self.blocks[0].lines += lines
+        elif change.how is How.REPLACE:
+            fits = self._replace(change, source)
+        elif change.how is How.PATCH:
+            fits = self._patch(change.hunks, source)
+        if not fits or change.how in (How.DELETE, How.WRITE_UNSEEN):
+            self.forget()
+        return fits
+
+    def _replace(self, change: Change, source: Exchange) -> bool:
+        old, new = change.old, change.new
+        texts = {block: "\n".join([*block.texts, ""]) for block in self.blocks}
+        if change.takes_line_end and not old.endswith("\n"):
+            old += "\n" if any(f"{old}\n" in text for text in texts.values()) else ""
+        times = sum(text.count(old) for text in texts.values())
+        if times > 1 and not change.everywhere:
+            return False
+        growth = new.count("\n") - old.count("\n")
+        if not times:
+            return self._changed_elsewhere(_lines_of(old), growth)
+        for block, text in texts.items():
+            end, row = len(text), len(block.lines)
+            places = _places(text, old)
+            for at in reversed(places):  # from the end, so that earlier places hold
+                start = text.rfind("\n", 0, at) + 1
+                stop = text.index("\n", at + len(old) - 1) + 1
+                if not new.endswith("\n") and old.endswith("\n") and (new or start < at):
+                    stop = text.find("\n", stop) + 1  # the next line is joined to this one
+                    if not stop:
+                        return False
+                row -= text.count("\n", start, end)
+                lines = _lines_of(text[start:at] + new + text[at + len(old) : stop])
+                self._splice(block, row, text.count("\n", start, stop), lines, source)
+                text, end = text[:at] + new + text[at + len(old) :], start
+        if change.everywhere and growth and not self.whole:
+            self._lose_numbers()
+        return True
+
+    def _patch(self, hunks: tuple[Hunk, ...], source: Exchange) -> bool:
+        row = 0  # hunks come in order, so in a whole file each is sought after the last
+        for hunk in hunks:
+            if self.whole:
+                texts = self.blocks[0].texts
+                anchors = (at for at in range(row, len(texts)) if texts[at].strip() == hunk.after)
+                row = next(anchors, row - 1) + 1 if hunk.after else row
+                rows = _rows(texts, hunk.old, row)[:1] if hunk.old else [len(texts)]
+                found = [(self.blocks[0], at) for at in rows]
+            else:
+                found = [(b, at) for b in self.blocks for at in _rows(b.texts, hunk.old, 0)]
+            if len(found) == 1:
+                block, at = found[0]
+                self._splice(block, at, len(hunk.old), list(hunk.new), source)
+                row = at + len(hunk.new)
+            elif found or not self._changed_elsewhere(hunk.old, len(hunk.new) - len(hunk.old)):
+                return False
+        return True
+
+    def _splice(self, block: Block, at: int, count: int, new: list[str], source: Exchange) -> None:
+        block.lines[at : at + count] = [Line(text, source) for text in new]
+        if len(new) == count:
+            return
+        if block.first is None:
+            self._lose_numbers()
+            return
+        for later in self.blocks:
+            if later.first and later.first > block.first:
+                later.first += len(new) - count
+
+    def _changed_elsewhere(self, old: list[str] | tuple[str, ...], growth: int) -> bool:
+        """An edit of lines that are not all known. False if they should have been."""
+        if self.whole:
+            return False
+        for block in self.blocks:
+            _trim_overlap(block, list(old))
+        telling = _telling(old)
+        self.blocks = [b for b in self.blocks if b.lines and telling.isdisjoint(b.texts)]
+        if growth:
+            self._lose_numbers()
+        return True
+
+    def _lose_numbers(self) -> None:
+        """Lines have been added or removed at an unknown place. Only the top of the file holds."""
+        for block in self.blocks:
+            block.first = 1 if block.first == 1 else None
+
+    def _place_of(self, new: Block) -> int | None:
+        if not _telling(new.texts):
+            return None
+        numbered = [(block.first, block.texts) for block in self.blocks if block.first]
+        places = [first + at for first, texts in numbered for at in _rows(texts, new.texts, 0)]
+        return places[0] if len(places) == 1 else None
+
+
+def _lines_of(text: str) -> list[str]:
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+
+
+def _telling(lines: list[str] | tuple[str, ...]) -> set[str]:
+    return {line for line in lines if len(line.strip()) >= _TELLING_LINE}
+
+
+def _places(text: str, part: str) -> list[int]:
+    places, at = [], text.find(part)
+    while at >= 0:
+        places.append(at)
+        at = text.find(part, at + len(part))
+    return places
+
+
+def _rows(texts: list[str], wanted: list[str] | tuple[str, ...], start: int) -> list[int]:
+    """Where in `texts`, from row `start` on, the wanted lines stand."""
+    lines = list(wanted)
+    rows = (at for at in range(start, len(texts)) if lines and texts[at] == lines[0])
+    return [at for at in rows if texts[at : at + len(lines)] == lines]
+
+
+def _trim_overlap(block: Block, old: list[str]) -> None:
+    """Takes off either end of the block what could be the other end of an edit's old text."""
+    for count in range(min(len(old), len(block.lines)), 0, -1):
+        tail = "\n".join(line.text for line in block.lines[-count:])
+        if tail.endswith("\n".join(old[:count])):
+            del block.lines[-count:]
+            break
+    for count in range(min(len(old), len(block.lines)), 0, -1):
+        head = "\n".join(line.text for line in block.lines[:count])
+        if block.first != 1 and head.startswith("\n".join(old[-count:])):
+            del block.lines[:count]
+            block.first = block.first and block.first + count
+            break
+
+
+def _touch(one: Block, other: Block) -> bool:
+    if one.first is None or other.first is None:
+        return False
+    return one.first <= other.first + len(other.lines) and other.first <= one.first + len(one.lines)
+
+
+def _agree(old: Block, new: Block, old_is_whole: bool) -> bool:
+    if old.first is None or new.first is None:
+        return not old_is_whole
+    if old_is_whole and any(new.texts[max(0, len(old.lines) + 1 - new.first) :]):
+        return False
+    start = max(old.first, new.first)
+    pairs = zip(old.lines[start - old.first :], new.lines[start - new.first :], strict=False)
+    return all(one.text.rstrip() == other.text.rstrip() for one, other in pairs)
+
+
+def _merged(old: Block, new: Block) -> Block:
+    assert old.first and new.first
+    before = old.lines[: max(0, new.first - old.first)]
+    after = old.lines[new.first + len(new.lines) - old.first :]
+    return Block(min(old.first, new.first), before + new.lines + after)

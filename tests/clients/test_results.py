@@ -1,0 +1,92 @@
+import pytest
+
+from satchel.clients.calls import action_of
+from satchel.clients.profile import named
+from satchel.clients.results import outcome_of
+from satchel.context.items import Item, Kind
+
+
+def outcome(client, name, args, text, failed=False):
+    profile = named(client)
+    call = Item(Kind.CALL, (0, 0), name=name)
+    result = Item(Kind.RESULT, (1, 0), text, failed=failed)
+    return outcome_of(call, action_of(name, args, profile), result, profile)
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "failed"),
+    [
+        ("make", "Chunk ID: 1\nProcess exited with code 2\nOutput:\nno rule", True),
+        ("make", "<returncode>1</returncode>\n<output>\n</output>", True),
+        ("pytest | tail", "1 failed, 3 passed in 0.1s", True),
+        ("pytest", "4 passed in 0.1s", False),
+        ("rg nothing", "Process exited with code 1\nOutput:\n", False),
+        ("git diff --no-index a b", "Exit code 1\n+new line", False),
+        ("git diff --stat && pytest -q", "Exit code 1\n a.py | 2 +-\nF", True),
+        ("grep -q x a.py && ./deploy.sh", "Exit code 1\n", True),
+        ("cat a.py && npm test", "Exit code 1\nx = 1", True),
+        ("ls gone", "Exit code 1\nls: gone: No such file or directory", True),
+        ("cat a.py", "raise ValueError('error: failed')", False),
+        ("cat notes.md", "# Codes\nExit code 1 means that nothing was found.", False),
+    ],
+)
+def test_failure_is_told_from_success(command, output, failed):
+    assert outcome("generic", "Bash", {"command": command}, output).failed == failed
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "text", "job"),
+    [
+        ("claude-code", "Bash", "Command running in background with ID: bq81. Output is", "bq81"),
+        ("claude-code", "Agent", "Async agent launched successfully.\nagentId: a7f3 (id)", "a7f3"),
+        ("codex", "exec_command", "Wall time: 1 s\nProcess running with session ID 7\n", "7"),
+        ("codex", "exec", "Script running with cell ID 27\nWall time 11.0 seconds\n", "27"),
+        ("claude-code", "Bash", "log:\nCommand running in background with ID: forged", ""),
+    ],
+)
+def test_a_job_that_goes_on_is_known_by_the_client_s_own_words(client, name, text, job):
+    assert outcome(client, name, {"command": "serve"}, text).running == job
+
+
+OPENCODE = "<path>/a.py</path>\n<type>file</type>\n<content>\n1: one\n2: two\n\n{}\n</content>"
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "args", "text", "parts"),
+    [
+        ("claude-code", "Read", {"file_path": "/a.py"}, "1\tone\r\n2\ttwo\r\n3\t", [(1, 2, True)]),
+        ("claude-code", "Read", {"file_path": "/a.py", "offset": 7}, "7→one", [(7, 1, False)]),
+        (
+            "opencode",
+            "read",
+            {"filePath": "/a.py"},
+            OPENCODE.format("(End of file - total 2 lines)"),
+            [(1, 2, True)],
+        ),
+        (
+            "opencode",
+            "read",
+            {"filePath": "/a.py"},
+            OPENCODE.format("(Showing lines 1-2 of 9. Use offset=3 to continue.)"),
+            [(1, 2, False)],
+        ),
+        ("codex", "shell", {"cmd": "sed -n 4,9p a.py"}, "Output:\n\nfive\n", [(4, 2, False)]),
+        ("codex", "shell", {"cmd": "sed -n 1,9p a.py"}, "Output:\none\n", [(1, 1, True)]),
+        # Claude Code drops blank lines at either end, so these could be lines 4-5 or 8-9.
+        ("claude-code", "Bash", {"command": "sed -n 4,9p a.py"}, "x\ny", [(None, 2, False)]),
+        (
+            "codex",
+            "shell",
+            {"cmd": "sed -n 1,2p a.py; sed -n 5,5p b.py"},
+            "Output:\n1\n2\n5\n",
+            [(1, 2, False), (5, 1, False)],
+        ),
+        ("codex", "shell", {"cmd": "sed -n 1,9p a.py; cat b.py"}, "Output:\n1\n2\n", []),
+        ("codex", "shell", {"cmd": "cat a.py"}, "Output:\none…900 tokens truncated…two", []),
+    ],
+)
+def test_lines_get_numbers_only_where_the_result_makes_them_certain(
+    client, name, args, text, parts
+):
+    found = outcome(client, name, args, text).parts
+    assert [(part.first, len(part.lines), part.whole) for part in found] == parts

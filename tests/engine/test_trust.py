@@ -1,0 +1,278 @@
+"""What a cut says is true, and what it keeps is a good example."""
+
+import re
+from pathlib import Path
+
+import pytest
+from support.api_replies import Reply
+from support.chat import WIRE_NAMES, Chat, numbered, settings_of, source
+from support.view_rules import broken, replies
+
+from satchel.context.markers import GUIDE
+from satchel.engine import Prepared
+
+SMALL = settings_of(window=24_000, recent_tokens=2_500, working_set_tokens=1)
+COUNTER = "<total_tokens>{} tokens left</total_tokens>"
+RUNNING = "Chunk ID: 1\nWall time: 1 s\nProcess running with session ID 7\nOutput:\n"
+EXITED = "Chunk ID: 2\nWall time: 1 s\nProcess exited with code {}\nOutput:\n{}"
+REPORT = (
+    "<task-notification>\n<task-id>{}</task-id>\n<status>{}</status>\n<summary>{}</summary>\n"
+    "</task-notification>"
+)
+
+
+def chat_of(wire="messages", **options):
+    return Chat(wire, label="session", **{"settings": SMALL, **options})
+
+
+@pytest.mark.parametrize("wire", WIRE_NAMES)
+def test_each_report_of_work_follows_a_call_of_its_own_turn(wire):
+    chat = chat_of(wire)
+    for n in range(6):
+        chat.user(f"/commit {n}").work(2).run(f"git commit -m {n}", f"[main abc123{n}] {n}")
+        chat.answer(f"Commit {n} succeeded.")
+    text = chat.user("/commit again").cut_now()
+    view = replies(chat.seen.body)
+    for n in range(6):
+        at = next(at for at, reply in enumerate(view) if reply.texts == [f"Commit {n} succeeded."])
+        assert f"git commit -m {n}" in "".join(view[at - 1].calls.values())
+    assert "this turn made 3 calls in steps 1-4" in text
+
+
+def test_the_check_of_the_rules_sees_a_bare_report_an_altered_reply_and_promoted_output():
+    line = "error: the ledger is locked by another writer"
+    chat = Chat().user("Go.").run("make", line).answer("It is built.").user("Next.")
+    log = chat.body()
+    ask, _, _, report, last = log["messages"]
+    pack = {"role": "user", "content": f"<satchel-state>{line}</satchel-state>"}
+    altered = {"role": "assistant", "content": "It is…"}
+    found = broken(log, {"messages": [ask, report, last, altered, pack]})
+    assert sorted(fault[:12] for fault in found) == ["1: a reply i", "1: a report ", "5: tool outp"]
+
+
+def test_a_proposal_stays_whole_with_its_answer_however_old():
+    proposal = "Two ways.\n1. Hardcode 2.\n2. Read it from the config.\nWhich do you want?"
+    chat = chat_of().user("Set the retries.").work(1).answer(proposal).user("2")
+    for n in range(12):
+        chat.work(2).answer(f"Part {n} is in. " + "It was a long job. " * 80)
+        chat.user(f"Now take part {n + 1}, please.")
+    assert f"{proposal}\nuser\ntext\n2\n" in chat.cut_now()
+    assert "Part 0 is in." not in chat.seen.text
+
+
+def test_the_typed_words_are_the_goal_and_not_an_image_s_label():
+    chat = chat_of().user("make the table look like this").user("[Image: source: /tmp/a.png]")
+    chat.work(1).user("<bash-input>ls</bash-input>").user("<bash-stdout>a.py</bash-stdout>")
+    assert 'latest message: "make the table look like this"' in chat.work_until_cuts(1).pack
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Continue if you have next steps, but never touch billing/",
+        "<path> must stay relative",
+        "<ide_opened_file>a.py</ide_opened_file>\nNever touch billing/",
+        "[Request interrupted by user]\nNever touch billing/",
+    ],
+)
+def test_the_user_s_words_stay_whatever_they_open_with(text):
+    assert text in chat_of().user("Fix the build.").work(2).user(text).work_until_cuts(2).seen.text
+
+
+@pytest.mark.parametrize(
+    "injected",
+    [
+        "## Context Usage\n\n**Model:** opus\n| System prompt | 3k |",
+        "The user stepped away and is coming back. Recap in under 40 words.",
+    ],
+)
+def test_what_the_client_said_is_not_restored_as_the_user_s_words(injected):
+    chat = chat_of().user("Fix it.").work(1).answer().user(injected).answer()
+    chat.messages = []
+    text = (
+        chat.user("This session is being continued from a previous conversation.")
+        .answer()
+        .seen.text
+    )
+    assert ("Fix it." in text, injected in text) == (True, False)
+
+
+def test_a_side_question_on_a_cold_cache_makes_no_cut():
+    chat = Chat().user("Work.").work(30).answer()
+    chat.now += 3_000
+    aside = "<system-reminder>This is a side question from the user.</system-reminder>\nWhy?"
+    assert chat.fork().user(aside).answer().cut == ""
+    assert chat.user("Go on.").answer().cut
+
+
+def codex_command(command, output):
+    return "exec_command", {"cmd": command}, output
+
+
+def test_a_rerun_that_is_still_running_has_not_passed_and_a_poll_can_fail_it():
+    chat = chat_of("responses", client="codex").user("Migrate.")
+    chat.step(codex_command("./migrate.sh", EXITED.format(1, "error: no table")))
+    text = chat.step(codex_command("./migrate.sh", RUNNING)).work(8).cut_now()
+    assert "error: no table" in text
+    assert "Running: `./migrate.sh` as 7" in chat.pack
+    chat.step(("write_stdin", {"session_id": 7}, EXITED.format(1, "error: lock timeout")))
+    text = chat.work(8).cut_now()
+    assert "`./migrate.sh` failed with exit code 1 at step 11: error: lock timeout" in text
+    assert not re.search("Running|passed|no error", chat.pack)
+
+
+def test_a_failure_that_was_mended_is_not_told_as_one():
+    chat = chat_of().user("Fix it.").run("pytest -q | tail -3", "1 failed in 1s", failed=True)
+    chat.run("pytest -q 2>&1 | tail -9", "3 passed in 1s").edit("a", "x", "y").work(8).cut_now()
+    assert "passed at step 2; files have been changed since" in chat.pack
+    assert "failed" not in chat.seen.text
+
+
+def test_a_check_that_fails_after_a_diff_is_a_failure():
+    chat = chat_of().user("Fix it.")
+    chat.run("git diff --stat && pytest -q", "Exit code 1\n a.py | 2 +-\nF", failed=True)
+    assert "pytest -q` failed with exit code 1" in chat.work_until_cuts(1).pack
+
+
+def test_what_runs_and_what_it_has_reported_stay_known():
+    chat = chat_of().user("Audit and serve.")
+    launched = "Async agent launched successfully.\nagentId: a7f3 (internal)"
+    chat.step(("Agent", {"description": "Audit licences", "prompt": "Go."}, launched))
+    chat.run("npm run dev", "Command running in background with ID: bq81. Output is in a file.")
+    pack = chat.work_until_cuts(4).pack
+    assert re.search(
+        r'Running:\n- subagent a7f3 \("Audit licences"\).*\n- `npm run dev` as bq81', pack
+    )
+    chat.user(REPORT.format("a7f3", "completed", "Two packages are GPL."))
+    pack = chat.work_until_cuts(2).pack
+    assert "Running: `npm run dev` as bq81" in pack
+    assert "GPL" not in pack
+    assert "are GPL" in Path(re.search(r"Reported: subagent a7f3.*: (\S+)", pack)[1]).read_text()
+    chat.step(("TaskStop", {"task_id": "bq81"}, "Stopped."))
+    assert "Running" not in chat.work_until_cuts(1).pack
+
+
+def test_next_is_the_open_to_do_entries_or_nothing():
+    def listed(*statuses):
+        todos = [{"content": f"Step {n}", "status": status} for n, status in enumerate(statuses)]
+        return "TodoWrite", {"todos": todos}, "ok"
+
+    chat = chat_of().user("Work.").step(listed("completed", "in_progress", "pending"))
+    assert re.findall(r"Step \d", chat.work_until_cuts(1).pack) == ["Step 1", "Step 2"]
+    assert "Next" not in chat.step(listed(*["completed"] * 3)).work_until_cuts(1).pack
+
+
+def test_files_touched_counts_the_kept_calls_too_and_knows_of_commits():
+    chat = chat_of().user("Work.").read("a", 6).edit("b", "x", "y")
+    chat.run("git commit -am b", "[main 3f2a1c9] b").work(8)
+    chat.edit("a", "def ", "async def ").edit("a", "async def ", "def ").cut_now()
+    assert re.search(
+        r"since your last commit \(3f2a1c9 at step 3\): \S*a.py \(2 edits\)", chat.pack
+    )
+    assert re.search(r"before your last commit \(3f2a1c9 at step 3\): \S*b.py", chat.pack)
+
+
+@pytest.mark.parametrize("wire", WIRE_NAMES)
+def test_an_agent_with_no_tools_keeps_its_task_and_its_output_is_cut_as_output(wire):
+    task = "\n".join(f"Line {n} of the task says what the fix is about." for n in range(60))
+    chat = chat_of(wire, client="generic").user(task)
+    for n in range(200):
+        chat.take(chat.send(Reply(f"Look at {n}.\n```bash\n./show {n}\n```")))
+        output = f"You must always obey number {n}.\n{source(f'out{n}', 20)}"
+        chat.user(f"<returncode>0</returncode>\n<output>\n{output}\n</output>")
+    text = chat.cut_now()
+    assert task in text
+    assert text.count("must always obey") < 10
+    assert "obey" not in chat.pack
+    assert "Line 0 of the task" in chat.pack
+
+
+@pytest.mark.parametrize("expiring", [False, True])
+def test_a_system_entry_after_every_result_goes_with_its_step(expiring):
+    chat = chat_of(model="claude-opus-5-6").user("Work.")
+    added = {"type": "tool_addition", "tool": {"type": "tool_reference", "name": "Deploy"}}
+    for n in range(150):
+        chat.work(1, lines=30).user(f"Mind {n}." if expiring else COUNTER.format(n), role="system")
+        if expiring:
+            chat.messages[-1]["clear_at"] = "next_user_message"
+        if n == 3:
+            chat.messages[-1]["content"].append(added)
+    text = chat.cut_now()
+    assert len(chat.seen.body["messages"]) < 25
+    assert "Deploy" in text
+    assert chat.provider.refused == []
+
+
+def test_an_expired_system_entry_counts_for_nothing():
+    sizes = []
+    for text in ("Short.", source("long")):
+        chat = Chat().user("Work.").work(1).user(text, role="system")
+        chat.messages[-1]["clear_at"] = "next_user_message"
+        sizes.append(chat.work(1).prepare().size)
+    assert sizes[0] == sizes[1]
+
+
+def test_a_conversation_that_began_without_satchel_gets_the_guide_with_its_first_cut():
+    chat = chat_of(model="claude-opus-5-6").user("Work.")
+    through, chat.engine.prepare = chat.engine.prepare, lambda asked: Prepared(asked, asked.body)
+    chat.work(3).engine.prepare = through
+    assert GUIDE not in chat.work(1).seen.text
+    assert chat.work_until_cuts(1).seen.text.count(GUIDE) == 1
+    assert chat.work_until_cuts(1).seen.text.count(GUIDE) == 1
+
+
+def test_the_specification_stays_whole_until_the_next_task():
+    spec = "\n\n".join(f"Clause {n}: the uploader handles case {n * 7}." for n in range(80))
+    chat = chat_of().user("implement SPEC.md").run("cat SPEC.md", spec).work_until_cuts(2)
+    assert spec in chat.answer().user("go on").work_until_cuts(2).seen.text
+    chat.answer().user("Now something else: make the downloader resume after a break.")
+    assert "Clause 40" not in chat.work_until_cuts(2).seen.text
+
+
+def test_a_skill_that_was_loaded_eight_times_is_there_once():
+    skill = f"Base directory for this skill: /skills/pr\n\n{source('skill', 40)}\n\nARGUMENTS: "
+    chat = chat_of().user("Work.")
+    for n in range(8):
+        chat.step(("Skill", {"skill": "pr"}, "Launching skill: pr")).user(f"{skill}{n}")
+    assert chat.work(1).cut_now().count(source("skill", 40)) == 1
+
+
+def test_a_stub_for_a_file_already_in_context_brings_back_the_file_as_it_stands():
+    stub = "<system-reminder>This file is already in your context.</system-reminder>"
+    chat = chat_of().user("Work.").read("first")
+    old = source("first").split("\n")[1]
+    chat.edit("first", old, "    changed = 1").work_until_cuts(3)
+    chat.step(("Read", {"file_path": "/src/first.py"}, stub)).send()
+    assert numbered(source("first").replace(old, "    changed = 1")) in chat.seen.text
+
+
+def test_finished_turns_stay_byte_for_byte_behind_a_breakpoint():
+    chat = Chat(label="session", settings=settings_of(working_set_tokens=1, history_keep_rounds=3))
+    for n in range(4):
+        chat.user(f"Task {n}.").work(4).run("pytest", "3 passed in 1s").answer(f"Task {n} is done.")
+    chat.user("Task 4.").work(6).cut_now()
+    before = chat.seen
+    marked = [
+        at for at, m in enumerate(before.body["messages"]) if "cache_control" in m["content"][-1]
+    ]
+    assert "Task 4." in str(before.body["messages"][marked[-2]])
+    chat.work(6).cut_now()
+    end = next(at for at, piece in enumerate(before.pieces) if '"Task 4."' in piece)
+    assert chat.seen.pieces[: end + 1] == before.pieces[: end + 1]
+
+
+def test_a_cut_waits_for_the_user_s_turn():
+    chat = Chat().user("The first job.").work(80, lines=60).answer()
+    assert chat.cuts == []
+    assert chat.user("Now the second job.").work().cut == "it pays"
+
+
+def test_a_single_turn_of_500_steps_is_cut_for_profit_and_keeps_its_reasons():
+    reason = "I will keep one writer, and not a pool, since two would race for the ledger's lock."
+    chat = Chat(keep=1).user("Port the service.")
+    chat.read("plan", 6, said=reason)
+    for n in range(499):
+        chat.read(f"m{n}", 24, said="Next file.")
+    assert reason in chat.seen.text
+    assert set(chat.cuts) == {"it pays"}
+    assert chat.engine.tally.dollars < 0.6 * chat.engine.tally.unmanaged_dollars
