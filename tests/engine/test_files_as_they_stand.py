@@ -10,7 +10,7 @@ from support.chat import Chat, numbered, settings_of, source
 from support.view_rules import replies
 
 ROOMY = settings_of(recent_tokens=1, look_up_tokens=10**6)
-COPY = re.compile(r"\[Satchel: (?:part of )?(\S+) as you [^\n]*\]\n((?:(?!\[Satchel).*\n?)*)")
+COPY = re.compile(r"\[Satchel: here is \w+ of (\S+) as you [^\n]*\]\n((?:(?!\[Satchel).*\n?)*)")
 EXITED = "Chunk ID: 1\nWall time: 0 s\nProcess exited with code 0\nOutput:\n"
 
 
@@ -104,7 +104,7 @@ def edited(client="claude-code"):
 
 
 @pytest.mark.parametrize("client", ["claude-code", "codex", "opencode"])
-def test_a_file_is_there_once_with_its_edits_in_the_result_of_a_read_of_it(client):
+def test_a_file_is_there_once_with_its_edits_in_the_result_of_a_call_on_it(client):
     agent = edited(client)
     agent.read("a.py", 20, 40)
     (copy,) = agent.copies()

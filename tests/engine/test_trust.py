@@ -128,6 +128,20 @@ def test_a_failure_that_was_mended_is_not_told_as_one():
     assert "failed" not in chat.seen.text
 
 
+def test_a_failed_check_stands_until_files_change_and_a_like_check_passes():
+    chat = chat_of().user("Fix it.").run("pytest a.py", "1 failed in 1s", failed=True)
+    assert "`pytest a.py` failed" in chat.run("pytest b.py", "3 passed in 1s").work(8).cut_now()
+    chat.edit("a", "x", "y").run("pytest", "4 passed in 1s").work(8)
+    assert "` failed" not in chat.cut_now()
+
+
+def test_a_file_that_was_not_there_is_not_listed_as_read():
+    output = "sed: can't read docs/gone.md: No such file or directory\nx = 1"
+    chat = chat_of().user("Look.").run("sed -n 1,9p docs/gone.md; cat src/a.py", output).work(8)
+    assert re.search(r"read lately: .*src/a.py", chat.cut_now())
+    assert not re.search(r"read lately: .*gone.md", chat.pack)
+
+
 def test_a_check_that_fails_after_a_diff_is_a_failure():
     chat = chat_of().user("Fix it.")
     chat.run("git diff --stat && pytest -q", "Exit code 1\n a.py | 2 +-\nF", failed=True)
@@ -167,7 +181,7 @@ def test_files_touched_counts_the_kept_calls_too_and_knows_of_commits():
     chat.run("git commit -am b", "[main 3f2a1c9] b").work(8)
     chat.edit("a", "def ", "async def ").edit("a", "async def ", "def ").cut_now()
     assert re.search(
-        r"since your last commit \(3f2a1c9 at step 3\): \S*a.py \(2 edits\)", chat.pack
+        r"since your last commit \(3f2a1c9 at step 3\): \S*a.py \(2 edits in all", chat.pack
     )
     assert re.search(r"before your last commit \(3f2a1c9 at step 3\): \S*b.py", chat.pack)
 

@@ -182,7 +182,7 @@ def test_the_view_says_what_was_read_changed_decided_and_tried():
     while len(chat.cuts) < 3:
         chat.step(("Fetch", {"url": "x"}, source(f"page{chat.now}", 90)))
     pack, text = chat.pack, chat.seen.text
-    assert re.search(r"changed: \S*cart.py.*\n.*read lately: \S*stock.py, \S*price.py", pack)
+    assert re.search(r"changed: \S*cart.py.*\n.*read lately: .*stock.py, \S*price.py", pack)
     assert reason in text
     assert "`pip install tenacity` failed with exit code 1 at step 5: ERROR: No matching" in text
     assert "`pytest tests` passed at step 6" in section(pack, "Checks")

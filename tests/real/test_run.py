@@ -57,7 +57,7 @@ def test_a_run_with_a_cut_and_a_read_of_the_archive(tmp_path, client, model):
     assert all(seen.path.startswith("/gateway/v1/") for seen in provider.seen)
     assert all(RULE in seen.text for seen in desk.main)
     assert any(HIDDEN_LINE in seen.text for seen in desk.main[15:])
-    assert re.search(r"read lately: \S*mod\d+\.py", desk.main[14].text)
+    assert re.search(r"read lately: .*mod\d+\.py", desk.main[14].text)
     assert desk.config.read_bytes() == config
     if client == "claude":
         assert any("x-claude-code-agent-id" in seen.headers for seen in provider.seen)
@@ -92,7 +92,7 @@ def test_a_long_task_with_edits_goes_through_several_cuts_and_its_views_are_true
         assert [reply.texts for reply in view if reply.texts] == []
         assert re.search(f"Goal: .*Rework the module. {RULE}", seen.text)
         (copy,) = re.findall(r"mod0.py as you read it.*\]\n((?:(?:\d+\t.*|…)\n?)+)", seen.text)
-        edits = int(re.search(r"mod0.py \((\d+) edits\)", seen.text)[1])
+        edits = int(re.search(r"mod0.py \((\d+) edits in all", seen.text)[1])
         then = target.read_text().split("\n")[: 7 * edits + 2] + lines[6 * edits + 2 :]
         shown = [row.split("\t", 1) for row in copy.splitlines() if row != "…"]
         assert [(number, text) for number, text in shown if then[int(number) - 1] != text] == []

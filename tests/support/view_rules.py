@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from support.api_rules import blocks
 
-_COPY = re.compile(r"\[Satchel: (?:part of )?(\S+) as you (?:read|wrote) it[^\n]*\]\n")
+_COPY = re.compile(r"\[Satchel: here is \w+ of (\S+) as you (?:read|wrote) it[^\n]*\]\n")
 _NUMBERED = re.compile(r"(\d+)\t(.*)")
 _STAND_INS = {"(Thinking left out.)"}
 _LONG_LINE = 30

@@ -17,7 +17,7 @@ def test_the_example_is_a_valid_growing_run_that_is_the_same_every_time():
     assert_valid(run)
     for earlier, later in pairwise(turns):
         assert extends(later, earlier)
-        assert 10 <= later.time - earlier.time <= 40
+        assert 10 <= later.time - earlier.time <= 500
 
 
 def test_the_example_edits_five_files_and_fails_its_tests_once():

@@ -14,6 +14,10 @@ _ENVELOPE_CHARS = 1_000  # the client's own words stand within so many of either
 _LINE_CHARS = 200
 _LONGEST_STUB, _LONGEST_REJECTION = 600, 4_000
 _COMPLAINT = re.compile(r"^(?:[\w.-]+: .*(?:No such|denied|not found)|fatal: )", re.MULTILINE)
+_TROUBLE = re.compile(
+    r"(?i)error|unknown|invalid|not found|cannot|fail|denied|no such|not permitted"
+)
+_NO_TESTS = re.compile(r"no tests? (?:to run|ran|files)")
 _COMMIT = re.compile(r"^\[[^\]\n]+ ([0-9a-f]{7,40})\] ", re.MULTILINE)
 _REFORMATTED = re.compile(r"reformatted|files were modified|[Ff]ixed [1-9]\d* files?|lint-staged")
 
@@ -102,9 +106,10 @@ def _from_the_tool(action: Action, result: Item, text: str, client: ClientProfil
     error = failure_line(body) if reported or (runs and action.act is not Act.READ) else None
     if reported or error:
         unclear = action.ends_with_search and action.program
-        line = one_line(error or ("" if unclear else _last_line(body)), _LINE_CHARS)
+        line = one_line(error or ("" if unclear else _likeliest_error(body)), _LINE_CHARS)
         return replace(outcome, failed=True, by_output=not reported, line=line)
     verdict = verdict_line(body) if runs else None
+    verdict = None if _NO_TESTS.search(verdict or "") else verdict
     parts = () if result.media else _parts(action, body, client)
     return replace(outcome, line=one_line(verdict or "", _LINE_CHARS), parts=parts)
 
@@ -129,5 +134,7 @@ def _parts(action: Action, body: str, client: ClientProfile) -> tuple[FilePart, 
     return file_parts.parts_in(body, action.ranges, trimmed="trims_output" in client.habits)
 
 
-def _last_line(text: str) -> str:
-    return next((line for line in reversed(text[-2_000:].splitlines()) if line.strip()), "")
+def _likeliest_error(text: str) -> str:
+    """Of output whose error has no known form: the last line that sounds like one, or the last."""
+    lines = [line for line in text[-4_000:].splitlines() if line.strip()][::-1]
+    return next(filter(_TROUBLE.search, lines), lines[0] if lines else "")

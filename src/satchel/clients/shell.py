@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from satchel.clients import programs
 from satchel.clients.shell_words import Pipeline, Stage, pipelines
@@ -15,6 +16,7 @@ _FILE_NAME = re.compile(r".*[^./\\]\.\w+")
 _SED_RANGE = re.compile(r"(\d{1,9})(?:, ?(\d{1,9}|\$))?p")
 _HEAD_COUNT = re.compile(r"(?:-n ?|-)(\d{1,9})")
 _NOT_SOURCE = (".log", ".out", ".output", ".jsonl", ".ndjson", ".lock", ".csv", ".tsv")
+_PATTERN_OPTIONS = {"-g", "--glob", "-name", "-iname", "-path", "--include", "-e"}
 _LEADING_CD = re.compile(r"""\s*cd (?:"[^"]*"|\S+) *(?:&&|;|\n)""")
 
 
@@ -79,7 +81,8 @@ def _take(found: _Reading, pipeline: Pipeline) -> None:
             found.folder = joined(found.folder, first.args[0])
         return
     files = found.paths(first.args)
-    found.named += files
+    operands = [word for before, word in pairwise(first.words) if before not in _PATTERN_OPTIONS]
+    found.named += found.paths(operands)
     changes = [change for stage in pipeline for change in _changes(found, stage, pipeline)]
     found.changes += changes
     found.commits |= programs.git_words(first)[:1] == ["commit"]

@@ -15,8 +15,9 @@ def render(file: File, passages: list[Passage], files: Files) -> str:
     heading = f"{file.name} as you {'read' if oldest.shows_file else 'wrote'} it"
     if edits := [e for e in files.changes_after(oldest, file) if file.follows(e)]:
         heading += f", brought up to date with your {counted(len(edits), 'later edit')}"
+        heading += f" (to step {edits[-1].step})"
     is_whole = file.content.whole and _row_count(passages) == len(file.content.blocks[0].lines)
-    sentences = [f"{heading}." if is_whole else f"part of {heading}."]
+    sentences = [f"here is {'all' if is_whole else 'part'} of {heading}."]
     if any(passage.block.first is None for passage in passages):
         sentences.append("Where a line has no number, its place is not known.")
     if doubt := files.doubt_after(oldest, file):

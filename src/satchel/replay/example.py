@@ -44,6 +44,9 @@ def example() -> Run:
         script.read(f"Reading {module}.py.", module)
     script.test("A baseline before any change.")
     for module in _MODULES:
+        if module != _MODULES[0]:
+            script.say("That module is converted and imports cleanly. Shall I take the next?")
+            script.user(f"I have read the diff, and it looks right. Go on with {module}.py.")
         script.convert(module)
         script.bash("Checking that it still imports.", f"python -c 'import billing.{module}'", "")
         script.read(f"Reviewing {module}.py as a whole before moving on.", module)
@@ -99,6 +102,7 @@ class _Script:
             )
 
     def user(self, text: str) -> None:
+        self._time += 60 + int(self._random.random() * 400)  # the user reads and types
         self._history = self._history.plus([message("user", [text_block(text)])])
 
     def say(self, text: str, *calls: Json) -> None:

@@ -57,7 +57,9 @@ def keep_remarks(selection: Selection, allowance: int) -> None:
     remarks = [
         (_said_tokens(step), selection.step_cost(step.number), step.number)
         for step in steps
-        if step.number not in selection.kept and not selection.holds_an_old_file(step)
+        if step.number not in selection.kept
+        and not selection.holds_an_old_file(step)
+        and not any(exchange.outcome.failed for exchange in step.exchanges)
     ]
     for said, _, number in sorted(remarks, key=lambda remark: -remark[0] / remark[1]):
         if said >= _LEAST_REMARK and (cost := selection.step_cost(number)) <= allowance:

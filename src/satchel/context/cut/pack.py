@@ -4,15 +4,17 @@ It goes out in the user's role, so it holds nothing that a tool printed but the 
 commits.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from satchel.context import standing
 from satchel.context.cut import wording
 from satchel.context.cut.brief import Brief
+from satchel.context.cut.selection import Selection
 from satchel.context.facts.files import File
 from satchel.context.facts.history import History
 from satchel.context.facts.runs import Run, State
 from satchel.context.items import Act, Exchange, Item
+from satchel.context.originals import Originals
 from satchel.text.excerpts import clip, counted
 from satchel.text.tokens import count
 
@@ -23,26 +25,25 @@ _REPORT_TURNS = 2
 _FILES_SHARE = 0.7  # of the allowance
 
 
-def pack(brief: Brief, index: str, allowance: int, keep: Callable[[Item], str]) -> str:
-    """`index` is the list of all steps in the archive. `keep` archives a text, and says where."""
-    history, added = brief.history, brief.additions
-    base = wording.base_folder([file.path for file in history.files.all])
+def pack(selection: Selection, originals: Originals, allowance: int) -> str:
+    """`allowance` is in tokens. What the pack points to is put in `originals`."""
+    brief = selection.brief
+    history, added, index = brief.history, brief.additions, originals.index_path(brief.archived)
     fields = {
         "Goal": _goal(brief),
         "Constraints": _constraints(brief),
-        "Files touched": _files(history, base, int(allowance * _FILES_SHARE)),
+        "Files touched": _files(history, int(allowance * _FILES_SHARE)),
         "Decisions": [f"(summary) {what}. Reason: {why}" for what, why in added.decisions],
         "Failed attempts": [f"(summary) {what}" for what, _ in added.failed_attempts],
         "Checks": _checks(history),
         "Running": _running(history),
-        "Reported": _reported(history, keep),
+        "Reported": _reported(history, selection.notices, originals),
         "Next": [*_to_do(history), *(f"(summary) {step}" for step in added.next)],
     }
     body = "\n".join(_field(name, lines) for name, lines in fields.items() if lines)
     lines = [
         f"Satchel's note, not the user's, as of step {history.now}. Some earlier calls and replies "
         f"are left out. Each step is listed in {index}. To find a detail: {brief.search}",
-        f"Relative paths are under {base}" if base and fields["Files touched"] else "",
         body.replace("</satchel-state", "<-/satchel-state"),
     ]
     return "\n".join(["<satchel-state>", *filter(None, lines), "</satchel-state>"])
@@ -75,26 +76,25 @@ def _constraints(brief: Brief) -> list[str]:
     return [f"{counted(len(pins), 'pin')} in <satchel-memory>, at the top"] if pins else []
 
 
-def _files(history: History, base: str, allowance: int) -> list[str]:
+def _files(history: History, allowance: int) -> list[str]:
     """Those that were changed, then those only read; the latest first, within so many tokens."""
     commit = next((call for call in reversed(history.exchanges) if call.commits), None)
     changed = _changed_files(history)
     read = [file for file in history.files.all if not file.changes][:_MOST_READ]
+    entries = [
+        (_group_of(file, commit), file.path + (_remarks(file) if at < _MOST_REMARKS else ""))
+        for at, file in enumerate([*changed, *read])
+    ]
+    entries += [("named in commands", path) for path in history.files.only_named[:_MOST_READ]]
+    base = wording.base_folder([path for _, path in entries])
     groups: dict[str, list[str]] = {}
-    for at, file in enumerate([*changed, *read]):
-        name = wording.relative(file.path, base)
-        name += _remarks(file) if at < _MOST_REMARKS else ""
-        allowance -= count(name) + 1
-        if allowance < 0:
+    for at, (group, path) in enumerate(entries):
+        if (allowance := allowance - count(path.removeprefix(base)) - 1) < 0:
             if at < len(changed):
                 groups["changed earlier"] = [counted(len(changed) - at, "more file")]
             break
-        groups.setdefault(_group_of(file, commit), []).append(name)
-    for path in history.files.only_named[:_MOST_READ]:
-        name = wording.relative(path, base)
-        if (allowance := allowance - count(name) - 1) >= 0:
-            groups.setdefault("named in commands or searches", []).append(name)
-    return [f"{group}: {', '.join(names)}" for group, names in groups.items()]
+        groups.setdefault(group, []).append(path)
+    return [f"{group}: {wording.paths_in(base, paths)}" for group, paths in groups.items()]
 
 
 def _changed_files(history: History) -> list[File]:
@@ -124,7 +124,7 @@ def _remarks(file: File) -> str:
     remarks = ["written whole"] if file.created else []
     edits = len(file.changes) - len(remarks)
     if edits > 1 or (edits and file.created):
-        remarks.append(counted(edits, "edit"))
+        remarks.append(counted(edits, "edit") + " in all")
     if file.misfit:
         remarks.append(f"the edit at step {file.misfit.step} did not fit the copy that you had")
     return f" ({', '.join(remarks)})" if remarks and not file.deleted else ""
@@ -140,7 +140,7 @@ def _checks(history: History) -> list[str]:
             break
         # An error in the output alone is weak evidence, once something else has passed.
         weak = passed_later and run.latest.outcome.by_output
-        if not run.again and (run.passed or (run.failed_plainly and not weak)):
+        if not (run.again or run.overtaken) and (run.passed or (run.failed_plainly and not weak)):
             since = "; files have been changed since" if changed > run.ended else ""
             lines.append(f"{wording.name_of(run)} {wording.ending_of(run)}{since}")
             passed_later = passed_later or run.passed
@@ -155,17 +155,17 @@ def _running(history: History) -> list[str]:
     ]
 
 
-def _reported(history: History, keep: Callable[[Item], str]) -> list[str]:
+def _reported(history: History, in_view: set[Item], originals: Originals) -> list[str]:
     """Where to read what recent subagents, and the jobs that still run, have reported."""
-    lines = []
-    for run in (run for run in history.runs if run.reports):
-        if run.state is State.RUNNING:
-            lines.append(f"{_job_name(run)}: {keep(run.reports[-1].item)}")
-        elif (
-            run.start.action.act is Act.DELEGATE and history.turns_since(run.ended) <= _REPORT_TURNS
-        ):
-            lines.append(f"{_job_name(run)} {wording.ending_of(run)}: {keep(run.reports[-1].item)}")
-    return lines[-_MOST_JOBS:]
+    lines, in_view = [], in_view | set(history.steps[-1].inputs)
+    for run in (run for run in history.runs if run.reports and run.reports[-1].item not in in_view):
+        is_recent = history.turns_since(run.ended) <= _REPORT_TURNS
+        if run.state is State.RUNNING or (run.start.action.act is Act.DELEGATE and is_recent):
+            failed = ", which failed" if run.state is State.FAILED else ""
+            lines.append(f"{_job_name(run)}{failed}: {originals.pointer(run.reports[-1].item)}")
+    if len(lines) > _MOST_JOBS:
+        lines[:-_MOST_JOBS] = [f"{len(lines) - _MOST_JOBS} earlier, in the list of steps"]
+    return lines
 
 
 def _job_name(run: Run) -> str:

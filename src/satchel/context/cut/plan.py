@@ -70,6 +70,7 @@ def _cut(brief: Brief, scale: float, squeeze: float = 1.0) -> tuple[Edits, Origi
     allowance = int(brief.working_set_tokens * scale)
     working_set.keep_likeliest(selection, allowance, options.look_up_tokens * odds)
     conversation.keep_remarks(selection, replies)
+    working_set.move_copies_after_their_edits(selection)
 
     # The pack is the cheapest part of a view, so it is the last to shrink.
     pack_tokens = min(int(options.pack_tokens * min(1, 3 * scale)), history_share // 2)

@@ -2,12 +2,13 @@
 
 from satchel.context.cut import wording
 from satchel.context.facts.history import History
-from satchel.context.facts.runs import Run
+from satchel.context.facts.runs import Run, State
 from satchel.context.facts.turns import Turn
 from satchel.context.items import How, exchanges
 from satchel.text.excerpts import counted, listed
 
-_MOST_FILES = 8
+_MOST_FILES, _MOST_COMMANDS = 8, 3
+_SHORT_NAME = 70  # characters
 _FAILURES_UNDER_WAY, _FAILURES_OF_OLD = 10, 3
 
 
@@ -24,31 +25,27 @@ def note_for(
     ]
     changes = [c for call in calls if call.changes_files for c in call.action.changes]
     edited = [c.path for c in changes if c.how not in (How.DELETE, How.WRITE_UNSEEN)]
-    if edited and not under_way:
-        names = dict.fromkeys("/".join(path.split("/")[-2:]) for path in edited)
-        sentences.append(f"It edited {listed(list(names), _MOST_FILES)}.")
+    read = [path for call in calls if call.shows_file for path in call.action.paths]
+    if (edited or read) and not under_way:
+        names = list(dict.fromkeys("/".join(path.split("/")[-2:]) for path in edited or read))
+        sentences.append(f"Files {'edited' if edited else 'read'}: {listed(names, _MOST_FILES)}.")
     if commits := [call.outcome.commit for call in calls if call.outcome.commit]:
-        sentences.append(f"It committed {listed(commits[::-1], _MOST_FILES)}.")
+        sentences.append(f"Commits made: {listed(commits, _MOST_FILES)}.")
+    runs = [run for run in history.runs if first <= run.start.step <= last]
+    clean = [run for run in runs if run.state is State.CLEAN and run.start.action.program]
+    if clean and not under_way:
+        names = list(dict.fromkeys(wording.name_of(run, _SHORT_NAME) for run in reversed(clean)))
+        sentences.append(f"Last to run with no error: {', '.join(names[:_MOST_COMMANDS])}.")
     if turn.closing and not has_closing:
         sentences.append("Your closing reply is left out.")
-    runs = [run for run in history.runs if first <= run.start.step <= last]
     most = _FAILURES_UNDER_WAY if under_way else _FAILURES_OF_OLD
-    failures = [_failure(run) for run in _dead_ends(runs, history)[-most:]]
+    failures = [_failure(run) for run in list(filter(_is_dead_end, runs))[-most:]]
     failures += [f"(summary) {attempt}: {error}" for attempt, error in summarised]
     return "\n".join([f"[Satchel: {' '.join(sentences)}", *failures]) + "]"
 
 
-def _dead_ends(runs: list[Run], history: History) -> list[Run]:
-    """The failures that nothing has made good: neither the same command nor a like check."""
-    passed = {_tool(run): run.ended for run in history.runs if run.passed}
-    failures = (run for run in runs if run.failed_plainly and not run.latest.outcome.by_output)
-    return [run for run in failures if run.is_unresolved and passed.get(_tool(run), 0) < run.ended]
-
-
-def _tool(run: Run) -> str:
-    """The last program of a command and its first word, as in `go test`."""
-    program, *args = run.start.action.program.rpartition(" && ")[2].split(" ")
-    return " ".join([program, *filter(str.isalpha, args[:1])])
+def _is_dead_end(run: Run) -> bool:
+    return run.failed_plainly and run.is_unresolved and not run.latest.outcome.by_output
 
 
 def _failure(run: Run) -> str:

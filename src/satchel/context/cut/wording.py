@@ -20,15 +20,22 @@ def base_folder(paths: list[str]) -> str:
     return best if savings[best] > 1 else ""
 
 
-def relative(path: str, base: str) -> str:
-    return path.removeprefix(f"{base}/") if base else path
+def paths_in(base: str, paths: list[str]) -> str:
+    """The paths, with the base folder named once for those that are under it."""
+    under = [
+        path.removeprefix(f"{base}/") for path in paths if base and path.startswith(f"{base}/")
+    ]
+    if len(under) < 2:
+        return ", ".join(paths)
+    others = [path for path in paths if not path.startswith(f"{base}/")]
+    return f"in {base}: {', '.join(under)}" + (f"; also {', '.join(others)}" if others else "")
 
 
-def name_of(run: Run) -> str:
+def name_of(run: Run, most: int = _LABEL_CHARS) -> str:
     if run.start.action.act is Act.DELEGATE:
         subject = run.label.partition(" ")[2]
         return f'subagent {run.job} ("{clip(subject, _LABEL_CHARS // 2)}")'
-    return f"`{clip(run.label.removeprefix('$ '), _LABEL_CHARS)}`"
+    return f"`{clip(run.label.removeprefix('$ '), most)}`"
 
 
 def ending_of(run: Run) -> str:

@@ -109,6 +109,14 @@ def keep_likeliest(selection: Selection, allowance: int, look_up_tokens: float) 
             _keep_passage(selection, file, thing, room)
 
 
+def move_copies_after_their_edits(selection: Selection) -> None:
+    """A copy that stood before an edit in view would show that edit before it was made."""
+    for file, copy in selection.copies.items():
+        later = selection.brief.history.files.changes_after(copy.carrier, file)
+        kept = [e for e in later if e.step in selection.kept and _can_carry(selection, file, e)]
+        copy.carrier = kept[-1] if kept else copy.carrier
+
+
 def _passages(selection: Selection, least: float) -> Iterator[_Candidate]:
     brief = selection.brief
     for file in brief.history.files.all:
@@ -145,20 +153,24 @@ def _results(selection: Selection) -> Iterator[_Candidate]:
         labels.add(action.label)
         told_elsewhere = exchange.outcome.parts or action.act in (Act.TODO, Act.TASK)
         outdated = exchange.shows_file and brief.history.files.changes_after(exchange)
-        if repeated or told_elsewhere or outdated or action.changes or exchange.outcome.running:
+        unfinished = exchange.outcome.running or exchange.outcome.failed
+        if repeated or told_elsewhere or outdated or unfinished or action.changes:
             continue
         worth = _SEARCH_HITS if action.act is Act.SEARCH else _OTHER_RESULT
         worth *= _freshness(_age(selection, exchange.step)) * _focus(selection, result.text)
         tokens = result.tokens + exchange.call.tokens  # its call has to be kept with it
-        worth *= math.sqrt(_SMALL_RESULT / tokens) * result.tokens / tokens
+        worth *= min(1, math.sqrt(_SMALL_RESULT / tokens)) * result.tokens / tokens
         yield _Candidate(worth * brief.profile.favour(exchange), exchange)
 
 
 def _reports(selection: Selection) -> Iterator[_Candidate]:
+    """What subagents and jobs have reported, and other long notices."""
     for step in selection.steps:
-        for report in (r for r in step.reports if r.item.kind is Kind.NOTICE):
-            worth = _OTHER_RESULT * _freshness(_age(selection, step.number))
-            yield _Candidate(worth * _focus(selection, report.item.text), report.item)
+        reports = {report.item for report in step.reports}
+        for item in (item for item in step.inputs if item.kind is Kind.NOTICE):
+            if item in reports or item.tokens > _SMALL_RESULT:
+                worth = _OTHER_RESULT * _freshness(_age(selection, step.number))
+                yield _Candidate(worth * _focus(selection, item.text), item)
 
 
 def _age(selection: Selection, step: int) -> int:
@@ -232,17 +244,19 @@ def _keep_passage(selection: Selection, file: File, passage: Passage, room: floa
 
 
 def _carrier(selection: Selection, file: File) -> Exchange | None:
-    """The call on this file whose result will show it: a cheap one, a read, the latest."""
+    """The call on this file whose result will show it: a cheap one, and of those the latest."""
 
-    def can_carry(exchange: Exchange) -> bool:
-        edits = exchange.action.act is Act.EDIT and exchange is not file.written_by
-        suits = exchange.outcome.parts or (edits and exchange.result.tokens <= 10 * MARKER_TOKENS)
-        taken = exchange in selection.forms and exchange.outcome.parts
-        return bool(suits and not taken) and not entry.is_exempt(exchange, selection.brief.options)
-
-    def fitness(exchange: Exchange) -> tuple[int, bool, int]:
+    def fitness(exchange: Exchange) -> tuple[int, int]:
         cost = selection.step_cost(exchange.step)
-        cost += 0 if exchange.shows_file else MARKER_TOKENS * 2
-        return -(cost // MARKER_TOKENS), exchange.shows_file, exchange.step
+        return -(cost // (2 * MARKER_TOKENS)), exchange.step
 
-    return max(filter(can_carry, file.touches), key=fitness, default=None)
+    return max(
+        (e for e in file.touches if _can_carry(selection, file, e)), key=fitness, default=None
+    )
+
+
+def _can_carry(selection: Selection, file: File, exchange: Exchange) -> bool:
+    edits = exchange.action.act is Act.EDIT and exchange is not file.written_by
+    suits = exchange.outcome.parts or (edits and exchange.result.tokens <= 10 * MARKER_TOKENS)
+    taken = exchange in selection.forms and exchange.outcome.parts
+    return bool(suits and not taken) and not entry.is_exempt(exchange, selection.brief.options)

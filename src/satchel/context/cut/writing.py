@@ -171,8 +171,7 @@ class Writer:
         """It follows the newest results, unless the API is in the middle of a call of its own."""
         place = next(s for s in reversed(self.steps) if not any(item.fixed for item in s.reply))
         if len(self.steps) > 1:
-            index = self.originals.index_path(self.brief.archived)
-            self.edits.notes[place.key] = pack(self.brief, index, allowance, self.originals.pointer)
+            self.edits.notes[place.key] = pack(self.selection, self.originals, allowance)
 
     def _replace(self, item: Item, text: str | None) -> None:
         if text is not None:

@@ -61,7 +61,7 @@ class Files:
 
     @property
     def only_named(self) -> list[str]:
-        """The other paths that several successful calls have named, the latest first."""
+        """The other files that several successful calls have named, the latest first."""
         calls = (call for call in reversed(self._order) if not call.outcome.failed)
         named = Counter(
             self._aliases.resolve(path)
@@ -69,7 +69,8 @@ class Files:
             for path in dict.fromkeys(call.action.searched)
         )
         touched = {file.path for file in self.all}
-        return [path for path, times in named.items() if times > 1 and path not in touched]
+        others = (path for path, times in named.items() if times > 1 and path not in touched)
+        return [path for path in others if "/" in path and _has_suffix(path)]
 
     def of(self, exchange: Exchange) -> list[File]:
         return list(dict.fromkeys(map(self._file, exchange.action.paths)))
@@ -108,7 +109,8 @@ class Files:
                 self._change(change, exchange)
         if exchange.changes_files or exchange.shows_file:
             for file in self.of(exchange):
-                file.touches.append(exchange)
+                if f"{file.name}: No such file" not in exchange.result.text:
+                    file.touches.append(exchange)
         for part in outcome.parts:
             file = self._file(part.path)
             if not file.content.read(part, exchange):
@@ -178,6 +180,10 @@ class _Aliases:
     def _longer(self, path: str) -> list[str]:
         others = self._by_name[file_name(path)]
         return [other for other in others if is_absolute(other) and _ends_as(other, path)]
+
+
+def _has_suffix(path: str) -> bool:
+    return file_name(path).partition(".")[2].replace(".", "").isalnum()
 
 
 def _ends_as(full: str, path: str) -> bool:

@@ -24,7 +24,9 @@ class Run:
     exit_code: int | None = None
     ended: int = 0  # the step
     reports: list[JobReport] = field(default_factory=list)
+    edits_before: int = 0  # how many calls had changed files when it began
     again: "Run | None" = None  # the latest later run of the same command
+    overtaken: bool = False  # files were changed after it, and then a like check passed
 
     @property
     def label(self) -> str:
@@ -49,23 +51,26 @@ class Run:
 
     @property
     def is_unresolved(self) -> bool:
-        """Whether it failed, and no later run of the same command has ended."""
+        """Whether it failed, and neither a rerun nor a like check has made that old news."""
         rerun = self.again and self.again.state in (State.CLEAN, State.FAILED)
-        return self.state is State.FAILED and not rerun
+        return self.state is State.FAILED and not (rerun or self.overtaken)
 
 
 def runs_in(steps: list[Step]) -> list[Run]:
     """In the order in which they began."""
     runs: list[Run] = []
     jobs: dict[str, Run] = {}
+    edits = 0
     for step in steps:
         for exchange in step.exchanges:
             action, outcome = exchange.action, exchange.outcome
+            if exchange.changes_files:
+                edits += 1
             run = jobs.get(action.job) if action.act in (Act.POLL, Act.STOP) else None
             if run and run.state is State.RUNNING:
                 _take_poll(run, exchange)
             elif outcome.ran and not run and (action.program or _starts_job(exchange)):
-                runs.append(run := Run(exchange, exchange))
+                runs.append(run := Run(exchange, exchange, edits_before=edits))
                 if not outcome.running:
                     _end(run, outcome, step.number)
             if run and outcome.running:
@@ -110,8 +115,19 @@ def _take_report(run: Run, report: JobReport, step: int) -> None:
 
 def _link_repeats(runs: list[Run]) -> None:
     latest: dict[tuple[str, str], Run] = {}
+    passed: dict[str, Run] = {}
     for run in reversed(runs):
         if program := run.start.action.program:
             key = program, run.start.action.folder
             run.again = latest.get(key)
             latest.setdefault(key, run)
+            check = passed.get(_tool(program))
+            run.overtaken = bool(check and check.edits_before > run.edits_before)
+            if run.passed:
+                passed.setdefault(_tool(program), run)
+
+
+def _tool(program: str) -> str:
+    """The last program of a command and its first word, as in `go test`."""
+    name, *args = program.rpartition(" && ")[2].split(" ")
+    return " ".join([name, *filter(str.isalpha, args[:1])])
