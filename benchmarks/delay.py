@@ -30,7 +30,7 @@ from satchel.store.archive import FileArchive
 from satchel.store.database import Database
 from satchel.text import jsonio
 from satchel.wire import WIRES
-from satchel.wire.base import Progress
+from satchel.wire.base import ReplyState
 
 RUNS = ("cc-entireio-cli-2", "codex-agentv-3")
 HEADERS = {
@@ -137,7 +137,7 @@ def send(engine, raw, label=""):
         Request(WIRES["messages"], jsonio.loads(raw), time.time(), label, frozen=True)
     )
     jsonio.dumps(prepared.body)
-    engine.record(prepared, Progress(Usage(prepared.size)))
+    engine.record(prepared, ReplyState(Usage(prepared.size)))
     return prepared
 
 

@@ -10,7 +10,7 @@ from satchel.clients.profile import client_of
 from satchel.engine import Request
 from satchel.engine.home import open_engine
 from satchel.wire import WIRES
-from satchel.wire.base import Progress
+from satchel.wire.base import ReplyState
 
 WIRE = WIRES["messages"]
 
@@ -25,7 +25,7 @@ class Manager:
         label = client.conversation_label(headers)
         request = Request(WIRE, body, self.clock(), label, frozen=True, client=client)
         prepared = self.engine.prepare(request)
-        reply, progress = self.send(prepared.body), Progress()
+        reply, progress = self.send(prepared.body), ReplyState()
         WIRE.note(progress, reply)
         self.engine.record(prepared, progress)
         return reply

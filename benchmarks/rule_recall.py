@@ -15,7 +15,7 @@ import re
 from pathlib import Path
 from statistics import mean
 
-from satchel.text.excerpts import sentences
+from satchel.text.clip import sentences
 from satchel.text.rules import rules_in
 
 CUE = re.compile(r"\b(always|never|from now on|going forward|don't|do not|must|make sure)\b", re.I)

@@ -9,7 +9,7 @@ from typing import Any
 
 from satchel.settings import NamedModel, Settings
 
-HOUR = 3_600
+HOUR, DAY = 3_600, 86_400  # seconds
 _PRICE_SECONDS = HOUR // 2  # prices change on the hour or the half hour
 _LATEST = 2**33  # a transcript may claim any date
 # Claude models up to these versions do not bind thinking to what precedes it. Later and unknown

@@ -9,8 +9,8 @@ from support.provider import Provider, strings
 from support.serving import KEY
 
 from satchel import paths, settings
-from satchel.agent.sandbox import obstacle
 from satchel.agent.session import Options, open_session
+from satchel.sandbox import obstacle
 
 MODELS = {"anthropic": "claude-opus-5-6", "responses": "gpt-5.5", "chat": "deepseek-v4-pro"}
 

@@ -3,8 +3,8 @@ import pytest
 from satchel import settings
 from satchel.agent.edit import edit
 from satchel.agent.permissions import Verdict, judge
-from satchel.agent.sandbox import Bounds, Sandbox
 from satchel.errors import SatchelError
+from satchel.sandbox import Bounds, Sandbox
 from satchel.settings import SandboxRules
 
 RULES = SandboxRules(

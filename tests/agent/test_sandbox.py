@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from satchel.agent.sandbox import Bounds, Run, Sandbox, _systems
 from satchel.errors import SatchelError
+from satchel.sandbox import Bounds, Run, Sandbox, _systems
 from satchel.settings import SandboxRules
 
 pytestmark = pytest.mark.usefixtures("confinable")

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from satchel.engine.tally import Tally
+from satchel.engine.receipts import Totals
 from satchel.launch.run import savings
 
 
@@ -91,10 +91,10 @@ def test_a_bad_start_is_one_line(satchel, args, cause):
 
 
 def test_a_loss_reads_as_a_loss_and_an_unpriced_model_in_tokens():
-    assert savings(Tally(dollars=3, unmanaged_dollars=4), False).startswith(
+    assert savings(Totals(dollars=3, unmanaged_dollars=4), False).startswith(
         "saved about $1.00 net (25%)"
     )
-    assert savings(Tally(dollars=5, unmanaged_dollars=4), True).startswith(
+    assert savings(Totals(dollars=5, unmanaged_dollars=4), True).startswith(
         "would have cost an extra"
     )
-    assert "$" not in savings(Tally(unpriced=1, tokens=5, unmanaged_tokens=9), False)
+    assert "$" not in savings(Totals(unpriced=1, tokens=5, unmanaged_tokens=9), False)

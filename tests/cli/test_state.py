@@ -5,7 +5,7 @@ import time
 import pytest
 from support.chat import Chat, archived, broken_pointers, settings_of, source
 
-from satchel.engine.home import keep_house
+from satchel.engine.home import run_retention
 from satchel.store.gc import DAY
 
 SMALL = settings_of(window=20_000, recent_tokens=2_000, working_set_tokens=1)
@@ -82,9 +82,9 @@ def test_gc_runs_by_itself_once_a_day(home):
     chat = conversation("one")
     old, *others = home.glob("archive/*/*")
     age([old], 100)
-    keep_house(chat.engine)
+    run_retention(chat.engine)
     age(others, 100)
-    keep_house(chat.engine)
+    run_retention(chat.engine)
     assert sorted(home.glob("archive/*/*")) == sorted(others)
 
 

@@ -59,7 +59,7 @@ def test_auto_picks_docs_when_prose_is_being_edited():
     chat = Chat().user("Write.")
     chat.step(("Edit", {"file_path": "/GUIDE.MD", "old_string": "a", "new_string": "b"}, "ok"))
     log = chat.prepare().situation.log
-    log.explain()
+    log.classify()
     assert profiles.for_cut("auto", log.steps) is profiles.named("docs")
 
 

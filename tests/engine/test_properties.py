@@ -62,7 +62,7 @@ class Walk:
             self.disturb(move, size, name)
             self.request(read)
             self.add_input(move, name)
-        assert chat.engine.tally.failures == 0
+        assert chat.engine.totals.failures == 0
 
     def add_input(self, move, name):
         if move == "interject":

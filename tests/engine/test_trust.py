@@ -289,4 +289,4 @@ def test_a_single_turn_of_500_steps_is_cut_for_profit_and_keeps_its_reasons():
         chat.read(f"m{n}", 24, said="Next file.")
     assert reason in chat.seen.text
     assert set(chat.cuts) == {"it pays"}
-    assert chat.engine.tally.dollars < 0.6 * chat.engine.tally.unmanaged_dollars
+    assert chat.engine.totals.dollars < 0.6 * chat.engine.totals.unmanaged_dollars

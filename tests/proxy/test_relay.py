@@ -216,7 +216,7 @@ def test_void_thinking_gets_one_retry_without_it_and_the_lesson_is_kept():
         in_thread(provider.url, settings) as proxy,
     ):
         Caller(proxy.url, model="house-model").work(25)
-        assert proxy.engine.tally.cuts > 2
+        assert proxy.engine.totals.cuts > 2
         assert len(provider.refused) == 1
         assert any("without that thinking" in notice for notice in proxy.notices)
 
@@ -239,7 +239,7 @@ def test_a_lone_surrogate_is_managed_and_sent_on(proxy, provider, wire):
     caller.work(20)
     assert "half an emoji \ud83d" in provider.seen[-1].text
     assert "cut \\ud83d\n" + source("broken") in archived()
-    assert proxy.engine.tally.failures == 0
+    assert proxy.engine.totals.failures == 0
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ from support import api_replies, api_rules
 from support.chat import WIRE_NAMES, archived, broken_pointers, numbered, settings_of, source
 from support.serving import Caller, Process, in_thread
 
-from satchel.engine.engine import FAILURES
 from satchel.store import database
 
 SMALL = ("--set", "context_window=20000", "--set", "max_output_tokens=500")
@@ -97,7 +96,7 @@ def test_a_bug_is_logged_and_counted(proxy, home, monkeypatch, caplog):
     monkeypatch.setattr("satchel.engine.engine.logger.propagate", True)
     with engine_has_a_bug(proxy, home, monkeypatch):
         Caller(proxy.url).work(3)
-    assert (proxy.engine.tally.failures, proxy.engine.store.fact(FAILURES)) == (3, "3")
+    assert (proxy.engine.totals.failures, proxy.engine.store.fact("engine:failures")) == (3, "3")
     assert "ZeroDivisionError" in caplog.text
 
 

@@ -120,5 +120,5 @@ def test_the_prompt_s_own_example_has_the_form_that_is_read():
 
 def test_no_call_is_made_unless_it_was_asked_for(proxy, provider):
     Caller(proxy.url).work(12)
-    assert proxy.engine.tally.cuts
+    assert proxy.engine.totals.cuts
     assert len(provider.seen) == 12

@@ -5,7 +5,7 @@ from cli.test_replay import transcript
 from report.receipts import receipt, store
 from support.chat import POINTER, Chat, settings_of, source
 
-from satchel.agent import sandbox
+from satchel import sandbox
 from satchel.settings import Settings
 from satchel.store.trace import Arrival
 

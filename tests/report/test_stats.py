@@ -19,7 +19,7 @@ def test_with_no_store_no_report_makes_one(satchel, home):
 def test_the_totals_are_the_provider_s_tokens_and_the_engine_s_own_tally(satchel):
     chat = Chat(settings=settings_of(window=20_000)).user("Work.").work_until_cuts(2)
     chat.answer().user("More.").work(2)
-    total, tally = satchel("stats", "--json").json["total"], chat.engine.tally
+    total, tally = satchel("stats", "--json").json["total"], chat.engine.totals
     seen = chat.provider.seen
     assert total["with"] == {
         "tokens": sum(request.tokens for request in seen),

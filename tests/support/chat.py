@@ -14,7 +14,7 @@ from satchel.settings import Settings
 from satchel.store.archive import FileArchive
 from satchel.store.database import Database
 from satchel.wire import WIRES
-from satchel.wire.base import Progress
+from satchel.wire.base import ReplyState
 from support.api_replies import Call, Reply
 from support.provider import Model, Seen
 
@@ -183,7 +183,7 @@ class Chat(History):
             prepared = again
             status, answer, _ = self.provider.answer(Seen(self.wire, prepared.body))
         assert status == 200, answer
-        progress = Progress()
+        progress = ReplyState()
         WIRES[self.wire].note(progress, answer)
         self.engine.record(prepared, progress)
         self.cut = prepared.decision.checkpoint.cut if prepared.decision else ""
@@ -214,7 +214,7 @@ class Chat(History):
 
     def cut_now(self):
         """Sends the history with a cut, and gives the view as text."""
-        self.engine.store.set_fact(f"cut:{self.label}", '""')
+        self.engine.store.request_cut(self.label, "")
         self.send()
         assert self.cut
         return self.seen.text

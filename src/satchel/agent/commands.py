@@ -12,7 +12,7 @@ from satchel.errors import SatchelError
 from satchel.memory import Pins
 from satchel.store.database import Database
 from satchel.store.wishes import ask_for_cut
-from satchel.text.excerpts import one_line
+from satchel.text.clip import one_line
 
 # A message may start with a path, such as /etc/hosts.
 COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL)

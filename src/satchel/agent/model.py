@@ -16,11 +16,11 @@ from satchel.engine import Engine, Prepared, Request
 from satchel.engine.log import mask
 from satchel.models import Usage
 from satchel.settings import Settings
-from satchel.text.excerpts import one_line
+from satchel.text.clip import one_line
 from satchel.text.jsonio import Json, dumps
 from satchel.text.tokens import count
-from satchel.wire.base import Progress
-from satchel.wire.events import UNKNOWN_SHAPE
+from satchel.wire.base import ReplyState
+from satchel.wire.sse import UNKNOWN_SHAPE
 
 _USUAL_OUTPUT = 16_000
 _MESSAGE = re.compile(r'"message":"((?:\\.|[^"\\])+)"')
@@ -28,7 +28,7 @@ _MESSAGE = re.compile(r'"message":"((?:\\.|[^"\\])+)"')
 
 @dataclass
 class _Attempt:
-    progress: Progress = field(default_factory=Progress)
+    progress: ReplyState = field(default_factory=ReplyState)
     events: list[Json] = field(default_factory=list)
 
 
@@ -56,8 +56,8 @@ class Model:
             self.api.wire, body, time.time(), label, keys(), False, provider.name, runs_errands=True
         )
         prepared = await asyncio.to_thread(engine.prepare, request)
-        while prepared.errand:
-            errand = await self._send(prepared.errand, None, budget, lambda text: None)
+        while prepared.summary_call:
+            errand = await self._send(prepared.summary_call, None, budget, lambda text: None)
             prepared = await asyncio.to_thread(engine.resume, prepared, errand.progress)
         attempt = await self._send(prepared.body, prepared, budget, show)
         if error := attempt.progress.error:

@@ -20,7 +20,7 @@ from satchel.engine.log import mask
 from satchel.errors import SatchelError
 from satchel.memory.disk import FORMAT, digest, read_state, write_state
 from satchel.store.interface import StoreError
-from satchel.text.excerpts import encodable
+from satchel.text.clip import encodable
 from satchel.text.jsonio import Json
 
 _ABOUT, _AUDIT = "about.json", "audit.jsonl"

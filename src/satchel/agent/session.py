@@ -17,16 +17,16 @@ from satchel.agent.loop import Agent, User
 from satchel.agent.model import Model
 from satchel.agent.provider import Provider
 from satchel.agent.records import About, Records
-from satchel.agent.sandbox import Bounds, Sandbox, obstacle
 from satchel.agent.shell import Shell
 from satchel.agent.tool import Result, Tool
 from satchel.catalog.skills import Library
 from satchel.context.items import Kind
 from satchel.engine import Engine
-from satchel.engine.home import keep_house, open_engine
+from satchel.engine.home import open_engine, run_retention
 from satchel.errors import SatchelError
 from satchel.mcp import servers, toolbox
 from satchel.memory.disk import locked
+from satchel.sandbox import Bounds, Sandbox, obstacle
 from satchel.settings import Settings
 from satchel.store.database import Database
 from satchel.text.rules import rules_in
@@ -178,7 +178,7 @@ def _check_price(model: str, options: Options, user: User) -> None:
 
 
 def _close(engine: Engine) -> None:
-    keep_house(engine)
+    run_retention(engine)
     if isinstance(engine.store, Database):
         engine.store.close()
 

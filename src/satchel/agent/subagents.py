@@ -13,7 +13,7 @@ from satchel.engine.log import call_text
 from satchel.errors import SatchelError
 from satchel.mcp.toolbox import TEXT, schema_of
 from satchel.settings import AgentLimits
-from satchel.text.excerpts import clip, line_count, one_line
+from satchel.text.clip import clip, line_count, one_line
 
 REPORT_CHARS = 4_000
 REPORT_WORDS = REPORT_CHARS // 10

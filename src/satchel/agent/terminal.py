@@ -16,7 +16,7 @@ from satchel.agent.session import Options, Session, open_session
 from satchel.agent.tool import Call
 from satchel.engine.log import mask
 from satchel.errors import SatchelError
-from satchel.text.excerpts import one_line, printable
+from satchel.text.clip import one_line, printable
 
 
 class Terminal:

@@ -11,7 +11,7 @@ from typing import Any
 
 from satchel import paths
 from satchel.errors import SatchelError
-from satchel.text.excerpts import encodable, one_line
+from satchel.text.clip import encodable, one_line
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 VARIABLE = "SATCHEL_SEMANTIC_MODEL"

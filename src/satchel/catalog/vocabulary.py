@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from satchel.catalog import lexicon
 from satchel.catalog.words import stem
-from satchel.recent import Recent
+from satchel.lru_cache import LruCache
 
 # What a match counts for, where the word itself counts for 1.
 _MISSPELT = 0.6
@@ -23,7 +23,7 @@ class Vocabulary:
         self._terms = set(terms)
         self._forwards = sorted(self._terms)
         self._backwards = sorted(term[::-1] for term in self._terms)
-        self._known: Recent[dict[str, float]] = Recent(5000)
+        self._known: LruCache[dict[str, float]] = LruCache(5000)
 
     def readings(self, word: str) -> dict[str, float]:
         """The terms that the word may mean, each with a weight."""

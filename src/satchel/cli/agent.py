@@ -8,7 +8,7 @@ import typer
 
 from satchel.cli.common import AsJson, Mode, Project, Set, load_settings, root_of, say
 from satchel.errors import SatchelError
-from satchel.text.excerpts import printable
+from satchel.text.clip import printable
 
 app = typer.Typer()
 
@@ -105,8 +105,8 @@ def evaluate(
     import json
 
     from satchel import paths
-    from satchel.agent.sandbox import obstacle
     from satchel.evaluation import study, summary, task, worker
+    from satchel.sandbox import obstacle
 
     loaded = load_settings(None, None, [*(set_ or []), f"max_dollars={max_dollars}"])
     tasks = task.load(names or [])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satchel.errors import SatchelError
-from satchel.text.excerpts import printable
+from satchel.text.clip import printable
 
 if TYPE_CHECKING:
     from satchel.settings import Loaded

@@ -12,7 +12,7 @@ import typer
 
 from satchel.cli.common import AsJson, Project, root_of, say
 from satchel.errors import SatchelError
-from satchel.text.excerpts import one_line, printable
+from satchel.text.clip import one_line, printable
 
 if TYPE_CHECKING:
     from satchel.memory import Change, Memory

@@ -13,7 +13,7 @@ import typer
 from satchel.cli import replay
 from satchel.cli.common import AsJson, Set, root_of, say
 from satchel.errors import SatchelError
-from satchel.text.excerpts import encodable
+from satchel.text.clip import encodable
 
 if TYPE_CHECKING:
     from satchel.report.records import Selection

@@ -10,7 +10,7 @@ import typer
 
 from satchel.cli.common import AsJson, Mode, Project, Set, load_settings, root_of, say
 from satchel.errors import SatchelError
-from satchel.text.excerpts import printable
+from satchel.text.clip import printable
 
 
 def recall(

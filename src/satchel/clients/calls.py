@@ -10,7 +10,7 @@ from satchel.clients import patches, scripts, shell
 from satchel.clients.profile import ClientProfile
 from satchel.clients.shell import LABEL_CHARS
 from satchel.context.items import Act, Action, Change, How, Range, Risk, ToDo
-from satchel.text.excerpts import one_line
+from satchel.text.clip import one_line
 from satchel.text.file_paths import joined
 
 # The operations of the Responses API's own `apply_patch` tool.

@@ -8,7 +8,7 @@ from satchel.clients import file_parts, messages
 from satchel.clients.profile import ClientProfile
 from satchel.context.items import Act, Action, FilePart, Item, Outcome, Risk
 from satchel.distill import failure_line, verdict_line
-from satchel.text.excerpts import one_line
+from satchel.text.clip import one_line
 
 _ENVELOPE_CHARS = 1_000  # the client's own words stand within so many of either end
 _LINE_CHARS = 200

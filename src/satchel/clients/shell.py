@@ -7,7 +7,7 @@ from itertools import pairwise
 from satchel.clients import programs
 from satchel.clients.shell_words import Pipeline, Stage, pipelines
 from satchel.context.items import Act, Action, Change, How, Range, Risk
-from satchel.text.excerpts import one_line
+from satchel.text.clip import one_line
 from satchel.text.file_paths import joined
 
 LABEL_CHARS = 200

@@ -11,7 +11,7 @@ from satchel.context.items import Act, Exchange, Step, exchanges
 from satchel.context.originals import Originals
 from satchel.distill import distill
 from satchel.settings import Context
-from satchel.text.excerpts import line_count
+from satchel.text.clip import line_count
 from satchel.text.tokens import count
 
 # A look-up costs a whole request, so a smaller saving than this is not worth the risk of one.

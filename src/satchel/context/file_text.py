@@ -3,7 +3,7 @@
 from satchel.context.facts.files import Doubt, File, Files
 from satchel.context.facts.passages import Passage
 from satchel.context.items import Risk
-from satchel.text.excerpts import clip, counted
+from satchel.text.clip import clip, counted
 
 _GAP = "…"
 _COMMAND_CHARS = 80

@@ -4,7 +4,7 @@ from satchel import syntax
 from satchel.context.items import Act, Exchange, Item, JobReport
 from satchel.context.originals import Originals
 from satchel.distill import distill
-from satchel.text.excerpts import clip, counted
+from satchel.text.clip import clip, counted
 
 GUIDE = """\
 Satchel manages this conversation's context. Where it shortens or clears a tool result, a note \

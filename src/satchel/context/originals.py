@@ -8,7 +8,7 @@ import os
 from itertools import chain
 
 from satchel.context.items import Item, Kind, Step
-from satchel.text.excerpts import line_count, one_line
+from satchel.text.clip import line_count, one_line
 
 _INLINE_CHARS = 200
 _INDEX = "index:"

@@ -61,7 +61,7 @@ def stage_after(step: Step) -> Stage:
 
 
 @dataclass(frozen=True)
-class Meter:
+class CostAccount:
     """A conversation's running account, as of its last request."""
 
     size: int = 0  # of the view
@@ -75,10 +75,10 @@ class Meter:
 
 
 @dataclass(frozen=True)
-class Moment:
+class CutTiming:
     """The request at hand, before any cut."""
 
-    meter: Meter
+    meter: CostAccount
     model: Model
     budget: Budget
     size: int
@@ -114,7 +114,7 @@ class Moment:
         after = self.advance(kept, kept, cut=True)
         return Reason.PAYS if after.spent + fee <= _BILL_GUARD * after.unmanaged_spent else None
 
-    def advance(self, size: int, kept: int, cut: bool) -> Meter:
+    def advance(self, size: int, kept: int, cut: bool) -> CostAccount:
         """The account once a view of this size has gone out."""
         meter = self.meter
         grown = self.log_size - meter.log_size

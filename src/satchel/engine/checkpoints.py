@@ -13,9 +13,9 @@ from typing import NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from satchel.context.edits import Edits
-from satchel.context.timing import Meter
+from satchel.context.timing import CostAccount
 from satchel.engine.log import Log, digest
-from satchel.recent import Recent
+from satchel.lru_cache import LruCache
 from satchel.store.interface import Store, StoreError
 
 _NEAREST = 24
@@ -32,7 +32,7 @@ class Checkpoint:
     summary: str = ""  # the client's last summary, for which words have been restored
     ratio: float | None = None  # the provider's tokens for each of ours
     ceiling: int | None = None  # a size that this conversation was refused at
-    meter: Meter = field(default_factory=Meter)
+    meter: CostAccount = field(default_factory=CostAccount)
     cut: str = ""
     cold: bool = False
     page: str = ""  # where its view is described
@@ -80,8 +80,8 @@ class Checkpoints:
 
     def __init__(self, store: Store, namespace: str = "") -> None:
         self._store, self._namespace = store, namespace
-        self._recent: Recent[_Held] = Recent(400)
-        self._layers: Recent[Layer] = Recent(2_000_000)  # characters
+        self._recent: LruCache[_Held] = LruCache(400)
+        self._layers: LruCache[Layer] = LruCache(2_000_000)  # characters
 
     def find(self, log: Log, label: str, use_store: bool = True) -> Past:
         for batch in (slice(None, -_NEAREST - 1, -1), slice(-_NEAREST - 1, None, -1)):

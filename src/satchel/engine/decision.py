@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 
-from satchel.context import entry, markers, standing
+from satchel.context import entry, markers, preamble
 from satchel.context.budget import Budget, budget
 from satchel.context.cut import lossless
 from satchel.context.cut import plan as cut
-from satchel.context.cut.brief import Brief
+from satchel.context.cut.inputs import CutInputs
 from satchel.context.edits import Edits
 from satchel.context.facts.history import History
 from satchel.context.originals import Originals
-from satchel.context.timing import Meter, Moment, Reason, stage_after
+from satchel.context.timing import CostAccount, CutTiming, Reason, stage_after
 from satchel.engine import summaries, words
 from satchel.engine.checkpoints import Layer, layer, merged
 from satchel.engine.situation import Decision, Situation, checkpoint, void_thinking
@@ -57,15 +57,15 @@ class Decider:
             size, max(kept, cut.expected_size(self.log.steps, self.budget, self.options))
         )
         if asked or size > self.budget.limit or moment.reason(expected):
-            brief = self._brief(edits)
-            planned, originals = (lossless if self.options.is_lossless else cut).plan(brief)
+            inputs = self._brief(edits)
+            planned, originals = (lossless if self.options.is_lossless else cut).plan(inputs)
             expected = kept = self._size(planned)
             if reason := Reason.ASKED if asked else moment.reason(kept, planned=True):
-                errand, additions = summaries.consult(situation, brief, edits, self.ratio)
+                errand, additions = summaries.consult(situation, inputs, edits, self.ratio)
                 if errand:
-                    return Decision(self.base, layers, errand=errand)
+                    return Decision(self.base, layers, summary_call=errand)
                 if additions:
-                    planned, originals = cut.plan(replace(brief, additions=additions))
+                    planned, originals = cut.plan(replace(inputs, additions=additions))
                     expected = kept = self._size(planned)
                 layers, size, self.originals = (layer(planned),), kept, originals
             # The newest step must stay now, however large, but by the next cut it need not.
@@ -120,7 +120,7 @@ class Decider:
         if self.situation.opens:
             edits.guide = self._guide()
             edits.known = news.standing
-            edits.preface = standing.opening(news.standing, self.log.instructions)
+            edits.preface = preamble.opening(news.standing, self.log.instructions)
         return edits
 
     def _guide(self) -> str:
@@ -129,7 +129,7 @@ class Decider:
         if self.situation.recall_tool:
             guides.append(f"To read such a file: {self.situation.search}")
         if self.news.has_memory:
-            guides.append(standing.GUIDE)
+            guides.append(preamble.GUIDE)
         return "\n".join(guides) if self.log.reading.has_tools else ""
 
     def _standing_changes(self, edits: Edits) -> Edits:
@@ -137,7 +137,7 @@ class Decider:
         # The API takes no added text while one of its own tool calls is under way.
         if self.situation.opens or not changed or any(item.fixed for item in last.reply):
             return Edits()
-        note = standing.changes(edits.known, changed, self.log.instructions)
+        note = preamble.changes(edits.known, changed, self.log.instructions)
         notes = "\n".join(filter(None, [edits.notes.get(last.key), note]))
         return Edits(known=changed, notes={last.key: notes} if note else {})
 
@@ -145,12 +145,12 @@ class Decider:
         log, options = self.log, self.options
         if self.situation.past.step == len(log.steps) - 1 and not self.situation.opens:
             return Edits()  # these results have been sent before
-        log.explain(-1 - entry.ASKED_AGAIN_WITHIN)
+        log.classify(-1 - entry.ASKED_AGAIN_WITHIN)
         texts, shrinking = {}, options.shrink_on_entry and not options.is_lossless
         for exchange in log.steps[-1].exchanges:
             text = None
             if exchange.outcome.unchanged:
-                log.explain()
+                log.classify()
                 text = entry.restore(exchange, History(log.steps), edits)
             elif shrinking and not entry.asked_again(exchange, log.steps, edits):
                 text = entry.shrink(exchange, options, self.originals)
@@ -158,9 +158,9 @@ class Decider:
                 texts[exchange.result.key] = text
         return Edits(texts=texts, on_entry=texts, originals=self.originals.sources)
 
-    def _moment(self, edits: Edits, cold: bool) -> Moment:
+    def _moment(self, edits: Edits, cold: bool) -> CutTiming:
         situation, log, earlier = self.situation, self.log, self.situation.past.checkpoint
-        log.explain(-1)
+        log.classify(-1)
         model, last = situation.model, log.steps[-1]
         meter, size, log_size = (
             earlier.meter,
@@ -168,16 +168,16 @@ class Decider:
             log.tokens + situation.request.unseen_head,
         )
         if situation.opens:
-            meter, cold = Meter(), True
+            meter, cold = CostAccount(), True
         elif situation.past.step is None:
             # Joining a conversation under way: its last request is probably in the cache.
             sent = log_size - sum(item.tokens for item in last)
-            meter = Meter(size=sent, log_size=sent, unmanaged_size=sent)
+            meter = CostAccount(size=sent, log_size=sent, unmanaged_size=sent)
             cold = cold or not model.cache_lifetime
         else:
             expired = situation.request.now - earlier.time >= model.cache_lifetime
             cold = cold or expired or (earlier.model, earlier.head) != (model.name, log.head_key)
-        return Moment(
+        return CutTiming(
             meter=meter,
             model=model,
             budget=self.budget,
@@ -193,9 +193,9 @@ class Decider:
             fee=summaries.fee(situation, size),
         )
 
-    def _brief(self, edits: Edits) -> Brief:
+    def _brief(self, edits: Edits) -> CutInputs:
         log = self.log
-        log.explain()
+        log.classify()
         within_reach = {item.key for step in log.steps[-_REMEMBERED_STEPS:] for item in step.inputs}
         known = {key: text for key, text in (edits.known | self.news.standing).items() if text}
         lasting = Edits(
@@ -203,14 +203,14 @@ class Decider:
             restored=edits.restored,
             opening=edits.opening,
             known=known,
-            preface=standing.opening(known, log.instructions),
+            preface=preamble.opening(known, log.instructions),
             on_entry={key: text for key, text in edits.on_entry.items() if key in within_reach},
             bare_through=edits.bare_through,
             originals={
                 n: key for n, key in edits.originals.items() if key.startswith(words.RESTORED)
             },
         )
-        return Brief(
+        return CutInputs(
             history=History(log.steps),
             sent=edits,
             lasting=lasting,

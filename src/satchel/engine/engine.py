@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -15,21 +15,19 @@ from satchel.engine.checkpoints import Checkpoints, Past, merged
 from satchel.engine.decision import Decider, News
 from satchel.engine.log import Log, mask, reply_mark
 from satchel.engine.reader import Reader
+from satchel.engine.receipts import Totals, errand_receipt, receipt
 from satchel.engine.remembering import Remembering
 from satchel.engine.situation import Decision, Request, Situation, unchanged
-from satchel.engine.tally import Tally, errand_receipt, receipt
-from satchel.recent import Recent
+from satchel.lru_cache import LruCache
+from satchel.models import DAY
 from satchel.settings import Settings
-from satchel.store import wishes
-from satchel.store.gc import DAY, ERASED, FREED
-from satchel.store.interface import Archive, Store, StoreError
+from satchel.store.interface import Archive, Receipt, Store, StoreError
 from satchel.store.trace import Page
-from satchel.text.excerpts import encodable
+from satchel.text.clip import encodable
 from satchel.text.jsonio import Json
 from satchel.wire import refusals
-from satchel.wire.base import Progress
+from satchel.wire.base import ReplyState
 
-FAILURES = "engine:failures"
 logger = logging.getLogger("satchel")
 
 
@@ -47,9 +45,9 @@ class Prepared:
         return self.body is not self.request.body
 
     @property
-    def errand(self) -> Json | None:
+    def summary_call(self) -> Json | None:
         """A call to make first, whose reply goes to `Engine.resume`."""
-        return self.decision.errand if self.decision else None
+        return self.decision.summary_call if self.decision else None
 
 
 class Engine:
@@ -62,19 +60,21 @@ class Engine:
         notify: Callable[[str], None] = logger.warning,
         remembering: Remembering | None = None,
         recall_tool: str = "",
+        take_receipt: Callable[[Receipt, Mapping[str, Page]], None] | None = None,
     ) -> None:
+        self._take_receipt = take_receipt or store.add_receipt
         if settings.context.profile != "auto":
             profiles.named(settings.context.profile)
         self.settings, self.store, self.archive, self.project = settings, store, archive, project
-        self.remembering, self.tally = remembering, Tally()
+        self.remembering, self.totals = remembering, Totals()
         self._notify, self._recall_tool = notify, recall_tool
-        self._told: Recent[bool] = Recent(1_000)
+        self._told: LruCache[bool] = LruCache(1_000)
         self._reader = Reader(project)
         self._checkpoints = Checkpoints(store)
         self._observing = settings.context.mode == "observe"
         self._decided = Checkpoints(store, "observed:") if self._observing else self._checkpoints
         self._words = words.Words(store, project)
-        self._originals_checked: Recent[tuple[str | None, int]] = Recent(1_000)
+        self._originals_checked: LruCache[tuple[str | None, int]] = LruCache(1_000)
         self._erased: str | None = None
 
     def prepare(self, request: Request) -> Prepared:
@@ -100,21 +100,21 @@ class Engine:
             self._failed(error, request)
             return Prepared(request, request.body)
 
-    def resume(self, prepared: Prepared, reply: Progress) -> Prepared:
+    def resume(self, prepared: Prepared, reply: ReplyState) -> Prepared:
         """Takes the reply to an errand, and prepares the request again."""
         request, situation = prepared.request, prepared.situation
         model = situation and summaries.model_of(situation)
         if situation and model and reply.usage:
             entry = errand_receipt(situation, model, reply.usage, self.project)
-            self.tally.add(entry)
+            self.totals.add(entry)
             with suppress(StoreError):
-                self.store.add_receipt(entry, {})
+                self._take_receipt(entry, {})
         if reply.error:
             self._tell("summary", "a summary call failed, so the derived state pack was used")
         answer = None if reply.error else mask(reply.text, request.secrets)
         return self.prepare(replace(request, answers=(*request.answers, answer)))
 
-    def record(self, prepared: Prepared, reply: Progress) -> None:
+    def record(self, prepared: Prepared, reply: ReplyState) -> None:
         """Takes the provider's reply to a prepared request."""
         try:
             if prepared.situation and prepared.decision:
@@ -128,12 +128,12 @@ class Engine:
         if not situation:
             return None
         if refusals.thinking_is_void(error):
-            lessons.learn(self.store, request, situation.model.name, {"binds_thinking": True})
+            lessons.learn(self.store, request, situation.model.name, binds_thinking=True)
             again = self.prepare(replace(request, void_thinking=True))
             told = "thinking that was signed over another view; it went again without that thinking"
         elif refusals.too_long(error) and not self._observing:
             if window := refusals.stated_window(error):
-                lessons.learn(self.store, request, situation.model.name, {"window": window})
+                lessons.learn(self.store, request, situation.model.name, window=window)
             again = self.prepare(replace(request, refused_size=prepared.size))
             told = "a request as too long; it went again after a deeper cut"
         else:
@@ -162,7 +162,7 @@ class Engine:
                 self._checkpoints.save(log, label, standing.checkpoint, standing.layers, True)
             situation = replace(situation, past=self._decided.find(log, label))
         decision = Decider(situation, self._news(situation)).decide()
-        if decision.errand:
+        if decision.summary_call:
             return Prepared(request, request.body, situation, decision)
         prepared = self._render(situation, decision, standing if self._observing else decision)
         if decision.files and not self._observing:
@@ -177,13 +177,13 @@ class Engine:
             return self._render(situation, unchanged(situation), unchanged(situation))
         if decision.checkpoint.cut == Reason.ASKED:
             with suppress(StoreError):
-                wishes.grant(self.store, situation.conversation)
+                self.store.clear_cut_request(situation.conversation)
         for key, message in decision.notices.items():
             self._tell(key, message)
         return prepared
 
     def _record(
-        self, prepared: Prepared, situation: Situation, decision: Decision, reply: Progress
+        self, prepared: Prepared, situation: Situation, decision: Decision, reply: ReplyState
     ) -> None:
         log, label, checkpoint = situation.log, situation.request.label, decision.checkpoint
         edits, mark = merged(decision.layers), reply_mark(reply.first_call, reply.text)
@@ -198,20 +198,20 @@ class Engine:
             sizes = {name: round(size * ratio) for name, size in trace.categories.items()}
             trace = replace(trace, categories=sizes, side=prepared.side)
             entry = receipt(situation, checkpoint, reply.usage, self.project, trace)
-            self.tally.add(entry)
+            self.totals.add(entry)
         if not prepared.side:
-            self.tally.note_history(situation, checkpoint)
+            self.totals.note_history(situation, checkpoint)
             self._decided.hold(log, label, checkpoint, decision.layers, mark)
             self._decided.save(log, label, checkpoint, decision.layers, True, mark)
         if entry:
-            self.store.add_receipt(entry, pages if self.settings.store.keep_views else {})
+            self._take_receipt(entry, pages if self.settings.store.keep_views else {})
         if self.remembering and not (prepared.side or self._observing):
             self.remembering.hand_over(situation, edits, reply.text, not reply.first_call)
 
     def _news(self, situation: Situation) -> News:
         label, remembering = situation.request.label, self.remembering
         restored = self._words.lost(situation.log, label) if label and situation.compacted else []
-        focus = wishes.asked_cut(self.store, situation.conversation)
+        focus = self.store.requested_cut(situation.conversation)
         focus = focus and encodable(mask(focus, situation.request.secrets))
         if not (remembering and remembering.serves(situation)):
             return News(restored, focus=focus)
@@ -232,7 +232,7 @@ class Engine:
     def _find(self, log: Log, request: Request) -> tuple[Past, bool]:
         """The log's past, and whether the store could be asked for it."""
         try:
-            if (erased := self.store.fact(ERASED)) not in (None, self._erased):
+            if (erased := self.store.deletions().erased) not in ("", self._erased):
                 self._erased = erased
                 for cache in (self._checkpoints, self._decided, self._words, self._reader):
                     cache.forget()
@@ -256,12 +256,12 @@ class Engine:
 
     def _bring_back_originals(self, situation: Situation, standing: Decision) -> None:
         """Once a day, and after `gc`: marks what the edits point to as used, or writes it again."""
-        stamp = (self.store.fact(FREED), int(situation.request.now // DAY))
+        stamp = (self.store.deletions().freed, int(situation.request.now // DAY))
         if self._originals_checked.get(situation.conversation) == stamp:
             return
         if (edits := merged(standing.layers)).originals:
             originals = Originals(situation.folder)
-            situation.log.explain()
+            situation.log.classify()
             originals.bring_back(
                 situation.log.steps, words.as_items(edits.restored), edits.originals
             )
@@ -273,13 +273,13 @@ class Engine:
         self.archive.keep(files)
 
     def _failed(self, error: Exception, request: Request) -> None:
-        self.tally.fail()
+        self.totals.fail()
         if isinstance(error, StoreError | OSError):
             self._tell("store", f"{error}. Requests still go; nothing new is hidden meanwhile")
             return
         logger.error(mask("".join(traceback.format_exception(error)), request.secrets))
         with suppress(Exception):  # the fault may lie in the store itself
-            self.store.increment(FAILURES)
+            self.store.count_failure()
         self._tell(
             "failure",
             f"a request could not be managed ({type(error).__name__}) and went with no new edits; "

@@ -56,7 +56,7 @@ def warm_up(settings: Settings) -> None:
     collector.set_threshold(5_000)
 
 
-def keep_house(engine: Engine) -> None:
+def run_retention(engine: Engine) -> None:
     """Runs `gc` if a day has passed. A fault in the store is left for a request to report."""
     if isinstance(engine.store, Database) and engine.store.is_open:
         with suppress(StoreError, OSError):

@@ -13,10 +13,10 @@ from satchel.clients import calls, messages, results
 from satchel.clients.profile import ClientProfile
 from satchel.context.edits import Edits, Shown, view
 from satchel.context.items import ITEM_OVERHEAD, Action, Exchange, Item, Kind, Outcome, Step
-from satchel.recent import Recent
-from satchel.text.excerpts import encodable
+from satchel.lru_cache import LruCache
+from satchel.text.clip import encodable
 from satchel.text.tokens import count
-from satchel.wire.base import Reading
+from satchel.wire.base import ParsedRequest
 
 MASK = "[key masked by Satchel]"
 
@@ -43,8 +43,8 @@ class Meanings:
     """What has been worked out before, for any log."""
 
     def __init__(self) -> None:
-        self.exchanges: Recent[tuple[Action, Outcome]] = Recent(10_000_000)  # characters
-        self._sizes: Recent[int] = Recent(4_000_000)
+        self.exchanges: LruCache[tuple[Action, Outcome]] = LruCache(10_000_000)  # characters
+        self._sizes: LruCache[int] = LruCache(4_000_000)
 
     def size(self, text: str) -> int:
         """Of one of Satchel's own texts."""
@@ -71,7 +71,7 @@ class Start(NamedTuple):
 class Log:
     """Logs of one conversation share their older steps."""
 
-    reading: Reading
+    reading: ParsedRequest
     client: ClientProfile
     secrets: tuple[str, ...]
     steps: list[Step]
@@ -137,8 +137,8 @@ class Log:
     def fixed_tokens(self) -> int:
         return self.head_tokens + sum(item.tokens for item in self.system_items)
 
-    def explain(self, start: int = 0) -> None:
-        """Readies steps for planning: safe text, and what each call did. Most requests skip it."""
+    def classify(self, start: int = 0) -> None:
+        """Masks secrets in these steps and works out their calls. Most requests skip it."""
         with self._explaining:
             for step in self.steps[start:]:
                 if not step.explained:

@@ -10,10 +10,10 @@ from satchel.clients import messages
 from satchel.clients.profile import ClientProfile
 from satchel.context.items import ITEM_OVERHEAD, Item, Kind, Step
 from satchel.engine.log import Log, Meanings, Start, call_text, digest
-from satchel.recent import Recent
+from satchel.lru_cache import LruCache
 from satchel.text.jsonio import Json
 from satchel.text.tokens import count
-from satchel.wire.base import Reading, Wire
+from satchel.wire.base import ParsedRequest, Wire
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 # Claude Code's first system block names its version. The provider does not cache on it.
@@ -27,9 +27,9 @@ class Reader:
 
     def __init__(self, project: str) -> None:
         self._root = digest("satchel/1", project)
-        self._tokens: Recent[int] = Recent(50_000)
+        self._tokens: LruCache[int] = LruCache(50_000)
         self._meanings = Meanings()
-        self._latest: Recent[tuple[list[Json], Log]] = Recent(_HELD_TOKENS)
+        self._latest: LruCache[tuple[list[Json], Log]] = LruCache(_HELD_TOKENS)
 
     def read(
         self,
@@ -77,7 +77,7 @@ class Reader:
         self,
         earlier: Log | None,
         kept: int,
-        reading: Reading,
+        reading: ParsedRequest,
         client: ClientProfile,
         secrets: tuple[str, ...],
     ) -> Log:
@@ -129,7 +129,9 @@ class Reader:
         log.marks, log.tokens, log.summary = log.marks or [(chain, 0)], tokens, summary
         return log
 
-    def _empty(self, reading: Reading, client: ClientProfile, secrets: tuple[str, ...]) -> Log:
+    def _empty(
+        self, reading: ParsedRequest, client: ClientProfile, secrets: tuple[str, ...]
+    ) -> Log:
         frame = digest(*reading.head)
         tokens = self._tokens.get(frame)
         if tokens is None:

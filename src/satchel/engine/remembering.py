@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from satchel.context import standing
+from satchel.context import preamble
 from satchel.context.edits import Edits
 from satchel.context.facts.history import History
 from satchel.context.items import Step, exchanges
@@ -12,7 +12,7 @@ from satchel.engine import words
 from satchel.engine.log import mask
 from satchel.engine.situation import Situation
 from satchel.memory import Memory, Pins
-from satchel.text.excerpts import clip, encodable, listed, one_line
+from satchel.text.clip import clip, encodable, listed, one_line
 
 _HANDOVER_EVERY = 5  # steps; and at the end of each turn
 _A_REQUEST_OF_ITS_OWN = 40  # characters; a shorter message, such as "yes", leans on the one before
@@ -35,28 +35,28 @@ class Remembering:
     ) -> dict[str, str]:
         """The sources whose text is not the one last given. One that is gone has an empty text."""
         log, conversation = situation.log, situation.conversation
-        log.explain(situation.first_new_step)
+        log.classify(situation.first_new_step)
         new = exchanges(log.steps[situation.first_new_step :])
         touched = [path for exchange in new for path in exchange.action.touched]
-        given = [key.split("\n")[1] for key in known if key.startswith(standing.MEMORY)]
+        given = [key.split("\n")[1] for key in known if key.startswith(preamble.MEMORY)]
         loaded = self.memory.load([*given, *touched])
         for problem in loaded.problems:
             tell(problem, problem)
         current = {
-            standing.source(standing.MEMORY, name): text for name, text in loaded.files.items()
+            preamble.source(preamble.MEMORY, name): text for name, text in loaded.files.items()
         }
         for pin in self.pins.texts(conversation):
-            outdated = standing.OUTDATED_PIN if self.pins.is_outdated(pin) else ""
-            current[standing.source(standing.PIN, pin.source, pin.id)] = outdated + pin.text
+            outdated = preamble.OUTDATED_PIN if self.pins.is_outdated(pin) else ""
+            current[preamble.source(preamble.PIN, pin.source, pin.id)] = outdated + pin.text
         notes = [
             self.memory.scratch(task)
             for task in (conversation.partition("/")[0], self.task)
             if task
         ]
-        current[standing.source(standing.SCRATCH)] = "\n".join(filter(None, notes))
+        current[preamble.source(preamble.SCRATCH)] = "\n".join(filter(None, notes))
         if situation.opens and not situation.compacted and "/" not in conversation:
             current |= self._handovers(situation)
-        gone = {key: "" for key in known if not key.startswith(standing.HANDOVER)}
+        gone = {key: "" for key in known if not key.startswith(preamble.HANDOVER)}
         safe = {key: encodable(mask(text, log.secrets)) for key, text in (gone | current).items()}
         return {key: text for key, text in safe.items() if text != known.get(key, "")}
 
@@ -65,7 +65,7 @@ class Remembering:
         for earlier in self.memory.handovers(situation.request.now):
             when = time.strftime("%Y-%m-%d %H:%M", time.localtime(earlier.time))
             name = ", ".join(filter(None, [when, earlier.branch and f"branch {earlier.branch}"]))
-            found[standing.source(standing.HANDOVER, name, earlier.task)] = (
+            found[preamble.source(preamble.HANDOVER, name, earlier.task)] = (
                 f"It had been asked: {earlier.goal}\nProgress: {earlier.progress}\n"
                 f"Its next step: {earlier.next_step}"
             )
@@ -83,7 +83,7 @@ class Remembering:
             or not any(step.has_calls for step in log.steps)
         ):
             return
-        log.explain()
+        log.classify()
         asked = words.typed(log, edits)
         if not asked:
             return

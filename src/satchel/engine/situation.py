@@ -76,7 +76,7 @@ class Decision:
     layers: tuple[Layer, ...]
     files: dict[str, bytes] = field(default_factory=dict)
     notices: dict[str, str] = field(default_factory=dict)
-    errand: Json | None = None  # a summary call to make before anything is decided
+    summary_call: Json | None = None  # a summary call to make before anything is decided
 
 
 def unchanged(situation: Situation) -> Decision:

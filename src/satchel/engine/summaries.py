@@ -2,7 +2,7 @@
 
 from satchel import models
 from satchel.context.cut import summary
-from satchel.context.cut.brief import Brief
+from satchel.context.cut.inputs import CutInputs
 from satchel.context.cut.summary import Additions
 from satchel.context.edits import STAND_IN_REPLY, Edits, Shown, view
 from satchel.context.items import Kind
@@ -45,7 +45,7 @@ def fee(situation: Situation, size: int) -> float:
 
 
 def consult(
-    situation: Situation, brief: Brief, sent: Edits, ratio: float
+    situation: Situation, inputs: CutInputs, sent: Edits, ratio: float
 ) -> tuple[Json | None, Additions | None]:
     """A call to make, or a model's checked additions, or neither: then the derived pack stands."""
     model, answers = model_of(situation), situation.request.answers
@@ -55,25 +55,25 @@ def consult(
     if answers:
         if answers[-1] is None:
             return None, None  # a provider that is refusing calls is not asked twice
-        most = min(summary.MOST_TOKENS, brief.ceiling("history") // 4)
-        additions, problems = summary.read(answers[-1], brief.history.steps, most)
+        most = min(summary.MOST_TOKENS, inputs.ceiling("history") // 4)
+        additions, problems = summary.read(answers[-1], inputs.history.steps, most)
         if additions or len(answers) >= _ATTEMPTS:
             return None, additions
-    wire, body, focus = situation.request.wire, situation.request.body, brief.focus or ""
-    room = brief.budget.limit - brief.measure(sent)
+    wire, body, focus = situation.request.wire, situation.request.body, inputs.focus or ""
+    room = inputs.budget.limit - inputs.measure(sent)
     if model is situation.model and room >= _SMALLEST_RECORD:
         # The view that is about to be cut is in the cache, so the model may as well see it.
-        shown = view(brief.history.steps, sent)
+        shown = view(inputs.history.steps, sent)
         if shown[-1].item and shown[-1].item.kind is Kind.SYSTEM:
             shown.append(Shown(None, STAND_IN_REPLY, from_model=True))
         shown.append(
             Shown(
                 None,
-                summary.prompt(brief.history.steps, min(room, _RECORD_TOKENS), focus, problems),
+                summary.prompt(inputs.history.steps, min(room, _RECORD_TOKENS), focus, problems),
             )
         )
         return wire.write(body, shown, sent.guide), None
     answer = min(_ANSWER_TOKENS, model.window // 4)
     room = int(0.9 * (model.window - answer) / max(ratio, model.tokens_per_count))
-    question = summary.prompt(brief.history.steps, min(room, _RECORD_TOKENS), focus, problems)
+    question = summary.prompt(inputs.history.steps, min(room, _RECORD_TOKENS), focus, problems)
     return wire.question(body, model.name, question, answer), None

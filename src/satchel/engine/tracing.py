@@ -12,7 +12,7 @@ from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.log import Log, digest, mask
 from satchel.engine.situation import Situation
 from satchel.store.trace import CATEGORIES, Arrival, Entry, Page, Trace
-from satchel.text.excerpts import encodable
+from satchel.text.clip import encodable
 from satchel.text.tokens import count
 
 _ARCHIVE_FILE = re.compile(r"\b[0-9a-f]{16}\.txt")
@@ -32,7 +32,7 @@ def trace(
         and not (now.cut or situation.opens or edits.bare_through == last.key)
     )
     steps = [last] if extends else log.steps
-    log.explain(steps[0].number)
+    log.classify(steps[0].number)
     owners = {item: e for e in exchanges(steps) for item in (e.call, e.result)}
     shown = view(steps, Edits(texts=edits.texts, notes=edits.notes) if extends else edits)
     shown = shown if extends else shown[len(log.system_items) :]

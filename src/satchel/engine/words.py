@@ -1,14 +1,12 @@
 """The user's own words, kept across a client's compaction."""
 
-import json
-
 from satchel.context.budget import Budget
 from satchel.context.cut import user_text
 from satchel.context.edits import Edits
 from satchel.context.items import Item, Kind
 from satchel.context.originals import Originals
 from satchel.engine.log import Log, digest
-from satchel.recent import Recent
+from satchel.lru_cache import LruCache
 from satchel.settings import Context
 from satchel.store.interface import Store
 from satchel.text.tokens import count
@@ -62,26 +60,26 @@ class Words:
 
     def __init__(self, store: Store, project: str) -> None:
         self._store, self._project = store, project
-        self._saved: Recent[str] = Recent(1_000)
+        self._saved: LruCache[str] = LruCache(1_000)
 
     def save(self, log: Log, label: str, edits: Edits, new_from: int) -> None:
         """`new_from` is the first step that the last request did not hold."""
-        log.explain(new_from)
+        log.classify(new_from)
         spoke = any(
             step.holds(Kind.TYPED) or any(e.outcome.user_words for e in step.exchanges)
             for step in log.steps[new_from:]
         )
         last = self._saved.get(label)
         if spoke or last is None or not any(key == last for key, _ in reversed(log.marks)):
-            log.explain()
+            log.classify()
             words = [*edits.restored, *_spoken(log, answers=True)]
-            self._store.set_fact(self._key(label), json.dumps(words), label)
+            self._store.save_user_messages(self._key(label), label, words)
         self._saved.put(label, log.key)
 
     def lost(self, log: Log, label: str) -> list[str]:
         """Whatever the client's summary did not keep as a message."""
-        earlier = json.loads(self._store.fact(self._key(label)) or "[]")
-        log.explain()
+        earlier = self._store.user_messages(self._key(label))
+        log.classify()
         present = set(_spoken(log, answers=True))
         return [text for text in earlier if text not in present]
 
@@ -89,4 +87,4 @@ class Words:
         self._saved.clear()
 
     def _key(self, label: str) -> str:
-        return f"words:{digest(self._project, label)}"
+        return digest(self._project, label)

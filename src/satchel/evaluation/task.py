@@ -13,11 +13,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from satchel.agent.sandbox import Bounds, Run, Sandbox
 from satchel.errors import SatchelError
 from satchel.evaluation import tasks
+from satchel.sandbox import Bounds, Run, Sandbox
 from satchel.settings import SandboxRules
-from satchel.text.excerpts import one_line
+from satchel.text.clip import one_line
 
 FILE_NAME = "task.toml"
 _NEEDED, _OPTIONAL = ("prompt", "check"), ("setup", "solution")

@@ -16,7 +16,7 @@ from satchel.errors import SatchelError
 from satchel.evaluation.task import Task, Workshop
 from satchel.evaluation.worker import Limits, Worker
 from satchel.store.database import Database
-from satchel.text.excerpts import one_line
+from satchel.text.clip import one_line
 
 _POLL_SECONDS, _GRACE_SECONDS = 0.2, 10
 # When only observing, the provider's own figures are on the unmanaged side of a receipt.

@@ -9,7 +9,7 @@ from typing import Any
 from satchel.errors import SatchelError
 from satchel.launch.client import (
     Client,
-    Setting,
+    LaunchTarget,
     UnmanagedError,
     direct_to_loopback,
     json_object,
@@ -46,22 +46,22 @@ class Claude(Client):
                 raise UnmanagedError(f"Claude Code is set to use {cloud}")
         return {"": Upstream(variables.get(_BASE_URL) or "https://api.anthropic.com", variables)}
 
-    def point_at(self, setting: Setting) -> None:
+    def point_at(self, target: LaunchTarget) -> None:
         settings, variables = self._flag_settings(), self._variables
         self.take_option("--settings")
-        ours = {_BASE_URL: setting.proxy, **direct_to_loopback(variables)}
+        ours = {_BASE_URL: target.proxy, **direct_to_loopback(variables)}
         # A custom base URL turns tool search off. It stays off for another maker's model.
         if "claude" in variables.get("ANTHROPIC_MODEL", "claude") or _BASE_URL not in variables:
             ours["ENABLE_TOOL_SEARCH"] = variables.get("ENABLE_TOOL_SEARCH", "true")
         ours["CLAUDE_CODE_GATEWAY_HINT_HEADERS"] = "1"  # it then marks its side requests
-        ours["CLAUDE_ENV_FILE"] = str(self._shell_preamble(setting.scratch))
+        ours["CLAUDE_ENV_FILE"] = str(self._shell_preamble(target.scratch))
         settings["env"] = settings.get("env", {}) | ours
         permissions = settings.setdefault("permissions", {})
-        archive = f"/{setting.archive.as_posix()}/**"
-        permissions.setdefault("additionalDirectories", []).append(str(setting.archive))
+        archive = f"/{target.archive.as_posix()}/**"
+        permissions.setdefault("additionalDirectories", []).append(str(target.archive))
         permissions.setdefault("allow", []).append(f"Read({archive})")
         permissions.setdefault("deny", []).append(f"Edit({archive})")
-        file = setting.scratch / "settings.json"
+        file = target.scratch / "settings.json"
         file.write_text(json.dumps(settings), encoding="utf-8")
         self.args = ["--settings", str(file), *self.args]
         self.environment |= ours

@@ -17,7 +17,7 @@ class UnmanagedError(Exception):
 
 
 @dataclass(frozen=True)
-class Setting:
+class LaunchTarget:
     """Where the client is to find things."""
 
     proxy: str
@@ -38,7 +38,7 @@ class Client(ABC):
         """The providers that the client would use by itself, by path prefix on the proxy."""
 
     @abstractmethod
-    def point_at(self, setting: Setting) -> None:
+    def point_at(self, target: LaunchTarget) -> None:
         """Changes `args` and `environment`."""
 
     @abstractmethod

@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from satchel.errors import SatchelError
-from satchel.launch.client import Client, Setting, UnmanagedError, direct_to_loopback, read_text
+from satchel.launch.client import (
+    Client,
+    LaunchTarget,
+    UnmanagedError,
+    direct_to_loopback,
+    read_text,
+)
 from satchel.launch.mcp import NAME, McpServer
 from satchel.proxy.upstream import Upstream
 
@@ -35,8 +41,8 @@ class Codex(Client):
         url = config.get(self._url_key) or self._openai_url()
         return {"": Upstream(str(url), self.environment)}
 
-    def point_at(self, setting: Setting) -> None:
-        self._override({self._url_key: setting.proxy})
+    def point_at(self, target: LaunchTarget) -> None:
+        self._override({self._url_key: target.proxy})
         self.environment |= direct_to_loopback(self.environment)
 
     def add_server(self, server: McpServer) -> None:

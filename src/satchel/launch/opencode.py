@@ -10,7 +10,13 @@ from typing import Any
 from urllib.parse import quote
 
 from satchel.errors import SatchelError
-from satchel.launch.client import Client, Setting, UnmanagedError, direct_to_loopback, json_object
+from satchel.launch.client import (
+    Client,
+    LaunchTarget,
+    UnmanagedError,
+    direct_to_loopback,
+    json_object,
+)
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.proxy.upstream import Upstream
 
@@ -50,16 +56,16 @@ class OpenCode(Client):
             )
         return {_prefix(name): Upstream(url, self.environment) for name, url in self._urls.items()}
 
-    def point_at(self, setting: Setting) -> None:
+    def point_at(self, target: LaunchTarget) -> None:
         content = json_object(self.environment.get(_CONTENT, ""), _CONTENT)
         for name in self._urls:
             provider = content.setdefault("provider", {}).setdefault(name, {})
-            provider.setdefault("options", {})["baseURL"] = setting.proxy + _prefix(name)
+            provider.setdefault("options", {})["baseURL"] = target.proxy + _prefix(name)
         rules = _as_rules(self._resolved.get("permission"))
-        archive = f"{setting.archive}/*"
+        archive = f"{target.archive}/*"
         outside = _as_rules(rules.get("external_directory")) | {archive: "allow"}
         # OpenCode matches edits against a path relative to the project.
-        edits = _as_rules(rules.get("edit")) | {f"*/archive/{setting.archive.name}/*": "deny"}
+        edits = _as_rules(rules.get("edit")) | {f"*/archive/{target.archive.name}/*": "deny"}
         content["permission"] = rules | {"external_directory": outside, "edit": edits}
         self.environment |= {_CONTENT: json.dumps(content), **direct_to_loopback(self.environment)}
 

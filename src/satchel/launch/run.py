@@ -11,10 +11,10 @@ from pathlib import Path
 
 from satchel import paths
 from satchel.engine.home import open_engine
-from satchel.engine.tally import Tally
+from satchel.engine.receipts import Totals
 from satchel.errors import SatchelError
 from satchel.launch.claude import Claude
-from satchel.launch.client import Client, Setting, UnmanagedError
+from satchel.launch.client import Client, LaunchTarget, UnmanagedError
 from satchel.launch.codex import Codex
 from satchel.launch.mcp import McpServer
 from satchel.launch.opencode import OpenCode
@@ -60,7 +60,7 @@ def run(
     proxy = Proxy(engine, upstreams, client.is_own)
     server = Server(proxy, 0)
     with tempfile.TemporaryDirectory(prefix="satchel-") as scratch, server.in_background():
-        client.point_at(Setting(server.url, archive, Path(scratch)))
+        client.point_at(LaunchTarget(server.url, archive, Path(scratch)))
         if mcp:
             client.add_server(mcp)
         status = _wait_for(client)
@@ -70,10 +70,10 @@ def run(
         notices.append(
             f"no request came through Satchel; if {name} reached a model, it went around it"
         )
-    for line in (*notices, *_leaving(client, engine.tally)):
+    for line in (*notices, *_leaving(client, engine.totals)):
         say(line)
-    if engine.tally.requests:
-        say(savings(engine.tally, observed=settings.context.mode == "observe"))
+    if engine.totals.requests:
+        say(savings(engine.totals, observed=settings.context.mode == "observe"))
     return status
 
 
@@ -95,7 +95,7 @@ def _wait_for(client: Client) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _leaving(client: Client, tally: Tally) -> Iterator[str]:
+def _leaving(client: Client, tally: Totals) -> Iterator[str]:
     for label, tokens in tally.outgrown.items():
         if "/" not in label:
             yield (
@@ -105,7 +105,7 @@ def _leaving(client: Client, tally: Tally) -> Iterator[str]:
             )
 
 
-def savings(tally: Tally, observed: bool) -> str:
+def savings(tally: Totals, observed: bool) -> str:
     """One line: the net saving, against an estimate of the client by itself."""
     now, without, form = tally.dollars, tally.unmanaged_dollars, "${:,.2f}"
     if tally.unpriced:

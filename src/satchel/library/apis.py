@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from satchel.errors import SatchelError
 from satchel.text.jsonio import MAX_DEPTH, Json
 from satchel.wire import WIRES
-from satchel.wire.base import Progress, Wire
-from satchel.wire.events import UNKNOWN_SHAPE
+from satchel.wire.base import ReplyState, Wire
+from satchel.wire.sse import UNKNOWN_SHAPE
 
 Api = Literal["messages", "responses", "chat"]
 _REPLY_FIELDS = {"messages": "content", "responses": "output", "chat": "choices"}
@@ -57,9 +57,9 @@ def request_of(wire: Wire, body: Mapping[str, Any]) -> Json:
     return copy
 
 
-def progress_of(wire: Wire, reply: Any) -> Progress:
+def progress_of(wire: Wire, reply: Any) -> ReplyState:
     """What a whole reply says, or a list of a stream's events."""
-    progress = Progress()
+    progress = ReplyState()
     wrong = SatchelError(
         f"this {type(reply).__name__} is not a reply of the {wire.name} API or a list of its events"
     )

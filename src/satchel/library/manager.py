@@ -142,7 +142,7 @@ class Satchel:
     @property
     def savings(self) -> Savings:
         """So far, over all conversations."""
-        tally = self._engine.tally
+        tally = self._engine.totals
         return Savings(**{part.name: getattr(tally, part.name) for part in fields(Savings)})
 
     @property
@@ -173,7 +173,7 @@ class Satchel:
 
     def _prepare(self, request: engine.Request) -> engine.Prepared:
         make_room(self._storage)
-        self._engine.tally.forget_histories()  # only a launcher reads them, and they would grow
+        self._engine.totals.forget_histories()  # only a launcher reads them, and they would grow
         secrets = (*request.secrets, *self._secrets)
         state = self._engine.prepare(replace(request, label=self._conversation, secrets=secrets))
         if _hides_with_no_way_back(state) and not self._warned.is_set():

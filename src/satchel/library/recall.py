@@ -13,7 +13,7 @@ from satchel.errors import SatchelError
 from satchel.library.apis import Api, definition
 from satchel.library.storage import Storage, owned_by
 from satchel.store.recall import search
-from satchel.text.excerpts import one_line
+from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
 
 NAME = "satchel_recall"

@@ -16,9 +16,9 @@ from satchel.clients.profile import client_of
 from satchel.engine import Engine, Prepared, Request
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
-from satchel.wire.base import Progress, Wire
-from satchel.wire.events import HOLD_SECONDS, Events
+from satchel.wire.base import ReplyState, Wire
 from satchel.wire.http import is_stream, keys_in, read_whole
+from satchel.wire.sse import HOLD_SECONDS, Events
 
 T = TypeVar("T")
 _OF_THE_BYTES = (b"content-encoding", b"content-length", b"transfer-encoding")
@@ -122,8 +122,8 @@ class Relay:
 
     async def run(self) -> Reply:
         prepared = await self.network.work(self._prepared)
-        while prepared.errand:
-            prepared = await self._after_errand(prepared, prepared.errand)
+        while prepared.summary_call:
+            prepared = await self._after_errand(prepared, prepared.summary_call)
         reply = await self._attempt(prepared)
         if not (error := reply.progress.error):
             return reply
@@ -173,10 +173,10 @@ class Relay:
         try:
             progress = await self._errand(prepared.request.wire, errand)
         except httpx2.RequestError as error:
-            progress = Progress(error=type(error).__name__)
+            progress = ReplyState(error=type(error).__name__)
         return await self.network.work(lambda: self.engine.resume(prepared, progress))
 
-    async def _errand(self, wire: Wire, body: Json) -> Progress:
+    async def _errand(self, wire: Wire, body: Json) -> ReplyState:
         incoming = await self._post(body, b"idempotency-key")
         try:
             content = await _rest(incoming)

@@ -9,7 +9,7 @@ from satchel.catalog.tools import Found, Tool, ToolIndex, render
 from satchel.errors import SatchelError
 from satchel.library.apis import Api, definition, plain, wire_of
 from satchel.text import jsonio
-from satchel.text.excerpts import one_line
+from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from satchel.mcp.servers import RemoteTool
-from satchel.text.excerpts import one_line
+from satchel.text.clip import one_line
 from satchel.text.tokens import count
 
 # Claude Code cuts a description off at 2,048 characters, and other text precedes this.

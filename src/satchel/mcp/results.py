@@ -14,7 +14,7 @@ from satchel.engine.log import mask
 from satchel.settings import Context
 from satchel.store.archive import FileArchive
 from satchel.store.interface import StoreError
-from satchel.text.excerpts import encodable
+from satchel.text.clip import encodable
 from satchel.text.tokens import count
 
 # This door sees no request, so it knows the provider's key only from its environment.

@@ -19,7 +19,7 @@ from mcp.shared.dispatcher import ProgressFnT
 from satchel.errors import SatchelError
 from satchel.mcp.config import Entry, load, matches
 from satchel.mcp.transports import connect
-from satchel.text.excerpts import one_line
+from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
 
 __all__ = ["Entry", "Pool", "RemoteTool", "failure", "load", "open_pool"]

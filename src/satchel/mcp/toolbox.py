@@ -19,7 +19,7 @@ from satchel.store.archive import FileArchive
 from satchel.store.database import Database
 from satchel.store.recall import recall
 from satchel.store.wishes import ask_for_cut
-from satchel.text.excerpts import encodable, one_line
+from satchel.text.clip import encodable, one_line
 from satchel.text.jsonio import Json
 
 SKILL_INDEX_TOKENS = 300

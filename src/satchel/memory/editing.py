@@ -10,7 +10,7 @@ from satchel.memory.disk import locked
 from satchel.memory.document import Document, Entry
 from satchel.memory.edits import Edit
 from satchel.memory.versions import Origins, Versions
-from satchel.text.excerpts import one_line, printable
+from satchel.text.clip import one_line, printable
 
 Plan = Callable[[Document, Origins], Edit]
 

@@ -8,7 +8,7 @@ from satchel.memory import tidying
 from satchel.memory.document import Document, Entry, Heading
 from satchel.memory.files import MOST_LINES
 from satchel.memory.versions import Origins
-from satchel.text.excerpts import one_line, printable
+from satchel.text.clip import one_line, printable
 
 MOST_ENTRY_CHARS = 4_000
 _SHORT_NAMES = {

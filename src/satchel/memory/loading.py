@@ -7,11 +7,11 @@ from itertools import groupby
 from pathlib import Path
 
 from satchel.errors import SatchelError
+from satchel.lru_cache import LruCache
 from satchel.memory import files
 from satchel.memory.disk import locked, stamp
 from satchel.memory.document import Document, Entry
 from satchel.memory.versions import Versions
-from satchel.recent import Recent
 
 # The limit is in lines, so the size in characters needs a bound of its own.
 CHARS_PER_LINE = 200
@@ -34,8 +34,8 @@ class Loader:
     def __init__(self, root: Path, versions: Versions) -> None:
         self._root = root
         self._versions = versions
-        self._governing: Recent[list[str]] = Recent(20_000)
-        self._seen: Recent[_Seen] = Recent(1_000)
+        self._governing: LruCache[list[str]] = LruCache(20_000)
+        self._seen: LruCache[_Seen] = LruCache(1_000)
 
     def load(self, touched: Iterable[str]) -> Loaded:
         modules = (name for path in touched for name in self._modules(path))

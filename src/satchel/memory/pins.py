@@ -11,7 +11,7 @@ from satchel.errors import SatchelError
 from satchel.memory.disk import digest, locked, read_state, stamp, write_state
 from satchel.memory.repository import shared_root
 from satchel.paths import make_private, project_id
-from satchel.text.excerpts import encodable
+from satchel.text.clip import encodable
 
 # Pins are paid for on every request, and no cut can shorten them.
 PIN_CHARS, TOTAL_CHARS = 16_000, 40_000

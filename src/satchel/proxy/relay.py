@@ -13,10 +13,10 @@ from satchel.engine import Engine, Prepared
 from satchel.proxy.upstream import TIMEOUT, Upstream
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
-from satchel.wire.base import Progress, Wire
-from satchel.wire.events import HOLD_SECONDS as _HOLD_SECONDS
-from satchel.wire.events import Events
+from satchel.wire.base import ReplyState, Wire
 from satchel.wire.http import is_stream, read_whole
+from satchel.wire.sse import HOLD_SECONDS as _HOLD_SECONDS
+from satchel.wire.sse import Events
 
 Headers = list[tuple[bytes, bytes]]
 _ERRAND_SECONDS = 120
@@ -80,8 +80,8 @@ class Relay:
                 await response.aclose()
 
     async def managed(self, prepared: Prepared) -> None:
-        while prepared.errand:
-            reply = await self._errand(prepared.errand)
+        while prepared.summary_call:
+            reply = await self._errand(prepared.summary_call)
             prepared = await asyncio.to_thread(self.engine.resume, prepared, reply)
         try:
             if again := await self._attempt(prepared, may_retry=True):
@@ -89,7 +89,7 @@ class Relay:
         except httpx2.RequestError as error:
             await self._unreachable(error)
 
-    async def _errand(self, body: Json) -> Progress:
+    async def _errand(self, body: Json) -> ReplyState:
         """A call of the engine's own, with the client's credentials. The client sees none of it."""
         try:
             async with (
@@ -102,7 +102,7 @@ class Relay:
                 events.feed(await response.aread() + b"\n\n")
                 return events.progress
         except (httpx2.RequestError, TimeoutError) as error:
-            return Progress(error=type(error).__name__)
+            return ReplyState(error=type(error).__name__)
 
     async def _post(self, body: Json | None) -> httpx2.Response:
         """Sends this body, or with none, the bytes that came."""
@@ -168,7 +168,7 @@ class Relay:
             await asyncio.wait([coming])
 
     async def _settle(
-        self, prepared: Prepared, progress: Progress, may_retry: bool
+        self, prepared: Prepared, progress: ReplyState, may_retry: bool
     ) -> Prepared | None:
         if progress.error:
             return (

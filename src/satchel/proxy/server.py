@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from satchel.engine.home import keep_house, warm_up
+from satchel.engine.home import run_retention, warm_up
 from satchel.errors import SatchelError
 from satchel.proxy.app import Proxy
 
@@ -80,12 +80,12 @@ class Server:
             chores.cancel()
             for upstream in self.proxy.upstreams.values():
                 await upstream.client.aclose()
-            await asyncio.to_thread(keep_house, self.proxy.engine)
+            await asyncio.to_thread(run_retention, self.proxy.engine)
 
     async def _chores(self) -> None:
         engine = self.proxy.engine
         await asyncio.to_thread(warm_up, engine.settings)
         await asyncio.sleep(_FIRST_HOUSEKEEPING_SECONDS)
         while True:
-            await asyncio.to_thread(keep_house, engine)
+            await asyncio.to_thread(run_retention, engine)
             await asyncio.sleep(_HOUSEKEEPING_SECONDS)

@@ -23,11 +23,11 @@ from satchel.store.archive import FOLDER_NAME, NoArchive
 from satchel.store.database import Database
 from satchel.store.interface import Receipt
 from satchel.store.trace import Page, Trace
-from satchel.text.excerpts import encodable
+from satchel.text.clip import encodable
 from satchel.text.file_paths import file_name
 from satchel.text.jsonio import Json
 from satchel.wire import WIRES
-from satchel.wire.base import Progress
+from satchel.wire.base import ReplyState
 
 _USUAL_HEAD = 12_000  # tokens of system prompt and tools, where no usage tells
 _LOOK_UP_OUTPUT = 100
@@ -140,7 +140,7 @@ class Player:
                 unseen = max(0, round(recorded.prompt / self._ratio) - counted)
                 prepared = self._engine.prepare(self._request(turn, unseen))
                 managed = self._managed(prepared, recorded, counted, model)
-                self._engine.record(prepared, Progress(managed))
+                self._engine.record(prepared, ReplyState(managed))
                 carried = round(look_ups.carried * self._ratio)
                 fetched, look_up = round(look_ups.fetch(prepared) * self._ratio), None
                 if prepared.decision and prepared.decision.checkpoint.cut:
@@ -160,7 +160,7 @@ class Player:
                 last = turn.time, recorded.prompt
                 yield prepared
         finally:
-            self.played.cuts = self._engine.tally.cuts
+            self.played.cuts = self._engine.totals.cuts
             self._store.close()
 
     def _add(self, turn: Turn, model: Model, recorded: Usage, managed: Usage) -> None:

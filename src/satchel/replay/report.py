@@ -11,7 +11,7 @@ from satchel.context.items import Kind
 from satchel.engine import Prepared
 from satchel.engine.log import call_text
 from satchel.replay.player import Played, Side
-from satchel.text.excerpts import printable
+from satchel.text.clip import printable
 from satchel.text.file_paths import file_name
 
 ESTIMATE = (

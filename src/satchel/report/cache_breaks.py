@@ -10,7 +10,7 @@ from satchel.report.finding import Case, Finding, amount
 from satchel.report.records import sent
 from satchel.store.interface import Receipt
 from satchel.store.trace import Entry
-from satchel.text.excerpts import clip
+from satchel.text.clip import clip
 
 _SMALLEST_CACHED = 1_024
 _SURELY_WARM = 300  # seconds

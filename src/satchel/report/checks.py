@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from satchel import settings
-from satchel.agent import sandbox
+from satchel import sandbox, settings
 from satchel.context import profiles
 from satchel.errors import SatchelError
 from satchel.launch.run import CLIENTS

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from satchel.report.checks import Check
 from satchel.report.finding import Finding
-from satchel.text.excerpts import printable
+from satchel.text.clip import printable
 
 _STYLES = {"ok": "green", "note": "yellow", "fail": "bold red"}
 _OF_A_KIND = 3

@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from satchel.engine.engine import FAILURES
 from satchel.errors import SatchelError
 from satchel.store import gc
 from satchel.store.database import Database
@@ -41,7 +40,7 @@ class Records:
         return gc.conversations(self._db) if self.exists else []
 
     def failures(self) -> int:
-        return int(self._db.fact(FAILURES) or 0) if self.exists else 0
+        return int(self._db.fact("engine:failures") or 0) if self.exists else 0
 
     def select(self, selection: Selection) -> list[Receipt]:
         where = "time >= ? AND time < ? AND ? IN ('', project)"

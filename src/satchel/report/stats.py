@@ -12,7 +12,7 @@ from satchel.replay.report import short
 from satchel.report.figures import NOTE, figures
 from satchel.report.records import family, grouped
 from satchel.store.interface import Receipt
-from satchel.text.excerpts import one_line, printable
+from satchel.text.clip import one_line, printable
 from satchel.text.jsonio import Json
 
 _PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}

@@ -1,5 +1,6 @@
 """The SQLite store."""
 
+import json
 import os
 import sqlite3
 import threading
@@ -11,7 +12,7 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from satchel.paths import make_private
-from satchel.store.interface import Receipt, StoreError
+from satchel.store.interface import Deletions, LearnedLimits, Receipt, StoreError
 from satchel.store.trace import Page
 
 FILE_NAME = "satchel.db"
@@ -79,6 +80,36 @@ class Database:
                 "INSERT INTO facts VALUES (?, '', 1) ON CONFLICT DO UPDATE SET value = value + 1",
                 (key,),
             )
+
+    def user_messages(self, key: str) -> list[str]:
+        return list(json.loads(self.fact(f"words:{key}") or "[]"))
+
+    def save_user_messages(self, key: str, conversation: str, messages: list[str]) -> None:
+        self.set_fact(f"words:{key}", json.dumps(messages), conversation)
+
+    def model_limits(self, key: str) -> LearnedLimits | None:
+        stored = self.fact(f"lesson:{key}")
+        return LearnedLimits(**json.loads(stored)) if stored else None
+
+    def save_model_limits(self, key: str, limits: LearnedLimits) -> None:
+        self.set_fact(f"lesson:{key}", json.dumps({k: v for k, v in vars(limits).items() if v}))
+
+    def request_cut(self, conversation: str, focus: str) -> None:
+        self.set_fact(f"cut:{conversation}", json.dumps(focus), conversation)
+
+    def requested_cut(self, conversation: str) -> str | None:
+        focus: str | None = json.loads(self.fact(f"cut:{conversation}") or "null")
+        return focus
+
+    def clear_cut_request(self, conversation: str) -> None:
+        self.set_fact(f"cut:{conversation}", "null", conversation)
+
+    def count_failure(self) -> None:
+        self.increment("engine:failures")
+
+    def deletions(self) -> Deletions:
+        found = self._select("SELECT key, value FROM facts WHERE key IN", ["gc:erased", "gc:freed"])
+        return Deletions(found.get("gc:erased", ""), found.get("gc:freed", ""))
 
     def own(self, conversation: str, project: str, names: Iterable[str]) -> None:
         rows = ((conversation, project, name) for name in names)

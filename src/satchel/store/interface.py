@@ -33,6 +33,23 @@ class Receipt:
     trace: Trace = field(default_factory=Trace)
 
 
+@dataclass(frozen=True)
+class LearnedLimits:
+    """What a provider's refusals have shown about a model."""
+
+    time: float = 0
+    window: int | None = None  # in tokens; None if no refusal has named one
+    binds_thinking: bool = False
+
+
+@dataclass(frozen=True)
+class Deletions:
+    """Marks that change whenever any process deletes something. Empty if none ever has."""
+
+    erased: str = ""  # a conversation
+    freed: str = ""  # originals
+
+
 class Store(Protocol):
     def checkpoints(self, keys: Sequence[str]) -> dict[str, str]: ...
 
@@ -48,11 +65,27 @@ class Store(Protocol):
     ) -> bool:
         """All or nothing. False if a checkpoint is there already and may not be overwritten."""
 
-    def fact(self, key: str) -> str | None: ...
+    def user_messages(self, key: str) -> list[str]:
+        """What the user has typed in a conversation, oldest first."""
 
-    def set_fact(self, key: str, value: str, conversation: str = "") -> None: ...
+    def save_user_messages(self, key: str, conversation: str, messages: list[str]) -> None: ...
 
-    def increment(self, key: str) -> None: ...
+    def model_limits(self, key: str) -> LearnedLimits | None:
+        """None if no refusal has taught anything about that provider's model."""
+
+    def save_model_limits(self, key: str, limits: LearnedLimits) -> None: ...
+
+    def request_cut(self, conversation: str, focus: str) -> None: ...
+
+    def requested_cut(self, conversation: str) -> str | None:
+        """The focus, which may be empty, of the cut that the user has asked for; else None."""
+
+    def clear_cut_request(self, conversation: str) -> None: ...
+
+    def count_failure(self) -> None:
+        """Notes that the engine failed on a request."""
+
+    def deletions(self) -> Deletions: ...
 
     def own(self, conversation: str, project: str, names: Iterable[str]) -> None:
         """Notes which archive files a conversation wrote, so that it can be erased."""

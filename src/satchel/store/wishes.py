@@ -1,12 +1,10 @@
 """A user's wish for a cut, left in the store for whichever process serves the conversation."""
 
-import json
 from collections.abc import Collection
 
 from satchel.errors import SatchelError
 from satchel.store import gc
 from satchel.store.database import Database
-from satchel.store.interface import Store
 
 ACTIVE_SECONDS = 3_600
 MAX_FOCUS_CHARS = 1_000
@@ -36,19 +34,5 @@ def ask_for_cut(
         raise SatchelError(
             f"there are {len(chosen)} conversations; pick one with --conversation:{rows}"
         )
-    db.set_fact(_key(chosen[0].id), json.dumps(focus), chosen[0].id)
+    db.request_cut(chosen[0].id, focus)
     return chosen[0].id
-
-
-def asked_cut(store: Store, conversation: str) -> str | None:
-    """The focus, which may be empty, if a cut is wished for."""
-    focus: str | None = json.loads(store.fact(_key(conversation)) or "null")
-    return focus
-
-
-def grant(store: Store, conversation: str) -> None:
-    store.set_fact(_key(conversation), "null", conversation)
-
-
-def _key(conversation: str) -> str:
-    return f"cut:{conversation}"

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from functools import cache, partial
 
-from satchel.text.excerpts import encodable
+from satchel.text.clip import encodable
 
 _loading = threading.Lock()  # two threads that loaded the vocabulary at once would each keep one
 

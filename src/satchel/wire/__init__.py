@@ -1,8 +1,8 @@
 """One module per API: its JSON to items, edits back onto the same JSON, usage and errors."""
 
+from satchel.wire.anthropic import Messages
 from satchel.wire.base import Wire
 from satchel.wire.chat import Chat
-from satchel.wire.messages import Messages
 from satchel.wire.responses import Responses
 
 WIRES: dict[str, Wire] = {wire.name: wire for wire in (Messages(), Responses(), Chat())}

@@ -18,7 +18,7 @@ _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedRequest:
     """What the engine needs to know of a request."""
 
     model: str
@@ -31,7 +31,7 @@ class Reading:
 
 
 @dataclass
-class Progress:
+class ReplyState:
     """What a reply has told so far."""
 
     usage: Usage | None = None
@@ -54,7 +54,7 @@ class Wire(ABC):
     strips_thinking = False  # whether the API refuses thinking that follows an edit
 
     @abstractmethod
-    def read(self, body: Json, start: int = 0) -> Reading | None:
+    def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
         """With the items from message `start` on. None where the server holds the history."""
 
     def write(
@@ -114,7 +114,7 @@ class Wire(ABC):
         return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
 
     @abstractmethod
-    def note(self, progress: Progress, event: Json) -> None:
+    def note(self, progress: ReplyState, event: Json) -> None:
         """Takes in a stream's event, or a whole reply."""
 
     def error_body(self, message: str, status: int) -> Json:

@@ -7,16 +7,16 @@ from satchel.context.items import Item, Kind
 from satchel.models import Usage
 from satchel.text.jsonio import Json
 from satchel.wire import base
-from satchel.wire.base import Progress, Reading, Wire
+from satchel.wire.base import ParsedRequest, ReplyState, Wire
 
 
 class Chat(Wire):
     name = "chat"
     path = "/chat/completions"
 
-    def read(self, body: Json, start: int = 0) -> Reading | None:
+    def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
         messages = enumerate(body["messages"][start:], start)
-        return Reading(
+        return ParsedRequest(
             model=body.get("model") or "",
             items=[item for at, entry in messages for item in self._items(at, entry)],
             head=base.tools_text(body),
@@ -90,7 +90,7 @@ class Chat(Wire):
         content = f"{old}\n\n{guide}" if isinstance(old, str) else old + self.blocks(guide)
         return {**body, "messages": [{**first, "content": content}, *rest]}
 
-    def note(self, progress: Progress, event: Json) -> None:
+    def note(self, progress: ReplyState, event: Json) -> None:
         progress.finished |= any(
             choice.get("finish_reason") for choice in event.get("choices") or ()
         )

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
-from satchel.wire.base import Progress, Wire
-from satchel.wire.events import UNKNOWN_SHAPE
+from satchel.wire.base import ReplyState, Wire
+from satchel.wire.sse import UNKNOWN_SHAPE
 
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 
@@ -23,11 +23,11 @@ def is_stream(status: int, content_type: str | None, request: Json) -> bool:
     return 200 <= status < 300 and bool(streams)
 
 
-def read_whole(wire: Wire, status: int, body: bytes) -> Progress:
+def read_whole(wire: Wire, status: int, body: bytes) -> ReplyState:
     """A reply that is not a stream."""
     if not 200 <= status < 300:
-        return Progress(error=body.decode(errors="replace") or f"HTTP {status}")
-    progress = Progress()
+        return ReplyState(error=body.decode(errors="replace") or f"HTTP {status}")
+    progress = ReplyState()
     with suppress(*UNKNOWN_SHAPE):
         wire.note(progress, jsonio.loads(body))
     return progress

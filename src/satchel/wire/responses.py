@@ -8,7 +8,7 @@ from satchel.context.items import Item, Kind
 from satchel.models import HOUR, Usage
 from satchel.text.jsonio import Json, dumps
 from satchel.wire import base
-from satchel.wire.base import Progress, Reading, Wire
+from satchel.wire.base import ParsedRequest, ReplyState, Wire
 
 _SEALED_CHARS_PER_TOKEN = 6
 _LIFETIMES = {"12h": 12 * HOUR, "24h": 24 * HOUR}
@@ -31,14 +31,14 @@ class Responses(Wire):
     side_paths = ("/responses/input_tokens", "/responses/compact")
     field = "input"
 
-    def read(self, body: Json, start: int = 0) -> Reading | None:
+    def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
         held = body.get("previous_response_id") or body.get("conversation")
         if held or not isinstance(body.get("input"), list):
             return None
         entries = body["input"]
         options = body.get("prompt_cache_options") or {}
         added_tools = any(entry.get("type") == "additional_tools" for entry in entries)
-        return Reading(
+        return ParsedRequest(
             model=body["model"],
             items=[
                 item
@@ -147,7 +147,7 @@ class Responses(Wire):
         added = {"type": "message", "role": "developer", "content": self.blocks(guide)}
         return {**body, "input": [*entries[:at], added, *entries[at:]]}
 
-    def note(self, progress: Progress, event: Json) -> None:
+    def note(self, progress: ReplyState, event: Json) -> None:
         response = event.get("response") or event
         progress.finished |= event.get("type") in _ENDINGS
         if event.get("type") == "error" or response.get("error"):

@@ -7,7 +7,7 @@ from itertools import accumulate
 from satchel import syntax
 from satchel.errors import SatchelError
 from satchel.text import tokens
-from satchel.text.excerpts import one_line, printable
+from satchel.text.clip import one_line, printable
 
 BUDGET = 2000
 SMALLEST_BUDGET = 100

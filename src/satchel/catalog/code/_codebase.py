@@ -16,7 +16,7 @@ from satchel.catalog.code._modules import Resolver
 from satchel.catalog.embedding import Embedder
 from satchel.catalog.words import spaced, terms
 from satchel.errors import SatchelError
-from satchel.text.excerpts import encodable, line_count, one_line
+from satchel.text.clip import encodable, line_count, one_line
 
 _COLUMNS = "path, qualified, kind, first_line, last_line"
 _TESTS = re.compile(r"(?:^|/)(?:\w*_)?_*(?:tests?|spec)_*[/_.]|[._](?:test|spec)\.|Tests?\.java$")

@@ -9,7 +9,7 @@ from pathspec import GitIgnoreSpec
 
 from satchel import syntax
 from satchel.errors import SatchelError
-from satchel.text.excerpts import encodable
+from satchel.text.clip import encodable
 
 LARGEST_FILE = 1_000_000
 MOST_FILES = 100_000

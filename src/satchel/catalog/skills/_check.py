@@ -13,7 +13,7 @@ from satchel.catalog.skills._skill import Skill, inside
 from satchel.catalog.words import terms
 from satchel.errors import SatchelError
 from satchel.text import tokens
-from satchel.text.excerpts import line_count, one_line, printable, sentences
+from satchel.text.clip import line_count, one_line, printable, sentences
 
 _MOST_LINES = 500
 _MOST_TOKENS = 5000

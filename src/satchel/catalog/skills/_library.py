@@ -12,7 +12,7 @@ from satchel.catalog.skills._discovery import discover, folders
 from satchel.catalog.skills._skill import Skill
 from satchel.errors import SatchelError
 from satchel.text import tokens
-from satchel.text.excerpts import one_line, printable
+from satchel.text.clip import one_line, printable
 
 INDEX_BUDGET = 2000
 _DESCRIPTION_LENGTHS = (1024, 400, 200, 100)  # the first with which the index fits is used

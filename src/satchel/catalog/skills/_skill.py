@@ -8,7 +8,7 @@ from pathlib import Path
 
 from satchel.catalog.skills import _front_matter
 from satchel.errors import SatchelError
-from satchel.text.excerpts import one_line, printable
+from satchel.text.clip import one_line, printable
 
 MAIN_FILE = "skill.md"  # in any letter case
 LARGEST_FILE = 1_000_000

@@ -11,7 +11,7 @@ from satchel.catalog.embedding import Embedder
 from satchel.catalog.ranking import Document, Ranker
 from satchel.catalog.tools._definitions import Tool, tool_from
 from satchel.errors import SatchelError
-from satchel.text.excerpts import encodable, one_line
+from satchel.text.clip import encodable, one_line
 
 _LONGEST_PATTERN = 500
 _LONGEST_MATCHED = 10_000

@@ -4,7 +4,7 @@ import json
 
 from satchel.catalog.tools._definitions import Tool
 from satchel.catalog.tools._index import Found
-from satchel.text.excerpts import one_line, printable
+from satchel.text.clip import one_line, printable
 
 _MOST_SERVERS = 100
 

@@ -15,7 +15,7 @@ _LEAST_REMARK = 18  # tokens
 def keep_anchors(selection: Selection, allowance: int) -> dict[Turn, Exchange]:
     """Keeps one real call to stand for each turn, newest first, and gives those calls."""
     anchors = {}
-    for turn in reversed(selection.brief.history.turns):
+    for turn in reversed(selection.inputs.history.turns):
         work = [step for step in turn.steps if step.exchanges and _takes_a_note(step)]
         work = [step for step in work if step is not selection.steps[-1]]
         if not work:
@@ -53,7 +53,7 @@ def keep_closing_replies(selection: Selection, allowance: int) -> None:
 
 def keep_remarks(selection: Selection, allowance: int) -> None:
     """Of the task under way, the steps in which the agent said most for what they cost."""
-    steps = (step for turn in selection.brief.history.task[-2:] for step in turn.steps)
+    steps = (step for turn in selection.inputs.history.task[-2:] for step in turn.steps)
     remarks = [
         (_said_tokens(step), selection.step_cost(step.number), step.number)
         for step in steps
@@ -68,7 +68,7 @@ def keep_remarks(selection: Selection, allowance: int) -> None:
 
 
 def _closings(selection: Selection) -> list[Step]:
-    return [turn.closing for turn in selection.brief.history.turns[:-1] if turn.closing]
+    return [turn.closing for turn in selection.inputs.history.turns[:-1] if turn.closing]
 
 
 def _is_proposal(step: Step) -> bool:

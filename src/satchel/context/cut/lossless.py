@@ -1,7 +1,7 @@
 """The cut of lossless mode: it hides only what a later result repeats or replaces."""
 
 from satchel.context import entry, markers
-from satchel.context.cut.brief import Brief
+from satchel.context.cut.inputs import CutInputs
 from satchel.context.edits import Edits
 from satchel.context.items import Exchange
 from satchel.context.originals import Originals
@@ -9,12 +9,12 @@ from satchel.context.originals import Originals
 _WORTH_A_MARKER = 200  # tokens
 
 
-def plan(brief: Brief) -> tuple[Edits, Originals]:
-    edits, originals = Edits(), Originals(brief.folder)
-    on_entry, known = brief.lasting.on_entry, brief.history.files
+def plan(inputs: CutInputs) -> tuple[Edits, Originals]:
+    edits, originals = Edits(), Originals(inputs.folder)
+    on_entry, known = inputs.lasting.on_entry, inputs.history.files
     later_texts: set[str] = set()
     later_copies: dict[tuple[str, ...], Exchange] = {}
-    for exchange in reversed(brief.history.exchanges):
+    for exchange in reversed(inputs.history.exchanges):
         result, paths = exchange.result, exchange.action.paths
         why = "a later result repeats it exactly" if result.text in later_texts else ""
         newer = later_copies.get(paths) if exchange.shows_file else None
@@ -23,12 +23,12 @@ def plan(brief: Brief) -> tuple[Edits, Originals]:
         stays = result.tokens < _WORTH_A_MARKER or result.media
         if exchange.outcome.unchanged and result.key in on_entry:
             edits.texts[result.key] = on_entry[result.key]
-        elif why and not (stays or entry.is_exempt(exchange, brief.options)):
+        elif why and not (stays or entry.is_exempt(exchange, inputs.options)):
             edits.texts[result.key] = markers.superseded(exchange, originals, why)
         else:
             later_texts.add(result.text)
             if exchange.shows_file and not exchange.action.span:
                 later_copies.setdefault(paths, exchange)
-    edits.bare_through = brief.history.steps[-1].key if brief.bare else ""
+    edits.bare_through = inputs.history.steps[-1].key if inputs.bare else ""
     edits.originals = originals.sources
-    return brief.lasting | edits, originals
+    return inputs.lasting | edits, originals

@@ -6,16 +6,16 @@ commits.
 
 from collections.abc import Iterator
 
-from satchel.context import standing
+from satchel.context import preamble
 from satchel.context.cut import wording
-from satchel.context.cut.brief import Brief
+from satchel.context.cut.inputs import CutInputs
 from satchel.context.cut.selection import Selection
 from satchel.context.facts.files import File
 from satchel.context.facts.history import History
 from satchel.context.facts.runs import Run, State
 from satchel.context.items import Act, Exchange, Item
 from satchel.context.originals import Originals
-from satchel.text.excerpts import clip, counted
+from satchel.text.clip import clip, counted
 from satchel.text.tokens import count
 
 _GOAL_CHARS, _GOAL_OPENING = 500, 80
@@ -27,11 +27,11 @@ _FILES_SHARE = 0.7  # of the allowance
 
 def pack(selection: Selection, originals: Originals, allowance: int) -> str:
     """`allowance` is in tokens. What the pack points to is put in `originals`."""
-    brief = selection.brief
-    history, added, index = brief.history, brief.additions, originals.index_path(brief.archived)
+    inputs = selection.inputs
+    history, added, index = inputs.history, inputs.additions, originals.index_path(inputs.archived)
     fields = {
-        "Goal": _goal(brief),
-        "Constraints": _constraints(brief),
+        "Goal": _goal(inputs),
+        "Constraints": _constraints(inputs),
         "Files touched": _files(history, int(allowance * _FILES_SHARE)),
         "Decisions": [f"(summary) {what}. Reason: {why}" for what, why in added.decisions],
         "Failed attempts": [f"(summary) {what}" for what, _ in added.failed_attempts],
@@ -43,7 +43,7 @@ def pack(selection: Selection, originals: Originals, allowance: int) -> str:
     body = "\n".join(_field(name, lines) for name, lines in fields.items() if lines)
     lines = [
         f"Satchel's note, not the user's, as of step {history.now}. Some earlier calls and replies "
-        f"are left out. Each step is listed in {index}. To find a detail: {brief.search}",
+        f"are left out. Each step is listed in {index}. To find a detail: {inputs.search}",
         body.replace("</satchel-state", "<-/satchel-state"),
     ]
     return "\n".join(["<satchel-state>", *filter(None, lines), "</satchel-state>"])
@@ -53,9 +53,9 @@ def _field(name: str, lines: list[str]) -> str:
     return f"{name}: {lines[0]}" if len(lines) == 1 else "\n- ".join([f"{name}:", *lines])
 
 
-def _goal(brief: Brief) -> list[str]:
-    history = brief.history
-    turn, restored = history.turns[-1], brief.lasting.restored
+def _goal(inputs: CutInputs) -> list[str]:
+    history = inputs.history
+    turn, restored = history.turns[-1], inputs.lasting.restored
     request = turn.request or (restored[-1] if restored else "")
     lines = []
     if len(request) > _GOAL_CHARS:
@@ -66,13 +66,13 @@ def _goal(brief: Brief) -> list[str]:
     outcomes = [exchange.outcome for step in turn.steps for exchange in step.exchanges]
     if lines and any(outcome.user_words or outcome.user_spoke for outcome in outcomes):
         lines[0] += ", and what the user has said since in answer to your calls"
-    if brief.focus:
-        lines.append(f"The user asked to keep in focus: {brief.focus}")
+    if inputs.focus:
+        lines.append(f"The user asked to keep in focus: {inputs.focus}")
     return lines
 
 
-def _constraints(brief: Brief) -> list[str]:
-    pins = [source for source in brief.lasting.known if source.startswith(standing.PIN)]
+def _constraints(inputs: CutInputs) -> list[str]:
+    pins = [source for source in inputs.lasting.known if source.startswith(preamble.PIN)]
     return [f"{counted(len(pins), 'pin')} in <satchel-memory>, at the top"] if pins else []
 
 

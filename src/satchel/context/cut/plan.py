@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from satchel.context.budget import Budget
 from satchel.context.cut import conversation, required, working_set
-from satchel.context.cut.brief import Brief
+from satchel.context.cut.inputs import CutInputs
 from satchel.context.cut.selection import Selection
 from satchel.context.cut.writing import Writer
 from satchel.context.edits import Edits, view
@@ -28,32 +28,32 @@ def expected_size(steps: list[Step], budget: Budget, options: Context) -> int:
     return min(budget.head + lasting + options.recent_tokens + older + _USUAL_EXTRAS, budget.goal)
 
 
-def plan(brief: Brief) -> tuple[Edits, Originals]:
+def plan(inputs: CutInputs) -> tuple[Edits, Originals]:
     """The gentlest cut that reaches the budget's goal, or failing that, the gentlest that fits."""
-    budget, options = brief.budget, brief.options
-    wanted = options.recent_tokens + brief.working_set_tokens + options.pack_tokens
-    scale = min(1.0 if brief.focus is None else _ASKED_SCALE, (budget.goal - budget.head) / wanted)
-    cut = _cut(brief, scale)
+    budget, options = inputs.budget, inputs.options
+    wanted = options.recent_tokens + inputs.working_set_tokens + options.pack_tokens
+    scale = min(1.0 if inputs.focus is None else _ASKED_SCALE, (budget.goal - budget.head) / wanted)
+    cut = _cut(inputs, scale)
     for _ in range(_TRIES):
-        excess = brief.measure(cut[0]) - budget.goal
+        excess = inputs.measure(cut[0]) - budget.goal
         # What must stay may alone be past the goal. The recent steps are not starved for that.
         least = min(scale, max(0, budget.trigger - budget.goal - excess) / wanted / 2)
         smaller = max(scale - 1.2 * excess / wanted, least)
         if smaller >= scale:
             break
-        scale, cut = smaller, _cut(brief, smaller)
+        scale, cut = smaller, _cut(inputs, smaller)
     squeeze = 1.0
-    while brief.measure(cut[0]) > budget.limit and squeeze > _TIGHTEST_SQUEEZE:
+    while inputs.measure(cut[0]) > budget.limit and squeeze > _TIGHTEST_SQUEEZE:
         squeeze /= 2
-        cut = _cut(brief, 0, squeeze)
+        cut = _cut(inputs, 0, squeeze)
     return cut
 
 
-def _cut(brief: Brief, scale: float, squeeze: float = 1.0) -> tuple[Edits, Originals]:
+def _cut(inputs: CutInputs, scale: float, squeeze: float = 1.0) -> tuple[Edits, Originals]:
     """`scale` shrinks what a cut chooses to keep, and `squeeze` what it would rather not touch."""
-    options, selection = brief.options, Selection(brief)
-    history_share = int(brief.ceiling("history") * squeeze)
-    replies = min(int(brief.profile.conclusion_tokens * scale), history_share // 3)
+    options, selection = inputs.options, Selection(inputs)
+    history_share = int(inputs.ceiling("history") * squeeze)
+    replies = min(int(inputs.profile.conclusion_tokens * scale), history_share // 3)
 
     required.keep_required(selection)
     anchors = conversation.keep_anchors(selection, history_share // 3)
@@ -63,11 +63,11 @@ def _cut(brief: Brief, scale: float, squeeze: float = 1.0) -> tuple[Edits, Origi
 
     required.keep_newest_step(selection, squeeze)
     if squeeze == 1:
-        working_set.keep_specification(selection, brief.budget.goal - brief.budget.head)
+        working_set.keep_specification(selection, inputs.budget.goal - inputs.budget.head)
         working_set.keep_open_work(selection, scale)
     working_set.keep_recent_steps(selection, int(options.recent_tokens * scale))
-    odds = 1 if brief.focus is None else _ASKED_ODDS
-    allowance = int(brief.working_set_tokens * scale)
+    odds = 1 if inputs.focus is None else _ASKED_ODDS
+    allowance = int(inputs.working_set_tokens * scale)
     working_set.keep_likeliest(selection, allowance, options.look_up_tokens * odds)
     conversation.keep_remarks(selection, replies)
     working_set.move_copies_after_their_edits(selection)
@@ -86,13 +86,13 @@ def _cache_points(selection: Selection, settled: set[int], edits: Edits) -> list
 
     Then the same point of the last cut, if the view is unchanged up to there.
     """
-    brief, steps = selection.brief, selection.steps
+    inputs, steps = selection.inputs, selection.steps
     lasting = settled - {copy.carrier.step for copy in selection.copies.values()}
     spoke = max((step.number for step in steps if step.words), default=0)
     replies = sorted(selection.kept - {0})
     front = list(takewhile(lambda number: number <= spoke and number in lasting, replies))
-    pairs = zip(view(steps, brief.sent), view(steps, edits), strict=False)
+    pairs = zip(view(steps, inputs.sent), view(steps, edits), strict=False)
     unchanged = {new.item for _, new in takewhile(lambda pair: pair[0] == pair[1], pairs)}
     same = sum(steps[number].reply[-1] in unchanged for number in replies)
-    earlier = [point for point in brief.sent.cache_points if point <= same]
+    earlier = [point for point in inputs.sent.cache_points if point <= same]
     return list(dict.fromkeys([len(front), *earlier[:1]]))

@@ -9,27 +9,27 @@ _NEWEST_SHARE = 0.8  # of the window, less the head
 
 
 def keep_required(selection: Selection) -> None:
-    brief, steps = selection.brief, selection.steps
+    inputs, steps = selection.inputs, selection.steps
     selection.keep(0)
     for step, before in zip(steps[1:], steps, strict=False):
         # OpenCode's summary is the reply to a question that it asks in the user's name.
         is_summary = before.holds(Kind.SUMMARY) and not step.has_calls
         if is_summary or any(item.fixed for item in step):
             selection.keep(step.number)
-    for exchange in brief.history.exchanges:
-        if entry.is_exempt(exchange, brief.options):
+    for exchange in inputs.history.exchanges:
+        if entry.is_exempt(exchange, inputs.options):
             selection.show(exchange, None)
         elif exchange.outcome.trailer:
             selection.keep(exchange.step)
-    for step in _opening_of_the_turn(steps) if brief.turn_opens_with_thinking else ():
+    for step in _opening_of_the_turn(steps) if inputs.turn_opens_with_thinking else ():
         selection.keep(step.number)
 
 
 def keep_newest_step(selection: Selection, squeeze: float) -> None:
     """The model has yet to see these results, so only lack of room shortens them."""
-    brief, last = selection.brief, selection.steps[-1]
-    room = int(max(0, brief.budget.limit - brief.budget.head) * _NEWEST_SHARE * squeeze)
-    may_go = squeeze < 1 and not last.has_calls and not brief.turn_opens_with_thinking
+    inputs, last = selection.inputs, selection.steps[-1]
+    room = int(max(0, inputs.budget.limit - inputs.budget.head) * _NEWEST_SHARE * squeeze)
+    may_go = squeeze < 1 and not last.has_calls and not inputs.turn_opens_with_thinking
     if may_go and selection.step_cost(last.number) > room:
         return
     selection.keep(last.number)
@@ -37,7 +37,9 @@ def keep_newest_step(selection: Selection, squeeze: float) -> None:
     for done, (size, exchange) in enumerate(sorted(sized, key=lambda pair: pair[0])):
         share = room // (len(sized) - done)
         form = selection.usual_form(exchange)
-        if size > max(share, TOO_SMALL_TO_SHORTEN) and not entry.is_exempt(exchange, brief.options):
+        if size > max(share, TOO_SMALL_TO_SHORTEN) and not entry.is_exempt(
+            exchange, inputs.options
+        ):
             form = markers.shortened(exchange, selection.draft, share)
         selection.show(exchange, form)
         room -= min(size, share)

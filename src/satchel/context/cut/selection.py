@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from satchel.context.cut.brief import Brief
+from satchel.context.cut.inputs import CutInputs
 from satchel.context.facts.files import File
 from satchel.context.facts.passages import Passage
 from satchel.context.items import ITEM_OVERHEAD, Act, Exchange, Item, Kind, Step
@@ -30,9 +30,9 @@ class Copy:
 class Selection:
     """A kept step keeps its whole reply. Each of its results is shown somehow, or cleared."""
 
-    def __init__(self, brief: Brief) -> None:
-        self.brief, self.steps = brief, brief.history.steps
-        self.draft = Originals(brief.folder)  # for markers that are only being measured
+    def __init__(self, inputs: CutInputs) -> None:
+        self.inputs, self.steps = inputs, inputs.history.steps
+        self.draft = Originals(inputs.folder)  # for markers that are only being measured
         self.kept: set[int] = set()
         self.forms: dict[Exchange, str | None] = {}  # the results shown; None is as it came
         self.copies: dict[File, Copy] = {}
@@ -45,7 +45,7 @@ class Selection:
 
     def usual_form(self, exchange: Exchange) -> str | None:
         """The result as the model first saw it."""
-        return self.brief.lasting.on_entry.get(exchange.result.key)
+        return self.inputs.lasting.on_entry.get(exchange.result.key)
 
     def size(self, exchange: Exchange, form: str | None) -> int:
         return exchange.result.tokens if form is None else count(form) + ITEM_OVERHEAD
@@ -64,7 +64,7 @@ class Selection:
         return self.step_cost(exchange.step) + max(0, extra)
 
     def has_room(self, category: str, cost: int) -> bool:
-        return self.spent[category] + cost <= self.brief.ceiling(category)
+        return self.spent[category] + cost <= self.inputs.ceiling(category)
 
     def keep(self, number: int) -> None:
         """A reply that reports on work is never kept without one of the calls that did it."""
@@ -96,7 +96,7 @@ class Selection:
 
     def holds_an_old_file(self, step: Step) -> bool:
         """Whether one of its calls spells out a whole file that has been changed since."""
-        files = self.brief.history.files
+        files = self.inputs.history.files
         writes = (e for e in step.exchanges if e.action.act is Act.WRITE and e.changes_files)
         return any(files.changes_after(write) for write in writes)
 
@@ -114,7 +114,7 @@ class Selection:
         return self.best_evidence(work) if work else None
 
     def _own_cost(self, step: Step) -> int:
-        reply = (i for i in step.reply if not (self.brief.bare and i.kind is Kind.THINKING))
+        reply = (i for i in step.reply if not (self.inputs.bare and i.kind is Kind.THINKING))
         results = (_cleared_size(exchange.result) for exchange in step.exchanges)
         return sum(item.tokens for item in reply) + sum(results)
 

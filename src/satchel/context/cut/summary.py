@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from satchel.context.items import Kind, Step
-from satchel.text.excerpts import clip, one_line
+from satchel.text.clip import clip, one_line
 from satchel.text.terms import names_in
 from satchel.text.tokens import count
 

@@ -5,7 +5,7 @@ from satchel.context.facts.history import History
 from satchel.context.facts.runs import Run, State
 from satchel.context.facts.turns import Turn
 from satchel.context.items import How, exchanges
-from satchel.text.excerpts import counted, listed
+from satchel.text.clip import counted, listed
 
 _MOST_FILES, _MOST_COMMANDS = 8, 3
 _SHORT_NAME = 70  # characters

@@ -4,7 +4,7 @@ from collections import Counter
 
 from satchel.context.facts.runs import Run, State
 from satchel.context.items import Act
-from satchel.text.excerpts import clip
+from satchel.text.clip import clip
 from satchel.text.file_paths import is_absolute
 
 _LABEL_CHARS = 140

@@ -38,7 +38,7 @@ class _Candidate(NamedTuple):
 
 def keep_specification(selection: Selection, allowance: int) -> None:
     """Keeps whole the files that the user named for the task, and that have not been edited."""
-    history = selection.brief.history
+    history = selection.inputs.history
     unedited = [file for file in history.files.all if file.content.blocks and not file.changes]
     for turn in reversed(history.task):
         if named := [file for file in unedited if _names(turn.request, file)]:
@@ -53,13 +53,13 @@ def keep_specification(selection: Selection, allowance: int) -> None:
 
 def keep_open_work(selection: Selection, scale: float) -> None:
     """Keeps the open to-do entries and the latest failures as real calls."""
-    brief, history = selection.brief, selection.brief.history
+    inputs, history = selection.inputs, selection.inputs.history
     for open_entry in history.to_do:
         selection.show(open_entry.made, selection.usual_form(open_entry.made))
     most = int(_FAILURE_TOKENS * max(scale, 0.2))
     failures = [run.latest for run in history.runs if run.is_unresolved]
     recent = [e for e in failures if _age(selection, e.step) <= _FAILURE_STEPS]
-    for failure in recent[::-1][: brief.profile.failures_kept]:
+    for failure in recent[::-1][: inputs.profile.failures_kept]:
         if failure not in selection.forms and selection.step_cost(failure.step) <= most:
             form = selection.usual_form(failure)
             if selection.size(failure, form) > most:
@@ -70,7 +70,7 @@ def keep_open_work(selection: Selection, scale: float) -> None:
 def keep_recent_steps(selection: Selection, allowance: int) -> None:
     """Keeps the latest steps whole. Lines of files are shown once, wherever their file is."""
     limit = selection.total + allowance
-    for step in reversed(selection.steps[-selection.brief.options.history_keep_rounds : -1]):
+    for step in reversed(selection.steps[-selection.inputs.options.history_keep_rounds : -1]):
         cost = selection.step_cost(step.number)
         if selection.total + cost > limit or selection.holds_an_old_file(step):
             return
@@ -87,7 +87,7 @@ def keep_recent_steps(selection: Selection, allowance: int) -> None:
 
 
 def _keep_lines_from(selection: Selection, read: Exchange) -> None:
-    for file in selection.brief.history.files.of(read):
+    for file in selection.inputs.history.files.of(read):
         for passage in _unseen_passages(selection, file):
             if any(line.source is read for line in passage.lines):
                 _keep_passage(selection, file, passage, room=math.inf)
@@ -95,7 +95,7 @@ def _keep_lines_from(selection: Selection, read: Exchange) -> None:
 
 def keep_likeliest(selection: Selection, allowance: int, look_up_tokens: float) -> None:
     limit = selection.total + allowance
-    least = _LOOK_UP_SCALE * (selection.brief.write_price + _LATER_READS) / look_up_tokens
+    least = _LOOK_UP_SCALE * (selection.inputs.write_price + _LATER_READS) / look_up_tokens
     candidates = [*_passages(selection, least), *_results(selection), *_reports(selection)]
     for worth, thing, file in sorted(candidates, key=lambda candidate: -candidate.worth):
         room = limit - selection.total
@@ -112,19 +112,19 @@ def keep_likeliest(selection: Selection, allowance: int, look_up_tokens: float) 
 def move_copies_after_their_edits(selection: Selection) -> None:
     """A copy that stood before an edit in view would show that edit before it was made."""
     for file, copy in selection.copies.items():
-        later = selection.brief.history.files.changes_after(copy.carrier, file)
+        later = selection.inputs.history.files.changes_after(copy.carrier, file)
         kept = [e for e in later if e.step in selection.kept and _can_carry(selection, file, e)]
         copy.carrier = kept[-1] if kept else copy.carrier
 
 
 def _passages(selection: Selection, least: float) -> Iterator[_Candidate]:
-    brief = selection.brief
-    for file in brief.history.files.all:
+    inputs = selection.inputs
+    for file in inputs.history.files.all:
         file_age = _age(selection, file.touches[-1].step)
         sources = {
             source: _worth_of_source(selection, source, file, file_age) for source in file.touches
         }
-        if not brief.focus and max(sources.values()) < least:
+        if not inputs.focus and max(sources.values()) < least:
             continue
         for passage in _unseen_passages(selection, file):
             worth = fmean(sources.get(line.source, 0) for line in passage.lines)
@@ -142,17 +142,17 @@ def _worth_of_source(selection: Selection, source: Exchange, file: File, file_ag
         worth *= _EDITED_FILE
     if source.changes_files:
         worth *= _EDITED_PASSAGE
-    return worth * selection.brief.profile.favour(source)
+    return worth * selection.inputs.profile.favour(source)
 
 
 def _results(selection: Selection) -> Iterator[_Candidate]:
-    brief, labels = selection.brief, set[str]()
-    for exchange in reversed(brief.history.exchanges):
+    inputs, labels = selection.inputs, set[str]()
+    for exchange in reversed(inputs.history.exchanges):
         action, result = exchange.action, exchange.result
         repeated = action.label in labels and action.act is not Act.POLL
         labels.add(action.label)
         told_elsewhere = exchange.outcome.parts or action.act in (Act.TODO, Act.TASK)
-        outdated = exchange.shows_file and brief.history.files.changes_after(exchange)
+        outdated = exchange.shows_file and inputs.history.files.changes_after(exchange)
         unfinished = exchange.outcome.running or exchange.outcome.failed
         if repeated or told_elsewhere or outdated or unfinished or action.changes:
             continue
@@ -160,7 +160,7 @@ def _results(selection: Selection) -> Iterator[_Candidate]:
         worth *= _freshness(_age(selection, exchange.step)) * _focus(selection, result.text)
         tokens = result.tokens + exchange.call.tokens  # its call has to be kept with it
         worth *= min(1, math.sqrt(_SMALL_RESULT / tokens)) * result.tokens / tokens
-        yield _Candidate(worth * brief.profile.favour(exchange), exchange)
+        yield _Candidate(worth * inputs.profile.favour(exchange), exchange)
 
 
 def _reports(selection: Selection) -> Iterator[_Candidate]:
@@ -174,7 +174,7 @@ def _reports(selection: Selection) -> Iterator[_Candidate]:
 
 
 def _age(selection: Selection, step: int) -> int:
-    history = selection.brief.history
+    history = selection.inputs.history
     return 1 + history.now - step + _STEPS_PER_TURN * history.turns_since(step)
 
 
@@ -183,7 +183,7 @@ def _freshness(age: float) -> float:
 
 
 def _focus(selection: Selection, text: str) -> float:
-    terms = selection.brief.focus_terms
+    terms = selection.inputs.focus_terms
     return _IN_FOCUS if terms and not terms.isdisjoint(_terms_of(text)) else 1.0
 
 
@@ -203,7 +203,7 @@ def _unseen_passages(selection: Selection, file: File) -> list[Passage]:
     shown = {source for source in file.touches if source in selection.forms and source.shows_file}
     return [
         passage
-        for passage in selection.brief.passages(file)
+        for passage in selection.inputs.passages(file)
         if not (shown and all(line.source in shown for line in passage.lines))
     ]
 
@@ -259,4 +259,4 @@ def _can_carry(selection: Selection, file: File, exchange: Exchange) -> bool:
     edits = exchange.action.act is Act.EDIT and exchange is not file.written_by
     suits = exchange.outcome.parts or (edits and exchange.result.tokens <= 10 * MARKER_TOKENS)
     taken = exchange in selection.forms and exchange.outcome.parts
-    return bool(suits and not taken) and not entry.is_exempt(exchange, selection.brief.options)
+    return bool(suits and not taken) and not entry.is_exempt(exchange, selection.inputs.options)

@@ -19,15 +19,15 @@ class Writer:
     """`squeeze` is below 1 where the view would otherwise not fit the window."""
 
     def __init__(self, selection: Selection, squeeze: float) -> None:
-        self.selection, self.brief, self.squeeze = selection, selection.brief, squeeze
-        self.history, self.steps = self.brief.history, selection.steps
-        self.originals = Originals(self.brief.folder)
-        self.edits = Edits() | self.brief.lasting
+        self.selection, self.inputs, self.squeeze = selection, selection.inputs, squeeze
+        self.history, self.steps = self.inputs.history, selection.steps
+        self.originals = Originals(self.inputs.folder)
+        self.edits = Edits() | self.inputs.lasting
 
     def write(self, anchors: dict[Turn, Exchange], pack_tokens: int) -> tuple[Edits, Originals]:
         edits, kept = self.edits, self.selection.kept
         edits.left_out = {step.key for step in self.steps if step.number not in kept}
-        if self.brief.bare:
+        if self.inputs.bare:
             edits.bare_through = self.steps[-1].key
         self._write_results()
         self._write_turn_notes(anchors)
@@ -59,7 +59,7 @@ class Writer:
     def _form(self, exchange: Exchange) -> str | None:
         """None is the result as it came."""
         selection, result, outcome = self.selection, exchange.result, exchange.outcome
-        if entry.is_exempt(exchange, self.brief.options):
+        if entry.is_exempt(exchange, self.inputs.options):
             return None
         if exchange not in selection.forms or outcome.unchanged:
             is_small = result.tokens <= MARKER_TOKENS and not (outcome.parts or outcome.unchanged)
@@ -82,12 +82,12 @@ class Writer:
             return None
         texts = [] if outcome.parts else [carrier.result.text]
         for file, copy in copies:
-            passages = [one for one in self.brief.passages(file) if one in copy.passages]
+            passages = [one for one in self.inputs.passages(file) if one in copy.passages]
             texts.append(file_text.render(file, passages, files))
         return "\n".join([*texts, outcome.trailer] if outcome.parts and outcome.trailer else texts)
 
     def _write_turn_notes(self, anchors: dict[Turn, Exchange]) -> None:
-        kept, added = self.selection.kept, self.brief.additions.failed_attempts
+        kept, added = self.selection.kept, self.inputs.additions.failed_attempts
         for turn, anchor in anchors.items():
             if any(step.number not in kept for step in turn.steps):
                 has_closing = bool(turn.closing and turn.closing.number in kept)
@@ -143,20 +143,20 @@ class Writer:
 
     def _squeeze(self, item: Item) -> None:
         """The last resort, where one text is more than the window holds."""
-        most = max(int(self.brief.budget.room * self.squeeze), TOO_SMALL_TO_SHORTEN)
+        most = max(int(self.inputs.budget.room * self.squeeze), TOO_SMALL_TO_SHORTEN)
         if item.tokens > 2 * most and not item.fixed:
             chars = len(item.text) * most // item.tokens
             self.edits.texts[item.key] = markers.clipped(item, self.originals, chars)
 
     def _write_user_messages(self) -> None:
-        budget, desperate = self.brief.budget, self.squeeze < 1
+        budget, desperate = self.inputs.budget, self.squeeze < 1
         typed = [
             user_text.Message(item, item.tokens, may_go=self._needs_no_prompt(step))
             for step in self.steps
             for item in step.inputs
             if item.kind is Kind.TYPED
         ]
-        ceiling = int(self.brief.ceiling("history") * self.squeeze)
+        ceiling = int(self.inputs.ceiling("history") * self.squeeze)
         most = int(max(ceiling, budget.goal - budget.head) * self.squeeze)
         texts = user_text.abridge(typed, ceiling, most, self.originals, desperate)
         for item in () if desperate else self.steps[-1].inputs:

@@ -19,7 +19,7 @@ _WORKING_SET_SHARE = 0.6  # of what a cut may keep
 
 
 @dataclass(frozen=True)
-class Brief:
+class CutInputs:
     history: History
     sent: Edits  # those that would go out with no cut
     lasting: Edits  # those that outlive a cut

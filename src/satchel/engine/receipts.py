@@ -51,7 +51,7 @@ def errand_receipt(situation: Situation, model: Model, usage: Usage, project: st
 
 
 @dataclass
-class Tally:
+class Totals:
     """Since the engine started. Dollars leave out models that have no price."""
 
     requests: int = 0

@@ -8,7 +8,7 @@ from satchel.context.items import Item, Kind
 from satchel.models import HOUR, Usage
 from satchel.text.jsonio import Json, dumps
 from satchel.wire import base
-from satchel.wire.base import Progress, Reading, Wire
+from satchel.wire.base import ParsedRequest, ReplyState, Wire
 
 _THINKING = ("thinking", "redacted_thinking")
 _MOST_BREAKPOINTS = 4
@@ -22,7 +22,7 @@ class Messages(Wire):
     side_paths = ("/messages/count_tokens",)
     strips_thinking = True
 
-    def read(self, body: Json, start: int = 0) -> Reading | None:
+    def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
         if (body.get("thread") or {}).get("type") == "continue":
             return None
         system = self.blocks(body.get("system"))
@@ -39,7 +39,7 @@ class Messages(Wire):
             marks += self._marks(body)
         # The last marker decides how long the history lives.
         mark = body.get("cache_control") or next(filter(None, reversed(marks)), None)
-        return Reading(
+        return ParsedRequest(
             model=body["model"],
             items=items,
             head=[*base.tools_text(body), *(block.get("text", "") for block in system)],
@@ -149,7 +149,7 @@ class Messages(Wire):
     def with_guide(self, body: Json, guide: str) -> Json:
         return {**body, "system": self.blocks(body.get("system") or None) + self.blocks(guide)}
 
-    def note(self, progress: Progress, event: Json) -> None:
+    def note(self, progress: ReplyState, event: Json) -> None:
         kind = event.get("type")
         progress.finished |= kind in ("message", "message_stop", "error")
         if kind == "error":

@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from satchel.agent.sandbox._bounds import SYSTEM, Access, Table, access
+from satchel.sandbox._bounds import SYSTEM, Access, Table, access
 
 _TMP = Path("/tmp")
 # Without --new-session a command could type into the user's terminal.

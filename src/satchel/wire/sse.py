@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from satchel.text import jsonio
-from satchel.wire.base import Progress, Wire
+from satchel.wire.base import ReplyState, Wire
 
 # A provider can refuse a request inside a stream that it has just opened. The opening is held
 # back this long at most, so that the refusal can still be overcome unseen.
@@ -21,7 +21,7 @@ class Events:
 
     def __init__(self, wire: Wire) -> None:
         self.wire = wire
-        self.progress = Progress()
+        self.progress = ReplyState()
         self.begun = False  # the reply itself has started
         self._partial = bytearray()
 

@@ -7,8 +7,8 @@ from enum import Enum
 from pathlib import Path
 
 from satchel import paths
-from satchel.agent.sandbox._guards import Guards
 from satchel.errors import SatchelError
+from satchel.sandbox._guards import Guards
 from satchel.settings import SandboxRules
 
 # The folders where servers keep their sockets (/run, /var, /tmp) are left out on purpose: a

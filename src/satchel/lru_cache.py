@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 V = TypeVar("V")
 
 
-class Recent(Generic[V]):
+class LruCache(Generic[V]):
     """The least recently used go once the weights add up to more than the capacity."""
 
     def __init__(self, capacity: int) -> None:

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from satchel.agent.sandbox import _systems
-from satchel.agent.sandbox._bounds import Access, Bounds, Table, access
-from satchel.agent.sandbox._guards import Survey
 from satchel.errors import SatchelError
+from satchel.sandbox import _systems
+from satchel.sandbox._bounds import Access, Bounds, Table, access
+from satchel.sandbox._guards import Survey
 
 # Not looked for on PATH first: that may lead into a project, where a command can write.
 _SYSTEM_PATH = "/usr/bin:/usr/local/bin:/bin"
