@@ -27,7 +27,7 @@ from satchel.engine import Engine, Request
 from satchel.models import Usage
 from satchel.settings import Settings
 from satchel.store.archive import FileArchive
-from satchel.store.database import Database
+from satchel.store.sqlite import Database
 from satchel.text import jsonio
 from satchel.wire import WIRES
 from satchel.wire.base import ReplyState

@@ -13,7 +13,7 @@ from satchel.engine import Engine, Request
 from satchel.engine.log import call_text
 from satchel.settings import Settings
 from satchel.store.archive import NoArchive
-from satchel.store.database import Database
+from satchel.store.sqlite import Database
 from satchel.wire import WIRES
 
 CUTS, RUNS = 25, 4

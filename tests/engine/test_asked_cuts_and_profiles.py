@@ -8,7 +8,7 @@ from support.chat import Chat, numbered, settings_of, source
 from satchel.context import profiles
 from satchel.context.timing import Reason
 from satchel.errors import SatchelError
-from satchel.store.wishes import ask_for_cut
+from satchel.store.cut_requests import ask_for_cut
 
 FAILURE = "\n".join(f"  at frame_{n}" for n in range(30)) + "\nerror: attempt {} broke"
 

@@ -11,7 +11,7 @@ import pytest
 from satchel.cli import main
 from satchel.report.records import Records
 from satchel.report.server import Dashboard
-from satchel.store.database import Database
+from satchel.store.sqlite import Database
 
 
 @pytest.fixture

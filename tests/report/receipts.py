@@ -4,8 +4,8 @@ from contextlib import closing
 from dataclasses import fields, replace
 
 from satchel import paths
-from satchel.store.database import Database
 from satchel.store.interface import Receipt
+from satchel.store.sqlite import Database
 from satchel.store.trace import Trace
 
 START = 1_800_000_000.0

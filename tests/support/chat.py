@@ -12,7 +12,7 @@ from satchel.engine import Engine, Request
 from satchel.engine.remembering import Remembering
 from satchel.settings import Settings
 from satchel.store.archive import FileArchive
-from satchel.store.database import Database
+from satchel.store.sqlite import Database
 from satchel.wire import WIRES
 from satchel.wire.base import ReplyState
 from support.api_replies import Call, Reply

@@ -10,8 +10,8 @@ from satchel.agent.session import Session
 from satchel.context.budget import budget
 from satchel.errors import SatchelError
 from satchel.memory import Pins
-from satchel.store.database import Database
-from satchel.store.wishes import ask_for_cut
+from satchel.store.cut_requests import ask_for_cut
+from satchel.store.sqlite import Database
 from satchel.text.clip import one_line
 
 # A message may start with a path, such as /etc/hosts.

@@ -28,7 +28,7 @@ from satchel.mcp import servers, toolbox
 from satchel.memory.disk import locked
 from satchel.sandbox import Bounds, Sandbox, obstacle
 from satchel.settings import Settings
-from satchel.store.database import Database
+from satchel.store.sqlite import Database
 from satchel.text.rules import rules_in
 
 # Not `pin`: a pin speaks for the user.

@@ -80,11 +80,11 @@ def _is_place(text: str) -> bool:
 
 
 def _resolved(start: str, home: Path) -> str:
-    from satchel.store import gc
-    from satchel.store.database import Database
+    from satchel.store import retention
+    from satchel.store.sqlite import Database
 
     with closing(Database(home)) as db:
-        ids = {found.id for found in gc.conversations(db)}
+        ids = {found.id for found in retention.conversations(db)}
     if start in ids:
         return start
     found = {id_.partition("/")[0] for id_ in ids if start and id_.startswith(start)}

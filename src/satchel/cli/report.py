@@ -51,7 +51,7 @@ def stats(
     from satchel import paths
     from satchel.report import stats
     from satchel.report.records import Records
-    from satchel.store.database import Database
+    from satchel.store.sqlite import Database
 
     with closing(Database(paths.home())) as db:
         records = Records(db)
@@ -94,7 +94,7 @@ def doctor(
     from satchel.replay.player import Recording
     from satchel.report import checks, diagnoses, doctor
     from satchel.report.records import Records, by_conversation, thread
-    from satchel.store.database import Database
+    from satchel.store.sqlite import Database
 
     root, replays = root_of(project), bool(paths or transcripts)
     if replays and project:
@@ -137,7 +137,7 @@ def dashboard(
     from satchel import paths
     from satchel.report.records import Records
     from satchel.report.server import Dashboard
-    from satchel.store.database import Database
+    from satchel.store.sqlite import Database
 
     with closing(Database(paths.home())) as db:
         server = Dashboard(Records(db), paths.home(), port)

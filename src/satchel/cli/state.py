@@ -58,8 +58,8 @@ def compact(
     Example: satchel compact --focus "the billing module"
     """
     from satchel import paths
-    from satchel.store.database import Database
-    from satchel.store.wishes import ask_for_cut
+    from satchel.store.cut_requests import ask_for_cut
+    from satchel.store.sqlite import Database
 
     projects = [paths.project_id(root) for root in (root_of(project), None)]
     with closing(Database(paths.home())) as db:
@@ -81,27 +81,27 @@ def gc(
     Example: satchel gc --set keep_days=45
     """
     from satchel import agent, memory, paths
-    from satchel.store import gc
-    from satchel.store.database import Database
+    from satchel.store import retention
+    from satchel.store.sqlite import Database
 
     if (conversation is not None) + everything + list_ > 1:
         raise SatchelError("give only one of --conversation, --all and --list")
     home = paths.home()
     with closing(Database(home)) as db:
         if list_:
-            for found in gc.conversations(db):
+            for found in retention.conversations(db):
                 print(printable(str(found)))
             return
         if conversation is not None:
-            erased, freed = gc.erase(home, db, conversation)
+            erased, freed = retention.erase(home, db, conversation)
             memory.erase_task(home, erased)
             agent.erase(home, erased)
         elif everything:
-            freed = gc.erase_all(home, db)
+            freed = retention.erase_all(home, db)
             memory.erase_tasks(home)
             agent.erase(home, None)
         else:
-            freed = gc.collect(
+            freed = retention.collect(
                 home, db, load_settings(None, None, set_).settings.store, time.time()
             )
     print(f"Freed {freed.files:,} files, {freed.bytes / 1e6:,.1f} MB.")

@@ -14,10 +14,10 @@ from satchel import models, paths
 from satchel.engine.engine import Engine, logger
 from satchel.engine.remembering import Remembering
 from satchel.settings import Settings
-from satchel.store import gc
+from satchel.store import retention
 from satchel.store.archive import FileArchive
-from satchel.store.database import Database
 from satchel.store.interface import StoreError
+from satchel.store.sqlite import Database
 from satchel.text.tokens import count
 
 
@@ -60,4 +60,4 @@ def run_retention(engine: Engine) -> None:
     """Runs `gc` if a day has passed. A fault in the store is left for a request to report."""
     if isinstance(engine.store, Database) and engine.store.is_open:
         with suppress(StoreError, OSError):
-            gc.collect_daily(paths.home(), engine.store, engine.settings.store, time.time())
+            retention.collect_daily(paths.home(), engine.store, engine.settings.store, time.time())

@@ -15,7 +15,7 @@ from satchel.engine.log import mask
 from satchel.errors import SatchelError
 from satchel.evaluation.task import Task, Workshop
 from satchel.evaluation.worker import Limits, Worker
-from satchel.store.database import Database
+from satchel.store.sqlite import Database
 from satchel.text.clip import one_line
 
 _POLL_SECONDS, _GRACE_SECONDS = 0.2, 10

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from satchel.settings import Retention
-from satchel.store import gc
+from satchel.store import retention
 from satchel.store.archive import FileArchive, MemoryArchive
-from satchel.store.database import Database
 from satchel.store.interface import Receipt, StoreError
+from satchel.store.sqlite import Database
 from satchel.store.trace import Page
 
 _EDITS_SHARE = 0.25  # of the bound; the rest is for originals
@@ -62,7 +62,7 @@ class InMemory(Database):
             while self.size > self._max_bytes:
                 if not sum(db.execute(statement).rowcount for statement in _HALVE):
                     break
-        self.set_fact(gc.FREED, str(time.time_ns()))
+        self.set_fact(retention.FREED, str(time.time_ns()))
 
     def _open(self) -> sqlite3.Connection:
         db = super()._open()
@@ -73,14 +73,14 @@ class InMemory(Database):
 class OnDisk(Database):
     """The command line's own layout, so that its reports and `gc` work on it."""
 
-    def __init__(self, home: Path, project: str, retention: Retention) -> None:
+    def __init__(self, home: Path, project: str, limits: Retention) -> None:
         super().__init__(home)
         self.archive = FileArchive(home, project)
-        self._home, self._retention = home, retention
+        self._home, self._retention = home, limits
 
     def tidy(self) -> None:
         with suppress(OSError):
-            gc.collect_daily(self._home, self, self._retention, time.time())
+            retention.collect_daily(self._home, self, self._retention, time.time())
 
 
 Storage = InMemory | OnDisk

@@ -16,9 +16,9 @@ from satchel.catalog.embedding import Embedder
 from satchel.errors import SatchelError
 from satchel.memory import Memory, Pins
 from satchel.store.archive import FileArchive
-from satchel.store.database import Database
+from satchel.store.cut_requests import ask_for_cut
 from satchel.store.recall import recall
-from satchel.store.wishes import ask_for_cut
+from satchel.store.sqlite import Database
 from satchel.text.clip import encodable, one_line
 from satchel.text.jsonio import Json
 

@@ -20,8 +20,8 @@ from satchel.replay.lookups import LookUps
 from satchel.replay.transcripts import Run, Turn
 from satchel.settings import Retention, Settings
 from satchel.store.archive import FOLDER_NAME, NoArchive
-from satchel.store.database import Database
 from satchel.store.interface import Receipt
+from satchel.store.sqlite import Database
 from satchel.store.trace import Page, Trace
 from satchel.text.clip import encodable
 from satchel.text.file_paths import file_name

@@ -13,7 +13,7 @@ from satchel.context import profiles
 from satchel.errors import SatchelError
 from satchel.launch.run import CLIENTS
 from satchel.report.records import Records
-from satchel.store.database import FILE_NAME, Database
+from satchel.store.sqlite import FILE_NAME, Database
 
 _LITTLE_SPACE = 200e6
 

@@ -5,7 +5,7 @@ from datetime import date, datetime, time
 
 from satchel.errors import SatchelError
 from satchel.models import HOUR
-from satchel.store.gc import DAY
+from satchel.store.retention import DAY
 
 _UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
 

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from satchel.errors import SatchelError
-from satchel.store import gc
-from satchel.store.database import Database
+from satchel.store import retention
 from satchel.store.interface import Receipt
+from satchel.store.sqlite import Database
 from satchel.store.trace import Page, Trace
 
 _TRACE, _PAGE = TypeAdapter(Trace), TypeAdapter(Page)
@@ -36,8 +36,8 @@ class Records:
     def exists(self) -> bool:
         return self._db.path is None or self._db.path.exists()
 
-    def conversations(self) -> list[gc.Conversation]:
-        return gc.conversations(self._db) if self.exists else []
+    def conversations(self) -> list[retention.Conversation]:
+        return retention.conversations(self._db) if self.exists else []
 
     def failures(self) -> int:
         return int(self._db.fact("engine:failures") or 0) if self.exists else 0

@@ -10,7 +10,7 @@ from pathlib import Path
 from satchel.errors import SatchelError
 from satchel.settings import Retention
 from satchel.store.archive import FOLDER_NAME
-from satchel.store.database import FILE_NAME, Database
+from satchel.store.sqlite import FILE_NAME, Database
 
 DAY = 86_400
 SPARED_DAYS = 30

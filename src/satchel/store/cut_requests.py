@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from satchel.errors import SatchelError
-from satchel.store import gc
-from satchel.store.database import Database
+from satchel.store import retention
+from satchel.store.sqlite import Database
 
 ACTIVE_SECONDS = 3_600
 MAX_FOCUS_CHARS = 1_000
@@ -16,7 +16,9 @@ def ask_for_cut(
     """Gives the id of the conversation: the one that `prefix` starts, or the one active one."""
     if len(focus) > MAX_FOCUS_CHARS:
         raise SatchelError(f"a focus may be at most {MAX_FOCUS_CHARS:,} characters")
-    known = [found for found in gc.conversations(db) if "/" not in found.id or found.id == prefix]
+    known = [
+        found for found in retention.conversations(db) if "/" not in found.id or found.id == prefix
+    ]
     if prefix:
         chosen = [c for c in known if c.id == prefix] or [
             c for c in known if c.id.startswith(prefix)
