@@ -15,7 +15,9 @@ from support.chat import WIRE_NAMES
 from support.serving import KEY
 
 from satchel import Satchel
-from satchel.library.apis import definition, plain
+from satchel.library.apis import plain
+from satchel.wire import WIRES
+from satchel.wire.calls import ToolDefinition
 
 
 def endpoint(api, url, asynchronous=False, **options):
@@ -49,7 +51,8 @@ async def streamed(api, calls, body):
 
 async def agent(api, satchel, ask):
     functions = {"read_file": read_file, "satchel_recall": satchel.recall}
-    tools = [definition(api, "read_file", "Read.", {"type": "object"}), satchel.recall_tool(api)]
+    reader = ToolDefinition("read_file", "Read.", {"type": "object"})
+    tools = [WIRES[api].definition(reader), satchel.recall_tool(api)]
     history = [{"role": "user", "content": TASK}]
     body = {"model": MODELS[api], "tools": tools}
     body |= {"input": history} if api == "responses" else {"messages": history, "max_tokens": 500}

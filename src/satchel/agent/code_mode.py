@@ -10,7 +10,7 @@ from importlib.resources import files
 from mcp import types
 
 from satchel.agent.shell import Shell, bounded
-from satchel.agent.tool import Result, Tool
+from satchel.agent.tool import Tool
 from satchel.catalog.tools import ToolIndex, render
 from satchel.errors import SatchelError
 from satchel.mcp.servers import Pool
@@ -19,6 +19,7 @@ from satchel.sandbox import Run
 from satchel.text import jsonio
 from satchel.text.clip import clip, one_line
 from satchel.text.jsonio import Json
+from satchel.wire.calls import Result
 
 _AUDITED_CHARS = 2_000
 _SCRIPT = (

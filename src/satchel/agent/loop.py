@@ -11,8 +11,9 @@ from typing import Protocol
 from satchel.agent.budget import Budget, StoppedError
 from satchel.agent.model import Model
 from satchel.agent.records import Records
-from satchel.agent.tool import Call, Result, Tool, answer
+from satchel.agent.tool import Tool, answer
 from satchel.text.jsonio import Json
+from satchel.wire.calls import Call, Result
 
 UNFINISHED = Result("Error: the run was stopped, so this call may not have finished or run.", True)
 CUT_SHORT = Result("Error: your reply was cut off, so this did not run. Send less at once.", True)
@@ -50,8 +51,8 @@ class Agent:
         Raises `StoppedError` at a limit or a refusal. Stopped or cancelled, it leaves a history
         in which each call has a result, so the conversation can go on.
         """
-        api = self.model.api
-        api.wire.append(self.history, api.wire.message(self.records.safe(text), False, []))
+        wire = self.model.api
+        wire.append(self.history, wire.message(self.records.safe(text), False, []))
         self.records.save(self.label, self.history)
         for _ in range(self.max_steps):
             reply, said = await self.model.ask(
@@ -67,11 +68,11 @@ class Agent:
                 return said
             results = dict.fromkeys(reply.calls, CUT_SHORT if reply.cut_short else UNFINISHED)
             # Saved before the calls run, in case the process is killed during one.
-            self.records.save(self.label, self.history + api.results(results))
+            self.records.save(self.label, self.history + wire.results(results))
             try:
                 await self._run_calls([] if reply.cut_short else reply.calls, results)
             finally:
-                self.history += api.results(results)
+                self.history += wire.results(results)
                 self.records.save(self.label, self.history)
         raise StoppedError(f"the limit of {self.max_steps} steps was reached")
 

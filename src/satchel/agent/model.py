@@ -8,7 +8,6 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 
 from satchel import models
-from satchel.agent.apis import Reply
 from satchel.agent.budget import Budget, StoppedError
 from satchel.agent.provider import Provider, ProviderError, keys
 from satchel.agent.tool import Tool
@@ -20,6 +19,7 @@ from satchel.text.clip import one_line
 from satchel.text.jsonio import Json, dumps
 from satchel.text.tokens import count
 from satchel.wire.base import ReplyState
+from satchel.wire.calls import Reply
 from satchel.wire.sse import UNKNOWN_SHAPE
 
 _USUAL_OUTPUT = 16_000
@@ -53,7 +53,7 @@ class Model:
         engine, provider = self._engine, self._provider
         body = self.api.request(self.name, system, tools, list(history), self.max_output)
         request = Request(
-            self.api.wire, body, time.time(), label, keys(), False, provider.name, runs_errands=True
+            self.api, body, time.time(), label, keys(), False, provider.name, runs_errands=True
         )
         prepared = await asyncio.to_thread(engine.prepare, request)
         while prepared.summary_call:
@@ -91,7 +91,7 @@ class Model:
                         if not attempt.events:
                             progress.first_token_seconds = time.monotonic() - start
                         attempt.events.append(event)
-                        self.api.wire.note(progress, event)
+                        self.api.note(progress, event)
                         show(self.api.text_in(event))
                 if not progress.finished:
                     progress.error = "the reply ended early, or was not a stream"

@@ -7,15 +7,14 @@ from functools import reduce
 
 import httpx2
 
-from satchel.agent.apis import Api
 from satchel.errors import SatchelError
 from satchel.proxy.upstream import TIMEOUT, Upstream
 from satchel.text.jsonio import Json
-from satchel.wire.base import json_text
+from satchel.wire.base import Wire, json_text
 
 KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY")
 _USUAL_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
-_ENDPOINTS = {"anthropic": "messages", "responses": "responses", "chat": "chat.completions"}
+_ENDPOINTS = {"messages": "messages", "responses": "responses", "chat": "chat.completions"}
 
 
 class ProviderError(Exception):
@@ -27,8 +26,8 @@ def keys() -> tuple[str, ...]:
 
 
 class Provider:
-    def __init__(self, api: Api, base_url: str | None) -> None:
-        maker = "anthropic" if api.name == "anthropic" else "openai"
+    def __init__(self, api: Wire, base_url: str | None) -> None:
+        maker = "anthropic" if api.name == "messages" else "openai"
         try:
             self._sdk = importlib.import_module(maker)
         except ImportError:

@@ -18,7 +18,7 @@ from satchel.agent.model import Model
 from satchel.agent.provider import Provider
 from satchel.agent.records import About, Records
 from satchel.agent.shell import Shell
-from satchel.agent.tool import Result, Tool
+from satchel.agent.tool import Tool
 from satchel.catalog.skills import Library
 from satchel.context.items import Kind
 from satchel.engine import Engine
@@ -30,6 +30,7 @@ from satchel.sandbox import Bounds, Sandbox, obstacle
 from satchel.settings import Settings
 from satchel.store.sqlite import Database
 from satchel.text.rules import rules_in
+from satchel.wire.calls import Result
 
 # Not `pin`: a pin speaks for the user.
 _SIDE_TOOLS = ("recall", "memory", "skill", "code")
@@ -154,7 +155,8 @@ def _conversation(options: Options) -> tuple[About, Provider]:
     model = options.model or (earlier and earlier.model)
     if not model:
         raise SatchelError("name a model with --model")
-    api = options.api or (earlier.api if earlier else usual_api(model, bool(options.base_url)))
+    usual = usual_api(model, own_server=bool(options.base_url))
+    api = options.api or (earlier.api if earlier else usual)
     if api not in APIS:
         raise SatchelError(f"unknown API {api!r}; choose from {', '.join(APIS)}")
     provider = Provider(APIS[api], options.base_url)

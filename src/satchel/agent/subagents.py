@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 
 from satchel.agent.budget import Budget
 from satchel.agent.loop import Agent
-from satchel.agent.tool import Result, Tool
+from satchel.agent.tool import Tool
 from satchel.context.items import Item, Kind
 from satchel.engine.log import call_text
 from satchel.errors import SatchelError
 from satchel.mcp.toolbox import TEXT, schema_of
 from satchel.settings import AgentLimits
 from satchel.text.clip import clip, line_count, one_line
+from satchel.wire.calls import Result
 
 REPORT_CHARS = 4_000
 REPORT_WORDS = REPORT_CHARS // 10
@@ -78,7 +79,7 @@ class Subagents:
 
 
 def items_of(agent: Agent) -> list[Item]:
-    wire = agent.model.api.wire
+    wire = agent.model.api
     reading = wire.read({"model": agent.model.name, wire.field: agent.history})
     return reading.items if reading else []
 

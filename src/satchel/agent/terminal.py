@@ -13,10 +13,10 @@ from satchel.agent import Exit, commands
 from satchel.agent.budget import OverBudgetError, StoppedError
 from satchel.agent.provider import keys
 from satchel.agent.session import Options, Session, open_session
-from satchel.agent.tool import Call
 from satchel.engine.log import mask
 from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
+from satchel.wire.calls import Call
 
 
 class Terminal:

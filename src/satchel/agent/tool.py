@@ -5,29 +5,13 @@ from dataclasses import dataclass
 
 from satchel.errors import SatchelError
 from satchel.mcp.toolbox import checked
-from satchel.text.jsonio import Json
-
-
-@dataclass(frozen=True, eq=False)
-class Call:
-    id: str
-    name: str
-    arguments: Json | None  # None if the model's were not a JSON object
+from satchel.wire.calls import Call, Result, ToolDefinition
 
 
 @dataclass(frozen=True)
-class Result:
-    text: str
-    failed: bool = False
-
-
-@dataclass(frozen=True)
-class Tool:
+class Tool(ToolDefinition):
     """A function that is cancelled may return what it has so far."""
 
-    name: str
-    description: str
-    schema: Json
     function: Callable[..., Awaitable[Result]]
     parallel: bool = False  # neighbouring calls of such tools run side by side
 

@@ -12,7 +12,6 @@ from satchel.wire.base import ReplyState, Wire
 from satchel.wire.sse import UNKNOWN_SHAPE
 
 Api = Literal["messages", "responses", "chat"]
-_REPLY_FIELDS = {"messages": "content", "responses": "output", "chat": "choices"}
 
 
 def wire_of(api: str) -> Wire:
@@ -41,13 +40,14 @@ def request_of(wire: Wire, body: Mapping[str, Any]) -> Json:
     """A copy that the engine can read. Other arguments, such as `timeout`, stay as they are."""
     if not isinstance(body, Mapping):
         raise SatchelError(f"a request must be a dict, not {type(body).__name__}")
-    copy = {**body, **{key: plain(body[key]) for key in (wire.field, "system") if key in body}}
+    read = (wire.field, wire.system_field)
+    copy = {**body, **{key: plain(body[key]) for key in read if key in body}}
     if isinstance(copy.get("tools"), Iterator):
         copy["tools"] = list(copy["tools"])
     history = copy.get(wire.field)
-    if wire.name == "responses" and "messages" not in body and not isinstance(history, list):
-        return copy  # a bare prompt, or a history that the server holds
     if not isinstance(history, list):
+        if wire.may_omit_history(copy):
+            return copy
         raise SatchelError(f"a request to the {wire.name} API needs a list in {wire.field!r}")
     for at, entry in enumerate(history):
         if not isinstance(entry, dict):
@@ -67,7 +67,7 @@ def progress_of(wire: Wire, reply: Any) -> ReplyState:
         events = plain(reply)
     elif isinstance(reply, BaseModel | Mapping):
         events = [plain(reply)]
-        if not events[0].keys() & {_REPLY_FIELDS[wire.name], "error"}:
+        if not events[0].keys() & {wire.reply_field, "error"}:
             raise wrong
     else:
         raise wrong
@@ -77,13 +77,3 @@ def progress_of(wire: Wire, reply: Any) -> ReplyState:
     except UNKNOWN_SHAPE:
         raise wrong from None
     return progress
-
-
-def definition(api: Api, name: str, description: str, schema: Json) -> Json:
-    """A function tool in that API's form."""
-    described = {"name": name, "description": description}
-    if wire_of(api).name == "messages":
-        return {**described, "input_schema": schema}
-    if api == "responses":
-        return {"type": "function", **described, "parameters": schema, "strict": False}
-    return {"type": "function", "function": {**described, "parameters": schema}}

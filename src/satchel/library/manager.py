@@ -189,7 +189,7 @@ def _hides_with_no_way_back(state: engine.Prepared) -> bool:
     if not (state.changed and state.situation and state.decision and state.decision.files):
         return False
     reading = state.situation.log.reading
-    return reading.has_tools and not any(f'"{recall.NAME}"' in part for part in reading.head)
+    return reading.has_tools and recall.NAME not in reading.tool_names
 
 
 def _state_of(prepared: Prepared) -> engine.Prepared:

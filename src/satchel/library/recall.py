@@ -10,11 +10,12 @@ from collections.abc import Collection
 from typing import Protocol
 
 from satchel.errors import SatchelError
-from satchel.library.apis import Api, definition
+from satchel.library.apis import Api, wire_of
 from satchel.library.storage import Storage, owned_by
 from satchel.store.recall import search
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
+from satchel.wire.calls import ToolDefinition
 
 NAME = "satchel_recall"
 _MOST_CHARS = 12_000  # nothing shortens this tool's results later
@@ -53,7 +54,7 @@ def recall_definition(api: Api, conversation: str) -> Json:
     }
     required = [] if conversation else ["path"]
     schema = {"type": "object", "properties": properties, "required": required}
-    return definition(api, NAME, _description(conversation), schema)
+    return wire_of(api).definition(ToolDefinition(NAME, _description(conversation), schema))
 
 
 def recall_function(storage: Storage, conversation: str) -> Recall:

@@ -7,10 +7,11 @@ from typing import Any
 
 from satchel.catalog.tools import Found, Tool, ToolIndex, render
 from satchel.errors import SatchelError
-from satchel.library.apis import Api, definition, plain, wire_of
+from satchel.library.apis import Api, plain, wire_of
 from satchel.text import jsonio
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
+from satchel.wire.calls import ToolDefinition
 
 
 class ToolSearch:
@@ -25,7 +26,7 @@ class ToolSearch:
     def __init__(
         self, definitions: Iterable[Any], *, api: Api, always: Iterable[str] = (), limit: int = 5
     ) -> None:
-        wire_of(api)
+        self._wire = wire_of(api)
         listed = plain(definitions)
         if not isinstance(listed, list):
             raise SatchelError("the definitions must be a list")
@@ -38,7 +39,7 @@ class ToolSearch:
         kept = {always} if isinstance(always, str) else set(always)
         if unknown := kept - names.keys():
             raise SatchelError(f"`always` names {unknown.pop()!r}, which is not among the tools")
-        self._api, self._limit = api, limit
+        self._limit = limit
         self._always = [tool for tool in tools if tool.name in kept]
         self._index = ToolIndex(tool.definition for tool in tools if tool.name not in kept)
 
@@ -51,8 +52,6 @@ class ToolSearch:
     @property
     def tools(self) -> list[Any]:
         """A request's `tools`. The list is the same for every request, so the cache holds."""
-        if self._api == "chat":
-            raise SatchelError("Chat Completions cannot defer tools; choose them with `search`")
         servers = one_line(", ".join(self._index.servers), 1_000)
         description = (
             f"Find and load tools: {len(self._index.tools)} more are available"
@@ -66,33 +65,21 @@ class ToolSearch:
             "additionalProperties": False,
         }
         loaded = [self._written(tool) for tool in self._always]
-        if self._api == "responses":  # here a deferred definition travels in the search's answer
-            own = {"type": "tool_search", "execution": "client", "description": description}
-            return [{**own, "parameters": schema}, *loaded]
-        deferred = [self._deferred(tool) for tool in self._index.tools]
-        return [definition(self._api, self.name, description, schema), *loaded, *deferred]
+        deferred = [self._written(tool) for tool in self._index.tools]
+        search = ToolDefinition(self.name, description, schema)
+        return self._wire.searchable_tools(search, loaded, deferred)
 
     def answer(self, call: object) -> Any:
         """The `tool_result` block or `tool_search_output` item for a search call; else None."""
         call = plain(call)
         if not isinstance(call, dict):
             raise SatchelError(f"a call must be a dict or an SDK's object, not {call!r}")
-        if call.get("type") == "tool_use" and call.get("name") == self.name:
-            found = self._find(_query(call.get("input")))
-            # The API takes no text beside references.
-            references = [{"type": "tool_reference", "tool_name": t.name} for t in found.tools]
-            content = references or render(found)
-            return {"type": "tool_result", "tool_use_id": call.get("id"), "content": content}
-        if call.get("type") == "tool_search_call" and call.get("execution") == "client":
-            found = self._find(_query(call.get("arguments")))
-            return {
-                "type": "tool_search_output",
-                "call_id": call.get("call_id"),
-                "execution": "client",
-                "status": "completed",
-                "tools": [self._deferred(tool) for tool in found.tools],
-            }
-        return None
+        arguments = self._wire.search_arguments(call, self.name)
+        if arguments is None:
+            return None
+        found = self._find(_query(arguments))
+        definitions = [self._written(tool) for tool in found.tools]
+        return self._wire.search_result(call, definitions, render(found))
 
     def _find(self, query: str) -> Found:
         return self._index.search(query, limit=self._limit)
@@ -100,23 +87,10 @@ class ToolSearch:
     def _written(self, tool: Tool) -> Json:
         """A definition that is in this API's form already keeps its other fields."""
         given = {k: v for k, v in tool.definition.items() if k not in ("server", "defer_loading")}
-        if _api_of(given) == self._api:
+        if self._wire.is_definition(given):
             return given
         schema = {"type": "object", "properties": {}, **tool.schema}
-        return definition(self._api, tool.name, tool.description, schema)
-
-    def _deferred(self, tool: Tool) -> Json:
-        written = self._written(tool)
-        written.pop("cache_control", None)  # it is no part of the cached prefix
-        return {**written, "defer_loading": True}
-
-
-def _api_of(given: Json) -> str:
-    if "function" in given:
-        return "chat"
-    if given.get("type") == "function":
-        return "responses"
-    return "messages" if "input_schema" in given else ""
+        return self._wire.definition(ToolDefinition(tool.name, tool.description, schema))
 
 
 def _query(arguments: Any) -> str:

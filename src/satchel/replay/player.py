@@ -25,7 +25,6 @@ from satchel.store.sqlite import Database
 from satchel.store.trace import Page, Trace
 from satchel.text.clip import encodable
 from satchel.text.file_paths import file_name
-from satchel.text.jsonio import Json
 from satchel.wire import WIRES
 from satchel.wire.base import ReplyState
 
@@ -202,16 +201,9 @@ class Player:
 
     def _request(self, turn: Turn, unseen_head: int) -> Request:
         wire = WIRES[self.run.wire]
-        body: Json = {
-            "model": turn.model,
-            "tools": [{"name": "recorded"}],
-            wire.field: turn.history,
-        }
-        if wire.name == "messages":
-            lifetime = {"ttl": "1h"} if self._long_cache else {}
-            body |= {"system": turn.system, "cache_control": {"type": "ephemeral", **lifetime}}
-        else:
-            body["instructions"] = turn.system
+        body = wire.recorded_request(
+            turn.model, turn.system, turn.history, long_cache=self._long_cache
+        )
         label = self.run.session or "replay"
         return Request(
             wire,

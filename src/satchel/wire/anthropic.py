@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from satchel.context.edits import Shown
 from satchel.context.items import Item, Kind
 from satchel.models import HOUR, Usage
 from satchel.text.jsonio import Json, dumps
 from satchel.wire import base
-from satchel.wire.base import ParsedRequest, ReplyState, Wire
+from satchel.wire.base import ParsedRequest, ReplyState, Tools, Wire
+from satchel.wire.calls import Call, Reply, Result, ToolDefinition, arguments_in
 
 _THINKING = ("thinking", "redacted_thinking")
+_CACHED = {"cache_control": {"type": "ephemeral"}}
 _MOST_BREAKPOINTS = 4
 _SIGNATURE_CHARS_PER_TOKEN = 6
 _ERROR_TYPES = {400: "invalid_request_error", 403: "permission_error", 413: "request_too_large"}
@@ -20,6 +23,8 @@ class Messages(Wire):
     name = "messages"
     path = "/messages"
     side_paths = ("/messages/count_tokens",)
+    system_field = "system"
+    reply_field = "content"
     strips_thinking = True
 
     def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
@@ -44,6 +49,7 @@ class Messages(Wire):
             items=items,
             head=[*base.tools_text(body), *(block.get("text", "") for block in system)],
             has_tools=bool(body.get("tools")),
+            tool_names=base.tool_names(body),
             max_output=base.number(body, "max_tokens"),
             cache_lifetime=0 if mark is None else HOUR if mark.get("ttl") == "1h" else None,
             turn_opens_with_thinking=(body.get("thinking") or {}).get("type") == "enabled",
@@ -178,3 +184,75 @@ class Messages(Wire):
 
     def error_event(self, message: str) -> bytes:
         return b"event: error\ndata: " + dumps(self.error_body(message, 502)) + b"\n\n"
+
+    def request(
+        self, model: str, system: str, tools: Tools, history: list[Json], max_output: int
+    ) -> Json:
+        return {
+            "model": model,
+            "system": [{"type": "text", "text": system, **_CACHED}],
+            "tools": [self.definition(tool) for tool in tools],
+            "messages": history,
+            "max_tokens": max_output,
+            "stream": True,
+            **_CACHED,
+        }
+
+    def recorded_request(
+        self, model: str, system: str, history: list[Json], *, long_cache: bool
+    ) -> Json:
+        body = super().recorded_request(model, system, history, long_cache=long_cache)
+        lifetime = {"ttl": "1h"} if long_cache else {}
+        return {**body, "cache_control": {"type": "ephemeral", **lifetime}}
+
+    def text_in(self, event: Json) -> str:
+        return str(event.get("delta", {}).get("text") or "")
+
+    def reply(self, events: list[Json]) -> Reply:
+        blocks: dict[int, Json] = {}
+        stop = None
+        for event in events:
+            if event["type"] == "content_block_start":
+                blocks[event["index"]] = dict(event["content_block"])
+            elif event["type"] == "content_block_delta":
+                block, delta = blocks[event["index"]], event["delta"]
+                for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
+                    block[key] = (block.get(key) or "") + delta[key]
+            elif event["type"] == "message_delta":
+                stop = event["delta"].get("stop_reason")
+        calls = []
+        for block in blocks.values():
+            if block["type"] == "tool_use":
+                arguments = arguments_in(block.pop("partial_json", "") or dumps(block["input"]))
+                block["input"] = arguments or {}
+                calls.append(Call(block["id"], block["name"], arguments))
+        content = [b for b in blocks.values() if b["type"] != "text" or b["text"].strip()]
+        finished = stop in ("end_turn", "tool_use", "stop_sequence")
+        return Reply([{"role": "assistant", "content": content}], calls, cut_short=not finished)
+
+    def results(self, results: dict[Call, Result]) -> list[Json]:
+        content = [
+            {"type": "tool_result", "tool_use_id": c.id, "content": r.text, "is_error": r.failed}
+            for c, r in results.items()
+        ]
+        return [{"role": "user", "content": content}]
+
+    def definition(self, tool: ToolDefinition) -> Json:
+        return tool.as_json("input_schema")
+
+    def is_definition(self, given: Json) -> bool:
+        return "input_schema" in given and given.get("type") != "function"
+
+    def searchable_tools(
+        self, search: ToolDefinition, loaded: list[Json], deferred: list[Json]
+    ) -> list[Json]:
+        return [self.definition(search), *loaded, *map(base.deferred, deferred)]
+
+    def search_arguments(self, call: Json, search_name: str) -> Any:
+        searches = call.get("type") == "tool_use" and call.get("name") == search_name
+        return (call.get("input") or {}) if searches else None
+
+    def search_result(self, call: Json, found: list[Json], if_none: str) -> Json:
+        # The API takes no text beside references.
+        content = [{"type": "tool_reference", "tool_name": tool["name"]} for tool in found]
+        return {"type": "tool_result", "tool_use_id": call.get("id"), "content": content or if_none}

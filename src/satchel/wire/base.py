@@ -9,9 +9,12 @@ from typing import Any
 
 from satchel.context.edits import Shown
 from satchel.context.items import Item, Kind, Media
+from satchel.errors import SatchelError
 from satchel.models import Usage
 from satchel.text.jsonio import Json, dumps
+from satchel.wire.calls import Call, Reply, Result, ToolDefinition
 
+Tools = Sequence[ToolDefinition]
 IMAGE_TOKENS = 1_500
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,")
@@ -25,6 +28,7 @@ class ParsedRequest:
     items: list[Item]
     head: list[str]  # the tools and the system prompt, where they stand outside the messages
     has_tools: bool
+    tool_names: list[str]  # `head` starts with these tools, in this order
     max_output: int | None = None
     cache_lifetime: float | None = None  # 0 with no cache, None for the model's usual
     turn_opens_with_thinking: bool = False
@@ -47,10 +51,14 @@ class ReplyState:
 
 
 class Wire(ABC):
+    """One API. It reads and edits a client's requests, follows replies, and builds requests."""
+
     name: str
     path: str
-    side_paths: tuple[str, ...] = ()
-    field = "messages"
+    side_paths: tuple[str, ...] = ()  # these take a history too, but do not continue it
+    field = "messages"  # of a request: the history
+    system_field = "instructions"  # of a request: the system prompt, if it is not in the history
+    reply_field: str  # of a whole reply: what the model wrote
     strips_thinking = False  # whether the API refuses thinking that follows an edit
 
     @abstractmethod
@@ -92,7 +100,12 @@ class Wire(ABC):
         """A message of Satchel's own."""
 
     @abstractmethod
-    def with_guide(self, body: Json, guide: str) -> Json: ...
+    def with_guide(self, body: Json, guide: str) -> Json:
+        """A copy of the request with this text after its system prompt."""
+
+    def may_omit_history(self, body: Json) -> bool:
+        """Whether the API takes this request with no list in `field`."""
+        return False
 
     def question(self, like: Json, model: str, text: str, most_tokens: int) -> Json:
         """A request of Satchel's own, in the manner that the client's shows the server to take."""
@@ -124,6 +137,55 @@ class Wire(ABC):
     def error_event(self, message: str) -> bytes:
         return b"data: " + dumps(self.error_body(message, 502)) + b"\n\n"
 
+    # For a caller that runs the loop itself: the agent, the library and replay.
+
+    @abstractmethod
+    def request(
+        self, model: str, system: str, tools: Tools, history: list[Json], max_output: int
+    ) -> Json:
+        """A request for a streamed reply of at most `max_output` tokens."""
+
+    def recorded_request(
+        self, model: str, system: str, history: list[Json], *, long_cache: bool
+    ) -> Json:
+        """A transcript's request, to read but not to send. One tool stands for those it had."""
+        tools = [{"name": "recorded"}]
+        return {"model": model, "tools": tools, self.field: history, self.system_field: system}
+
+    @abstractmethod
+    def text_in(self, event: Json) -> str:
+        """The text for the user that a stream's event adds."""
+
+    @abstractmethod
+    def reply(self, events: list[Json]) -> Reply:
+        """The reply that a whole stream's events make up."""
+
+    @abstractmethod
+    def results(self, results: dict[Call, Result]) -> list[Json]:
+        """The history's entries that answer these calls."""
+
+    @abstractmethod
+    def definition(self, tool: ToolDefinition) -> Json:
+        """The tool as an entry of a request's `tools`."""
+
+    @abstractmethod
+    def is_definition(self, given: Json) -> bool:
+        """Whether a tool's definition is in this API's form."""
+
+    def searchable_tools(
+        self, search: ToolDefinition, loaded: list[Json], deferred: list[Json]
+    ) -> list[Json]:
+        """A request's `tools`, where the model loads the deferred ones by calling `search`."""
+        raise SatchelError(f"the {self.name} API cannot defer tools; choose them with `search`")
+
+    def search_arguments(self, call: Json, search_name: str) -> Any:
+        """The arguments of a call of the search tool; None if it is any other call."""
+        return None
+
+    def search_result(self, call: Json, found: list[Json], if_none: str) -> Json:
+        """The answer that loads the `found` definitions, for a call with `search_arguments`."""
+        raise NotImplementedError
+
 
 def json_text(value: Any) -> str:
     """JSON without cache markers, which move from one request to the next."""
@@ -141,8 +203,28 @@ def cache_marks(parts: Any) -> Json:
     return {key: part[key] for part in marked for key in _CACHE_MARKERS if part.get(key)}
 
 
+def deferred(definition: Json) -> Json:
+    """The definition, marked to be loaded by a search. It is no part of the cached prefix."""
+    unmarked = {key: value for key, value in definition.items() if key != "cache_control"}
+    return {**unmarked, "defer_loading": True}
+
+
 def tools_text(body: Json) -> list[str]:
-    return [json_text(tool) for tool in body.get("tools") or () if not tool.get("defer_loading")]
+    return [json_text(tool) for tool in _loaded_tools(body)]
+
+
+def tool_names(body: Json) -> list[str]:
+    """A name for each of `tools_text`. A provider's own tool may have only a type."""
+    names = []
+    for tool in _loaded_tools(body):
+        inner = tool.get("function") or tool.get("custom")
+        named = inner if isinstance(inner, dict) else tool
+        names.append(str(named.get("name") or tool.get("type") or ""))
+    return names
+
+
+def _loaded_tools(body: Json) -> list[Json]:
+    return [tool for tool in body.get("tools") or () if not tool.get("defer_loading")]
 
 
 def media_of(part: Json) -> Media | None:
