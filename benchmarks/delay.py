@@ -165,7 +165,7 @@ def fill(home):
     engine = engine_at(home)
     for number in range(1_000):
         messages = synthetic(f"c{number}", 4)
-        engine.store.set_fact(f"cut:c{number}", '""')
+        engine.store.request_cut(f"c{number}", "")
         for at in range(1, len(messages) + 1, 2):
             send(engine, jsonio.dumps(body_of(messages[:at])), f"c{number}")
     engine.store.close()

@@ -103,7 +103,7 @@ def last_view(messages):
         body = {"model": "claude-opus-4-5", "messages": messages[: 2 * step + 1]}
         body["cache_control"] = {"type": "ephemeral"}
         if step and (steps - 1 - step) % (steps // CUTS) == 0:
-            engine.store.set_fact("cut:planted", '""')
+            engine.store.request_cut("planted", "")
         prepared = engine.prepare(Request(wire, body, 0, "planted"))
         cuts += bool(prepared.decision.checkpoint.cut)
     items = wire.read(prepared.body).items

@@ -6,7 +6,8 @@ import pytest
 from satchel.cli import pin
 from satchel.errors import SatchelError
 from satchel.memory import FILE_NAME, Memory, Pins
-from satchel.store import retention
+from satchel.store.interface import Conversation
+from satchel.store.sqlite import Database
 
 
 def test_init_touches_the_clients_files_only_when_told_to(satchel, project):
@@ -52,8 +53,8 @@ def test_pin_does_what_was_meant(satchel, project, home):
 
 
 def test_a_conversation_is_named_by_its_start(home, monkeypatch):
-    known = [retention.Conversation(id_, "project", 1, 0) for id_ in ("abc1", "abc1/agent", "abd2")]
-    monkeypatch.setattr(retention, "conversations", lambda db: known)
+    known = [Conversation(id_, "project", 1, 0) for id_ in ("abc1", "abc1/agent", "abd2")]
+    monkeypatch.setattr(Database, "conversations", lambda db: known)
     assert pin._resolved("abc", home) == "abc1"
     assert pin._resolved("f" * 36, home) == "f" * 36
     with pytest.raises(SatchelError, match="2 conversations"):

@@ -1,17 +1,18 @@
 import json
 
 import pytest
+from pydantic_core import to_jsonable_python
 from support.chat import POINTER, WIRE_NAMES, Chat, settings_of
 
 from satchel.settings import Settings
+from satchel.store.interface import Selection
 
 
 def stored(chat):
-    with chat.engine.store.reading() as db:
-        receipts = [(n, json.loads(t)) for n, t in db.execute("SELECT tokens, trace FROM receipts")]
-        return receipts, {
-            id_: json.loads(page) for id_, page in db.execute("SELECT id, page FROM pages")
-        }
+    receipts, pages = chat.engine.store.select(Selection()), {}
+    for receipt in receipts:
+        pages |= chat.engine.store.pages(receipt.conversation)
+    return to_jsonable_python([[(r.tokens, r.trace) for r in receipts], pages])
 
 
 def entries(pages, id_):

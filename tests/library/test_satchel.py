@@ -77,7 +77,7 @@ def test_memory_is_bounded_and_a_dropped_conversation_comes_back():
         other = Loop(satchel.conversation(f"user {number}"), task=f"Task {number}.")
         other.step("log", log).messages[-2]["content"][-1] |= {"name": "logs", "input": {}}
         other.step("next", "ok")
-        sizes.append(storage.size + storage.archive.size)
+        sizes.append(storage.store.size() + storage.archive.size)
     assert max(sizes) < 1_050_000  # the bound, and what one request adds
     assert "holds no text file" in first.satchel.recall(first.index)
     assert NOTE in first.step("more", "ok").satchel.recall(query="release")
@@ -92,7 +92,7 @@ def test_edits_are_bounded_too_and_the_conversation_in_use_keeps_its_view():
     del busy.messages[-2:]
     for number in range(300):
         Loop(satchel, task=f"Task {number}.").step("file", "ok")
-        assert satchel._storage.size < 270_000  # its quarter, and one request
+        assert satchel._storage.store.size() < 270_000  # its quarter, and one request
         if not number % 20:
             prepared = satchel.prepare(busy.body(), api="messages")
             satchel.record(prepared, busy.ask(prepared)[1])
@@ -195,3 +195,12 @@ def chat(satchel):
 def test_bad_input_is_named(satchel, mistake, message):
     with pytest.raises(SatchelError, match=message):
         mistake(satchel)
+
+
+def test_a_slash_in_a_name_makes_no_subagent(home, tmp_path):
+    (tmp_path / "shop").mkdir()
+    satchel = Satchel(SMALL, home=home, project=tmp_path / "shop")
+    Loop(satchel.conversation("acme/alice")).hide(NOTE)
+    assert list(home.glob("memory/*/tasks/*.handover.json"))
+    assert NOTE in satchel.conversation("acme/alice").recall(query="release")
+    assert NOTE not in satchel.conversation("acme%2Falice").recall(query="release")

@@ -15,7 +15,7 @@ from support import api_replies, api_rules
 from support.chat import WIRE_NAMES, archived, broken_pointers, numbered, settings_of, source
 from support.serving import Caller, Process, in_thread
 
-from satchel.store import sqlite
+from satchel.store import migrations
 
 SMALL = ("--set", "context_window=20000", "--set", "max_output_tokens=500")
 
@@ -96,7 +96,7 @@ def test_a_bug_is_logged_and_counted(proxy, home, monkeypatch, caplog):
     monkeypatch.setattr("satchel.engine.engine.logger.propagate", True)
     with engine_has_a_bug(proxy, home, monkeypatch):
         Caller(proxy.url).work(3)
-    assert (proxy.engine.totals.failures, proxy.engine.store.fact("engine:failures")) == (3, "3")
+    assert (proxy.engine.totals.failures, proxy.engine.store.failures()) == (3, 3)
     assert "ZeroDivisionError" in caplog.text
 
 
@@ -118,7 +118,7 @@ def test_a_damaged_store_is_set_aside_whole(provider, home, offset):
 def test_a_store_from_a_later_release_is_left_alone(provider, home):
     home.mkdir()
     with closing(sqlite3.connect(home / "satchel.db")) as db:
-        db.execute(f"PRAGMA user_version = {sqlite.FORMAT + 1}")
+        db.execute(f"PRAGMA user_version = {migrations.FORMAT + 1}")
     before = (home / "satchel.db").read_bytes()
     with in_thread(provider.url) as proxy:
         Caller(proxy.url).work(2)

@@ -10,6 +10,7 @@ from support.provider import Provider
 from support.serving import Caller, in_thread, reads_a_file
 
 from satchel.context.cut import summary
+from satchel.store.interface import Selection
 
 ERROR = "error: the ledger is locked by another writer"
 GOOD = {
@@ -70,9 +71,8 @@ def test_a_model_adds_to_the_pack_and_its_call_reads_the_cache(wire, stream):
 
 def test_the_call_is_valid_where_thinking_is_bound_and_counts_against_the_savings():
     (call,), _, proxy = play([json.dumps(GOOD)], model="claude-opus-5-6", binds=True)
-    with proxy.engine.store.reading() as db:
-        (paid,) = db.execute("SELECT tokens, cost FROM receipts WHERE unmanaged_cost = 0")
-    assert (paid[0], paid[1] > 0) == (call.tokens, True)
+    (paid,) = [r for r in proxy.engine.store.select(Selection()) if not r.unmanaged_cost]
+    assert (paid.tokens, paid.cost > 0) == (call.tokens, True)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import pytest
 
 from satchel.cli import main
-from satchel.report.records import Records
 from satchel.report.server import Dashboard
 from satchel.store.sqlite import Database
 
@@ -40,7 +39,7 @@ def satchel(project, monkeypatch, capsys):
 @pytest.fixture
 def dashboard(home):
     with closing(Database(home)) as db:
-        server = Dashboard(Records(db), home, 0)
+        server = Dashboard(db, home, 0)
         thread = threading.Thread(target=server.serve)
         thread.start()
         yield server

@@ -4,6 +4,7 @@ from contextlib import closing
 from dataclasses import fields, replace
 
 from satchel import paths
+from satchel.conversation import ConversationId
 from satchel.store.interface import Receipt
 from satchel.store.sqlite import Database
 from satchel.store.trace import Trace
@@ -33,7 +34,8 @@ def receipt(step=0, tokens=1_000, **given):
         dollars_per_million=5.0,
         trace=trace,
     )
-    return replace(usual, **given)
+    made = replace(usual, **given)
+    return replace(made, conversation=ConversationId(made.conversation))
 
 
 def store(*receipts, pages=None):

@@ -210,6 +210,6 @@ def test_a_home_that_is_a_file_fails(satchel, home):
 
 
 def test_the_engine_s_failures_are_told(satchel):
-    Chat().user("Work.").answer().engine.store.increment("engine:failures")
+    Chat().user("Work.").answer().engine.store.count_failure()
     assert "failed on 1 request" in checks(satchel("doctor", "--json"))["engine"][1]
     assert "failed on 1 request" in satchel("stats").out

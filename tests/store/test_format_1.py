@@ -1,9 +1,16 @@
 """What Satchel 0.1 really stored opens whole, and gives the same views."""
 
 import json
+from contextlib import closing
 
 import pytest
 from support.chat import WIRE_NAMES, Chat, settings_of
+
+from satchel import paths
+from satchel.memory import Memory, Pins
+from satchel.store import retention
+from satchel.store.interface import Selection
+from satchel.store.sqlite import Database
 
 
 def resumed(format_1, wire):
@@ -26,3 +33,38 @@ def test_a_conversation_keeps_its_view_byte_for_byte_until_its_next_cut(format_1
     text = chat.work(1, 30).cut_now()
     assert "Earlier work" not in text
     assert "Continue if you have next steps, but mind the ledger." in text
+
+
+def test_receipts_pages_and_facts_are_all_read(format_1, home):
+    with closing(Database(home)) as db:
+        requests = {found.id: found.requests for found in db.conversations()}
+        assert requests == {"old-asked": 3, "old-chat": 13, "old-messages": 13, "old-responses": 12}
+        assert all(receipt.trace.categories for receipt in db.select(Selection()))
+        assert sum(len(db.pages(id_)) for id_ in requests) == 45
+        assert (db.failures(), db.requested_cut("old-asked")) == (1, "the ledger")
+        assert db.user_messages("5ad472a9d0d4fbea99602fc7") == ["A short one."]
+        assert db.model_limits("241977b96955a9ffce02cbc4").window == 8192
+
+
+def test_each_original_has_an_owner_and_goes_with_it(format_1, home):
+    ids = ["old-chat", "old-messages", "old-responses"]
+    with closing(Database(home)) as db:
+        while ids:
+            archived = {path.name for path in home.glob("archive/*/*")}
+            assert archived == set().union(*map(db.owned_by, ids))
+            retention.erase(home, db, ids.pop())
+    assert not list(home.glob("archive/*/*"))
+
+
+def test_pins_handovers_and_memory_versions_are_read(format_1, home, tmp_path):
+    root = tmp_path / "shop"
+    for path in list(home.glob("*/shop-*")):  # a project's id is a hash of where it lies
+        path.rename(path.with_stem(paths.project_id(root)))
+    assert [pin.text for pin in Pins(root, home).all()] == ["Never touch vendor/."]
+    memory = Memory(root, home)
+    handovers = memory.handovers(now=1_800_000_100, limit=9)
+    assert {found.task for found in handovers} >= {"old-chat", "old-messages", "old-responses"}
+    assert sorted(version.number for version in memory.log()) == [1, 2]
+    memory.revert(1)
+    assert "whole cents" in memory.show()
+    assert "Refunds" not in memory.show()

@@ -11,6 +11,7 @@ from satchel.clients import profile
 from satchel.engine import Engine, Request
 from satchel.engine.remembering import Remembering
 from satchel.settings import Settings
+from satchel.store import retention
 from satchel.store.archive import FileArchive
 from satchel.store.sqlite import Database
 from satchel.wire import WIRES
@@ -48,8 +49,14 @@ def settings_of(window=None, models=None, **context):
 
 def engine_of(settings=None, notices=None, root=None):
     home, notify = paths.home(), [].append if notices is None else notices.append
-    parts = Database(home), FileArchive(home, "project"), "project", notify
-    return Engine(settings or Settings(), *parts, Remembering(root, home) if root else None)
+    settings = settings or Settings()
+    parts = (
+        Database(home, retention.daily(home, settings.store)),
+        FileArchive(home, "project"),
+        "project",
+        notify,
+    )
+    return Engine(settings, *parts, Remembering(root, home) if root else None)
 
 
 def archived():

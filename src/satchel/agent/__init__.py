@@ -4,6 +4,8 @@ import shutil
 from enum import IntEnum
 from pathlib import Path
 
+from satchel.conversation import ConversationId
+
 FOLDER_NAME = "agent"
 
 
@@ -20,5 +22,5 @@ class Exit(IntEnum):
 def erase(home: Path, conversation: str | None) -> None:
     """Removes the history and audit log of a conversation and its subagents; with None, of all."""
     for folder in (home / FOLDER_NAME).glob("*"):
-        if conversation is None or folder.name == conversation.partition("/")[0]:
+        if conversation is None or folder.name == ConversationId(conversation).root:
             shutil.rmtree(folder)

@@ -1,6 +1,5 @@
 """What the user can type after a slash."""
 
-import json
 import re
 import time
 from contextlib import closing
@@ -8,6 +7,7 @@ from contextlib import closing
 from satchel import models, paths
 from satchel.agent.session import Session
 from satchel.context.budget import budget
+from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
 from satchel.memory import Pins
 from satchel.store.cut_requests import ask_for_cut
@@ -39,8 +39,12 @@ def perform(session: Session, name: str, text: str) -> str:
 def spending(session: Session) -> list[str]:
     own = session.agent.budget
     lines = [f"agent: {own}"]
-    lines += [f"subagent {at.partition('/')[2]}: {used}" for at, used in session.subagents.spent]
-    return lines + [f"in all: ${own.dollars:.2f} of ${own.limit:.2f}"] * bool(own.dollars)
+    lines += [
+        f"subagent {ConversationId(at).agent}: {used}" for at, used in session.subagents.spent
+    ]
+    if own.dollars:
+        lines.append(f"in all: ${own.dollars:.2f} of ${own.limit:.2f}")
+    return lines
 
 
 def _compact(session: Session, focus: str) -> str:
@@ -75,7 +79,7 @@ def _context(session: Session) -> list[str]:
 
 
 def _last_sizes(session: Session) -> dict[str, int]:
-    query = "SELECT trace FROM receipts WHERE conversation = ? ORDER BY rowid DESC"
-    with closing(Database(paths.home())) as db, db.reading() as connection:
-        rows = connection.execute(query, [session.id])
-        return next(filter(None, (json.loads(trace)["categories"] for (trace,) in rows)), {})
+    """The last answered request's tokens by category. Empty if there is none."""
+    with closing(Database(paths.home())) as db:
+        sizes = [receipt.trace.categories for receipt in db.receipts(session.id)]
+    return next(filter(None, reversed(sizes)), {})

@@ -6,7 +6,7 @@ archive, where a command can search it. The provider's key is masked in all of t
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -15,10 +15,12 @@ from pathlib import Path
 from satchel import paths
 from satchel.agent import FOLDER_NAME
 from satchel.agent.provider import keys
+from satchel.conversation import ConversationId, matching
 from satchel.engine import Engine
 from satchel.engine.log import mask
 from satchel.errors import SatchelError
 from satchel.memory.disk import FORMAT, digest, read_state, write_state
+from satchel.store.archive import keep_originals, last_used
 from satchel.store.interface import StoreError
 from satchel.text.clip import encodable
 from satchel.text.jsonio import Json
@@ -37,16 +39,18 @@ class About:
 
 def find(project: str, start: str) -> About:
     """The project's conversation whose id starts so; with no start, its latest."""
-    found = []
-    for file in (paths.home() / FOLDER_NAME).glob(f"*/{_ABOUT}"):
-        if file.parent.name.startswith(start):
-            with suppress(SatchelError, TypeError):
-                found.append((file.parent.stat().st_mtime, About(**read_state(file))))
-    own = [about for _, about in sorted(found, key=lambda f: f[0]) if about.project == project]
-    if not own or (start and len(own) > 1):
+    files = (paths.home() / FOLDER_NAME).glob(f"*/{_ABOUT}")
+    own: dict[str, About] = {}  # the latest last
+    for file in sorted(files, key=lambda file: last_used(file.parent)):
+        with suppress(SatchelError, TypeError):
+            about = About(**read_state(file))
+            if about.project == project:
+                own[about.id] = about
+    ids: Sequence[str] = matching(start, own) if start else list(own)[-1:]
+    if len(ids) != 1:
         which = f" that start with {start!r}" if start else ""
-        raise SatchelError(f"this project has {len(own) or 'no'} agent conversations{which}")
-    return own[-1]
+        raise SatchelError(f"this project has {len(ids) or 'no'} agent conversations{which}")
+    return own[ids[0]]
 
 
 class Records:
@@ -73,14 +77,15 @@ class Records:
         """Puts a text in the archive, and gives its path if that could be done."""
         text = self.safe(text)
         name = f"{digest(text)}.txt"
+        engine, files = self._engine, {name: text.encode()}
         try:
-            self._engine.archive.keep({name: text.encode()})
+            keep_originals(
+                engine.store, engine.archive, files, conversation=label, project=engine.project
+            )
         except StoreError as error:
             self._notify(str(error))
             return None
-        with suppress(StoreError):  # the engine reports this
-            self._engine.store.own(label, self._engine.project, [name])
-        return str(Path(self._engine.archive.folder, name))
+        return str(Path(engine.archive.folder, name))
 
     def audit(self, label: str, tool: str, command: str, began: float, **outcome: object) -> None:
         time = datetime.fromtimestamp(began, UTC).isoformat(timespec="milliseconds")
@@ -92,7 +97,8 @@ class Records:
             self._notify(f"the audit log cannot be written in {self.folder}: {error.strerror}")
 
     def _history(self, label: str) -> Path:
-        return self.folder / (f"subagent-{digest(label)}.json" if "/" in label else "history.json")
+        is_subagent = ConversationId(label).agent
+        return self.folder / (f"subagent-{digest(label)}.json" if is_subagent else "history.json")
 
 
 def _private(path: str, flags: int) -> int:

@@ -28,7 +28,6 @@ from satchel.mcp import servers, toolbox
 from satchel.memory.disk import locked
 from satchel.sandbox import Bounds, Sandbox, obstacle
 from satchel.settings import Settings
-from satchel.store.sqlite import Database
 from satchel.text.rules import rules_in
 from satchel.wire.calls import Result
 
@@ -181,8 +180,7 @@ def _check_price(model: str, options: Options, user: User) -> None:
 
 def _close(engine: Engine) -> None:
     run_retention(engine)
-    if isinstance(engine.store, Database):
-        engine.store.close()
+    engine.store.close()
 
 
 def _in_thread(tool: toolbox.Tool, sandbox: Sandbox) -> Tool:

@@ -9,6 +9,7 @@ from satchel.agent.budget import Budget
 from satchel.agent.loop import Agent
 from satchel.agent.tool import Tool
 from satchel.context.items import Item, Kind
+from satchel.conversation import ConversationId
 from satchel.engine.log import call_text
 from satchel.errors import SatchelError
 from satchel.mcp.toolbox import TEXT, schema_of
@@ -47,9 +48,12 @@ class Subagents:
             if write and parent_read_only:
                 raise SatchelError("you are read-only, and so are your subagents")
             own = Budget(self.limits.subagent_dollars, budget)
-            return await self._run(f"{parent}/{name}", brief, not write, own)
+            return await self._run(ConversationId(parent).subagent(name), brief, not write, own)
 
-        if not self.limits.max_subagents or parent.count("/") >= self.limits.subagent_depth:
+        if (
+            not self.limits.max_subagents
+            or ConversationId(parent).depth >= self.limits.subagent_depth
+        ):
             return []
         schema = schema_of("name", "brief", name=TEXT, brief=TEXT, write={"type": "boolean"})
         return [Tool("agent", _DESCRIPTION, schema, delegate, parallel=True)]

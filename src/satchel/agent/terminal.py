@@ -13,6 +13,7 @@ from satchel.agent import Exit, commands
 from satchel.agent.budget import OverBudgetError, StoppedError
 from satchel.agent.provider import keys
 from satchel.agent.session import Options, Session, open_session
+from satchel.conversation import ConversationId
 from satchel.engine.log import mask
 from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
@@ -25,7 +26,7 @@ class Terminal:
         self._told: set[str] = set()
 
     def show(self, label: str, text: str) -> None:
-        if "/" not in label:
+        if not ConversationId(label).agent:
             print(printable(text), end="", flush=True)
 
     def announce(self, label: str, call: Call) -> None:
@@ -136,7 +137,8 @@ def _on(number: int, handler: Callable[[int, FrameType | None], object]) -> Iter
 
 
 def _who(label: str) -> str:
-    return f"[{printable(label.partition('/')[2])}] " if "/" in label else ""
+    agent = ConversationId(label).agent
+    return f"[{printable(agent)}] " if agent else ""
 
 
 def _clean(text: str) -> str:

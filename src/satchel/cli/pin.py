@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satchel.cli.common import AsJson, Project, root_of, say
+from satchel.conversation import matching, resolve
 from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
 
@@ -44,7 +45,7 @@ def pin(
     from satchel import paths
     from satchel.memory import Pins
 
-    if bool(words) + (file is not None) + list_ + (remove is not None) != 1:
+    if [bool(words), file is not None, list_, remove is not None].count(True) != 1:
         raise SatchelError("give one of TEXT, --file PATH[:A-B], --list and --remove ID")
     match words:
         case ["list" | "ls"]:
@@ -80,22 +81,15 @@ def _is_place(text: str) -> bool:
 
 
 def _resolved(start: str, home: Path) -> str:
-    from satchel.store import retention
+    """The whole id. One that is typed in full may be pinned to before its first request."""
     from satchel.store.sqlite import Database
 
     with closing(Database(home)) as db:
-        ids = {found.id for found in retention.conversations(db)}
-    if start in ids:
-        return start
-    found = {id_.partition("/")[0] for id_ in ids if start and id_.startswith(start)}
-    if len(found) == 1 and "/" not in start:
-        return found.pop()
-    if not found and len(start) >= _WHOLE_ID:
+        ids = [found.id for found in db.conversations()]
+    if len(start) >= _WHOLE_ID and not matching(start, ids):
         say(f"conversation {start} has made no request yet")
         return start
-    raise SatchelError(
-        f"{len(found) or 'no'} conversations start with {start!r}; see `satchel gc --list`"
-    )
+    return resolve(start, ids)
 
 
 def _list(pins: "list[Pin]", as_json: bool) -> None:

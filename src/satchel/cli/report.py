@@ -16,7 +16,7 @@ from satchel.errors import SatchelError
 from satchel.text.clip import encodable
 
 if TYPE_CHECKING:
-    from satchel.report.records import Selection
+    from satchel.store.interface import Selection
 
 app = typer.Typer()
 
@@ -50,13 +50,11 @@ def stats(
 
     from satchel import paths
     from satchel.report import stats
-    from satchel.report.records import Records
     from satchel.store.sqlite import Database
 
     with closing(Database(paths.home())) as db:
-        records = Records(db)
-        receipts = records.select(_selection(project, conversation, since, until))
-        report = stats.stats(receipts, by.lower(), records.failures())
+        receipts = db.select(_selection(project, conversation, since, until))
+        report = stats.stats(receipts, by.lower(), db.failures())
     if as_json:
         print(json.dumps(report, indent=2))
     elif receipts:
@@ -93,7 +91,7 @@ def doctor(
     from satchel.paths import home
     from satchel.replay.player import Recording
     from satchel.report import checks, diagnoses, doctor
-    from satchel.report.records import Records, by_conversation, thread
+    from satchel.report.records import by_conversation, thread
     from satchel.store.sqlite import Database
 
     root, replays = root_of(project), bool(paths or transcripts)
@@ -108,8 +106,8 @@ def doctor(
     with closing(Database(home() if usable else None)) as db:
         if replays:
             replay.play(replay.find(paths), settings, [], False, Recording(db))
-        receipts = Records(db).select(selection)
-        findings = diagnoses.diagnose(Records(db), receipts, settings)
+        receipts = db.select(selection)
+        findings = diagnoses.diagnose(db, receipts, settings)
     findings += diagnoses.memory_problems(root)
     requests = [len(thread(group)) for group in by_conversation(receipts).values()]
     if as_json:
@@ -135,12 +133,11 @@ def dashboard(
     import webbrowser
 
     from satchel import paths
-    from satchel.report.records import Records
     from satchel.report.server import Dashboard
     from satchel.store.sqlite import Database
 
     with closing(Database(paths.home())) as db:
-        server = Dashboard(Records(db), paths.home(), port)
+        server = Dashboard(db, paths.home(), port)
         print(server.url, flush=True)
         say("the dashboard is at that address; Ctrl-C stops it")
         if open_:  # in a thread, since a text browser does not return until it has the page
@@ -151,7 +148,7 @@ def dashboard(
 def _selection(project: Path | None, conversation: str, since: str, until: str = "") -> "Selection":
     from satchel import paths
     from satchel.report.periods import moment
-    from satchel.report.records import Selection
+    from satchel.store.interface import Selection
 
     return Selection(
         paths.project_id(root_of(project)) if project else "",

@@ -84,12 +84,12 @@ def gc(
     from satchel.store import retention
     from satchel.store.sqlite import Database
 
-    if (conversation is not None) + everything + list_ > 1:
+    if [conversation is not None, everything, list_].count(True) > 1:
         raise SatchelError("give only one of --conversation, --all and --list")
     home = paths.home()
     with closing(Database(home)) as db:
         if list_:
-            for found in retention.conversations(db):
+            for found in db.conversations():
                 print(printable(str(found)))
             return
         if conversation is not None:

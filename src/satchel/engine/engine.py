@@ -21,6 +21,7 @@ from satchel.engine.situation import Decision, Request, Situation, unchanged
 from satchel.lru_cache import LruCache
 from satchel.models import DAY
 from satchel.settings import Settings
+from satchel.store.archive import keep_originals
 from satchel.store.interface import Archive, Receipt, Store, StoreError
 from satchel.store.trace import Page
 from satchel.text.clip import encodable
@@ -269,8 +270,13 @@ class Engine:
         self._originals_checked.put(situation.conversation, stamp)
 
     def _keep(self, situation: Situation, files: dict[str, bytes]) -> None:
-        self.store.own(situation.conversation, self.project, files)
-        self.archive.keep(files)
+        keep_originals(
+            self.store,
+            self.archive,
+            files,
+            conversation=situation.conversation,
+            project=self.project,
+        )
 
     def _failed(self, error: Exception, request: Request) -> None:
         self.totals.fail()

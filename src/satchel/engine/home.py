@@ -1,11 +1,10 @@
 """An engine on the user's own store."""
 
-import gc as collector
+import gc
 import logging
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -16,7 +15,6 @@ from satchel.engine.remembering import Remembering
 from satchel.settings import Settings
 from satchel.store import retention
 from satchel.store.archive import FileArchive
-from satchel.store.interface import StoreError
 from satchel.store.sqlite import Database
 from satchel.text.tokens import count
 
@@ -44,7 +42,8 @@ def open_engine(
         notify(message)
 
     remembering = Remembering(root, home, task) if root else None
-    return Engine(settings, Database(home), FileArchive(home, project), project, tell, remembering)
+    store = Database(home, retention.daily(home, settings.store))
+    return Engine(settings, store, FileArchive(home, project), project, tell, remembering)
 
 
 def warm_up(settings: Settings) -> None:
@@ -52,12 +51,11 @@ def warm_up(settings: Settings) -> None:
     count("satchel")
     models.describe("claude", settings)
     # Left alone, the collector would walk all that is loaded, and do so several times a request.
-    collector.freeze()
-    collector.set_threshold(5_000)
+    gc.freeze()
+    gc.set_threshold(5_000)
 
 
 def run_retention(engine: Engine) -> None:
-    """Runs `gc` if a day has passed. A fault in the store is left for a request to report."""
-    if isinstance(engine.store, Database) and engine.store.is_open:
-        with suppress(StoreError, OSError):
-            retention.collect_daily(paths.home(), engine.store, engine.settings.store, time.time())
+    """Frees what is due. A store that no request has used is neither opened nor created."""
+    if engine.store.is_open:
+        engine.store.tidy(time.time())

@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass, field, replace
 
+from satchel.conversation import ConversationId
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.situation import Situation
 from satchel.models import Model, Usage
@@ -27,7 +28,7 @@ def receipt(
     return Receipt(
         time=situation.request.now,
         project=project,
-        conversation=checkpoint.conversation,
+        conversation=ConversationId(checkpoint.conversation),
         model=model.name,
         observed=observed,
         cut="" if side else checkpoint.cut,

@@ -15,15 +15,11 @@ from satchel.engine.log import mask
 from satchel.errors import SatchelError
 from satchel.evaluation.task import Task, Workshop
 from satchel.evaluation.worker import Limits, Worker
+from satchel.store.interface import Reports, Selection
 from satchel.store.sqlite import Database
 from satchel.text.clip import one_line
 
 _POLL_SECONDS, _GRACE_SECONDS = 0.2, 10
-# When only observing, the provider's own figures are on the unmanaged side of a receipt.
-_RECEIPTS = """\
-SELECT iif(observed, unmanaged_tokens, tokens), output,
-       iif(observed, unmanaged_cost, cost) * dollars_per_million / 1e6, cut != '' AND NOT observed
-FROM receipts"""
 
 
 @dataclass(frozen=True)
@@ -90,7 +86,7 @@ def run(
     return Trial(task.name, repeat, managed, not failure, failure, ended, out_of_money, meter)
 
 
-def _watch(process: subprocess.Popen[bytes], db: Database, limits: Limits, dollars: float) -> str:
+def _watch(process: subprocess.Popen[bytes], db: Reports, limits: Limits, dollars: float) -> str:
     deadline = time.monotonic() + 60 * limits.minutes
     while True:
         with suppress(subprocess.TimeoutExpired):
@@ -114,11 +110,15 @@ def _end(process: subprocess.Popen[bytes]) -> None:
         process.wait()
 
 
-def _meter(db: Database) -> Meter:
-    with db.reading() as connection:
-        rows = connection.execute(_RECEIPTS).fetchall()
-    prompts, outputs, dollars, cuts = zip(*rows, strict=True) if rows else ((), (), (), ())
-    known = sum(filter(None, dollars))
-    total = None if None in dollars else known
-    peak = max(prompts, default=0)
-    return Meter(len(rows), sum(prompts) + sum(outputs), total, peak, sum(cuts), known)
+def _meter(db: Reports) -> Meter:
+    receipts = db.select(Selection())
+    known = sum(receipt.dollars(receipt.billed_cost) for receipt in receipts)
+    all_priced = all(receipt.dollars_per_million is not None for receipt in receipts)
+    return Meter(
+        turns=len(receipts),
+        tokens=sum(receipt.sent_tokens + receipt.output for receipt in receipts),
+        dollars=known if all_priced else None,
+        peak_context=max((receipt.sent_tokens for receipt in receipts), default=0),
+        cuts=sum(1 for receipt in receipts if receipt.was_cut),
+        known_dollars=known,
+    )

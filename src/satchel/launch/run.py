@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from satchel import paths
+from satchel.conversation import ConversationId
 from satchel.engine.home import open_engine
 from satchel.engine.receipts import Totals
 from satchel.errors import SatchelError
@@ -97,7 +98,7 @@ def _wait_for(client: Client) -> int:
 
 def _leaving(client: Client, tally: Totals) -> Iterator[str]:
     for label, tokens in tally.outgrown.items():
-        if "/" not in label:
+        if not ConversationId(label).agent:
             yield (
                 f"this conversation's whole history, about {tokens:,} tokens, no longer fits the "
                 "window without Satchel. To leave, compact it first: "

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from satchel import engine, paths
 from satchel import settings as configuration
+from satchel.conversation import ConversationId
 from satchel.engine.engine import logger
 from satchel.engine.remembering import Remembering
 from satchel.errors import SatchelError
@@ -21,7 +22,7 @@ from satchel.library import apis, recall, transports
 from satchel.library.apis import Api
 from satchel.library.parts import Folder, folder_of, project_of
 from satchel.library.relay import Network, Relay
-from satchel.library.storage import InMemory, OnDisk, Storage, make_room
+from satchel.library.storage import in_memory, on_disk
 from satchel.settings import Settings
 from satchel.text.jsonio import Json
 
@@ -88,21 +89,27 @@ class Satchel:
         chosen = _settings_of(settings)
         root = None if project is None else project_of(project)
         name, remembering = paths.project_id(root), None
-        self._storage: Storage
         if home is not None:
-            self._storage = OnDisk(folder_of(home), name, chosen.store)
+            self._storage = on_disk(folder_of(home), name, chosen.store)
             remembering = Remembering(root, folder_of(home)) if root else None
         elif root:
             raise SatchelError("a project's memory keeps its history on disk, so give `home` too")
         elif isinstance(max_megabytes, int | float) and 1 <= max_megabytes < math.inf:
-            self._storage = InMemory(int(max_megabytes * 1e6))
+            self._storage = in_memory(int(max_megabytes * 1e6))
         else:
             raise SatchelError(f"max_megabytes must be a number from 1 up, not {max_megabytes!r}")
         self._secrets = (secrets,) if isinstance(secrets, str) else tuple(secrets)
         if not all(isinstance(secret, str) for secret in self._secrets):
             raise SatchelError("each of `secrets` must be a string")
         self._engine = engine.Engine(
-            chosen, self._storage, self._storage.archive, name, notify, remembering, recall.NAME
+            chosen,
+            self._storage.store,
+            self._storage.archive,
+            name,
+            notify,
+            remembering,
+            recall.NAME,
+            take_receipt=self._storage.take_receipt,
         )
         self._conversation, self._notify, self._warned = "", notify, threading.Event()
 
@@ -117,7 +124,7 @@ class Satchel:
         if not (isinstance(name, str) and name.strip() and name.isprintable()):
             raise SatchelError(f"a conversation's name must be a printable string, not {name!r}")
         named = copy.copy(self)
-        named._conversation = name
+        named._conversation = ConversationId.named(name)
         return named
 
     def prepare(self, body: Mapping[str, Any], *, api: Api) -> Prepared:
@@ -166,13 +173,13 @@ class Satchel:
 
     def close(self) -> None:
         """Closes the store, for all conversations."""
-        self._storage.close()
+        self._storage.store.close()
 
     def _relay(self, network: Network, request: httpx2.Request) -> Relay:
         return Relay(self._engine, self._prepare, network, request)
 
     def _prepare(self, request: engine.Request) -> engine.Prepared:
-        make_room(self._storage)
+        self._storage.store.tidy(time.time())
         self._engine.totals.forget_histories()  # only a launcher reads them, and they would grow
         secrets = (*request.secrets, *self._secrets)
         state = self._engine.prepare(replace(request, label=self._conversation, secrets=secrets))

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from satchel.errors import SatchelError
 from satchel.library.apis import Api, wire_of
-from satchel.library.storage import Storage, owned_by
+from satchel.library.storage import Storage
 from satchel.store.recall import search
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
@@ -91,7 +91,7 @@ class _Files:
 
     def __init__(self, storage: Storage, conversation: str) -> None:
         self._archive = storage.archive
-        self._own = owned_by(storage, conversation) if conversation else None
+        self._own = storage.store.owned_by(conversation) if conversation else None
 
     def answer(self, path: str, query: str, first: int, last: int, column: int) -> str:
         if path.rstrip("/\\") not in ("", self._archive.folder):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from satchel.conversation import ConversationId
 from satchel.memory import pins, tasks
 
 
@@ -9,8 +10,7 @@ def erase_task(home: Path, task: str) -> None:
     """`task` is a whole conversation id. Its subagents go with it."""
     for path in home.glob(f"memory/*/tasks/{tasks.prefix(task)}*"):
         path.unlink(missing_ok=True)
-    parent = task.partition("/")[0]
-    pins.erase(home, lambda conversation: conversation.partition("/")[0] == parent)
+    pins.erase(home, ConversationId(task).root.includes)
 
 
 def erase_tasks(home: Path) -> None:

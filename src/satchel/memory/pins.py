@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
+from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
 from satchel.memory.disk import digest, locked, read_state, stamp, write_state
 from satchel.memory.repository import shared_root
@@ -135,7 +136,7 @@ def erase(home: Path, doomed: Callable[[str], bool]) -> None:
 
 
 def _in_view(pins: list[Pin], conversation: str) -> list[Pin]:
-    labels = dict.fromkeys(["", conversation.partition("/")[0], conversation])
+    labels = dict.fromkeys(["", ConversationId(conversation).root, conversation])
     return [pin for label in labels for pin in pins if pin.conversation == label]
 
 

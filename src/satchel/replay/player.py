@@ -13,6 +13,7 @@ from itertools import pairwise
 
 from satchel import models, paths
 from satchel.clients import profile
+from satchel.conversation import ConversationId
 from satchel.engine import Engine, Prepared, Request
 from satchel.engine.checkpoints import merged
 from satchel.models import HOUR, Model, Usage
@@ -77,13 +78,14 @@ class Recording:
     originals: dict[str, bytes] | None = None  # filled, if given
     _names: Counter[str] = field(default_factory=Counter)
 
-    def name(self, run: Run) -> str:
+    def name(self, run: Run) -> ConversationId:
         """Claude Code keeps a subagent's run in `agent-ID.jsonl`, under its parent's session."""
         stem = file_name(run.path).partition(".")[0]
         subagent = run.session and stem.startswith("agent-")
-        name = encodable(f"{run.session}/{stem}" if subagent else run.session or stem)
+        stem, session = encodable(stem), encodable(run.session)
+        name = ConversationId.named(session or stem, stem if subagent else "")
         self._names[name] += 1
-        return name if self._names[name] == 1 else f"{name} ({self._names[name]})"
+        return name if self._names[name] == 1 else ConversationId(f"{name} ({self._names[name]})")
 
 
 @dataclass(frozen=True)
@@ -93,15 +95,6 @@ class _Archive(NoArchive):
     def keep(self, files: Mapping[str, bytes]) -> None:
         if self.originals is not None:
             self.originals.update(files)
-
-
-class _Store(Database):
-    """Holds each receipt back: the engine estimates the unmanaged side, and a transcript has it."""
-
-    held: tuple[Receipt, Mapping[str, Page]] | None = None
-
-    def add_receipt(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
-        self.held = receipt, pages
 
 
 class Player:
@@ -119,11 +112,16 @@ class Player:
             settings = settings.model_copy(update={"context": context})
         self.run, self.settings = run, settings
         self.played = Played(run.path, run.client, run.scripted)
-        self._recording, self._name = recording, recording.name(run) if recording else ""
+        self._recording, self._name = (
+            recording,
+            recording.name(run) if recording else ConversationId(),
+        )
         folder = str(paths.home() / FOLDER_NAME / "replay")
         archive = _Archive(folder, recording.originals if recording else None)
-        self._store = _Store(None)
-        self._engine = Engine(settings, self._store, archive, "replay", notify)
+        self._held: tuple[Receipt, Mapping[str, Page]] | None = None
+        self._engine = Engine(
+            settings, Database(None), archive, "replay", notify, take_receipt=self._hold
+        )
         self._long_cache = any(turn.cache_write_1h for turn in run.turns)
         self._counted = [self._engine.measure(self._request(turn, 0)) for turn in run.turns]
         self._ratio, self._head = self._calibrate()
@@ -160,7 +158,7 @@ class Player:
                 yield prepared
         finally:
             self.played.cuts = self._engine.totals.cuts
-            self._store.close()
+            self._engine.store.close()
 
     def _add(self, turn: Turn, model: Model, recorded: Usage, managed: Usage) -> None:
         for side, usage in ((self.played.without, recorded), (self.played.managed, managed)):
@@ -169,8 +167,12 @@ class Player:
         self.played.models.add(turn.model)
         self.played.compactions += turn.after_compaction
 
+    def _hold(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
+        """Holds a receipt for `_record`, which puts the transcript's usage in for an estimate."""
+        self._held = receipt, pages
+
     def _record(self, model: Model, recorded: Usage, managed: Usage, look_up: Usage | None) -> None:
-        held, self._store.held = self._store.held, None
+        held, self._held = self._held, None
         if not (self._recording and held):
             return
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from satchel.engine.reader import UNCACHED_HEAD
 from satchel.report.finding import Case, Finding, amount
-from satchel.report.records import sent
 from satchel.store.interface import Receipt
 from satchel.store.trace import Entry
 from satchel.text.clip import clip
@@ -29,7 +28,7 @@ class _Miss(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        return min(sent(self.before), sent(self.request)) - self.request.cache_read
+        return min(self.before.sent_tokens, self.request.sent_tokens) - self.request.cache_read
 
     @property
     def head_changed(self) -> bool:
@@ -49,8 +48,8 @@ def broken_cache(case: Case) -> Iterator[Finding]:
         miss
         for miss in misses
         if not miss.head_changed
-        and (miss.request.observed or not miss.request.cut)
-        and sent(miss.request) >= sent(miss.before)
+        and not miss.request.was_cut
+        and miss.request.sent_tokens >= miss.before.sent_tokens
     ]
     if len(others) >= _UNEXPLAINED:
         yield _finding(case, others, *_unexplained(case))
@@ -66,7 +65,7 @@ def _misses(case: Case) -> Iterator[_Miss]:
         latest[request.model, request.trace.step] = request
         if before and request.time - before.time < _SURELY_WARM:
             miss = _Miss(before, request)
-            if miss.tokens >= max(_SMALLEST_CACHED, sent(before) // 4):
+            if miss.tokens >= max(_SMALLEST_CACHED, before.sent_tokens // 4):
                 yield miss
 
 

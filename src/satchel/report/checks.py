@@ -12,7 +12,6 @@ from satchel import sandbox, settings
 from satchel.context import profiles
 from satchel.errors import SatchelError
 from satchel.launch.run import CLIENTS
-from satchel.report.records import Records
 from satchel.store.sqlite import FILE_NAME, Database
 
 _LITTLE_SPACE = 200e6
@@ -70,18 +69,16 @@ def check_store(home: Path) -> Iterator[Check]:
 
 def _check_database(home: Path) -> Iterator[Check]:
     with closing(Database(home)) as db:
-        records = Records(db)
-        if not records.exists:
+        if not db.exists:
             yield Check("store", "ok", f"none yet; the first request makes it in {home}")
             return
         try:
-            with db.reading() as connection:
-                (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
-            conversations, failures = records.conversations(), records.failures()
+            is_sound = db.is_sound()
+            conversations, failures = db.conversations(), db.failures()
         except SatchelError as error:
             yield Check("store", "fail", str(error))
             return
-    if verdict == "ok":
+    if is_sound:
         size = f"{_size(home) / 1e6:,.1f} MB"
         yield Check("store", "ok", f"{home}: {len(conversations):,} conversation(s), {size}")
     else:

@@ -14,9 +14,9 @@ from satchel.report import figures
 from satchel.report.cache_breaks import broken_cache
 from satchel.report.finding import Case, Finding
 from satchel.report.look_ups import costly_look_ups
-from satchel.report.records import Records, by_conversation, family, grouped, sent
+from satchel.report.records import by_conversation, family, grouped
 from satchel.settings import Settings
-from satchel.store.interface import Receipt
+from satchel.store.interface import Receipt, Reports
 from satchel.store.trace import Entry
 
 _JUMP = 10_000  # tokens from one tool in one request
@@ -24,9 +24,9 @@ _UNUSED_TOKENS = 2_000
 _NAMED = 5
 
 
-def diagnose(records: Records, receipts: list[Receipt], settings: Settings) -> list[Finding]:
+def diagnose(reports: Reports, receipts: list[Receipt], settings: Settings) -> list[Finding]:
     cases = [
-        Case(id_, group, records, settings) for id_, group in by_conversation(receipts).items()
+        Case(id_, group, reports, settings) for id_, group in by_conversation(receipts).items()
     ]
     findings = [
         replace(finding, project=case.receipts[0].project)
@@ -94,7 +94,7 @@ def busy_subagents(receipts: list[Receipt]) -> Iterator[Finding]:
         if share > figures.HIGH_SUBAGENT_SHARE:
             agents: Counter[str] = Counter()
             for receipt in group:
-                agents[receipt.conversation.partition("/")[2]] += sent(receipt)
+                agents[receipt.conversation.agent] += receipt.sent_tokens
             del agents[""]
             yield Finding(
                 "subagents",

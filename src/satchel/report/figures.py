@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from satchel.models import HOUR
-from satchel.report.records import by_conversation, sent, thread
+from satchel.report.records import by_conversation, thread
 from satchel.store.interface import Receipt
 from satchel.text.jsonio import Json
 
@@ -36,7 +36,10 @@ def figures(receipts: list[Receipt]) -> Json:
     requests = [receipt for requests in threads for receipt in requests]
     without = _side([(r.unmanaged_tokens, r.unmanaged_cost) for r in receipts], receipts)
     managed = _side([(r.tokens, r.cost) for r in receipts], receipts)
-    cuts, total = sum(bool(receipt.cut) for receipt in receipts), sum(map(sent, receipts))
+    cuts, total = (
+        sum(bool(receipt.cut) for receipt in receipts),
+        sum(receipt.sent_tokens for receipt in receipts),
+    )
     early = {
         "slope": _slope(threads),
         "cache_hit_rate": _share(sum(receipt.cache_read for receipt in receipts), total),
@@ -46,7 +49,7 @@ def figures(receipts: list[Receipt]) -> Json:
     return {
         "conversations": len(threads),
         "requests": len(requests),
-        "turns": sum(r.trace.user_spoke and "/" not in r.conversation for r in requests),
+        "turns": sum(r.trace.user_spoke and not r.conversation.agent for r in requests),
         "without": vars(without),
         "with": vars(managed),
         "estimated": sorted({"with" if receipt.observed else "without" for receipt in receipts}),
@@ -64,20 +67,16 @@ def figures(receipts: list[Receipt]) -> Json:
     }
 
 
-def dollars(cost: float, receipt: Receipt) -> float:
-    return cost * (receipt.dollars_per_million or 0) / 1e6
-
-
 def subagent_share(receipts: list[Receipt]) -> float | None:
     """None where there is no parent to compare with."""
-    parents = sum(sent(receipt) for receipt in receipts if "/" not in receipt.conversation)
-    total = sum(map(sent, receipts))
+    parents = sum(receipt.sent_tokens for receipt in receipts if not receipt.conversation.agent)
+    total = sum(receipt.sent_tokens for receipt in receipts)
     return _share(total - parents, total) if parents else None
 
 
 def _side(amounts: list[tuple[int, float]], receipts: list[Receipt]) -> _Side:
     priced = [
-        dollars(cost, receipt)
+        receipt.dollars(cost)
         for (_, cost), receipt in zip(amounts, receipts, strict=True)
         if receipt.dollars_per_million is not None
     ]
@@ -91,7 +90,9 @@ def _share(part: float, whole: float | None) -> float | None:
 
 def _slope(threads: list[list[Receipt]]) -> int | None:
     """Each conversation's least-squares line, weighted by its number of requests."""
-    sizes = [[sent(receipt) for receipt in requests] for requests in threads if len(requests) > 1]
+    sizes = [
+        [receipt.sent_tokens for receipt in requests] for requests in threads if len(requests) > 1
+    ]
     slopes = [statistics.linear_regression(range(len(line)), line).slope for line in sizes]
     return round(statistics.fmean(slopes, [len(line) for line in sizes])) if sizes else None
 

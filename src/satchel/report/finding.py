@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from satchel import models
-from satchel.report.figures import dollars
-from satchel.report.records import Records, thread
+from satchel.report.records import thread
 from satchel.settings import Settings
-from satchel.store.interface import Receipt
+from satchel.store.interface import Receipt, Reports
 from satchel.store.trace import Page
 
 
@@ -27,7 +26,7 @@ class Case:
 
     id: str
     receipts: list[Receipt]
-    records: Records
+    reports: Reports
     settings: Settings
 
     @cached_property
@@ -39,7 +38,7 @@ class Case:
         return self._whole.index(request) + 1
 
     def page(self, id_: str) -> Page | None:
-        return self.records.page(self.id, id_)
+        return self.reports.page(self.id, id_)
 
     def model(self, receipt: Receipt) -> models.Model:
         return models.describe(receipt.model, self.settings, receipt.time)
@@ -47,7 +46,7 @@ class Case:
     @cached_property
     def _whole(self) -> list[Receipt]:
         # Whether a model's requests are numbered depends on all of them, so ours are added.
-        whole = self.records.receipts(self.id)
+        whole = self.reports.receipts(self.id)
         numbered = {(r.time, r.trace.page) for r in (*thread(whole), *self.requests)}
         return [receipt for receipt in whole if (receipt.time, receipt.trace.page) in numbered]
 
@@ -56,5 +55,5 @@ def amount(cost: float, receipt: Receipt) -> str:
     """A cost, in dollars where the receipt's model has a price."""
     if not receipt.dollars_per_million:
         return f"{cost:,.0f} input tokens"
-    money = dollars(cost, receipt)
+    money = receipt.dollars(cost)
     return f"${money:,.2f}" if money >= 0.1 else f"${money:.3f}"

@@ -20,7 +20,7 @@ def _hidden(case: Case) -> dict[str, Entry]:
     """What stood in the view for each archive file that was fetched."""
     fetched = {name for r in case.requests for a in r.trace.arrivals for name in a.fetched}
     hidden: dict[str, Entry] = {}
-    for page in case.records.pages(case.id).values() if fetched else ():
+    for page in case.reports.pages(case.id).values() if fetched else ():
         for entry in page.entries:
             if entry.name and entry.original in fetched:
                 hidden[entry.original] = (
@@ -71,7 +71,7 @@ def _as_a_whole(case: Case, hidden: dict[str, Entry]) -> Iterator[Finding]:
         yield Finding(
             "look-ups",
             case.id,
-            f"{len(look_ups)} {'likely ' * last.observed}look-ups"
+            f"{len(look_ups)} {'likely ' if last.observed else ''}look-ups"
             f"{f' of results from {tools}' * bool(tools)} cost about {amount(spent, last)}, and "
             f"the conversation lost about {amount(loss, last)} against the client alone.",
             "Raise working_set_tokens so that a cut keeps more, name the tools in never_clear, "

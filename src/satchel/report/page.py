@@ -12,8 +12,9 @@ from pydantic_core import to_jsonable_python
 
 from satchel.replay.player import Recording
 from satchel.replay.report import ESTIMATE, SCRIPTED
-from satchel.report.records import Records, Selection, by_conversation
+from satchel.report.records import by_conversation
 from satchel.report.timeline import timeline
+from satchel.store.interface import Selection
 from satchel.text.jsonio import Json
 
 _STYLES = ("vendor/uPlot.min.css", "page.css")
@@ -45,8 +46,7 @@ def render(data: Json) -> str:
 
 def write_replay(path: Path, recording: Recording, scripted: bool) -> None:
     """Content goes in only if the recording kept it, and then the file is its owner's alone."""
-    records = Records(recording.store)
-    runs = by_conversation(records.select(Selection()))
+    runs = by_conversation(recording.store.select(Selection()))
     conversations = [timeline(receipts) for receipts in runs.values()]
     conversations.sort(key=lambda found: -found["figures"]["without"]["tokens"])
     data: Json = {
@@ -54,7 +54,7 @@ def write_replay(path: Path, recording: Recording, scripted: bool) -> None:
         "conversations": conversations,
     }
     if recording.keeps_pages:
-        data["pages"] = {id_: to_jsonable_python(records.pages(id_)) for id_ in runs}
+        data["pages"] = {id_: to_jsonable_python(recording.store.pages(id_)) for id_ in runs}
         data["originals"] = {
             name: content.decode(errors="replace")
             for name, content in (recording.originals or {}).items()

@@ -20,9 +20,10 @@ from starlette.routing import Route
 from satchel.errors import SatchelError
 from satchel.report import page
 from satchel.report.figures import NOTE
-from satchel.report.records import Records
+from satchel.report.records import chain
 from satchel.report.timeline import listing, timeline
 from satchel.store.archive import FOLDER_NAME
+from satchel.store.interface import Reports
 from satchel.text.jsonio import Json
 
 _ORIGINAL = re.compile(r"[0-9a-f]{16}\.txt")
@@ -39,8 +40,8 @@ _HEADERS = {
 class Dashboard:
     """Listens from the moment that it is made. Port 0 takes a free one."""
 
-    def __init__(self, records: Records, home: Path, port: int) -> None:
-        self._records, self._archive = records, home / FOLDER_NAME
+    def __init__(self, reports: Reports, home: Path, port: int) -> None:
+        self._reports, self._archive = reports, home / FOLDER_NAME
         self._token = secrets.token_urlsafe(24)
         self._listed: dict[str, Json] = {}
         try:
@@ -85,13 +86,13 @@ class Dashboard:
         return Response(to_json(found), headers=_HEADERS, media_type="application/json")
 
     def _data(self, what: str, query: dict[str, str]) -> object:
-        records, id_ = self._records, query.get("id", "")
+        reports, id_ = self._reports, query.get("id", "")
         if what == "conversations":
             return self._conversations()
-        if what == "conversation" and (receipts := records.receipts(id_)):
+        if what == "conversation" and (receipts := reports.receipts(id_)):
             return timeline(receipts)
         if what == "pages":
-            head, end = (records.chain(id_, query.get(name, "")) for name in ("head", "page"))
+            head, end = (chain(reports, id_, query.get(name, "")) for name in ("head", "page"))
             return head | end
         if what == "original":
             return self._original(id_, query.get("name", ""))
@@ -100,13 +101,13 @@ class Dashboard:
     def _conversations(self) -> list[Json]:
         """The page asks every second or so; only a conversation that has grown is summed again."""
         counts: Counter[str] = Counter()
-        for found in self._records.conversations():
+        for found in self._reports.conversations():
             counts[found.id] += found.requests
         listed = {}
         for id_, count in counts.items():
             if (known := self._listed.get(id_)) and known["receipts"] == count:
                 listed[id_] = known
-            elif receipts := self._records.receipts(id_):
+            elif receipts := self._reports.receipts(id_):
                 listed[id_] = listing(receipts)
         self._listed = listed
         return list(listed.values())
@@ -114,7 +115,7 @@ class Dashboard:
     def _original(self, conversation: str, name: str) -> str | None:
         if not _ORIGINAL.fullmatch(name):
             return None
-        for found in self._records.conversations():
+        for found in self._reports.conversations():
             path = Path(os.path.realpath(self._archive / found.project / name))
             inside = path.is_relative_to(self._archive.resolve())
             if found.id == conversation and inside and path.is_file():

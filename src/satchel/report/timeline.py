@@ -1,7 +1,7 @@
 """The dashboard's data: a conversation in the list, and request by request. It holds no content."""
 
-from satchel.report.figures import dollars, figures
-from satchel.report.records import sent, thread
+from satchel.report.figures import figures
+from satchel.report.records import thread
 from satchel.store.interface import Receipt
 from satchel.store.trace import CATEGORIES
 from satchel.text.jsonio import Json
@@ -26,9 +26,9 @@ def timeline(receipts: list[Receipt]) -> Json:
     requests: list[Json] = []
     bill = unmanaged_bill = 0.0
     for receipt in receipts:
-        bill += dollars(receipt.cost, receipt) if priced else receipt.cost
+        bill += receipt.dollars(receipt.cost) if priced else receipt.cost
         unmanaged = receipt.unmanaged_cost
-        unmanaged_bill += dollars(unmanaged, receipt) if priced else unmanaged
+        unmanaged_bill += receipt.dollars(unmanaged) if priced else unmanaged
         if id(receipt) in numbered:
             requests.append(_request(receipt))
         if requests:
@@ -44,7 +44,7 @@ def _request(receipt: Receipt) -> Json:
         "tokens": receipt.tokens,
         "unmanaged_tokens": receipt.unmanaged_tokens,
         "categories": [trace.categories.get(name, 0) for name in CATEGORIES],
-        "cache_hits": round(receipt.cache_read / max(1, sent(receipt)), 4),
+        "cache_hits": round(receipt.cache_read / max(1, receipt.sent_tokens), 4),
         "output": receipt.output,
         "cut": receipt.cut,
         "look_up": trace.look_up,

@@ -10,9 +10,17 @@ from pathlib import Path
 from typing import IO
 
 from satchel.paths import make_private
-from satchel.store.interface import StoreError
+from satchel.store.interface import Archive, Store, StoreError
 
 FOLDER_NAME = "archive"
+
+
+def keep_originals(
+    store: Store, archive: Archive, files: Mapping[str, bytes], *, conversation: str, project: str
+) -> None:
+    """Archives files by name. Their owner is noted first, so that erasing can find every one."""
+    store.own(conversation, project, files)
+    archive.keep(files)
 
 
 class FileArchive:

@@ -1,9 +1,9 @@
-"""A user's wish for a cut, left in the store for whichever process serves the conversation."""
+"""A user's request for a cut, left in the store for the process that serves the conversation."""
 
 from collections.abc import Collection
 
+from satchel.conversation import ConversationId, matching
 from satchel.errors import SatchelError
-from satchel.store import retention
 from satchel.store.sqlite import Database
 
 ACTIVE_SECONDS = 3_600
@@ -11,25 +11,20 @@ MAX_FOCUS_CHARS = 1_000
 
 
 def ask_for_cut(
-    db: Database, projects: Collection[str], prefix: str, focus: str, now: float
-) -> str:
-    """Gives the id of the conversation: the one that `prefix` starts, or the one active one."""
+    db: Database, projects: Collection[str], start: str, focus: str, now: float
+) -> ConversationId:
+    """Gives the id of the conversation: the one that starts so, or else the one that is active."""
     if len(focus) > MAX_FOCUS_CHARS:
         raise SatchelError(f"a focus may be at most {MAX_FOCUS_CHARS:,} characters")
-    known = [
-        found for found in retention.conversations(db) if "/" not in found.id or found.id == prefix
-    ]
-    if prefix:
-        chosen = [c for c in known if c.id == prefix] or [
-            c for c in known if c.id.startswith(prefix)
-        ]
+    known = db.conversations()
+    if start:
+        ids = matching(start, (found.id for found in known))
+        chosen = [found for found in known if found.id in ids]
     else:
-        own = [found for found in known if found.project in projects]
+        own = [found for found in known if found.project in projects and not found.id.agent]
         chosen = [found for found in own if now - found.last_used < ACTIVE_SECONDS]
     if not chosen:
-        which = (
-            f"starts with {prefix!r}" if prefix else "of this project was active in the last hour"
-        )
+        which = f"starts with {start!r}" if start else "of this project was active in the last hour"
         raise SatchelError(f"no conversation {which}; `satchel gc --list` shows them all")
     if len(chosen) > 1:
         rows = "".join(f"\n  {found}" for found in chosen)

@@ -1,24 +1,31 @@
-"""What the engine asks of a store. Values are opaque text here, so any database will do."""
+"""What the engine asks of a store (`Store`, `Archive`), and what readers ask (`Reports`)."""
 
+import math
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
 from satchel.store.trace import Page, Trace
 
 
 class StoreError(SatchelError):
-    pass
+    """The database or the archive cannot be used."""
 
 
 @dataclass(frozen=True)
 class Receipt:
-    """One answered request. Costs are in input tokens; the unmanaged side is an estimate."""
+    """One answered request, with and without Satchel. Costs are in input tokens.
+
+    One side is the provider's own figure and the other an estimate. `sent_tokens`, `billed_cost`
+    and `was_cut` say what really happened.
+    """
 
     time: float
     project: str
-    conversation: str
+    conversation: ConversationId
     model: str
     observed: bool  # nothing was edited, so the managed side is the estimate
     cut: str  # why this request was a cut, if it was
@@ -29,8 +36,49 @@ class Receipt:
     output: int
     cost: float
     unmanaged_cost: float
-    dollars_per_million: float | None
+    dollars_per_million: float | None  # of input tokens; None if the model has no known price
     trace: Trace = field(default_factory=Trace)
+
+    @property
+    def sent_tokens(self) -> int:
+        """The input tokens that went to the provider."""
+        return self.unmanaged_tokens if self.observed else self.tokens
+
+    @property
+    def billed_cost(self) -> float:
+        return self.unmanaged_cost if self.observed else self.cost
+
+    @property
+    def was_cut(self) -> bool:
+        return bool(self.cut) and not self.observed
+
+    def dollars(self, cost: float) -> float:
+        """A cost at this request's price. 0 if the model has none."""
+        return cost * (self.dollars_per_million or 0) / 1e6
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """A conversation that has receipts."""
+
+    id: ConversationId
+    project: str
+    requests: int
+    last_used: float
+
+    def __str__(self) -> str:
+        used = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.last_used))
+        return f"{self.id}  {used}  {self.requests:>5} requests  {self.project}"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which receipts to read. An empty name selects all."""
+
+    project: str = ""
+    conversation: str = ""  # the start of its id; its subagents come with it
+    since: float = -math.inf
+    until: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -51,6 +99,12 @@ class Deletions:
 
 
 class Store(Protocol):
+    """Checkpoints and layers are opaque text here, so any database will do."""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether this process has used the store, and has not lost it since."""
+
     def checkpoints(self, keys: Sequence[str]) -> dict[str, str]: ...
 
     def layers(self, ids: Sequence[str]) -> dict[str, str]: ...
@@ -90,7 +144,35 @@ class Store(Protocol):
     def own(self, conversation: str, project: str, names: Iterable[str]) -> None:
         """Notes which archive files a conversation wrote, so that it can be erased."""
 
+    def owned_by(self, conversation: str) -> set[str]:
+        """The names of the archive files that a conversation wrote."""
+
     def add_receipt(self, receipt: Receipt, pages: Mapping[str, Page]) -> None: ...
+
+    def tidy(self, now: float) -> None:
+        """Applies the store's retention policy. A fault is left for a request to report."""
+
+    def close(self) -> None: ...
+
+
+class Reports(Protocol):
+    """Receipts come oldest first. A store that does not exist reads as empty."""
+
+    def conversations(self) -> list[Conversation]:
+        """The most recently used first."""
+
+    def failures(self) -> int:
+        """The number of requests on which the engine has failed."""
+
+    def receipts(self, conversation: str) -> list[Receipt]:
+        """The receipts of one conversation, without those of its subagents."""
+
+    def select(self, selection: Selection) -> list[Receipt]: ...
+
+    def page(self, conversation: str, id_: str) -> Page | None:
+        """None if the page is no longer kept."""
+
+    def pages(self, conversation: str) -> dict[str, Page]: ...
 
 
 class Archive(Protocol):

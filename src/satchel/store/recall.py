@@ -64,4 +64,5 @@ def _text_of(path: str) -> str:
 def _around(line: str, at: int) -> str:
     start = max(0, min(at - _LINE_CHARS // 3, len(line) - _LINE_CHARS))
     end = start + _LINE_CHARS
-    return "…" * (start > 0) + line[start:end].strip() + "…" * (end < len(line))
+    before, after = "…" if start else "", "…" if end < len(line) else ""
+    return before + line[start:end].strip() + after

@@ -1,23 +1,17 @@
-"""Frees old originals, and erases conversations."""
+"""Frees old originals and edits, and erases conversations."""
 
-import json
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from satchel.errors import SatchelError
+from satchel.conversation import ConversationId, resolve
 from satchel.settings import Retention
-from satchel.store.archive import FOLDER_NAME
-from satchel.store.sqlite import FILE_NAME, Database
+from satchel.store.archive import FOLDER_NAME, MemoryArchive
+from satchel.store.sqlite import FILE_NAME, Database, RetentionPolicy
 
 DAY = 86_400
 SPARED_DAYS = 30
-# Running engines watch these facts: one tells them to check their originals, one to forget.
-FREED, ERASED = "gc:freed", "gc:erased"
-_LAST_RUN = "gc:last-run"
-_TABLES = ("checkpoints", "facts", "originals", "receipts", "pages")
 
 
 @dataclass(frozen=True)
@@ -26,16 +20,27 @@ class Freed:
     bytes: int
 
 
-@dataclass(frozen=True)
-class Conversation:
-    id: str
-    project: str
-    requests: int
-    last_used: float
+def daily(home: Path, retention: Retention) -> RetentionPolicy:
+    """The policy of a store on disk: `collect`, once a day."""
 
-    def __str__(self) -> str:
-        used = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.last_used))
-        return f"{self.id}  {used}  {self.requests:>5} requests  {self.project}"
+    def apply(db: Database, now: float) -> None:
+        if now - db.last_collected() > DAY:
+            collect(home, db, retention, now)
+
+    return apply
+
+
+def bounded(archive: MemoryArchive, max_edit_bytes: int) -> RetentionPolicy:
+    """The policy of a store in memory. What it drops is rebuilt from a conversation's history."""
+
+    def apply(db: Database, now: float) -> None:
+        dropped = archive.trim()
+        if dropped or db.size() > max_edit_bytes:
+            db.disown(dropped)
+            db.shrink(max_edit_bytes)
+            db.note_freed()
+
+    return apply
 
 
 def collect(home: Path, db: Database, retention: Retention, now: float) -> Freed:
@@ -55,50 +60,23 @@ def collect(home: Path, db: Database, retention: Retention, now: float) -> Freed
             excess -= size
     freed = _delete(doomed)
     if freed.files:
-        db.set_fact(FREED, str(time.time_ns()))
-    with db.writing() as connection:
-        connection.execute("DELETE FROM pages WHERE time < ?", (now - SPARED_DAYS * DAY,))
-    db.set_fact(_LAST_RUN, str(now))
+        db.note_freed()
+    db.delete_pages(before=now - SPARED_DAYS * DAY)
+    db.note_collected(now)
     return freed
 
 
-def collect_daily(home: Path, db: Database, retention: Retention, now: float) -> None:
-    if now - float(db.fact(_LAST_RUN) or 0) > DAY:
-        collect(home, db, retention, now)
+def erase(home: Path, db: Database, start: str) -> tuple[ConversationId, Freed]:
+    """Erases the conversation whose id starts so, with its subagents, and gives the id's root."""
+    known = db.conversation_ids()
+    chosen = resolve(start, known)
+    freed: list[Freed] = []
 
+    def delete_original(project: str, name: str) -> None:
+        freed.append(_delete([home / FOLDER_NAME / project / name]))
 
-def conversations(db: Database) -> list[Conversation]:
-    with db.reading() as connection:
-        rows = connection.execute(
-            "SELECT conversation, project, count(*), max(time) FROM receipts"
-            " GROUP BY conversation, project ORDER BY 4 DESC"
-        )
-        return [Conversation(*row) for row in rows]
-
-
-def erase(home: Path, db: Database, prefix: str) -> tuple[str, Freed]:
-    """Erases the conversation whose id starts so, with its subagents, and gives that id."""
-    with db.writing() as connection:
-        query = " UNION ".join(f"SELECT conversation FROM {table}" for table in _TABLES)
-        ids = [id_ for (id_,) in connection.execute(query) if prefix and id_.startswith(prefix)]
-        ids = [id_ for id_ in ids if prefix in (id_, id_.partition("/")[0])] or ids
-        found = len({id_.partition("/")[0] for id_ in ids})
-        if found != 1:
-            raise SatchelError(
-                f"{found or 'no'} conversations start with {prefix!r}; see `satchel gc --list`"
-            )
-        files = "SELECT project, name FROM originals"
-        before = set(connection.execute(files))
-        for table in _TABLES:
-            connection.executemany(f"DELETE FROM {table} WHERE conversation = ?", zip(ids))
-        states = connection.execute("SELECT state FROM checkpoints")
-        used = {layer for (state,) in states for layer in json.loads(state)["layers"]}
-        unused = [row for row in connection.execute("SELECT id FROM layers") if row[0] not in used]
-        connection.executemany("DELETE FROM layers WHERE id = ?", unused)
-        orphans = before - set(connection.execute(files))
-        freed = _delete(home / FOLDER_NAME / project / name for project, name in orphans)
-    _scrub(db)
-    return min(ids).partition("/")[0], freed
+    db.erase([id_ for id_ in known if chosen.includes(id_)], delete_original)
+    return chosen.root, Freed(sum(one.files for one in freed), sum(one.bytes for one in freed))
 
 
 def erase_all(home: Path, db: Database) -> Freed:
@@ -110,18 +88,8 @@ def erase_all(home: Path, db: Database) -> Freed:
         "code/*",
         "vectors/*",
     )
-    with db.writing() as connection:
-        for table in (*_TABLES, "layers"):
-            connection.execute(f"DELETE FROM {table}")
-    _scrub(db)
+    db.erase_all()
     return _delete(path for pattern in patterns for path in home.glob(pattern))
-
-
-def _scrub(db: Database) -> None:
-    """Leaves no trace of deleted rows in the file or its journal."""
-    db.set_fact(ERASED, str(time.time_ns()))
-    with db.reading() as connection:
-        connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _delete(paths: Iterable[Path]) -> Freed:

@@ -1,55 +1,74 @@
-"""The SQLite store."""
+"""The SQLite store. Every query is here; `interface` says what each method means."""
 
 import json
-import os
-import sqlite3
-import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
-from pydantic_core import to_json
+from pydantic import TypeAdapter, ValidationError
 
-from satchel.paths import make_private
-from satchel.store.interface import Deletions, LearnedLimits, Receipt, StoreError
-from satchel.store.trace import Page
+from satchel.conversation import ConversationId, resolve
+from satchel.store._connection import Connection
+from satchel.store.interface import (
+    Conversation,
+    Deletions,
+    LearnedLimits,
+    Receipt,
+    Selection,
+    StoreError,
+)
+from satchel.store.trace import Page, Trace
 
 FILE_NAME = "satchel.db"
-FORMAT = 1
-_WAIT_SECONDS = 2.0
-_WAIT_AGAIN_MS = 20
-_SCHEMA = (
-    "checkpoints (key TEXT PRIMARY KEY, conversation TEXT NOT NULL, state TEXT NOT NULL)",
-    "layers (id TEXT PRIMARY KEY, edits TEXT NOT NULL)",
-    "facts (key TEXT PRIMARY KEY, conversation TEXT NOT NULL, value TEXT NOT NULL)",
-    "originals (conversation TEXT, project TEXT, name TEXT,"
-    " PRIMARY KEY (conversation, project, name)) WITHOUT ROWID",
-    "receipts (time REAL, project TEXT, conversation TEXT, model TEXT, observed INTEGER, cut TEXT,"
-    " tokens INTEGER, unmanaged_tokens INTEGER, cache_read INTEGER, cache_written INTEGER,"
-    " output INTEGER, cost REAL, unmanaged_cost REAL, dollars_per_million REAL, trace TEXT)",
-    "pages (conversation TEXT, id TEXT, time REAL, page TEXT, PRIMARY KEY (conversation, id))",
+RetentionPolicy = Callable[["Database", float], None]
+"""Given the store and the time, frees what is no longer to be kept. `retention` has two."""
+
+_TRACE, _PAGE = TypeAdapter(Trace), TypeAdapter(Page)
+_RECEIPT_COLUMNS = [column.name for column in fields(Receipt)]
+_TABLES_BY_CONVERSATION = ("checkpoints", "facts", "originals", "receipts", "pages")
+# Keys in `facts`, the table of small values. Those that end in a colon are prefixes.
+_USER_MESSAGES, _MODEL_LIMITS, _CUT_REQUEST = "words:", "lesson:", "cut:"
+_FAILURES, _ERASED, _FREED, _COLLECTED = "engine:failures", "gc:erased", "gc:freed", "gc:last-run"
+
+_DELETE_UNUSED_LAYERS = (
+    "DELETE FROM layers WHERE id NOT IN"
+    " (SELECT value FROM checkpoints, json_each(checkpoints.state, '$.layers'))"
+)
+# A row that is written again gets a new rowid, so the lowest are the longest unused.
+_DELETE_OLDER_HALF = (
+    "DELETE FROM {0} WHERE rowid IN"
+    " (SELECT rowid FROM {0} ORDER BY rowid LIMIT (SELECT (count(*) + 1) / 2 FROM {0}))"
 )
 
 
 class Database:
-    """Opens on first use, and again after a failure. With no home it lives in memory."""
+    """A `Store` and its `Reports`. With no home it is in memory; with no policy it keeps all."""
 
-    def __init__(self, home: Path | None) -> None:
+    def __init__(self, home: Path | None, policy: RetentionPolicy | None = None) -> None:
         self.path = home / FILE_NAME if home else None
-        self._lock = threading.RLock()
-        self._connection: sqlite3.Connection | None = None
-        self._inode: int | None = None
+        self._connection, self._policy = Connection(self.path), policy
+
+    @property
+    def exists(self) -> bool:
+        return self.path is None or self.path.exists()
 
     @property
     def is_open(self) -> bool:
-        return self._connection is not None
+        return self._connection.is_open
+
+    def close(self) -> None:
+        self._connection.close()
+
+    # The engine's side: `Store`.
 
     def checkpoints(self, keys: Sequence[str]) -> dict[str, str]:
-        return self._select("SELECT key, state FROM checkpoints WHERE key IN", keys)
+        return self._look_up("SELECT key, state FROM checkpoints WHERE key IN", keys)
 
     def layers(self, ids: Sequence[str]) -> dict[str, str]:
-        return self._select("SELECT id, edits FROM layers WHERE id IN", ids)
+        return self._look_up("SELECT id, edits FROM layers WHERE id IN", ids)
 
     def save(
         self,
@@ -59,170 +78,236 @@ class Database:
         layers: Mapping[str, str],
         overwrite: bool,
     ) -> bool:
-        with self.writing() as db:
+        with self._connection.writing() as db:
             if not overwrite and self.checkpoints(keys[:1]):
                 return False
-            db.executemany("INSERT OR IGNORE INTO layers VALUES (?, ?)", layers.items())
-            rows = [(key, conversation, checkpoint) for key in keys]
-            db.executemany("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)", rows)
+            db.executemany("INSERT OR IGNORE INTO layers (id, edits) VALUES (?, ?)", layers.items())
+            db.executemany(
+                "INSERT OR REPLACE INTO checkpoints (key, conversation, state) VALUES (?, ?, ?)",
+                [(key, conversation, checkpoint) for key in keys],
+            )
             return True
 
-    def fact(self, key: str) -> str | None:
-        return self._select("SELECT key, value FROM facts WHERE key IN", [key]).get(key)
-
-    def set_fact(self, key: str, value: str, conversation: str = "") -> None:
-        with self.writing() as db:
-            db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?, ?)", (key, conversation, value))
-
-    def increment(self, key: str) -> None:
-        with self.writing() as db:
-            db.execute(
-                "INSERT INTO facts VALUES (?, '', 1) ON CONFLICT DO UPDATE SET value = value + 1",
-                (key,),
-            )
-
     def user_messages(self, key: str) -> list[str]:
-        return list(json.loads(self.fact(f"words:{key}") or "[]"))
+        return list(json.loads(self._fact(_USER_MESSAGES + key) or "[]"))
 
     def save_user_messages(self, key: str, conversation: str, messages: list[str]) -> None:
-        self.set_fact(f"words:{key}", json.dumps(messages), conversation)
+        self._set_fact(_USER_MESSAGES + key, json.dumps(messages), conversation)
 
     def model_limits(self, key: str) -> LearnedLimits | None:
-        stored = self.fact(f"lesson:{key}")
+        stored = self._fact(_MODEL_LIMITS + key)
         return LearnedLimits(**json.loads(stored)) if stored else None
 
     def save_model_limits(self, key: str, limits: LearnedLimits) -> None:
-        self.set_fact(f"lesson:{key}", json.dumps({k: v for k, v in vars(limits).items() if v}))
+        known = {name: value for name, value in vars(limits).items() if value}
+        self._set_fact(_MODEL_LIMITS + key, json.dumps(known))
 
     def request_cut(self, conversation: str, focus: str) -> None:
-        self.set_fact(f"cut:{conversation}", json.dumps(focus), conversation)
+        self._set_fact(_CUT_REQUEST + conversation, json.dumps(focus), conversation)
 
     def requested_cut(self, conversation: str) -> str | None:
-        focus: str | None = json.loads(self.fact(f"cut:{conversation}") or "null")
+        focus: str | None = json.loads(self._fact(_CUT_REQUEST + conversation) or "null")
         return focus
 
     def clear_cut_request(self, conversation: str) -> None:
-        self.set_fact(f"cut:{conversation}", "null", conversation)
+        self._set_fact(_CUT_REQUEST + conversation, "null", conversation)
 
     def count_failure(self) -> None:
-        self.increment("engine:failures")
+        self._write(
+            "INSERT INTO facts (key, conversation, value) VALUES (?, '', 1)"
+            " ON CONFLICT DO UPDATE SET value = value + 1",
+            [(_FAILURES,)],
+        )
 
     def deletions(self) -> Deletions:
-        found = self._select("SELECT key, value FROM facts WHERE key IN", ["gc:erased", "gc:freed"])
-        return Deletions(found.get("gc:erased", ""), found.get("gc:freed", ""))
+        found = self._look_up("SELECT key, value FROM facts WHERE key IN", [_ERASED, _FREED])
+        return Deletions(erased=found.get(_ERASED, ""), freed=found.get(_FREED, ""))
 
     def own(self, conversation: str, project: str, names: Iterable[str]) -> None:
-        rows = ((conversation, project, name) for name in names)
-        with self.writing() as db:
-            db.executemany("INSERT OR IGNORE INTO originals VALUES (?, ?, ?)", rows)
+        self._write(
+            "INSERT OR IGNORE INTO originals (conversation, project, name) VALUES (?, ?, ?)",
+            [(conversation, project, name) for name in names],
+        )
+
+    def owned_by(self, conversation: str) -> set[str]:
+        rows = self._rows("SELECT name FROM originals WHERE conversation = ?", conversation)
+        return {name for (name,) in rows}
 
     def add_receipt(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
-        values = [*(vars(receipt) | {"trace": to_json(receipt.trace).decode()}).values()]
-        rows = [
-            (receipt.conversation, id_, receipt.time, to_json(page).decode())
-            for id_, page in pages.items()
+        with self._connection.writing() as db:
+            db.execute(
+                f"INSERT INTO receipts ({', '.join(_RECEIPT_COLUMNS)})"
+                f" VALUES (:{', :'.join(_RECEIPT_COLUMNS)})",
+                vars(receipt) | {"trace": _TRACE.dump_json(receipt.trace).decode()},
+            )
+            for id_, page in pages.items():
+                db.execute(
+                    "REPLACE INTO pages (conversation, id, time, page) VALUES (?, ?, ?, ?)",
+                    (receipt.conversation, id_, receipt.time, _PAGE.dump_json(page).decode()),
+                )
+
+    def tidy(self, now: float) -> None:
+        if self._policy:
+            with suppress(StoreError, OSError):
+                self._policy(self, now)
+
+    # The readers' side: `Reports`.
+
+    def conversations(self) -> list[Conversation]:
+        rows = self._rows(
+            "SELECT conversation, project, count(*), max(time) AS last_used FROM receipts"
+            " GROUP BY conversation, project ORDER BY last_used DESC"
+        )
+        return [
+            Conversation(ConversationId(id_), project, requests, last_used)
+            for id_, project, requests, last_used in rows
         ]
-        with self.writing() as db:
-            db.execute(f"INSERT INTO receipts VALUES ({', '.join('?' * len(values))})", values)
-            db.executemany("INSERT OR REPLACE INTO pages VALUES (?, ?, ?, ?)", rows)
 
-    def close(self) -> None:
-        with self._lock:
-            if self._connection:
-                self._connection.close()
-            self._connection = None
+    def failures(self) -> int:
+        return int(self._fact(_FAILURES) or 0)
 
-    def _select(self, query: str, keys: Sequence[str]) -> dict[str, str]:
+    def receipts(self, conversation: str) -> list[Receipt]:
+        return self._receipts("conversation = ?", conversation)
+
+    def select(self, selection: Selection) -> list[Receipt]:
+        where = "time >= ? AND time < ? AND ? IN ('', project)"
+        values: list[object] = [selection.since, selection.until, selection.project]
+        if selection.conversation:
+            id_ = resolve(selection.conversation, (found.id for found in self.conversations()))
+            where += " AND (conversation = ? OR instr(conversation, ?) = 1)"
+            values += [id_, id_.subagent("")]
+        return self._receipts(where, *values)
+
+    def page(self, conversation: str, id_: str) -> Page | None:
+        return self._pages("conversation = ? AND id = ?", conversation, id_).get(id_)
+
+    def pages(self, conversation: str) -> dict[str, Page]:
+        return self._pages("conversation = ?", conversation)
+
+    def is_sound(self) -> bool:
+        """Whether the file passes SQLite's own check for damage."""
+        return self._rows("PRAGMA quick_check(1)") == [("ok",)]
+
+    # Deleting, for `retention`.
+
+    def conversation_ids(self) -> list[ConversationId]:
+        """Every conversation that has left anything, even if no request of it was answered."""
+        selects = (f"SELECT conversation FROM {table}" for table in _TABLES_BY_CONVERSATION)
+        return [ConversationId(id_) for (id_,) in self._rows(" UNION ".join(selects))]
+
+    def erase(self, ids: Collection[str], delete_original: Callable[[str, str], None]) -> None:
+        """Erases these conversations.
+
+        `delete_original` gets the project and name of each file that only they own. It runs under
+        the lock, so that no other conversation can come to own the file meanwhile.
+        """
+        originals = "SELECT project, name FROM originals"
+        with self._connection.writing() as db:
+            before = set(db.execute(originals))
+            for table in _TABLES_BY_CONVERSATION:
+                db.executemany(f"DELETE FROM {table} WHERE conversation = ?", zip(ids))
+            db.execute(_DELETE_UNUSED_LAYERS)
+            for project, name in before - set(db.execute(originals)):
+                delete_original(project, name)
+        self._scrub()
+
+    def erase_all(self) -> None:
+        with self._connection.writing() as db:
+            for table in (*_TABLES_BY_CONVERSATION, "layers"):
+                db.execute(f"DELETE FROM {table}")
+        self._scrub()
+
+    def delete_pages(self, before: float) -> None:
+        self._write("DELETE FROM pages WHERE time < ?", [(before,)])
+
+    def disown(self, names: Collection[str]) -> None:
+        """Forgets who owned these archive files."""
+        query = "DELETE FROM originals WHERE name IN (SELECT value FROM json_each(?))"
+        self._write(query, [(json.dumps(list(names)),)])
+
+    def size(self) -> int:
+        """The bytes that the tables and indexes take."""
+        pages, free, page_size = (
+            int(self._rows(f"PRAGMA {name}")[0][0])
+            for name in ("page_count", "freelist_count", "page_size")
+        )
+        return (pages - free) * page_size
+
+    def shrink(self, max_bytes: int) -> None:
+        """Drops the longest unused half of the edits, again and again, until the rest fits."""
+        halve = (
+            _DELETE_OLDER_HALF.format("checkpoints"),
+            _DELETE_OLDER_HALF.format("facts"),
+            _DELETE_UNUSED_LAYERS,
+            "DELETE FROM originals"
+            " WHERE conversation NOT IN (SELECT conversation FROM checkpoints)",
+        )
+        with self._connection.writing() as db:
+            while self.size() > max_bytes:
+                if not sum(db.execute(statement).rowcount for statement in halve):
+                    break
+
+    def note_freed(self) -> None:
+        """Tells running engines to check that their originals are still there."""
+        self._set_fact(_FREED, str(time.time_ns()))
+
+    def last_collected(self) -> float:
+        """When old originals were last looked for, in seconds since the epoch. 0 if never."""
+        return float(self._fact(_COLLECTED) or 0)
+
+    def note_collected(self, now: float) -> None:
+        self._set_fact(_COLLECTED, str(now))
+
+    def _scrub(self) -> None:
+        """Tells running engines to forget, and clears deleted rows from the file and journal."""
+        self._set_fact(_ERASED, str(time.time_ns()))
+        with self._connection.reading() as db:
+            db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _receipts(self, where: str, *values: object) -> list[Receipt]:
+        query = f"SELECT {', '.join(_RECEIPT_COLUMNS)} FROM receipts WHERE {where} ORDER BY rowid"
+        receipts = []
+        for row in self._rows(query, *values):
+            columns = dict(zip(_RECEIPT_COLUMNS, row, strict=True))
+            columns["conversation"] = ConversationId(columns["conversation"])
+            try:
+                columns["trace"] = _TRACE.validate_json(columns["trace"])
+            except ValidationError:
+                columns["trace"] = Trace()  # its cost still counts
+            receipts.append(Receipt(**columns))
+        return receipts
+
+    def _pages(self, where: str, *values: object) -> dict[str, Page]:
+        pages = {}
+        for id_, text in self._rows(f"SELECT id, page FROM pages WHERE {where}", *values):
+            with suppress(ValidationError):
+                pages[id_] = _PAGE.validate_json(text)
+        return pages
+
+    def _fact(self, key: str) -> str | None:
+        rows = self._rows("SELECT value FROM facts WHERE key = ?", key)
+        return str(rows[0][0]) if rows else None
+
+    def _set_fact(self, key: str, value: str, conversation: str = "") -> None:
+        query = "INSERT OR REPLACE INTO facts (key, conversation, value) VALUES (?, ?, ?)"
+        self._write(query, [(key, conversation, value)])
+
+    def _look_up(self, query: str, keys: Sequence[str]) -> dict[str, str]:
+        """Runs a query that ends in IN, for any number of keys."""
         found: dict[str, str] = {}
-        with self.reading() as db:
+        with self._connection.reading() as db:
             for start in range(0, len(keys), 500):
                 batch = keys[start : start + 500]
                 found.update(db.execute(f"{query} ({', '.join('?' * len(batch))})", batch))
         return found
 
-    @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        with self.reading() as db, db:
-            db.execute("BEGIN IMMEDIATE")
-            db.execute(f"PRAGMA busy_timeout = {int(_WAIT_SECONDS * 1000)}")
-            yield db
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        """A store that is not on disk has no rows, and is not created."""
+        if not (self.is_open or self.exists):
+            return []
+        with self._connection.reading() as db:
+            return db.execute(query, values).fetchall()
 
-    @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
-        with self._lock:
-            try:
-                if self._connection and self._inode != self._inode_on_disk():
-                    self.close()  # another process has set the file aside
-                self._connection = self._connection or self._open()
-                yield self._connection
-            except (sqlite3.Error, OSError) as error:
-                raise self._failure(error) from error
-
-    def _open(self) -> sqlite3.Connection:
-        if self.path:
-            make_private(self.path.parent)
-            # Closing any descriptor of the file drops this process's locks on it, so an existing
-            # one is left to SQLite.
-            with suppress(FileExistsError):
-                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
-        self._inode = self._inode_on_disk()
-        db = sqlite3.connect(
-            self.path or ":memory:",
-            timeout=_WAIT_SECONDS,
-            isolation_level=None,
-            check_same_thread=False,
-        )
-        try:
-            version = db.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT:
-                raise StoreError(
-                    f"the store {self.path} has format {version} and this Satchel reads up to "
-                    f"{FORMAT}; upgrade Satchel"
-                )
-            db.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
-            if version < FORMAT:
-                _create(db)
-        except BaseException:
-            db.close()
-            raise
-        return db
-
-    def _inode_on_disk(self) -> int | None:
-        try:
-            return self.path.stat().st_ino if self.path else None
-        except FileNotFoundError:
-            return None
-
-    def _failure(self, error: Exception) -> StoreError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code == sqlite3.SQLITE_BUSY and self._connection:
-            # While the lock lasts, later requests do not wait for it in full.
-            self._connection.execute(f"PRAGMA busy_timeout = {_WAIT_AGAIN_MS}")
-        else:
-            self.close()
-        if self.path and code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            aside = f"{self.path}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-            with suppress(OSError):
-                if self._inode == self._inode_on_disk():
-                    for suffix in ("-wal", "-shm"):
-                        with suppress(FileNotFoundError):
-                            Path(f"{self.path}{suffix}").rename(aside + suffix)
-                    self.path.rename(aside)
-                    return StoreError(f"the store was damaged and is set aside as {aside}")
-        return StoreError(f"the store {self.path} cannot be used: {error}")
-
-
-def _create(db: sqlite3.Connection) -> None:
-    tables = "".join(f"CREATE TABLE IF NOT EXISTS {table};" for table in _SCHEMA)
-    deadline = time.monotonic() + _WAIT_SECONDS
-    while True:
-        # SQLite does not wait for a lock when it changes the journal mode.
-        try:
-            db.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-    tables += "CREATE INDEX IF NOT EXISTS by_conversation ON receipts (conversation, time);"
-    db.executescript(f"BEGIN IMMEDIATE; {tables} PRAGMA user_version = {FORMAT}; COMMIT")
+    def _write(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._connection.writing() as db:
+            db.executemany(statement, rows)

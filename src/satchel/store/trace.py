@@ -39,7 +39,7 @@ class Entry:
     name: str  # of the tool, where there is one
     text: str
     tokens: int
-    why: str = ""  # it is not as it came
+    why: str = ""  # why it was edited; empty if it was not
     original: str = ""  # the archive file that holds it whole, or that lists the folded steps
 
 

@@ -1,0 +1,123 @@
+"""The connection to the SQLite file: opening it, waiting for locks, and setting damage aside."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from satchel.paths import make_private
+from satchel.store.interface import StoreError
+from satchel.store.migrations import FORMAT, migrate
+
+_WAIT_SECONDS = 2.0
+_WAIT_AGAIN_MS = 20
+
+
+class Connection:
+    """Opens on first use, and again after a failure. With no path the database is in memory."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._inode: int | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None
+
+    def close(self) -> None:
+        with self._lock:
+            if self._connection:
+                self._connection.close()
+            self._connection = None
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self.reading() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            db.execute(f"PRAGMA busy_timeout = {int(_WAIT_SECONDS * 1000)}")
+            yield db
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                if self._connection and self._inode != self._inode_on_disk():
+                    self.close()  # another process has set the file aside
+                self._connection = self._connection or self._open()
+                yield self._connection
+            except (sqlite3.Error, OSError) as error:
+                raise self._failure(error) from error
+
+    def _open(self) -> sqlite3.Connection:
+        if self.path:
+            make_private(self.path.parent)
+            # Closing any descriptor of the file drops this process's locks on it, so an existing
+            # one is left to SQLite.
+            with suppress(FileExistsError):
+                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
+        self._inode = self._inode_on_disk()
+        db = sqlite3.connect(
+            self.path or ":memory:",
+            timeout=_WAIT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        try:
+            version = db.execute("PRAGMA user_version").fetchone()[0]
+            if version > FORMAT:
+                raise StoreError(
+                    f"the store {self.path} has format {version} and this Satchel reads up to "
+                    f"{FORMAT}; upgrade Satchel"
+                )
+            db.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+            if not self.path:
+                db.execute("PRAGMA temp_store = MEMORY")  # or a large sort would spill to a file
+            if not version:
+                _use_write_ahead_log(db)
+            migrate(db)
+        except BaseException:
+            db.close()
+            raise
+        return db
+
+    def _inode_on_disk(self) -> int | None:
+        try:
+            return self.path.stat().st_ino if self.path else None
+        except FileNotFoundError:
+            return None
+
+    def _failure(self, error: Exception) -> StoreError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_BUSY and self._connection:
+            # While the lock lasts, later requests do not wait for it in full.
+            self._connection.execute(f"PRAGMA busy_timeout = {_WAIT_AGAIN_MS}")
+        else:
+            self.close()
+        if self.path and code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            aside = f"{self.path}.damaged-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+            with suppress(OSError):
+                if self._inode == self._inode_on_disk():
+                    for suffix in ("-wal", "-shm"):
+                        with suppress(FileNotFoundError):
+                            Path(f"{self.path}{suffix}").rename(aside + suffix)
+                    self.path.rename(aside)
+                    return StoreError(f"the store was damaged and is set aside as {aside}")
+        return StoreError(f"the store {self.path} cannot be used: {error}")
+
+
+def _use_write_ahead_log(db: sqlite3.Connection) -> None:
+    """Retries by itself, since SQLite does not wait for a lock when it changes the journal mode."""
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

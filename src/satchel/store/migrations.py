@@ -1,0 +1,57 @@
+"""The store's tables, as the list of steps that builds them.
+
+An older Satchel may still be running on the same file. It refuses a `user_version` above its own
+`FORMAT`, and inserts rows by column position. So a step may add a table or an index, but no column
+to an existing table, and the steps that have run are listed in a table of their own. Only a step
+that must lock older Satchels out raises `user_version`, and `FORMAT` with it.
+"""
+
+import sqlite3
+
+FORMAT = 1  # the highest `user_version` that this Satchel can use
+
+# Add steps at the end. Never change or rename one that has been released.
+MIGRATIONS = {
+    # Satchel 0.1 made these tables and did not list the step, hence IF NOT EXISTS.
+    "format 1": (
+        "CREATE TABLE IF NOT EXISTS checkpoints"
+        " (key TEXT PRIMARY KEY, conversation TEXT NOT NULL, state TEXT NOT NULL)",
+        "CREATE TABLE IF NOT EXISTS layers (id TEXT PRIMARY KEY, edits TEXT NOT NULL)",
+        "CREATE TABLE IF NOT EXISTS facts"
+        " (key TEXT PRIMARY KEY, conversation TEXT NOT NULL, value TEXT NOT NULL)",
+        "CREATE TABLE IF NOT EXISTS originals (conversation TEXT, project TEXT, name TEXT,"
+        " PRIMARY KEY (conversation, project, name)) WITHOUT ROWID",
+        "CREATE TABLE IF NOT EXISTS receipts (time REAL, project TEXT, conversation TEXT,"
+        " model TEXT, observed INTEGER, cut TEXT, tokens INTEGER, unmanaged_tokens INTEGER,"
+        " cache_read INTEGER, cache_written INTEGER, output INTEGER, cost REAL,"
+        " unmanaged_cost REAL, dollars_per_million REAL, trace TEXT)",
+        "CREATE TABLE IF NOT EXISTS pages"
+        " (conversation TEXT, id TEXT, time REAL, page TEXT, PRIMARY KEY (conversation, id))",
+        "CREATE INDEX IF NOT EXISTS by_conversation ON receipts (conversation, time)",
+        "PRAGMA user_version = 1",
+    ),
+    "index by conversation": (
+        "CREATE INDEX checkpoints_by_conversation ON checkpoints (conversation)",
+        "CREATE INDEX facts_by_conversation ON facts (conversation)",
+    ),
+}
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """Runs each missing step in a transaction of its own. With none missing, takes no lock."""
+    while _missing(db):
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            db.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)")
+            # Asked again, since another process may have run the step before we got the lock.
+            if name := _missing(db):
+                for statement in MIGRATIONS[name]:
+                    db.execute(statement)
+                db.execute("INSERT INTO migrations (name) VALUES (?)", (name,))
+
+
+def _missing(db: sqlite3.Connection) -> str | None:
+    """The name of the first step that has not run. None if all have."""
+    listed = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'migrations'").fetchall()
+    done = {name for (name,) in db.execute("SELECT name FROM migrations")} if listed else set()
+    return next((name for name in MIGRATIONS if name not in done), None)
