@@ -7,13 +7,13 @@ import pytest
 from mcp import Client
 
 from satchel import paths
-from satchel.mcp import toolbox
 from satchel.mcp.gateway import Gateway
 from satchel.mcp.results import Shortener
 from satchel.mcp.servers import load, open_pool
 from satchel.mcp.stdio import as_server
 from satchel.settings import Context
 from satchel.store.archive import FileArchive
+from satchel.tools import builtin
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def gateway(root, home, servers_file):
     async def connected(servers, options=None, **lists):
         async with open_pool(load(servers_file(servers)), errors=sys.__stderr__, **lists) as pool:
             shortener = Shortener(options or Context(), FileArchive(home, paths.project_id(root)))
-            server = as_server(Gateway(toolbox.tools(root), pool, shortener))
+            server = as_server(Gateway(builtin.tools(root), pool, shortener))
             async with Client(server, mode="legacy", cache=None) as client:
                 client.pool = pool
                 yield client

@@ -10,15 +10,14 @@ from importlib.resources import files
 from mcp import types
 
 from satchel.agent.shell import Shell, bounded
-from satchel.agent.tool import Tool
 from satchel.catalog.tools import ToolIndex, render
 from satchel.errors import SatchelError
 from satchel.mcp.servers import Pool
-from satchel.mcp.toolbox import TEXT, schema_of, whole_number
 from satchel.sandbox import Run
 from satchel.text import jsonio
 from satchel.text.clip import clip, one_line
 from satchel.text.jsonio import Json
+from satchel.tools.tool import TEXT, Tool, schema_of, whole_number
 from satchel.wire.calls import Result
 
 _AUDITED_CHARS = 2_000

@@ -11,12 +11,17 @@ from typing import Protocol
 from satchel.agent.budget import Budget, StoppedError
 from satchel.agent.model import Model
 from satchel.agent.records import Records
-from satchel.agent.tool import Tool, answer
+from satchel.errors import SatchelError
 from satchel.text.jsonio import Json
+from satchel.tools.tool import Tool
 from satchel.wire.calls import Call, Result
 
-UNFINISHED = Result("Error: the run was stopped, so this call may not have finished or run.", True)
-CUT_SHORT = Result("Error: your reply was cut off, so this did not run. Send less at once.", True)
+UNFINISHED = Result(
+    "Error: the run was stopped, so this call may not have finished or run.", failed=True
+)
+CUT_SHORT = Result(
+    "Error: your reply was cut off, so this did not run. Send less at once.", failed=True
+)
 
 
 class User(Protocol):
@@ -82,13 +87,25 @@ class Agent:
 
         async def run(call: Call) -> None:
             self.user.announce(self.label, call)
-            result = await answer(call, self.tools)
+            result = await self._answer(call)
             results[call] = Result(self.records.safe(result.text), result.failed)
 
         for _, batch in groupby(calls, lambda call: call.name in parallel or call):
             async with asyncio.TaskGroup() as group:
                 for call in batch:
                     group.create_task(run(call))
+
+    async def _answer(self, call: Call) -> Result:
+        """A mistake of the model's is a result like any other, so that it can try again."""
+        tools = {tool.name: tool for tool in self.tools}
+        try:
+            if call.name not in tools:
+                raise SatchelError(f"there is no tool {call.name!r}; you have {', '.join(tools)}")
+            if call.arguments is None:
+                raise SatchelError("the arguments are not a JSON object")
+            return await tools[call.name].run(call.arguments)
+        except SatchelError as error:
+            return Result(f"Error: {error}", failed=True)
 
     def _show(self, text: str) -> None:
         self.user.show(self.label, text)

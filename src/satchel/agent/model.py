@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 
 from satchel import models
 from satchel.agent.budget import Budget, StoppedError
-from satchel.agent.provider import Provider, ProviderError, keys
-from satchel.agent.tool import Tool
+from satchel.agent.provider import Provider, ProviderError
 from satchel.engine import Engine, Prepared, Request
 from satchel.engine.log import mask
 from satchel.models import Usage
@@ -18,8 +17,10 @@ from satchel.settings import Settings
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json, dumps
 from satchel.text.tokens import count
+from satchel.tools.tool import Tool
 from satchel.wire.base import ReplyState
 from satchel.wire.calls import Reply
+from satchel.wire.http import environment_keys
 from satchel.wire.sse import UNKNOWN_SHAPE
 
 _USUAL_OUTPUT = 16_000
@@ -53,7 +54,14 @@ class Model:
         engine, provider = self._engine, self._provider
         body = self.api.request(self.name, system, tools, list(history), self.max_output)
         request = Request(
-            self.api, body, time.time(), label, keys(), False, provider.name, runs_errands=True
+            self.api,
+            body,
+            time.time(),
+            label,
+            environment_keys(),
+            False,
+            provider.name,
+            runs_errands=True,
         )
         prepared = await asyncio.to_thread(engine.prepare, request)
         while prepared.summary_call:
@@ -67,7 +75,7 @@ class Model:
                 attempt = await self._send(prepared.body, prepared, budget, show)
         if error := attempt.progress.error:
             cause = match[1] if (match := _MESSAGE.search(error)) else error
-            raise StoppedError(f"{provider.name}: {one_line(mask(cause, keys()), 300)}")
+            raise StoppedError(f"{provider.name}: {one_line(mask(cause, environment_keys()), 300)}")
         await asyncio.to_thread(engine.record, prepared, attempt.progress)
         try:
             return self.api.reply(attempt.events), attempt.progress.text

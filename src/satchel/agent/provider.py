@@ -12,17 +12,12 @@ from satchel.proxy.upstream import TIMEOUT, Upstream
 from satchel.text.jsonio import Json
 from satchel.wire.base import Wire, json_text
 
-KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY")
 _USUAL_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 _ENDPOINTS = {"messages": "messages", "responses": "responses", "chat": "chat.completions"}
 
 
 class ProviderError(Exception):
     """Its text is the provider's own, where there was any."""
-
-
-def keys() -> tuple[str, ...]:
-    return tuple(key for name in KEY_VARIABLES if (key := os.environ.get(name, "").strip()))
 
 
 class Provider:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from satchel import paths
 from satchel.agent import FOLDER_NAME
-from satchel.agent.provider import keys
+from satchel.context.originals import file_name
 from satchel.conversation import ConversationId, matching
 from satchel.engine import Engine
 from satchel.engine.log import mask
@@ -24,6 +24,7 @@ from satchel.store.archive import keep_originals, last_used
 from satchel.store.interface import StoreError
 from satchel.text.clip import encodable
 from satchel.text.jsonio import Json
+from satchel.wire.http import environment_keys
 
 _ABOUT, _AUDIT = "about.json", "audit.jsonl"
 
@@ -60,7 +61,7 @@ class Records:
         write_state(self.folder / _ABOUT, asdict(about))
 
     def safe(self, text: str) -> str:
-        return encodable(mask(text, keys()))
+        return encodable(mask(text, environment_keys()))
 
     def load(self, label: str) -> list[Json]:
         history: list[Json] = read_state(self._history(label)).get("history", [])
@@ -76,7 +77,7 @@ class Records:
     def keep(self, label: str, text: str) -> str | None:
         """Puts a text in the archive, and gives its path if that could be done."""
         text = self.safe(text)
-        name = f"{digest(text)}.txt"
+        name = file_name(text.encode())
         engine, files = self._engine, {name: text.encode()}
         try:
             keep_originals(

@@ -1,11 +1,10 @@
 """Puts one conversation's parts together: engine, provider, sandbox, servers and agents."""
 
-import asyncio
 import os
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from satchel import models, paths, syntax
@@ -18,17 +17,18 @@ from satchel.agent.model import Model
 from satchel.agent.provider import Provider
 from satchel.agent.records import About, Records
 from satchel.agent.shell import Shell
-from satchel.agent.tool import Tool
 from satchel.catalog.skills import Library
 from satchel.context.items import Kind
 from satchel.engine import Engine
 from satchel.engine.home import open_engine, run_retention
 from satchel.errors import SatchelError
-from satchel.mcp import servers, toolbox
+from satchel.mcp import servers
 from satchel.memory.disk import locked
 from satchel.sandbox import Bounds, Sandbox, obstacle
 from satchel.settings import Settings
 from satchel.text.rules import rules_in
+from satchel.tools import builtin
+from satchel.tools.tool import Tool
 from satchel.wire.calls import Result
 
 # Not `pin`: a pin speaks for the user.
@@ -98,8 +98,8 @@ class Session:
             for path in bounds.hidden
         )
         return [
-            _in_thread(tool, self._sandbox)
-            for tool in toolbox.tools(bounds.root, self.id)
+            _between_commands(tool, self._sandbox)
+            for tool in builtin.tools(bounds.root, self.id)
             if tool.name in _SIDE_TOOLS
             and (tool.read_only or not read_only)
             and not (tool.name == "code" and hides_source)
@@ -183,9 +183,9 @@ def _close(engine: Engine) -> None:
     engine.store.close()
 
 
-def _in_thread(tool: toolbox.Tool, sandbox: Sandbox) -> Tool:
+def _between_commands(tool: Tool, sandbox: Sandbox) -> Tool:
     async def run(**arguments: object) -> Result:
         async with sandbox.writing:  # it runs unconfined, so no command may move a link meanwhile
-            return Result(await asyncio.to_thread(tool.run, arguments))
+            return await tool.function(**arguments)
 
-    return Tool(tool.name, tool.description, tool.schema, run)
+    return replace(tool, function=run)

@@ -9,12 +9,11 @@ from satchel.agent import edit
 from satchel.agent.loop import User
 from satchel.agent.permissions import Verdict, judge
 from satchel.agent.records import Records
-from satchel.agent.tool import Tool
 from satchel.distill import distill
 from satchel.errors import SatchelError
-from satchel.mcp.toolbox import TEXT, schema_of
 from satchel.sandbox import Run, Sandbox
 from satchel.text.clip import line_count
+from satchel.tools.tool import TEXT, Tool, schema_of
 from satchel.wire.calls import Result
 
 # The engine shortens what is below this. What is above it stays out of the history altogether.

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 
 from satchel.agent.budget import Budget
 from satchel.agent.loop import Agent
-from satchel.agent.tool import Tool
 from satchel.context.items import Item, Kind
 from satchel.conversation import ConversationId
 from satchel.engine.log import call_text
 from satchel.errors import SatchelError
-from satchel.mcp.toolbox import TEXT, schema_of
 from satchel.settings import AgentLimits
 from satchel.text.clip import clip, line_count, one_line
+from satchel.tools.tool import TEXT, Tool, schema_of
 from satchel.wire.calls import Result
 
 REPORT_CHARS = 4_000

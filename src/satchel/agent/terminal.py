@@ -11,13 +11,13 @@ from types import FrameType
 
 from satchel.agent import Exit, commands
 from satchel.agent.budget import OverBudgetError, StoppedError
-from satchel.agent.provider import keys
 from satchel.agent.session import Options, Session, open_session
 from satchel.conversation import ConversationId
 from satchel.engine.log import mask
 from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
 from satchel.wire.calls import Call
+from satchel.wire.http import environment_keys
 
 
 class Terminal:
@@ -142,4 +142,4 @@ def _who(label: str) -> str:
 
 
 def _clean(text: str) -> str:
-    return printable(mask(text, keys()))
+    return printable(mask(text, environment_keys()))

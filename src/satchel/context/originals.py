@@ -5,13 +5,20 @@ import binascii
 import hashlib
 import mimetypes
 import os
+import re
 from itertools import chain
 
 from satchel.context.items import Item, Kind, Step
 from satchel.text.clip import line_count, one_line
 
+ARCHIVE_FILE = re.compile(r"\b[0-9a-f]{16}\.txt\b")  # what `file_name` gives for a text
 _INLINE_CHARS = 200
 _INDEX = "index:"
+
+
+def file_name(content: bytes, suffix: str = ".txt") -> str:
+    """The name of the archive file that holds this content."""
+    return hashlib.sha256(content).hexdigest()[:16] + suffix
 
 
 class Originals:
@@ -91,7 +98,7 @@ class Originals:
         return names
 
     def _add(self, content: bytes, suffix: str = ".txt") -> str:
-        name = hashlib.sha256(content).hexdigest()[:16] + suffix
+        name = file_name(content, suffix)
         self.files[name] = content
         return name
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from satchel import paths
 from satchel.agent import Exit
-from satchel.agent.provider import keys
 from satchel.engine.log import mask
 from satchel.errors import SatchelError
 from satchel.evaluation.task import Task, Workshop
@@ -18,6 +17,7 @@ from satchel.evaluation.worker import Limits, Worker
 from satchel.store.interface import Reports, Selection
 from satchel.store.sqlite import Database
 from satchel.text.clip import one_line
+from satchel.wire.http import environment_keys
 
 _POLL_SECONDS, _GRACE_SECONDS = 0.2, 10
 
@@ -73,7 +73,7 @@ def run(
             ended = _watch(process, db, worker.limits, dollars)
         finally:
             _end(process)
-            said = mask(output.read_text(encoding="utf-8", errors="replace"), keys())
+            said = mask(output.read_text(encoding="utf-8", errors="replace"), environment_keys())
             output.write_text(said, encoding="utf-8")
         meter = _meter(db)
     refused_to_spend = not worker.client and process.returncode == Exit.OVER_BUDGET

@@ -153,7 +153,7 @@ class Satchel:
         return Savings(**{part.name: getattr(tally, part.name) for part in fields(Savings)})
 
     @property
-    def recall(self) -> recall.Recall:
+    def recall(self) -> recall.RecallFunction:
         """The `satchel_recall` tool, as a plain function that returns text for the model."""
         return recall.recall_function(self._storage, self._conversation)
 

@@ -1,26 +1,16 @@
-"""The tool with which a model reads back what was hidden from it.
+"""`satchel_recall`, in the two forms that a program needs: a function and a definition."""
 
-A tool call does not say who makes it. So where no conversation is named, the path is the proof:
-it is a hash of the content, which a model learns only from a marker in its own history.
-"""
-
-import os
 import re
-from collections.abc import Collection
 from typing import Protocol
 
 from satchel.errors import SatchelError
 from satchel.library.apis import Api, wire_of
 from satchel.library.storage import Storage
-from satchel.store.recall import search
-from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
+from satchel.tools.recall import Recall
 from satchel.wire.calls import ToolDefinition
 
 NAME = "satchel_recall"
-_MOST_CHARS = 12_000  # nothing shortens this tool's results later
-_MOST_HITS = 15
-_FILE = re.compile(r"\b[0-9a-f]{16}\.txt\b")
 _DESCRIPTION = (
     "Read back what Satchel shortened or cleared in this conversation. Give a path from one of its "
     "notes to read that file, or a path and a query to search it. A search of the file that lists "
@@ -35,7 +25,7 @@ _PARAMETERS = {
 }
 
 
-class Recall(Protocol):
+class RecallFunction(Protocol):
     __name__: str
 
     def __call__(
@@ -57,7 +47,7 @@ def recall_definition(api: Api, conversation: str) -> Json:
     return wire_of(api).definition(ToolDefinition(NAME, _description(conversation), schema))
 
 
-def recall_function(storage: Storage, conversation: str) -> Recall:
+def recall_function(storage: Storage, conversation: str) -> RecallFunction:
     """Frameworks take a tool's name, schema and description from the function itself."""
 
     def satchel_recall(
@@ -65,8 +55,9 @@ def recall_function(storage: Storage, conversation: str) -> Recall:
     ) -> str:
         try:
             span = (_whole(first_line or 1), _whole(last_line or 0), _whole(column or 1))
-            files = _Files(storage, conversation)
-            return files.answer(str(path or "").strip(), str(query or "").strip(), *span)
+            own = storage.store.owned_by(conversation) if conversation else None
+            recall = Recall(storage.archive, own)
+            return recall.answer(str(path or "").strip(), str(query or "").strip(), *span)
         except SatchelError as error:
             return f"[Satchel: {error}]"  # the model's to mend; raising would end the agent's run
 
@@ -84,75 +75,3 @@ def _whole(number: object) -> int:
     if not re.fullmatch(r"[0-9]{1,12}", str(number)):
         raise SatchelError("lines and columns are whole numbers, counted from 1")
     return int(str(number))
-
-
-class _Files:
-    """The part of the archive that one call may reach."""
-
-    def __init__(self, storage: Storage, conversation: str) -> None:
-        self._archive = storage.archive
-        self._own = storage.store.owned_by(conversation) if conversation else None
-
-    def answer(self, path: str, query: str, first: int, last: int, column: int) -> str:
-        if path.rstrip("/\\") not in ("", self._archive.folder):
-            name = self._name(path)
-            if query:
-                return self._search(self._listed_from(name), query)
-            return _lines(self._text(name), max(1, first), last, max(1, column))
-        if self._own is None or not query:
-            raise SatchelError(
-                "give a path from one of the notes. To search every earlier step, give the path "
-                "of the file that lists them, with a query"
-            )
-        return self._search(self._own, query)
-
-    def _name(self, path: str) -> str:
-        name = path.removeprefix(self._archive.folder).removeprefix(os.sep)
-        if not self._reaches(name) or self._archive.read(name) is None:
-            raise SatchelError(
-                f"this conversation's archive holds no text file {one_line(path, 200)!r}; "
-                "copy the path from a note, or try again if it is one"
-            )
-        return name
-
-    def _reaches(self, name: str) -> bool:
-        return bool(_FILE.fullmatch(name)) and (self._own is None or name in self._own)
-
-    def _text(self, name: str) -> str:
-        content = self._archive.read(name) if self._reaches(name) else None
-        return (content or b"").decode(errors="replace")
-
-    def _listed_from(self, name: str) -> set[str]:
-        """The file, those that it names, and so on."""
-        found, unread = {name}, [name]
-        while unread:
-            named = set(_FILE.findall(self._text(unread.pop()))) - found
-            found |= named
-            unread += named
-        return found
-
-    def _search(self, names: Collection[str], query: str) -> str:
-        hits = search(self._archive.newest_first(names), self._text, query, _MOST_HITS)
-        found = (f"{self._archive.folder}{os.sep}{h.path}:{h.line}: {h.text}" for h in hits)
-        return "\n".join(found) or "[Satchel: no line holds these words]"
-
-
-def _lines(text: str, first: int, last: int, column: int) -> str:
-    """As much of the range as fits, with line numbers, and how to go on."""
-    lines = text.removesuffix("\n").split("\n")
-    if first > len(lines) or 0 < last < first:
-        raise SatchelError(f"that range holds no line; the file has lines 1-{len(lines)}")
-    shown: list[str] = []
-    room = _MOST_CHARS
-    for number, line in enumerate(lines[first - 1 : last or None], first):
-        rest = line if shown else line[column - 1 :]
-        if len(rest) > room:
-            onward = f"first_line={number}"
-            if not shown:
-                shown.append(f"{number}\t{rest[:room]}")
-                onward += f", column={column + room}"
-            shown.append(f"[Satchel: the file has {len(lines)} lines; go on with {onward}]")
-            break
-        shown.append(f"{number}\t{rest}")
-        room -= len(shown[-1]) + 1
-    return "\n".join(shown)

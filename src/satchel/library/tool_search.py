@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from satchel.catalog.tools import Found, Tool, ToolIndex, render
+from satchel.catalog.tools import Found, IndexedTool, ToolIndex, render
 from satchel.errors import SatchelError
 from satchel.library.apis import Api, plain, wire_of
 from satchel.text import jsonio
@@ -84,7 +84,7 @@ class ToolSearch:
     def _find(self, query: str) -> Found:
         return self._index.search(query, limit=self._limit)
 
-    def _written(self, tool: Tool) -> Json:
+    def _written(self, tool: IndexedTool) -> Json:
         """A definition that is in this API's form already keeps its other fields."""
         given = {k: v for k, v in tool.definition.items() if k not in ("server", "defer_loading")}
         if self._wire.is_definition(given):

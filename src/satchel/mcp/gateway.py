@@ -11,13 +11,12 @@ from mcp.shared.dispatcher import ProgressFnT
 from satchel.catalog.embedding import Embedder
 from satchel.catalog.tools import ToolIndex, render
 from satchel.errors import SatchelError
-from satchel.mcp import toolbox
 from satchel.mcp.directory import directory
 from satchel.mcp.results import Shortener
 from satchel.mcp.servers import Pool, RemoteTool, failure
-from satchel.mcp.toolbox import TEXT, checked, schema_of, whole_number
 from satchel.text.jsonio import Json
 from satchel.text.tokens import count
+from satchel.tools.tool import TEXT, Tool, checked, in_thread, schema_of, whole_number
 
 SEARCH_FROM = 20  # tools
 DEFINITION_TOKENS = 1_350  # under 1,500 with the summary, and a client's prefix on each name
@@ -36,7 +35,7 @@ _CALL_SCHEMA = schema_of("name", name=TEXT, arguments={"type": "object"})
 class Gateway:
     def __init__(
         self,
-        own: Sequence[toolbox.Tool],
+        own: Sequence[Tool],
         pool: Pool,
         shortener: Shortener,
         embedder: Embedder | None = None,
@@ -51,7 +50,7 @@ class Gateway:
         )
         if self._searches:
             self._index = ToolIndex(map(_searchable, pool.tools), embedder)
-            self._own[SEARCH] = toolbox.Tool(SEARCH, "", _SEARCH_SCHEMA, True, self._search)
+            self._own[SEARCH] = Tool(SEARCH, "", _SEARCH_SCHEMA, in_thread(self._search))
             self.tools += self._search_and_calls()
         else:
             self.tools += map(_passed_on, pool.tools)
@@ -61,7 +60,7 @@ class Gateway:
     ) -> types.CallToolResult:
         try:
             if name in self._own:
-                text = await to_thread.run_sync(self._own[name].run, arguments)
+                text = (await self._own[name].run(arguments)).text
                 return types.CallToolResult(content=[types.TextContent(text=text)])
             if name not in (tool.name for tool in self.tools):
                 raise SatchelError(f"there is no tool {name[:100]!r}")

@@ -1,7 +1,6 @@
 """A server's big result, distilled and archived by the engine's own rules."""
 
 import json
-import os
 from contextlib import suppress
 from typing import Any
 
@@ -16,9 +15,7 @@ from satchel.store.archive import FileArchive
 from satchel.store.interface import StoreError
 from satchel.text.clip import encodable
 from satchel.text.tokens import count
-
-# This door sees no request, so it knows the provider's key only from its environment.
-_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "CODEX_API_KEY")
+from satchel.wire.http import environment_keys
 
 
 class Shortener:
@@ -50,7 +47,7 @@ class Shortener:
         return types.CallToolResult(content=content, is_error=result.is_error)
 
     def _sample(self, call: Item, text: str, failed: bool, originals: Originals) -> str | None:
-        text = mask(encodable(text), tuple(os.environ.get(name, "") for name in _KEY_VARIABLES))
+        text = mask(encodable(text), environment_keys())
         result = Item(Kind.RESULT, (0, 0), text, failed=failed, tokens=count(text))
         exchange = Exchange(0, call, result, Action(Act.OTHER, call.name), Outcome(failed))
         return entry.shrink(exchange, self._options, originals)

@@ -15,13 +15,13 @@ from mcp.server import Server, ServerRequestContext
 from satchel import paths
 from satchel.catalog import embedding
 from satchel.errors import SatchelError
-from satchel.mcp import toolbox
 from satchel.mcp.gateway import Gateway
 from satchel.mcp.results import Shortener
 from satchel.mcp.servers import Entry, open_pool
 from satchel.mcp.transports import BEHIND_GATEWAY
 from satchel.settings import Settings
 from satchel.store.archive import FileArchive
+from satchel.tools import builtin
 
 
 def serve(
@@ -39,7 +39,7 @@ def serve(
     # The SDK logs a traceback for each stray line that a server prints.
     logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
     embedder = embedding.choose()
-    own = toolbox.tools(root, os.environ.get("SATCHEL_TASK", ""), embedder)
+    own = builtin.tools(root, os.environ.get("SATCHEL_TASK", ""), embedder)
     shortener = Shortener(settings.context, FileArchive(paths.home(), paths.project_id(root)))
 
     async def main() -> None:

@@ -1,7 +1,6 @@
 """Serves the dashboard on loopback. Every address starts with a random token."""
 
 import os
-import re
 import secrets
 import socket
 from collections import Counter
@@ -17,6 +16,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from satchel.context.originals import ARCHIVE_FILE
 from satchel.errors import SatchelError
 from satchel.report import page
 from satchel.report.figures import NOTE
@@ -26,7 +26,6 @@ from satchel.store.archive import FOLDER_NAME
 from satchel.store.interface import Reports
 from satchel.text.jsonio import Json
 
-_ORIGINAL = re.compile(r"[0-9a-f]{16}\.txt")
 _MOST_BYTES = 2_000_000
 _HEADERS = {
     "cache-control": "no-store",
@@ -113,7 +112,7 @@ class Dashboard:
         return list(listed.values())
 
     def _original(self, conversation: str, name: str) -> str | None:
-        if not _ORIGINAL.fullmatch(name):
+        if not ARCHIVE_FILE.fullmatch(name):
             return None
         for found in self._reports.conversations():
             path = Path(os.path.realpath(self._archive / found.project / name))

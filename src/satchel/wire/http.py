@@ -1,5 +1,6 @@
 """What every door that speaks HTTP reads from a request and its reply."""
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -9,6 +10,12 @@ from satchel.wire.base import ReplyState, Wire
 from satchel.wire.sse import UNKNOWN_SHAPE
 
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "CODEX_API_KEY")
+
+
+def environment_keys() -> tuple[str, ...]:
+    """The providers' keys in this process's environment, to be masked."""
+    return tuple(key for name in _KEY_VARIABLES if (key := os.environ.get(name, "").strip()))
 
 
 def keys_in(headers: Iterable[tuple[str, str]]) -> tuple[str, ...]:

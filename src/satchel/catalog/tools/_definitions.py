@@ -15,7 +15,7 @@ _DEEPEST_SCHEMA = 12
 
 
 @dataclass(frozen=True)
-class Tool:
+class IndexedTool:
     name: str
     description: str
     schema: Json
@@ -43,7 +43,7 @@ def read_catalog(path: Path) -> list[Any]:
     return tools
 
 
-def tool_from(definition: Any, number: int) -> Tool:
+def tool_from(definition: Any, number: int) -> IndexedTool:
     if not isinstance(definition, dict):
         raise SatchelError(f"tool {number} is not a JSON object")
     inner = definition.get("function")
@@ -59,7 +59,7 @@ def tool_from(definition: Any, number: int) -> Tool:
     for key, value in (("description", description), ("server", server)):
         if not isinstance(value, str):
             raise SatchelError(f'tool {number} ({name!r}): "{key}" is not text')
-    return Tool(name, description, schema, server.strip(), definition)
+    return IndexedTool(name, description, schema, server.strip(), definition)
 
 
 def _prefix(name: str) -> str:

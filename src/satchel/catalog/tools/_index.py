@@ -9,7 +9,7 @@ from typing import Any
 
 from satchel.catalog.embedding import Embedder
 from satchel.catalog.ranking import Document, Ranker
-from satchel.catalog.tools._definitions import Tool, tool_from
+from satchel.catalog.tools._definitions import IndexedTool, tool_from
 from satchel.errors import SatchelError
 from satchel.text.clip import encodable, one_line
 
@@ -20,7 +20,7 @@ _PATTERN_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class Found:
-    tools: list[Tool]
+    tools: list[IndexedTool]
     """One page, best first."""
     total: int
     offset: int
@@ -83,7 +83,7 @@ class ToolIndex:
         return found
 
 
-def _summary(tool: Tool) -> str:
+def _summary(tool: IndexedTool) -> str:
     """The description, and the server too unless the name already holds it."""
     return tool.description if tool.server in tool.name else f"{tool.description}\n{tool.server}"
 

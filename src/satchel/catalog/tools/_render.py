@@ -2,7 +2,7 @@
 
 import json
 
-from satchel.catalog.tools._definitions import Tool
+from satchel.catalog.tools._definitions import IndexedTool
 from satchel.catalog.tools._index import Found
 from satchel.text.clip import one_line, printable
 
@@ -29,7 +29,7 @@ def render(found: Found, *, schemas: bool = True) -> str:
     return printable("\n".join(lines))
 
 
-def _entry(tool: Tool, schemas: bool) -> str:
+def _entry(tool: IndexedTool, schemas: bool) -> str:
     label = tool.name if tool.server in tool.name else f"{tool.name} ({tool.server})"
     line = f"{label}: {one_line(tool.description, 2000 if schemas else 120)}".removesuffix(": ")
     if not schemas:

@@ -1,14 +1,29 @@
+import asyncio
+
 import pytest
 
+from satchel import paths
 from satchel.errors import SatchelError
-from satchel.mcp import toolbox
 from satchel.memory import Memory, Pins
+from satchel.store.archive import FileArchive
+from satchel.tools import builtin
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    """A project, and a user who has no skills."""
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    (tmp_path / "project/.git").mkdir(parents=True)
+    return tmp_path / "project"
 
 
 @pytest.fixture
 def use(root):
     def run(tool, **arguments):
-        return {t.name: t for t in toolbox.tools(root, "task")}[tool].run(arguments)
+        chosen = {t.name: t for t in builtin.tools(root, "task")}[tool]
+        return asyncio.run(chosen.run(arguments)).text
 
     return run
 
@@ -39,7 +54,7 @@ def test_a_skill_comes_in_three_levels(use, root):
         (folder := root / ".agents/skills" / name).mkdir(parents=True)
         (folder / "SKILL.md").write_text(f"---\ndescription: Ship a version\n{more}---\nTag it.")
         (folder / "steps.md").write_text("First, test.")
-    (described,) = [tool.description for tool in toolbox.tools(root) if tool.name == "skill"]
+    (described,) = [tool.description for tool in builtin.tools(root) if tool.name == "skill"]
     assert described.endswith("\nrelease: Ship a version")
     assert "release" in use("skill", query="ship")
     assert "Tag it." in use("skill", name="release")
@@ -48,6 +63,18 @@ def test_a_skill_comes_in_three_levels(use, root):
         use("skill", name="release", file="../wipe/steps.md")
     with pytest.raises(SatchelError, match="only the user"):
         use("skill", name="wipe")
+
+
+def test_recall_searches_every_text_file_of_the_project_and_follows_no_link(use, root, home):
+    archive = FileArchive(home, paths.project_id(root))
+    archive.keep({"run-a.txt": b"port 1", "0123456789abcdef.txt": b"port 2"})
+    (root / "outside").write_text("port 3")
+    (archive.path / "link.txt").symlink_to(root / "outside")
+    assert sorted(use("recall", query="port").splitlines()) == [
+        f"{archive.path / '0123456789abcdef.txt'}:1: port 2",
+        f"{archive.path / 'run-a.txt'}:1: port 1",
+    ]
+    assert len(use("recall", query="port", limit=1).splitlines()) == 1
 
 
 def test_code_search(use, root):

@@ -1,14 +1,8 @@
-"""Satchel's own tools as plain data, for any door that gives tools to a model."""
+"""Satchel's own tools for a project: recall, memory, pins, cuts, skills and code search."""
 
 import time
-from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
 
 from satchel import paths
 from satchel.catalog import code, skills
@@ -17,30 +11,12 @@ from satchel.errors import SatchelError
 from satchel.memory import Memory, Pins
 from satchel.store.archive import FileArchive
 from satchel.store.cut_requests import ask_for_cut
-from satchel.store.recall import recall
 from satchel.store.sqlite import Database
-from satchel.text.clip import encodable, one_line
-from satchel.text.jsonio import Json
+from satchel.text.clip import one_line
+from satchel.tools.recall import Recall
+from satchel.tools.tool import TEXT, Tool, in_thread, one_of, schema_of, whole_number
 
 SKILL_INDEX_TOKENS = 300
-TEXT: Json = {"type": "string"}
-
-
-@dataclass(frozen=True)
-class Tool:
-    name: str
-    description: str
-    schema: Json
-    read_only: bool
-    function: Callable[..., str]
-
-    def run(self, arguments: Json) -> str:
-        """Raises `SatchelError`, with a line for the model, when it cannot be done."""
-        given = checked(self.schema, arguments)
-        try:
-            return encodable(self.function(**given))
-        except (OSError, ValueError) as error:  # the latter for a name that no file can have
-            raise SatchelError(str(error)) from None
 
 
 def tools(
@@ -56,8 +32,8 @@ def tools(
             "recall",
             "Search the tool results and steps that Satchel hid. Gives PATH:LINE: TEXT.",
             schema_of("query", query=TEXT, limit=whole_number(1, 100)),
-            True,
-            partial(_recall, root),
+            in_thread(_recall, root),
+            read_only=True,
         ),
         Tool(
             "memory",
@@ -66,38 +42,35 @@ def tools(
             "module: a folder's memory. scratch: this task's notes.",
             schema_of(
                 "action",
-                action=_one_of("show", "search", "add", "set", "forget"),
+                action=one_of("show", "search", "add", "set", "forget"),
                 section=TEXT,
                 text=TEXT,
                 module=TEXT,
                 scratch={"type": "boolean"},
             ),
-            False,
-            partial(_memory, root, task),
+            in_thread(_memory, root, task),
         ),
         Tool(
             "pin",
             "Keep text in every later request, as the user's word. Only when the user asks. "
             "remove takes a pin's id. With neither, lists the pins.",
             schema_of(text=TEXT, remove=TEXT),
-            False,
-            partial(_pin, root),
+            in_thread(_pin, root),
         ),
         Tool(
             "compact",
             "Fold old steps away at the next request, when a phase of work has ended. "
             "focus: what to favour. conversation: its id, only if asked for.",
             schema_of(focus=TEXT, conversation=TEXT),
-            False,
-            partial(_compact, root),
+            in_thread(_compact, root),
         ),
         Tool(
             "skill",
             "Load a skill's instructions by name, or a file of it; or find one by query."
             + (f"\n{index}" if index else ""),
             schema_of(name=TEXT, file=TEXT, query=TEXT),
-            True,
-            partial(_skill, root, embedder),
+            in_thread(_skill, root, embedder),
+            read_only=True,
         ),
         Tool(
             "code",
@@ -107,46 +80,22 @@ def tools(
             schema_of(
                 "action",
                 "target",
-                action=_one_of("find", "refs", "outline", "deps", "search"),
+                action=one_of("find", "refs", "outline", "deps", "search"),
                 target=TEXT,
                 budget=whole_number(100, 20_000),
             ),
-            True,
-            partial(_code, root, embedder),
+            in_thread(_code, root, embedder),
+            read_only=True,
         ),
     ]
-
-
-def schema_of(*required: str, **properties: Json) -> Json:
-    schema = {"type": "object", "properties": properties, "additionalProperties": False}
-    return schema | ({"required": list(required)} if required else {})
-
-
-def whole_number(least: int, most: int) -> Json:
-    return {"type": "integer", "minimum": least, "maximum": most}
-
-
-def checked(schema: Json, arguments: Json) -> Json:
-    """The arguments, if they fit. Models write null for one that they leave out, and 5.0 for 5."""
-    given = {name: value for name, value in arguments.items() if value is not None}
-    if error := best_match(Draft202012Validator(schema).iter_errors(given)):
-        where = "".join(f"{part}: " for part in error.path)
-        raise SatchelError(one_line(where + error.message, 300))
-    return {
-        name: int(value) if schema["properties"][name].get("type") == "integer" else value
-        for name, value in given.items()
-    }
-
-
-def _one_of(*choices: str) -> Json:
-    return TEXT | {"enum": list(choices)}
 
 
 def _recall(root: Path, query: str, limit: int = 20) -> str:
     if not query.strip():
         raise SatchelError("give some words to search for")
-    hits = recall([FileArchive(paths.home(), paths.project_id(root)).path], query, limit)
-    return "\n".join(f"{h.path}:{h.line}: {h.text}" for h in hits) or "Nothing hidden matches."
+    archive = FileArchive(paths.home(), paths.project_id(root))
+    everything = {path.name for path in archive.path.glob("*.txt")}
+    return Recall(archive, everything).answer(query=query, limit=limit)
 
 
 def _memory(
