@@ -1,6 +1,7 @@
+import genai_prices
 import pytest
 
-from satchel import models, settings
+from satchel import Satchel, models, settings
 from satchel.context.budget import budget
 from satchel.errors import SatchelError
 from satchel.settings import Settings
@@ -82,3 +83,40 @@ def test_the_window_less_reserve_and_head_is_shared():
     shares = budget(models.Model("m", window=100_000), Settings(), 10_000, 10_000, 1.0)
     assert (shares.room, shares.goal) == (80_000, 38_750)
     assert (shares.limit, shares.trigger) == (90_000, 67_500)
+
+
+@pytest.mark.parametrize("name", ["claude-sonnet-4-5", "gpt-5.5", "claude-opus-5-6"])
+@pytest.mark.parametrize("prompt", [100_000, 200_000, 200_001, 272_000, 300_000])
+def test_a_request_costs_what_the_price_list_says_in_every_tier(name, prompt):
+    model = models.describe(name, Settings())
+    usage = models.Usage(prompt, read=prompt - 5_000, written=1_000, output=8_000)
+    counts = genai_prices.Usage(
+        input_tokens=prompt,
+        cache_read_tokens=usage.read,
+        cache_write_tokens=1_000,
+        output_tokens=8_000,
+    )
+    listed = float(genai_prices.calc_price(counts, name).total_price)
+    assert model.dollars(model.cost(usage)) == pytest.approx(listed)
+
+
+def test_a_long_context_tier_also_raises_own_prices_and_a_longer_cache():
+    own = {"alias": "claude-sonnet-4-5", "input_price": 1, "output_price": 10}
+    model = models.describe("house", Settings(models={"house": own})).with_cache(models.HOUR)
+    usage = models.Usage(300_000, written=300_000, output=10_000)
+    assert model.dollars(model.cost(usage)) == pytest.approx(0.6 * 2 + 0.1 * 1.5)
+
+
+@pytest.mark.parametrize("section", ["context", "model", "store", "agent", "sandbox", "models"])
+@pytest.mark.parametrize("value", ["lean", None, 3, ["lean"]])
+def test_a_section_that_is_not_a_table_is_named(section, value):
+    with pytest.raises(SatchelError, match=f"settings.{section}"):
+        Satchel({section: value})
+
+
+@pytest.mark.parametrize(
+    "given", ["lean", {"context": {"preset": ["lean"]}}, {"context": {1: 2}}, {"models": {"a": 1}}]
+)
+def test_other_misshapen_settings_are_refused(given):
+    with pytest.raises(SatchelError):
+        Satchel(given)

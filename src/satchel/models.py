@@ -2,7 +2,7 @@
 
 import re
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -30,7 +30,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Model:
-    """`read`, `write` and `output` are multiples of the input price.
+    """`read`, `write` and `output` are multiples of the input price, below any long-context tier.
 
     The defaults are the assumptions for an unknown model: a dear cache that lasts, so that cuts
     are rare, and a window that most current models have.
@@ -45,8 +45,8 @@ class Model:
     long_write: float = 2.0
     output: float = 5.0
     cache_lifetime: float = HOUR
-    dearer_above: int | None = None
-    dearer_by: float = 1.0
+    dearer_above: int | None = None  # a longer prompt, in tokens, costs more; None if none does
+    listed_prices: Any = field(default=None, compare=False, repr=False)  # from `genai_prices`
     binds_thinking: bool = False
     tokens_per_count: float = 1.0  # the model's tokens for one of ours, until usage tells
 
@@ -60,11 +60,14 @@ class Model:
         return replace(self, write=write, cache_lifetime=lifetime)
 
     def cost(self, usage: Usage) -> float:
-        """In units of one fresh input token."""
+        """The request's price, in units of one fresh input token below any long-context tier."""
         fresh = usage.prompt - usage.read - usage.written
-        tokens = fresh + usage.read * self.read + usage.written * self.write
-        dearer = self.dearer_above is not None and usage.prompt > self.dearer_above
-        return (tokens + usage.output * self.output) * (self.dearer_by if dearer else 1)
+        prompt = fresh + usage.read * self.read + usage.written * self.write
+        output = usage.output * self.output
+        if self.dearer_above is None or usage.prompt <= self.dearer_above:
+            return prompt + output
+        prompt_factor, output_factor = _long_context_factors(self.listed_prices, usage)
+        return prompt * prompt_factor + output * output_factor
 
     def dollars(self, cost: float) -> float | None:
         return None if self.dollars_per_million is None else cost * self.dollars_per_million / 1e6
@@ -120,7 +123,29 @@ def _listed(name: str, when: datetime) -> Model:
         long_write=(_base(prices.cache_write_1h_mtok) or 2.5 * price) / price,
         output=_base(prices.output_mtok) / price,
         dearer_above=tier.start if tier else None,
-        dearer_by=float(tier.price) / price if tier else 1.0,
+        listed_prices=prices,
+    )
+
+
+def _long_context_factors(prices: Any, usage: Usage) -> tuple[float, float]:
+    """What the price list's tiers multiply this request's input and its output by.
+
+    They are factors so that they also apply to the user's own prices and to a longer cache.
+    """
+    import genai_prices
+    from genai_prices.types import ModelPrice
+
+    counts = genai_prices.Usage(
+        input_tokens=max(usage.prompt, usage.read + usage.written),
+        cache_read_tokens=usage.read,
+        cache_write_tokens=usage.written,
+        output_tokens=usage.output,
+    )
+    bases = {name: getattr(price, "base", price) for name, price in vars(prices).items()}
+    tiered, flat = prices.calc_price(counts), ModelPrice(**bases).calc_price(counts)
+    return (
+        float(tiered["input_price"] / flat["input_price"]) if flat["input_price"] else 1.0,
+        float(tiered["output_price"] / flat["output_price"]) if flat["output_price"] else 1.0,
     )
 
 

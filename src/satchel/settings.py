@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -108,8 +108,10 @@ class Context(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _under_preset(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return PRESETS.get(_lower(str(given.get("preset"))), {}) | given
+    def _under_preset(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given  # pydantic refuses it, and names the section
+        return {**PRESETS.get(_lower(str(given.get("preset"))), {}), **given}
 
     @property
     def is_lossless(self) -> bool:

@@ -5,8 +5,10 @@ from functools import cache
 
 from satchel.context.items import Act, Exchange, Step, exchanges
 from satchel.errors import SatchelError
+from satchel.settings import Context
 
 ENTRY_POINTS = "satchel.profiles"
+_DEFAULTS = Context()
 _PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc", ".tex")
 _REPORTS = (Act.DELEGATE, Act.REPORT)
 _LATEST_STEPS = 20
@@ -20,9 +22,9 @@ def is_prose(exchange: Exchange) -> bool:
 class Profile:
     """The `code` profile, and the base of all others. Shares that the user sets beat these."""
 
-    history_share: float = 0.3
-    files_share: float = 0.4
-    results_share: float = 0.2
+    history_share: float = _DEFAULTS.history_share
+    files_share: float = _DEFAULTS.files_share
+    results_share: float = _DEFAULTS.results_share
     failures_kept: int = 1  # the latest failed commands that stay as real calls
     conclusion_tokens: int = 2_000  # for replies that ended a turn, and as much for remarks
 
