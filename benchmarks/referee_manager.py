@@ -4,15 +4,12 @@ docs/benchmarks.md has the command.
 """
 
 import sys
+from dataclasses import replace
 
 from satchel import settings
-from satchel.clients.profile import client_of
-from satchel.engine import Request
 from satchel.engine.home import open_engine
-from satchel.wire import WIRES
+from satchel.relay.relay import engine_request
 from satchel.wire.base import ReplyState
-
-WIRE = WIRES["messages"]
 
 
 class Manager:
@@ -21,12 +18,10 @@ class Manager:
         self.engine = open_engine(settings.load().settings, None, self.tell)
 
     def request(self, body, headers):
-        client = client_of(headers)
-        label = client.conversation_label(headers)
-        request = Request(WIRE, body, self.clock(), label, frozen=True, client=client)
-        prepared = self.engine.prepare(request)
+        request = engine_request("/v1/messages", headers, body, now=self.clock())
+        prepared = self.engine.prepare(replace(request, runs_errands=False))
         reply, progress = self.send(prepared.body), ReplyState()
-        WIRE.note(progress, reply)
+        request.wire.note(progress, reply)
         self.engine.record(prepared, progress)
         return reply
 

@@ -11,7 +11,7 @@ import httpx2
 
 from satchel.proxy.app import Proxy
 from satchel.proxy.server import Server
-from satchel.proxy.upstream import Upstream
+from satchel.relay.upstream import Upstream
 from support.api_replies import Call, Reply
 from support.chat import PATHS, History, engine_of, numbered, source
 

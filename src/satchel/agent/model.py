@@ -1,11 +1,10 @@
-"""Asks the model through the engine: prepare, send, record, and one more try after a refusal."""
+"""Asks the model through the relay, within a budget."""
 
-import asyncio
 import re
-import time
-from collections.abc import Callable, Sequence
-from contextlib import aclosing
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from satchel import models
 from satchel.agent.budget import Budget, StoppedError
@@ -13,6 +12,8 @@ from satchel.agent.provider import Provider, ProviderError
 from satchel.engine import Engine, Prepared, Request
 from satchel.engine.log import mask
 from satchel.models import Usage
+from satchel.relay.relay import Door
+from satchel.relay.reply import RelayedReply
 from satchel.settings import Settings
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json, dumps
@@ -51,69 +52,61 @@ class Model:
         show: Callable[[str], None],
     ) -> tuple[Reply, str]:
         """The reply and its text. Raises `StoppedError` if there is none to be had."""
-        engine, provider = self._engine, self._provider
         body = self.api.request(self.name, system, tools, list(history), self.max_output)
-        request = Request(
-            self.api,
-            body,
-            time.time(),
-            label,
-            environment_keys(),
-            False,
-            provider.name,
-            runs_errands=True,
-        )
-        prepared = await asyncio.to_thread(engine.prepare, request)
-        while prepared.summary_call:
-            errand = await self._send(prepared.summary_call, None, budget, lambda text: None)
-            prepared = await asyncio.to_thread(engine.resume, prepared, errand.progress)
-        attempt = await self._send(prepared.body, prepared, budget, show)
-        if error := attempt.progress.error:
-            again = await asyncio.to_thread(engine.recover, prepared, error)
-            if again or attempt.events:  # the SDK does not repeat a stream that broke
-                prepared = again or prepared
-                attempt = await self._send(prepared.body, prepared, budget, show)
+
+        def prepare(request: Request) -> Prepared:
+            return self._engine.prepare(replace(request, label=label, secrets=environment_keys()))
+
+        provider = self._provider
+        door = Door(self._engine, prepare, provider.name, around_call=partial(self._paying, budget))
+        attempt = await self._send(body, door, show)
+        if attempt.progress.error and attempt.events:  # the SDK does not repeat a broken stream
+            attempt = await self._send(body, door, show)
         if error := attempt.progress.error:
             cause = match[1] if (match := _MESSAGE.search(error)) else error
             raise StoppedError(f"{provider.name}: {one_line(mask(cause, environment_keys()), 300)}")
-        await asyncio.to_thread(engine.record, prepared, attempt.progress)
         try:
             return self.api.reply(attempt.events), attempt.progress.text
         except UNKNOWN_SHAPE:
             raise StoppedError(self._not_understood) from None
 
-    async def _send(
-        self, body: Json, prepared: Prepared | None, budget: Budget, show: Callable[[str], None]
-    ) -> _Attempt:
-        model = models.describe(body["model"], self._prices)
-        ratio = prepared and prepared.decision and prepared.decision.checkpoint.ratio
-        size = (prepared and prepared.size) or count(dumps(body).decode())
-        size = round(size * (ratio or model.tokens_per_count))
-        most = Usage(size, written=size, output=self.max_output)
-        attempt, start = _Attempt(), time.monotonic()
+    async def _send(self, body: Json, door: Door, show: Callable[[str], None]) -> _Attempt:
+        attempt = _Attempt()
         progress = attempt.progress
+        try:
+            async with aclosing(self._provider.stream(body, door)) as events:
+                async for event in events:
+                    attempt.events.append(event)
+                    self.api.note(progress, event)
+                    show(self.api.text_in(event))
+            if not progress.finished:
+                progress.error = "the reply ended early, or was not a stream"
+        except ProviderError as error:
+            progress.error = str(error)
+        except UNKNOWN_SHAPE:
+            progress.error = self._not_understood
+        finally:
+            show("\n" if progress.text else "")
+        return attempt
+
+    @contextmanager
+    def _paying(self, budget: Budget, prepared: Prepared, reply: RelayedReply) -> Iterator[None]:
+        """Sets aside the most that one call can cost, then charges what it did cost."""
+        model = models.describe(reply.body["model"], self._prices)
+        if prepared.decision and not prepared.summary_call:
+            counted, ratio = prepared.size, prepared.decision.checkpoint.ratio
+        else:
+            counted, ratio = count(dumps(reply.body).decode()), None
+        size = round(counted * (ratio or model.tokens_per_count))
+        most = Usage(size, written=size, output=self.max_output)
         with budget.holding(model.dollars(model.cost(most)) or 0):
             try:
-                async with aclosing(self._provider.stream(body)) as events:
-                    async for event in events:
-                        if not attempt.events:
-                            progress.first_token_seconds = time.monotonic() - start
-                        attempt.events.append(event)
-                        self.api.note(progress, event)
-                        show(self.api.text_in(event))
-                if not progress.finished:
-                    progress.error = "the reply ended early, or was not a stream"
-            except ProviderError as error:
-                progress.error = str(error)
-            except UNKNOWN_SHAPE:
-                progress.error = self._not_understood
+                yield
             finally:
-                show("\n" if progress.text else "")
-                if attempt.events:  # a reply that reports no usage has been paid for all the same
-                    guess = Usage(size, written=size, output=len(attempt.events))
-                    usage = progress.usage or guess
+                # A stream that reports no usage has been paid for all the same.
+                if reply.state.usage or reply.events_read:
+                    usage = reply.state.usage or replace(most, output=reply.events_read)
                     budget.charge(usage, model.dollars(model.cost(usage)) or 0)
-        return attempt
 
     @property
     def _not_understood(self) -> str:

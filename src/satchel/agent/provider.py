@@ -3,12 +3,15 @@
 import importlib
 import os
 from collections.abc import AsyncGenerator
-from functools import reduce
+from functools import partial
+from operator import attrgetter
 
 import httpx2
 
 from satchel.errors import SatchelError
-from satchel.proxy.upstream import TIMEOUT, Upstream
+from satchel.relay import transports
+from satchel.relay.relay import Door
+from satchel.relay.upstream import TIMEOUT, Upstream
 from satchel.text.jsonio import Json
 from satchel.wire.base import Wire, json_text
 
@@ -39,25 +42,30 @@ class Provider:
         if not (key.isascii() and key.isprintable()):
             raise SatchelError(f"{variable} holds a character that no key has")
         url = url.strip().rstrip("/")
-        client = (self._sdk.AsyncAnthropic if maker == "anthropic" else self._sdk.AsyncOpenAI)(
+        self._sdk_client = partial(
+            self._sdk.AsyncAnthropic if maker == "anthropic" else self._sdk.AsyncOpenAI,
             base_url=url.removesuffix("/v1") if maker == "anthropic" else url,
-            http_client=self._upstream.client,
             timeout=TIMEOUT,
             **({"auth_token": token} if token and not key else {"api_key": key or "none"}),
         )
-        self._endpoint = reduce(getattr, _ENDPOINTS[api.name].split("."), client)
+        self._endpoint_of = attrgetter(_ENDPOINTS[api.name])
+        self._http = self._upstream.client
 
-    async def stream(self, body: Json) -> AsyncGenerator[Json, None]:
+    async def stream(self, body: Json, door: Door) -> AsyncGenerator[Json, None]:
         """The SDK tries again by itself after a refusal that may pass, such as a rate limit."""
+        managed = transports.client(httpx2.AsyncClient, transports.AsyncTransport, door, self._http)
+        endpoint = self._endpoint_of(self._sdk_client(http_client=managed))
         try:
-            async with await self._endpoint.create(**body) as events:
+            async with await endpoint.create(**body) as events:
                 async for event in events:
                     yield event.to_dict(warnings=False)
         except self._sdk.APIError as error:
+            if isinstance(error.__cause__, SatchelError):  # the door's own, such as a spent budget
+                raise error.__cause__ from None
             text = json_text(error.body) if error.body else f"{error} {error.__cause__ or ''}"
             raise ProviderError(text) from None
         except (httpx2.RequestError, ValueError) as error:
             raise ProviderError(str(error) or type(error).__name__) from None
 
     async def close(self) -> None:
-        await self._upstream.client.aclose()
+        await self._http.aclose()

@@ -54,7 +54,7 @@ def proxy(
     from satchel.engine.home import open_engine
     from satchel.proxy.app import Proxy
     from satchel.proxy.server import Server
-    from satchel.proxy.upstream import Upstream
+    from satchel.relay.upstream import Upstream
 
     root = root_of(project) if project else None
     settings = load_settings(root, mode, set_).settings

@@ -123,8 +123,14 @@ class Engine:
         except Exception as error:
             self._failed(error, prepared.request)
 
-    def recover(self, prepared: Prepared, error: str) -> Prepared | None:
-        """Another request to try after a refusal, or None if the refusal is the client's to see."""
+    def recover(
+        self, prepared: Prepared, error: str, *, status: int | None = None, resends: bool = True
+    ) -> Prepared | None:
+        """Another request to try after a refusal, or None if the refusal is the client's to see.
+
+        `status` is the reply's HTTP status, or None if it is not known. Without `resends` the
+        refusal is only learned from, for the client's own retry.
+        """
         request, situation = replace(prepared.request, runs_errands=False), prepared.situation
         if not situation:
             return None
@@ -132,7 +138,7 @@ class Engine:
             lessons.learn(self.store, request, situation.model.name, binds_thinking=True)
             again = self.prepare(replace(request, void_thinking=True))
             told = "thinking that was signed over another view; it went again without that thinking"
-        elif refusals.too_long(error) and not self._observing:
+        elif (status == 413 or refusals.too_long(error)) and not self._observing:
             if window := refusals.stated_window(error):
                 lessons.learn(self.store, request, situation.model.name, window=window)
             again = self.prepare(replace(request, refused_size=prepared.size))
@@ -141,7 +147,8 @@ class Engine:
             return None
         if again.body == prepared.body:
             return None
-        self._tell(told, f"the provider refused {told}")
+        if resends:
+            self._tell(told, f"the provider refused {told}")
         return again
 
     def measure(self, request: Request) -> int:

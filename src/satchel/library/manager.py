@@ -18,11 +18,12 @@ from satchel.conversation import ConversationId
 from satchel.engine.engine import logger
 from satchel.engine.remembering import Remembering
 from satchel.errors import SatchelError
-from satchel.library import apis, recall, transports
+from satchel.library import apis, recall
 from satchel.library.apis import Api
 from satchel.library.parts import Folder, folder_of, project_of
-from satchel.library.relay import Network, Relay
 from satchel.library.storage import in_memory, on_disk
+from satchel.relay import transports
+from satchel.relay.relay import Door
 from satchel.settings import Settings
 from satchel.text.jsonio import Json
 
@@ -163,20 +164,19 @@ class Satchel:
 
     def http_client(self, through: httpx2.Client | None = None) -> httpx2.Client:
         """A client that prepares, records and recovers. `through` is one of yours to send with."""
-        return transports.client(httpx2.Client, transports.BlockingTransport, self._relay, through)
+        return transports.client(httpx2.Client, transports.BlockingTransport, self._door, through)
 
     def async_http_client(self, through: httpx2.AsyncClient | None = None) -> httpx2.AsyncClient:
         """As `http_client`, for asyncio."""
-        return transports.client(
-            httpx2.AsyncClient, transports.AsyncTransport, self._relay, through
-        )
+        return transports.client(httpx2.AsyncClient, transports.AsyncTransport, self._door, through)
 
     def close(self) -> None:
         """Closes the store, for all conversations."""
         self._storage.store.close()
 
-    def _relay(self, network: Network, request: httpx2.Request) -> Relay:
-        return Relay(self._engine, self._prepare, network, request)
+    @property
+    def _door(self) -> Door:
+        return Door(self._engine, self._prepare)
 
     def _prepare(self, request: engine.Request) -> engine.Prepared:
         self._storage.store.tidy(time.time())

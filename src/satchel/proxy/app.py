@@ -1,25 +1,35 @@
-"""The proxy's front: who may call, where a request goes, and whether it is managed."""
+"""The proxy's front: who may call, where a request goes, and ASGI to and from the relay."""
 
 import asyncio
-import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import aclosing, suppress
 from urllib.parse import urlsplit
 
 import httpx2
 from starlette.datastructures import Headers
-from starlette.requests import ClientDisconnect
-from starlette.requests import Request as HttpRequest
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from satchel import wire as wires
-from satchel.clients.profile import client_of
-from satchel.engine import Engine, Prepared, Request
-from satchel.proxy import bodies
-from satchel.proxy.bodies import RefusedError
-from satchel.proxy.relay import Relay, send_error
-from satchel.proxy.upstream import Upstream, is_loopback
-from satchel.wire.http import keys_in
+from satchel.engine import Engine
+from satchel.relay import bodies
+from satchel.relay.bodies import RefusedError
+from satchel.relay.relay import Door, manages
+from satchel.relay.transports import AsyncTransport
+from satchel.relay.upstream import TIMEOUT, Upstream, is_loopback
+from satchel.text import jsonio
+
+_HOP_BY_HOP = {
+    b"connection",
+    b"keep-alive",
+    b"proxy-authorization",
+    b"proxy-connection",
+    b"te",
+    b"trailer",
+    b"transfer-encoding",
+    b"upgrade",
+}
 
 
 class Proxy:
@@ -35,60 +45,52 @@ class Proxy:
         self.managed_requests = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = HttpRequest(scope, receive)
-        route = wires.route(scope["path"]) if request.method == "POST" else None
-        usual = "messages" if "anthropic-version" in request.headers else "chat"
-        wire = route[0] if route else wires.WIRES[usual]
+        caller = Request(scope, receive)
         try:
-            _check_caller(request.headers)
+            _check_caller(caller.headers)
             upstream, url = self._destination(scope)
-            raw = await bodies.receive(request)
-            relay = Relay(
-                self.engine, upstream, wire, request.method, url, scope["headers"], raw, send
+            stated_bytes = int(caller.headers.get("content-length", 0))
+            request = httpx2.Request(
+                caller.method,
+                url,
+                headers=_passed_on(scope["headers"], b"host", b"content-length", b"expect"),
+                content=await bodies.receive(caller.stream(), stated_bytes),
+                extensions={"timeout": TIMEOUT.as_dict()},
             )
-            side = route[1] if route and self.manages(request.headers) else None
-            work = asyncio.ensure_future(self._serve(relay, request.headers, side))
-            # With the body read, the next message says that the client has gone or been answered.
-            hang_up = asyncio.ensure_future(receive())
-            try:
-                await asyncio.wait([work, hang_up], return_when=asyncio.FIRST_COMPLETED)
-            finally:
-                hang_up.cancel()
-                if not relay.answered:
-                    work.cancel()
-                with suppress(asyncio.CancelledError):
-                    await work
+            # The last message is sent out here, since it too would look like a hang-up.
+            if await _unless_hung_up(receive, self._forward(caller, upstream, request, send)):
+                await send({"type": "http.response.body"})
         except RefusedError as refusal:
-            await send_error(send, wire, refusal.status, str(refusal))
+            await _error_response(caller, refusal)(scope, receive, send)
         except ClientDisconnect:
             pass
 
-    async def _serve(self, relay: Relay, headers: Headers, side: bool | None) -> None:
-        prepared = None
-        if side is not None:
-            self.managed_requests += 1
-            prepared = await asyncio.to_thread(self._prepare, relay, headers, side)
-        await (relay.managed(prepared) if prepared else relay.untouched())
-
-    def _prepare(self, relay: Relay, headers: Headers, side: bool) -> Prepared | None:
-        body = bodies.parse(relay.raw, headers.get("content-encoding", ""))
-        if not isinstance(body, dict):
-            return None
-        client = client_of(headers)
-        request = Request(
-            relay.wire,
-            body,
-            time.time(),
-            client.conversation_label(headers),
-            keys_in(headers.items()),
-            side,
-            relay.upstream.name,
-            frozen=True,
-            runs_errands=True,
-            client=client,
-            aside=client.asks_aside(headers),
-        )
-        return self.engine.prepare(request)
+    async def _forward(
+        self, caller: Request, upstream: Upstream, request: httpx2.Request, send: Send
+    ) -> bool:
+        """Sends the client the provider's response, and says whether all of it came."""
+        try:
+            if manages(request) and self.manages(caller.headers):
+                self.managed_requests += 1
+                door = Door(self.engine, self.engine.prepare, upstream.name, refuses_oversize=True)
+                response = await AsyncTransport(door, upstream.client).handle_async_request(request)
+            else:
+                response = await upstream.client.send(request, stream=True)
+        except httpx2.RequestError as error:
+            status = 504 if isinstance(error, httpx2.TimeoutException) else 502
+            cause = str(error) or type(error).__name__
+            raise RefusedError(
+                status, f"no complete answer from {upstream.name} ({cause})"
+            ) from None
+        async with aclosing(response):
+            head = {"status": response.status_code, "headers": _passed_on(response.headers.raw)}
+            await send({"type": "http.response.start", **head})
+            try:
+                async for chunk in response.aiter_raw():
+                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            except httpx2.RequestError:
+                return False  # an unfinished response breaks the connection, as it broke here
+        return True
 
     def _destination(self, scope: Scope) -> tuple[Upstream, httpx2.URL]:
         path: bytes = scope["raw_path"]
@@ -99,6 +101,35 @@ class Proxy:
                         path[len(prefix) :] or b"/", scope["query_string"]
                     )
         raise RefusedError(400, "the request's path is not one that this proxy serves")
+
+
+async def _unless_hung_up(receive: Receive, job: Awaitable[bool]) -> bool:
+    """The job's result, or False if the client went first. The body must have been read."""
+    work, hang_up = asyncio.ensure_future(job), asyncio.ensure_future(receive())
+    try:
+        await asyncio.wait([work, hang_up], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        hang_up.cancel()
+        if not work.done():
+            work.cancel()
+            await asyncio.wait([work])
+    return not work.cancelled() and work.result()
+
+
+def _passed_on(
+    headers: Iterable[tuple[bytes, bytes]], *left_out: bytes
+) -> list[tuple[bytes, bytes]]:
+    unwanted = _HOP_BY_HOP.union(left_out)
+    return [(name, value) for name, value in headers if name.lower() not in unwanted]
+
+
+def _error_response(caller: Request, refusal: RefusedError) -> Response:
+    """An error of the proxy's own, in the form of the API that the client speaks."""
+    route = wires.route(caller.scope["path"]) if caller.method == "POST" else None
+    usual = "messages" if "anthropic-version" in caller.headers else "chat"
+    wire = route[0] if route else wires.WIRES[usual]
+    body = jsonio.dumps(wire.error_body(str(refusal), refusal.status))
+    return Response(body, refusal.status, media_type="application/json")
 
 
 def _check_caller(headers: Headers) -> None:

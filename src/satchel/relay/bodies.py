@@ -2,12 +2,11 @@
 
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import AsyncIterable, Iterator
 from itertools import accumulate
 from typing import Any
 
 import zstandard
-from starlette.requests import Request
 
 from satchel.text import jsonio
 
@@ -17,7 +16,7 @@ _ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 
 
 class RefusedError(Exception):
-    """A request that Satchel itself will not take."""
+    """A request that Satchel itself answers with an error."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"Satchel: {message}")
@@ -28,11 +27,11 @@ def _too_large() -> RefusedError:
     return RefusedError(413, f"the request body is over the limit of {MAX_BYTES >> 20} MB")
 
 
-async def receive(request: Request) -> bytes:
-    if int(request.headers.get("content-length", 0)) > MAX_BYTES:
+async def receive(chunks: AsyncIterable[bytes], stated_bytes: int) -> bytes:
+    if stated_bytes > MAX_BYTES:
         raise _too_large()
     body = io.BytesIO()
-    async for chunk in request.stream():
+    async for chunk in chunks:
         if body.tell() + len(chunk) > MAX_BYTES:
             raise _too_large()
         body.write(chunk)

@@ -5,6 +5,7 @@ Each sends through an ordinary client, which brings the proxy variables, TLS and
 
 import asyncio
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
@@ -12,25 +13,24 @@ from typing import Any, TypeVar
 import httpx2
 
 from satchel.errors import SatchelError
-from satchel.library.relay import Network, Relay, Reply, manages
+from satchel.relay.relay import Door, Relay, manages
+from satchel.relay.reply import RelayedReply
 
 T = TypeVar("T")
 C = TypeVar("C", httpx2.Client, httpx2.AsyncClient)
-MakeRelay = Callable[[Network, httpx2.Request], Relay]
 _LIMITS = httpx2.Limits(max_connections=1_000, max_keepalive_connections=100)  # as in the SDKs
 
 
-def client(
-    kind: type[C], transport: Callable[[MakeRelay, C], Any], relay: MakeRelay, through: C | None
-) -> C:
-    """With httpx2's own timeout left in place, an SDK applies its usual one instead."""
+def client(kind: type[C], transport: Callable[[Door, C], Any], door: Door, through: C | None) -> C:
+    """A managed client that sends with `through`. None means a new client, whose default timeout
+    an SDK replaces with its own."""
     if through is None:
         through = kind(limits=_LIMITS, follow_redirects=True)
     elif not isinstance(through, kind):
         raise SatchelError(f"`through` must be an httpx2.{kind.__name__}, not {type(through)}")
     shared = ("timeout", "headers", "params", "cookies", "base_url", "follow_redirects")
     options = {name: getattr(through, name) for name in shared}
-    return kind(transport=transport(relay, through), **options)
+    return kind(transport=transport(door, through), **options)
 
 
 def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -44,15 +44,15 @@ def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
 
 
 class BlockingTransport(httpx2.BaseTransport):
-    def __init__(self, relay: MakeRelay, through: httpx2.Client) -> None:
-        self._relay, self._through = relay, through
+    def __init__(self, door: Door, through: httpx2.Client) -> None:
+        self._door, self._through = door, through
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        if not manages(request):
-            return self._through.send(request, stream=True, follow_redirects=False)
-        request.read()
-        reply = _finish(self._relay(self, request).run())
-        return reply.response(_Outgoing(reply))
+        if manages(request):
+            request.read()
+            if reply := _finish(Relay(self._door, self, request).run()):
+                return reply.response(_Outgoing(reply))
+        return self._through.send(request, stream=True, follow_redirects=False)
 
     def close(self) -> None:
         self._through.close()
@@ -73,12 +73,12 @@ class _BlockingIncoming:
         coming, self._coming = self._coming, None
         return coming.result() if coming else next(self._chunks, b"")
 
-    async def ready(self, seconds: float) -> bool:
+    async def ready(self, deadline: float) -> bool:
         if not self._coming:
             self._coming = Future()
             # An executor's thread would keep the program from exiting while a provider is silent.
             threading.Thread(target=self._fetch, args=(self._coming,), daemon=True).start()
-        return bool(wait([self._coming], seconds).done)
+        return bool(wait([self._coming], max(0, deadline - time.monotonic())).done)
 
     async def close(self) -> None:
         self.response.close()
@@ -91,15 +91,15 @@ class _BlockingIncoming:
 
 
 class AsyncTransport(httpx2.AsyncBaseTransport):
-    def __init__(self, relay: MakeRelay, through: httpx2.AsyncClient) -> None:
-        self._relay, self._through = relay, through
+    def __init__(self, door: Door, through: httpx2.AsyncClient) -> None:
+        self._door, self._through = door, through
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if not manages(request):
-            return await self._through.send(request, stream=True, follow_redirects=False)
-        await request.aread()
-        reply = await self._relay(self, request).run()
-        return reply.response(_Outgoing(reply))
+        if manages(request):
+            await request.aread()
+            if reply := await Relay(self._door, self, request).run():
+                return reply.response(_Outgoing(reply))
+        return await self._through.send(request, stream=True, follow_redirects=False)
 
     async def aclose(self) -> None:
         await self._through.aclose()
@@ -122,9 +122,9 @@ class _AsyncIncoming:
         coming, self._coming = self._coming, None
         return await (coming or anext(self._chunks, b""))
 
-    async def ready(self, seconds: float) -> bool:
+    async def ready(self, deadline: float) -> bool:
         self._coming = self._coming or asyncio.ensure_future(anext(self._chunks, b""))
-        await asyncio.wait([self._coming], timeout=seconds)
+        await asyncio.wait([self._coming], timeout=max(0, deadline - time.monotonic()))
         return self._coming.done()
 
     async def close(self) -> None:
@@ -136,7 +136,7 @@ class _AsyncIncoming:
 
 
 class _Outgoing(httpx2.SyncByteStream, httpx2.AsyncByteStream):
-    def __init__(self, reply: Reply) -> None:
+    def __init__(self, reply: RelayedReply) -> None:
         self._reply = reply
 
     def __iter__(self) -> Iterator[bytes]:

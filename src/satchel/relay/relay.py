@@ -1,0 +1,179 @@
+"""One request's way to the provider: prepare, summary call, send, recover, record.
+
+This module does no I/O. It awaits a `Network`, and since the blocking one never suspends, the
+same coroutines serve blocking and asyncio callers.
+"""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol, TypeVar
+
+import httpx2
+
+from satchel import wire as wires
+from satchel.clients.profile import client_of
+from satchel.engine import Engine, Prepared, Request
+from satchel.relay import bodies
+from satchel.relay.reply import Incoming, RelayedReply
+from satchel.text import jsonio
+from satchel.text.jsonio import Json
+from satchel.wire.base import ReplyState
+from satchel.wire.http import keys_in
+
+T = TypeVar("T")
+MOST_SENDS = 3  # of one request, summary calls apart
+SUMMARY_SECONDS = 120
+
+
+class Network(Protocol):
+    async def send(self, request: httpx2.Request) -> Incoming: ...
+
+    async def work(self, job: Callable[[], T]) -> T:
+        """Runs a call of the engine where it holds up nothing else."""
+
+
+@dataclass(frozen=True)
+class Door:
+    """What differs between the proxy, the library and the agent."""
+
+    engine: Engine
+    prepare: Callable[[Request], Prepared]
+    """`engine.prepare`, or a wrapper that adds what the headers do not say."""
+    provider: str | None = None
+    """The name under which a model's limits are learned. None means the URL's origin."""
+    refuses_oversize: bool = False
+    """Whether a body too large or deep to read raises `RefusedError`, or goes as it came."""
+    around_call: Callable[[Prepared, RelayedReply], AbstractContextManager[object]] | None = None
+    """Entered before each call to the provider, and left when its reply is closed."""
+
+
+def manages(request: httpx2.Request) -> bool:
+    """Whether a request is for the relay. An AWS signature covers the body, so it bars edits."""
+    signed = request.headers.get("authorization", "").startswith("AWS4-")
+    return request.method == "POST" and not signed and wires.route(request.url.path) is not None
+
+
+def engine_request(
+    path: str, headers: Mapping[str, str], body: Json, *, now: float, provider: str = ""
+) -> Request:
+    """The engine's view of a POST to a wire's path. The engine may keep `body`."""
+    route, headers = wires.route(path), httpx2.Headers(headers)
+    assert route, f"no wire serves {path}"
+    wire, side = route
+    client = client_of(headers)
+    return Request(
+        wire,
+        body,
+        now,
+        label=client.conversation_label(headers),
+        secrets=keys_in(headers.multi_items()),
+        side=side,
+        provider=provider,
+        frozen=True,
+        runs_errands=True,
+        client=client,
+        aside=client.asks_aside(headers),
+    )
+
+
+class Relay:
+    """Carries one request that `manages` accepts, and whose body has been read."""
+
+    def __init__(self, door: Door, network: Network, request: httpx2.Request) -> None:
+        self._door, self._engine, self._network = door, door.engine, network
+        self._request, self._arrived = request, time.monotonic()
+
+    async def run(self) -> RelayedReply | None:
+        """The reply for the caller. None means that the body is unreadable, and nothing went."""
+        prepared = await self._network.work(self._prepare)
+        if prepared is None:
+            return None
+        while prepared.summary_call:
+            answer = await self._summarise(prepared, prepared.summary_call)
+            prepared = await self._network.work(partial(self._engine.resume, prepared, answer))
+        for sends in range(1, MOST_SENDS + 1):
+            body = prepared.body if prepared.changed else None
+            reply = await self._call(prepared, prepared.body, self._outgoing(body))
+            async with reply.closed_on_error():
+                await reply.hold_opening()
+                if not reply.state.error or sends == MOST_SENDS:
+                    await reply.when_over(partial(self._settle, prepared, reply))
+                    break
+                again = await self._recover(prepared, reply, resends=True)
+            if again is None:
+                break
+            await reply.close()
+            prepared = again
+        return reply
+
+    def _prepare(self) -> Prepared | None:
+        url, headers = self._request.url, self._request.headers
+        try:
+            body = bodies.parse(self._request.content, headers.get("content-encoding", ""))
+        except bodies.RefusedError:
+            if self._door.refuses_oversize:
+                raise
+            return None
+        if not isinstance(body, dict):
+            return None
+        provider = self._door.provider or f"{url.scheme}://{url.netloc.decode()}"
+        request = engine_request(url.path, headers, body, now=time.time(), provider=provider)
+        return self._door.prepare(request)
+
+    async def _summarise(self, prepared: Prepared, body: Json) -> ReplyState:
+        """A call of the engine's own, with the caller's credentials. The caller sees none of it."""
+        request, deadline = self._outgoing(body), time.monotonic() + SUMMARY_SECONDS
+        request.headers.pop("idempotency-key", None)  # it stands for the caller's own request
+        request.extensions["timeout"] = httpx2.Timeout(SUMMARY_SECONDS).as_dict()
+        try:
+            reply = await self._call(prepared, body, request)
+            async with reply.closed_on_error():
+                await reply.hold_all(deadline)
+        except httpx2.RequestError as error:
+            return ReplyState(error=type(error).__name__)
+        answer = reply.state if reply.complete else ReplyState(error="the reply was cut off")
+        await reply.close()
+        return answer
+
+    async def _call(self, prepared: Prepared, body: Json, request: httpx2.Request) -> RelayedReply:
+        reply = RelayedReply(prepared.request.wire, body, self._arrived)
+        with ExitStack() as stack:
+            if self._door.around_call:
+                stack.enter_context(self._door.around_call(prepared, reply))
+            reply.begin(await self._network.send(request), on_close=stack.pop_all())
+        return reply
+
+    async def _settle(self, prepared: Prepared, reply: RelayedReply) -> None:
+        """Records the caller's reply. After a refusal, the caller's own retry will be smaller."""
+        if reply.state.error:
+            await self._recover(prepared, reply, resends=False)
+        elif reply.complete:
+            await self._network.work(partial(self._engine.record, prepared, reply.state))
+
+    async def _recover(
+        self, prepared: Prepared, reply: RelayedReply, *, resends: bool
+    ) -> Prepared | None:
+        error, status = reply.state.error, reply.status
+        return await self._network.work(
+            partial(self._engine.recover, prepared, error, status=status, resends=resends)
+        )
+
+    def _outgoing(self, body: Json | None) -> httpx2.Request:
+        """The caller's request with this body. None means the very bytes that came."""
+        request = self._request
+        headers = request.headers.copy()
+        headers["accept-encoding"] = "identity"  # the caller may know codings that we cannot read
+        for name in ("content-length", "transfer-encoding"):
+            headers.pop(name, None)
+        if body is not None:
+            headers.pop("content-encoding", None)
+        return httpx2.Request(
+            request.method,
+            request.url,
+            headers=headers,
+            content=request.content if body is None else jsonio.dumps(body),
+            extensions=dict(request.extensions),
+        )

@@ -1,0 +1,204 @@
+"""What the provider can do wrong. Each test runs through the proxy, the library and the agent."""
+
+import json
+import select
+import threading
+
+import pytest
+from support import api_replies
+from support.api_replies import Reply
+from support.chat import WIRE_NAMES
+from support.doors import reads_the_next_file
+
+from satchel.relay import relay, reply
+
+each_wire = pytest.mark.parametrize("wire", WIRE_NAMES)
+SUMMARY = {
+    "decisions": [{"decision": "Keep one ledger", "reason": "two would drift apart"}],
+    "failed_attempts": [],
+    "next": [],
+}
+TOO_LONG = api_replies.error("messages", "prompt is too long")
+TOO_LONG_IN_A_STREAM = {
+    "type": "response.failed",
+    "response": {"status": "failed", "error": {"code": "context_length_exceeded", "message": "No"}},
+}
+
+
+def answers(status, body):
+    return lambda handler, *_: handler.send_json(status, body)
+
+
+def refuses_in_the_stream(handler, seen, events):
+    handler.send_events([events[0], TOO_LONG_IN_A_STREAM])
+
+
+def went_again(door):
+    return any("went again" in notice for notice in door.notices)
+
+
+def is_summary_call(seen):
+    return "<record>" in seen.text
+
+
+def work_until_a_cut(caller, provider):
+    while "<satchel-state>" not in provider.seen[-1].text:
+        caller.work()
+    return provider.seen[-1].text
+
+
+@pytest.fixture
+def summarising(open_door, provider):
+    """A conversation whose cuts make a summary call."""
+    provider.script = lambda seen: (
+        Reply(json.dumps(SUMMARY)) if is_summary_call(seen) else reads_the_next_file(seen)
+    )
+    return open_door(max_context_tokens=24_000, summary_model="same").caller().work()
+
+
+@each_wire
+def test_too_long_gets_a_deeper_cut_and_the_lesson_is_kept(open_door, provider, wire):
+    provider.window = 14_000
+    with open_door() as door:
+        caller = door.caller(wire)
+        while not provider.refused:
+            assert caller.ask() == ""
+            caller.work()
+        assert went_again(door)
+    restarted = open_door().caller(wire)
+    restarted.messages, restarted.steps = caller.messages, caller.steps
+    restarted.work(12)
+    assert provider.refused == ["too long"]
+
+
+def test_a_window_that_the_provider_named_holds_for_new_conversations(open_door, provider):
+    provider.window = 14_000
+    door = open_door()
+    door.caller(name="first").work(9)
+    door.caller(name="second").work(9)
+    assert provider.refused == ["too long"]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        refuses_in_the_stream,
+        answers(400, api_replies.too_long("responses", 0, 0)),
+        answers(413, ""),
+    ],
+    ids=["in the stream", "400", "413"],
+)
+def test_too_long_is_overcome_unseen(open_door, provider, monkeypatch, fault):
+    monkeypatch.setattr(reply, "HOLD_SECONDS", 30)
+    door = open_door()
+    caller = door.caller("responses").work(8)
+    provider.faults.append(fault)
+    assert caller.ask() == ""
+    assert provider.seen[-1].tokens < 0.6 * provider.seen[-2].tokens
+    assert any("too long; it went again" in notice for notice in door.notices)
+    assert door.totals.requests == 9
+
+
+def test_a_refusal_after_the_hold_makes_the_caller_s_retry_smaller(
+    open_door, provider, kind, monkeypatch
+):
+    released, hold_opening = threading.Event(), reply.RelayedReply.hold_opening
+
+    async def hold_and_tell(self):
+        await hold_opening(self)
+        released.set()
+
+    def late(events):
+        yield events[0]
+        released.wait(20)
+        yield TOO_LONG_IN_A_STREAM
+
+    door = open_door()
+    caller = door.caller("responses").work(8)
+    monkeypatch.setattr(reply, "HOLD_SECONDS", 0)
+    monkeypatch.setattr(reply.RelayedReply, "hold_opening", hold_and_tell)
+    provider.faults.append(lambda handler, _, events: handler.send_events(late(events)))
+    if kind != "agent":  # which retries by itself
+        assert "context_length_exceeded" in caller.ask()
+    assert caller.ask() == ""
+    assert len(provider.seen) == 10
+    assert provider.seen[-1].tokens < 0.6 * provider.seen[-2].tokens
+    assert not went_again(door)
+
+
+def test_a_second_refusal_is_overcome_too(open_door, provider):
+    caller = open_door().caller().work(16)
+    provider.faults.extend([answers(400, TOO_LONG)] * 2)
+    assert caller.ask() == ""
+    first, second, third = list(provider.seen)[16:]
+    assert first.tokens > second.tokens > third.tokens
+
+
+def test_a_third_refusal_is_the_caller_s(open_door, provider):
+    caller = open_door().caller().work(16)
+    provider.faults.extend([answers(400, TOO_LONG)] * 4)
+    assert "prompt is too long" in caller.ask()
+    assert len(provider.faults) == 1
+
+
+def test_a_request_that_cannot_be_cut_is_sent_once(door, provider):
+    provider.window = 10
+    assert "prompt is too long" in door.caller().ask()
+    assert provider.refused == ["too long"]
+    assert not went_again(door)
+
+
+def test_void_thinking_gets_a_retry_without_it_and_the_lesson_is_kept(door, provider):
+    provider.binds_thinking = True  # though this model is not known to
+    door.caller(model="house-model").work(25)
+    assert door.totals.cuts > 2
+    assert len(provider.refused) == 1
+    assert "bound to a different conversation" in provider.refused[0]
+    assert any("without that thinking" in notice for notice in door.notices)
+
+
+def test_another_error_is_the_caller_s_and_gets_no_receipt(door, provider):
+    provider.faults.append(answers(401, api_replies.error("messages", "who are you")))
+    assert "who are you" in door.caller().ask()
+    assert (len(provider.seen), door.totals.requests) == (1, 0)
+
+
+@each_wire
+@pytest.mark.parametrize("ending", [b"0\r\n\r\n", b""], ids=["cleanly", "abruptly"])
+def test_a_stream_that_stops_early_ends_in_an_error(door, provider, wire, ending):
+    def stop_mid_event(handler, seen, events):
+        handler.send_events(events[:1], finish=False)
+        handler.wfile.write(b'9\r\ndata: {"t\r\n' + ending)
+
+    provider.faults.extend([stop_mid_event] * 2)  # the agent tries twice
+    assert "cut off" in door.caller(wire).ask()
+    assert door.totals.requests == 0
+
+
+def test_a_summary_call_goes_the_same_way(summarising, provider):
+    assert "Keep one ledger" in work_until_a_cut(summarising, provider)
+
+
+@pytest.mark.parametrize("silent", ["from the start", "after the head", "never, but endless"])
+def test_a_summary_call_has_a_time_limit(summarising, provider, monkeypatch, silent):
+    def stall(handler, seen, events):
+        if silent != "from the start":
+            handler.send_events(events[:1], finish=False)
+        while not select.select([handler.connection], [], [], 0.02)[0]:
+            if silent == "never, but endless":
+                handler.wfile.write(b"3\r\n:\n\n\r\n")
+
+    assert relay.SUMMARY_SECONDS == 120
+    monkeypatch.setattr(relay, "SUMMARY_SECONDS", 0.1)
+    provider.next_fault = lambda seen: is_summary_call(seen) and stall
+    assert "Keep one ledger" not in work_until_a_cut(summarising, provider)
+    assert any("a summary call failed" in notice for notice in summarising.door.notices)
+
+
+@pytest.mark.parametrize("kind", ["proxy", "sync", "async"])
+def test_a_summary_call_does_not_take_the_caller_s_idempotency_key(summarising, provider):
+    provider.seen.clear()
+    while not any(map(is_summary_call, provider.seen)):
+        summarising.options = {"headers": summarising.headers | {"idempotency-key": "once"}}
+        summarising.work()
+    assert all(("idempotency-key" in s.headers) != is_summary_call(s) for s in provider.seen)
