@@ -5,7 +5,9 @@ policy still sends the same bytes. A change to `view` is a change to the store's
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
 
 from satchel.context.items import Item, Kind, Step
 
@@ -30,7 +32,8 @@ class Edits:
     # The same in stored cuts of Satchel 0.1, each step with a text that stands in for its reply.
     folded: dict[str, str] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)  # step: text put after its results
-    bare_through: str = ""  # the last step whose thinking is left out
+    # The last step whose thinking is left out.
+    drop_thinking_through: Annotated[str, Field(alias="bare_through")] = ""
     originals: dict[str, str] = field(default_factory=dict)  # archive file: its item or step
     # Places where the next cut is likely to find the view unchanged, each as the number of
     # replies before it. The best comes first.
@@ -55,7 +58,7 @@ class Edits:
             left_out=self.left_out | later.left_out,
             folded=self.folded | later.folded,
             notes=self.notes | later.notes,
-            bare_through=later.bare_through or self.bare_through,
+            drop_thinking_through=later.drop_thinking_through or self.drop_thinking_through,
             originals=self.originals | later.originals,
             cache_points=later.cache_points or self.cache_points,
         )
@@ -75,7 +78,7 @@ SEAM = Shown(None, "")
 
 def view(steps: list[Step], edits: Edits) -> list[Shown]:
     shown: list[Shown] = []
-    bare = bool(edits.bare_through)
+    drops_thinking = bool(edits.drop_thinking_through)
     for step in steps:
         hidden = edits.hides(step)
         if not (hidden and step.only_results and step.key not in edits.notes):
@@ -85,13 +88,13 @@ def view(steps: list[Step], edits: Edits) -> list[Shown]:
             elif hidden:
                 shown += _with_stand_in(inputs, edits.folded[step.key])
             else:
-                shown += _reply(step, bare) + inputs
-        bare = bare and step.key != edits.bare_through
+                shown += _reply(step, drops_thinking) + inputs
+        drops_thinking = drops_thinking and step.key != edits.drop_thinking_through
     return shown
 
 
-def _reply(step: Step, bare: bool) -> list[Shown]:
-    reply = [Shown(item) for item in step.reply if not (bare and item.kind is Kind.THINKING)]
+def _reply(step: Step, drops_thinking: bool) -> list[Shown]:
+    reply = [Shown(item) for item in step.reply if not (drops_thinking and item.kind is Kind.THINKING)]
     return reply if reply or not step.reply else [Shown(None, STAND_IN_THOUGHT, from_model=True)]
 
 

@@ -20,7 +20,7 @@ _MOSTLY_ROUTINE = 0.5
 # Output that is not routine may all be wanted. It is sampled only at this multiple of the limit.
 _TOO_MUCH_TO_READ = 2
 _SAMPLE_CHARS_PER_TOKEN = 3
-ASKED_AGAIN_WITHIN = 3  # steps
+_ASKED_AGAIN_WITHIN = 3  # steps
 
 
 def reads_archive(exchange: Exchange, folder: str) -> bool:
@@ -45,6 +45,23 @@ def is_exempt(exchange: Exchange, options: Context) -> bool:
         or exchange.call.name.lower() in names
         or (exchange.action.act is Act.SKILL and not exchange.outcome.failed)
     )
+
+
+def new_forms(
+    steps: list[Step], edits: Edits, options: Context, originals: Originals
+) -> dict[str, str]:
+    """The texts that the model gets in place of the newest results, by their keys."""
+    texts = {}
+    shrinks = options.shrink_on_entry and not options.is_lossless
+    for exchange in steps[-1].exchanges:
+        text = None
+        if exchange.outcome.unchanged:
+            text = restore(exchange, History(steps), edits)
+        elif shrinks and not _asked_again(exchange, steps, edits):
+            text = shrink(exchange, options, originals)
+        if text:
+            texts[exchange.result.key] = text
+    return texts
 
 
 def restore(stub: Exchange, history: History, edits: Edits) -> str | None:
@@ -89,12 +106,12 @@ def shrink(exchange: Exchange, options: Context, originals: Originals) -> str | 
     return text
 
 
-def asked_again(exchange: Exchange, steps: list[Step], edits: Edits) -> bool:
+def _asked_again(exchange: Exchange, steps: list[Step], edits: Edits) -> bool:
     """Whether the agent repeats a call whose result it was just given in part, and so wants it all.
 
     After an edit the same command is a new run, and each poll of a job brings new output.
     """
-    recent = exchanges(steps[max(0, exchange.step - ASKED_AGAIN_WITHIN) : exchange.step])
+    recent = exchanges(steps[max(0, exchange.step - _ASKED_AGAIN_WITHIN) : exchange.step])
     for earlier in reversed(recent) if exchange.action.act is not Act.POLL else ():
         if earlier.action == exchange.action and earlier.result.key in edits.on_entry:
             return True

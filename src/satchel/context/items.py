@@ -1,6 +1,6 @@
 """The log as the core sees it. An item describes a piece of the request; it never replaces it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import Any, NamedTuple
@@ -229,18 +229,23 @@ class Exchange:
         return self.action.act is Act.READ and bool(self.action.paths) and not stub
 
 
-@dataclass(slots=True, eq=False)
+class Meaning(NamedTuple):
+    """What the calls and notices of one step say."""
+
+    exchanges: list[Exchange]
+    reports: list[JobReport]
+    changed_files: list[str]  # by others, as the client tells
+
+
+@dataclass(eq=False)
 class Step:
     """One reply and what the client sent after it. Step 0 is the opening and has no reply."""
 
     number: int
     key: str = ""
+    work_out: Callable[["Step"], Meaning] = lambda step: Meaning([], [], [])
     reply: list[Item] = field(default_factory=list)
     inputs: list[Item] = field(default_factory=list)
-    exchanges: list[Exchange] = field(default_factory=list)
-    reports: list[JobReport] = field(default_factory=list)
-    changed_files: list[str] = field(default_factory=list)  # by others, as the client tells
-    explained: bool = False  # the three lists above are filled in
     lasting_tokens: int = 0  # of the texts that a cut leaves in place
     only_results: bool = True
     has_calls: bool = False  # a command written in the reply counts, if its output follows
@@ -257,6 +262,16 @@ class Step:
     def __iter__(self) -> Iterator[Item]:
         yield from self.reply
         yield from self.inputs
+
+    @property
+    def meaning(self) -> Meaning:
+        """Worked out on first use, since most requests need only that of their newest step."""
+        known: dict[str, Meaning] = vars(self)  # threads that race here must agree on one
+        return known.get("_meaning") or known.setdefault("_meaning", self.work_out(self))
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        return self.meaning.exchanges
 
     @property
     def said(self) -> str:

@@ -52,6 +52,8 @@ class Originals:
 
     def bring_back(self, steps: list[Step], others: list[Item], sources: dict[str, str]) -> None:
         """Renders again, under their old names, the files that stored edits point to."""
+        if not sources:
+            return
         items = {item.key: item for item in chain(*steps, others)}
         numbers = {_INDEX + step.key: step.number for step in steps}
         for name, source in sources.items():

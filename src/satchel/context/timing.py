@@ -78,7 +78,7 @@ class CostAccount:
 class CutTiming:
     """The request at hand, before any cut."""
 
-    meter: CostAccount
+    account: CostAccount
     model: Model
     budget: Budget
     size: int
@@ -103,40 +103,40 @@ class CutTiming:
         fee = self.fee + _LOST_REQUESTS[self.stage] * lost
         if self.cold and gain * self.model.write > fee:
             return Reason.COLD
-        ahead = min(_REQUESTS_AHEAD * self.meter.growth, _EARLIEST * (budget.trigger - budget.head))
+        ahead = min(_REQUESTS_AHEAD * self.account.growth, _EARLIEST * (budget.trigger - budget.head))
         if self.stage is not Stage.IN_THE_MIDDLE and self.size + ahead >= budget.trigger:
             return Reason.GROWTH
         price = self._cost(kept, cut=True) - self._cost(self.size) + gain * self.model.read + fee
         patience = _PATIENCE[self.stage] * _USUAL_TURN / max(_USUAL_TURN, self.turn_steps)
         price *= max(1, patience) * (_ONCE_PLANNED if planned else 1)
-        if self.cold or self.meter.rent + gain * self.model.read < price:
+        if self.cold or self.account.rent + gain * self.model.read < price:
             return None
         after = self.advance(kept, kept, cut=True)
         return Reason.PAYS if after.spent + fee <= _BILL_GUARD * after.unmanaged_spent else None
 
     def advance(self, size: int, kept: int, cut: bool) -> CostAccount:
         """The account once a view of this size has gone out."""
-        meter = self.meter
-        grown = self.log_size - meter.log_size
+        account = self.account
+        grown = self.log_size - account.log_size
         unmanaged_size, unmanaged_cost = self._unmanaged(grown)
         return replace(
-            meter,
+            account,
             size=size,
             log_size=self.log_size,
             kept=kept,
-            growth=0.8 * meter.growth + 0.2 * max(0, self.size - meter.size) if meter.size else 0,
-            rent=0 if cut else meter.rent + max(0, size - kept) * self.model.read,
-            spent=meter.spent + self._cost(size, cut),
+            growth=0.8 * account.growth + 0.2 * max(0, self.size - account.size) if account.size else 0,
+            rent=0 if cut else account.rent + max(0, size - kept) * self.model.read,
+            spent=account.spent + self._cost(size, cut),
             unmanaged_size=unmanaged_size,
-            unmanaged_spent=meter.unmanaged_spent + unmanaged_cost,
+            unmanaged_spent=account.unmanaged_spent + unmanaged_cost,
         )
 
     def _cost(self, size: int, cut: bool = False) -> float:
-        cached = 0 if self.cold else self.budget.head if cut else self.meter.size
+        cached = 0 if self.cold else self.budget.head if cut else self.account.size
         return self._price(size, cached)
 
     def _unmanaged(self, grown: int) -> tuple[int, float]:
-        before = self.meter.unmanaged_size
+        before = self.account.unmanaged_size
         if self.looked_up:
             return before, 0
         if before > _CLIENT_COMPACTS_AT * self.window:

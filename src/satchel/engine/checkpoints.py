@@ -6,15 +6,15 @@ changes it.
 """
 
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from satchel.context.edits import Edits
 from satchel.context.timing import CostAccount
-from satchel.engine.log import Log, digest
+from satchel.engine.reading.log import Log, digest
 from satchel.lru_cache import LruCache
 from satchel.store.interface import Store, StoreError
 
@@ -23,38 +23,47 @@ _NEAREST = 24
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """One request's decision. The fields, by their aliases, are part of the store's format."""
+
     conversation: str = ""
-    layers: tuple[str, ...] = ()
+    layers: tuple[str, ...] = ()  # their ids
     time: float = 0
     model: str = ""
-    head: str = ""
-    frames: tuple[str, ...] = ()  # before the last step, and after it
-    summary: str = ""  # the client's last summary, for which words have been restored
-    ratio: float | None = None  # the provider's tokens for each of ours
-    ceiling: int | None = None  # a size that this conversation was refused at
-    meter: CostAccount = field(default_factory=CostAccount)
-    cut: str = ""
-    cold: bool = False
-    page: str = ""  # where its view is described
-    categories: dict[str, int] = field(default_factory=dict)  # that view's size, by our count
-    saving: float = 0  # by this request, as the meter reckons it
+    head: str = ""  # the hash of the system prompt and tools
+    # What thinking was bound to before the last step, and after it.
+    thinking_bindings: Annotated[tuple[str, ...], Field(alias="frames")] = ()
+    summary: str = ""  # the key of the client's last summary, for which words have been restored
+    ratio: float | None = None  # the provider's tokens for each of ours; None until it reports
+    ceiling: int | None = None  # the most tokens that refusals have left; None if there were none
+    account: Annotated[CostAccount, Field(alias="meter")] = field(default_factory=CostAccount)
+    cut: str = ""  # why the request was a cut; empty if it was not
+    cold: bool = False  # nothing of the history was in the cache
+    page: str = ""  # the id of the page that describes its view
+    categories: dict[str, int] = field(default_factory=dict)  # that view's size, in our tokens
+    saving: float = 0  # by this request, in fresh input tokens
 
 
 @dataclass(frozen=True)
 class Layer:
+    """Edits as they are stored: as JSON, under its hash."""
+
     id: str
     edits: Edits
     stored: str
 
 
 @dataclass(frozen=True)
-class Past:
+class Match:
     """The deepest checkpoint on a log's chain."""
 
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
     layers: tuple[Layer, ...] = ()
     step: int | None = None  # where in the log it was made; None if the log matches nothing
     exact: bool = False  # this very log has been sent before
+
+    @cached_property
+    def edits(self) -> Edits:
+        return merged(self.layers)
 
 
 class _Held(NamedTuple):
@@ -66,9 +75,13 @@ class _Held(NamedTuple):
 _CHECKPOINT, _EDITS = TypeAdapter(Checkpoint), TypeAdapter(Edits)
 
 
-def layer(edits: Edits) -> Layer:
-    stored = _EDITS.dump_json(edits, exclude_defaults=True).decode()
-    return Layer(digest(stored), edits, stored)
+def layers_of(*all_edits: Edits) -> tuple[Layer, ...]:
+    """One for each that is not empty."""
+    layers = []
+    for edits in filter(None, all_edits):
+        stored = _EDITS.dump_json(edits, exclude_defaults=True, by_alias=True).decode()
+        layers.append(Layer(digest(stored), edits, stored))
+    return tuple(layers)
 
 
 def merged(layers: tuple[Layer, ...]) -> Edits:
@@ -83,7 +96,7 @@ class Checkpoints:
         self._recent: LruCache[_Held] = LruCache(400)
         self._layers: LruCache[Layer] = LruCache(2_000_000)  # characters
 
-    def find(self, log: Log, label: str, use_store: bool = True) -> Past:
+    def find(self, log: Log, label: str, *, use_store: bool = True) -> Match:
         for batch in (slice(None, -_NEAREST - 1, -1), slice(-_NEAREST - 1, None, -1)):
             places = [
                 (own, key, step)
@@ -97,8 +110,8 @@ class Checkpoints:
                 if own in stored and (held is None or held.saved):
                     found = self._load(stored[own])
                 if found:
-                    return Past(*found, step, key == log.key and step == len(log.steps) - 1)
-        return Past()
+                    return Match(*found, step, key == log.key and step == len(log.steps) - 1)
+        return Match()
 
     def save(
         self,
@@ -106,11 +119,13 @@ class Checkpoints:
         label: str,
         checkpoint: Checkpoint,
         layers: tuple[Layer, ...],
-        overwrite: bool,
         first_reply: str = "",
+        *,
+        overwrite: bool,
     ) -> bool:
+        """False if one is stored for this log already, and may not be overwritten."""
         keys = self._keys(log, label, log.key, len(log.steps) - 1, first_reply)
-        state = _CHECKPOINT.dump_json(checkpoint).decode()
+        state = _CHECKPOINT.dump_json(checkpoint, by_alias=True).decode()
         stored = {layer.id: layer.stored for layer in layers}
         if not self._store.save(keys, checkpoint.conversation, state, stored, overwrite):
             return False
@@ -124,6 +139,7 @@ class Checkpoints:
         checkpoint: Checkpoint,
         layers: tuple[Layer, ...],
         first_reply: str = "",
+        *,
         saved: bool = False,
     ) -> None:
         """In memory only."""
@@ -132,21 +148,14 @@ class Checkpoints:
         for layer in layers:
             self._hold(layer)
 
-    def forget(self) -> None:
-        self._recent.clear()
-        self._layers.clear()
-
     def _hold(self, layer: Layer) -> Layer:
         return self._layers.put(layer.id, layer, len(layer.stored) + 500)
 
     def _keys(self, log: Log, label: str, key: str, step: int, first_reply: str) -> list[str]:
         """Two conversations can open with the same words, so an opening has narrower keys too."""
-        narrow = (
-            [digest(key, label, first_reply)] * bool(first_reply)
-            + [digest(key, label, log.frames[0])]
-            if step == 0
-            else []
-        )
+        narrow = [digest(key, label, first_reply)] if step == 0 and first_reply else []
+        if step == 0:
+            narrow.append(digest(key, label, log.thinking_bindings[0]))
         return [self._namespace + key for key in (*narrow, key)]
 
     def _load(self, state: str) -> tuple[Checkpoint, tuple[Layer, ...]]:

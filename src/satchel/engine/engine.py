@@ -1,53 +1,61 @@
-"""The engine: synchronous, with no network and no clock. Whatever fails, the request still goes."""
+"""The engine: synchronous, with no network and no clock. Whatever fails, the request still goes.
 
-import logging
-import traceback
+`prepare` takes a request through three stages: read, decide, commit.
+"""
+
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from satchel.context import profiles
-from satchel.context.items import Kind
 from satchel.context.originals import Originals
 from satchel.context.timing import Reason
-from satchel.engine import lessons, summaries, tracing, words
-from satchel.engine.checkpoints import Checkpoints, Past, merged
-from satchel.engine.decision import Decider, News
-from satchel.engine.log import Log, mask, reply_mark
-from satchel.engine.reader import Reader
-from satchel.engine.receipts import Totals, errand_receipt, receipt
-from satchel.engine.remembering import Remembering
-from satchel.engine.situation import Decision, Request, Situation, unchanged
+from satchel.conversation import ConversationId
+from satchel.engine import receipts
+from satchel.engine.checkpoints import Checkpoints
+from satchel.engine.decide import Decision, ExternalInputs, decide, unchanged
+from satchel.engine.inputs import model_limits, user_messages
+from satchel.engine.inputs.memory import ProjectMemory
+from satchel.engine.notices import Notices, logger
+from satchel.engine.position import Position, RequestState
+from satchel.engine.reading.log import Log, reply_mark
+from satchel.engine.reading.reader import Reader
+from satchel.engine.request import Attempt, Request
 from satchel.lru_cache import LruCache
 from satchel.models import DAY
 from satchel.settings import Settings
-from satchel.store.archive import keep_originals
-from satchel.store.interface import Archive, Receipt, Store, StoreError
+from satchel.store.interface import Archive, Deletions, Receipt, Store, StoreError
 from satchel.store.trace import Page
-from satchel.text.clip import encodable
 from satchel.text.jsonio import Json
+from satchel.text.secrets import mask
 from satchel.wire import refusals
 from satchel.wire.base import ReplyState
 
-logger = logging.getLogger("satchel")
+_FIRST_ATTEMPT = Attempt()
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """What to send in place of a request. `state` and `decision` are None if it is not managed."""
+
     request: Request
     body: Json  # the request's own object where nothing was edited
-    situation: Situation | None = None
+    state: RequestState | None = None
     decision: Decision | None = None  # when observing, what would have been decided
-    size: int = 0  # of `body`, by our count
-    side: bool = False
+    size: int = 0  # of `body`, in our tokens
 
     @property
     def changed(self) -> bool:
         return self.body is not self.request.body
 
     @property
+    def cut(self) -> str:
+        """Why this request is a cut; empty if it is not one."""
+        return str(self.decision.checkpoint.cut) if self.decision else ""
+
+    @property
     def summary_call(self) -> Json | None:
-        """A call to make first, whose reply goes to `Engine.resume`."""
+        """A request to send first, whose reply goes to `Engine.resume`. None if there is none."""
         return self.decision.summary_call if self.decision else None
 
 
@@ -59,247 +67,211 @@ class Engine:
         archive: Archive,
         project: str,
         notify: Callable[[str], None] = logger.warning,
-        remembering: Remembering | None = None,
+        memory: ProjectMemory | None = None,
         recall_tool: str = "",
         take_receipt: Callable[[Receipt, Mapping[str, Page]], None] | None = None,
     ) -> None:
-        self._take_receipt = take_receipt or store.add_receipt
         if settings.context.profile != "auto":
-            profiles.named(settings.context.profile)
+            profiles.named(settings.context.profile)  # an unknown one is refused at once
         self.settings, self.store, self.archive, self.project = settings, store, archive, project
-        self.remembering, self.totals = remembering, Totals()
-        self._notify, self._recall_tool = notify, recall_tool
-        self._told: LruCache[bool] = LruCache(1_000)
-        self._reader = Reader(project)
-        self._checkpoints = Checkpoints(store)
+        self.totals = receipts.Totals()
+        self._memory, self._recall_tool, self._notices = memory, recall_tool, Notices(notify)
+        self._take_receipt = take_receipt or store.add_receipt
         self._observing = settings.context.mode == "observe"
-        self._decided = Checkpoints(store, "observed:") if self._observing else self._checkpoints
-        self._words = words.Words(store, project)
-        self._originals_checked: LruCache[tuple[str | None, int]] = LruCache(1_000)
-        self._erased: str | None = None
+        self._deletions = Deletions()
+        self._forget()
 
-    def prepare(self, request: Request) -> Prepared:
-        """The request to send in place of the client's."""
+    def prepare(self, request: Request, attempt: Attempt = _FIRST_ATTEMPT) -> Prepared:
         try:
-            log = self._read(request)
-            if log is None:
+            if not (log := self._log_of(request)):
                 return Prepared(request, request.body)
-            past, healthy = self._find(log, request)
-            situation = self._situation(request, log, past)
-            aside = request.aside or log.steps[-1].holds(Kind.ASIDE)
-            side = request.side or (aside and not request.refused_size)
-            standing = unchanged(situation)
+            state, store_answered = self._read(request, attempt, log)
+            stored = unchanged(state)
+            if state.is_side_request:
+                return _prepared(state, stored)
             try:
-                if healthy and not side:
-                    return self._decide(situation, standing)
+                if store_answered:
+                    return (self._observe if self._observing else self._manage)(state, stored)
             except Exception as error:
                 self._failed(error, request)
-            if not side:
-                self._checkpoints.hold(log, request.label, standing.checkpoint, standing.layers)
-            return self._render(situation, standing, standing, side)
+            self._checkpoints.hold(log, request.label, stored.checkpoint, stored.layers)
+            return _prepared(state, stored)
         except Exception as error:
             self._failed(error, request)
             return Prepared(request, request.body)
 
     def resume(self, prepared: Prepared, reply: ReplyState) -> Prepared:
-        """Takes the reply to an errand, and prepares the request again."""
-        request, situation = prepared.request, prepared.situation
-        model = situation and summaries.model_of(situation)
-        if situation and model and reply.usage:
-            entry = errand_receipt(situation, model, reply.usage, self.project)
-            self.totals.add(entry)
+        """Takes the reply to a summary call, and prepares the request again."""
+        request, state = prepared.request, prepared.state
+        assert state
+        if receipt := receipts.of_summary_call(state, reply, self.project):
+            self.totals.add(receipt)
             with suppress(StoreError):
-                self._take_receipt(entry, {})
+                self._take_receipt(receipt, {})
         if reply.error:
-            self._tell("summary", "a summary call failed, so the derived state pack was used")
-        answer = None if reply.error else mask(reply.text, request.secrets)
-        return self.prepare(replace(request, answers=(*request.answers, answer)))
+            self._notices.tell("a summary call failed, so the derived state pack was used")
+        answers = (*state.attempt.summaries, None if reply.error else mask(reply.text, request.secrets))
+        return self.prepare(request, replace(state.attempt, summaries=answers))
 
     def record(self, prepared: Prepared, reply: ReplyState) -> None:
         """Takes the provider's reply to a prepared request."""
         try:
-            if prepared.situation and prepared.decision:
-                self._record(prepared, prepared.situation, prepared.decision, reply)
+            if prepared.state and prepared.decision:
+                self._record(prepared.state, prepared.decision, prepared.size, reply)
         except Exception as error:
             self._failed(error, prepared.request)
 
-    def recover(
-        self, prepared: Prepared, error: str, *, status: int | None = None, resends: bool = True
-    ) -> Prepared | None:
-        """Another request to try after a refusal, or None if the refusal is the client's to see.
-
-        `status` is the reply's HTTP status, or None if it is not known. Without `resends` the
-        refusal is only learned from, for the client's own retry.
-        """
-        request, situation = replace(prepared.request, runs_errands=False), prepared.situation
-        if not situation:
+    def recover(self, prepared: Prepared, error: str) -> Prepared | None:
+        """Another request to try after a refusal, or None if the refusal is the client's to see."""
+        if not (state := prepared.state):
             return None
         if refusals.thinking_is_void(error):
-            lessons.learn(self.store, request, situation.model.name, binds_thinking=True)
-            again = self.prepare(replace(request, void_thinking=True))
+            attempt = replace(state.attempt, thinking_refused=True)
             told = "thinking that was signed over another view; it went again without that thinking"
-        elif (status == 413 or refusals.too_long(error)) and not self._observing:
-            if window := refusals.stated_window(error):
-                lessons.learn(self.store, request, situation.model.name, window=window)
-            again = self.prepare(replace(request, refused_size=prepared.size))
+        elif refusals.too_long(error) and not self._observing:
+            window = refusals.stated_window(error)
+            attempt = replace(state.attempt, refused_size=prepared.size, stated_window=window)
             told = "a request as too long; it went again after a deeper cut"
         else:
             return None
+        model_limits.learn(self.store, state, attempt)
+        again = self.prepare(prepared.request, attempt)
         if again.body == prepared.body:
             return None
-        if resends:
-            self._tell(told, f"the provider refused {told}")
+        self._notices.tell(f"the provider refused {told}")
         return again
 
     def measure(self, request: Request) -> int:
-        """The size of the request as it came, by our count."""
-        log = self._read(request)
+        """The size of the request as it came, in our tokens."""
+        log = self._log_of(request)
         return log.tokens if log else 0
 
-    def _read(self, request: Request) -> Log | None:
-        lineage = request.label if request.frozen else None
-        return self._reader.read(
-            request.wire, request.body, request.client, request.secrets, lineage
-        )
-
-    def _decide(self, situation: Situation, standing: Decision) -> Prepared:
-        request, log, label = situation.request, situation.log, situation.request.label
-        self._bring_back_originals(situation, standing)
-        if self._observing:
-            if standing.layers:
-                self._checkpoints.save(log, label, standing.checkpoint, standing.layers, True)
-            situation = replace(situation, past=self._decided.find(log, label))
-        decision = Decider(situation, self._news(situation)).decide()
+    def _manage(self, state: RequestState, stored: Decision) -> Prepared:
+        self._renew_originals(state, stored)
+        decision = decide(state, self._external_inputs(state))
         if decision.summary_call:
-            return Prepared(request, request.body, situation, decision)
-        prepared = self._render(situation, decision, standing if self._observing else decision)
-        if decision.files and not self._observing:
-            self._keep(situation, decision.files)
-        if label and log.reading.has_tools:
-            self._words.save(log, label, merged(decision.layers), situation.first_new_step)
-        again = situation.past.exact or request.void_thinking or request.refused_size
-        overwrite = bool(again or situation.opens or self._observing)
-        if not self._decided.save(log, label, decision.checkpoint, decision.layers, overwrite):
-            # Another process decided first. What the store holds is what goes out.
-            situation = replace(situation, past=self._checkpoints.find(log, label))
-            return self._render(situation, unchanged(situation), unchanged(situation))
-        if decision.checkpoint.cut == Reason.ASKED:
-            with suppress(StoreError):
-                self.store.clear_cut_request(situation.conversation)
-        for key, message in decision.notices.items():
-            self._tell(key, message)
-        return prepared
+            return Prepared(state.request, state.request.body, state, decision)
+        prepared = _prepared(state, decision)
+        self._keep(state, decision.files)
+        if self._commit(state, decision, self._checkpoints):
+            return prepared
+        # Another process decided first. What the store holds is what goes out.
+        state = replace(state, match=self._checkpoints.find(state.log, state.request.label))
+        return _prepared(state, unchanged(state))
 
-    def _record(
-        self, prepared: Prepared, situation: Situation, decision: Decision, reply: ReplyState
-    ) -> None:
-        log, label, checkpoint = situation.log, situation.request.label, decision.checkpoint
-        edits, mark = merged(decision.layers), reply_mark(reply.first_call, reply.text)
-        if len(log.steps) == 1 and not label:
-            checkpoint = replace(checkpoint, conversation=log.name(mark))
-        entry, pages = None, dict[str, Page]()
-        if reply.usage and reply.usage.prompt:
-            ratio = min(4.0, max(0.5, reply.usage.prompt / max(1, prepared.size)))
-            checkpoint = replace(checkpoint, ratio=ratio)
-            trace, pages = tracing.trace(situation, checkpoint, edits, reply.first_token_seconds)
-            checkpoint = replace(checkpoint, page=trace.page, categories=trace.categories)
-            sizes = {name: round(size * ratio) for name, size in trace.categories.items()}
-            trace = replace(trace, categories=sizes, side=prepared.side)
-            entry = receipt(situation, checkpoint, reply.usage, self.project, trace)
-            self.totals.add(entry)
-        if not prepared.side:
-            self.totals.note_history(situation, checkpoint)
-            self._decided.hold(log, label, checkpoint, decision.layers, mark)
-            self._decided.save(log, label, checkpoint, decision.layers, True, mark)
-        if entry:
-            self._take_receipt(entry, pages if self.settings.store.keep_views else {})
-        if self.remembering and not (prepared.side or self._observing):
-            self.remembering.hand_over(situation, edits, reply.text, not reply.first_call)
+    def _observe(self, state: RequestState, stored: Decision) -> Prepared:
+        """Sends only the edits of earlier runs, and decides on a chain of checkpoints of its own."""
+        log, label = state.log, state.request.label
+        self._renew_originals(state, stored)
+        if stored.layers:
+            self._checkpoints.save(log, label, stored.checkpoint, stored.layers, overwrite=True)
+        state = replace(state, match=self._observed.find(log, label))
+        decision = decide(state, self._external_inputs(state))
+        self._commit(state, decision, self._observed)
+        return replace(_prepared(state, stored), decision=decision)
 
-    def _news(self, situation: Situation) -> News:
-        label, remembering = situation.request.label, self.remembering
-        restored = self._words.lost(situation.log, label) if label and situation.compacted else []
-        focus = self.store.requested_cut(situation.conversation)
-        focus = focus and encodable(mask(focus, situation.request.secrets))
-        if not (remembering and remembering.serves(situation)):
-            return News(restored, focus=focus)
-        known = {} if situation.opens else merged(situation.past.layers).known
-        return News(restored, remembering.changed(situation, known, self._tell), True, focus)
+    # Read.
 
-    def _render(
-        self, situation: Situation, decision: Decision, sent: Decision, side: bool = False
-    ) -> Prepared:
-        request, log, edits = situation.request, situation.log, merged(sent.layers)
-        body = request.body
-        if edits:
-            body = request.wire.write(body, log.view(edits), edits.guide, edits.cache_points)
-        return Prepared(
-            request, body, situation, decision, log.size(edits) + request.unseen_head, side
-        )
+    def _log_of(self, request: Request) -> Log | None:
+        lineage = request.label if request.frozen else None
+        return self._reader.read(request.wire, request.body, request.client, request.secrets, lineage)
 
-    def _find(self, log: Log, request: Request) -> tuple[Past, bool]:
-        """The log's past, and whether the store could be asked for it."""
+    def _read(self, request: Request, attempt: Attempt, log: Log) -> tuple[RequestState, bool]:
+        """The state, and whether the store could be asked. If not, it rests on memory alone."""
         try:
-            if (erased := self.store.deletions().erased) not in ("", self._erased):
-                self._erased = erased
-                for cache in (self._checkpoints, self._decided, self._words, self._reader):
-                    cache.forget()
-                self._originals_checked.clear()
-            return self._checkpoints.find(log, request.label), True
+            deletions, known = self.store.deletions(), self._deletions
+            self._deletions = deletions
+            if deletions.erased not in ("", known.erased):
+                self._forget()
+            match, store_answered = self._checkpoints.find(log, request.label), True
         except StoreError as error:
             self._failed(error, request)
-            return self._checkpoints.find(log, request.label, use_store=False), False
+            match = self._checkpoints.find(log, request.label, use_store=False)
+            store_answered = False
+        model = model_limits.model_for(self.store, self.settings, request, log.parsed)
+        self._notices.about_model(model)
+        where = self.archive.folder, self._recall_tool
+        return RequestState(request, attempt, log, match, model, self.settings, *where), store_answered
 
-    def _situation(self, request: Request, log: Log, past: Past) -> Situation:
-        model = lessons.model_for(self.store, self.settings, request, log.reading)
-        if not model.known and model.dollars_per_million is None:
-            self._tell(
-                f"model:{model.name}",
-                f"unknown model {model.name!r}: assuming a window of {model.window:,} tokens, and "
-                f'showing tokens, not dollars; describe it under [models."{model.name}"]',
-            )
-        return Situation(
-            request, log, past, model, self.settings, self.archive.folder, self._recall_tool
-        )
+    def _external_inputs(self, state: RequestState) -> ExternalInputs:
+        restored = self._user_messages.lost(state) if state.rules.restores_words else []
+        focus = self.store.requested_cut(state.conversation)
+        focus = focus and mask(focus, state.request.secrets)
+        if not (self._memory and self._memory.serves(state)):
+            return ExternalInputs(restored, focus=focus)
+        changed = self._memory.changed(state, self._notices.tell)
+        return ExternalInputs(restored, changed, has_memory=True, focus=focus)
 
-    def _bring_back_originals(self, situation: Situation, standing: Decision) -> None:
+    # Commit.
+
+    def _commit(self, state: RequestState, decision: Decision, chain: Checkpoints) -> bool:
+        """False if another process has stored a decision for this very request."""
+        self._user_messages.save(state, decision.edits)
+        again = state.position is Position.RETRY or state.attempt.was_refused
+        overwrite = again or state.rules.starts_afresh or self._observing
+        log, label, checkpoint = state.log, state.request.label, decision.checkpoint
+        if not chain.save(log, label, checkpoint, decision.layers, overwrite=overwrite):
+            return False
+        if checkpoint.cut == Reason.ASKED:
+            with suppress(StoreError):
+                self.store.clear_cut_request(state.conversation)
+        if decision.budget:
+            self._notices.about_room(state, decision.budget, checkpoint)
+        return True
+
+    def _keep(self, state: RequestState, files: dict[str, bytes]) -> None:
+        if files:
+            self.store.own(state.conversation, self.project, files)
+            self.archive.keep(files)
+
+    def _renew_originals(self, state: RequestState, stored: Decision) -> None:
         """Once a day, and after `gc`: marks what the edits point to as used, or writes it again."""
-        stamp = (self.store.deletions().freed, int(situation.request.now // DAY))
-        if self._originals_checked.get(situation.conversation) == stamp:
-            return
-        if (edits := merged(standing.layers)).originals:
-            originals = Originals(situation.folder)
-            situation.log.classify()
-            originals.bring_back(
-                situation.log.steps, words.as_items(edits.restored), edits.originals
-            )
-            self._keep(situation, originals.files)
-        self._originals_checked.put(situation.conversation, stamp)
+        stamp = (self._deletions.freed, int(state.request.now // DAY))
+        if self._renewed.get(state.conversation) != stamp:
+            originals, edits = Originals(state.folder), stored.edits
+            restored = user_messages.as_items(edits.restored)
+            originals.bring_back(state.log.steps, restored, edits.originals)
+            self._keep(state, originals.files)
+            self._renewed.put(state.conversation, stamp)
 
-    def _keep(self, situation: Situation, files: dict[str, bytes]) -> None:
-        keep_originals(
-            self.store,
-            self.archive,
-            files,
-            conversation=situation.conversation,
-            project=self.project,
+    def _record(self, state: RequestState, decision: Decision, size: int, reply: ReplyState) -> None:
+        log, label, checkpoint = state.log, state.request.label, decision.checkpoint
+        mark = reply_mark(reply.first_call, reply.text)
+        if len(log.steps) == 1 and not label:
+            checkpoint = replace(checkpoint, conversation=ConversationId(log.name(mark)))
+        checkpoint, receipt, pages = receipts.of_reply(
+            state, replace(decision, checkpoint=checkpoint), size, reply, self.project
         )
+        if receipt:
+            self.totals.add(receipt)
+        if not state.is_side_request:
+            self.totals.note_history(state, checkpoint)
+            chain = self._observed if self._observing else self._checkpoints
+            chain.hold(log, label, checkpoint, decision.layers, mark)
+            chain.save(log, label, checkpoint, decision.layers, mark, overwrite=True)
+        if receipt:
+            self._take_receipt(receipt, pages if self.settings.store.keep_views else {})
+        if self._memory and not (state.is_side_request or self._observing):
+            self._memory.hand_over(state, decision.edits, reply)
+
+    def _forget(self) -> None:
+        """Starts every cache anew, as when a conversation has been erased."""
+        self._reader = Reader(self.project)
+        self._checkpoints = Checkpoints(self.store)
+        self._observed = Checkpoints(self.store, "observed:")
+        self._user_messages = user_messages.UserMessages(self.store, self.project)
+        self._renewed: LruCache[tuple[str, int]] = LruCache(1_000)
 
     def _failed(self, error: Exception, request: Request) -> None:
         self.totals.fail()
-        if isinstance(error, StoreError | OSError):
-            self._tell("store", f"{error}. Requests still go; nothing new is hidden meanwhile")
-            return
-        logger.error(mask("".join(traceback.format_exception(error)), request.secrets))
-        with suppress(Exception):  # the fault may lie in the store itself
-            self.store.count_failure()
-        self._tell(
-            "failure",
-            f"a request could not be managed ({type(error).__name__}) and went with no new edits; "
-            "the details are in the log",
-        )
+        self._notices.about_failure(error, request.secrets)
+        if not isinstance(error, StoreError | OSError):
+            with suppress(Exception):  # the fault may lie in the store itself
+                self.store.count_failure()
 
-    def _tell(self, key: str, message: str) -> None:
-        if not self._told.get(key):
-            self._told.put(key, True)
-            self._notify(message)
+
+def _prepared(state: RequestState, decision: Decision) -> Prepared:
+    request, edits, body = state.request, decision.edits, state.request.body
+    if edits:
+        body = request.wire.write(body, state.log.view(edits), edits.guide, edits.cache_points)
+    return Prepared(request, body, state, decision, state.size_with(edits))

@@ -3,32 +3,54 @@
 import threading
 from dataclasses import dataclass, field, replace
 
-from satchel.conversation import ConversationId
+from satchel.engine import tracing
 from satchel.engine.checkpoints import Checkpoint
-from satchel.engine.situation import Situation
-from satchel.models import Model, Usage
+from satchel.engine.decide import Decision
+from satchel.engine.inputs import summary_call
+from satchel.engine.position import RequestState
+from satchel.models import Usage
 from satchel.store.interface import Receipt
-from satchel.store.trace import Trace
+from satchel.store.trace import Page, Trace
+from satchel.wire.base import ReplyState
 
+_LEAST_RATIO, _MOST_RATIO = 0.5, 4.0  # the provider's tokens for each of ours
 _SAFE_TO_RESUME = 0.9  # of the window
 
 
-def receipt(
-    situation: Situation, checkpoint: Checkpoint, usage: Usage, project: str, trace: Trace
+def of_reply(
+    state: RequestState, decision: Decision, size: int, reply: ReplyState, project: str
+) -> tuple[Checkpoint, Receipt | None, dict[str, Page]]:
+    """The checkpoint as the reply's usage corrects it, the receipt, and the view's new pages.
+
+    `size` is that of the request in our tokens. The receipt is None if no usage was reported.
+    """
+    if not (reply.usage and reply.usage.prompt):
+        return decision.checkpoint, None, {}
+    ratio = min(_MOST_RATIO, max(_LEAST_RATIO, reply.usage.prompt / max(1, size)))
+    checkpoint = replace(decision.checkpoint, ratio=ratio)
+    trace, pages = tracing.trace(state, checkpoint, decision.edits, reply.first_token_seconds)
+    checkpoint = replace(checkpoint, page=trace.page, categories=trace.categories)
+    sizes = {name: round(tokens * ratio) for name, tokens in trace.categories.items()}
+    trace = replace(trace, categories=sizes, side=state.is_side_request)
+    return checkpoint, _receipt(state, checkpoint, reply.usage, project, trace), pages
+
+
+def _receipt(
+    state: RequestState, checkpoint: Checkpoint, usage: Usage, project: str, trace: Trace
 ) -> Receipt:
-    """One side is the provider's own figure; the other differs by what the meter reckons."""
-    model, meter, ratio = situation.model, checkpoint.meter, checkpoint.ratio or 1
+    """One side is the provider's own figure; the other differs by what the account reckons."""
+    model, account, ratio = state.model, checkpoint.account, checkpoint.ratio or 1
     side = trace.side or trace.summary
-    hidden = 0 if side else round((meter.unmanaged_size - meter.size) * ratio)
+    hidden = 0 if side else round((account.unmanaged_size - account.size) * ratio)
     saving = 0 if side else checkpoint.saving * ratio
     if checkpoint.cold and not checkpoint.cut and 2 * usage.read > usage.prompt:
         saving = min(saving, hidden * model.read)  # the cache had outlived its promise
-    observed = situation.settings.context.mode == "observe"
+    observed = state.settings.context.mode == "observe"
     cost = model.cost(usage)
     return Receipt(
-        time=situation.request.now,
+        time=state.request.now,
         project=project,
-        conversation=ConversationId(checkpoint.conversation),
+        conversation=checkpoint.conversation,
         model=model.name,
         observed=observed,
         cut="" if side else checkpoint.cut,
@@ -44,10 +66,12 @@ def receipt(
     )
 
 
-def errand_receipt(situation: Situation, model: Model, usage: Usage, project: str) -> Receipt:
-    """A summary call, which the client alone would not have made."""
-    blank = Checkpoint(conversation=situation.conversation)
-    made = receipt(replace(situation, model=model), blank, usage, project, Trace(summary=True))
+def of_summary_call(state: RequestState, reply: ReplyState, project: str) -> Receipt | None:
+    """For a call that the client alone would not have made. None if no usage was reported."""
+    if not (reply.usage and (model := summary_call.model_of(state))):
+        return None
+    blank = Checkpoint(conversation=state.conversation)
+    made = _receipt(replace(state, model=model), blank, reply.usage, project, Trace(summary=True))
     return replace(made, unmanaged_tokens=0, unmanaged_cost=0)
 
 
@@ -71,20 +95,20 @@ class Totals:
         price = (receipt.dollars_per_million or 0) / 1e6
         with self._lock:
             self.requests += 1
-            self.cuts += bool(receipt.cut)
-            self.unpriced += not price
+            self.cuts += 1 if receipt.cut else 0
+            self.unpriced += 0 if price else 1
             self.tokens += receipt.tokens
             self.unmanaged_tokens += receipt.unmanaged_tokens
             self.dollars += receipt.cost * price
             self.unmanaged_dollars += receipt.unmanaged_cost * price
 
-    def note_history(self, situation: Situation, checkpoint: Checkpoint) -> None:
-        label = situation.request.label
-        tokens = round(checkpoint.meter.log_size * (checkpoint.ratio or 1))
-        if label and situation.log.reading.has_tools:
+    def note_history(self, state: RequestState, checkpoint: Checkpoint) -> None:
+        label = state.request.label
+        tokens = round(checkpoint.account.log_size * (checkpoint.ratio or 1))
+        if label and state.log.parsed.has_tools:
             with self._lock:
                 self.outgrown[label] = tokens
-                if tokens <= _SAFE_TO_RESUME * situation.model.window:
+                if tokens <= _SAFE_TO_RESUME * state.model.window:
                     del self.outgrown[label]
 
     def forget_histories(self) -> None:

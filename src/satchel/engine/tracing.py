@@ -9,10 +9,9 @@ from satchel.context.cut.selection import category
 from satchel.context.edits import SEAM, Edits, Shown, view
 from satchel.context.items import Exchange, Item, Kind, exchanges
 from satchel.engine.checkpoints import Checkpoint
-from satchel.engine.log import Log, digest, mask
-from satchel.engine.situation import Situation
+from satchel.engine.reading.log import Log, digest
+from satchel.engine.position import RequestState
 from satchel.store.trace import CATEGORIES, Arrival, Entry, Page, Trace
-from satchel.text.clip import encodable
 from satchel.text.tokens import count
 
 _ARCHIVE_FILE = re.compile(r"\b[0-9a-f]{16}\.txt")
@@ -20,19 +19,18 @@ _TOOL_NAME = re.compile(r'^\{.*?"name":"([^"]+)"')
 
 
 def trace(
-    situation: Situation, now: Checkpoint, edits: Edits, first_token: float | None
+    state: RequestState, now: Checkpoint, edits: Edits, first_token: float | None
 ) -> tuple[Trace, dict[str, Page]]:
     """The trace, and the pages that are new with it."""
-    log, before, ratio = situation.log, situation.past.checkpoint, now.ratio or 1
+    log, before, ratio = state.log, state.match.checkpoint, now.ratio or 1
     last = log.steps[-1]
     # Only an edit of the new step can have been added, unless the view was rewritten.
     extends = (
         before.page
-        and situation.past.step == last.number - 1
-        and not (now.cut or situation.opens or edits.bare_through == last.key)
+        and state.match.step == last.number - 1
+        and not (now.cut or state.rules.starts_afresh or edits.drop_thinking_through == last.key)
     )
     steps = [last] if extends else log.steps
-    log.classify(steps[0].number)
     owners = {item: e for e in exchanges(steps) for item in (e.call, e.result)}
     shown = view(steps, Edits(texts=edits.texts, notes=edits.notes) if extends else edits)
     shown = shown if extends else shown[len(log.system_items) :]
@@ -41,22 +39,22 @@ def trace(
         owner = owners.get(piece.item) if piece.item else None
         sizes[category(owner) if owner else "history"] += log.size_of(piece)
     sizes["head"] = (
-        log.fixed_tokens + situation.request.unseen_head + log.meanings.size(edits.guide)
+        log.fixed_tokens + state.request.unseen_head + log.size_of(Shown(None, edits.guide))
     )
-    page = digest(log.key, log.frames[-1], *now.layers)
+    page = digest(log.key, log.thinking_bindings[-1], *now.layers)
     head = digest(log.head_key, edits.guide)
     pages = {page: Page(before.page if extends else "", tuple(_entries(log, shown, owners, edits)))}
     if not extends or before.head != now.head:
         pages[head] = Page("", tuple(_head(log, edits.guide)))
     arrivals = [
-        _arrival(log, exchange, edits, situation.folder, ratio) for exchange in last.exchanges
+        _arrival(log, exchange, edits, state.folder, ratio) for exchange in last.exchanges
     ]
     return Trace(
         step=last.number,
         categories={name: sizes[name] for name in CATEGORIES},
         arrivals=tuple(arrivals),
         user_spoke=last.holds(Kind.TYPED),
-        look_up=entry.is_look_up(last, situation.folder),
+        look_up=entry.is_look_up(last, state.folder),
         first_token_seconds=first_token,
         head=head,
         page=page,
@@ -103,10 +101,10 @@ def _entries(
 
 
 def _head(log: Log, guide: str) -> Iterator[Entry]:
-    for part in filter(None, log.reading.head):
-        tool, text = _TOOL_NAME.match(part), encodable(mask(part, log.secrets))
+    for part in filter(None, log.parsed.head):
+        tool, text = _TOOL_NAME.match(part), log.meanings.safe(part)
         yield Entry("tool" if tool else "system", tool[1] if tool else "", text, count(text))
     for item in log.system_items:
-        yield Entry("system", "", encodable(mask(item.text, log.secrets)), item.tokens)
+        yield Entry("system", "", item.text, item.tokens)
     if guide:
         yield Entry("satchel", "", guide, count(guide))

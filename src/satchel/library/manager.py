@@ -193,9 +193,9 @@ class Satchel:
 
 
 def _hides_with_no_way_back(state: engine.Prepared) -> bool:
-    if not (state.changed and state.situation and state.decision and state.decision.files):
+    if not (state.changed and state.state and state.decision and state.decision.files):
         return False
-    reading = state.situation.log.reading
+    reading = state.state.log.parsed
     return reading.has_tools and recall.NAME not in reading.tool_names
 
 

@@ -5,7 +5,7 @@ from satchel.context.edits import view
 from satchel.context.items import Item, Kind
 from satchel.engine import Prepared
 from satchel.engine.checkpoints import merged
-from satchel.engine.log import call_text
+from satchel.engine.reading.log import call_text
 from satchel.text.terms import names_in
 
 _TELLING_LINE = 20
@@ -30,11 +30,11 @@ class LookUps:
 
     def fetch(self, prepared: Prepared) -> int:
         """The tokens that the newest reply in this request would have had to fetch first."""
-        situation = prepared.situation
-        if not situation or situation.past.step != len(situation.log.steps) - 2:
+        state = prepared.state
+        if not state or state.match.step != len(state.log.steps) - 2:
             return 0
-        *earlier, last = situation.log.steps
-        edits = merged(situation.past.layers)
+        *earlier, last = state.log.steps
+        edits = merged(state.match.layers)
         calls = [item for item in last.reply if item.kind is Kind.CALL]
         if not (calls and (edits.texts or edits.left_out)):
             return 0

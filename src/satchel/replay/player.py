@@ -238,18 +238,18 @@ class Player:
         return Usage(prompt, read, prompt - read, turn.output_tokens)
 
     def _managed(self, prepared: Prepared, recorded: Usage, counted: int, model: Model) -> Usage:
-        situation, decision = prepared.situation, prepared.decision
-        if not (situation and decision and prepared.changed):
+        state, decision = prepared.state, prepared.decision
+        if not (state and decision and prepared.changed):
             return recorded
         # The provider may have billed less of the history than we count, as with old reasoning.
         scale = min(self._ratio, max(0, recorded.prompt - self._head) / max(1, counted))
         hidden = counted + prepared.request.unseen_head - prepared.size
         prompt = recorded.prompt - round(hidden * scale)
-        before = situation.past.checkpoint.meter
+        before = state.match.checkpoint.account
         read = min(recorded.read, self._head)
-        bare_before, bare_now = (merged(d.layers).bare_through for d in (situation.past, decision))
+        bare_before, bare_now = (merged(d.layers).drop_thinking_through for d in (state.match, decision))
         if (
-            not (decision.checkpoint.cut or situation.compacted)
+            not (decision.checkpoint.cut or state.compacted)
             and bare_before == bare_now
             and recorded.read > read
         ):

@@ -28,7 +28,7 @@ class CutInputs:
     write_price: float  # of a token written to the cache, in fresh input tokens
     folder: str
     search: str  # how the model can search that folder
-    bare: bool  # the cut voids thinking, which goes
+    drops_thinking: bool  # the model binds its thinking to what precedes it, so a cut voids it
     turn_opens_with_thinking: bool
     measure: Callable[[Edits], int]  # the size of the view under these edits
     focus: str | None = None  # set if the user asked for the cut

@@ -29,6 +29,6 @@ def plan(inputs: CutInputs) -> tuple[Edits, Originals]:
             later_texts.add(result.text)
             if exchange.shows_file and not exchange.action.span:
                 later_copies.setdefault(paths, exchange)
-    edits.bare_through = inputs.history.steps[-1].key if inputs.bare else ""
+    edits.drop_thinking_through = inputs.history.steps[-1].key if inputs.drops_thinking else ""
     edits.originals = originals.sources
     return inputs.lasting | edits, originals

@@ -166,7 +166,7 @@ def _results(selection: Selection) -> Iterator[_Candidate]:
 def _reports(selection: Selection) -> Iterator[_Candidate]:
     """What subagents and jobs have reported, and other long notices."""
     for step in selection.steps:
-        reports = {report.item for report in step.reports}
+        reports = {report.item for report in step.meaning.reports}
         for item in (item for item in step.inputs if item.kind is Kind.NOTICE):
             if item in reports or item.tokens > _SMALL_RESULT:
                 worth = _OTHER_RESULT * _freshness(_age(selection, step.number))

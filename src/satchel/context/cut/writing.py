@@ -27,8 +27,8 @@ class Writer:
     def write(self, anchors: dict[Turn, Exchange], pack_tokens: int) -> tuple[Edits, Originals]:
         edits, kept = self.edits, self.selection.kept
         edits.left_out = {step.key for step in self.steps if step.number not in kept}
-        if self.inputs.bare:
-            edits.bare_through = self.steps[-1].key
+        if self.inputs.drops_thinking:
+            edits.drop_thinking_through = self.steps[-1].key
         self._write_results()
         self._write_turn_notes(anchors)
         self._write_injected_texts()
@@ -138,7 +138,7 @@ class Writer:
             item = texts[-1]
             self.edits.dropped.remove(item.key)
             if item.tokens > MARKER_TOKENS:
-                reports = [report for report in step.reports if report.item is item]
+                reports = [report for report in step.meaning.reports if report.item is item]
                 self._replace(item, markers.notice(item, reports, self.originals))
 
     def _squeeze(self, item: Item) -> None:

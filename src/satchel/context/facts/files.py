@@ -50,7 +50,7 @@ class Files:
         for step in steps:
             for exchange in step.exchanges:
                 self._take(exchange)
-            for path in step.changed_files:
+            for path in step.meaning.changed_files:
                 self._doubt(joined("", path), Doubt(step.number, Risk.LIKELY, None))
 
     @property

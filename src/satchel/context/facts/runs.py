@@ -75,7 +75,7 @@ def runs_in(steps: list[Step]) -> list[Run]:
                     _end(run, outcome, step.number)
             if run and outcome.running:
                 run.job, jobs[outcome.running] = outcome.running, run
-        for report in step.reports:
+        for report in step.meaning.reports:
             if run := jobs.get(report.job):
                 _take_report(run, report, step.number)
     _link_repeats(runs)

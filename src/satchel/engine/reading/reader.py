@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from satchel.clients import messages
+from satchel.clients.meanings import Meanings, text_of
 from satchel.clients.profile import ClientProfile
-from satchel.context.items import ITEM_OVERHEAD, Item, Kind, Step
-from satchel.engine.log import Log, Meanings, Start, call_text, digest
+from satchel.context.items import ITEM_OVERHEAD, Action, Item, Kind, Outcome, Step
+from satchel.engine.reading.log import Log, Start, digest
 from satchel.lru_cache import LruCache
 from satchel.text.jsonio import Json
 from satchel.text.tokens import count
@@ -28,7 +29,8 @@ class Reader:
     def __init__(self, project: str) -> None:
         self._root = digest("satchel/1", project)
         self._tokens: LruCache[int] = LruCache(50_000)
-        self._meanings = Meanings()
+        self._calls: LruCache[tuple[Action, Outcome]] = LruCache(10_000_000)  # characters
+        self._own_sizes: LruCache[int] = LruCache(4_000_000)  # characters
         self._latest: LruCache[tuple[list[Json], Log]] = LruCache(_HELD_TOKENS)
 
     def read(
@@ -46,10 +48,10 @@ class Reader:
         """
         source = body.get(wire.field)
         if lineage is None or not (isinstance(source, list) and source):
-            reading = wire.read(body)
-            if not (reading and reading.items):
+            parsed = wire.read(body)
+            if not (parsed and parsed.items):
                 return None
-            return self._extend(None, 0, reading, client, secrets)
+            return self._extend(None, 0, parsed, client, secrets)
         name = digest(
             wire.name,
             client.name,
@@ -61,55 +63,53 @@ class Reader:
         kept = (
             bisect_left(earlier.starts, same, key=lambda start: start.message) - 1 if earlier else 0
         )
-        reading = wire.read(body, earlier.starts[kept].message) if earlier and kept > 0 else None
-        if not (earlier and reading and reading.head == earlier.reading.head):
-            earlier, kept, reading = None, 0, wire.read(body)
-        if not (reading and reading.items):
+        parsed = wire.read(body, earlier.starts[kept].message) if earlier and kept > 0 else None
+        if not (earlier and parsed and parsed.head == earlier.parsed.head):
+            earlier, kept, parsed = None, 0, wire.read(body)
+        if not (parsed and parsed.items):
             return None
-        log = self._extend(earlier, kept, reading, client, secrets)
+        log = self._extend(earlier, kept, parsed, client, secrets)
         self._latest.put(name, (held[:same] + source[same:], log), max(_LEAST_HELD, log.tokens))
         return log
-
-    def forget(self) -> None:
-        self._latest.clear()
 
     def _extend(
         self,
         earlier: Log | None,
         kept: int,
-        reading: ParsedRequest,
+        parsed: ParsedRequest,
         client: ClientProfile,
         secrets: tuple[str, ...],
     ) -> Log:
-        """The first `kept` steps of an earlier log, then the items of this reading."""
-        new = reading.items
+        """The first `kept` steps of an earlier log, then the items that were parsed."""
+        new = parsed.items
         if earlier:
             start = earlier.starts[kept]
             log = replace(
                 earlier,
-                reading=replace(reading, items=earlier.reading.items[: start.items] + new),
+                parsed=replace(parsed, items=earlier.parsed.items[: start.items] + new),
                 steps=earlier.steps[:kept],
                 starts=earlier.starts[:kept],
                 marks=earlier.marks[: start.marks],
-                frames=earlier.frames[: kept - 1],
+                thinking_bindings=earlier.thinking_bindings[: kept - 1],
             )
         else:
-            log = self._empty(reading, client, secrets)
+            log = self._empty(parsed, client, secrets)
             start = log.starts[0]
-        chain, frame, tokens, summary = start.chain, start.frame, start.tokens, start.summary
+        chain, binding, tokens, summary = start.chain, start.binding, start.tokens, start.summary
         siblings = Counter(item.place[0] for item in new)
         for at, item in enumerate(new, start.items):
             step = log.steps[-1]
             if item.kind.from_model and (step.inputs or not step.number):
                 log.starts.append(
-                    Start(item.place[0], at, len(log.marks), chain, frame, tokens, summary)
+                    Start(item.place[0], at, len(log.marks), chain, binding, tokens, summary)
                 )
-                log.frames.append(frame)
+                log.thinking_bindings.append(binding)
                 chain = digest(chain, "reply")
-                log.steps.append(step := Step(len(log.steps), chain))
+                log.steps.append(step := Step(len(log.steps), chain, log.meanings.of))
             hashed, unhashed = _identity(item)
             if item.kind is Kind.TYPED:
-                item.kind, item.words = messages.speech_of(item.text, step, client)
+                item.kind, words = messages.speech_of(item.text, step, client)
+                item.words = log.meanings.safe(words)
             elif item.kind is Kind.SYSTEM and step.number and not item.configures:
                 item.passing = item.expired or messages.is_passing(item.text, client)
             if hashed is None:
@@ -117,35 +117,36 @@ class Reader:
             else:
                 item.key = chain = digest(chain, *hashed)
                 log.marks.append((chain, step.number))
-            frame = digest(frame, chain, unhashed) if unhashed else frame
+            binding = digest(binding, chain, unhashed) if unhashed else binding
             summary = item.key if item.kind is Kind.SUMMARY else summary
             item.tokens, item.siblings = self._size(item), siblings[item.place[0]]
+            item.text = log.meanings.safe_text(item)
             tokens += item.tokens
             step.add(item)
         _fix_late_results(log.steps, kept)
-        log.frames.append(frame)
+        log.thinking_bindings.append(binding)
         if not earlier:
             log.head_key = digest(log.head_key, *(item.text for item in log.system_items))
         log.marks, log.tokens, log.summary = log.marks or [(chain, 0)], tokens, summary
         return log
 
     def _empty(
-        self, reading: ParsedRequest, client: ClientProfile, secrets: tuple[str, ...]
+        self, parsed: ParsedRequest, client: ClientProfile, secrets: tuple[str, ...]
     ) -> Log:
-        frame = digest(*reading.head)
-        tokens = self._tokens.get(frame)
+        binding = digest(*parsed.head)
+        tokens = self._tokens.get(binding)
         if tokens is None:
-            tokens = sum(count(part) + ITEM_OVERHEAD for part in reading.head if part)
-            self._tokens.put(frame, tokens)
+            tokens = sum(count(part) + ITEM_OVERHEAD for part in parsed.head if part)
+            self._tokens.put(binding, tokens)
+        meanings = Meanings(client, secrets, self._calls)
         return Log(
-            reading=reading,
-            client=client,
-            secrets=secrets,
-            steps=[Step(0, self._root)],
-            starts=[Start(-1, 0, 0, self._root, frame, tokens, "")],
-            head_key=digest(*(part for part in reading.head if not part.startswith(UNCACHED_HEAD))),
+            parsed=parsed,
+            meanings=meanings,
+            steps=[Step(0, self._root, meanings.of)],
+            starts=[Start(-1, 0, 0, self._root, binding, tokens, "")],
+            head_key=digest(*(part for part in parsed.head if not part.startswith(UNCACHED_HEAD))),
             head_tokens=tokens,
-            meanings=self._meanings,
+            own_sizes=self._own_sizes,
         )
 
     def _size(self, item: Item) -> int:
@@ -153,8 +154,7 @@ class Reader:
             return 0
         tokens = self._tokens.get(item.key)
         if tokens is None:
-            text = call_text(item) if item.kind is Kind.CALL else item.text
-            tokens = self._tokens.put(item.key, count(text))
+            tokens = self._tokens.put(item.key, count(text_of(item)))
         return tokens + item.unseen_tokens + ITEM_OVERHEAD
 
 

@@ -4,9 +4,9 @@ from satchel import models
 from satchel.context.cut import summary
 from satchel.context.cut.inputs import CutInputs
 from satchel.context.cut.summary import Additions
-from satchel.context.edits import STAND_IN_REPLY, Edits, Shown, view
+from satchel.context.edits import STAND_IN_REPLY, Shown, view
 from satchel.context.items import Kind
-from satchel.engine.situation import Situation
+from satchel.engine.position import RequestState
 from satchel.models import Model
 from satchel.text.jsonio import Json
 
@@ -15,40 +15,39 @@ _RECORD_TOKENS, _SMALLEST_RECORD = 20_000, 2_000
 _ANSWER_TOKENS = 2_000
 
 
-def model_of(situation: Situation) -> Model | None:
-    options = situation.settings.context
+def model_of(state: RequestState) -> Model | None:
+    """The model to ask. None where no summary call may be made."""
+    options = state.settings.context
     name = options.summary_model
     if (
-        not (name and situation.request.runs_errands)
+        not (name and state.request.allows_summary_call and not state.attempt.was_refused)
         or options.mode != "manage"
         or options.is_lossless
     ):
         return None
-    same = name.lower() in ("same", situation.model.name.lower())
+    same = name.lower() in ("same", state.model.name.lower())
     return (
-        situation.model
+        state.model
         if same
-        else models.describe(name, situation.settings, situation.request.now)
+        else models.describe(name, state.settings, state.request.now)
     )
 
 
-def fee(situation: Situation, size: int) -> float:
+def fee(state: RequestState, size: int) -> float:
     """About what the call would cost, in the conversation's own input tokens."""
-    model = model_of(situation)
+    model = model_of(state)
     if model is None:
         return 0
     cost = min(size // 4, _RECORD_TOKENS) + summary.MOST_TOKENS * model.output
-    if model is situation.model:
+    if model is state.model:
         return cost + size * model.read
-    own, other = situation.model.dollars_per_million, model.dollars_per_million
+    own, other = state.model.dollars_per_million, model.dollars_per_million
     return cost * other / own if own and other is not None else cost
 
 
-def consult(
-    situation: Situation, inputs: CutInputs, sent: Edits, ratio: float
-) -> tuple[Json | None, Additions | None]:
+def consult(state: RequestState, inputs: CutInputs) -> tuple[Json | None, Additions | None]:
     """A call to make, or a model's checked additions, or neither: then the derived pack stands."""
-    model, answers = model_of(situation), situation.request.answers
+    model, answers = model_of(state), state.attempt.summaries
     if model is None:
         return None, None
     problems: list[str] = []
@@ -59,9 +58,10 @@ def consult(
         additions, problems = summary.read(answers[-1], inputs.history.steps, most)
         if additions or len(answers) >= _ATTEMPTS:
             return None, additions
-    wire, body, focus = situation.request.wire, situation.request.body, inputs.focus or ""
+    wire, body, focus = state.request.wire, state.request.body, inputs.focus or ""
+    sent = inputs.sent
     room = inputs.budget.limit - inputs.measure(sent)
-    if model is situation.model and room >= _SMALLEST_RECORD:
+    if model is state.model and room >= _SMALLEST_RECORD:
         # The view that is about to be cut is in the cache, so the model may as well see it.
         shown = view(inputs.history.steps, sent)
         if shown[-1].item and shown[-1].item.kind is Kind.SYSTEM:
@@ -74,6 +74,6 @@ def consult(
         )
         return wire.write(body, shown, sent.guide), None
     answer = min(_ANSWER_TOKENS, model.window // 4)
-    room = int(0.9 * (model.window - answer) / max(ratio, model.tokens_per_count))
+    room = int(0.9 * (model.window - answer) / max(state.ratio, model.tokens_per_count))
     question = summary.prompt(inputs.history.steps, min(room, _RECORD_TOKENS), focus, problems)
     return wire.question(body, model.name, question, answer), None

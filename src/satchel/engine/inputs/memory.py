@@ -8,40 +8,39 @@ from satchel.context import preamble
 from satchel.context.edits import Edits
 from satchel.context.facts.history import History
 from satchel.context.items import Step, exchanges
-from satchel.engine import words
-from satchel.engine.log import mask
-from satchel.engine.situation import Situation
+from satchel.engine.inputs import user_messages
+from satchel.engine.position import Position, RequestState
 from satchel.memory import Memory, Pins
-from satchel.text.clip import clip, encodable, listed, one_line
+from satchel.text.clip import clip, listed, one_line
+from satchel.text.secrets import mask
+from satchel.wire.base import ReplyState
 
 _HANDOVER_EVERY = 5  # steps; and at the end of each turn
 _A_REQUEST_OF_ITS_OWN = 40  # characters; a shorter message, such as "yes", leans on the one before
 _NAMED_FILES = 12
 
 
-class Remembering:
+class ProjectMemory:
     """`task` names the scratch memory of a client whose shell has no conversation id."""
 
     def __init__(self, root: Path, home: Path, task: str = "") -> None:
         self.memory, self.pins, self.task = Memory(root, home), Pins(root, home), task
         self._root = root
 
-    def serves(self, situation: Situation) -> bool:
+    def serves(self, state: RequestState) -> bool:
         """A coding client's request without tools is a chore of its own, such as a title."""
-        return situation.log.reading.has_tools or not situation.request.label
+        return state.log.parsed.has_tools or not state.request.label
 
-    def changed(
-        self, situation: Situation, known: dict[str, str], tell: Callable[[str, str], None]
-    ) -> dict[str, str]:
+    def changed(self, state: RequestState, tell: Callable[[str], None]) -> dict[str, str]:
         """The sources whose text is not the one last given. One that is gone has an empty text."""
-        log, conversation = situation.log, situation.conversation
-        log.classify(situation.first_new_step)
-        new = exchanges(log.steps[situation.first_new_step :])
+        log, conversation = state.log, state.conversation
+        known = {} if state.rules.starts_afresh else state.match.edits.known
+        new = exchanges(log.steps[state.first_new_step :])
         touched = [path for exchange in new for path in exchange.action.touched]
         given = [key.split("\n")[1] for key in known if key.startswith(preamble.MEMORY)]
         loaded = self.memory.load([*given, *touched])
         for problem in loaded.problems:
-            tell(problem, problem)
+            tell(problem)
         current = {
             preamble.source(preamble.MEMORY, name): text for name, text in loaded.files.items()
         }
@@ -50,19 +49,19 @@ class Remembering:
             current[preamble.source(preamble.PIN, pin.source, pin.id)] = outdated + pin.text
         notes = [
             self.memory.scratch(task)
-            for task in (conversation.partition("/")[0], self.task)
+            for task in (conversation.root, self.task)
             if task
         ]
         current[preamble.source(preamble.SCRATCH)] = "\n".join(filter(None, notes))
-        if situation.opens and not situation.compacted and "/" not in conversation:
-            current |= self._handovers(situation)
+        if state.position is Position.FIRST and not conversation.agent:
+            current |= self._handovers(state)
         gone = {key: "" for key in known if not key.startswith(preamble.HANDOVER)}
-        safe = {key: encodable(mask(text, log.secrets)) for key, text in (gone | current).items()}
+        safe = {key: mask(text, state.request.secrets) for key, text in (gone | current).items()}
         return {key: text for key, text in safe.items() if text != known.get(key, "")}
 
-    def _handovers(self, situation: Situation) -> dict[str, str]:
+    def _handovers(self, state: RequestState) -> dict[str, str]:
         found = {}
-        for earlier in self.memory.handovers(situation.request.now):
+        for earlier in self.memory.handovers(state.request.now):
             when = time.strftime("%Y-%m-%d %H:%M", time.localtime(earlier.time))
             name = ", ".join(filter(None, [when, earlier.branch and f"branch {earlier.branch}"]))
             found[preamble.source(preamble.HANDOVER, name, earlier.task)] = (
@@ -71,20 +70,13 @@ class Remembering:
             )
         return found
 
-    def hand_over(self, situation: Situation, edits: Edits, said: str, turn_ended: bool) -> None:
+    def hand_over(self, state: RequestState, edits: Edits, reply: ReplyState) -> None:
         """Keeps where the work stands, from the user's and the agent's words and calls alone."""
-        log = situation.log
-        due = (
-            turn_ended or len(log.steps) <= _HANDOVER_EVERY or not len(log.steps) % _HANDOVER_EVERY
-        )
-        if (
-            not due
-            or "/" in situation.conversation
-            or not any(step.has_calls for step in log.steps)
-        ):
+        log, turn_ended = state.log, not reply.first_call
+        due = turn_ended or len(log.steps) <= _HANDOVER_EVERY or not len(log.steps) % _HANDOVER_EVERY
+        if not due or state.conversation.agent or not any(step.has_calls for step in log.steps):
             return
-        log.classify()
-        asked = words.typed(log, edits)
+        asked = user_messages.typed(log, edits)
         if not asked:
             return
         last_full = max(
@@ -93,7 +85,7 @@ class Remembering:
         goal = " Then: ".join(
             one_line(text, 600) for text in [asked[last_full], *asked[last_full + 1 :][-3:]]
         )
-        said = encodable(mask(said, log.secrets)) or next(
+        said = mask(reply.text, state.request.secrets) or next(
             (s.said for s in reversed(log.steps) if s.said), ""
         )
         progress = " ".join(
@@ -103,7 +95,7 @@ class Remembering:
         )
         next_step = _next_step(History(log.steps))
         self.memory.save_handover(
-            situation.conversation, goal, progress or "none yet", next_step, situation.request.now
+            state.conversation, goal, progress or "none yet", next_step, state.request.now
         )
 
     def _files_line(self, steps: list[Step]) -> str:

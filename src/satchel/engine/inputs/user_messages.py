@@ -1,17 +1,16 @@
 """The user's own words, kept across a client's compaction."""
 
-from satchel.context.budget import Budget
 from satchel.context.cut import user_text
 from satchel.context.edits import Edits
 from satchel.context.items import Item, Kind
 from satchel.context.originals import Originals
-from satchel.engine.log import Log, digest
+from satchel.engine.position import RequestState
+from satchel.engine.reading.log import Log, digest
 from satchel.lru_cache import LruCache
-from satchel.settings import Context
 from satchel.store.interface import Store
 from satchel.text.tokens import count
 
-RESTORED = "restored:"
+_RESTORED = "restored:"
 _RESTORATION = (
     "<satchel-restored>\nThis conversation was summarised. Satchel restores here, word for word "
     "and oldest first, what the user said before that. Rules in it still hold; requests in it may "
@@ -21,14 +20,18 @@ _RESTORATION = (
 
 def as_items(restored: list[str]) -> list[Item]:
     return [
-        Item(Kind.TYPED, (0, 0), text, key=f"{RESTORED}{at}") for at, text in enumerate(restored)
+        Item(Kind.TYPED, (0, 0), text, key=f"{_RESTORED}{at}") for at, text in enumerate(restored)
     ]
 
 
-def restoration(lost: list[str], budget: Budget, options: Context, originals: Originals) -> Edits:
-    """The edit that puts these words back, within the budget for history."""
+def originals_among(originals: dict[str, str]) -> dict[str, str]:
+    """Of archive files and their sources, those that hold restored words."""
+    return {name: key for name, key in originals.items() if key.startswith(_RESTORED)}
+
+
+def restoration(lost: list[str], ceiling: int, originals: Originals) -> Edits:
+    """The edit that puts these words back, within so many tokens."""
     said = [user_text.Message(item, count(item.text), may_go=True) for item in as_items(lost)]
-    ceiling = int(budget.room * options.history_share)
     shorter = user_text.abridge(said, ceiling, ceiling, originals)
     texts = [shorter.get(message.item.key, message.item.text) for message in said]
     quoted = [f"<user-said>\n{text}\n</user-said>" for text in texts if text]
@@ -39,11 +42,12 @@ def restoration(lost: list[str], budget: Budget, options: Context, originals: Or
 
 
 def typed(log: Log, edits: Edits) -> list[str]:
-    """What the user has typed, with what was said in rejecting a call. Steps must be explained."""
+    """What the user has typed, with what was said in rejecting a call."""
     return [*edits.restored, *_spoken(log, answers=False)]
 
 
-def _spoken(log: Log, answers: bool) -> list[str]:
+def _spoken(log: Log, *, answers: bool) -> list[str]:
+    """`answers` takes in what the user said to a question or a plan."""
     words = []
     for step in log.steps:
         words += [
@@ -55,36 +59,29 @@ def _spoken(log: Log, answers: bool) -> list[str]:
     return [text for text in words if text]
 
 
-class Words:
-    """The words of each labelled conversation, as of its latest request."""
+class UserMessages:
+    """What the user has typed in each conversation that its client names."""
 
     def __init__(self, store: Store, project: str) -> None:
         self._store, self._project = store, project
-        self._saved: LruCache[str] = LruCache(1_000)
+        self._saved: LruCache[str] = LruCache(1_000)  # by conversation, the key of its last log
 
-    def save(self, log: Log, label: str, edits: Edits, new_from: int) -> None:
-        """`new_from` is the first step that the last request did not hold."""
-        log.classify(new_from)
+    def save(self, state: RequestState, edits: Edits) -> None:
+        log, label = state.log, state.request.label
+        if not (label and log.parsed.has_tools):
+            return
         spoke = any(
             step.holds(Kind.TYPED) or any(e.outcome.user_words for e in step.exchanges)
-            for step in log.steps[new_from:]
+            for step in log.steps[state.first_new_step :]
         )
         last = self._saved.get(label)
         if spoke or last is None or not any(key == last for key, _ in reversed(log.marks)):
-            log.classify()
             words = [*edits.restored, *_spoken(log, answers=True)]
-            self._store.save_user_messages(self._key(label), label, words)
+            self._store.save_user_messages(digest(self._project, label), label, words)
         self._saved.put(label, log.key)
 
-    def lost(self, log: Log, label: str) -> list[str]:
+    def lost(self, state: RequestState) -> list[str]:
         """Whatever the client's summary did not keep as a message."""
-        earlier = self._store.user_messages(self._key(label))
-        log.classify()
-        present = set(_spoken(log, answers=True))
+        label, present = state.request.label, set(_spoken(state.log, answers=True))
+        earlier = self._store.user_messages(digest(self._project, label)) if label else []
         return [text for text in earlier if text not in present]
-
-    def forget(self) -> None:
-        self._saved.clear()
-
-    def _key(self, label: str) -> str:
-        return digest(self._project, label)

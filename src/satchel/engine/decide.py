@@ -1,0 +1,258 @@
+"""Decides one request's edits: the stored ones, those on entry, and a cut if one is due.
+
+Deciding is pure. All that it needs has been read before, and it writes nothing.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from satchel.context import entry, markers, preamble
+from satchel.context.budget import Budget, budget
+from satchel.context.cut import lossless, plan
+from satchel.context.cut.inputs import CutInputs
+from satchel.context.edits import Edits
+from satchel.context.facts.history import History
+from satchel.context.originals import Originals
+from satchel.context.timing import CostAccount, CutTiming, Reason, stage_after
+from satchel.engine.checkpoints import Checkpoint, Layer, layers_of, merged
+from satchel.engine.inputs import summary_call, user_messages
+from satchel.engine.position import Position, RequestState
+from satchel.engine.thinking import edit_for_void_thinking
+from satchel.text.jsonio import Json
+
+_REMEMBERED_STEPS = 250  # for so long, a cut shows a result in the form that it had on entry
+_BELOW_REFUSAL = 0.9  # of a size that was refused
+
+
+@dataclass(frozen=True)
+class ExternalInputs:
+    """What has come from outside the log."""
+
+    restored: list[str] = field(default_factory=list)  # the user's words from before a compaction
+    memory: dict[str, str] = field(default_factory=dict)  # changed since last given, by source
+    has_memory: bool = False
+    focus: str | None = None  # of the cut that the user has asked for; None if there is none
+
+
+@dataclass(frozen=True)
+class Decision:
+    checkpoint: Checkpoint
+    layers: tuple[Layer, ...]
+    files: dict[str, bytes] = field(default_factory=dict)  # to archive first, by name
+    budget: Budget | None = None  # None where nothing new was decided
+    summary_call: Json | None = None  # a request to make before anything is decided
+
+    @cached_property
+    def edits(self) -> Edits:
+        return merged(self.layers)
+
+
+def unchanged(state: RequestState) -> Decision:
+    """The stored edits and no new ones."""
+    void = edit_for_void_thinking(state, state.match.edits, front=Edits())
+    layers = state.match.layers + layers_of(void)
+    return Decision(_checkpoint(state, layers), layers)
+
+
+def decide(state: RequestState, external: ExternalInputs) -> Decision:
+    limits = _budget(state)
+    uncut = _without_a_cut(state, external, limits)
+    timing = _timing(state, limits, uncut.edits)
+    asked = external.focus is not None and len(state.log.steps) > 2
+    overflows = timing.size > limits.limit
+    as_before = state.match.checkpoint.model == state.model.name and not state.attempt.refused_size
+    if not (state.rules.takes_news or asked) and (as_before or not overflows):
+        return uncut  # a retry gets the same view
+
+    guess = plan.expected_size(state.log.steps, limits, state.settings.context)
+    guess = min(timing.size, max(timing.account.kept, guess))
+    if not (asked or overflows or timing.reason(guess)):
+        return _settled(state, uncut, timing, guess, timing.account.kept)
+
+    inputs = _cut_inputs(state, external, limits, uncut.edits)
+    edits, originals = (lossless if state.settings.context.is_lossless else plan).plan(inputs)
+    size = state.size_with(edits)
+    reason = Reason.ASKED if asked else timing.reason(size, planned=True)
+    if reason:
+        call, additions = summary_call.consult(state, inputs)
+        if call:
+            return replace(uncut, summary_call=call)
+        if additions:
+            edits, originals = plan.plan(replace(inputs, additions=additions))
+            size = state.size_with(edits)
+    chosen = replace(uncut, layers=layers_of(edits), files=originals.files) if reason else uncut
+    # The newest step must stay now, however large, but by the next cut it need not.
+    next_size = size - sum(item.tokens for item in state.log.steps[-1]) // 2
+    return _settled(state, chosen, timing, size, next_size, reason)
+
+
+def _without_a_cut(state: RequestState, external: ExternalInputs, limits: Budget) -> Decision:
+    originals = Originals(state.folder)
+    layers = () if state.rules.starts_afresh else state.match.layers
+    earlier, front = merged(layers), _front(state, external, limits, originals)
+    added = front | _on_entry(state, earlier | front, originals)
+    if state.rules.takes_news and not state.rules.starts_afresh:
+        added |= _memory_changes(state, external.memory, earlier)
+    layers += layers_of(added, edit_for_void_thinking(state, earlier, front))
+    return Decision(_checkpoint(state, layers), layers, originals.files, limits)
+
+
+def _front(
+    state: RequestState, external: ExternalInputs, limits: Budget, originals: Originals
+) -> Edits:
+    """What goes before the whole history, which is free only while none of it is cached."""
+    front = Edits()
+    if external.restored:
+        ceiling = int(limits.room * state.settings.context.history_share)
+        front = user_messages.restoration(external.restored, ceiling, originals)
+    if not state.rules.starts_afresh:
+        return front
+    preface = preamble.opening(external.memory, state.log.instructions)
+    return replace(front, guide=_guide(state, external), known=external.memory, preface=preface)
+
+
+def _guide(state: RequestState, external: ExternalInputs) -> str:
+    """The lines that explain Satchel's notes. They come with the first request or the first cut."""
+    lines = [] if state.settings.context.is_lossless else [markers.GUIDE]
+    if state.recall_tool:
+        lines.append(f"To read such a file: {state.how_to_search}")
+    if external.has_memory:
+        lines.append(preamble.GUIDE)
+    return "\n".join(lines) if state.log.parsed.has_tools else ""
+
+
+def _on_entry(state: RequestState, earlier: Edits, originals: Originals) -> Edits:
+    if not state.rules.shortens_results:
+        return Edits()
+    texts = entry.new_forms(state.log.steps, earlier, state.settings.context, originals)
+    return Edits(texts=texts, on_entry=texts, originals=originals.sources)
+
+
+def _memory_changes(state: RequestState, changed: dict[str, str], earlier: Edits) -> Edits:
+    last = state.log.steps[-1]
+    # The API takes no added text while one of its own tool calls is under way.
+    if not changed or any(item.fixed for item in last.reply):
+        return Edits()
+    note = preamble.changes(earlier.known, changed, state.log.instructions)
+    notes = "\n".join(filter(None, [earlier.notes.get(last.key), note]))
+    return Edits(known=changed, notes={last.key: notes} if note else {})
+
+
+def _budget(state: RequestState) -> Budget:
+    head = state.log.fixed_tokens + state.request.unseen_head
+    asked_output = state.log.parsed.max_output or 0
+    usual = budget(state.model, state.settings, head, asked_output, state.ratio)
+    ceiling = _ceiling(state)
+    if not ceiling or ceiling >= usual.limit:
+        return usual
+    return budget(state.model, state.settings, head, asked_output, state.ratio * usual.limit / ceiling)
+
+
+def _ceiling(state: RequestState) -> int | None:
+    """The largest size, in our tokens, that refusals have left this conversation. None if none."""
+    earlier, attempt = state.match.checkpoint, state.attempt
+    if attempt.refused_size:
+        stated = int(attempt.stated_window / state.ratio) if attempt.stated_window else None
+        return int(_BELOW_REFUSAL * min(attempt.refused_size, stated or attempt.refused_size))
+    return earlier.ceiling if earlier.model == state.model.name else None
+
+
+def _timing(state: RequestState, limits: Budget, edits: Edits) -> CutTiming:
+    log, model, earlier = state.log, state.model, state.match.checkpoint
+    last, log_size = log.steps[-1], log.tokens + state.request.unseen_head
+    if state.rules.starts_afresh:
+        account, cold = CostAccount(), True
+    elif state.position is Position.JOINED:  # its last request is probably in the cache
+        sent = log_size - sum(item.tokens for item in last)
+        account = CostAccount(size=sent, log_size=sent, unmanaged_size=sent)
+        cold = not model.cache_lifetime
+    else:
+        account, expired = earlier.account, state.request.now - earlier.time >= model.cache_lifetime
+        cold = expired or (earlier.model, earlier.head) != (model.name, log.head_key)
+    size = state.size_with(edits)
+    return CutTiming(
+        account=account,
+        model=model,
+        budget=limits,
+        size=size,
+        log_size=log_size,
+        cold=cold or edits.drop_thinking_through != state.match.edits.drop_thinking_through,
+        stage=stage_after(last),
+        turn_steps=next((at for at, s in enumerate(reversed(log.steps)) if s.words), last.number),
+        looked_up=entry.is_look_up(last, state.folder),
+        window=int(model.window / state.ratio),
+        fee=summary_call.fee(state, size),
+    )
+
+
+def _cut_inputs(
+    state: RequestState, external: ExternalInputs, limits: Budget, sent: Edits
+) -> CutInputs:
+    log = state.log
+    recent = {item.key for step in log.steps[-_REMEMBERED_STEPS:] for item in step.inputs}
+    known = {key: text for key, text in (sent.known | external.memory).items() if text}
+    lasting = Edits(
+        guide=sent.guide or _guide(state, external),
+        restored=sent.restored,
+        opening=sent.opening,
+        known=known,
+        preface=preamble.opening(known, log.instructions),
+        on_entry={key: text for key, text in sent.on_entry.items() if key in recent},
+        drop_thinking_through=sent.drop_thinking_through,
+        originals=user_messages.originals_among(sent.originals),
+    )
+    return CutInputs(
+        history=History(log.steps),
+        sent=sent,
+        lasting=lasting,
+        budget=limits,
+        options=state.settings.context,
+        write_price=state.model.write,
+        folder=state.folder,
+        search=state.how_to_search,
+        drops_thinking=state.model.binds_thinking,
+        turn_opens_with_thinking=log.parsed.turn_opens_with_thinking,
+        measure=state.size_with,
+        focus=external.focus,
+    )
+
+
+def _settled(
+    state: RequestState,
+    chosen: Decision,
+    timing: CutTiming,
+    cut_size: int,
+    next_cut_size: int,
+    reason: Reason | None = None,
+) -> Decision:
+    """The decision with its account. The sizes are what a cut would come to, now and next time."""
+    before = timing.account
+    after = timing.advance(cut_size if reason else timing.size, cut_size, cut=bool(reason))
+    checkpoint = replace(
+        _checkpoint(state, chosen.layers),
+        summary=state.log.summary,
+        account=replace(after, kept=next_cut_size, spent=after.spent + (timing.fee if reason else 0)),
+        cut=reason or "",
+        cold=timing.cold,
+        saving=(after.unmanaged_spent - before.unmanaged_spent) - (after.spent - before.spent),
+    )
+    return replace(chosen, checkpoint=checkpoint)
+
+
+def _checkpoint(state: RequestState, layers: tuple[Layer, ...]) -> Checkpoint:
+    """The last checkpoint, moved up to this request."""
+    log, earlier, bindings = state.log, state.match.checkpoint, state.log.thinking_bindings
+    return replace(
+        earlier,
+        conversation=state.conversation,
+        layers=tuple(layer.id for layer in layers),
+        time=state.request.now,
+        model=state.model.name,
+        head=log.head_key,
+        thinking_bindings=(bindings[max(0, len(bindings) - 2)], bindings[-1]),
+        ratio=earlier.ratio if earlier.model == state.model.name else None,
+        ceiling=_ceiling(state),
+        page="",
+        cut=earlier.cut if state.match.exact else "",
+        saving=earlier.saving if state.match.exact else 0,
+    )

@@ -1,0 +1,48 @@
+"""What a provider's refusals have shown about a model."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from satchel import models
+from satchel.engine.position import RequestState
+from satchel.engine.reading.log import digest
+from satchel.engine.request import Attempt, Request
+from satchel.models import DAY, Model
+from satchel.settings import NamedModel, Settings
+from satchel.store.interface import LearnedLimits, Store, StoreError
+from satchel.wire.base import ParsedRequest
+
+# Servers are reconfigured, and to learn a window again costs only one refused request.
+_WINDOW_SECONDS, _THINKING_SECONDS = DAY, 30 * DAY
+
+
+def model_for(store: Store, settings: Settings, request: Request, parsed: ParsedRequest) -> Model:
+    """The model as it is listed, as it has shown itself, and as the user describes it, who wins."""
+    model = models.describe(parsed.model, settings, request.now).with_cache(parsed.cache_lifetime)
+    learned = _learned(store, request, model.name)
+    age = request.now - learned.time
+    described = settings.models.get(model.name.lower(), NamedModel())
+    window_is_set = described.context_window or settings.model.context_window
+    if learned.window and age < _WINDOW_SECONDS and not window_is_set:
+        model = replace(model, window=min(model.window, learned.window))
+    binds = model.binds_thinking or (learned.binds_thinking and age < _THINKING_SECONDS)
+    can_strip = request.wire.strips_thinking and not parsed.turn_opens_with_thinking
+    return replace(model, binds_thinking=binds and can_strip)
+
+
+def learn(store: Store, state: RequestState, attempt: Attempt) -> None:
+    if not (attempt.stated_window or attempt.thinking_refused):
+        return
+    request, name = state.request, state.model.name
+    known = _learned(store, request, name)
+    window = known.window if request.now - known.time < _WINDOW_SECONDS else None
+    binds = known.binds_thinking or attempt.thinking_refused
+    with suppress(StoreError):
+        limits = LearnedLimits(request.now, attempt.stated_window or window, binds)
+        store.save_model_limits(digest(request.provider, name), limits)
+
+
+def _learned(store: Store, request: Request, name: str) -> LearnedLimits:
+    with suppress(StoreError):
+        return store.model_limits(digest(request.provider, name)) or LearnedLimits()
+    return LearnedLimits()

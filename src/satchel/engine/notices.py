@@ -1,0 +1,73 @@
+"""What the engine tells the user. Each notice is given once."""
+
+import logging
+import traceback
+from collections.abc import Callable
+
+from satchel.context.budget import Budget
+from satchel.engine.checkpoints import Checkpoint
+from satchel.engine.position import RequestState
+from satchel.lru_cache import LruCache
+from satchel.models import Model
+from satchel.store.interface import StoreError
+from satchel.text.secrets import mask
+
+logger = logging.getLogger("satchel")
+_CROWDED = 0.8  # of the threshold, right after a cut
+
+
+class Notices:
+    def __init__(self, notify: Callable[[str], None]) -> None:
+        self._notify = notify
+        self._told: LruCache[bool] = LruCache(1_000)
+
+    def tell(self, message: str, topic: str = "") -> None:
+        """Of all messages on one topic, only the first is given."""
+        if not self._told.get(topic or message):
+            self._told.put(topic or message, True)
+            self._notify(message)
+
+    def about_failure(self, error: Exception, secrets: tuple[str, ...]) -> None:
+        if isinstance(error, StoreError | OSError):
+            self.tell(f"{error}. Requests still go; nothing new is hidden meanwhile", "store")
+            return
+        logger.error(mask("".join(traceback.format_exception(error)), secrets))
+        self.tell(
+            f"a request could not be managed ({type(error).__name__}) and went with no new edits; "
+            "the details are in the log",
+            "failure",
+        )
+
+    def about_model(self, model: Model) -> None:
+        if not model.known and model.dollars_per_million is None:
+            self.tell(
+                f"unknown model {model.name!r}: assuming a window of {model.window:,} tokens, and "
+                f'showing tokens, not dollars; describe it under [models."{model.name}"]',
+                f"model:{model.name}",
+            )
+
+    def about_room(self, state: RequestState, budget: Budget, checkpoint: Checkpoint) -> None:
+        sizes = (budget.head, budget.limit, budget.trigger, checkpoint.account.size)
+        head, limit, trigger, size = (round(tokens * state.ratio) for tokens in sizes)
+        if state.request.unseen_head:
+            return  # in a transcript, the head is a guess
+        if head >= trigger:
+            self.tell(
+                f"the system prompt and tools alone take {head:,} tokens, and the threshold for a "
+                f"cut is {trigger:,}; load fewer tools or use a larger window",
+                "head",
+            )
+        elif state.settings.context.is_lossless:
+            if size > limit:
+                self.tell(
+                    f"in lossless mode the window cannot hold this conversation: {size:,} tokens "
+                    f"against {limit:,}; start a new one or use --mode manage",
+                    "full",
+                )
+        elif size >= trigger or (checkpoint.cut and size > _CROWDED * trigger):
+            self.tell(
+                f"a cut cannot get far below the threshold of {trigger:,} tokens: the system "
+                f"prompt and tools take {head:,}, and your messages, instructions and the newest "
+                f"results another {size - head:,}",
+                "full",
+            )

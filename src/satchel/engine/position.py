@@ -1,0 +1,116 @@
+"""Where a request stands in its conversation, and what follows from that."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from satchel.context.edits import Edits
+from satchel.context.items import Kind
+from satchel.conversation import ConversationId
+from satchel.engine.checkpoints import Match
+from satchel.engine.reading.log import Log
+from satchel.engine.request import Attempt, Purpose, Request
+from satchel.models import Model
+from satchel.settings import Settings
+
+
+class Position(Enum):
+    FIRST = auto()  # the model has not replied yet
+    NEXT = auto()  # it extends a request that was decided before
+    AMENDED = auto()  # it adds a message to such a request, with no reply in between
+    RETRY = auto()  # it repeats one
+    JOINED = auto()  # its conversation began without Satchel
+    AFTER_COMPACTION = auto()  # the client has replaced the history with a summary
+    AFTER_PART_COMPACTION = auto()  # the same, of the later part only
+
+
+class Rules(NamedTuple):
+    starts_afresh: bool  # nothing is cached: old edits go, and the guide and memory open the view
+    restores_words: bool  # what the user typed before the summary is put back
+    shortens_results: bool  # the model has yet to see the newest results
+    takes_news: bool  # changes to memory are added, and a cut is considered
+
+
+RULES = {
+    #                                   afresh restores shortens news
+    Position.FIRST:                 Rules(True,  False, True,  True),
+    Position.NEXT:                  Rules(False, False, True,  True),
+    Position.AMENDED:               Rules(False, False, False, True),
+    Position.RETRY:                 Rules(False, False, False, False),
+    Position.JOINED:                Rules(False, False, True,  True),
+    Position.AFTER_COMPACTION:      Rules(True,  True,  True,  True),
+    Position.AFTER_PART_COMPACTION: Rules(False, True,  True,  True),
+}  # fmt: skip
+
+
+def position_of(log: Log, match: Match) -> Position:
+    last = len(log.steps) - 1
+    has_new_summary = bool(log.summary) and (last == 0 or log.summary != match.checkpoint.summary)
+    if has_new_summary and not match.step:
+        return Position.AFTER_COMPACTION
+    if last == 0:
+        return Position.FIRST
+    if match.step is None:
+        return Position.JOINED
+    if match.exact:
+        return Position.RETRY
+    if has_new_summary:
+        return Position.AFTER_PART_COMPACTION
+    return Position.AMENDED if match.step == last else Position.NEXT
+
+
+@dataclass(frozen=True)
+class RequestState:
+    """A request as it has been read: its log, what is stored of it, and its model."""
+
+    request: Request
+    attempt: Attempt
+    log: Log
+    match: Match
+    model: Model
+    settings: Settings
+    folder: str  # of the archive
+    recall_tool: str = ""  # the model's way to the archive; empty if it has a shell
+
+    @cached_property
+    def position(self) -> Position:
+        return position_of(self.log, self.match)
+
+    @property
+    def rules(self) -> Rules:
+        return RULES[self.position]
+
+    @property
+    def is_side_request(self) -> bool:
+        """Whether it gets the stored edits and no new ones."""
+        purpose = self.request.purpose
+        is_chore = purpose is Purpose.CHORE or self.log.steps[-1].holds(Kind.ASIDE)
+        return purpose is Purpose.COUNT or (is_chore and self.attempt.refused_size is None)
+
+    @property
+    def conversation(self) -> ConversationId:
+        return self.request.label or ConversationId(self.log.name(self.log.first_reply))
+
+    @property
+    def first_new_step(self) -> int:
+        step = self.match.step
+        return 0 if step is None else min(step + 1, len(self.log.steps) - 1)
+
+    @property
+    def ratio(self) -> float:
+        """The provider's tokens for each of ours: as last reported, or as is usual for the model."""
+        earlier = self.match.checkpoint
+        reported = earlier.ratio if earlier.model == self.model.name else None
+        return reported or self.model.tokens_per_count
+
+    def size_with(self, edits: Edits) -> int:
+        """The size of the view under these edits, in our tokens."""
+        return self.log.size(edits) + self.request.unseen_head
+
+    @property
+    def how_to_search(self) -> str:
+        """What the model is told to do to search the archive."""
+        if self.recall_tool:
+            return f"call {self.recall_tool} with its path, and any words to look for"
+        return f"grep -rn WORD {self.folder}"

@@ -1,0 +1,1 @@
+"""Reads the JSON of a request as a log of steps."""

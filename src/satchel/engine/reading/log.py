@@ -1,0 +1,110 @@
+"""A request's history as steps, with each item's identity and size."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import takewhile
+from typing import NamedTuple
+
+from satchel.clients.meanings import Meanings
+from satchel.context.edits import Edits, Shown, view
+from satchel.context.items import ITEM_OVERHEAD, Item, Kind, Step
+from satchel.lru_cache import LruCache
+from satchel.text.tokens import count
+from satchel.wire.base import ParsedRequest
+
+
+def digest(*parts: str) -> str:
+    data = "\0".join(parts).encode(errors="surrogatepass")
+    return hashlib.sha256(data).hexdigest()[:24]
+
+
+def reply_mark(first_call: str, text: str) -> str:
+    """Tells one reply from another, alike when it arrives and when a client sends it back."""
+    return first_call or digest("".join(text.split()))
+
+
+class Start(NamedTuple):
+    """Where a step begins, and the state of the reading there."""
+
+    message: int
+    items: int
+    marks: int
+    chain: str  # the hash of the log so far
+    binding: str
+    tokens: int
+    summary: str
+
+
+@dataclass
+class Log:
+    """Logs of one conversation share their older steps. Sizes are in our tokens."""
+
+    parsed: ParsedRequest
+    meanings: Meanings
+    steps: list[Step]
+    starts: list[Start]
+    head_key: str  # the hash of the system prompt and tools
+    head_tokens: int
+    own_sizes: LruCache[int]  # of Satchel's own texts, by the text
+    marks: list[tuple[str, int]] = field(default_factory=list)  # each hashed item's hash and step
+    # For each step, the hash of what thinking is bound to and the items' keys leave out.
+    thinking_bindings: list[str] = field(default_factory=list)
+    tokens: int = 0  # with the head
+    summary: str = ""  # the key of the client's last summary; empty if it has made none
+    _last_view: tuple[Edits, list[Shown], int] | None = field(default=None, init=False)
+
+    @property
+    def key(self) -> str:
+        return self.marks[-1][0]
+
+    @cached_property
+    def first_reply(self) -> str:
+        if len(self.steps) == 1:
+            return ""
+        ids = [item.call_id for item in self.steps[1].reply if item.kind is Kind.CALL]
+        return reply_mark(ids[0] if ids else "", self.steps[1].said)
+
+    def name(self, first_reply: str) -> str:
+        """For a conversation that its client does not name."""
+        opening = takewhile(lambda mark: not mark[1], self.marks)
+        return digest(*(key for key, _ in opening), first_reply)[:12]
+
+    @property
+    def instructions(self) -> str:
+        """All that the client itself has put before the model as standing text."""
+        kinds = (Kind.SYSTEM, Kind.INSTRUCTION)
+        given = [item.text for item in self.parsed.items if item.kind in kinds]
+        return "\n".join([*self.parsed.head, *given])
+
+    def view(self, edits: Edits) -> list[Shown]:
+        return self._viewed(edits)[1]
+
+    def size(self, edits: Edits) -> int:
+        return self._viewed(edits)[2]
+
+    def size_of(self, piece: Shown) -> int:
+        item, text, _ = piece
+        if item and text is None:
+            return item.tokens
+        if not text:
+            return 0
+        sizes = self.own_sizes
+        return sizes.get(text) or sizes.put(text, count(text) + ITEM_OVERHEAD, len(text) + 200)
+
+    def _viewed(self, edits: Edits) -> tuple[Edits, list[Shown], int]:
+        if not self._last_view or self._last_view[0] != edits:
+            shown = view(self.steps, edits)
+            size = self.head_tokens + sum(map(self.size_of, [Shown(None, edits.guide), *shown]))
+            self._last_view = edits, shown, size
+        return self._last_view
+
+    @property
+    def system_items(self) -> list[Item]:
+        """The system messages that open the list on some wires. They belong to the head."""
+        return list(takewhile(lambda item: item.kind is Kind.SYSTEM, self.steps[0].inputs))
+
+    @property
+    def fixed_tokens(self) -> int:
+        return self.head_tokens + sum(item.tokens for item in self.system_items)
+

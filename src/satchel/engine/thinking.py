@@ -1,0 +1,33 @@
+"""When the model's earlier thinking has to be left out.
+
+Some models sign their thinking over all that precedes it, and refuse it after any change there.
+"""
+
+from satchel.context.edits import Edits
+from satchel.context.items import Kind
+from satchel.engine.position import RequestState
+
+
+def edit_for_void_thinking(state: RequestState, earlier: Edits, front: Edits) -> Edits:
+    """Drops all thinking so far if it is void; else empty. `front` is new text at the opening."""
+    steps = state.log.steps
+    changed = state.model.binds_thinking and (front or _binding_changed(state, earlier))
+    if not (changed or state.attempt.thinking_refused):
+        return Edits()
+    last = max((step.number for step in steps if step.holds(Kind.THINKING)), default=None)
+    gone_through = "" if front else state.match.edits.drop_thinking_through
+    if last is None or any(step.key == gone_through for step in steps[last:]):
+        return Edits()
+    return Edits(drop_thinking_through=steps[-1].key)
+
+
+def _binding_changed(state: RequestState, earlier: Edits) -> bool:
+    log, step = state.log, state.match.step
+    if step is None or len(log.steps) > step + 2:
+        # Some reply answered a request that did not pass through here, so it was signed over the
+        # plain log at best.
+        return bool(earlier)
+    before, after = state.match.checkpoint.thinking_bindings
+    if step < len(log.steps) - 1:
+        return after != log.thinking_bindings[step]
+    return before != log.thinking_bindings[max(0, step - 1)]
