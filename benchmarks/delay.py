@@ -180,7 +180,7 @@ def long_histories():
                 begun = time.perf_counter()
                 jsonio.loads(raw)
                 parsed = time.perf_counter()
-                tokens = send(engine, raw).situation.log.tokens
+                tokens = send(engine, raw).state.log.tokens
                 own.append(time.perf_counter() - parsed)
                 parse.append(parsed - begun)
             engine.store.close()

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from recorded import messages_of, run_files
 
+from satchel.clients.meanings import text_of
+from satchel.conversation import ConversationId
 from satchel.engine import Engine, Request
-from satchel.engine.log import call_text
 from satchel.settings import Settings
 from satchel.store.archive import NoArchive
 from satchel.store.sqlite import Database
@@ -104,10 +105,10 @@ def last_view(messages):
         body["cache_control"] = {"type": "ephemeral"}
         if step and (steps - 1 - step) % (steps // CUTS) == 0:
             engine.store.request_cut("planted", "")
-        prepared = engine.prepare(Request(wire, body, 0, "planted"))
-        cuts += bool(prepared.decision.checkpoint.cut)
+        prepared = engine.prepare(Request(wire, body, 0, ConversationId("planted")))
+        cuts += bool(prepared.cut)
     items = wire.read(prepared.body).items
-    return "\n".join(call_text(item) if item.name else item.text for item in items), cuts
+    return "\n".join(text_of(item) for item in items), cuts
 
 
 def main():

@@ -24,9 +24,9 @@ def every_view_keeps_the_rules(monkeypatch):
     """Whichever door a test uses, each view that a cut makes is checked against its log."""
     prepare, broken = Engine.prepare, []
 
-    def checked(engine, asked):
-        prepared = prepare(engine, asked)
-        if prepared.changed and prepared.decision and prepared.decision.checkpoint.cut:
+    def checked(engine, asked, *attempt):
+        prepared = prepare(engine, asked, *attempt)
+        if prepared.changed and prepared.cut:
             broken.extend(view_rules.broken(asked.body, prepared.body))
         return prepared
 

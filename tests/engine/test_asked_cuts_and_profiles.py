@@ -58,8 +58,7 @@ def test_debug_keeps_more_of_what_was_tried_and_auto_picks_it():
 def test_auto_picks_docs_when_prose_is_being_edited():
     chat = Chat().user("Write.")
     chat.step(("Edit", {"file_path": "/GUIDE.MD", "old_string": "a", "new_string": "b"}, "ok"))
-    log = chat.prepare().situation.log
-    log.classify()
+    log = chat.prepare().state.log
     assert profiles.for_cut("auto", log.steps) is profiles.named("docs")
 
 

@@ -12,7 +12,9 @@ from pathlib import Path
 
 import pytest
 from library.errand import INDEX, SMALL, Loop
-from support.chat import WIRE_NAMES
+from support import api_replies
+from support.api_replies import Call, Reply
+from support.chat import WIRE_NAMES, History
 from support.provider import Seen
 
 import satchel as package
@@ -204,3 +206,13 @@ def test_a_slash_in_a_name_makes_no_subagent(home, tmp_path):
     assert list(home.glob("memory/*/tasks/*.handover.json"))
     assert NOTE in satchel.conversation("acme/alice").recall(query="release")
     assert NOTE not in satchel.conversation("acme%2Falice").recall(query="release")
+
+
+def test_a_secret_is_masked_even_if_it_looks_like_a_placeholder(tmp_path):
+    chat = History("chat").user("Install.")
+    call = Call("Bash", {"command": "make"}, "c1")
+    chat.take(api_replies.chat_reply(Reply(calls=[call]), 1, "m", 1, 0, "")[0])
+    chat.results([call], ["password=correcthorse\n" * 900])
+    Satchel(home=tmp_path, secrets=["correcthorse"]).prepare(chat.body(), api="chat")
+    (original,) = tmp_path.glob("archive/*/*.txt")
+    assert original.read_text().startswith("password=[key masked by Satchel]")

@@ -93,7 +93,7 @@ def test_a_recovery_that_could_not_be_stored_still_holds_for_the_retry(
 
 
 def test_a_bug_is_logged_and_counted(proxy, home, monkeypatch, caplog):
-    monkeypatch.setattr("satchel.engine.engine.logger.propagate", True)
+    monkeypatch.setattr("satchel.engine.notices.logger.propagate", True)
     with engine_has_a_bug(proxy, home, monkeypatch):
         Caller(proxy.url).work(3)
     assert (proxy.engine.totals.failures, proxy.engine.store.failures()) == (3, 3)

@@ -8,12 +8,14 @@ from pathlib import Path
 
 from satchel import paths
 from satchel.clients import profile
-from satchel.engine import Engine, Request
-from satchel.engine.remembering import Remembering
+from satchel.conversation import ConversationId
+from satchel.engine import Engine, Purpose, Request
+from satchel.engine.inputs.memory import ProjectMemory
 from satchel.settings import Settings
 from satchel.store import retention
 from satchel.store.archive import FileArchive
 from satchel.store.sqlite import Database
+from satchel.text.secrets import real_keys
 from satchel.wire import WIRES
 from satchel.wire.base import ReplyState
 from support.api_replies import Call, Reply
@@ -56,7 +58,7 @@ def engine_of(settings=None, notices=None, root=None):
         "project",
         notify,
     )
-    return Engine(settings, *parts, Remembering(root, home) if root else None)
+    return Engine(settings, *parts, ProjectMemory(root, home) if root else None)
 
 
 def archived():
@@ -173,9 +175,9 @@ class Chat(History):
             WIRES[self.wire],
             body,
             self.now,
-            self.label,
-            self.secrets,
-            side,
+            ConversationId(self.label),
+            real_keys(self.secrets),
+            Purpose.COUNT if side else Purpose.REPLY,
             frozen=True,
             client=self.client,
         )
@@ -193,7 +195,7 @@ class Chat(History):
         progress = ReplyState()
         WIRES[self.wire].note(progress, answer)
         self.engine.record(prepared, progress)
-        self.cut = prepared.decision.checkpoint.cut if prepared.decision else ""
+        self.cut = prepared.cut
         self.cuts += [self.cut] if self.cut else []
         self.now += 5
         return answer

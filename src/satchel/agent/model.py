@@ -9,14 +9,15 @@ from functools import partial
 from satchel import models
 from satchel.agent.budget import Budget, StoppedError
 from satchel.agent.provider import Provider, ProviderError
-from satchel.engine import Engine, Prepared, Request
-from satchel.engine.log import mask
+from satchel.conversation import ConversationId
+from satchel.engine import Engine, Prepared, Purpose, Request
 from satchel.models import Usage
 from satchel.relay.relay import Door
 from satchel.relay.reply import RelayedReply
 from satchel.settings import Settings
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json, dumps
+from satchel.text.secrets import mask
 from satchel.text.tokens import count
 from satchel.tools.tool import Tool
 from satchel.wire.base import ReplyState

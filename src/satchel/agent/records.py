@@ -17,13 +17,12 @@ from satchel.agent import FOLDER_NAME
 from satchel.context.originals import file_name
 from satchel.conversation import ConversationId, matching
 from satchel.engine import Engine
-from satchel.engine.log import mask
 from satchel.errors import SatchelError
 from satchel.memory.disk import FORMAT, digest, read_state, write_state
 from satchel.store.archive import keep_originals, last_used
 from satchel.store.interface import StoreError
-from satchel.text.clip import encodable
 from satchel.text.jsonio import Json
+from satchel.text.secrets import mask
 from satchel.wire.http import environment_keys
 
 _ABOUT, _AUDIT = "about.json", "audit.jsonl"
@@ -61,7 +60,7 @@ class Records:
         write_state(self.folder / _ABOUT, asdict(about))
 
     def safe(self, text: str) -> str:
-        return encodable(mask(text, environment_keys()))
+        return mask(text, environment_keys())
 
     def load(self, label: str) -> list[Json]:
         history: list[Json] = read_state(self._history(label)).get("history", [])

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from satchel.agent.budget import Budget
 from satchel.agent.loop import Agent
+from satchel.clients.meanings import text_of
 from satchel.context.items import Item, Kind
 from satchel.conversation import ConversationId
-from satchel.engine.log import call_text
 from satchel.errors import SatchelError
 from satchel.settings import AgentLimits
 from satchel.text.clip import clip, line_count, one_line
@@ -110,9 +110,9 @@ def _so_far(items: list[Item]) -> str:
     lines = [f"It last said: {one_line(said[-1], 1_000)}"] if said else []
     for call in [item for item in items if item.kind is Kind.CALL][-_LAST_CALLS:]:
         result = one_line(results.get(call.call_id, ""), 400)
-        lines.append(f"{one_line(call_text(call), 150)}\n  -> {result}")
+        lines.append(f"{one_line(text_of(call), 150)}\n  -> {result}")
     return "\n".join(lines) or "Nothing yet."
 
 
 def _text(item: Item) -> str:
-    return call_text(item) if item.kind is Kind.CALL else item.text
+    return text_of(item) if item.kind is Kind.CALL else item.text

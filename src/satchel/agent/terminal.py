@@ -13,9 +13,9 @@ from satchel.agent import Exit, commands
 from satchel.agent.budget import OverBudgetError, StoppedError
 from satchel.agent.session import Options, Session, open_session
 from satchel.conversation import ConversationId
-from satchel.engine.log import mask
 from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
+from satchel.text.secrets import mask
 from satchel.wire.calls import Call
 from satchel.wire.http import environment_keys
 

@@ -9,6 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from satchel.context.items import Act, Kind
+from satchel.conversation import ConversationId
 
 CLIENTS = ("claude-code", "codex", "opencode")
 GENERIC = "generic"
@@ -69,11 +70,11 @@ class ClientProfile:
     def tag_kinds(self) -> dict[str, Kind]:
         return {tag: Kind[kind.upper()] for kind, tags in self.tags.items() for tag in tags}
 
-    def conversation_label(self, headers: Mapping[str, str]) -> str:
-        """The client's name for a conversation. A subagent's is its parent's, a slash, its own."""
+    def conversation_label(self, headers: Mapping[str, str]) -> ConversationId:
+        """The client's id for the conversation; empty if it gives none."""
         session = self._header("session", headers) or named(GENERIC)._header("session", headers)
         subagent = self._header("subagent", headers)
-        return (f"{session}/{subagent}" if session and subagent else session)[:_LONGEST_LABEL]
+        return ConversationId.named(session[:_LONGEST_LABEL], subagent[:_LONGEST_LABEL])
 
     def asks_aside(self, headers: Mapping[str, str]) -> bool:
         """Whether the client marks the request as a chore of its own, such as a recap."""

@@ -94,7 +94,9 @@ def view(steps: list[Step], edits: Edits) -> list[Shown]:
 
 
 def _reply(step: Step, drops_thinking: bool) -> list[Shown]:
-    reply = [Shown(item) for item in step.reply if not (drops_thinking and item.kind is Kind.THINKING)]
+    reply = [
+        Shown(item) for item in step.reply if not (drops_thinking and item.kind is Kind.THINKING)
+    ]
     return reply if reply or not step.reply else [Shown(None, STAND_IN_THOUGHT, from_model=True)]
 
 

@@ -62,15 +62,15 @@ def stage_after(step: Step) -> Stage:
 
 @dataclass(frozen=True)
 class CostAccount:
-    """A conversation's running account, as of its last request."""
+    """A conversation's account as of its last request. Sizes are in our tokens."""
 
     size: int = 0  # of the view
     log_size: int = 0
     kept: int = 0  # the view that the last plan for a cut came to
-    growth: float = 0
-    rent: float = 0
+    growth: float = 0  # of the view from one request to the next, on average
+    rent: float = 0  # paid since the last cut, to read what a cut would have hidden
     spent: float = 0
-    unmanaged_size: int = 0
+    unmanaged_size: int = 0  # of the request that the client alone would have sent
     unmanaged_spent: float = 0
 
 
@@ -90,8 +90,8 @@ class CutTiming:
     window: int
     fee: float  # what a cut costs beyond the request itself: a summary call
 
-    def reason(self, kept: int, planned: bool = False) -> Reason | None:
-        """Why to cut down to this size now, if at all. Until it is planned, the size is a guess."""
+    def reason(self, kept: int, *, planned: bool = False) -> Reason | None:
+        """Why to cut down to this size now; None is not to. Unless `planned`, it is a guess."""
         gain, budget = self.size - kept, self.budget
         if self.size > budget.limit and gain > 0:
             return Reason.OVERFLOW
@@ -103,7 +103,9 @@ class CutTiming:
         fee = self.fee + _LOST_REQUESTS[self.stage] * lost
         if self.cold and gain * self.model.write > fee:
             return Reason.COLD
-        ahead = min(_REQUESTS_AHEAD * self.account.growth, _EARLIEST * (budget.trigger - budget.head))
+        ahead = min(
+            _REQUESTS_AHEAD * self.account.growth, _EARLIEST * (budget.trigger - budget.head)
+        )
         if self.stage is not Stage.IN_THE_MIDDLE and self.size + ahead >= budget.trigger:
             return Reason.GROWTH
         price = self._cost(kept, cut=True) - self._cost(self.size) + gain * self.model.read + fee
@@ -114,7 +116,7 @@ class CutTiming:
         after = self.advance(kept, kept, cut=True)
         return Reason.PAYS if after.spent + fee <= _BILL_GUARD * after.unmanaged_spent else None
 
-    def advance(self, size: int, kept: int, cut: bool) -> CostAccount:
+    def advance(self, size: int, kept: int, *, cut: bool) -> CostAccount:
         """The account once a view of this size has gone out."""
         account = self.account
         grown = self.log_size - account.log_size
@@ -124,16 +126,19 @@ class CutTiming:
             size=size,
             log_size=self.log_size,
             kept=kept,
-            growth=0.8 * account.growth + 0.2 * max(0, self.size - account.size) if account.size else 0,
+            growth=0.8 * account.growth + 0.2 * max(0, self.size - account.size)
+            if account.size
+            else 0,
             rent=0 if cut else account.rent + max(0, size - kept) * self.model.read,
-            spent=account.spent + self._cost(size, cut),
+            spent=account.spent + self._cost(size, cut=cut),
             unmanaged_size=unmanaged_size,
             unmanaged_spent=account.unmanaged_spent + unmanaged_cost,
         )
 
-    def _cost(self, size: int, cut: bool = False) -> float:
-        cached = 0 if self.cold else self.budget.head if cut else self.account.size
-        return self._price(size, cached)
+    def _cost(self, size: int, *, cut: bool = False) -> float:
+        if self.cold:
+            return self._price(size, cached=0)
+        return self._price(size, cached=self.budget.head if cut else self.account.size)
 
     def _unmanaged(self, grown: int) -> tuple[int, float]:
         before = self.account.unmanaged_size

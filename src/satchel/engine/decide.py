@@ -145,7 +145,9 @@ def _budget(state: RequestState) -> Budget:
     ceiling = _ceiling(state)
     if not ceiling or ceiling >= usual.limit:
         return usual
-    return budget(state.model, state.settings, head, asked_output, state.ratio * usual.limit / ceiling)
+    return budget(
+        state.model, state.settings, head, asked_output, state.ratio * usual.limit / ceiling
+    )
 
 
 def _ceiling(state: RequestState) -> int | None:
@@ -231,7 +233,9 @@ def _settled(
     checkpoint = replace(
         _checkpoint(state, chosen.layers),
         summary=state.log.summary,
-        account=replace(after, kept=next_cut_size, spent=after.spent + (timing.fee if reason else 0)),
+        account=replace(
+            after, kept=next_cut_size, spent=after.spent + (timing.fee if reason else 0)
+        ),
         cut=reason or "",
         cold=timing.cold,
         saving=(after.unmanaged_spent - before.unmanaged_spent) - (after.spent - before.spent),

@@ -24,6 +24,7 @@ from satchel.engine.request import Attempt, Request
 from satchel.lru_cache import LruCache
 from satchel.models import DAY
 from satchel.settings import Settings
+from satchel.store.archive import keep_originals
 from satchel.store.interface import Archive, Deletions, Receipt, Store, StoreError
 from satchel.store.trace import Page
 from satchel.text.jsonio import Json
@@ -110,7 +111,10 @@ class Engine:
                 self._take_receipt(receipt, {})
         if reply.error:
             self._notices.tell("a summary call failed, so the derived state pack was used")
-        answers = (*state.attempt.summaries, None if reply.error else mask(reply.text, request.secrets))
+        answers = (
+            *state.attempt.summaries,
+            None if reply.error else mask(reply.text, request.secrets),
+        )
         return self.prepare(request, replace(state.attempt, summaries=answers))
 
     def record(self, prepared: Prepared, reply: ReplyState) -> None:
@@ -160,7 +164,7 @@ class Engine:
         return _prepared(state, unchanged(state))
 
     def _observe(self, state: RequestState, stored: Decision) -> Prepared:
-        """Sends only the edits of earlier runs, and decides on a chain of checkpoints of its own."""
+        """Sends only the edits of earlier runs, and decides on a chain of its own."""
         log, label = state.log, state.request.label
         self._renew_originals(state, stored)
         if stored.layers:
@@ -174,7 +178,9 @@ class Engine:
 
     def _log_of(self, request: Request) -> Log | None:
         lineage = request.label if request.frozen else None
-        return self._reader.read(request.wire, request.body, request.client, request.secrets, lineage)
+        return self._reader.read(
+            request.wire, request.body, request.client, request.secrets, lineage
+        )
 
     def _read(self, request: Request, attempt: Attempt, log: Log) -> tuple[RequestState, bool]:
         """The state, and whether the store could be asked. If not, it rests on memory alone."""
@@ -191,7 +197,9 @@ class Engine:
         model = model_limits.model_for(self.store, self.settings, request, log.parsed)
         self._notices.about_model(model)
         where = self.archive.folder, self._recall_tool
-        return RequestState(request, attempt, log, match, model, self.settings, *where), store_answered
+        return RequestState(
+            request, attempt, log, match, model, self.settings, *where
+        ), store_answered
 
     def _external_inputs(self, state: RequestState) -> ExternalInputs:
         restored = self._user_messages.lost(state) if state.rules.restores_words else []
@@ -221,8 +229,10 @@ class Engine:
 
     def _keep(self, state: RequestState, files: dict[str, bytes]) -> None:
         if files:
-            self.store.own(state.conversation, self.project, files)
-            self.archive.keep(files)
+            owner = state.conversation
+            keep_originals(
+                self.store, self.archive, files, conversation=owner, project=self.project
+            )
 
     def _renew_originals(self, state: RequestState, stored: Decision) -> None:
         """Once a day, and after `gc`: marks what the edits point to as used, or writes it again."""
@@ -234,7 +244,9 @@ class Engine:
             self._keep(state, originals.files)
             self._renewed.put(state.conversation, stamp)
 
-    def _record(self, state: RequestState, decision: Decision, size: int, reply: ReplyState) -> None:
+    def _record(
+        self, state: RequestState, decision: Decision, size: int, reply: ReplyState
+    ) -> None:
         log, label, checkpoint = state.log, state.request.label, decision.checkpoint
         mark = reply_mark(reply.first_call, reply.text)
         if len(log.steps) == 1 and not label:

@@ -10,8 +10,9 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from satchel import models, paths
-from satchel.engine.engine import Engine, logger
-from satchel.engine.remembering import Remembering
+from satchel.engine.engine import Engine
+from satchel.engine.inputs.memory import ProjectMemory
+from satchel.engine.notices import logger
 from satchel.settings import Settings
 from satchel.store import retention
 from satchel.store.archive import FileArchive
@@ -41,7 +42,7 @@ def open_engine(
         logger.warning(message)
         notify(message)
 
-    remembering = Remembering(root, home, task) if root else None
+    remembering = ProjectMemory(root, home, task) if root else None
     store = Database(home, retention.daily(home, settings.store))
     return Engine(settings, store, FileArchive(home, project), project, tell, remembering)
 

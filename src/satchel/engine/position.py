@@ -99,7 +99,7 @@ class RequestState:
 
     @property
     def ratio(self) -> float:
-        """The provider's tokens for each of ours: as last reported, or as is usual for the model."""
+        """The provider's tokens for each of ours: as last reported, or as usual for the model."""
         earlier = self.match.checkpoint
         reported = earlier.ratio if earlier.model == self.model.name else None
         return reported or self.model.tokens_per_count

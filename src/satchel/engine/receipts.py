@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass, field, replace
 
+from satchel.conversation import ConversationId
 from satchel.engine import tracing
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.decide import Decision
@@ -50,7 +51,7 @@ def _receipt(
     return Receipt(
         time=state.request.now,
         project=project,
-        conversation=checkpoint.conversation,
+        conversation=ConversationId(checkpoint.conversation),
         model=model.name,
         observed=observed,
         cut="" if side else checkpoint.cut,

@@ -1,21 +1,19 @@
 """Describes a request for `stats`, `doctor` and the dashboard."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from satchel.context import entry
 from satchel.context.cut.selection import category
 from satchel.context.edits import SEAM, Edits, Shown, view
 from satchel.context.items import Exchange, Item, Kind, exchanges
+from satchel.context.originals import ARCHIVE_FILE
 from satchel.engine.checkpoints import Checkpoint
-from satchel.engine.reading.log import Log, digest
 from satchel.engine.position import RequestState
+from satchel.engine.reading.log import Log, digest
 from satchel.store.trace import CATEGORIES, Arrival, Entry, Page, Trace
 from satchel.text.tokens import count
-
-_ARCHIVE_FILE = re.compile(r"\b[0-9a-f]{16}\.txt")
-_TOOL_NAME = re.compile(r'^\{.*?"name":"([^"]+)"')
 
 
 def trace(
@@ -46,9 +44,7 @@ def trace(
     pages = {page: Page(before.page if extends else "", tuple(_entries(log, shown, owners, edits)))}
     if not extends or before.head != now.head:
         pages[head] = Page("", tuple(_head(log, edits.guide)))
-    arrivals = [
-        _arrival(log, exchange, edits, state.folder, ratio) for exchange in last.exchanges
-    ]
+    arrivals = [_arrival(log, exchange, edits, state.folder, ratio) for exchange in last.exchanges]
     return Trace(
         step=last.number,
         categories={name: sizes[name] for name in CATEGORIES},
@@ -65,7 +61,7 @@ def _arrival(log: Log, exchange: Exchange, edits: Edits, folder: str, ratio: flo
     result = exchange.result
     sizes = result.tokens, log.size_of(Shown(result, edits.texts.get(result.key)))
     fetched = (
-        _ARCHIVE_FILE.findall(exchange.call.text) if entry.reads_archive(exchange, folder) else []
+        ARCHIVE_FILE.findall(exchange.call.text) if entry.reads_archive(exchange, folder) else []
     )
     return Arrival(
         exchange.call.name, round(sizes[0] * ratio), round(sizes[1] * ratio), tuple(fetched)
@@ -81,7 +77,7 @@ def _entries(
         if piece == SEAM:
             continue
         if item is None:
-            index = _ARCHIVE_FILE.search(text or "")
+            index = ARCHIVE_FILE.search(text or "")
             yield Entry(
                 "satchel", "", text or "", log.size_of(piece), original=index[0] if index else ""
             )
@@ -101,9 +97,9 @@ def _entries(
 
 
 def _head(log: Log, guide: str) -> Iterator[Entry]:
-    for part in filter(None, log.parsed.head):
-        tool, text = _TOOL_NAME.match(part), log.meanings.safe(part)
-        yield Entry("tool" if tool else "system", tool[1] if tool else "", text, count(text))
+    for part, tool in zip_longest(log.parsed.head, log.parsed.tool_names):
+        if text := log.meanings.safe(part):
+            yield Entry("system" if tool is None else "tool", tool or "", text, count(text))
     for item in log.system_items:
         yield Entry("system", "", item.text, item.tokens)
     if guide:

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from satchel import paths
 from satchel.agent import Exit
-from satchel.engine.log import mask
 from satchel.errors import SatchelError
 from satchel.evaluation.task import Task, Workshop
 from satchel.evaluation.worker import Limits, Worker
 from satchel.store.interface import Reports, Selection
 from satchel.store.sqlite import Database
 from satchel.text.clip import one_line
+from satchel.text.secrets import mask
 from satchel.wire.http import environment_keys
 
 _POLL_SECONDS, _GRACE_SECONDS = 0.2, 10

@@ -15,8 +15,8 @@ from pydantic import ValidationError
 from satchel import engine, paths
 from satchel import settings as configuration
 from satchel.conversation import ConversationId
-from satchel.engine.engine import logger
-from satchel.engine.remembering import Remembering
+from satchel.engine.inputs.memory import ProjectMemory
+from satchel.engine.notices import logger
 from satchel.errors import SatchelError
 from satchel.library import apis, recall
 from satchel.library.apis import Api
@@ -92,7 +92,7 @@ class Satchel:
         name, remembering = paths.project_id(root), None
         if home is not None:
             self._storage = on_disk(folder_of(home), name, chosen.store)
-            remembering = Remembering(root, folder_of(home)) if root else None
+            remembering = ProjectMemory(root, folder_of(home)) if root else None
         elif root:
             raise SatchelError("a project's memory keeps its history on disk, so give `home` too")
         elif isinstance(max_megabytes, int | float) and 1 <= max_megabytes < math.inf:
@@ -112,7 +112,8 @@ class Satchel:
             recall.NAME,
             take_receipt=self._storage.take_receipt,
         )
-        self._conversation, self._notify, self._warned = "", notify, threading.Event()
+        self._conversation = ConversationId()
+        self._notify, self._warned = notify, threading.Event()
 
     @classmethod
     def for_project(cls, folder: Folder = os.curdir) -> Self:

@@ -4,8 +4,6 @@ from satchel.clients.calls import arguments
 from satchel.context.edits import view
 from satchel.context.items import Item, Kind
 from satchel.engine import Prepared
-from satchel.engine.checkpoints import merged
-from satchel.engine.reading.log import call_text
 from satchel.text.terms import names_in
 
 _TELLING_LINE = 20
@@ -18,7 +16,6 @@ class LookUps:
     """
 
     def __init__(self) -> None:
-        self._calls: dict[str, str] = {}
         self._fetched: list[Item] = []
 
     @property
@@ -34,31 +31,25 @@ class LookUps:
         if not state or state.match.step != len(state.log.steps) - 2:
             return 0
         *earlier, last = state.log.steps
-        edits = merged(state.match.layers)
+        edits = state.match.edits
         calls = [item for item in last.reply if item.kind is Kind.CALL]
         if not (calls and (edits.texts or edits.left_out)):
             return 0
         shown = [
-            self._text(i) if i and text is None else text or ""
-            for i, text, _ in view(earlier, edits)
+            i.text if i and text is None else text or "" for i, text, _ in view(earlier, edits)
         ]
-        seen = "\n".join([*shown, *map(self._text, self._fetched)])
+        seen = "\n".join([*shown, *(item.text for item in self._fetched)])
         missing, before = {fact for fact in self._facts(calls) if fact not in seen}, self.carried
         for item in (item for step in reversed(earlier) for item in step) if missing else ():
-            if found := {fact for fact in missing if fact in self._text(item)}:
+            if found := {fact for fact in missing if fact in item.text}:
                 self._fetched.append(item)
                 missing -= found
         return self.carried - before
 
     def _facts(self, calls: list[Item]) -> set[str]:
         """Only free text counts: a call's own field names repeat without being needed."""
-        text = "\n".join(map(self._text, calls))
+        text = "\n".join(call.text for call in calls)
         lines = {line.strip().lstrip("+-").strip() for line in text.split("\n")}
         facts = names_in(text) | {line for line in lines if len(line) >= _TELLING_LINE}
         fields = {name for call in calls for name in (call.name, *arguments(call.args))}
         return {fact for fact in facts if fact.partition(":")[0] not in fields}
-
-    def _text(self, item: Item) -> str:
-        if item.kind is not Kind.CALL:
-            return item.text
-        return self._calls.get(item.key) or self._calls.setdefault(item.key, call_text(item))

@@ -14,8 +14,7 @@ from itertools import pairwise
 from satchel import models, paths
 from satchel.clients import profile
 from satchel.conversation import ConversationId
-from satchel.engine import Engine, Prepared, Request
-from satchel.engine.checkpoints import merged
+from satchel.engine import Engine, Prepared, Purpose, Request
 from satchel.models import HOUR, Model, Usage
 from satchel.replay.lookups import LookUps
 from satchel.replay.transcripts import Run, Turn
@@ -140,7 +139,7 @@ class Player:
                 self._engine.record(prepared, ReplyState(managed))
                 carried = round(look_ups.carried * self._ratio)
                 fetched, look_up = round(look_ups.fetch(prepared) * self._ratio), None
-                if prepared.decision and prepared.decision.checkpoint.cut:
+                if prepared.cut:
                     look_ups.after_cut()
                     carried = 0
                 managed = replace(
@@ -206,13 +205,13 @@ class Player:
         body = wire.recorded_request(
             turn.model, turn.system, turn.history, long_cache=self._long_cache
         )
-        label = self.run.session or "replay"
+        label = ConversationId(self.run.session or "replay")
         return Request(
             wire,
             body,
             turn.time,
             label,
-            side=turn.compaction,
+            purpose=Purpose.COUNT if turn.compaction else Purpose.REPLY,
             frozen=True,
             unseen_head=unseen_head,
             client=profile.named(self.run.client),
@@ -247,10 +246,12 @@ class Player:
         prompt = recorded.prompt - round(hidden * scale)
         before = state.match.checkpoint.account
         read = min(recorded.read, self._head)
-        bare_before, bare_now = (merged(d.layers).drop_thinking_through for d in (state.match, decision))
+        same_thinking = (
+            state.match.edits.drop_thinking_through == decision.edits.drop_thinking_through
+        )
         if (
-            not (decision.checkpoint.cut or state.compacted)
-            and bare_before == bare_now
+            same_thinking
+            and not (prepared.cut or state.rules.restores_words)
             and recorded.read > read
         ):
             read = max(read, recorded.read - round((before.log_size - before.size) * scale))

@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from satchel.clients.meanings import text_of
 from satchel.context.items import Kind
 from satchel.engine import Prepared
-from satchel.engine.log import call_text
 from satchel.replay.player import Played, Side
 from satchel.text.clip import printable
 from satchel.text.file_paths import file_name
@@ -141,6 +141,6 @@ def view_text(prepared: Prepared) -> Iterator[str]:
     yield from (f"=== system ===\n{printable(part)}" for part in reading.head[1:] if part)
     names = {Kind.TYPED: "user", Kind.SAID: "assistant"}
     for item in reading.items:
-        text = call_text(item) if item.kind is Kind.CALL else item.text
+        text = text_of(item)
         yield f"=== {names.get(item.kind, item.kind.name.lower())} ==="
         yield from filter(None, [printable(text), *(f"({media.mime})" for media in item.media)])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from satchel.engine.reader import UNCACHED_HEAD
+from satchel.engine.reading.reader import UNCACHED_HEAD
 from satchel.report.finding import Case, Finding, amount
 from satchel.store.interface import Receipt
 from satchel.store.trace import Entry

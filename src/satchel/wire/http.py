@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
+from satchel.text.secrets import real_keys
 from satchel.wire.base import ReplyState, Wire
 from satchel.wire.sse import UNKNOWN_SHAPE
 
@@ -15,13 +16,13 @@ _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY",
 
 def environment_keys() -> tuple[str, ...]:
     """The providers' keys in this process's environment, to be masked."""
-    return tuple(key for name in _KEY_VARIABLES if (key := os.environ.get(name, "").strip()))
+    return real_keys(os.environ.get(name, "").strip() for name in _KEY_VARIABLES)
 
 
 def keys_in(headers: Iterable[tuple[str, str]]) -> tuple[str, ...]:
     """The request's credentials. Header names are in lower case."""
     values = (value.split() for name, value in headers if name in _KEY_HEADERS)
-    return tuple(words[-1] for words in values if words)
+    return real_keys(words[-1] for words in values if words)
 
 
 def is_stream(status: int, content_type: str | None, request: Json) -> bool:

@@ -114,7 +114,9 @@ class Selection:
         return self.best_evidence(work) if work else None
 
     def _own_cost(self, step: Step) -> int:
-        reply = (i for i in step.reply if not (self.inputs.drops_thinking and i.kind is Kind.THINKING))
+        reply = (
+            i for i in step.reply if not (self.inputs.drops_thinking and i.kind is Kind.THINKING)
+        )
         results = (_cleared_size(exchange.result) for exchange in step.exchanges)
         return sum(item.tokens for item in reply) + sum(results)
 

@@ -75,7 +75,7 @@ def _lines(step: Step, chars: int) -> Iterator[str]:
     for exchange in step.exchanges:
         outcome = exchange.outcome
         changes = "".join(f"; wrote {one_line(c.new, 80)}" for c in exchange.action.changes[:3])
-        verdict = f" → {'FAILED: ' * outcome.failed}{outcome.line}" if outcome.line else ""
+        verdict = f" → {'FAILED: ' if outcome.failed else ''}{outcome.line}" if outcome.line else ""
         yield f"call: {clip(exchange.action.label + changes, chars)}{verdict}"
     yield from (f"user: {one_line(i.text, chars)}" for i in step.inputs if i.kind is Kind.TYPED)
 

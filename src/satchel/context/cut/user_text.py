@@ -24,7 +24,12 @@ class Message:
 
 
 def abridge(
-    messages: list[Message], ceiling: int, most: int, originals: Originals, desperate: bool = False
+    messages: list[Message],
+    ceiling: int,
+    most: int,
+    originals: Originals,
+    *,
+    desperate: bool = False,
 ) -> dict[str, str]:
     """New texts by item, an empty one meaning that the message goes. Sizes are in tokens.
 

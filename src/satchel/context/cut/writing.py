@@ -158,7 +158,7 @@ class Writer:
         ]
         ceiling = int(self.inputs.ceiling("history") * self.squeeze)
         most = int(max(ceiling, budget.goal - budget.head) * self.squeeze)
-        texts = user_text.abridge(typed, ceiling, most, self.originals, desperate)
+        texts = user_text.abridge(typed, ceiling, most, self.originals, desperate=desperate)
         for item in () if desperate else self.steps[-1].inputs:
             texts.pop(item.key, None)  # the model has yet to see it
         self.edits.texts |= {key: text for key, text in texts.items() if text}

@@ -47,11 +47,7 @@ class ProjectMemory:
         for pin in self.pins.texts(conversation):
             outdated = preamble.OUTDATED_PIN if self.pins.is_outdated(pin) else ""
             current[preamble.source(preamble.PIN, pin.source, pin.id)] = outdated + pin.text
-        notes = [
-            self.memory.scratch(task)
-            for task in (conversation.root, self.task)
-            if task
-        ]
+        notes = [self.memory.scratch(task) for task in (conversation.root, self.task) if task]
         current[preamble.source(preamble.SCRATCH)] = "\n".join(filter(None, notes))
         if state.position is Position.FIRST and not conversation.agent:
             current |= self._handovers(state)
@@ -73,7 +69,9 @@ class ProjectMemory:
     def hand_over(self, state: RequestState, edits: Edits, reply: ReplyState) -> None:
         """Keeps where the work stands, from the user's and the agent's words and calls alone."""
         log, turn_ended = state.log, not reply.first_call
-        due = turn_ended or len(log.steps) <= _HANDOVER_EVERY or not len(log.steps) % _HANDOVER_EVERY
+        due = (
+            turn_ended or len(log.steps) <= _HANDOVER_EVERY or not len(log.steps) % _HANDOVER_EVERY
+        )
         if not due or state.conversation.agent or not any(step.has_calls for step in log.steps):
             return
         asked = user_messages.typed(log, edits)

@@ -26,11 +26,7 @@ def model_of(state: RequestState) -> Model | None:
     ):
         return None
     same = name.lower() in ("same", state.model.name.lower())
-    return (
-        state.model
-        if same
-        else models.describe(name, state.settings, state.request.now)
-    )
+    return state.model if same else models.describe(name, state.settings, state.request.now)
 
 
 def fee(state: RequestState, size: int) -> float:

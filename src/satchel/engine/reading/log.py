@@ -107,4 +107,3 @@ class Log:
     @property
     def fixed_tokens(self) -> int:
         return self.head_tokens + sum(item.tokens for item in self.system_items)
-

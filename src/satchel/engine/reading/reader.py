@@ -130,9 +130,7 @@ class Reader:
         log.marks, log.tokens, log.summary = log.marks or [(chain, 0)], tokens, summary
         return log
 
-    def _empty(
-        self, parsed: ParsedRequest, client: ClientProfile, secrets: tuple[str, ...]
-    ) -> Log:
+    def _empty(self, parsed: ParsedRequest, client: ClientProfile, secrets: tuple[str, ...]) -> Log:
         binding = digest(*parsed.head)
         tokens = self._tokens.get(binding)
         if tokens is None:

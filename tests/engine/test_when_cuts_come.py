@@ -203,5 +203,15 @@ def test_a_request_is_priced_at_its_own_hour():
     midnight = datetime(2026, 12, 1, tzinfo=UTC).timestamp()
     for hour in (2, 12):
         chat.now = midnight + hour * 3_600
-        prices.append(chat.prepare().situation.model.dollars_per_million)
+        prices.append(chat.prepare().state.model.dollars_per_million)
     assert prices[0] > prices[1]  # DeepSeek charges more at its peak hours
+
+
+def test_the_user_s_window_beats_one_that_a_server_once_named():
+    chat = Chat("chat", "local", window=8_192).user("Work.").work(8)
+    assert chat.prepare().state.model.window == 8_192
+    chat.restart(settings_of(models={"local": {"context_window": 131_072}}))
+    assert chat.work(1, 6).prepare().state.model.window == 131_072
+    chat.restart(settings_of())
+    chat.now += 2 * 86_400
+    assert chat.prepare().state.model.window == 128_000

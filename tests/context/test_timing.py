@@ -1,0 +1,39 @@
+import pytest
+
+from satchel.context.budget import Budget
+from satchel.context.timing import CostAccount, CutTiming, Reason, Stage
+from satchel.models import Model
+
+BUDGET = Budget(190_000, 150_000, head=10_000, room=180_000, shared=0.9, least_gain=10_000)
+
+
+def reason(
+    size=100_000, rent=0, stage=Stage.BETWEEN_TASKS, spent=500_000, turn_steps=10, cold=False
+):
+    account = CostAccount(size, size, 0, 2_000, rent, spent, size, unmanaged_spent=500_000)
+    timing = CutTiming(
+        account, Model("m"), BUDGET, size, size, cold, stage, turn_steps, False, 10**6, 0
+    )
+    return timing.reason(30_000)
+
+
+@pytest.mark.parametrize(
+    ("moment", "expected"),
+    [
+        ({}, None),
+        ({"rent": 30_000}, Reason.PAYS),
+        ({"rent": 30_000, "spent": 540_000}, None),
+        ({"rent": 30_000, "stage": Stage.PIECE_DONE}, None),
+        ({"rent": 150_000, "stage": Stage.PIECE_DONE}, Reason.PAYS),
+        ({"rent": 150_000, "stage": Stage.IN_THE_MIDDLE}, None),
+        ({"rent": 150_000, "stage": Stage.IN_THE_MIDDLE, "turn_steps": 300}, Reason.PAYS),
+        ({"cold": True}, Reason.COLD),
+        ({"cold": True, "size": 35_000}, None),
+        ({"size": 147_000}, Reason.GROWTH),
+        ({"size": 147_000, "stage": Stage.IN_THE_MIDDLE}, None),
+        ({"size": 150_000, "stage": Stage.IN_THE_MIDDLE}, Reason.THRESHOLD),
+        ({"size": 191_000}, Reason.OVERFLOW),
+    ],
+)
+def test_why_a_cut_comes(moment, expected):
+    assert reason(**moment) == expected
