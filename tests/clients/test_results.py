@@ -20,6 +20,7 @@ def outcome(client, name, args, text, failed=False):
         ("make", "<returncode>1</returncode>\n<output>\n</output>", True),
         ("pytest | tail", "1 failed, 3 passed in 0.1s", True),
         ("pytest", "4 passed in 0.1s", False),
+        ("pnpm test", "Exit code: 0\nOutput:\n35 passing\nERROR: Failed parsing extensions", False),
         ("rg nothing", "Process exited with code 1\nOutput:\n", False),
         ("git diff --no-index a b", "Exit code 1\n+new line", False),
         ("git diff --stat && pytest -q", "Exit code 1\n a.py | 2 +-\nF", True),

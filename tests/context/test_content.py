@@ -64,6 +64,14 @@ def test_a_hunk_is_sought_after_its_anchor():
     assert content.blocks[0].texts == ["def f():", "    x", "def g():", "    y"]
 
 
+def test_hunks_of_a_file_that_is_known_in_part_follow_each_other():
+    content = Content()
+    content.read(FilePart("a", 5, ("}", "def g():", "}", "}")), None)
+    hunks = (Hunk(("def g():",), ("def h():",)), Hunk(("}",), ("]",)))
+    assert content.change(Change("a", How.PATCH, hunks=hunks), None)
+    assert content.blocks[0].texts == ["}", "def h():", "]", "}"]
+
+
 def starts(text):
     content = Content()
     content.change(Change("a", How.WRITE, new=text), None)

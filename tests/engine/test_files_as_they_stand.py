@@ -156,7 +156,7 @@ def test_an_edit_that_does_not_apply_is_told_and_the_copy_goes():
     agent.chat.edit("a", "a line that the copy lacks", "another")
     assert agent.copies() == []
     assert agent.disk["a.py"][30] not in agent.chat.seen.text
-    assert "the edit at step 3 did not fit the copy that you had" in agent.chat.pack
+    assert "could not apply the edit at step 3" in agent.chat.pack
 
 
 def test_an_edit_that_failed_changes_nothing():

@@ -60,7 +60,7 @@ def test_an_unchanged_stub_is_left_alone_while_the_read_is_in_view():
 )
 def test_instructions_that_the_client_injects_outlast_cuts(client, rules):
     chat = Chat(settings=SMALL, client=client).user("Work.").work(2).user(rules).work_until_cuts(3)
-    chat.answer().user("commit").send()
+    chat.answer().user("commit").work_until_cuts(1)
     assert rules in chat.seen.text
     assert "No trailers" not in section(chat.pack, "Goal")
 
@@ -84,9 +84,9 @@ def test_what_was_agreed_is_in_view_or_found_by_the_search_that_the_pack_names()
 
 
 def test_the_goal_is_the_latest_request_and_nothing_is_called_done():
-    chat = Chat().user("Task A: rename the cart.").work(30).answer("The cart is renamed.")
+    chat = Chat(label="s").user("Task A: rename the cart.").work(30).answer("The cart is renamed.")
     chat.now += 3_000
-    chat.user("Task B: add 退款 to the ledger.").send()
+    chat.user("Task B: add 退款 to the ledger.").work(2).cut_now()
     goal = section(chat.pack, "Goal")
     assert "Task B: add 退款 to the ledger." in goal
     assert "Task A" not in goal

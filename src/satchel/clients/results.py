@@ -103,7 +103,8 @@ def _from_the_tool(action: Action, result: Item, text: str, client: ClientProfil
     refused = action.changes and not action.program and forms.match("refused_edit", text)
     reported = bool(result.failed or status or refused or (runs and forms.search("failed", ends)))
     # A pipe hides a command's status, and some clients give none, so its output counts too.
-    error = failure_line(body) if reported or (runs and action.act is not Act.READ) else None
+    in_doubt = runs and action.act is not Act.READ and (status is None or action.hides_status)
+    error = failure_line(body) if reported or in_doubt else None
     if reported or error:
         unclear = action.ends_with_search and action.program
         line = one_line(error or ("" if unclear else _likeliest_error(body)), _LINE_CHARS)

@@ -12,6 +12,7 @@ from satchel.text.file_paths import joined
 
 LABEL_CHARS = 200
 _PATH = re.compile(r"(?=.*[A-Za-z])[\w~.@/\\:\[\]()+ -]*[./\\][\w.@/\[\]()+-]+|[A-Z][a-z]+file")
+_ESCAPED_DOT = re.compile(r"^[^:\\]*\w\\\.")  # of a regular expression
 _FILE_NAME = re.compile(r".*[^./\\]\.\w+")
 _SED_RANGE = re.compile(r"(\d{1,9})(?:, ?(\d{1,9}|\$))?p")
 _HEAD_COUNT = re.compile(r"(?:-n ?|-)(\d{1,9})")
@@ -71,6 +72,7 @@ def action_of(commands: list[tuple[str, str]]) -> Action:
         at_risk=tuple(path for files in at_risk for path in files) if all(at_risk) else (),
         commits=found.commits,
         ends_with_search=found.ends_with_search,
+        hides_status=bool(re.search(r"[|;\n]", shown.strip())),
     )
 
 
@@ -202,6 +204,6 @@ def _span(pipeline: Pipeline) -> str:
 
 
 def _is_path(word: str) -> bool:
-    if len(word) >= 300 or word.startswith(("-", "s/")):
+    if len(word) >= 300 or word.startswith(("-", "s/")) or _ESCAPED_DOT.search(word):
         return False
     return bool(_PATH.fullmatch(word))

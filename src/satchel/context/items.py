@@ -160,6 +160,7 @@ class Action:
     risk: Risk = Risk.NONE
     at_risk: tuple[str, ...] = ()  # the only files that the risk concerns; empty if it may be any
     commits: bool = False
+    hides_status: bool = False  # a part of it can fail without its exit code showing that
     ends_with_search: bool = False  # so its exit code may only mean that nothing was found
     job: str = ""  # the job that it polls or stops, or the task that it updates
     to_do: tuple[ToDo, ...] = ()

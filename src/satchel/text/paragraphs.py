@@ -7,6 +7,7 @@ from typing import NamedTuple
 _NOT_PROSE = re.compile(r"[^\w\s.,;:!?'’\"“”()，。；：！？、（）-]|[\d_]")
 _NAMED = re.compile(r"`[^`\n]{1,80}`|^\s*(?:[-*#]+|\d+[.)]) ")
 _HAN = re.compile(r"[\u3400-\u9fff]{2}")
+_LONGEST_PARAGRAPH = 2_000  # characters; longer prose is a list, and each line stands alone
 _MOST_SYMBOLS = 1 / 6  # of a line's characters
 
 
@@ -37,7 +38,9 @@ def paragraphs(text: str) -> list[Paragraph]:
             fenced = fenced != fence
         after_blank = not line.strip()
         marked.append((number, pasted, line))
-    return [
-        Paragraph("".join(line for _, _, line in lines), pasted)
-        for (_, pasted), lines in groupby(marked, lambda entry: entry[:2])
-    ]
+    found = []
+    for (_, pasted), group in groupby(marked, lambda entry: entry[:2]):
+        lines = [line for _, _, line in group]
+        is_list = not pasted and sum(map(len, lines)) > _LONGEST_PARAGRAPH
+        found += [Paragraph(text, pasted) for text in (lines if is_list else ["".join(lines)])]
+    return found

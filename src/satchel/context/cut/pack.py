@@ -57,6 +57,8 @@ def _goal(inputs: CutInputs) -> list[str]:
     history = inputs.history
     turn, restored = history.turns[-1], inputs.lasting.restored
     request = turn.request or (restored[-1] if restored else "")
+    if not turn.steps:
+        request = ""  # the user's message follows this note
     lines = []
     if len(request) > _GOAL_CHARS:
         opening = clip(" ".join(request[:_GOAL_CHARS].split()), _GOAL_OPENING)
@@ -126,7 +128,7 @@ def _remarks(file: File) -> str:
     if edits > 1 or (edits and file.created):
         remarks.append(counted(edits, "edit") + " in all")
     if file.misfit:
-        remarks.append(f"the edit at step {file.misfit.step} did not fit the copy that you had")
+        remarks.append(f"Satchel could not apply the edit at step {file.misfit.step} to your copy")
     return f" ({', '.join(remarks)})" if remarks and not file.deleted else ""
 
 
@@ -160,6 +162,8 @@ def _reported(history: History, in_view: set[Item], originals: Originals) -> lis
     lines, in_view = [], in_view | set(history.steps[-1].inputs)
     for run in (run for run in history.runs if run.reports and run.reports[-1].item not in in_view):
         is_recent = history.turns_since(run.ended) <= _REPORT_TURNS
+        old_failure = run.state is not State.CLEAN and history.turns_since(run.ended)
+        is_recent = is_recent and not old_failure
         if run.state is State.RUNNING or (run.start.action.act is Act.DELEGATE and is_recent):
             failed = ", which failed" if run.state is State.FAILED else ""
             lines.append(f"{_job_name(run)}{failed}: {originals.pointer(run.reports[-1].item)}")

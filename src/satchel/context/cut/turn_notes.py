@@ -4,7 +4,7 @@ from satchel.context.cut import wording
 from satchel.context.facts.history import History
 from satchel.context.facts.runs import Run, State
 from satchel.context.facts.turns import Turn
-from satchel.context.items import How, exchanges
+from satchel.context.items import Act, How, exchanges
 from satchel.text.clip import counted, listed
 
 _MOST_FILES, _MOST_COMMANDS = 8, 3
@@ -35,7 +35,11 @@ def note_for(
     clean = [run for run in runs if run.state is State.CLEAN and run.start.action.program]
     if clean and not under_way:
         names = list(dict.fromkeys(wording.name_of(run, _SHORT_NAME) for run in reversed(clean)))
-        sentences.append(f"Last to run with no error: {', '.join(names[:_MOST_COMMANDS])}.")
+        sentences.append(
+            f"Among the commands that showed no error: {', '.join(names[:_MOST_COMMANDS])}."
+        )
+    if started := [run for run in runs if run.start.action.act is Act.DELEGATE]:
+        sentences.append(f"It started {counted(len(started), 'subagent')} in the background.")
     if turn.closing and not has_closing:
         sentences.append("Your closing reply is left out.")
     most = _FAILURES_UNDER_WAY if under_way else _FAILURES_OF_OLD

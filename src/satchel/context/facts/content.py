@@ -97,19 +97,16 @@ class Content:
         return True
 
     def _patch(self, hunks: tuple[Hunk, ...], source: Exchange) -> bool:
-        row = 0  # hunks come in order, so in a whole file each is sought after the last
+        # Hunks come in order, and each takes the first place that fits after the last.
+        last = next((block for block in self.blocks if block.first == 1), None)
+        row = 0
         for hunk in hunks:
-            if self.whole:
-                texts = self.blocks[0].texts
-                anchors = (at for at in range(row, len(texts)) if texts[at].strip() == hunk.after)
-                row = next(anchors, row - 1) + 1 if hunk.after else row
-                rows = _rows(texts, hunk.old, row)[:1] if hunk.old else [len(texts)]
-                found = [(self.blocks[0], at) for at in rows]
-            else:
+            found = _first_place(last, row, hunk, whole=self.whole) if last else []
+            if not (found or self.whole):
                 found = [(b, at) for b in self.blocks for at in _rows(b.texts, hunk.old, 0)]
             if len(found) == 1:
-                block, at = found[0]
-                self._splice(block, at, len(hunk.old), list(hunk.new), source)
+                last, at = found[0]
+                self._splice(last, at, len(hunk.old), list(hunk.new), source)
                 row = at + len(hunk.new)
             elif found or not self._changed_elsewhere(hunk.old, len(hunk.new) - len(hunk.old)):
                 return False
@@ -172,6 +169,17 @@ def _rows(texts: list[str], wanted: list[str] | tuple[str, ...], start: int) -> 
     lines = list(wanted)
     rows = (at for at in range(start, len(texts)) if lines and texts[at] == lines[0])
     return [at for at in rows if texts[at : at + len(lines)] == lines]
+
+
+def _first_place(block: Block, row: int, hunk: Hunk, *, whole: bool) -> list[tuple[Block, int]]:
+    """Where the hunk goes in the block, from this row on. Empty if it does not go there."""
+    texts = block.texts
+    if not hunk.old:
+        return [(block, len(texts))] if whole else []
+    if hunk.after:
+        anchors = (at for at in range(row, len(texts)) if texts[at].strip() == hunk.after)
+        row = next(anchors, row - 1 if whole else len(texts)) + 1
+    return [(block, at) for at in _rows(texts, hunk.old, row)[:1]]
 
 
 def _trim_overlap(block: Block, old: list[str]) -> None:
