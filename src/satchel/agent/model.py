@@ -10,7 +10,7 @@ from satchel import models
 from satchel.agent.budget import Budget, StoppedError
 from satchel.agent.provider import Provider, ProviderError
 from satchel.conversation import ConversationId
-from satchel.engine import Engine, Prepared, Purpose, Request
+from satchel.engine import Engine, Prepared, Request
 from satchel.models import Usage
 from satchel.relay.relay import Door
 from satchel.relay.reply import RelayedReply
@@ -56,7 +56,8 @@ class Model:
         body = self.api.request(self.name, system, tools, list(history), self.max_output)
 
         def prepare(request: Request) -> Prepared:
-            return self._engine.prepare(replace(request, label=label, secrets=environment_keys()))
+            named = replace(request, label=ConversationId(label), secrets=environment_keys())
+            return self._engine.prepare(named)
 
         provider = self._provider
         door = Door(self._engine, prepare, provider.name, around_call=partial(self._paying, budget))

@@ -125,14 +125,20 @@ class Engine:
         except Exception as error:
             self._failed(error, prepared.request)
 
-    def recover(self, prepared: Prepared, error: str) -> Prepared | None:
-        """Another request to try after a refusal, or None if the refusal is the client's to see."""
+    def recover(
+        self, prepared: Prepared, error: str, *, status: int | None = None, resends: bool = True
+    ) -> Prepared | None:
+        """Another request to try after a refusal, or None if the refusal is the client's to see.
+
+        `status` is the reply's HTTP status, or None if it is not known. Without `resends` the
+        refusal is only learned from, for the client's own retry.
+        """
         if not (state := prepared.state):
             return None
         if refusals.thinking_is_void(error):
             attempt = replace(state.attempt, thinking_refused=True)
             told = "thinking that was signed over another view; it went again without that thinking"
-        elif refusals.too_long(error) and not self._observing:
+        elif (status == 413 or refusals.too_long(error)) and not self._observing:
             window = refusals.stated_window(error)
             attempt = replace(state.attempt, refused_size=prepared.size, stated_window=window)
             told = "a request as too long; it went again after a deeper cut"
@@ -142,7 +148,8 @@ class Engine:
         again = self.prepare(prepared.request, attempt)
         if again.body == prepared.body:
             return None
-        self._notices.tell(f"the provider refused {told}")
+        if resends:
+            self._notices.tell(f"the provider refused {told}")
         return again
 
     def measure(self, request: Request) -> int:

@@ -15,7 +15,7 @@ import httpx2
 
 from satchel import wire as wires
 from satchel.clients.profile import client_of
-from satchel.engine import Engine, Prepared, Request
+from satchel.engine import Engine, Prepared, Purpose, Request
 from satchel.relay import bodies
 from satchel.relay.reply import Incoming, RelayedReply
 from satchel.text import jsonio
@@ -64,18 +64,18 @@ def engine_request(
     assert route, f"no wire serves {path}"
     wire, side = route
     client = client_of(headers)
+    purpose = Purpose.CHORE if client.asks_aside(headers) else Purpose.REPLY
     return Request(
         wire,
         body,
         now,
         label=client.conversation_label(headers),
         secrets=keys_in(headers.multi_items()),
-        side=side,
+        purpose=Purpose.COUNT if side else purpose,
         provider=provider,
         frozen=True,
-        runs_errands=True,
+        allows_summary_call=True,
         client=client,
-        aside=client.asks_aside(headers),
     )
 
 
