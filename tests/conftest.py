@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 from hypothesis import settings
@@ -8,6 +9,7 @@ from satchel.engine import Engine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+OUTSIDE = re.compile(r"tests/launch/|evaluation/clients/|test_browser|test_frameworks")
 
 
 @pytest.fixture(autouse=True)
@@ -33,3 +35,10 @@ def every_view_keeps_the_rules(monkeypatch):
     monkeypatch.setattr(Engine, "prepare", checked)
     yield
     assert broken == []
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if OUTSIDE.search(item.nodeid):
+            item.add_marker(pytest.mark.outside)

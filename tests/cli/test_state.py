@@ -6,7 +6,7 @@ import pytest
 from support.chat import Chat, archived, broken_pointers, settings_of, source
 
 from satchel.engine.home import run_retention
-from satchel.store.retention import DAY
+from satchel.models import DAY
 
 SMALL = settings_of(window=20_000, recent_tokens=2_000, working_set_tokens=1)
 

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from satchel.clients.calls import action_of, arguments
-from satchel.clients.profile import named
+from satchel.clients.profile import client_named
 from satchel.context.items import Act, How, Range, Risk
 
-ANY = named("generic")
+ANY = client_named("generic")
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-old = 1\n+new_value = 2\n*** End Patch"
 
 
@@ -131,6 +131,6 @@ def test_a_script_s_patch_is_unescaped_and_a_move_is_followed():
     patch = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n@@ def f():\n"
     patch += '-    x = "\\n"\n+    x = "é"\n*** End Patch'
     script = f"const p = {json.dumps(patch)};\ntext(await tools.apply_patch(p));"
-    (change,) = action_of("exec", {"input": script}, named("codex")).changes
+    (change,) = action_of("exec", {"input": script}, client_named("codex")).changes
     assert (change.moved_from, change.path) == ("a.py", "b.py")
     assert change.hunks == ((('    x = "\\n"',), ('    x = "é"',), "def f():"),)

@@ -1,7 +1,7 @@
 import pytest
 
 from satchel.clients.messages import is_passing, speech_of
-from satchel.clients.profile import CLIENTS, client_of, named
+from satchel.clients.profile import CLIENTS, client_named, client_of
 from satchel.context.items import Item, Kind, Step
 
 RULE = "never touch billing/"
@@ -16,7 +16,7 @@ def speech(client, text, *before, said=""):
     step = Step(1)
     for item in (Item(Kind.SAID, (0, 0), said), *before):
         step.add(item)
-    return speech_of(text, step, named(client))
+    return speech_of(text, step, client_named(client))
 
 
 @pytest.mark.parametrize("client", [*CLIENTS, "generic"])
@@ -120,7 +120,7 @@ def test_bare_output_is_known_by_the_command_before_it(text, kind):
     ],
 )
 def test_a_system_entry_is_passing_only_if_all_of_it_is(text, passing):
-    assert is_passing(text, named("claude-code")) == passing
+    assert is_passing(text, client_named("claude-code")) == passing
 
 
 @pytest.mark.parametrize(

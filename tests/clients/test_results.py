@@ -1,13 +1,13 @@
 import pytest
 
 from satchel.clients.calls import action_of
-from satchel.clients.profile import named
+from satchel.clients.profile import client_named
 from satchel.clients.results import outcome_of
 from satchel.context.items import Item, Kind
 
 
 def outcome(client, name, args, text, failed=False):
-    profile = named(client)
+    profile = client_named(client)
     call = Item(Kind.CALL, (0, 0), name=name)
     result = Item(Kind.RESULT, (1, 0), text, failed=failed)
     return outcome_of(call, action_of(name, args, profile), result, profile)

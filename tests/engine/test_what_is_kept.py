@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support.chat import WIRE_NAMES, Chat, archived, broken_pointers, numbered, settings_of, source
 
-from satchel.store.recall import recall
+from satchel.store.recall import search_folders
 
 # With no working set to speak of, whatever stays does so because it must.
 BARE = {"window": 24_000, "recent_tokens": 2_500, "working_set_tokens": 1}
@@ -72,7 +72,7 @@ def test_an_exempt_tool_stays_and_another_can_be_recalled(home):
     assert notes in chat.seen.text
     assert facts not in chat.seen.text
     assert re.search(r"\[Satchel: result cleared.*\(30 lines, 930 bytes\)", chat.seen.text)
-    assert "kestrel-7" in recall([home / "archive/project"], "staging host", 1)[0].text
+    assert "kestrel-7" in search_folders([home / "archive/project"], "staging host", 1)[0].text
 
 
 def test_what_was_agreed_is_in_view_or_found_by_the_search_that_the_pack_names():

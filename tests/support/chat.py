@@ -145,7 +145,7 @@ class Chat(History):
         **provider,
     ):
         super().__init__(wire, model)
-        self.client = profile.named(client)
+        self.client = profile.client_named(client)
         self.settings, self.label, self.root, self.notices = settings, label, root, []
         self.engine = engine_of(settings, self.notices, root)
         provider.setdefault("binds_thinking", self.model == "claude-opus-5-6")

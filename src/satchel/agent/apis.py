@@ -1,7 +1,6 @@
 """The choices of `--api`, under the names that saved conversations hold."""
 
-from satchel.wire import WIRES
-from satchel.wire.chat import OPENAI_MODEL
+from satchel.wire import OPENAI_MODEL, WIRES
 
 APIS = {"anthropic": WIRES["messages"], "responses": WIRES["responses"], "chat": WIRES["chat"]}
 

@@ -17,8 +17,8 @@ from satchel.sandbox import Run
 from satchel.text import jsonio
 from satchel.text.clip import clip, one_line
 from satchel.text.jsonio import Json
-from satchel.tools.tool import TEXT, Tool, schema_of, whole_number
-from satchel.wire.calls import Result
+from satchel.tools import TEXT, Tool, schema_of, whole_number
+from satchel.wire import Result
 
 _AUDITED_CHARS = 2_000
 _SCRIPT = (

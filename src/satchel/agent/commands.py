@@ -10,8 +10,7 @@ from satchel.context.budget import budget
 from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
 from satchel.memory import Pins
-from satchel.store.cut_requests import ask_for_cut
-from satchel.store.sqlite import Database
+from satchel.store import Database, ask_for_cut
 from satchel.text.clip import one_line
 
 # A message may start with a path, such as /etc/hosts.

@@ -13,8 +13,8 @@ from satchel.agent.model import Model
 from satchel.agent.records import Records
 from satchel.errors import SatchelError
 from satchel.text.jsonio import Json
-from satchel.tools.tool import Tool
-from satchel.wire.calls import Call, Result
+from satchel.tools import Tool
+from satchel.wire import Call, Result
 
 UNFINISHED = Result(
     "Error: the run was stopped, so this call may not have finished or run.", failed=True

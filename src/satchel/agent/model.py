@@ -12,18 +12,14 @@ from satchel.agent.provider import Provider, ProviderError
 from satchel.conversation import ConversationId
 from satchel.engine import Engine, Prepared, Request
 from satchel.models import Usage
-from satchel.relay.relay import Door
-from satchel.relay.reply import RelayedReply
+from satchel.relay import Door, RelayedReply
 from satchel.settings import Settings
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json, dumps
 from satchel.text.secrets import mask
 from satchel.text.tokens import count
-from satchel.tools.tool import Tool
-from satchel.wire.base import ReplyState
-from satchel.wire.calls import Reply
-from satchel.wire.http import environment_keys
-from satchel.wire.sse import UNKNOWN_SHAPE
+from satchel.tools import Tool
+from satchel.wire import UNKNOWN_SHAPE, Reply, ReplyState, environment_keys
 
 _USUAL_OUTPUT = 16_000
 _MESSAGE = re.compile(r'"message":"((?:\\.|[^"\\])+)"')

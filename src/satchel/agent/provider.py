@@ -9,11 +9,9 @@ from operator import attrgetter
 import httpx2
 
 from satchel.errors import SatchelError
-from satchel.relay import transports
-from satchel.relay.relay import Door
-from satchel.relay.upstream import TIMEOUT, Upstream
+from satchel.relay import TIMEOUT, Door, Upstream, transports
 from satchel.text.jsonio import Json
-from satchel.wire.base import Wire, json_text
+from satchel.wire import Wire, json_text
 
 _USUAL_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 _ENDPOINTS = {"messages": "messages", "responses": "responses", "chat": "chat.completions"}

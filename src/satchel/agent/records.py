@@ -18,12 +18,11 @@ from satchel.context.originals import file_name
 from satchel.conversation import ConversationId, matching
 from satchel.engine import Engine
 from satchel.errors import SatchelError
-from satchel.memory.disk import FORMAT, digest, read_state, write_state
-from satchel.store.archive import keep_originals, last_used
-from satchel.store.interface import StoreError
+from satchel.memory import FORMAT, digest, read_state, write_state
+from satchel.store import StoreError, keep_originals, last_used
 from satchel.text.jsonio import Json
 from satchel.text.secrets import mask
-from satchel.wire.http import environment_keys
+from satchel.wire import environment_keys
 
 _ABOUT, _AUDIT = "about.json", "audit.jsonl"
 

@@ -19,17 +19,15 @@ from satchel.agent.records import About, Records
 from satchel.agent.shell import Shell
 from satchel.catalog.skills import Library
 from satchel.context.items import Kind
-from satchel.engine import Engine
-from satchel.engine.home import open_engine, run_retention
+from satchel.engine import Engine, open_engine, run_retention
 from satchel.errors import SatchelError
 from satchel.mcp import servers
-from satchel.memory.disk import locked
+from satchel.memory import locked
 from satchel.sandbox import Bounds, Sandbox, obstacle
 from satchel.settings import Settings
 from satchel.text.rules import rules_in
-from satchel.tools import builtin
-from satchel.tools.tool import Tool
-from satchel.wire.calls import Result
+from satchel.tools import Tool, builtin
+from satchel.wire import Result
 
 # Not `pin`: a pin speaks for the user.
 _SIDE_TOOLS = ("recall", "memory", "skill", "code")

@@ -13,8 +13,8 @@ from satchel.distill import distill
 from satchel.errors import SatchelError
 from satchel.sandbox import Run, Sandbox
 from satchel.text.clip import line_count
-from satchel.tools.tool import TEXT, Tool, schema_of
-from satchel.wire.calls import Result
+from satchel.tools import TEXT, Tool, schema_of
+from satchel.wire import Result
 
 # The engine shortens what is below this. What is above it stays out of the history altogether.
 MOST_CHARS = 100_000

@@ -16,8 +16,7 @@ from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
 from satchel.text.secrets import mask
-from satchel.wire.calls import Call
-from satchel.wire.http import environment_keys
+from satchel.wire import Call, environment_keys
 
 
 class Terminal:

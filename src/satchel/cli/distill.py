@@ -74,7 +74,7 @@ class _Saved(io.RawIOBase):
 
     def __init__(self, pipe: IO[bytes]) -> None:
         from satchel import paths
-        from satchel.store.archive import FileArchive
+        from satchel.store import FileArchive
 
         self.pipe, self.size = pipe, 0
         self.file: IO[bytes] | None = None

@@ -73,7 +73,7 @@ def pin(
 
 def _is_place(text: str) -> bool:
     """A file, or a range of one: with a slip in its path, that must not be pinned as text."""
-    from satchel.memory.pins import split_place
+    from satchel.memory import split_place
 
     name, first, _ = split_place(text)
     meant = first is not None and name.split() == [name] and "-" in text[len(name) :]
@@ -82,7 +82,7 @@ def _is_place(text: str) -> bool:
 
 def _resolved(start: str, home: Path) -> str:
     """The whole id. One that is typed in full may be pinned to before its first request."""
-    from satchel.store.sqlite import Database
+    from satchel.store import Database
 
     with closing(Database(home)) as db:
         ids = [found.id for found in db.conversations()]

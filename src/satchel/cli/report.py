@@ -16,7 +16,7 @@ from satchel.errors import SatchelError
 from satchel.text.clip import encodable
 
 if TYPE_CHECKING:
-    from satchel.store.interface import Selection
+    from satchel.store import Selection
 
 app = typer.Typer()
 
@@ -50,7 +50,7 @@ def stats(
 
     from satchel import paths
     from satchel.report import stats
-    from satchel.store.sqlite import Database
+    from satchel.store import Database
 
     with closing(Database(paths.home())) as db:
         receipts = db.select(_selection(project, conversation, since, until))
@@ -92,7 +92,7 @@ def doctor(
     from satchel.replay.player import Recording
     from satchel.report import checks, diagnoses, doctor
     from satchel.report.records import by_conversation, thread
-    from satchel.store.sqlite import Database
+    from satchel.store import Database
 
     root, replays = root_of(project), bool(paths or transcripts)
     if replays and project:
@@ -134,7 +134,7 @@ def dashboard(
 
     from satchel import paths
     from satchel.report.server import Dashboard
-    from satchel.store.sqlite import Database
+    from satchel.store import Database
 
     with closing(Database(paths.home())) as db:
         server = Dashboard(db, paths.home(), port)
@@ -148,7 +148,7 @@ def dashboard(
 def _selection(project: Path | None, conversation: str, since: str, until: str = "") -> "Selection":
     from satchel import paths
     from satchel.report.periods import moment
-    from satchel.store.interface import Selection
+    from satchel.store import Selection
 
     return Selection(
         paths.project_id(root_of(project)) if project else "",

@@ -51,10 +51,9 @@ def proxy(
 
     Example: satchel proxy --upstream https://api.anthropic.com
     """
-    from satchel.engine.home import open_engine
-    from satchel.proxy.app import Proxy
-    from satchel.proxy.server import Server
-    from satchel.relay.upstream import Upstream
+    from satchel.engine import open_engine
+    from satchel.proxy import Proxy, Server
+    from satchel.relay import Upstream
 
     root = root_of(project) if project else None
     settings = load_settings(root, mode, set_).settings

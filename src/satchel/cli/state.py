@@ -25,15 +25,14 @@ def recall(
     Example: satchel recall staging port
     """
     from satchel import paths
-    from satchel.store.archive import FOLDER_NAME
-    from satchel.store.recall import recall
+    from satchel.store import FOLDER_NAME, search_folders
 
     words = " ".join(query).strip()
     if not words:
         raise SatchelError("give some words to search for")
     archive = paths.home() / FOLDER_NAME
     own = [archive / paths.project_id(root) for root in (root_of(project), None)]
-    hits = recall(archive.glob("*") if everywhere else own, words, limit)
+    hits = search_folders(archive.glob("*") if everywhere else own, words, limit)
     if as_json:
         print(json.dumps([asdict(hit) for hit in hits], indent=2))
     for hit in hits if not as_json else ():
@@ -58,8 +57,7 @@ def compact(
     Example: satchel compact --focus "the billing module"
     """
     from satchel import paths
-    from satchel.store.cut_requests import ask_for_cut
-    from satchel.store.sqlite import Database
+    from satchel.store import Database, ask_for_cut
 
     projects = [paths.project_id(root) for root in (root_of(project), None)]
     with closing(Database(paths.home())) as db:
@@ -81,8 +79,7 @@ def gc(
     Example: satchel gc --set keep_days=45
     """
     from satchel import agent, memory, paths
-    from satchel.store import retention
-    from satchel.store.sqlite import Database
+    from satchel.store import Database, retention
 
     if [conversation is not None, everything, list_].count(True) > 1:
         raise SatchelError("give only one of --conversation, --all and --list")

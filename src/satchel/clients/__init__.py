@@ -1,1 +1,19 @@
 """Reads the tools and messages of a coding client, by that client's profile."""
+
+from satchel.clients.calls import arguments
+from satchel.clients.meanings import Meanings, text_of
+from satchel.clients.messages import is_passing, speech_of, split_reminders
+from satchel.clients.profile import GENERIC, ClientProfile, client_named, client_of
+
+__all__ = [
+    "GENERIC",
+    "ClientProfile",
+    "Meanings",
+    "arguments",
+    "client_named",
+    "client_of",
+    "is_passing",
+    "speech_of",
+    "split_reminders",
+    "text_of",
+]

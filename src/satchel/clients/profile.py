@@ -72,7 +72,9 @@ class ClientProfile:
 
     def conversation_label(self, headers: Mapping[str, str]) -> ConversationId:
         """The client's id for the conversation; empty if it gives none."""
-        session = self._header("session", headers) or named(GENERIC)._header("session", headers)
+        session = self._header("session", headers) or client_named(GENERIC)._header(
+            "session", headers
+        )
         subagent = self._header("subagent", headers)
         return ConversationId.named(session[:_LONGEST_LABEL], subagent[:_LONGEST_LABEL])
 
@@ -90,12 +92,12 @@ def client_of(headers: Mapping[str, str]) -> ClientProfile:
     for name in CLIENTS:
         own = _file(name)["headers"]
         if agent.startswith(tuple(own["user_agent"])) or any(map(headers.get, own["session"])):
-            return named(name)
-    return named(GENERIC)
+            return client_named(name)
+    return client_named(GENERIC)
 
 
 @cache
-def named(name: str) -> ClientProfile:
+def client_named(name: str) -> ClientProfile:
     sources = [_file(name), _file("common")]
     if name == GENERIC:
         sources += [

@@ -16,7 +16,7 @@ from satchel.context.edits import Edits
 from satchel.context.timing import CostAccount
 from satchel.engine.reading.log import Log, digest
 from satchel.lru_cache import LruCache
-from satchel.store.interface import Store, StoreError
+from satchel.store import Store, StoreError
 
 _NEAREST = 24
 

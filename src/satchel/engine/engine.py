@@ -24,13 +24,10 @@ from satchel.engine.request import Attempt, Request
 from satchel.lru_cache import LruCache
 from satchel.models import DAY
 from satchel.settings import Settings
-from satchel.store.archive import keep_originals
-from satchel.store.interface import Archive, Deletions, Receipt, Store, StoreError
-from satchel.store.trace import Page
+from satchel.store import Archive, Deletions, Page, Receipt, Store, StoreError, keep_originals
 from satchel.text.jsonio import Json
 from satchel.text.secrets import mask
-from satchel.wire import refusals
-from satchel.wire.base import ReplyState
+from satchel.wire import ReplyState, refusals
 
 _FIRST_ATTEMPT = Attempt()
 

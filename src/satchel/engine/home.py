@@ -14,9 +14,7 @@ from satchel.engine.engine import Engine
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.notices import logger
 from satchel.settings import Settings
-from satchel.store import retention
-from satchel.store.archive import FileArchive
-from satchel.store.sqlite import Database
+from satchel.store import Database, FileArchive, retention
 from satchel.text.tokens import count
 
 

@@ -9,7 +9,7 @@ from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.position import RequestState
 from satchel.lru_cache import LruCache
 from satchel.models import Model
-from satchel.store.interface import StoreError
+from satchel.store import StoreError
 from satchel.text.secrets import mask
 
 logger = logging.getLogger("satchel")

@@ -10,9 +10,8 @@ from satchel.engine.decide import Decision
 from satchel.engine.inputs import summary_call
 from satchel.engine.position import RequestState
 from satchel.models import Usage
-from satchel.store.interface import Receipt
-from satchel.store.trace import Page, Trace
-from satchel.wire.base import ReplyState
+from satchel.store import Page, Receipt, Trace
+from satchel.wire import ReplyState
 
 _LEAST_RATIO, _MOST_RATIO = 0.5, 4.0  # the provider's tokens for each of ours
 _SAFE_TO_RESUME = 0.9  # of the window

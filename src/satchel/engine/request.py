@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from satchel.clients.profile import GENERIC, ClientProfile, named
+from satchel.clients import GENERIC, ClientProfile, client_named
 from satchel.conversation import ConversationId
 from satchel.text.jsonio import Json
-from satchel.wire.base import Wire
+from satchel.wire import Wire
 
 
 class Purpose(Enum):
@@ -24,7 +24,7 @@ class Request:
     secrets: tuple[str, ...] = ()  # masked in all that is stored
     purpose: Purpose = Purpose.REPLY
     provider: str = ""  # what is learned about a model holds for one provider
-    client: ClientProfile = field(default_factory=lambda: named(GENERIC))
+    client: ClientProfile = field(default_factory=lambda: client_named(GENERIC))
     unseen_head: int = 0  # tokens of system prompt and tools that a transcript does not record
     frozen: bool = False  # nobody will change `body`, so the engine may hold on to it
     allows_summary_call: bool = False

@@ -12,7 +12,7 @@ from satchel.context.originals import ARCHIVE_FILE
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.position import RequestState
 from satchel.engine.reading.log import Log, digest
-from satchel.store.trace import CATEGORIES, Arrival, Entry, Page, Trace
+from satchel.store import CATEGORIES, Arrival, Entry, Page, Trace
 from satchel.text.tokens import count
 
 

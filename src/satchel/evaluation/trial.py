@@ -13,11 +13,10 @@ from satchel.agent import Exit
 from satchel.errors import SatchelError
 from satchel.evaluation.task import Task, Workshop
 from satchel.evaluation.worker import Limits, Worker
-from satchel.store.interface import Reports, Selection
-from satchel.store.sqlite import Database
+from satchel.store import Database, Reports, Selection
 from satchel.text.clip import one_line
 from satchel.text.secrets import mask
-from satchel.wire.http import environment_keys
+from satchel.wire import environment_keys
 
 _POLL_SECONDS, _GRACE_SECONDS = 0.2, 10
 

@@ -17,7 +17,7 @@ from satchel.launch.client import (
 )
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.paths import project_root
-from satchel.relay.upstream import Upstream
+from satchel.relay import Upstream
 
 _BASE_URL = "ANTHROPIC_BASE_URL"
 _CLOUDS = {"BEDROCK": "Bedrock", "VERTEX": "Vertex", "FOUNDRY": "Foundry"}

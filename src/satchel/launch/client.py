@@ -9,7 +9,7 @@ from typing import Any
 
 from satchel.errors import SatchelError
 from satchel.launch.mcp import McpServer
-from satchel.relay.upstream import Upstream
+from satchel.relay import Upstream
 
 
 class UnmanagedError(Exception):

@@ -16,7 +16,7 @@ from satchel.launch.client import (
     read_text,
 )
 from satchel.launch.mcp import NAME, McpServer
-from satchel.relay.upstream import Upstream
+from satchel.relay import Upstream
 
 _CONFIG_FLAGS = ("-c", "--config")
 _SYSTEM_CONFIG = Path("/etc/codex/config.toml")

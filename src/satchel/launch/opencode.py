@@ -18,7 +18,7 @@ from satchel.launch.client import (
     json_object,
 )
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
-from satchel.relay.upstream import Upstream
+from satchel.relay import Upstream
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 # The libraries that speak one of our wires: the variable that each obeys, and its own address.

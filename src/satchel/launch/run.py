@@ -11,8 +11,7 @@ from pathlib import Path
 
 from satchel import paths
 from satchel.conversation import ConversationId
-from satchel.engine.home import open_engine
-from satchel.engine.receipts import Totals
+from satchel.engine import Totals, open_engine
 from satchel.errors import SatchelError
 from satchel.launch.claude import Claude
 from satchel.launch.client import Client, LaunchTarget, UnmanagedError
@@ -20,8 +19,7 @@ from satchel.launch.codex import Codex
 from satchel.launch.mcp import McpServer
 from satchel.launch.opencode import OpenCode
 from satchel.memory import Memory
-from satchel.proxy.app import Proxy
-from satchel.proxy.server import Server
+from satchel.proxy import Proxy, Server
 from satchel.settings import Settings
 
 CLIENTS: dict[str, type[Client]] = {"claude": Claude, "codex": Codex, "opencode": OpenCode}

@@ -7,9 +7,7 @@ from pydantic import BaseModel
 
 from satchel.errors import SatchelError
 from satchel.text.jsonio import MAX_DEPTH, Json
-from satchel.wire import WIRES
-from satchel.wire.base import ReplyState, Wire
-from satchel.wire.sse import UNKNOWN_SHAPE
+from satchel.wire import UNKNOWN_SHAPE, WIRES, ReplyState, Wire
 
 Api = Literal["messages", "responses", "chat"]
 

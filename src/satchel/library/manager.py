@@ -15,15 +15,13 @@ from pydantic import ValidationError
 from satchel import engine, paths
 from satchel import settings as configuration
 from satchel.conversation import ConversationId
-from satchel.engine.inputs.memory import ProjectMemory
-from satchel.engine.notices import logger
+from satchel.engine import ProjectMemory, logger
 from satchel.errors import SatchelError
 from satchel.library import apis, recall
 from satchel.library.apis import Api
 from satchel.library.parts import Folder, folder_of, project_of
 from satchel.library.storage import in_memory, on_disk
-from satchel.relay import transports
-from satchel.relay.relay import Door
+from satchel.relay import Door, transports
 from satchel.settings import Settings
 from satchel.text.jsonio import Json
 

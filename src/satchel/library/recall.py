@@ -7,8 +7,8 @@ from satchel.errors import SatchelError
 from satchel.library.apis import Api, wire_of
 from satchel.library.storage import Storage
 from satchel.text.jsonio import Json
-from satchel.tools.recall import Recall
-from satchel.wire.calls import ToolDefinition
+from satchel.tools import Recall
+from satchel.wire import ToolDefinition
 
 NAME = "satchel_recall"
 _DESCRIPTION = (

@@ -5,11 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from satchel.settings import Retention
-from satchel.store import retention
-from satchel.store.archive import FileArchive, MemoryArchive
-from satchel.store.interface import Receipt
-from satchel.store.sqlite import Database
-from satchel.store.trace import Page
+from satchel.store import Database, FileArchive, MemoryArchive, Page, Receipt, retention
 
 _EDITS_SHARE = 0.25  # of the bound; the rest is for originals
 

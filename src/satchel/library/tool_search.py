@@ -11,7 +11,7 @@ from satchel.library.apis import Api, plain, wire_of
 from satchel.text import jsonio
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
-from satchel.wire.calls import ToolDefinition
+from satchel.wire import ToolDefinition
 
 
 class ToolSearch:

@@ -16,7 +16,7 @@ from satchel.mcp.results import Shortener
 from satchel.mcp.servers import Pool, RemoteTool, failure
 from satchel.text.jsonio import Json
 from satchel.text.tokens import count
-from satchel.tools.tool import TEXT, Tool, checked, in_thread, schema_of, whole_number
+from satchel.tools import TEXT, Tool, checked, in_thread, schema_of, whole_number
 
 SEARCH_FROM = 20  # tools
 DEFINITION_TOKENS = 1_350  # under 1,500 with the summary, and a client's prefix on each name

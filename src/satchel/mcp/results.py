@@ -10,12 +10,11 @@ from satchel.context import entry
 from satchel.context.items import Act, Action, Exchange, Item, Kind, Outcome
 from satchel.context.originals import Originals
 from satchel.settings import Context
-from satchel.store.archive import FileArchive
-from satchel.store.interface import StoreError
+from satchel.store import FileArchive, StoreError
 from satchel.text.clip import encodable
 from satchel.text.secrets import mask
 from satchel.text.tokens import count
-from satchel.wire.http import environment_keys
+from satchel.wire import environment_keys
 
 
 class Shortener:

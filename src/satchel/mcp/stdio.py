@@ -20,7 +20,7 @@ from satchel.mcp.results import Shortener
 from satchel.mcp.servers import Entry, open_pool
 from satchel.mcp.transports import BEHIND_GATEWAY
 from satchel.settings import Settings
-from satchel.store.archive import FileArchive
+from satchel.store import FileArchive
 from satchel.tools import builtin
 
 

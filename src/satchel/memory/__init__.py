@@ -1,17 +1,19 @@
 """What outlives the window: Markdown memory files, scratch notes, hand-overs and pins."""
 
 from satchel.memory.archive import Hit
+from satchel.memory.disk import FORMAT, digest, locked, read_state, write_state
 from satchel.memory.editing import Change
 from satchel.memory.erasing import erase_task, erase_tasks
 from satchel.memory.files import FILE_NAME
-from satchel.memory.loading import Loaded
+from satchel.memory.loading import Loaded, loadable
 from satchel.memory.memory import Memory
-from satchel.memory.pins import Pin, Pins
+from satchel.memory.pins import Pin, Pins, split_place
 from satchel.memory.tasks import Handover
 from satchel.memory.versions import Version
 
 __all__ = [
     "FILE_NAME",
+    "FORMAT",
     "Change",
     "Handover",
     "Hit",
@@ -20,6 +22,12 @@ __all__ = [
     "Pin",
     "Pins",
     "Version",
+    "digest",
     "erase_task",
     "erase_tasks",
+    "loadable",
+    "locked",
+    "read_state",
+    "split_place",
+    "write_state",
 ]

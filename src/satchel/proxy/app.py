@@ -13,11 +13,16 @@ from starlette.types import Receive, Scope, Send
 
 from satchel import wire as wires
 from satchel.engine import Engine
-from satchel.relay import bodies
-from satchel.relay.bodies import RefusedError
-from satchel.relay.relay import Door, manages
-from satchel.relay.transports import AsyncTransport
-from satchel.relay.upstream import TIMEOUT, Upstream, is_loopback
+from satchel.relay import (
+    TIMEOUT,
+    AsyncTransport,
+    Door,
+    RefusedError,
+    Upstream,
+    bodies,
+    is_loopback,
+    manages,
+)
 from satchel.text import jsonio
 
 _HOP_BY_HOP = {

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from satchel.engine.home import run_retention, warm_up
+from satchel.engine import run_retention, warm_up
 from satchel.errors import SatchelError
 from satchel.proxy.app import Proxy
 

@@ -2,3 +2,20 @@
 
 The proxy, the library's HTTP clients and the agent all use it. Start with `relay.py`.
 """
+
+from satchel.relay.bodies import RefusedError
+from satchel.relay.relay import Door, manages
+from satchel.relay.reply import RelayedReply
+from satchel.relay.transports import AsyncTransport
+from satchel.relay.upstream import TIMEOUT, Upstream, is_loopback
+
+__all__ = [
+    "TIMEOUT",
+    "AsyncTransport",
+    "Door",
+    "RefusedError",
+    "RelayedReply",
+    "Upstream",
+    "is_loopback",
+    "manages",
+]

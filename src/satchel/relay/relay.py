@@ -14,14 +14,13 @@ from typing import Protocol, TypeVar
 import httpx2
 
 from satchel import wire as wires
-from satchel.clients.profile import client_of
+from satchel.clients import client_of
 from satchel.engine import Engine, Prepared, Purpose, Request
 from satchel.relay import bodies
 from satchel.relay.reply import Incoming, RelayedReply
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
-from satchel.wire.base import ReplyState
-from satchel.wire.http import keys_in
+from satchel.wire import ReplyState, keys_in
 
 T = TypeVar("T")
 MOST_SENDS = 3  # of one request, summary calls apart

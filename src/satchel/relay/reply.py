@@ -8,9 +8,7 @@ from typing import Protocol
 import httpx2
 
 from satchel.text.jsonio import Json
-from satchel.wire.base import Wire
-from satchel.wire.http import is_stream, read_whole
-from satchel.wire.sse import HOLD_SECONDS, Events
+from satchel.wire import HOLD_SECONDS, Events, Wire, is_stream, read_whole
 
 _OF_THE_BYTES = (b"content-encoding", b"content-length", b"transfer-encoding")
 

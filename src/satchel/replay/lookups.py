@@ -1,6 +1,6 @@
 """Guesses where a model would have had to fetch something that was hidden."""
 
-from satchel.clients.calls import arguments
+from satchel.clients import arguments
 from satchel.context.edits import view
 from satchel.context.items import Item, Kind
 from satchel.engine import Prepared

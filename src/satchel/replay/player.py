@@ -12,21 +12,17 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from satchel import models, paths
-from satchel.clients import profile
+from satchel.clients import client_named
 from satchel.conversation import ConversationId
 from satchel.engine import Engine, Prepared, Purpose, Request
 from satchel.models import HOUR, Model, Usage
 from satchel.replay.lookups import LookUps
 from satchel.replay.transcripts import Run, Turn
 from satchel.settings import Retention, Settings
-from satchel.store.archive import FOLDER_NAME, NoArchive
-from satchel.store.interface import Receipt
-from satchel.store.sqlite import Database
-from satchel.store.trace import Page, Trace
+from satchel.store import FOLDER_NAME, Database, NoArchive, Page, Receipt, Trace
 from satchel.text.clip import encodable
 from satchel.text.file_paths import file_name
-from satchel.wire import WIRES
-from satchel.wire.base import ReplyState
+from satchel.wire import WIRES, ReplyState
 
 _USUAL_HEAD = 12_000  # tokens of system prompt and tools, where no usage tells
 _LOOK_UP_OUTPUT = 100
@@ -214,7 +210,7 @@ class Player:
             purpose=Purpose.COUNT if turn.compaction else Purpose.REPLY,
             frozen=True,
             unseen_head=unseen_head,
-            client=profile.named(self.run.client),
+            client=client_named(self.run.client),
         )
 
     def _calibrate(self) -> tuple[float, int]:

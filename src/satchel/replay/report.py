@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from satchel.clients.meanings import text_of
+from satchel.clients import text_of
 from satchel.context.items import Kind
 from satchel.engine import Prepared
 from satchel.replay.player import Played, Side

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from satchel.engine.reading.reader import UNCACHED_HEAD
+from satchel.engine import UNCACHED_HEAD
 from satchel.report.finding import Case, Finding, amount
-from satchel.store.interface import Receipt
-from satchel.store.trace import Entry
+from satchel.store import Entry, Receipt
 from satchel.text.clip import clip
 
 _SMALLEST_CACHED = 1_024

@@ -12,7 +12,7 @@ from satchel import sandbox, settings
 from satchel.context import profiles
 from satchel.errors import SatchelError
 from satchel.launch.run import CLIENTS
-from satchel.store.sqlite import FILE_NAME, Database
+from satchel.store import FILE_NAME, Database
 
 _LITTLE_SPACE = 200e6
 

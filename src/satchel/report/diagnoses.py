@@ -7,8 +7,7 @@ from pathlib import Path
 
 from satchel.context.timing import Reason
 from satchel.errors import SatchelError
-from satchel.memory import files
-from satchel.memory.loading import loadable
+from satchel.memory import files, loadable
 from satchel.models import HOUR
 from satchel.report import figures
 from satchel.report.cache_breaks import broken_cache
@@ -16,8 +15,7 @@ from satchel.report.finding import Case, Finding
 from satchel.report.look_ups import costly_look_ups
 from satchel.report.records import by_conversation, family, grouped
 from satchel.settings import Settings
-from satchel.store.interface import Receipt, Reports
-from satchel.store.trace import Entry
+from satchel.store import Entry, Receipt, Reports
 
 _JUMP = 10_000  # tokens from one tool in one request
 _UNUSED_TOKENS = 2_000

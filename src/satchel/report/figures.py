@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from satchel.models import HOUR
 from satchel.report.records import by_conversation, thread
-from satchel.store.interface import Receipt
+from satchel.store import Receipt
 from satchel.text.jsonio import Json
 
 NOTE = (

@@ -6,8 +6,7 @@ from functools import cached_property
 from satchel import models
 from satchel.report.records import thread
 from satchel.settings import Settings
-from satchel.store.interface import Receipt, Reports
-from satchel.store.trace import Page
+from satchel.store import Page, Receipt, Reports
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from satchel.report.finding import Case, Finding, amount
-from satchel.store.trace import Entry
+from satchel.store import Entry
 
 _OFTEN = 3
 

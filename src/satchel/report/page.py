@@ -14,7 +14,7 @@ from satchel.replay.player import Recording
 from satchel.replay.report import ESTIMATE, SCRIPTED
 from satchel.report.records import by_conversation
 from satchel.report.timeline import timeline
-from satchel.store.interface import Selection
+from satchel.store import Selection
 from satchel.text.jsonio import Json
 
 _STYLES = ("vendor/uPlot.min.css", "page.css")

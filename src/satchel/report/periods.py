@@ -4,8 +4,7 @@ import re
 from datetime import date, datetime, time
 
 from satchel.errors import SatchelError
-from satchel.models import HOUR
-from satchel.store.retention import DAY
+from satchel.models import DAY, HOUR
 
 _UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
 

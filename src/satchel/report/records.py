@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from satchel.store.interface import Receipt, Reports
-from satchel.store.trace import Page
+from satchel.store import Page, Receipt, Reports
 
 
 def chain(reports: Reports, conversation: str, id_: str) -> dict[str, Page]:

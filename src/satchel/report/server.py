@@ -22,8 +22,7 @@ from satchel.report import page
 from satchel.report.figures import NOTE
 from satchel.report.records import chain
 from satchel.report.timeline import listing, timeline
-from satchel.store.archive import FOLDER_NAME
-from satchel.store.interface import Reports
+from satchel.store import FOLDER_NAME, Reports
 from satchel.text.jsonio import Json
 
 _MOST_BYTES = 2_000_000

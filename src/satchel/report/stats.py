@@ -11,7 +11,7 @@ from satchel.errors import SatchelError
 from satchel.replay.report import short
 from satchel.report.figures import NOTE, figures
 from satchel.report.records import family, grouped
-from satchel.store.interface import Receipt
+from satchel.store import Receipt
 from satchel.text.clip import one_line, printable
 from satchel.text.jsonio import Json
 

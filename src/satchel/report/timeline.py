@@ -2,8 +2,7 @@
 
 from satchel.report.figures import figures
 from satchel.report.records import thread
-from satchel.store.interface import Receipt
-from satchel.store.trace import CATEGORIES
+from satchel.store import CATEGORIES, Receipt
 from satchel.text.jsonio import Json
 
 

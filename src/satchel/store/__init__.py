@@ -1,1 +1,51 @@
 """SQLite for edits and receipts, and plain files for originals."""
+
+from satchel.store.archive import (
+    FOLDER_NAME,
+    FileArchive,
+    MemoryArchive,
+    NoArchive,
+    keep_originals,
+    last_used,
+)
+from satchel.store.cut_requests import ask_for_cut
+from satchel.store.interface import (
+    Archive,
+    Deletions,
+    LearnedLimits,
+    Receipt,
+    Reports,
+    Selection,
+    Store,
+    StoreError,
+)
+from satchel.store.recall import search, search_folders
+from satchel.store.sqlite import FILE_NAME, Database
+from satchel.store.trace import CATEGORIES, Arrival, Entry, Page, Trace
+
+__all__ = [
+    "CATEGORIES",
+    "FILE_NAME",
+    "FOLDER_NAME",
+    "Archive",
+    "Arrival",
+    "Database",
+    "Deletions",
+    "Entry",
+    "FileArchive",
+    "LearnedLimits",
+    "MemoryArchive",
+    "NoArchive",
+    "Page",
+    "Receipt",
+    "Reports",
+    "Selection",
+    "Store",
+    "StoreError",
+    "Trace",
+    "ask_for_cut",
+    "keep_originals",
+    "last_used",
+    "search",
+    "search_folders",
+]

@@ -20,7 +20,7 @@ class Hit:
     text: str
 
 
-def recall(folders: Iterable[Path], query: str, limit: int) -> list[Hit]:
+def search_folders(folders: Iterable[Path], query: str, limit: int) -> list[Hit]:
     """Searches every text file in these folders."""
     paths = [path for folder in folders for path in folder.glob("*.txt")]
     return search(map(str, sorted(paths, key=last_used, reverse=True)), _text_of, query, limit)

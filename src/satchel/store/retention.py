@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from satchel.conversation import ConversationId, resolve
+from satchel.models import DAY
 from satchel.settings import Retention
 from satchel.store.archive import FOLDER_NAME, MemoryArchive
 from satchel.store.sqlite import FILE_NAME, Database, RetentionPolicy
 
-DAY = 86_400
 SPARED_DAYS = 30
 
 

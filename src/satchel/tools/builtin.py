@@ -9,9 +9,7 @@ from satchel.catalog import code, skills
 from satchel.catalog.embedding import Embedder
 from satchel.errors import SatchelError
 from satchel.memory import Memory, Pins
-from satchel.store.archive import FileArchive
-from satchel.store.cut_requests import ask_for_cut
-from satchel.store.sqlite import Database
+from satchel.store import Database, FileArchive, ask_for_cut
 from satchel.text.clip import one_line
 from satchel.tools.recall import Recall
 from satchel.tools.tool import TEXT, Tool, in_thread, one_of, schema_of, whole_number

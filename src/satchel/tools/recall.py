@@ -9,8 +9,7 @@ from collections.abc import Collection
 
 from satchel.context.originals import ARCHIVE_FILE
 from satchel.errors import SatchelError
-from satchel.store.archive import FileArchive, MemoryArchive
-from satchel.store.recall import search
+from satchel.store import FileArchive, MemoryArchive, search
 from satchel.text.clip import one_line
 
 _MOST_CHARS = 12_000  # nothing shortens this tool's results later

@@ -11,7 +11,7 @@ from jsonschema.exceptions import best_match
 from satchel.errors import SatchelError
 from satchel.text.clip import encodable, one_line
 from satchel.text.jsonio import Json
-from satchel.wire.calls import Result, ToolDefinition
+from satchel.wire import Result, ToolDefinition
 
 Function = Callable[..., Awaitable[Result]]
 TEXT: Json = {"type": "string"}

@@ -1,9 +1,33 @@
 """One module per API: its JSON to items, edits back onto the same JSON, usage and errors."""
 
 from satchel.wire.anthropic import Messages
-from satchel.wire.base import Wire
-from satchel.wire.chat import Chat
+from satchel.wire.base import ParsedRequest, ReplyState, Wire, json_text
+from satchel.wire.calls import Call, Reply, Result, ToolDefinition
+from satchel.wire.chat import OPENAI_MODEL, Chat
+from satchel.wire.http import environment_keys, is_stream, keys_in, read_whole
 from satchel.wire.responses import Responses
+from satchel.wire.sse import HOLD_SECONDS, UNKNOWN_SHAPE, Events
+
+__all__ = [
+    "HOLD_SECONDS",
+    "OPENAI_MODEL",
+    "UNKNOWN_SHAPE",
+    "WIRES",
+    "Call",
+    "Events",
+    "ParsedRequest",
+    "Reply",
+    "ReplyState",
+    "Result",
+    "ToolDefinition",
+    "Wire",
+    "environment_keys",
+    "is_stream",
+    "json_text",
+    "keys_in",
+    "read_whole",
+    "route",
+]
 
 WIRES: dict[str, Wire] = {wire.name: wire for wire in (Messages(), Responses(), Chat())}
 

@@ -1,1 +1,1 @@
-from real.conftest import pytest_pyfunc_call  # noqa: F401
+from launch.conftest import pytest_pyfunc_call  # noqa: F401

@@ -13,7 +13,7 @@ from satchel.engine.position import Position, RequestState
 from satchel.memory import Memory, Pins
 from satchel.text.clip import clip, listed, one_line
 from satchel.text.secrets import mask
-from satchel.wire.base import ReplyState
+from satchel.wire import ReplyState
 
 _HANDOVER_EVERY = 5  # steps; and at the end of each turn
 _A_REQUEST_OF_ITS_OWN = 40  # characters; a shorter message, such as "yes", leans on the one before

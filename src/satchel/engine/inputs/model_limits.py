@@ -9,8 +9,8 @@ from satchel.engine.reading.log import digest
 from satchel.engine.request import Attempt, Request
 from satchel.models import DAY, Model
 from satchel.settings import NamedModel, Settings
-from satchel.store.interface import LearnedLimits, Store, StoreError
-from satchel.wire.base import ParsedRequest
+from satchel.store import LearnedLimits, Store, StoreError
+from satchel.wire import ParsedRequest
 
 # Servers are reconfigured, and to learn a window again costs only one refused request.
 _WINDOW_SECONDS, _THINKING_SECONDS = DAY, 30 * DAY

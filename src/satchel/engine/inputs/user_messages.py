@@ -7,7 +7,7 @@ from satchel.context.originals import Originals
 from satchel.engine.position import RequestState
 from satchel.engine.reading.log import Log, digest
 from satchel.lru_cache import LruCache
-from satchel.store.interface import Store
+from satchel.store import Store
 from satchel.text.tokens import count
 
 _RESTORED = "restored:"

@@ -6,12 +6,12 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from satchel.clients.meanings import Meanings
+from satchel.clients import Meanings
 from satchel.context.edits import Edits, Shown, view
 from satchel.context.items import ITEM_OVERHEAD, Item, Kind, Step
 from satchel.lru_cache import LruCache
 from satchel.text.tokens import count
-from satchel.wire.base import ParsedRequest
+from satchel.wire import ParsedRequest
 
 
 def digest(*parts: str) -> str:

@@ -6,15 +6,13 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from satchel.clients import messages
-from satchel.clients.meanings import Meanings, text_of
-from satchel.clients.profile import ClientProfile
+from satchel.clients import ClientProfile, Meanings, is_passing, speech_of, split_reminders, text_of
 from satchel.context.items import ITEM_OVERHEAD, Action, Item, Kind, Outcome, Step
 from satchel.engine.reading.log import Log, Start, digest
 from satchel.lru_cache import LruCache
 from satchel.text.jsonio import Json
 from satchel.text.tokens import count
-from satchel.wire.base import ParsedRequest, Wire
+from satchel.wire import ParsedRequest, Wire
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 # Claude Code's first system block names its version. The provider does not cache on it.
@@ -108,10 +106,10 @@ class Reader:
                 log.steps.append(step := Step(len(log.steps), chain, log.meanings.of))
             hashed, unhashed = _identity(item)
             if item.kind is Kind.TYPED:
-                item.kind, words = messages.speech_of(item.text, step, client)
+                item.kind, words = speech_of(item.text, step, client)
                 item.words = log.meanings.safe(words)
             elif item.kind is Kind.SYSTEM and step.number and not item.configures:
-                item.passing = item.expired or messages.is_passing(item.text, client)
+                item.passing = item.expired or is_passing(item.text, client)
             if hashed is None:
                 item.key = digest(chain, "unhashed", unhashed)
             else:
@@ -176,7 +174,7 @@ def _identity(item: Item) -> tuple[tuple[str, ...] | None, str]:
         return ("call", item.call_id, item.name, args), ""
     if kind not in (Kind.TYPED, Kind.RESULT):
         return ("reply" if kind.from_model else "input", item.text.strip(), *media), ""
-    own, reminders = messages.split_reminders(item.text)
+    own, reminders = split_reminders(item.text)
     if kind is Kind.RESULT:
         return ("result", item.call_id, own, *media), "".join(reminders)
     return ("text", own) if own else None, "".join(reminders)

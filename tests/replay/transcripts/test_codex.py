@@ -1,6 +1,6 @@
 import pytest
-from transcripts.checks import extends, jsonl, read_text
-from transcripts.samples import START, Codex, said
+from replay.transcripts.checks import extends, jsonl, read_text
+from replay.transcripts.samples import START, Codex, said
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ import json
 import sqlite3
 
 import pytest
-from transcripts.checks import extends, outline, read_text
-from transcripts.samples import START, OpenCode, opencode_sample, text, tool
+from replay.transcripts.checks import extends, outline, read_text
+from replay.transcripts.samples import START, OpenCode, opencode_sample, text, tool
 
 from satchel.replay.transcripts import TranscriptError, files, read
 

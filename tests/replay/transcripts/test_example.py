@@ -1,7 +1,7 @@
 import json
 from itertools import pairwise
 
-from transcripts.checks import assert_valid, extends
+from replay.transcripts.checks import assert_valid, extends
 
 from satchel.replay.example import example
 

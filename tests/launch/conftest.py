@@ -28,7 +28,8 @@ def pytest_pyfunc_call(pyfuncitem):
         return None
     if reason := missing([mark.args[0] for mark in pyfuncitem.iter_markers("client")]):
         (pytest.fail if os.environ.get("REQUIRE_CLIENTS") else pytest.skip)(reason)
-    again = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", pyfuncitem.nodeid]
+    again = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-n0", "-moutside"]
+    again.append(pyfuncitem.nodeid)
     done = subprocess.run(
         [*UNSHARE, "sh", "-c", 'ip link set lo up && exec "$@"', "-", *again],
         cwd=pyfuncitem.config.rootpath,

@@ -1,6 +1,6 @@
 import pytest
-from transcripts.checks import extends, jsonl, outline, read_text
-from transcripts.samples import START, Claude, call, stamp, text
+from replay.transcripts.checks import extends, jsonl, outline, read_text
+from replay.transcripts.samples import START, Claude, call, stamp, text
 
 
 @pytest.fixture

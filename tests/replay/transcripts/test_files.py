@@ -4,8 +4,8 @@ import tracemalloc
 
 import pytest
 import zstandard
-from transcripts.checks import jsonl, read_text
-from transcripts.samples import Claude, call, claude_sample, codex_sample, opencode_sample
+from replay.transcripts.checks import jsonl, read_text
+from replay.transcripts.samples import Claude, call, claude_sample, codex_sample, opencode_sample
 
 from satchel.replay.transcripts import TranscriptError, files, find, own_transcripts, read
 
