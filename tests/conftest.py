@@ -1,7 +1,12 @@
+import asyncio
+import gc
 import os
 import re
+import sys
+from types import SimpleNamespace
 
 import pytest
+import uvicorn.server
 from hypothesis import settings
 from support import view_rules
 
@@ -10,6 +15,29 @@ from satchel.engine import Engine
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 OUTSIDE = re.compile(r"tests/launch/|evaluation/clients/|test_browser|test_frameworks")
+
+
+def pytest_configure():
+    # Where the machine turns bytecode files off, each process would compile all that it imports.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from going over the imported modules again and again."""
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def servers_and_clients_are_quick(tmp_path_factory):
+    """No HTTP client loads the machine's certificates (20 ms), and no server waits 0.2 s to end."""
+    hurried = vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 10)}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("SSL_CERT_FILE", raising=False)
+        patch.setenv("SSL_CERT_DIR", str(tmp_path_factory.mktemp("no-certificates")))
+        patch.setattr(uvicorn.server, "asyncio", SimpleNamespace(**hurried))
+        yield
 
 
 @pytest.fixture(autouse=True)

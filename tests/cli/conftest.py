@@ -1,8 +1,7 @@
 import os
-import subprocess
 
 import pytest
-from support.serving import SATCHEL
+from support import forked
 
 
 @pytest.fixture
@@ -21,14 +20,7 @@ def satchel(tmp_path, project, home):
             "HOME": str(tmp_path / "user"),
             "SATCHEL_HOME": str(home),
         }
-        done = subprocess.run(
-            [*SATCHEL, *map(str, args)],
-            cwd=project,
-            env=environment | variables,
-            input=stdin,
-            capture_output=True,
-        )
-        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        done = forked.run(args, project, environment | variables, stdin)
         assert "Traceback" not in done.stderr
         return done
 

@@ -2,24 +2,23 @@
 
 import json
 import os
-import subprocess
 
 import pytest
+from support import forked
 from support.api_replies import Call, Reply
 from support.chat import source
 from support.provider import Provider
-from support.serving import KEY, SATCHEL
+from support.serving import KEY
 
 pytestmark = pytest.mark.usefixtures("confinable")
 
 
 def evaluate(provider, folder, *args):
     url = f"{provider.url}/v1"
-    return subprocess.run(
-        [*SATCHEL, "eval", folder, "--model=gpt-5.5", f"--base-url={url}", "--repeats=1", *args],
-        env={"PATH": os.environ["PATH"], "HOME": str(folder.parents[1]), "OPENAI_API_KEY": KEY},
-        capture_output=True,
-        text=True,
+    return forked.run(
+        ["eval", folder, "--model=gpt-5.5", f"--base-url={url}", "--repeats=1", *args],
+        folder.parents[1],
+        {"PATH": os.environ["PATH"], "HOME": str(folder.parents[1]), "OPENAI_API_KEY": KEY},
     )
 
 

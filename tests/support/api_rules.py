@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import marshal
+from functools import lru_cache
 
 BOUND = "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
 THINKING = ("thinking", "redacted_thinking")
@@ -17,6 +19,16 @@ def unmarked(value):
     return [unmarked(item) for item in value] if isinstance(value, list | tuple) else value
 
 
+def as_text(piece, ensure_ascii=False):
+    """JSON without cache marks. Each request repeats the one before, so the text is remembered."""
+    return _as_text(marshal.dumps(piece, 2), ensure_ascii)
+
+
+@lru_cache(maxsize=20_000)
+def _as_text(packed, ensure_ascii):
+    return json.dumps(unmarked(marshal.loads(packed)), ensure_ascii=ensure_ascii)
+
+
 def prompt(wire, body):
     """The request as the cache sees it: a list of pieces, each as JSON text."""
     tools = [tool for tool in body.get("tools") or [] if not tool.get("defer_loading")]
@@ -27,7 +39,7 @@ def prompt(wire, body):
         pieces = [body.get("instructions"), *blocks(body["input"])]
     else:
         pieces = body["messages"]
-    return [json.dumps(unmarked(piece), ensure_ascii=False) for piece in [tools, *pieces]]
+    return [as_text(piece) for piece in [tools, *pieces]]
 
 
 def _signatures(body):
@@ -39,7 +51,7 @@ def _signatures(body):
             if block["type"] in THINKING:
                 yield block, bound.hexdigest()
             else:
-                bound.update(json.dumps([message["role"], unmarked(block)]).encode())
+                bound.update(as_text([message["role"], block], ensure_ascii=True).encode())
     yield None, bound.hexdigest()
 
 

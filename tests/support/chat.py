@@ -2,8 +2,10 @@
 
 import copy
 import json
+import marshal
 import random
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from satchel import paths
@@ -29,6 +31,7 @@ POINTER = re.compile(r"(/\S+\.txt) \((\d+) lines, (\d+) bytes")
 WORDS = ["order", "price", "cart", "stock", "ledger", "refund", "route", "queue", "label", "batch"]
 
 
+@lru_cache(maxsize=2_000)
 def source(name, lines=120):
     """A Python module in which every line is unlike any other."""
     pick = random.Random(name).choice
@@ -170,7 +173,8 @@ class Chat(History):
         return twin
 
     def prepare(self, side=False):
-        body = json.loads(json.dumps(self.body()))
+        # A copy that shares nothing, as if parsed from JSON, at a fraction of the cost.
+        body = marshal.loads(marshal.dumps(self.body(), 2))
         request = Request(
             WIRES[self.wire],
             body,

@@ -1,6 +1,5 @@
 """One strict scripted provider for all three wires, on loopback, with faults to inject."""
 
-import hashlib
 import itertools
 import json
 import sys
@@ -71,11 +70,11 @@ class Model:
         """The status, the whole reply, and the same as stream events."""
         wire, body = seen.wire, seen.body
         seen.pieces = api_rules.prompt(wire, body)
-        prefix = hashlib.sha1()
+        prefix = 0
         for piece in seen.pieces:
-            prefix.update(piece.encode(errors="replace"))
+            prefix = hash((prefix, piece))
             seen.tokens += tokens_in(piece)
-            seen.cached = seen.tokens if prefix.digest() in self.cache else seen.cached
+            seen.cached = seen.tokens if prefix in self.cache else seen.cached
         seen.faults = api_rules.faults(wire, body, self.binds_thinking)
         self.seen.append(seen)
         if seen.faults:
@@ -84,7 +83,7 @@ class Model:
         if seen.tokens > self.window:
             self.refused.append("too long")
             return 400, api_replies.too_long(wire, seen.tokens, self.window), []
-        self.cache.add(prefix.digest())
+        self.cache.add(prefix)
         reply, number = self.script(seen), next(self.numbers)
         for at, call in enumerate(reply.calls):
             call.id = call.id or f"call_{number}_{at}"
