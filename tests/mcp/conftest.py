@@ -69,11 +69,11 @@ def gateway(root, home, servers_file):
     """A client of a gateway in this process, with these servers behind it."""
 
     @asynccontextmanager
-    async def connected(servers, options=None, **lists):
+    async def connected(servers, options=None, mode="legacy", on_message=None, **lists):
         async with open_pool(load(servers_file(servers)), errors=sys.__stderr__, **lists) as pool:
             shortener = Shortener(options or Context(), FileArchive(home, paths.project_id(root)))
             server = as_server(Gateway(builtin.tools(root), pool, shortener))
-            async with Client(server, mode="legacy", cache=None) as client:
+            async with Client(server, mode=mode, message_handler=on_message, cache=None) as client:
                 client.pool = pool
                 yield client
 

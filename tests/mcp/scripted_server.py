@@ -1,7 +1,7 @@
 """An MCP server that starts at once and misbehaves on request: scripted_server.py TOOLS.json
 
-It lists the file's tools three to a page. A call's `do` argument says what is to happen, and what
-it receives goes to TOOLS.log.
+It lists the file's tools three to a page, and its first cursor is empty.
+A call's `do` argument says what is to happen, and what it receives goes to TOOLS.log.
 """
 
 import json
@@ -23,7 +23,7 @@ def text(words):
     return {"result": {"content": [{"type": "text", "text": words}]}}
 
 
-def call(params):
+def call(params, tools):
     arguments = params.get("arguments", {})
     match arguments.get("do"):
         case "answer":
@@ -36,6 +36,11 @@ def call(params):
             return None
         case "ignore":
             return None
+        case "list":
+            tools[:] = [{"name": n, "inputSchema": {"type": "object"}} for n in arguments["these"]]
+            send(method="notifications/tools/list_changed")
+        case "answer and die":
+            return text("bye") | {"last": True}
         case "die":
             os._exit(1)
         case "get stuck":
@@ -50,11 +55,13 @@ def answer(method, params, tools):
         about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "scripted", "version": "1"}}
         return {"result": {"protocolVersion": params["protocolVersion"], **about}}
     if method == "tools/list":
-        start = int(params.get("cursor") or 0)
-        more = {"nextCursor": str(start + PAGE)} if start + PAGE < len(tools) else {}
+        start = PAGE if params.get("cursor") == "" else int(params.get("cursor", 0))
+        more = (
+            {"nextCursor": str(start + PAGE) if start else ""} if start + PAGE < len(tools) else {}
+        )
         return {"result": {"tools": tools[start : start + PAGE], **more}}
     if method == "tools/call":
-        return call(params)
+        return call(params, tools)
     return {"error": {"code": -32601, "message": "no such method"}}
 
 
@@ -69,8 +76,12 @@ def main(file):
                 reply := answer(asked["method"], asked.get("params") or {}, tools)
             ):
                 stuck = reply.pop("stuck", False)
+                last = reply.pop("last", False)
                 send(id=asked["id"], **reply)
-                time.sleep(60 * stuck)
+                if last:
+                    return
+                if stuck:
+                    time.sleep(60)
 
 
 if __name__ == "__main__":

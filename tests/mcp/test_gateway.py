@@ -1,11 +1,16 @@
 import json
 import socket
 import threading
+from contextlib import contextmanager
 
 import anyio
 import pytest
 import uvicorn
+from mcp import MCPError, types
 from mcp.server.mcpserver import Context, MCPServer
+from starlette.applications import Starlette
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
 from satchel.mcp.gateway import size
 
@@ -23,6 +28,31 @@ async def said(client, tool, failed=False, **arguments):
     return result.content[0].text
 
 
+async def is_unknown(client, tool):
+    with pytest.raises(MCPError, match="no tool") as raised:
+        await client.call_tool(tool, {})
+    assert raised.value.error.code == types.INVALID_PARAMS
+
+
+async def until(holds):
+    with anyio.fail_after(30):
+        while not holds():
+            await anyio.sleep(0.01)
+
+
+@contextmanager
+def serving(app):
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
 async def test_nineteen_tools_are_listed_from_every_page_and_twenty_are_searched(gateway, scripted):
     async with gateway({"a": scripted("a", 17)}) as client:
         tools = await listed(client)
@@ -34,7 +64,9 @@ async def test_nineteen_tools_are_listed_from_every_page_and_twenty_are_searched
         assert (
             await said(client, "a__job_number_16", to="北京") == 'job_number_16 got {"to": "北京"}'
         )
-        assert "no tool" in await said(client, "call_tool", failed=True, name="a__look")
+        await is_unknown(client, "call_tool")
+        with pytest.raises(MCPError, match="cursor"):
+            await client.list_tools(cursor="2")
     async with gateway({"a": scripted("a", 18)}) as client:
         tools = await listed(client)
         assert list(tools) == [*OWN, "search_tools", "call_read_only", "call_tool"]
@@ -64,7 +96,7 @@ async def test_the_read_only_call_refuses_any_other_tool(gateway, scripted, tmp_
         for name in ("a__change", "change"):
             assert "not read-only" in await said(client, "call_read_only", failed=True, name=name)
         assert "no tool" in await said(client, "call_read_only", failed=True, name="pin")
-        assert "no tool" in await said(client, "a__change", failed=True)
+        await is_unknown(client, "a__change")
         assert "tools/call" not in (tmp_path / "a.log").read_text()
         assert await said(client, "call_read_only", name="a__look") == "look got {}"
         sent = await said(client, "call_tool", name="a__change", arguments={"to": None})
@@ -128,7 +160,7 @@ async def test_a_server_that_hangs_or_dies_costs_only_its_own_tools(gateway, scr
         assert "NO_SUCH_VARIABLE is not set" in client.pool.problems["unset"]
         assert "did not answer" in await said(client, "slow__look", failed=True, do="ignore")
         assert "frail" in await said(client, "frail__look", failed=True, do="die")
-        assert "frail" in await said(client, "frail__look", failed=True)
+        assert await said(client, "frail__look") == "look got {}"
         assert await said(client, "good__look") == "look got {}"
         assert await listed(client) == before
 
@@ -143,9 +175,7 @@ async def test_errors_progress_and_cancellation_are_passed_on(gateway, scripted,
                 scope.cancel()
 
             await client.call_tool("a__look", {"do": "hang"}, progress_callback=progress)
-        with anyio.fail_after(30):
-            while "notifications/cancelled" not in (tmp_path / "a.log").read_text():
-                await anyio.sleep(0.02)
+        await until(lambda: "notifications/cancelled" in (tmp_path / "a.log").read_text())
         assert await said(client, "a__look") == "look got {}"
 
 
@@ -169,19 +199,104 @@ async def test_a_server_over_http_gets_its_headers(gateway, kind, path, monkeypa
         return context.request_context.request.headers["x-user"]
 
     app = remote.sse_app() if kind == "sse" else remote.streamable_http_app()
-    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
+    with serving(app) as url:
         servers = {
             "web": {"type": kind, "url": f"{url}/{path}", "headers": {"X-User": "ada"}},
             "wrong": {"type": kind, "url": f"{url}/nowhere?key=secret"},
         }
-        try:
-            async with gateway(servers) as client:
-                assert await said(client, "web__whoami") == "ada"
-                assert "secret" not in client.pool.problems["wrong"]
-        finally:
-            server.should_exit = True
-            thread.join()
+        async with gateway(servers) as client:
+            assert await said(client, "web__whoami") == "ada"
+            assert "secret" not in client.pool.problems["wrong"]
+
+
+async def test_an_expired_session_is_replaced_and_each_call_runs_once(gateway, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    opened, live, ran = [], set(), []
+
+    async def endpoint(request):
+        asked, headers = await request.json(), {}
+        if asked["method"] == "initialize":
+            opened.append(f"session-{len(opened)}")
+            live.add(opened[-1])
+            headers = {"mcp-session-id": opened[-1]}
+            about = {"name": "web", "version": "1"}
+            result = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": about}
+        elif request.headers.get("mcp-session-id") not in live:
+            return Response(status_code=404)
+        elif "id" not in asked:
+            return Response(status_code=202)
+        elif asked["method"] == "tools/list":
+            result = {"tools": [{"name": "send", "inputSchema": {"type": "object"}}]}
+        elif (number := asked["params"]["arguments"]["number"]) < 0:
+            return Response(status_code=404)
+        else:
+            ran.append(number)
+            result = {"content": [{"type": "text", "text": "sent"}]}
+        return JSONResponse({"jsonrpc": "2.0", "id": asked["id"], "result": result}, 200, headers)
+
+    async def send(number):
+        assert await said(client, "web__send", number=number) == "sent"
+
+    with serving(Starlette(routes=[Route("/", endpoint, methods=["POST"])])) as url:
+        async with gateway({"web": {"url": url}}) as client:
+            live.clear()
+            async with anyio.create_task_group() as group:
+                for number in range(4):
+                    group.start_soon(send, number)
+            assert (sorted(ran), len(opened)) == ([0, 1, 2, 3], 2)
+            await said(client, "web__send", failed=True, number=-1)
+            assert len(opened) == 3
+            await send(4)
+
+
+async def test_a_server_that_died_between_calls_is_started_again(gateway, scripted):
+    async with gateway({"a": scripted("a")}) as client:
+        await said(client, "a__look", do="answer and die")
+        await until(lambda: client.pool._connections["a"]._session.over)
+        assert await said(client, "a__look") == "look got {}"
+
+
+async def test_a_changed_list_reaches_the_client_and_names_keep_their_tools(gateway, scripted):
+    told = []
+
+    async def on_message(message):
+        told.append(message)
+
+    servers = {"a": scripted("a", extra=["x.y", "x/y"], refuse=["bad"])}
+    async with gateway(servers, on_message=on_message) as client:
+        second = list(await listed(client))[-1]
+        await said(client, "a__look", do="list", these=["x/y", "new", "bad"])
+        await until(lambda: told)
+        assert isinstance(told[0], types.ToolListChangedNotification)
+        assert list(await listed(client)) == [*OWN, second, "a__new"]
+        await is_unknown(client, "a__x_y")
+
+
+async def test_a_change_behind_the_search_leaves_the_definitions_alone(gateway, scripted):
+    async with gateway({"a": scripted("a", 20)}) as client:
+        before = await listed(client)
+        await said(client, "call_tool", name="look", arguments={"do": "list", "these": ["look"]})
+        await until(lambda: len(client.pool.tools) == 1)
+        assert "a__change" not in await said(client, "search_tools")
+        assert "not read-only" in await said(client, "call_read_only", failed=True, name="look")
+        assert await listed(client) == before
+
+
+async def test_a_change_is_passed_on_between_subscribers(gateway, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    remote = MCPServer("remote", log_level="ERROR")
+
+    @remote.tool()
+    async def grow(context: Context) -> str:
+        remote.add_tool(lambda: "here", name="new")
+        await context.notify_tools_changed()
+        return "grown"
+
+    with serving(remote.streamable_http_app()) as url, anyio.fail_after(30):
+        async with (
+            gateway({"web": {"url": f"{url}/mcp"}}, mode="auto") as client,
+            client.listen(tools_list_changed=True) as changes,
+        ):
+            await said(client, "web__grow")
+            await anext(aiter(changes))
+            assert await said(client, "web__new") == "here"

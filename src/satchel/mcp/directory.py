@@ -29,7 +29,8 @@ def directory(tools: Sequence[RemoteTool], budget: int) -> str:
 
 
 def _first(names: list[str], most: int) -> str:
-    return ", ".join(names[:most] + [f"+{len(names) - most}"] * (len(names) > most))
+    more = [f"+{len(names) - most}"] if len(names) > most else []
+    return ", ".join(names[:most] + more)
 
 
 def _fullest(render: Callable[[int], str], most: int, budget: int) -> str:

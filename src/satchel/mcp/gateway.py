@@ -1,11 +1,11 @@
-"""What a client is offered, fixed at the start, and where each call goes."""
+"""What a client is offered, and where each call goes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from anyio import to_thread
-from mcp import types
+from mcp import MCPError, types
 from mcp.shared.dispatcher import ProgressFnT
 
 from satchel.catalog.embedding import Embedder
@@ -42,28 +42,50 @@ class Gateway:
     ) -> None:
         self._own = {tool.name: tool for tool in own}
         self._pool, self._shortener = pool, shortener
-        self._searches = len(pool.tools) >= SEARCH_FROM
-        self.tools = [_listed(t.name, t.description, t.schema, t.read_only) for t in own]
+        self._embedder = embedder
+        self._searches = False
+        self._own_listed = [
+            _listed(t.name, t.description, t.schema, read_only=t.read_only) for t in own
+        ]
+        self.tools = self._own_listed
         # All that a model sees at first, in a client that keeps tools behind a search of its own.
         self.summary = "Recall of hidden output, project memory, pins, skills and code search" + (
             "; also a gateway to the tools of the user's other servers." if pool.tools else "."
         )
-        if self._searches:
-            self._index = ToolIndex(map(_searchable, pool.tools), embedder)
+        self._offer()
+
+    async def changes(self) -> AsyncIterator[None]:
+        """Follows the servers' tools, and yields each time that the client's list has changed."""
+        while True:
+            if self._offered is self._pool.tools:
+                await self._pool.next_change.wait()
+            before = self.tools
+            self._offer()
+            if self.tools != before:
+                yield
+
+    def _offer(self) -> None:
+        """Once tools are searched the definitions stay as they are, which spares the cache."""
+        self._offered = self._pool.tools
+        if not self._searches and len(self._offered) < SEARCH_FROM:
+            self.tools = [*self._own_listed, *map(_passed_on, self._offered)]
+            return
+        self._index = ToolIndex(map(_searchable, self._offered), self._embedder)
+        if not self._searches:
+            self._searches = True
             self._own[SEARCH] = Tool(SEARCH, "", _SEARCH_SCHEMA, in_thread(self._search))
-            self.tools += self._search_and_calls()
-        else:
-            self.tools += map(_passed_on, pool.tools)
+            self.tools = [*self._own_listed, *self._search_and_calls()]
 
     async def call(
         self, name: str, arguments: Json, progress: ProgressFnT | None = None
     ) -> types.CallToolResult:
+        """A name that is not listed is an error of the protocol; any other fault is a result."""
+        if name not in (tool.name for tool in self.tools):
+            raise MCPError(types.INVALID_PARAMS, f"there is no tool {name[:100]!r}")
         try:
             if name in self._own:
                 text = (await self._own[name].run(arguments)).text
                 return types.CallToolResult(content=[types.TextContent(text=text)])
-            if name not in (tool.name for tool in self.tools):
-                raise SatchelError(f"there is no tool {name[:100]!r}")
             if self._searches:
                 name, arguments = self._unwrapped(name, arguments)
             result = await self._pool.call(name, arguments, progress)
@@ -78,7 +100,7 @@ class Gateway:
             raise SatchelError(f"{tool.name} is not read-only; call it with {CALL}")
         return tool.name, given.get("arguments", {})
 
-    def _search(self, query: str = "", regex: bool = False, limit: int = 0, **page: Any) -> str:
+    def _search(self, *, query: str = "", regex: bool = False, limit: int = 0, **page: Any) -> str:
         if query.strip():
             find = self._index.grep if regex else self._index.search
             found = find(query, limit=limit or 5, **page)
@@ -100,14 +122,19 @@ class Gateway:
             "you conclude that one is missing. query: the task in words, a name, or with regex a "
             "pattern; none lists them. Gives each tool's input schema.\n",
             _SEARCH_SCHEMA,
-            True,
+            read_only=True,
         )
         tools = [
             search,
-            _listed(CALL_READ_ONLY, f"Call a read-only tool from {SEARCH}.", _CALL_SCHEMA, True),
-            _listed(CALL, f"Call any other tool from {SEARCH}.", _CALL_SCHEMA, False),
+            _listed(
+                CALL_READ_ONLY,
+                f"Call a read-only tool from {SEARCH}.",
+                _CALL_SCHEMA,
+                read_only=True,
+            ),
+            _listed(CALL, f"Call any other tool from {SEARCH}.", _CALL_SCHEMA, read_only=False),
         ]
-        room = DEFINITION_TOKENS - size([*self.tools, *tools])
+        room = DEFINITION_TOKENS - size([*self._own_listed, *tools])
         search.description = f"{search.description}{directory(self._pool.tools, room)}".strip()
         return tools
 
@@ -118,7 +145,7 @@ def size(tools: Sequence[types.Tool]) -> int:
     return count(json.dumps(fields, ensure_ascii=False, separators=(",", ":")))
 
 
-def _listed(name: str, description: str, schema: Json, read_only: bool) -> types.Tool:
+def _listed(name: str, description: str, schema: Json, *, read_only: bool) -> types.Tool:
     # Codex runs a writing tool unasked unless it is destructive or reaches the outside world.
     hints = types.ToolAnnotations(
         read_only_hint=read_only, destructive_hint=None if read_only else True

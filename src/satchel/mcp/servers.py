@@ -1,4 +1,4 @@
-"""The user's MCP servers, as one list of tools that does not change.
+"""The user's MCP servers, as one list of tools.
 
 async with open_pool(load(path)) as pool:
     result = await pool.call(pool.tools[0].name, {})
@@ -13,18 +13,18 @@ from dataclasses import dataclass
 from typing import TextIO
 
 import anyio
-from mcp import Client, MCPError, types
+from anyio.abc import TaskGroup
+from mcp import MCPError, types
 from mcp.shared.dispatcher import ProgressFnT
 
 from satchel.errors import SatchelError
 from satchel.mcp.config import Entry, load, matches
-from satchel.mcp.transports import connect
+from satchel.mcp.connection import Connection, cause
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
 
 __all__ = ["Entry", "Pool", "RemoteTool", "failure", "load", "open_pool"]
 
-MAX_TOOLS = 10_000  # of one server
 _LONGEST_NAME = 50  # providers take 64 characters, and a client puts mcp__satchel__ in front
 
 
@@ -50,59 +50,61 @@ class RemoteTool:
         return bool(hints and hints.read_only_hint)
 
 
-class _Connection:
-    """One server, held by a task of its own so that its faults go no further."""
-
-    def __init__(self, entry: Entry) -> None:
-        self.entry = entry
-        self.client: Client | None = None
-        self.tools: list[types.Tool] = []
-        self.problem = ""
-        self._settled = anyio.Event()
-        self._scope = anyio.CancelScope()
-
-    async def hold(self, errors: TextIO) -> None:
-        with self._scope:
-            try:
-                async with connect(self.entry.expanded(), errors) as client:
-                    self.tools = await _all_pages(client)
-                    self.client = client
-                    self._settled.set()
-                    await anyio.sleep_forever()
-            except Exception as error:
-                self.problem = self.problem or _cause(error)
-            finally:
-                self.client = None
-                self._settled.set()
-
-    async def wait(self, since: float) -> None:
-        with anyio.CancelScope(deadline=since + self.entry.start_seconds):
-            await self._settled.wait()
-        if not self._settled.is_set():
-            self.problem = f"it did not start in {self.entry.start_seconds:g} s"
-            self._scope.cancel()
-
-
 class Pool:
     def __init__(
-        self, connections: Mapping[str, _Connection], allow: list[str], refuse: list[str]
+        self,
+        entries: Mapping[str, Entry],
+        allow: list[str],
+        refuse: list[str],
+        group: TaskGroup,
+        errors: TextIO,
     ) -> None:
-        self._connections = connections
+        self._allow, self._refuse = allow, refuse
+        self._connections = {
+            name: Connection(entry, group, errors, self._changed) for name, entry in entries.items()
+        }
+        self._names: dict[tuple[str, str], str] = {}  # by server and tool; none is ever reused
         self._named: dict[str, RemoteTool] = {}
-        idle = dict.fromkeys(refuse + [p for c in connections.values() for p in c.entry.refuse])
-        for server, connection in connections.items():
+        self._started = False
+        self.tools: list[RemoteTool] = []
+        """Those on offer. A change makes a new list."""
+        self.idle_refusals: list[str] = []
+        """Those that match no tool, and so may be misspelt."""
+        self.next_change = anyio.Event()
+
+    async def start(self) -> None:
+        async with anyio.create_task_group() as group:
+            for connection in self._connections.values():
+                group.start_soon(connection.start)
+        self._started = True
+        self._changed()
+
+    def _changed(self) -> None:
+        if not self._started:  # names must not depend on which server was quickest
+            return
+        self._choose_tools()
+        self.next_change.set()
+        self.next_change = anyio.Event()
+
+    def _choose_tools(self) -> None:
+        self._named = {}
+        taken = set(self._names.values())
+        own_refusals = [p for c in self._connections.values() for p in c.entry.refuse]
+        idle = dict.fromkeys(self._refuse + own_refusals)
+        for server, connection in self._connections.items():
             entry = connection.entry
-            lists = [patterns for patterns in (allow or None, entry.allow) if patterns is not None]
+            lists = [one for one in (self._allow or None, entry.allow) if one is not None]
             for tool in connection.tools:
-                name = _name(server, tool.name, self._named)
+                name = self._names.get((server, tool.name)) or _name(server, tool.name, taken)
                 whole = f"{server}__{tool.name}"
                 names = (name, whole, f"mcp__{whole}", server, tool.name)
-                refusals = [p for p in (*refuse, *entry.refuse) if matches([p], *names)]
+                refusals = [p for p in (*self._refuse, *entry.refuse) if matches([p], *names)]
                 idle = {pattern: None for pattern in idle if pattern not in refusals}
                 if not refusals and all(matches(patterns, *names) for patterns in lists):
                     self._named[name] = RemoteTool(name, server, tool)
+                    self._names[server, tool.name] = name
+                    taken.add(name)
         self.idle_refusals = list(idle)
-        """Those that match no tool, and so may be misspelt."""
         self.tools = list(self._named.values())
 
     @property
@@ -128,18 +130,14 @@ class Pool:
         """A server's fault comes back as an error result. Cancelling this cancels it there."""
         tool = self.get(name)
         connection = self._connections[tool.server]
-        if not connection.client:
-            return failure(f"the server {tool.server} has stopped: {connection.problem}")
         with anyio.move_on_after(seconds := connection.entry.call_seconds):
             try:
-                return await connection.client.call_tool(
-                    tool.original.name, arguments, progress_callback=progress
-                )
+                return await connection.call(tool.original.name, arguments, progress)
             except MCPError as error:
                 detail = f"\n{error.error.data}" if error.error.data else ""
                 return failure(f"the server {tool.server} failed: {error.error.message}{detail}")
             except Exception as error:
-                return failure(f"the server {tool.server} failed: {_cause(error)}")
+                return failure(f"the server {tool.server} failed: {cause(error)}")
         return failure(
             f"the server {tool.server} did not answer in {seconds:g} s. "
             "The call was cancelled, but may have taken effect."
@@ -154,16 +152,12 @@ async def open_pool(
     errors: TextIO | None = None,
 ) -> AsyncIterator[Pool]:
     """Starts the servers side by side, and ends them on leaving. Their stderr goes to `errors`."""
-    connections = {name: _Connection(entry) for name, entry in entries.items()}
     raised = None
     async with anyio.create_task_group() as group:
-        since = anyio.current_time()
-        for connection in connections.values():
-            group.start_soon(connection.hold, errors or sys.stderr)
-        for connection in sorted(connections.values(), key=lambda c: c.entry.start_seconds):
-            await connection.wait(since)
+        pool = Pool(entries, list(allow), list(refuse), group, errors or sys.stderr)
+        await pool.start()
         try:
-            yield Pool(connections, list(allow), list(refuse))
+            yield pool
         except Exception as error:  # the caller's own, which the group would wrap in another
             raised = error
         group.cancel_scope.cancel()
@@ -175,33 +169,13 @@ def failure(message: str) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
 
 
-async def _all_pages(client: Client) -> list[types.Tool]:
-    tools: dict[str, types.Tool] = {}
-    cursor: str | None = None
-    seen = set()
-    while cursor not in seen:  # a last page has no cursor, like the first
-        seen.add(cursor)
-        page = await client.list_tools(cursor=cursor)
-        tools |= {tool.name: tool for tool in page.tools}
-        cursor = page.next_cursor or None
-        if len(tools) > MAX_TOOLS:
-            raise SatchelError(f"it lists more than {MAX_TOOLS:,} tools")
-    return list(tools.values())
-
-
-def _name(server: str, tool: str, taken: Mapping[str, object]) -> str:
+def _name(server: str, tool: str, taken: set[str]) -> str:
     whole = f"{server}__{tool}"
     name = re.sub(r"[^A-Za-z0-9_-]", "_", whole)
     # The engine spares the results of Satchel's own `skill` and `recall`, by the name's ending.
-    name += "_" * bool(re.search(r"(_skill|recall)$", name, re.IGNORECASE))
+    if name.lower().endswith(("_skill", "recall")):
+        name += "_"
     if name in taken or len(name) > _LONGEST_NAME or not whole.isascii():
         mark = hashlib.sha256(ascii((server, tool)).encode()).hexdigest()[:6]
         name = f"{name[: _LONGEST_NAME - 7]}_{mark}"
     return name
-
-
-def _cause(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    # An address may hold a key, and this line goes to the model.
-    return one_line(re.sub(r"https?://[^\s'\"]+", "URL", str(error)) or type(error).__name__, 300)

@@ -3,14 +3,17 @@
 import logging
 import os
 import signal
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import anyio
-from mcp import stdio_server, types
-from mcp.server import Server, ServerRequestContext
+from mcp import MCPError, stdio_server, types
+from mcp.server import NotificationOptions, Server, ServerRequestContext
+from mcp.server.session import ServerSession
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
 from satchel import paths
 from satchel.catalog import embedding
@@ -50,13 +53,37 @@ def serve(
                 say(f"no tool matches {pattern!r}, which was to be refused")
             server = as_server(Gateway(own, pool, shortener, embedder))
             async with stdio_server() as (reading, writing):
-                await server.run(reading, writing, server.create_initialization_options())
+                changing = NotificationOptions(tools_changed=True)
+                await server.run(reading, writing, server.create_initialization_options(changing))
 
     anyio.run(main)
 
 
 def as_server(gateway: Gateway) -> Server[Any]:
-    async def list_tools(*_: Any) -> types.ListToolsResult:
+    """For one client, which is told when its list of tools changes."""
+    subscribers = InMemorySubscriptionBus()  # a client of the protocol of 2026 subscribes
+    lister: ServerSession | None = None  # an older one is told unasked, once it has a list
+
+    async def announce_changes() -> None:
+        async for _ in gateway.changes():
+            await subscribers.publish(ToolsListChanged())
+            if lister:
+                await lister.send_tool_list_changed()
+
+    @asynccontextmanager
+    async def lifespan(_: Server[Any]) -> AsyncIterator[None]:
+        async with anyio.create_task_group() as group:
+            group.start_soon(announce_changes)
+            yield
+            group.cancel_scope.cancel()
+
+    async def list_tools(
+        context: ServerRequestContext[Any], params: types.PaginatedRequestParams | None
+    ) -> types.ListToolsResult:
+        nonlocal lister
+        if params and params.cursor:
+            raise MCPError(types.INVALID_PARAMS, "unknown cursor: the tools are all on one page")
+        lister = context.session
         return types.ListToolsResult(tools=gateway.tools)
 
     async def call_tool(
@@ -69,6 +96,8 @@ def as_server(gateway: Gateway) -> Server[Any]:
         "satchel",
         version=version("satchel"),
         instructions=gateway.summary,
+        lifespan=lifespan,
+        on_subscriptions_listen=ListenHandler(subscribers),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )

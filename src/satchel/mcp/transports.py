@@ -2,13 +2,15 @@
 
 import os
 import sys
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
+import anyio
 import httpx2
 from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.session import MessageHandlerFnT
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -22,7 +24,10 @@ _TETHER = Path(__file__).with_name("_tether.py")
 
 
 @asynccontextmanager
-async def connect(entry: Entry, errors: TextIO) -> AsyncIterator[Client]:
+async def connect(
+    entry: Entry, errors: TextIO, on_message: MessageHandlerFnT, on_hang_up: Callable[[], None]
+) -> AsyncIterator[Client]:
+    """`errors` takes a child's stderr, and `on_message` the server's notifications."""
     headers = {name: value.strip() for name, value in entry.headers.items()}
     for name, value in headers.items():
         if not (value.isascii() and value.isprintable()):  # the library's error would quote it
@@ -48,8 +53,31 @@ async def connect(entry: Entry, errors: TextIO) -> AsyncIterator[Client]:
                 max_sse_event_size=_LARGEST_EVENT,
                 keep_open_on_network_error=True,
             )
-        client = Client(transport, validate_tool_results=False, cache=None)
+        client = Client(
+            _watched(transport, on_hang_up),
+            message_handler=on_message,
+            validate_tool_results=False,
+            cache=None,
+        )
         yield await stack.enter_async_context(client)
+
+
+@asynccontextmanager
+async def _watched(transport: Any, on_hang_up: Callable[[], None]) -> AsyncIterator[Any]:
+    """The SDK tells of a closed stream only by failing a call, which may or may not have run."""
+    inlet, outlet = anyio.create_memory_object_stream[Any]()
+
+    async def pass_on(reading: Any) -> None:
+        with inlet, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            async for message in reading:
+                await inlet.send(message)
+        on_hang_up()
+
+    with inlet, outlet:
+        async with transport as (reading, writing), anyio.create_task_group() as group:
+            group.start_soon(pass_on, reading)
+            yield outlet, writing
+            group.cancel_scope.cancel()
 
 
 def _process(entry: Entry) -> StdioServerParameters:
