@@ -53,7 +53,7 @@ def main() -> None:
     parser.add_argument("--semantic", action="store_true")
     parser.add_argument("--semantic-model")
     args = parser.parse_args()
-    embedder = embedding.choose(args.semantic, args.semantic_model)
+    embedder = embedding.choose(semantic=args.semantic, model=args.semantic_model)
 
     columns = ("queries", "plain BM25", "Satchel", "weak if hit", "weak if miss")
     print(f"{'':24}" + "".join(f"{column:>14}" for column in columns))

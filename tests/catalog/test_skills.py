@@ -30,6 +30,12 @@ def test_the_folders_of_every_client_are_searched(project, user, skill):
     assert [s.name for s in Library(project).skills] == [f"s{n}" for n in range(len(places))]
 
 
+def test_a_skill_that_powershell_saved_is_read(satchel, write):
+    text = "---\r\ndescription: Café\r\n---\r\nBody"
+    write(".claude/skills/wide/SKILL.md", text.encode("utf-16"))
+    assert satchel("skills", "list").stdout == "wide: Café\n"
+
+
 def test_the_project_wins_a_name_and_a_copy_is_no_problem(project, user, skill):
     skill("pdf", body="ours")
     skill("pdf", body="ours", folder=".agents/skills")
@@ -67,7 +73,7 @@ def test_without_front_matter_the_body_describes_it(project, write):
     ("content", "cause"),
     [
         (b"", "empty"),
-        (b"\xff\xfe-\x00", "not UTF-8"),
+        (b"caf\xe9", "not UTF-8"),
         (b"---\nname: bad\nBody", "no closing"),
         (b"x" * 1_000_001, "larger than"),
     ],

@@ -20,7 +20,7 @@ _MOST_TOKENS = 256
 _FORMAT = 1
 
 
-def choose(semantic: bool = False, model: str | None = None) -> "Embedder | None":
+def choose(*, semantic: bool = False, model: str | None = None) -> "Embedder | None":
     """The model that the user turned on, by a flag or by the variable. Otherwise None."""
     name = model or os.environ.get(VARIABLE) or (DEFAULT_MODEL if semantic else None)
     return Embedder(name) if name else None

@@ -69,7 +69,9 @@ def search(
     """Print the definitions that best fit some words."""
     from satchel.catalog import code, embedding
 
-    codebase = code.Codebase(root_of(project), embedding.choose(semantic, semantic_model))
+    codebase = code.Codebase(
+        root_of(project), embedding.choose(semantic=semantic, model=semantic_model)
+    )
     _show(codebase.search(" ".join(words), limit=limit), budget, as_json)
 
 

@@ -74,7 +74,7 @@ def search(
     """Find the skills for a task."""
     from satchel.catalog import embedding, skills
 
-    library = _library(project, folders, embedding.choose(semantic, semantic_model))
+    library = _library(project, folders, embedding.choose(semantic=semantic, model=semantic_model))
     found = library.search(" ".join(query), limit=limit)
     if as_json:
         _print_json(found.skills)

@@ -44,7 +44,7 @@ def search(
     from satchel.catalog import embedding, tools
 
     definitions = tools.read_catalog(catalog)
-    embedder = None if regex else embedding.choose(semantic, semantic_model)
+    embedder = None if regex else embedding.choose(semantic=semantic, model=semantic_model)
     try:
         index = tools.ToolIndex(definitions, embedder)
     except SatchelError as error:

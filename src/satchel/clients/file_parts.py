@@ -7,20 +7,21 @@ from satchel.context.items import FilePart, Range
 LINE_NUMBER = re.compile(r" *(\d{1,7})(?:→|\t|: ?|\| ?|\Z)")
 _LONGEST_READ = 2_000  # lines; tools stop there without saying so
 _MOST_HEADING_LINES = 2
+_MOST_RANGES = 100  # of one call
 
 
-def parts_in(body: str, ranges: tuple[Range, ...], trimmed: bool) -> tuple[FilePart, ...]:
+def parts_in(body: str, ranges: tuple[Range, ...], *, trimmed: bool) -> tuple[FilePart, ...]:
     """`body` is the output alone. `trimmed` says that blank lines may be gone from its ends."""
     lines = body.replace("\r\n", "\n").removeprefix("\ufeff").removesuffix("\n").split("\n")
-    if not ranges or not body.strip():
+    if not 0 < len(ranges) <= _MOST_RANGES or not body.strip():
         return ()
     if len(ranges) == 1:
-        part = _single(lines, ranges[0], trimmed)
+        part = _single(lines, ranges[0], trimmed=trimmed)
         return (part,) if part else ()
     parts = []
     for asked in ranges:
         if asked.numbered:
-            code = _numbered(lines, asked.first or 1)[: _count(asked)]
+            code = _numbered(lines[: _count(asked)], asked.first or 1)
         else:
             code = lines[: _count(asked) or 0]
         # Unnumbered lines can be told apart only if every range came in full.
@@ -31,7 +32,7 @@ def parts_in(body: str, ranges: tuple[Range, ...], trimmed: bool) -> tuple[FileP
     return () if lines else tuple(parts)
 
 
-def _single(lines: list[str], asked: Range, trimmed: bool) -> FilePart | None:
+def _single(lines: list[str], asked: Range, *, trimmed: bool) -> FilePart | None:
     wants_all = asked.first == 1 and asked.last is None
     if asked.numbered is False:
         count = _count(asked)

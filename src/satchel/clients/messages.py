@@ -13,7 +13,7 @@ _LEADING = re.compile(rf"\s*{_OPEN}")
 _OPENING_TAG = re.compile(r"<([\w -]{1,40}?)(?: \w+=[^<>\n]*)?>")
 _CLOSING_TAG = re.compile(r"</([\w -]{1,40})>\Z")
 _MOST_WRAPPERS = 20  # in one block
-_FENCED_COMMAND = re.compile(r"^```(?:\w*_)?(?:bash|sh|shell|zsh)\w*\n(.*?)\n```", re.M | re.S)
+_FENCED_COMMAND = re.compile(r"^```(?>(?:\w*_)?(?:bash|sh|zsh)\w*)\n(.*?)\n```", re.M | re.S)
 _LEAST_OUTPUT_LINES = 3
 
 

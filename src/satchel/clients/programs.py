@@ -34,9 +34,10 @@ _GIT_REWRITES |= {"am", "cherry-pick", "revert", "clean", "reset"}
 def git_words(stage: Stage) -> list[str]:
     """The verb of a `git` command and what follows it; empty for any other program."""
     args = stage.args if stage.program == "git" else []
-    while args and args[0].startswith("-"):
-        args = args[2:] if args[0] in ("-C", "-c") else args[1:]
-    return args
+    at = 0
+    while at < len(args) and args[at].startswith("-"):
+        at += 2 if args[at] in ("-C", "-c") else 1
+    return args[at:]
 
 
 def risk_of(stage: Stage) -> Risk:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from satchel.clients import patches
 
 _STRING = r"""("(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|`(?:\\.|[^`\\])*+`)"""
-_STRINGS = re.compile(_STRING, re.DOTALL)
+_STRINGS = re.compile(rf"\\.|{_STRING}", re.DOTALL)  # an escaped quote opens none
 _FIELD = re.compile(rf"""\b(cmd|workdir)["']?\s*:\s*{_STRING}""", re.DOTALL)
 _POLLED = re.compile(r"""\bwrite_stdin\(\s*\{\s*["']?session_id["']?\s*:\s*(\d{1,20})""")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)

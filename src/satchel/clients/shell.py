@@ -11,6 +11,7 @@ from satchel.text.clip import one_line
 from satchel.text.file_paths import joined
 
 LABEL_CHARS = 200
+_LONGEST_FOLDER = 4_096  # characters; no system has a longer path
 _PATH = re.compile(r"(?=.*[A-Za-z])[\w~.@/\\:\[\]()+ -]*[./\\][\w.@/\[\]()+-]+|[A-Z][a-z]+file")
 _ESCAPED_DOT = re.compile(r"^[^:\\]*\w\\\.")  # of a regular expression
 _FILE_NAME = re.compile(r".*[^./\\]\.\w+")
@@ -18,7 +19,7 @@ _SED_RANGE = re.compile(r"(\d{1,9})(?:, ?(\d{1,9}|\$))?p")
 _HEAD_COUNT = re.compile(r"(?:-n ?|-)(\d{1,9})")
 _NOT_SOURCE = (".log", ".out", ".output", ".jsonl", ".ndjson", ".lock", ".csv", ".tsv")
 _PATTERN_OPTIONS = {"-g", "--glob", "-name", "-iname", "-path", "--include", "-e"}
-_LEADING_CD = re.compile(r"""\s*cd (?:"[^"]*"|\S+) *(?:&&|;|\n)""")
+_LEADING_CD = re.compile(r"""(?<!\s)\s*+cd (?:"[^"]*"|\S+) *(?:&&|;|\n)""")
 
 
 @dataclass
@@ -46,7 +47,7 @@ def action_of(commands: list[tuple[str, str]]) -> Action:
     """Of one call, which runs each of these commands in the folder given beside it."""
     found = _Reading("")
     for command, folder in commands:
-        found.folder = folder
+        found.folder = folder[:_LONGEST_FOLDER]
         for pipeline in pipelines(command):
             _take(found, pipeline)
     shown = "; ".join(_LEADING_CD.sub("", command, count=1) or command for command, _ in commands)
@@ -80,7 +81,7 @@ def _take(found: _Reading, pipeline: Pipeline) -> None:
     first = pipeline[0]
     if first.program in programs.SILENT:
         if first.program in ("cd", "set-location", "pushd") and first.args:
-            found.folder = joined(found.folder, first.args[0])
+            found.folder = joined(found.folder, first.args[0])[:_LONGEST_FOLDER]
         return
     files = found.paths(first.args)
     operands = [word for before, word in pairwise(first.words) if before not in _PATTERN_OPTIONS]

@@ -3,14 +3,16 @@
 import re
 from dataclasses import dataclass, field
 
-_MOST_CHARS = 200_000
+_MOST_CHARS = 200_000  # of a command without its here-documents, and of what variables add
+_UNREAD = "\n…"  # stands for the rest of a longer one, as a program that may do anything
 _WORD = re.compile(
     r"""\#[^\n]*|&&|\|\||[;|\n]|[\d&]?>>?(?:&\d)?|<<-?|[<&]"""
     r"""|(?:"(?:\\.|[^"\\])*+"|'[^']*+'|\\.|[^\s;|&<>"'\\])++""",
     re.DOTALL,
 )
 _HEREDOC = re.compile(
-    r"""(?<!<)<<(-?) *(["']?)(\w+)\2([^\n]*)\n(.*?)(?:^[ \t]*\3[ \t]*$|\Z)""", re.S | re.M
+    r"""(?<!<)<<(-?) *(["']?)(\w++)\2([^\n]*+)(?:\Z|\n(.*?)(?:^[ \t]*+\3[ \t]*+$|\Z))""",
+    re.S | re.M,
 )
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
@@ -48,19 +50,31 @@ def pipelines(command: str) -> list[Pipeline]:
 
     def lift(match: re.Match[str]) -> str:
         dash, quoted, _, rest, body = match.groups()
+        if body is None:
+            return match[0]
         exact = not dash and (quoted or not re.search(r"[$`\\]", body))
         heredocs.append(body if exact else None)
         return f"<< {len(heredocs) - 1} {rest}"
 
-    text = _HEREDOC.sub(lift, command[:_MOST_CHARS]).replace("\\\n", " ")
+    text = _HEREDOC.sub(lift, command).replace("\\\n", " ")
+    if len(text) > _MOST_CHARS:
+        text = text[:_MOST_CHARS] + _UNREAD
     found: list[Pipeline] = [[Stage()]]
     variables: dict[str, str] = {}
     tokens = iter(_WORD.findall(text))
 
+    room = _MOST_CHARS
+
+    def value_of(variable: re.Match[str]) -> str:
+        nonlocal room
+        value = variables.get(variable[1], variable[0])
+        room -= len(value)
+        return value if room >= 0 else variable[0]
+
     def plain(token: str) -> str:
         if token.startswith("'"):
             return token.strip("'")
-        return _VARIABLE.sub(lambda name: variables.get(name[1], name[0]), token.replace('"', ""))
+        return _VARIABLE.sub(value_of, token.replace('"', ""))
 
     for token in tokens:
         stage = found[-1][-1]

@@ -167,7 +167,7 @@ class _Document:
                     marker = f"[… part of line {first}{remark}]"
                 else:
                     marker = gap_marker(first, last, remark)
-                pieces.append(marker + "\n" * (text[start - 1] == "\n"))
+                pieces.append(f"{marker}\n" if text[start - 1] == "\n" else marker)
                 at = start
             pieces.append(text[at:end])
             at = end
@@ -182,7 +182,7 @@ class _Document:
             if part.tier == _HIDDEN or room < _MARKER_ROOM:
                 break
             for start, end in self._excerpts(part):
-                joins = (start in edges) + (end in edges)
+                joins = len([edge for edge in (start, end) if edge in edges])
                 cost = end - start + _MARKER_ROOM * (1 - joins)
                 if start < end and cost <= room:
                     room -= cost

@@ -52,10 +52,10 @@ def best_failure(marks: list[Mark]) -> int | None:
     if not failures:
         return None
     has_cases = any(signal == Signal.CASE for _, signal, _ in failures)
-    return max(failures, key=lambda mark: _telling(mark, has_cases))[0]
+    return max(failures, key=lambda mark: _telling(mark, has_cases=has_cases))[0]
 
 
-def _telling(mark: Mark, has_cases: bool) -> tuple[float, int]:
+def _telling(mark: Mark, *, has_cases: bool) -> tuple[float, int]:
     """How well a line explains a failure, and which of two equal lines to prefer."""
     index, signal, line = mark[0], mark[1], bare(mark[2])
     if signal == Signal.EXIT:

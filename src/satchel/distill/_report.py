@@ -104,7 +104,7 @@ def _is_varied(lines: list[Line]) -> bool:
 
 def _rank_document(lines: list[Line]) -> list[float]:
     """Text with no failure in it is read from the top, with a glance at the end."""
-    mentions = sum(line.signal == Signal.MENTION for line in lines)
+    mentions = [line.signal for line in lines].count(Signal.MENTION)
     return [
         max(1 / (index + 1), 0.25 / (len(lines) - index))
         + (line.signal == Signal.MENTION and mentions <= _SAMPLES)
@@ -157,7 +157,7 @@ def _glow_below(lines: list[Line], weights: dict[int, float]) -> list[float]:
         if line.signal in _BELOW:
             crowd *= 0.995 ** (index - last_failure)
             glow = max(glow, _BELOW[line.signal] * weights[index] / (1 + crowd / _CROWD))
-            crowd += line.signal >= Signal.CASE
+            crowd += 1 if line.signal >= Signal.CASE else 0
             last_failure = index
     return glows
 

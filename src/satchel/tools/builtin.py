@@ -103,6 +103,7 @@ def _memory(
     section: str = "",
     text: str = "",
     module: str = "",
+    *,
     scratch: bool = False,
 ) -> str:
     if scratch and not task:

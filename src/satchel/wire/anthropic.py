@@ -164,7 +164,7 @@ class Messages(Wire):
         for block in event.get("content") or streamed:
             progress.parts += [block["text"]] if block.get("text") else []
             if block.get("type") == "tool_use":
-                progress.first_call = progress.first_call or block["id"]
+                progress.first_call = progress.first_call or str(block["id"])
         usage = (event.get("message") or event).get("usage")
         if not usage:
             return
@@ -217,7 +217,7 @@ class Messages(Wire):
             elif event["type"] == "content_block_delta":
                 block, delta = blocks[event["index"]], event["delta"]
                 for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
-                    block[key] = (block.get(key) or "") + delta[key]
+                    base.add_text(block, key, delta[key])
             elif event["type"] == "message_delta":
                 stop = event["delta"].get("stop_reason")
         calls = []

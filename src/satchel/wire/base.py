@@ -47,7 +47,7 @@ class ReplyState:
 
     @property
     def text(self) -> str:
-        return "".join(self.parts)
+        return "".join(part for part in self.parts if isinstance(part, str))
 
 
 class Wire(ABC):
@@ -264,6 +264,13 @@ def other(kind: Kind, place: tuple[int, int], part: Json) -> Item:
     if media := media_of(part):
         return Item(kind, place, media=(media,), unseen_tokens=IMAGE_TOKENS)
     return Item(kind, place, json_text(part), fixed=kind is Kind.OTHER_REPLY)
+
+
+def add_text(holder: Json, key: str, piece: str) -> None:
+    """Adds a streamed piece to a text. CPython need not copy a text that has only one owner."""
+    text, holder[key] = holder.get(key) or "", ""
+    text += piece
+    holder[key] = text
 
 
 def number(source: Any, *path: str) -> int:

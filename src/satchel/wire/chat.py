@@ -106,7 +106,7 @@ class Chat(Wire):
             message = choice.get("message") or choice.get("delta") or {}
             progress.parts += [part.get("text", "") for part in self.blocks(message.get("content"))]
             for call in message.get("tool_calls") or ():
-                progress.first_call = progress.first_call or call.get("id") or ""
+                progress.first_call = progress.first_call or str(call.get("id") or "")
         if event.get("error"):
             progress.error, progress.finished = base.json_text(event), True
         if usage := event.get("usage"):
@@ -170,8 +170,8 @@ def _merge(whole: Json, delta: Json) -> None:
         if isinstance(value, dict):
             _merge(whole.setdefault(key, {}), value)
         elif isinstance(value, list):
-            whole[key] = whole.get(key, []) + value
+            whole.setdefault(key, []).extend(value)
         elif isinstance(value, str) and key in _STREAMED_TEXT:
-            whole[key] = (whole.get(key) or "") + value
+            base.add_text(whole, key, value)
         elif value:
             whole[key] = value

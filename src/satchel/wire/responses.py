@@ -162,7 +162,7 @@ class Responses(Wire):
         done = event.get("type") == "response.output_item.done"
         for item in [event["item"]] if done else event.get("output") or ():
             if item.get("type") in _CALLS:
-                progress.first_call = progress.first_call or item["call_id"]
+                progress.first_call = progress.first_call or str(item["call_id"])
             elif item.get("type") == "message":
                 progress.parts += [part.get("text", "") for part in item["content"]]
         if usage := response.get("usage"):

@@ -1,6 +1,7 @@
 """Follows a stream of server-sent events without changing it."""
 
 import re
+from codecs import BOM_UTF8
 from contextlib import suppress
 
 from satchel.text import jsonio
@@ -10,8 +11,7 @@ from satchel.wire.base import ReplyState, Wire
 # back this long at most, so that the refusal can still be overcome unseen.
 HOLD_SECONDS = 0.25
 UNKNOWN_SHAPE = (ValueError, AttributeError, TypeError, LookupError)
-_EVENT_END = re.compile(rb"\r?\n\r?\n")
-_DATA = re.compile(rb"^data: ?(.*?)\r?$", re.MULTILINE)
+_EVENT_END = re.compile(rb"\r?\n\r?\n|\r\r")
 # Events that come before the provider has accepted the request for good.
 _PRELUDE = ("response.created", "response.queued", "response.in_progress")
 
@@ -45,7 +45,10 @@ class Events:
         return self.wire.error_event(f"Satchel: the provider's reply was cut off ({cause})")
 
     def _note(self, event: bytes) -> None:
-        data = b"\n".join(_DATA.findall(event))
+        lines = event.removeprefix(BOM_UTF8).splitlines()
+        data = b"\n".join(x[5:].removeprefix(b" ") for x in lines if x.startswith(b"data:"))
+        if not data:
+            return
         if data == b"[DONE]":
             self.progress.finished = True
         with suppress(*UNKNOWN_SHAPE):

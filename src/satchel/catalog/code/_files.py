@@ -1,5 +1,6 @@
 """Which files of a project are searched, and the one way to read them."""
 
+import json
 import os
 import stat
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from satchel import syntax
 from satchel.errors import SatchelError
 from satchel.text.clip import encodable
 
+_WIDE_BOMS = (b"\xff\xfe", b"\xfe\xff")
 LARGEST_FILE = 1_000_000
 MOST_FILES = 100_000
 _MINIFIED_SIZE, _MINIFIED_LINE = 5000, 300  # characters in all, and in the mean line
@@ -62,7 +64,7 @@ def locate(root: Path, file: str | Path) -> str:
     rules, folder = _with_rules((), root, "", ".git/info/exclude"), ""
     for depth, name in enumerate(parts, 1):
         rules = _with_rules(rules, root, folder)
-        folder += name + "/" * (depth < len(parts))
+        folder += f"{name}/" if depth < len(parts) else name
         if _ignores(rules, folder):
             raise SatchelError(f"{file} is ignored by .gitignore")
     return folder
@@ -78,9 +80,12 @@ def read(root: Path, path: str) -> str:
             raise SatchelError(f"{path} is not a file")
         if status.st_size > LARGEST_FILE:
             raise SatchelError(f"{path} is larger than {LARGEST_FILE:,} bytes")
-        text = (root / path).read_bytes().decode("utf-8-sig", errors="replace")
+        raw = (root / path).read_bytes()
     except OSError as error:
         raise SatchelError(f"{path}: {error.strerror}") from None
+    # Without a BOM, zero bytes mean a binary file and not UTF-16.
+    encoding = json.detect_encoding(raw) if raw.startswith(_WIDE_BOMS) else "utf-8-sig"
+    text = raw.decode(encoding, errors="replace")
     if "\0" in text:
         raise SatchelError(f"{path} is not UTF-8 text")
     return text.replace("\r\n", "\n")

@@ -55,7 +55,7 @@ class Index:
                     self._memory = sqlite3.connect(":memory:", check_same_thread=False)
             return self._ask(self._memory, question)
 
-    def _ask_on_disk(self, question: Callable[[sqlite3.Connection], T], retry: bool = True) -> T:
+    def _ask_on_disk(self, question: Callable[[sqlite3.Connection], T], *, retry: bool = True) -> T:
         paths.make_private(self.path.parent)
         self.path.touch(mode=0o600)
         db = sqlite3.connect(self.path, timeout=_WAIT_SECONDS)

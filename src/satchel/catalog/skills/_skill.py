@@ -1,5 +1,6 @@
 """One skill: its SKILL.md, and the files beside it."""
 
+import json
 import os
 import re
 from dataclasses import dataclass
@@ -111,7 +112,7 @@ def _read(folder: Path, file: str, label: str) -> str:
             raise SatchelError(f"{label} is not a file of the skill")
         if path.stat().st_size > LARGEST_FILE:
             raise SatchelError(f"{label} is larger than {LARGEST_FILE:,} bytes")
-        text = path.read_text(encoding="utf-8-sig")
+        text = path.read_text(json.detect_encoding(path.read_bytes()))
     except OSError as error:
         raise SatchelError(f"{label}: {error.strerror}") from None
     except UnicodeError:

@@ -16,7 +16,7 @@ def render(found: Found, *, schemas: bool = True) -> str:
         lines.append("No tool matches. Try other words, or a regular expression.")
     elif found.weak:
         lines.append("Weak match: these may not do it. Try other words, or a regular expression.")
-    lines += [_entry(tool, schemas) for tool in found.tools]
+    lines += [_entry(tool, schemas=schemas) for tool in found.tools]
     shown = found.offset + len(found.tools)
     if shown < found.total:
         lines.append(f"[{found.total - shown} more; continue at offset {shown}]")
@@ -29,7 +29,7 @@ def render(found: Found, *, schemas: bool = True) -> str:
     return printable("\n".join(lines))
 
 
-def _entry(tool: IndexedTool, schemas: bool) -> str:
+def _entry(tool: IndexedTool, *, schemas: bool) -> str:
     label = tool.name if tool.server in tool.name else f"{tool.name} ({tool.server})"
     line = f"{label}: {one_line(tool.description, 2000 if schemas else 120)}".removesuffix(": ")
     if not schemas:

@@ -1,11 +1,18 @@
 """The lines of one file, as far as the history shows them, with each edit applied."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
+from satchel.context.facts.line_search import overlaps, rows_of
 from satchel.context.items import Change, Exchange, FilePart, How, Hunk
 
 _TELLING_LINE = 12  # characters; shorter lines, such as `}`, stand all over a file
+# An edit beyond these is not followed, and the file counts as unknown after it.
+_MOST_NEW_CHARS = 4_000_000  # that one replacement writes
+_MOST_HUNKS = 20_000
+_MOST_SEARCHES = 100  # through all known lines, for the hunks of one patch
 
 
 class Line(NamedTuple):
@@ -24,6 +31,9 @@ class Block:
     def texts(self) -> list[str]:
         return [line.text for line in self.lines]
 
+    def texts_from(self, row: int) -> Iterator[str]:
+        return (self.lines[at].text for at in range(row, len(self.lines)))
+
 
 @dataclass
 class Content:
@@ -38,7 +48,7 @@ class Content:
         new = Block(part.first, [Line(text, source) for text in part.lines])
         if new.first is None:
             new.first = self._place_of(new)
-        agrees = all(_agree(block, new, self.whole) for block in self.blocks)
+        agrees = all(_agree(block, new, old_is_whole=self.whole) for block in self.blocks)
         if part.whole or not agrees:
             self.blocks, self.whole = [], part.whole
         telling = _telling(part.lines)
@@ -73,25 +83,17 @@ class Content:
         if change.takes_line_end and not old.endswith("\n"):
             old += "\n" if any(f"{old}\n" in text for text in texts.values()) else ""
         times = sum(text.count(old) for text in texts.values())
-        if times > 1 and not change.everywhere:
+        if times > 1 and (not change.everywhere or times * len(new) > _MOST_NEW_CHARS):
             return False
         growth = new.count("\n") - old.count("\n")
         if not times:
             return self._changed_elsewhere(_lines_of(old), growth)
         for block, text in texts.items():
-            end, row = len(text), len(block.lines)
-            places = _places(text, old)
-            for at in reversed(places):  # from the end, so that earlier places hold
-                start = text.rfind("\n", 0, at) + 1
-                stop = text.index("\n", at + len(old) - 1) + 1
-                if not new.endswith("\n") and old.endswith("\n") and (new or start < at):
-                    stop = text.find("\n", stop) + 1  # the next line is joined to this one
-                    if not stop:
-                        return False
-                row -= text.count("\n", start, end)
-                lines = _lines_of(text[start:at] + new + text[at + len(old) : stop])
-                self._splice(block, row, text.count("\n", start, stop), lines, source)
-                text, end = text[:at] + new + text[at + len(old) :], start
+            if old in text:
+                lines = _replaced(block.lines, text, old, new, source)
+                if lines is None:
+                    return False
+                self._splice(block, 0, len(block.lines), lines)
         if change.everywhere and growth and not self.whole:
             self._lose_numbers()
         return True
@@ -99,21 +101,29 @@ class Content:
     def _patch(self, hunks: tuple[Hunk, ...], source: Exchange) -> bool:
         # Hunks come in order, and each takes the first place that fits after the last.
         last = next((block for block in self.blocks if block.first == 1), None)
-        row = 0
+        row = searches = 0
         for hunk in hunks:
-            found = _first_place(last, row, hunk, whole=self.whole) if last else []
+            start = _after_anchor(last, row, hunk.after) if last else None
+            if start is None and self.whole:
+                start, searches = row, searches + 1
+            found = []
+            if last and start is not None:
+                found = _first_place(last, start, hunk, whole=self.whole)
             if not (found or self.whole):
-                found = [(b, at) for b in self.blocks for at in _rows(b.texts, hunk.old, 0)]
+                found = [(b, at) for b in self.blocks for at in rows_of(hunk.old, b.texts)]
+                searches += 1
+            if searches > _MOST_SEARCHES or len(hunks) > _MOST_HUNKS:
+                return False
             if len(found) == 1:
                 last, at = found[0]
-                self._splice(last, at, len(hunk.old), list(hunk.new), source)
+                self._splice(last, at, len(hunk.old), [Line(text, source) for text in hunk.new])
                 row = at + len(hunk.new)
             elif found or not self._changed_elsewhere(hunk.old, len(hunk.new) - len(hunk.old)):
                 return False
         return True
 
-    def _splice(self, block: Block, at: int, count: int, new: list[str], source: Exchange) -> None:
-        block.lines[at : at + count] = [Line(text, source) for text in new]
+    def _splice(self, block: Block, at: int, count: int, new: list[Line]) -> None:
+        block.lines[at : at + count] = new
         if len(new) == count:
             return
         if block.first is None:
@@ -127,7 +137,7 @@ class Content:
         """An edit of lines that are not all known. False if they should have been."""
         if self.whole:
             return False
-        for block in self.blocks:
+        for block in self.blocks if old else ():
             _trim_overlap(block, list(old))
         telling = _telling(old)
         self.blocks = [b for b in self.blocks if b.lines and telling.isdisjoint(b.texts)]
@@ -144,7 +154,7 @@ class Content:
         if not _telling(new.texts):
             return None
         numbered = [(block.first, block.texts) for block in self.blocks if block.first]
-        places = [first + at for first, texts in numbered for at in _rows(texts, new.texts, 0)]
+        places = [first + at for first, texts in numbered for at in rows_of(new.texts, texts)]
         return places[0] if len(places) == 1 else None
 
 
@@ -156,44 +166,61 @@ def _telling(lines: list[str] | tuple[str, ...]) -> set[str]:
     return {line for line in lines if len(line.strip()) >= _TELLING_LINE}
 
 
-def _places(text: str, part: str) -> list[int]:
-    places, at = [], text.find(part)
-    while at >= 0:
-        places.append(at)
-        at = text.find(part, at + len(part))
-    return places
+def _replaced(
+    known: list[Line], text: str, old: str, new: str, source: Exchange
+) -> list[Line] | None:
+    """The known lines, whose text is `text`, with each `old` replaced.
+
+    None if the last of them is joined to a line that is not known.
+    """
+    result = text.replace(old, new)
+    if result and not result.endswith("\n"):
+        return None
+    lines = [Line(line, source) for line in _lines_of(result)]
+    old_rows, new_rows = old.count("\n"), new.count("\n")
+    was = now = 0  # the row at which the next untouched part begins, before the edit and after
+    shared = 0  # 1 if that row has a share in a replacement
+    line_ended = True
+    for part in text.split(old):
+        rows = part.count("\n")
+        lines[now + shared : now + rows] = known[was + shared : was + rows]
+        was, now = was + rows + old_rows, now + rows + new_rows
+        if written := new or part:
+            line_ended = written.endswith("\n")
+        shared = 0 if line_ended and old.endswith("\n") else 1
+    return lines
 
 
-def _rows(texts: list[str], wanted: list[str] | tuple[str, ...], start: int) -> list[int]:
-    """Where in `texts`, from row `start` on, the wanted lines stand."""
-    lines = list(wanted)
-    rows = (at for at in range(start, len(texts)) if lines and texts[at] == lines[0])
-    return [at for at in rows if texts[at : at + len(lines)] == lines]
+def _after_anchor(block: Block, row: int, anchor: str) -> int | None:
+    """The row after the next line that reads `anchor`, or `row` for none. None if it is missing."""
+    if not anchor:
+        return row
+    following = enumerate(block.texts_from(row), row + 1)
+    return next((after for after, text in following if text.strip() == anchor), None)
 
 
 def _first_place(block: Block, row: int, hunk: Hunk, *, whole: bool) -> list[tuple[Block, int]]:
     """Where the hunk goes in the block, from this row on. Empty if it does not go there."""
-    texts = block.texts
     if not hunk.old:
-        return [(block, len(texts))] if whole else []
-    if hunk.after:
-        anchors = (at for at in range(row, len(texts)) if texts[at].strip() == hunk.after)
-        row = next(anchors, row - 1 if whole else len(texts)) + 1
-    return [(block, at) for at in _rows(texts, hunk.old, row)[:1]]
+        return [(block, len(block.lines))] if whole else []
+    return [(block, row + at) for at in islice(rows_of(hunk.old, block.texts_from(row)), 1)]
 
 
 def _trim_overlap(block: Block, old: list[str]) -> None:
-    """Takes off either end of the block what could be the other end of an edit's old text."""
-    for count in range(min(len(old), len(block.lines)), 0, -1):
-        tail = "\n".join(line.text for line in block.lines[-count:])
-        if tail.endswith("\n".join(old[:count])):
-            del block.lines[-count:]
+    """Takes off either end of the block what could be the other end of an edit's old text.
+
+    That text may begin and end in the middle of a line.
+    """
+    texts = block.texts
+    for full in overlaps(texts[1:], old[1:]):
+        if texts and texts[-full - 1].endswith(old[0]):
+            del block.lines[-full - 1 :]
             break
-    for count in range(min(len(old), len(block.lines)), 0, -1):
-        head = "\n".join(line.text for line in block.lines[:count])
-        if block.first != 1 and head.startswith("\n".join(old[-count:])):
-            del block.lines[:count]
-            block.first = block.first and block.first + count
+    texts = block.texts
+    for full in overlaps(old[:-1], texts[:-1]):
+        if texts and block.first != 1 and texts[full].startswith(old[-1]):
+            del block.lines[: full + 1]
+            block.first = block.first and block.first + full + 1
             break
 
 
@@ -203,7 +230,7 @@ def _touch(one: Block, other: Block) -> bool:
     return one.first <= other.first + len(other.lines) and other.first <= one.first + len(one.lines)
 
 
-def _agree(old: Block, new: Block, old_is_whole: bool) -> bool:
+def _agree(old: Block, new: Block, *, old_is_whole: bool) -> bool:
     if old.first is None or new.first is None:
         return not old_is_whole
     if old_is_whole and any(new.texts[max(0, len(old.lines) + 1 - new.first) :]):
