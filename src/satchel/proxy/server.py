@@ -10,13 +10,33 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import uvicorn
+from starlette.responses import JSONResponse
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from satchel.engine import run_retention, warm_up
 from satchel.errors import SatchelError
 from satchel.proxy.app import Proxy
+from satchel.proxy.peer import is_own_account
 
 _HOUSEKEEPING_SECONDS = 3_600
 _FIRST_HOUSEKEEPING_SECONDS = 30
+_NOT_THE_OWNER = {  # in a form that clients of every wire read
+    "type": "error",
+    "error": {
+        "type": "permission_error",
+        "message": "Satchel serves only programs that it can tell are its own account's",
+    },
+}
+
+
+class OwnerOnlyProtocol(H11Protocol):
+    """uvicorn's HTTP, except that another account's connection never reaches the application."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        caller, server = map(transport.get_extra_info, ("peername", "sockname"))
+        if not (caller and is_own_account(caller, server)):
+            self.app = JSONResponse(_NOT_THE_OWNER, 403)
 
 
 class Server:
@@ -45,6 +65,7 @@ class Server:
                 proxy,
                 interface="asgi3",
                 lifespan="off",
+                http=OwnerOnlyProtocol,
                 ws="none",
                 log_config=None,
                 access_log=False,

@@ -1,0 +1,63 @@
+"""Whose program is at the other end of a loopback connection. Every account can reach the port."""
+
+import os
+import socket
+import struct
+import sys
+from contextlib import suppress
+
+Address = tuple[str, int]
+
+# From Linux's sock_diag(7): a question about one TCP socket, and the parts of the answer we need.
+_NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
+_ANY_STATE, _NO_COOKIE = 0xFFFFFFFF, b"\xff" * 8
+_QUESTION = struct.Struct("=IHH8x BB2xI 4s16s16s4x8s")  # header; family, protocol, states; socket
+_ANSWER = struct.Struct("=4xH10x 4x4s44x 12xII")  # message type; the two ports; uid, inode
+
+
+def is_own_account(caller: Address, server: Address) -> bool:
+    """Whether this account holds the caller's end. False also where that cannot be found out."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            return _uid_from_kernel(caller, server) == os.geteuid()
+    return _held_by_own_process(caller, server)
+
+
+if sys.platform == "linux":
+
+    def _uid_from_kernel(caller: Address, server: Address) -> int | None:
+        """None if the caller has closed its end. Raises OSError if the kernel does not say."""
+        ports = struct.pack("!HH", caller[1], server[1])
+        question = _QUESTION.pack(
+            *(_QUESTION.size, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST),
+            *(socket.AF_INET, socket.IPPROTO_TCP, _ANY_STATE),
+            *(ports, socket.inet_aton(caller[0]), socket.inet_aton(server[0]), _NO_COOKIE),
+        )
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel:
+            kernel.send(question)
+            answer = kernel.recv(4_096, socket.MSG_DONTWAIT)
+        kind, found_ports, uid, inode = _ANSWER.unpack_from(answer.ljust(_ANSWER.size, b"\0"))
+        if kind != _SOCK_DIAG_BY_FAMILY:
+            raise OSError("the kernel names no such socket")
+        # A closed socket has no inode, and is reported as root's.
+        return int(uid) if inode and found_ports == ports else None
+
+
+def _held_by_own_process(caller: Address, server: Address) -> bool:
+    """Slower, but needs no privilege on any system: looks through this account's processes."""
+    import psutil
+
+    account = psutil.Process().username()
+    for process in reversed(list(psutil.process_iter())):  # the caller is seldom an old process
+        with suppress(psutil.Error, OSError):
+            if process.username() == account and any(
+                (_as_ipv4(held.laddr), _as_ipv4(held.raddr)) == (caller, server)
+                for held in process.net_connections("tcp")
+            ):
+                return True
+    return False
+
+
+def _as_ipv4(address: Address | tuple[()]) -> Address | None:
+    """None for the far end of a socket that has none."""
+    return (address[0].removeprefix("::ffff:"), address[1]) if address else None
