@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -133,6 +134,8 @@ def test_a_command_has_no_terminal_no_privilege_and_no_sight_of_other_processes(
         "echo 1 >> satchel.toml",
         "rm satchel.toml",
         "ln .git/config alias",
+        "echo 1 > .claude/hooks/new",
+        "echo 1 > scripts/agent-hook",
     ],
 )
 def test_hooks_and_settings_cannot_be_changed(sh, project, command, git_writes):
@@ -140,6 +143,9 @@ def test_hooks_and_settings_cannot_be_changed(sh, project, command, git_writes):
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).touch()
     (project / ".git/hooks/post-commit").symlink_to("../../scripts/linked-hook")
+    (project / ".claude/hooks").mkdir(parents=True)
+    (project / "scripts/agent-hook").touch()
+    (project / ".claude/hooks/x").symlink_to("../../scripts/agent-hook")
     git(project, "config core.hooksPath tools/hooks")
     git(project, "config include.path ../shared.config")
     git(project, "init vendor/lib")
@@ -166,10 +172,85 @@ def test_hooks_and_settings_that_were_missing_are_set_aside(sh, project, user, c
     shutil.rmtree(project / ".git/hooks")
     (user / "theirs").mkdir()
     (user / "theirs/settings.json").touch()
-    [moved] = sh(command, git_writes=True).set_aside
+    *_, moved = sh(command, git_writes=True).set_aside
     assert str(moved).startswith(f"{project / planted}.refused-")
     assert not os.path.lexists(project / planted)
     assert (user / "theirs/settings.json").exists()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        ".opencode/plugin/x.js",
+        ".codex/hooks.json",
+        ".claude/hooks/x",
+        "pkg/.mcp.json",
+        "pkg/.claude/settings.json",
+        ".vscode/tasks.json",
+        ".github/hooks/x.json",
+    ],
+)
+def test_what_another_program_would_run_is_not_left_in_force(sh, project, tmp_path, name):
+    assert sh(f"mkdir -p $(dirname {name}) && echo 1 > {name}").set_aside
+    assert not (project / name).exists()
+    with pytest.raises(SatchelError, match="outside what"):
+        Sandbox(Bounds(project, SandboxRules()), tmp_path).writable(name)
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("echo 1 > later.json", "linked/.mcp.json"),
+        ("mkdir node_modules; touch node_modules/.mcp.json; ln -s node_modules p", "p/.mcp.json"),
+        ("mkdir p; touch p/opencode.json; ln -s p/opencode.json .mcp.json", "p/opencode.json"),
+        ("git init -q --bare p", "p/config"),
+    ],
+)
+def test_nor_is_what_it_would_find_by_another_way(sh, project, command, name):
+    (project / "linked").mkdir()
+    (project / "linked/.mcp.json").symlink_to("../later.json")
+    assert sh(command).set_aside
+    assert not (project / name).exists()
+
+
+def agent(project, folder, command):
+    """A process that runs one command. Even as root, it is bound by the modes of files."""
+    script = (
+        "import asyncio, pathlib, sys\n"
+        "from satchel.sandbox import Bounds, Run, Sandbox\n"
+        "from satchel.settings import SandboxRules\n"
+        "root, folder = map(pathlib.Path, sys.argv[1:3])\n"
+        "sandbox = Sandbox(Bounds(root, SandboxRules()), folder)\n"
+        "asyncio.run(sandbox.execute(Run(['bash', '-c', sys.argv[3]])))"
+    )
+    plain = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
+    return subprocess.Popen([*plain, sys.executable, "-c", script, project, folder, command])
+
+
+def test_a_folder_that_is_locked_afterwards_shields_nothing(project, tmp_path):
+    names = [".claude/settings.json", "a/.mcp.json", "b/c/.mcp.json"]
+    locks = "chmod 555 .claude a; chmod 0 b/c; chmod 111 b; chmod 555 ."
+    command = f"mkdir -p .claude a b/c; touch {' '.join(names)}; {locks}"
+    assert agent(project, tmp_path, command).wait() == 0
+    assert [name for name in names if (project / name).exists()] == []
+    assert len(list(project.rglob("*.refused-*"))) == len(names)
+
+
+def test_what_a_command_made_is_set_aside_though_the_agent_is_killed(project, tmp_path):
+    def wait_until(condition):
+        for _ in range(3_000):
+            if condition():
+                return
+            time.sleep(0.02)
+        pytest.fail("it never happened")
+
+    with agent(project, tmp_path, "touch .mcp.json; sleep 600") as process:
+        try:
+            wait_until((project / ".mcp.json").exists)
+        finally:
+            process.kill()
+    wait_until(lambda: not (project / ".mcp.json").exists())
+    assert (project / ".git").exists()
 
 
 def test_a_worktree_s_history_can_be_read_and_its_link_cannot_be_moved(sh, project, user):
@@ -216,7 +297,7 @@ def test_a_whole_home_is_not_taken_for_a_project(sh, user):
 
 def test_the_macos_profile_puts_a_deeper_rule_after_the_one_that_it_narrows(project, user):
     bounds = Bounds(project, SandboxRules())
-    table = bounds.table(user / "tmp", bounds.guards.survey().guarded, read_only=False)
+    table = bounds.table(user / "tmp", bounds.guards.watchlist.survey().guarded, read_only=False)
     profile = _systems.seatbelt(table, network=False)[1]
     rules = [
         f'(deny file-read-data file-write* (subpath "{user}"))',

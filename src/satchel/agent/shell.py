@@ -77,7 +77,9 @@ class Shell:
         notes = [f"[The command did not finish: {run.ended}.]"] if run.ended else []
         for path in run.set_aside:
             self.user.notify(f"a command made a file that other programs obey; it is now {path}")
-            notes.append(f"[Git's files and settings may not be created. Set aside: {path}]")
+            notes.append(
+                f"[Files that git, editors or agents obey may not be created. Set aside: {path}]"
+            )
         self.records.audit(
             self.label, tool, command, began, status=run.status, output=place, ended=run.ended
         )

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,8 @@ from pathlib import Path
 from satchel.errors import SatchelError
 from satchel.sandbox import _systems
 from satchel.sandbox._bounds import Access, Bounds, Table, access
-from satchel.sandbox._guards import Survey
+from satchel.sandbox._obeyed import Survey
+from satchel.sandbox._warden import warden
 
 # Not looked for on PATH first: that may lead into a project, where a command can write.
 _SYSTEM_PATH = "/usr/bin:/usr/local/bin:/bin"
@@ -81,8 +82,11 @@ class Sandbox:
     def writable(self, name: str) -> Path:
         """Where the name leads, if a command could write there. The caller holds `writing`."""
         path = Path(os.path.realpath(self.bounds.root / os.path.expanduser(name)))  # noqa: PTH111
-        table = self._table(self.bounds.guards.survey(), read_only=False)
-        if access(table, path) is not Access.WRITE or self.bounds.guards.covers(path):
+        watchlist = self.bounds.guards.watchlist
+        survey = watchlist.survey()
+        linked_to = any(map(path.is_relative_to, survey.guarded.values()))
+        allowed = access(self._table(survey, read_only=False), path)
+        if allowed is not Access.WRITE or linked_to or watchlist.covers(path):
             raise SatchelError(f"{name} is outside what the sandbox lets you change")
         return path
 
@@ -92,17 +96,23 @@ class Sandbox:
         environment = self.bounds.environment(self.temporary(read_only))
         if not self.confined:
             return await self._watch(run, run.args, environment)
-        guards = self.bounds.guards
-        async with nullcontext() if read_only else self.writing:
-            before = await asyncio.to_thread(guards.survey)
-            try:
-                await self._watch(run, self._wrapper(before, read_only) + run.args, environment)
-            finally:
-                run.set_aside = [] if read_only else guards.set_aside_new(before)
+        watchlist = self.bounds.guards.watchlist
+        if read_only:
+            survey = await asyncio.to_thread(watchlist.survey)
+            return await self._watch(run, self._wrapper(survey, read_only) + run.args, environment)
+        async with self.writing:
+            before = await asyncio.to_thread(watchlist.survey)
+            args = self._wrapper(before, read_only) + run.args
+            with warden(watchlist, before) as watcher:
+                try:
+                    await self._watch(run, args, environment, watcher.watch)
+                finally:
+                    run.set_aside = watchlist.set_aside_new(before)
+                    watcher.dismiss()
 
     def _table(self, survey: Survey, read_only: bool) -> Table:
         table = self.bounds.table(self.temporary(read_only), survey.guarded, read_only)
-        return table | dict.fromkeys(survey.sockets, Access.HIDDEN)
+        return table | dict.fromkeys([*survey.sockets, *survey.locked], Access.HIDDEN)
 
     def _wrapper(self, survey: Survey, read_only: bool) -> list[str]:
         table, network = self._table(survey, read_only), self.bounds.rules.network and not read_only
@@ -114,7 +124,13 @@ class Sandbox:
             )
         return [str(_program()), *options]
 
-    async def _watch(self, run: Run, args: list[str], environment: dict[str, str]) -> None:
+    async def _watch(
+        self,
+        run: Run,
+        args: list[str],
+        environment: dict[str, str],
+        started: Callable[[int], None] = lambda pid: None,
+    ) -> None:
         rules = self.bounds.rules
         transport, pipes = await asyncio.get_running_loop().subprocess_exec(
             lambda: _Pipes(run, rules.output_megabytes),
@@ -125,6 +141,7 @@ class Sandbox:
             env=environment,
             start_new_session=True,
         )
+        started(transport.get_pid())
         answering = asyncio.create_task(pipes.answer(transport))
         try:
             await asyncio.wait_for(pipes.over.wait(), rules.command_seconds)
