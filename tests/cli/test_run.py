@@ -1,10 +1,13 @@
 """`run` and `proxy`, with a stand-in for the client. The real ones are in `tests/real`."""
 
 import json
+import os
 import socket
+import subprocess
 import sys
 
 import pytest
+from support.serving import SATCHEL
 
 from satchel.engine.receipts import Totals
 from satchel.launch.run import savings
@@ -16,7 +19,9 @@ def claude(satchel, tmp_path):
     program = tmp_path / "bin/claude"
     program.parent.mkdir()
     program.write_text(
-        f"#!{sys.executable}\nimport json, sys\nargs = sys.argv[1:]\n"
+        f"#!{sys.executable}\nimport json, os, sys\nargs = sys.argv[1:]\n"
+        "if args == ['auth', 'status']:\n"
+        "    print(json.dumps({'subscriptionType': os.environ.get('PLAN')})); exit()\n"
         "ours = args[:1] == ['--settings']\n"
         "print(json.dumps([args[2:], json.load(open(args[1]))] if ours else [args, None]))\nexit(7)"
     )
@@ -53,10 +58,54 @@ def test_the_user_s_own_settings_are_kept(claude):
     assert claude(ENABLE_TOOL_SEARCH="false").settings["env"]["ENABLE_TOOL_SEARCH"] == "false"
 
 
-def test_a_cloud_provider_goes_unmanaged_and_says_so(claude):
-    done = claude(CLAUDE_CODE_USE_BEDROCK="1")
+@pytest.mark.parametrize(
+    "flag", ["BEDROCK", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD", "GATEWAY"]
+)
+def test_a_cloud_provider_goes_unmanaged_and_says_so(claude, flag):
+    done = claude(**{f"CLAUDE_CODE_USE_{flag}": "1"})
     assert (done.returncode, done.settings) == (7, None)
-    assert "Bedrock, so this run is not managed" in done.stderr
+    assert "so this run is not managed" in done.stderr
+
+
+def test_what_only_anthropic_serves_is_turned_on_for_anthropic_alone(claude):
+    names = {"ENABLE_TOOL_SEARCH", "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING"}
+    assert names <= claude(ANTHROPIC_BASE_URL="https://api.anthropic.com/").settings["env"].keys()
+    assert names.isdisjoint(claude(ANTHROPIC_BASE_URL="http://127.0.0.1:1").settings["env"])
+
+
+@pytest.mark.parametrize(
+    ("plan", "cached", "sign"),
+    [
+        ("team", "{}", "a Team login"),
+        ("enterprise", "{}", "an Enterprise login"),
+        ("", '{"permissions": {"deny": ["Bash"]}}', "cached settings"),
+        ("max", "{}", None),
+    ],
+)
+def test_with_no_terminal_an_organisation_s_settings_are_kept(claude, tmp_path, plan, cached, sign):
+    (tmp_path / "remote-settings.json").write_text(cached)
+    done = claude("-p", "Hi", PLAN=plan, CLAUDE_CONFIG_DIR=str(tmp_path))
+    assert (done.returncode, done.args) == (7, ["-p", "Hi"])
+    assert (done.settings is None and sign in done.stderr) if sign else done.settings
+
+
+@pytest.mark.parametrize(("answer", "managed"), [(b"y\n", True), (b"\n", False)])
+def test_on_a_terminal_the_member_of_an_organisation_is_asked(claude, tmp_path, answer, managed):
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, answer)
+    done = subprocess.run(
+        [*SATCHEL, "run", "claude"],
+        cwd=tmp_path,
+        env={"PATH": str(tmp_path / "bin"), "HOME": str(tmp_path / "user"), "PLAN": "team"},
+        stdin=terminal,
+        stderr=terminal,
+        stdout=subprocess.PIPE,
+    )
+    shown = os.read(keyboard, 4_096)
+    os.close(keyboard)
+    os.close(terminal)
+    assert b"deny rules" in shown
+    assert bool(json.loads(done.stdout)[1]) == managed
 
 
 def test_a_gateway_that_came_with_a_clone_waits_for_the_client_s_trust(claude, project, tmp_path):

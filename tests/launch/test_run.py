@@ -46,6 +46,7 @@ def test_a_run_with_a_cut_and_a_read_of_the_archive(tmp_path, client, model):
     with Provider(thinks=True, binds_thinking="5-6" in model, window=50_000) as provider:
         desk = Desk(tmp_path, client, provider, model)
         config = desk.config.read_bytes()
+        desk.environment["ENABLE_TOOL_SEARCH"] = "true"  # as a user of such a gateway would
         calls = [*desk.reads_of_all_modules(), lambda seen: desk.read(archived_read(seen))]
         if client == "claude":
             calls.append(Call("Agent", {"description": "Look", "prompt": "Look at mod1.py"}))

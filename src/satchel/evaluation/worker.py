@@ -87,8 +87,11 @@ def _client(command: str, model: str | None) -> tuple[str, list[str]]:
     if not (program := shutil.which(name)):
         raise SatchelError(f"{name} is not on PATH")
     args = [*_ONE_TASK[name], *args, *(["--model", model] if model else [])]
+    client = CLIENTS[name](program, args, os.environ)
     try:
-        CLIENTS[name](program, args, os.environ).upstreams()
+        client.upstreams()
     except UnmanagedError as reason:  # it would spend with nothing to count it
         raise SatchelError(f"{reason}, so its runs cannot be measured") from None
+    if policy := client.policy_at_stake():  # no run has a terminal, so each would go unmanaged
+        raise SatchelError(f"{policy}, so its runs cannot be measured")
     return name, args

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from satchel.errors import SatchelError
+from satchel.launch import claude_compaction
 from satchel.launch.client import (
     Client,
     LaunchTarget,
@@ -16,11 +17,27 @@ from satchel.launch.client import (
     read_text,
 )
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
+from satchel.launch.organisation import sign_of_organisation
 from satchel.paths import project_root
 from satchel.relay import Upstream
 
 _BASE_URL = "ANTHROPIC_BASE_URL"
-_CLOUDS = {"BEDROCK": "Bedrock", "VERTEX": "Vertex", "FOUNDRY": "Foundry"}
+_ANTHROPIC = "https://api.anthropic.com"
+# With any of these `CLAUDE_CODE_USE_…` variables, the base URL no longer says where requests go.
+_PROVIDERS = {
+    "BEDROCK": "Bedrock",
+    "VERTEX": "Vertex",
+    "FOUNDRY": "Foundry",
+    "MANTLE": "Bedrock Mantle",
+    "ANTHROPIC_AWS": "Claude Platform on AWS",
+    "ANTHROPIC_GOOGLE_CLOUD": "Claude Platform on Google Cloud",
+    "GATEWAY": "a gateway that it signs in to",
+}
+# On for Anthropic's address and off for any other, the proxy's included, unless they are set.
+_ON_FOR_ANTHROPIC = {
+    "ENABLE_TOOL_SEARCH": "true",
+    "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING": "1",
+}
 # A project's settings arrive with a clone. These say where the key goes, so they wait for trust.
 _ROUTING = (
     _BASE_URL,
@@ -41,18 +58,32 @@ class Claude(Client):
 
     def upstreams(self) -> dict[str, Upstream]:
         self._variables = variables = self.environment | self._settings_variables()
-        for flag, cloud in _CLOUDS.items():
+        for flag, provider in _PROVIDERS.items():
             if variables.get(f"CLAUDE_CODE_USE_{flag}", "").lower() in ("1", "true", "yes", "on"):
-                raise UnmanagedError(f"Claude Code is set to use {cloud}")
-        return {"": Upstream(variables.get(_BASE_URL) or "https://api.anthropic.com", variables)}
+                raise UnmanagedError(f"Claude Code is set to use {provider}")
+        self._upstream = Upstream(variables.get(_BASE_URL) or _ANTHROPIC, variables)
+        return {"": self._upstream}
+
+    def policy_at_stake(self) -> str | None:
+        sign = sign_of_organisation(self.program, self.environment, self._user_folder())
+        return sign and (
+            f"Claude Code has {sign}. Behind a proxy it does not fetch an organisation's "
+            "settings, so their deny rules and hooks may not apply"
+        )
+
+    def compacts_at(self) -> int | None:
+        variables = self.environment | self._settings_variables()
+        layers = [*self._settings_files().values(), self._flag_settings()]
+        return claude_compaction.threshold(
+            layers, variables, self.option("--autocompact"), self.option("--model")
+        )
 
     def point_at(self, target: LaunchTarget) -> None:
         settings, variables = self._flag_settings(), self._variables
         self.take_option("--settings")
         ours = {_BASE_URL: target.proxy, **direct_to_loopback(variables)}
-        # A custom base URL turns tool search off. It stays off for another maker's model.
-        if "claude" in variables.get("ANTHROPIC_MODEL", "claude") or _BASE_URL not in variables:
-            ours["ENABLE_TOOL_SEARCH"] = variables.get("ENABLE_TOOL_SEARCH", "true")
+        if self._upstream.name == _ANTHROPIC:
+            ours |= {name: variables.get(name, on) for name, on in _ON_FOR_ANTHROPIC.items()}
         ours["CLAUDE_CODE_GATEWAY_HINT_HEADERS"] = "1"  # it then marks its side requests
         ours["CLAUDE_ENV_FILE"] = str(self._shell_preamble(target.scratch))
         settings["env"] = settings.get("env", {}) | ours
@@ -94,34 +125,43 @@ class Claude(Client):
             raise SatchelError(f"--settings: there is no file {given}")
         return json_object(read_text(Path(given)), given)
 
-    def _settings_variables(self) -> dict[str, str]:
-        """The `env` of the client's settings, which beats the environment."""
-        own = self.environment.get("CLAUDE_CONFIG_DIR")
-        user = (Path(own) if own else Path.home() / ".claude") / "settings.json"
+    def _user_folder(self) -> Path:
+        return Path(self.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+    def _settings_files(self) -> dict[Path, dict[str, Any]]:
+        """The content of each settings file in force. A later one beats an earlier one."""
         files = {
-            "user": [user],
+            "user": [self._user_folder() / "settings.json"],
             "project": [Path.cwd() / ".claude/settings.json"],
             "local": [
                 f / ".claude/settings.local.json" for f in (project_root(Path.cwd()), Path.cwd())
             ],
         }
         sources = self.option("--setting-sources")
+        return {
+            path: json_object(read_text(path), path)
+            for source, paths in files.items()
+            if sources is None or source in sources
+            for path in paths
+        }
+
+    def _settings_variables(self) -> dict[str, str]:
+        """The `env` of the client's settings, which beats the environment."""
         variables: dict[str, str] = {}
-        for source, paths in files.items():
-            for path in paths if sources is None or source in sources else ():
-                found = _env_of(json_object(read_text(path), path))
-                routes = any(name.upper() in _ROUTING for name in found)
-                if routes and path != user and not self._trusts(Path(own or Path.home())):
-                    raise UnmanagedError(
-                        f"{path} chooses a gateway, and Claude Code does not trust this folder yet"
-                    )
-                variables |= found
+        for path, settings in self._settings_files().items():
+            found = _env_of(settings)
+            routes = any(name.upper() in _ROUTING for name in found)
+            if routes and path != self._user_folder() / "settings.json" and not self._trusts():
+                raise UnmanagedError(
+                    f"{path} chooses a gateway, and Claude Code does not trust this folder yet"
+                )
+            variables |= found
         return variables | _env_of(self._flag_settings())
 
-    def _trusts(self, folder: Path) -> bool:
+    def _trusts(self) -> bool:
         if {"-p", "--print"} & set(self.args):
             return True  # Claude Code itself asks nothing here
-        state = folder / ".claude.json"
+        state = Path(self.environment.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
         projects = json_object(read_text(state), state).get("projects", {})
         places = (Path.cwd(), *Path.cwd().parents)
         return any(projects.get(str(place), {}).get("hasTrustDialogAccepted") for place in places)

@@ -49,6 +49,17 @@ class Client(ABC):
     def is_own(self, headers: Mapping[str, str]) -> bool:
         """Whether a request is the client's, and not that of a program that it started."""
 
+    def policy_at_stake(self) -> str | None:
+        """Why a proxy may take the user out of an organisation's settings; None if it cannot."""
+        return None
+
+    def compacts_at(self) -> int | None:
+        """The prompt size, in tokens, at which the user's settings have the client compact.
+
+        None if they set none. The model's window is not known here, and may be smaller.
+        """
+        return None
+
     def take_option(self, *names: str) -> list[str]:
         """Removes each use of an option from the arguments, and gives its values."""
         values, rest, words = [], [], iter(self.args)

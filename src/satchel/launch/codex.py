@@ -19,6 +19,9 @@ from satchel.launch.mcp import NAME, McpServer
 from satchel.relay import Upstream
 
 _CONFIG_FLAGS = ("-c", "--config")
+# Codex takes a provider for OpenAI's own backend only if its address ends so.
+_BACKEND_PATH = "/backend-api/codex"
+_SHARE_OF_WINDOW = 0.9  # at which Codex compacts, at the latest
 _SYSTEM_CONFIG = Path("/etc/codex/config.toml")
 
 
@@ -39,10 +42,12 @@ class Codex(Client):
             if self._url_key not in config:
                 raise UnmanagedError(f"Codex is set to use {provider}, which has no base_url")
         url = config.get(self._url_key) or self._openai_url()
-        return {"": Upstream(str(url), self.environment)}
+        upstream = Upstream(str(url), self.environment)
+        self._path = _BACKEND_PATH if upstream.name.endswith(_BACKEND_PATH) else ""
+        return {self._path: upstream}
 
     def point_at(self, target: LaunchTarget) -> None:
-        self._override({self._url_key: target.proxy})
+        self._override({self._url_key: target.proxy + self._path})
         self.environment |= direct_to_loopback(self.environment)
 
     def add_server(self, server: McpServer) -> None:
@@ -58,6 +63,14 @@ class Codex(Client):
 
     def is_own(self, headers: Mapping[str, str]) -> bool:
         return "originator" in headers or "thread-id" in headers
+
+    def compacts_at(self) -> int | None:
+        config, limits = self._config(), []
+        if isinstance(window := config.get("model_context_window"), int):
+            limits.append(int(window * _SHARE_OF_WINDOW))
+        if isinstance(limit := config.get("model_auto_compact_token_limit"), int):
+            limits.append(limit)
+        return min(limits, default=None)
 
     def _override(self, settings: dict[str, Any]) -> None:
         # Codex reads only the last group of overrides, so all of them go into one, ours last.
@@ -98,7 +111,7 @@ class Codex(Client):
         )
         by_key = self.environment.get("CODEX_API_KEY") and {"exec", "e"} & set(self.args)
         if b"ChatGPT" in status.stdout + status.stderr and not by_key:
-            return "https://chatgpt.com/backend-api/codex"
+            return f"https://chatgpt.com{_BACKEND_PATH}"
         if status.returncode and not by_key:
             raise UnmanagedError("Codex is not logged in yet")
         return "https://api.openai.com/v1"

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -44,6 +45,7 @@ def run(
     client = CLIENTS[name](program, args, os.environ)
     try:
         upstreams = client.upstreams()
+        _ask_before_leaving_policy(client, say)
     except UnmanagedError as reason:
         say(f"{reason}, so this run is not managed")
         if mcp:
@@ -74,6 +76,18 @@ def run(
     if engine.totals.requests:
         say(savings(engine.totals, observed=settings.context.mode == "observe"))
     return status
+
+
+def _ask_before_leaving_policy(client: Client, say: Callable[[str], None]) -> None:
+    """Raises UnmanagedError if an organisation's settings are at stake, unless the user agrees."""
+    if not (reason := client.policy_at_stake()):
+        return
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        raise UnmanagedError(f"{reason}. There is no terminal to ask on")
+    say(f"{reason}.")
+    say("go through Satchel all the same? [y/N]")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise UnmanagedError("you keep your organisation's settings")
 
 
 def _wait_for(client: Client) -> int:

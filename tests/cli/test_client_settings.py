@@ -1,0 +1,57 @@
+"""What `run` reads from a client's own settings."""
+
+import json
+
+import pytest
+
+from satchel.launch.claude import Claude
+from satchel.launch.client import LaunchTarget
+from satchel.launch.codex import Codex
+
+WINDOW = {"autoCompactWindow": 400_000}
+BY_MODEL = WINDOW | {"modelSettings": {"claude-opus-5-6": {"autoCompactWindow": 250_000}}}
+
+
+@pytest.mark.parametrize(
+    ("settings", "args", "variables", "tokens"),
+    [
+        ({}, [], {}, None),
+        (WINDOW, [], {}, 367_000),
+        (WINDOW, ["--autocompact", "300"], {}, 267_000),
+        (WINDOW, ["--autocompact=auto"], {}, None),
+        ({}, ["--autocompact", "300k"], {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "50000"}, 67_000),
+        (WINDOW, [], {"CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": "50"}, 190_000),
+        (BY_MODEL, ["--model", "claude-opus-5-6[1m]"], {}, 217_000),
+        (BY_MODEL | {"model": "claude-sonnet-5-6"}, [], {}, 367_000),
+        ({"env": {"CLAUDE_CODE_DISABLE_1M_CONTEXT": "1"}}, [], {}, 167_000),
+        ({"autoCompactWindow": [], "modelSettings": 3}, [], {}, None),
+    ],
+)
+def test_where_claude_code_compacts(tmp_path, monkeypatch, settings, args, variables, tokens):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "settings.json").write_text(json.dumps(settings))
+    client = Claude("claude", args, {"CLAUDE_CONFIG_DIR": str(tmp_path), **variables})
+    assert (client.compacts_at(), client.args) == (tokens, args)
+
+
+@pytest.mark.parametrize(
+    ("config", "args", "tokens"),
+    [
+        ("", [], None),
+        ("model_context_window = 272000", [], 244_800),
+        ("model_auto_compact_token_limit = 90000", [], 90_000),
+        ("model_context_window = 100000", ["-c", "model_auto_compact_token_limit=95000"], 90_000),
+        ("model_context_window = 100000", ["-c", "model_auto_compact_token_limit=5000"], 5_000),
+    ],
+)
+def test_where_codex_compacts(tmp_path, config, args, tokens):
+    (tmp_path / "config.toml").write_text(config)
+    assert Codex("codex", args, {"CODEX_HOME": str(tmp_path)}).compacts_at() == tokens
+
+
+def test_codex_still_knows_its_own_backend_by_the_path(tmp_path):
+    (tmp_path / "config.toml").write_text('openai_base_url = "https://a.invalid/backend-api/codex"')
+    client = Codex("codex", [], {"CODEX_HOME": str(tmp_path)})
+    assert list(client.upstreams()) == ["/backend-api/codex"]
+    client.point_at(LaunchTarget("http://127.0.0.1:1", tmp_path, tmp_path))
+    assert client.args == ["-c", 'openai_base_url="http://127.0.0.1:1/backend-api/codex"']
