@@ -1,11 +1,14 @@
 """What `run` reads from a client's own settings."""
 
 import json
+import os
+import sys
 
 import pytest
 
+from satchel.cli.common import step_behind_users_tools
 from satchel.launch.claude import Claude
-from satchel.launch.client import LaunchTarget
+from satchel.launch.client import LaunchTarget, UnmanagedError
 from satchel.launch.codex import Codex
 
 WINDOW = {"autoCompactWindow": 400_000}
@@ -55,3 +58,39 @@ def test_codex_still_knows_its_own_backend_by_the_path(tmp_path):
     assert list(client.upstreams()) == ["/backend-api/codex"]
     client.point_at(LaunchTarget("http://127.0.0.1:1", tmp_path, tmp_path))
     assert client.args == ["-c", 'openai_base_url="http://127.0.0.1:1/backend-api/codex"']
+
+
+def route(origin, override):
+    routing = {"backendOrigin": origin, "accountRoutingOverride": override}
+    return {"result": {"workspaceRouting": routing}}
+
+
+@pytest.mark.parametrize(
+    ("answer", "managed"),
+    [
+        (route("https://chatgpt.com", "NO_CONSTRAINT"), True),
+        ({"result": {"workspaceRouting": None}}, True),
+        (route("https://chatgpt.com", "us_cr"), False),
+        (route("https://elsewhere.invalid", "NO_CONSTRAINT"), False),
+        ({"error": {"message": "routing discovery failed"}}, False),
+    ],
+)
+def test_a_workspace_with_residency_rules_keeps_its_own_route(tmp_path, answer, managed):
+    program, line = tmp_path / "codex", json.dumps({"id": "account", **answer})
+    program.write_text(f"#!/bin/sh\necho Logged in using ChatGPT\necho '{line}'\n")
+    program.chmod(0o755)
+    client = Codex(str(program), [], {"CODEX_HOME": str(tmp_path)})
+    if managed:
+        assert list(client.upstreams()) == ["/backend-api/codex"]
+    else:
+        with pytest.raises(UnmanagedError, match="residency"):
+            client.upstreams()
+
+
+def test_under_uv_run_the_agent_s_python_is_still_the_user_s(tmp_path, monkeypatch):
+    own = os.path.dirname(sys.executable)  # noqa: PTH120
+    monkeypatch.setenv("PATH", f"{own}:/usr/bin")
+    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
+    monkeypatch.setenv("UV_RUN_RECURSION_DEPTH", "1")
+    step_behind_users_tools(tmp_path)
+    assert (os.get_exec_path(), os.environ.get("VIRTUAL_ENV")) == (["/usr/bin", own], None)

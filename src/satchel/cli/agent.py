@@ -6,7 +6,16 @@ from typing import Annotated
 
 import typer
 
-from satchel.cli.common import AsJson, Mode, Project, Set, load_settings, root_of, say
+from satchel.cli.common import (
+    AsJson,
+    Mode,
+    Project,
+    Set,
+    load_settings,
+    root_of,
+    say,
+    step_behind_users_tools,
+)
 from satchel.errors import SatchelError
 from satchel.text.clip import printable
 
@@ -59,6 +68,7 @@ def agent(
     limits = {"max_steps": max_steps, "max_dollars": max_dollars}
     flags = [*(set_ or []), *(f"{key}={n}" for key, n in limits.items() if n is not None)]
     root = root_of(project)
+    step_behind_users_tools(root)
     options = Options(
         root,
         load_settings(root, mode, flags).settings,

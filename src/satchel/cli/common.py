@@ -1,5 +1,6 @@
 """What the commands share."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,6 +35,15 @@ def root_of(folder: Path | None) -> Path:
     if folder and not folder.is_dir():
         raise SatchelError(f"--project: there is no folder {folder}")
     return project_root(folder or Path.cwd())
+
+
+def step_behind_users_tools(root: Path) -> None:
+    """Undoes `uv run`, so that an agent's `python` is the user's. `satchel` stays on PATH, last."""
+    by_uv = "UV_RUN_RECURSION_DEPTH" in os.environ and os.environ.get("VIRTUAL_ENV") == sys.prefix
+    if by_uv and not Path(sys.prefix).resolve().is_relative_to(root):
+        own, folders = str(Path(sys.executable).parent), os.get_exec_path()
+        os.environ["PATH"] = os.pathsep.join([*(f for f in folders if f != own), own])
+        del os.environ["VIRTUAL_ENV"]
 
 
 def load_settings(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from satchel.cli.common import Mode, Set, load_settings, root_of, say
+from satchel.cli.common import Mode, Set, load_settings, root_of, say, step_behind_users_tools
 
 
 def run(
@@ -32,6 +32,7 @@ def run(
     from satchel.launch.run import run
 
     root = root_of(None)
+    step_behind_users_tools(root)
     settings = load_settings(root, mode, set_).settings
     flags = [*(set_ or []), *([f"mode={mode}"] if mode else [])]
     server = describe(root, mcp_servers, flags) if mcp or mcp_servers else None

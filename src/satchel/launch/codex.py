@@ -15,6 +15,7 @@ from satchel.launch.client import (
     direct_to_loopback,
     read_text,
 )
+from satchel.launch.codex_workspace import require_usual_route
 from satchel.launch.mcp import NAME, McpServer
 from satchel.relay import Upstream
 
@@ -111,6 +112,7 @@ class Codex(Client):
         )
         by_key = self.environment.get("CODEX_API_KEY") and {"exec", "e"} & set(self.args)
         if b"ChatGPT" in status.stdout + status.stderr and not by_key:
+            require_usual_route(self.program, self.environment)
             return f"https://chatgpt.com{_BACKEND_PATH}"
         if status.returncode and not by_key:
             raise UnmanagedError("Codex is not logged in yet")
