@@ -2,9 +2,10 @@
 
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from satchel.settings import NamedModel, Settings
@@ -16,6 +17,13 @@ _LATEST = 2**33  # a transcript may claim any date
 # ones are taken to.
 _UNBOUND = re.compile(r"claude-[1-4]\b|(?:opus|sonnet|haiku|fable)-(?:4\b|5\b(?![-.]\d\b))")
 _GATEWAY_WRAPPING = re.compile(r"^.*/|^(?:\w+\.)*anthropic\.|(?:-v\d+:\d+|@\w+|\[\w+\])$")
+_OPENAI = re.compile(r"codex|gpt-(?:[5-9]|4\.1|daybreak)")
+_OPENAI_BEFORE_5_6 = re.compile(r"gpt-(?:4\.1|5(?:\.[0-5])?(?![.\d]))")
+_CODEX_WINDOW = 272_000  # what Codex's catalogue gives the models that the price list lacks
+_US_ONLY = 1.1  # Anthropic's surcharge for `inference_geo: "us"`, which the price list lacks
+
+Terms = dict[str, str]
+"""What a reply says that changes its price, such as `speed` or `service_tier`."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,17 @@ class Usage:
     read: int = 0
     written: int = 0
     output: int = 0
+    written_long: int | None = None  # the part of `written` kept for an hour; None if not told
+    model: str = ""  # empty for the one that was asked
+    terms: Terms = field(default_factory=dict)
+    # What else the provider ran and billed for the request: earlier rounds of its own tool loop,
+    # an advisor, a compaction. The fields above are those of the last round on the conversation.
+    other_rounds: tuple["Usage", ...] = ()
+
+    @property
+    def other_input(self) -> int:
+        """The input tokens of the other rounds."""
+        return sum(each.prompt for each in self.other_rounds)
 
 
 @dataclass(frozen=True)
@@ -42,11 +61,16 @@ class Model:
     dollars_per_million: float | None = None
     read: float = 0.1
     write: float = 1.25
+    short_write: float = 1.25  # `write` is this or `long_write`, as the request asks
     long_write: float = 2.0
     output: float = 5.0
     cache_lifetime: float = HOUR
     dearer_above: int | None = None  # a longer prompt, in tokens, costs more; None if none does
-    listed_prices: Any = field(default=None, compare=False, repr=False)  # from `genai_prices`
+    dearer_by: float = 1.0  # the multiple that such a prompt costs
+    # The prices in `genai_prices` under some terms. None if it lists none.
+    listed_prices: Callable[[Terms], Any] | None = field(default=None, compare=False, repr=False)
+    # Describes another model, under the same settings and at the same time.
+    other: Callable[[str], "Model"] | None = field(default=None, compare=False, repr=False)
     binds_thinking: bool = False
     tokens_per_count: float = 1.0  # the model's tokens for one of ours, until usage tells
 
@@ -54,20 +78,43 @@ class Model:
         """The model under the lifetime that a request asks for: 0 is no cache, None the usual."""
         if lifetime == 0:
             return replace(self, read=1.0, write=1.0, cache_lifetime=0)
-        if lifetime is None or lifetime <= self.cache_lifetime:
+        if lifetime is None:
             return self
-        write = self.long_write if self.write > 1 else self.write
+        dearer = lifetime > self.cache_lifetime and self.write > 1
+        write = self.long_write if dearer else self.write
         return replace(self, write=write, cache_lifetime=lifetime)
 
     def cost(self, usage: Usage) -> float:
-        """The request's price, in units of one fresh input token below any long-context tier."""
-        fresh = usage.prompt - usage.read - usage.written
-        prompt = fresh + usage.read * self.read + usage.written * self.write
-        output = usage.output * self.output
-        if self.dearer_above is None or usage.prompt <= self.dearer_above:
-            return prompt + output
-        prompt_factor, output_factor = _long_context_factors(self.listed_prices, usage)
-        return prompt * prompt_factor + output * output_factor
+        """The price of every round of a request, in units of one standard fresh input token."""
+        return sum(map(self._cost_at_its_model, (usage, *usage.other_rounds)))
+
+    def _cost_at_its_model(self, usage: Usage) -> float:
+        """A round on a model with no known price is taken to cost what this one does."""
+        other = self.other(usage.model) if self.other and usage.model else self
+        if other.name == self.name or not (other.dollars_per_million and self.dollars_per_million):
+            return self._cost_of_round(usage)
+        return other._cost_of_round(usage) * other.dollars_per_million / self.dollars_per_million
+
+    def _cost_of_round(self, usage: Usage) -> float:
+        writes = usage.written * self.write
+        if (long := usage.written_long) is not None:
+            writes = long * self.long_write + (usage.written - long) * self.short_write
+        fresh = max(0, usage.prompt - usage.read - usage.written)
+        prompt_factor, output_factor = self.factors(usage)
+        prompt = fresh + usage.read * self.read + writes
+        return prompt * prompt_factor + usage.output * self.output * output_factor
+
+    def factors(self, usage: Usage) -> tuple[float, float]:
+        """What a round's length and terms multiply the price of its input and of its output by.
+
+        They are factors so that they also apply to the user's own prices and to a longer cache.
+        """
+        region = _US_ONLY if usage.terms.get("inference_geo") == "us" else 1.0
+        is_long = self.dearer_above is not None and usage.prompt > self.dearer_above
+        if not (self.listed_prices and (is_long or usage.terms)):
+            return region, region
+        prompt, output = _listed_factors(self.listed_prices, usage)
+        return prompt * region, output * region
 
     def dollars(self, cost: float) -> float | None:
         return None if self.dollars_per_million is None else cost * self.dollars_per_million / 1e6
@@ -79,6 +126,7 @@ def describe(name: str, settings: Settings, at: float | None = None) -> Model:
     when = datetime.fromtimestamp(moment // _PRICE_SECONDS * _PRICE_SECONDS + 1, UTC)
     own = settings.models.get(name.lower(), NamedModel())
     listed = replace(_listed((own.alias or name).lower(), when), name=name)
+    listed = replace(listed, other=partial(describe, settings=settings, at=moment))
     window = own.context_window or settings.model.context_window
     model = replace(listed, window=window or listed.window, known=listed.known or bool(window))
     if own.cache_lifetime is not None:
@@ -92,7 +140,7 @@ def describe(name: str, settings: Settings, at: float | None = None) -> Model:
             write=model.write if own.cache_write_price is None else own.cache_write_price / price,
             output=model.output if own.output_price is None else own.output_price / price,
         )
-    return model
+    return replace(model, short_write=model.write)
 
 
 @lru_cache(maxsize=256)
@@ -104,13 +152,21 @@ def _listed(name: str, when: datetime) -> Model:
             name, window=200_000, cache_lifetime=300, binds_thinking=binds, tokens_per_count=1.2
         )
     elif "deepseek" in name:
-        model = Model(name, cache_lifetime=24 * HOUR)
+        model = Model(name, cache_lifetime=DAY)
+    elif _OPENAI.search(name):
+        lifetime = DAY if _OPENAI_BEFORE_5_6.search(name) else HOUR // 2
+        model = Model(name, window=_CODEX_WINDOW, cache_lifetime=lifetime)
     bare = _GATEWAY_WRAPPING.sub("", name)
-    found = _look_up(bare, None, when) or _look_up(name, "openrouter", when)
+    found = (
+        _look_up(bare, None, when)
+        or _look_up(name, "openrouter", when)
+        or _look_up(bare.replace("mythos", "fable"), None, when)  # one model under two names
+    )
     if found is None:
         return model
     prices = found.model_price
-    model = replace(model, known=True, window=found.model.context_window or model.window)
+    if window := found.model.context_window or _window_elsewhere(found.model.id):
+        model = replace(model, known=True, window=window)
     price = _base(prices.input_mtok)
     if not price:
         return model
@@ -123,15 +179,21 @@ def _listed(name: str, when: datetime) -> Model:
         long_write=(_base(prices.cache_write_1h_mtok) or 2.5 * price) / price,
         output=_base(prices.output_mtok) / price,
         dearer_above=tier.start if tier else None,
-        listed_prices=prices,
+        dearer_by=float(tier.price) / price if tier else 1.0,
+        listed_prices=partial(found.model.get_prices, when),
     )
 
 
-def _long_context_factors(prices: Any, usage: Usage) -> tuple[float, float]:
-    """What the price list's tiers multiply this request's input and its output by.
+def _window_elsewhere(listed_id: str) -> int | None:
+    """The smallest window that any provider lists for this model. None if none lists one."""
+    from genai_prices.data_snapshot import get_snapshot
 
-    They are factors so that they also apply to the user's own prices and to a longer cache.
-    """
+    listed = (model for provider in get_snapshot().providers for model in provider.models)
+    windows = (model.context_window for model in listed if model.id.split("/")[-1] == listed_id)
+    return min(filter(None, windows), default=None)
+
+
+def _listed_factors(prices_under: Callable[[Terms], Any], usage: Usage) -> tuple[float, float]:
     import genai_prices
     from genai_prices.types import ModelPrice
 
@@ -141,8 +203,9 @@ def _long_context_factors(prices: Any, usage: Usage) -> tuple[float, float]:
         cache_write_tokens=usage.written,
         output_tokens=usage.output,
     )
-    bases = {name: getattr(price, "base", price) for name, price in vars(prices).items()}
-    tiered, flat = prices.calc_price(counts), ModelPrice(**bases).calc_price(counts)
+    bases = {name: getattr(price, "base", price) for name, price in vars(prices_under({})).items()}
+    tiered = prices_under(usage.terms).calc_price(counts)
+    flat = ModelPrice(**bases).calc_price(counts)
     return (
         float(tiered["input_price"] / flat["input_price"]) if flat["input_price"] else 1.0,
         float(tiered["output_price"] / flat["output_price"]) if flat["output_price"] else 1.0,

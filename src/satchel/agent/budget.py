@@ -47,8 +47,8 @@ class Budget:
 
     def charge(self, usage: Usage, dollars: float) -> None:
         self.requests += 1
-        self.input_tokens += usage.prompt
-        self.output_tokens += usage.output
+        self.input_tokens += usage.prompt + usage.other_input
+        self.output_tokens += sum(each.output for each in (usage, *usage.other_rounds))
         for budget in self._upwards():
             budget.dollars += dollars
 

@@ -18,6 +18,7 @@ class Budget:
     room: int  # what the categories share
     shared: float  # the part of that room which is not buffer
     least_gain: int
+    dearer_above: int | None = None  # a larger request is in a dearer tier; None if there is none
 
     @property
     def goal(self) -> int:
@@ -44,4 +45,5 @@ def budget(model: Model, settings: Settings, head: int, asked_output: int, ratio
         room=room,
         shared=1 - context.buffer_share,
         least_gain=min(int(context.clear_at_least / ratio), room // 5),
+        dearer_above=model.dearer_above and int(model.dearer_above / ratio),
     )

@@ -153,4 +153,5 @@ class CutTiming:
 
     def _price(self, size: int, cached: int) -> float:
         cached = min(size, cached)
-        return cached * self.model.read + (size - cached) * self.model.write
+        tier = self.model.dearer_by if size > (self.budget.dearer_above or size) else 1
+        return tier * (cached * self.model.read + (size - cached) * self.model.write)

@@ -173,7 +173,8 @@ class Engine:
         self._renew_originals(state, stored)
         if stored.layers:
             self._checkpoints.save(log, label, stored.checkpoint, stored.layers, overwrite=True)
-        state = replace(state, match=self._observed.find(log, label))
+        match = receipts.observed_from(state.match, self._observed.find(log, label))
+        state = replace(state, match=match)
         decision = decide(state, self._external_inputs(state))
         self._commit(state, decision, self._observed)
         return replace(_prepared(state, stored), decision=decision)

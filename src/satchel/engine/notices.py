@@ -39,10 +39,11 @@ class Notices:
         )
 
     def about_model(self, model: Model) -> None:
-        if not model.known and model.dollars_per_million is None:
+        if not model.known:
+            unpriced = "" if model.dollars_per_million else ", and showing tokens, not dollars"
             self.tell(
-                f"unknown model {model.name!r}: assuming a window of {model.window:,} tokens, and "
-                f'showing tokens, not dollars; describe it under [models."{model.name}"]',
+                f"unknown model {model.name!r}: assuming a window of {model.window:,} tokens"
+                f'{unpriced}; describe it under [models."{model.name}"]',
                 f"model:{model.name}",
             )
 

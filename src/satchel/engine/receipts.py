@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from satchel.conversation import ConversationId
 from satchel.engine import tracing
-from satchel.engine.checkpoints import Checkpoint
+from satchel.engine.checkpoints import Checkpoint, Match
 from satchel.engine.decide import Decision
 from satchel.engine.inputs import summary_call
 from satchel.engine.position import RequestState
@@ -42,11 +42,17 @@ def _receipt(
     model, account, ratio = state.model, checkpoint.account, checkpoint.ratio or 1
     side = trace.side or trace.summary
     hidden = 0 if side else round((account.unmanaged_size - account.size) * ratio)
-    saving = 0 if side else checkpoint.saving * ratio
+    # The account knows the long-context tier, but not the terms that the reply names.
+    on_these_terms, _ = model.factors(Usage(1, terms=usage.terms))
+    saving = 0 if side else checkpoint.saving * ratio * on_these_terms
     if checkpoint.cold and not checkpoint.cut and 2 * usage.read > usage.prompt:
         saving = min(saving, hidden * model.read)  # the cache had outlived its promise
     observed = state.settings.context.mode == "observe"
     cost = model.cost(usage)
+    if observed:  # no view costs less than to read all of it from the cache
+        least = max(0, usage.prompt - hidden)
+        all_cached = replace(usage, prompt=least, read=least, written=0, written_long=None)
+        saving = min(saving, max(0, cost - model.cost(all_cached)))
     return Receipt(
         time=state.request.now,
         project=project,
@@ -60,9 +66,9 @@ def _receipt(
         cache_written=usage.written,
         output=usage.output,
         cost=cost - saving if observed else cost,
-        unmanaged_cost=cost if observed else cost + saving,
+        unmanaged_cost=cost if observed else max(0, cost + saving),
         dollars_per_million=model.dollars_per_million,
-        trace=trace,
+        trace=replace(trace, other_input=usage.other_input),
     )
 
 
@@ -73,6 +79,18 @@ def of_summary_call(state: RequestState, reply: ReplyState, project: str) -> Rec
     blank = Checkpoint(conversation=state.conversation)
     made = _receipt(replace(state, model=model), blank, reply.usage, project, Trace(summary=True))
     return replace(made, unmanaged_tokens=0, unmanaged_cost=0)
+
+
+def observed_from(managed: Match, observed: Match) -> Match:
+    """Where observing goes on from: its own last request, unless one was managed since.
+
+    The edits of that request stay in force, so the account starts anew with its view on both sides.
+    """
+    if managed.step is None or (observed.step is not None and observed.step >= managed.step):
+        return observed
+    account = managed.checkpoint.account
+    level = replace(account, unmanaged_size=account.size, unmanaged_spent=account.spent)
+    return replace(managed, checkpoint=replace(managed.checkpoint, account=level, cut="", saving=0))
 
 
 @dataclass
@@ -97,8 +115,8 @@ class Totals:
             self.requests += 1
             self.cuts += 1 if receipt.cut else 0
             self.unpriced += 0 if price else 1
-            self.tokens += receipt.tokens
-            self.unmanaged_tokens += receipt.unmanaged_tokens
+            self.tokens += receipt.tokens + receipt.trace.other_input
+            self.unmanaged_tokens += receipt.unmanaged_tokens + receipt.trace.other_input
             self.dollars += receipt.cost * price
             self.unmanaged_dollars += receipt.unmanaged_cost * price
 

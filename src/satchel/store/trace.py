@@ -26,6 +26,7 @@ class Trace:
     look_up: bool = False  # the request only fetched what was hidden
     side: bool = False  # the client's own compaction, or its like
     summary: bool = False  # Satchel's own summary call
+    other_input: int = 0  # tokens of the provider's further rounds, such as an advisor's
     first_token_seconds: float | None = None
     head: str = ""  # the page with the system prompt and tools
     page: str = ""  # the page with the end of the view

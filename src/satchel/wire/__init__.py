@@ -7,6 +7,7 @@ from satchel.wire.chat import OPENAI_MODEL, Chat
 from satchel.wire.http import environment_keys, is_stream, keys_in, read_whole
 from satchel.wire.responses import Responses
 from satchel.wire.sse import HOLD_SECONDS, UNKNOWN_SHAPE, Events
+from satchel.wire.usage import anthropic_usage, terms_in
 
 __all__ = [
     "HOLD_SECONDS",
@@ -21,12 +22,14 @@ __all__ = [
     "Result",
     "ToolDefinition",
     "Wire",
+    "anthropic_usage",
     "environment_keys",
     "is_stream",
     "json_text",
     "keys_in",
     "read_whole",
     "route",
+    "terms_in",
 ]
 
 WIRES: dict[str, Wire] = {wire.name: wire for wire in (Messages(), Responses(), Chat())}

@@ -1,16 +1,16 @@
 """Anthropic Messages."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from satchel.context.edits import Shown
 from satchel.context.items import Item, Kind
-from satchel.models import HOUR, Usage
+from satchel.models import HOUR
 from satchel.text.jsonio import Json, dumps
 from satchel.wire import base
 from satchel.wire.base import ParsedRequest, ReplyState, Tools, Wire
 from satchel.wire.calls import Call, Reply, Result, ToolDefinition, arguments_in
+from satchel.wire.usage import anthropic_usage
 
 _THINKING = ("thinking", "redacted_thinking")
 _CACHED = {"cache_control": {"type": "ephemeral"}}
@@ -165,18 +165,8 @@ class Messages(Wire):
             progress.parts += [block["text"]] if block.get("text") else []
             if block.get("type") == "tool_use":
                 progress.first_call = progress.first_call or str(block["id"])
-        usage = (event.get("message") or event).get("usage")
-        if not usage:
-            return
-        rounds = [part for part in usage.get("iterations") or () if part.get("type") == "message"]
-        last = rounds[-1] if rounds else usage
-        read = base.number(last, "cache_read_input_tokens")
-        written = base.number(last, "cache_creation_input_tokens")
-        now = Usage(base.number(last, "input_tokens") + read + written, read, written)
-        # A later event may restate the input counts, or leave them out.
-        if progress.usage and progress.usage.prompt > now.prompt:
-            now = progress.usage
-        progress.usage = replace(now, output=base.number(usage, "output_tokens"))
+        if usage := (event.get("message") or event).get("usage"):
+            progress.usage = anthropic_usage(usage, progress.usage)
 
     def error_body(self, message: str, status: int) -> Json:
         detail = {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}

@@ -11,6 +11,7 @@ from satchel.text.jsonio import Json
 from satchel.wire import base
 from satchel.wire.base import ParsedRequest, ReplyState, Tools, Wire
 from satchel.wire.calls import Call, Reply, Result, ToolDefinition, function_call
+from satchel.wire.usage import asked_lifetime, terms_in
 
 OPENAI_MODEL = re.compile(r"gpt-|o\d")
 _STREAMED_TEXT = {"content", "refusal", "reasoning", "reasoning_content", "arguments"}
@@ -31,7 +32,17 @@ class Chat(Wire):
             tool_names=base.tool_names(body),
             max_output=base.number(body, "max_completion_tokens")
             or base.number(body, "max_tokens"),
+            cache_lifetime=asked_lifetime(body, self._last_cache_mark(body)),
         )
+
+    def _last_cache_mark(self, body: Json) -> Json | None:
+        """Gateways to Claude take Anthropic's `cache_control`. None if the request has none."""
+        marks = (
+            part.get("cache_control")
+            for message in reversed(body["messages"])
+            for part in (message, *reversed(self.blocks(message.get("content"))))
+        )
+        return body.get("cache_control") or next(filter(None, marks), None)
 
     def _items(self, at: int, message: Json) -> Iterator[Item]:
         role, place = message["role"], (at, 0)
@@ -116,6 +127,7 @@ class Chat(Wire):
                 read=read or base.number(usage, "prompt_cache_hit_tokens"),
                 written=base.number(usage, "prompt_tokens_details", "cache_write_tokens"),
                 output=base.number(usage, "completion_tokens"),
+                terms=terms_in(event),
             )
 
     def request(

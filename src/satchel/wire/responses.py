@@ -5,14 +5,14 @@ from typing import Any
 
 from satchel.context.edits import Shown
 from satchel.context.items import Item, Kind
-from satchel.models import HOUR, Usage
+from satchel.models import Usage
 from satchel.text.jsonio import Json, dumps
 from satchel.wire import base
 from satchel.wire.base import ParsedRequest, ReplyState, Tools, Wire
 from satchel.wire.calls import Call, Reply, Result, ToolDefinition, function_call
+from satchel.wire.usage import asked_lifetime, terms_in
 
 _SEALED_CHARS_PER_TOKEN = 6
-_LIFETIMES = {"12h": 12 * HOUR, "24h": 24 * HOUR}
 # The field that holds each kind of call's arguments.
 _CALLS = {
     "function_call": "arguments",
@@ -38,7 +38,6 @@ class Responses(Wire):
         if held or not isinstance(body.get("input"), list):
             return None
         entries = body["input"]
-        options = body.get("prompt_cache_options") or {}
         added_tools = any(entry.get("type") == "additional_tools" for entry in entries)
         return ParsedRequest(
             model=body["model"],
@@ -51,9 +50,7 @@ class Responses(Wire):
             has_tools=bool(body.get("tools")) or added_tools,
             tool_names=base.tool_names(body),
             max_output=base.number(body, "max_output_tokens"),
-            cache_lifetime=_LIFETIMES.get(
-                options.get("ttl") or body.get("prompt_cache_retention", "")
-            ),
+            cache_lifetime=asked_lifetime(body),
         )
 
     def _items(self, at: int, entry: Json) -> Iterator[Item]:
@@ -171,6 +168,7 @@ class Responses(Wire):
                 read=base.number(usage, "input_tokens_details", "cached_tokens"),
                 written=base.number(usage, "input_tokens_details", "cache_write_tokens"),
                 output=base.number(usage, "output_tokens"),
+                terms=terms_in(response),
             )
 
     def error_event(self, message: str) -> bytes:
