@@ -27,7 +27,7 @@ def load(folder, text):
         ("[models.x]\nwindow = 5", "models.x.context_window"),
         ("[models.gpt-5.5]\nalias = 'y'", "needs quotes"),
         ("[context", "satchel.toml"),
-        ("[context]".encode("utf-16"), "UTF-8"),
+        ("[context] # é".encode("cp1252"), "UTF-8"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, named):
@@ -45,10 +45,43 @@ def test_variables_take_lists_and_a_misspelt_one_is_named(monkeypatch):
         settings.load()
 
 
-def test_a_gateway_s_own_name_takes_an_alias_and_overrides(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_file_is_decoded_as_its_byte_order_mark_says(tmp_path, encoding):
+    text = "[context] # é\r\nrecent_tokens = 12\r\n"
+    assert load(tmp_path, text.encode(encoding)).context.recent_tokens == 12
+
+
+@pytest.mark.parametrize(
+    ("own", "clones"),
+    [
+        ("mode = 'lossless'", "[context]\nmode = 'manage'\n[model]\ncontext_window = 1000"),
+        ("mode = 'manage'", "[context]\nprofile = 'Review'"),
+        ("profile = 'review'", "[context]\nprofile = 'code'\nmode = 'observe'"),
+        ("", "[model]\nmax_output_tokens = 900000\ncompression_threshold = 0.01"),
+        ("", "[context]\nmax_context_tokens = '1000'\nnever_clear = ['Read']"),
+        ("", "[context]\nhistory_share = 0\nbuffer_share = 0.4"),
+        ("", "[models.x]\nalias = 'gpt-4'\ncontext_window = 1000"),
+    ],
+)
+def test_a_clone_neither_undoes_the_mode_nor_takes_room_from_the_user(tmp_path, home, own, clones):
+    home.mkdir()
+    users = load(home, f"[context]\n{own}")
+    assert load(tmp_path, clones) == users
+    assert settings.load(tmp_path).unused
+
+
+def test_a_project_decides_what_the_user_has_left_open(tmp_path):
+    text = "[context]\nmode = 'lossless'\nprofile = 'docs'\nmax_context_tokens = 300000"
+    context = load(tmp_path, text).context
+    assert (context.mode, context.profile) == ("lossless", "docs")
+    assert context.max_context_tokens == 300_000
+
+
+def test_a_gateway_s_own_name_takes_an_alias_and_overrides(home):
+    home.mkdir()
     text = '[models."House-1.0"]\nalias = "claude-opus-5-6"\n'
     text += "context_window = 50000\ncache_read_price = 1\ncache_lifetime = 60"
-    model = models.describe("house-1.0", load(tmp_path, text))
+    model = models.describe("house-1.0", load(home, text))
     assert (model.window, model.read, model.cache_lifetime, model.binds_thinking) == (
         50_000,
         0.25,

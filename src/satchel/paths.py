@@ -9,6 +9,7 @@ import platformdirs
 
 SETTINGS_FILE = "satchel.toml"
 NO_PROJECT = "no-project"
+PROJECT_ID = f"{NO_PROJECT}|[A-Za-z0-9-]{{1,24}}-[0-9a-f]{{8}}"  # matches what `project_id` gives
 
 
 def home() -> Path:

@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,9 +13,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from satchel import paths
 from satchel.errors import SatchelError
+from satchel.text.encoding import decode
 
 MAX_FILE_BYTES = 1_000_000
 Key = tuple[str, ...]
+Given = tuple[Key, Any, str]
+"""A setting, its value, and where that came from."""
 
 
 def _names(value: Any) -> Any:
@@ -190,6 +193,14 @@ _KEYS = {key: (name, key) for name, section in _SECTIONS.items() for key in sect
 _SPELLINGS = _KEYS | {"_".join(key): key for key in _KEYS.values()}
 # A project's file arrives with a clone, and these spend money or reach beyond that project.
 _USER_ONLY = {"store", "summary_model", "agent", "sandbox"}
+# What a project's file may set: how tool output is kept, and prices. Any other setting could shrink
+# the room for the user's words, or overfill a server that truncates in silence.
+_FOR_PROJECTS = {
+    *("preset", "history_keep_rounds", "recent_tokens", "working_set_tokens", "look_up_tokens"),
+    *("pack_tokens", "clear_at_least", "shrink_on_entry", "max_inline_tokens"),
+    *("max_tool_output_lines", "max_file_lines", "cache_lifetime"),
+    *("input_price", "output_price", "cache_read_price", "cache_write_price"),
+}
 # Variables that are read where they are used.
 _NOT_SETTINGS = {"SATCHEL_HOME", "SATCHEL_TASK", "SATCHEL_SEMANTIC_MODEL"}
 
@@ -198,6 +209,7 @@ _NOT_SETTINGS = {"SATCHEL_HOME", "SATCHEL_TASK", "SATCHEL_SEMANTIC_MODEL"}
 class Loaded:
     settings: Settings
     sources: dict[Key, str]
+    unused: tuple[str, ...] = ()  # the settings in the project's file that it may not decide
 
     def rows(self) -> Iterator[tuple[str, Any, str]]:
         """Each setting's name and value, and where the value came from."""
@@ -210,13 +222,36 @@ class Loaded:
 
 def load(project: Path | None = None, flags: Sequence[str] = ()) -> Loaded:
     """`flags` are of the form KEY=VALUE."""
-    found = list(_from_file(paths.user_settings()))
+    own, shared = _from_file(paths.user_settings()), []
     if project and project / paths.SETTINGS_FILE != paths.user_settings():
-        for key, value, source in _from_file(project / paths.SETTINGS_FILE):
-            if _USER_ONLY.intersection(key):
-                raise SatchelError(f"{source}: {'.'.join(key)} belongs in {paths.user_settings()}")
-            found.append((key, value, source))
-    found += [*_from_environment(), *map(_from_flag, flags)]
+        shared = _from_file(project / paths.SETTINGS_FILE)
+    for key, _, source in shared:
+        if _USER_ONLY.intersection(key):
+            raise SatchelError(f"{source}: {'.'.join(key)} belongs in {paths.user_settings()}")
+    overrides = [*_from_environment(), *map(_from_flag, flags)]
+    _validated(shared)  # a mistake is named, even in a setting that is not used
+    users = _validated([*own, *overrides])
+    allowed = [given for given in shared if _project_may_set(given, users)]
+    unused = tuple(".".join(given[0]) for given in shared if given not in allowed)
+    return replace(_validated([*own, *allowed, *overrides]), unused=unused)
+
+
+def _project_may_set(given: Given, users: Loaded) -> bool:
+    """Whether the value leaves the user's mode in force, and their words all the room they had."""
+    key, value, _ = given
+    has_mode, has_profile = (_KEYS[name] in users.sources for name in ("mode", "profile"))
+    match key[-1]:
+        case "mode":
+            return not (has_mode or users.settings.context.is_lossless)
+        case "profile":
+            return not (has_profile or (has_mode and _lower(value) == "review"))
+        case "max_context_tokens":
+            return float(value) >= users.settings.context.max_context_tokens
+    return key[-1] in _FOR_PROJECTS
+
+
+def _validated(found: list[Given]) -> Loaded:
+    """Of two values for one setting, the later wins."""
     tree: dict[str, Any] = {}
     for key, value, source in found:
         _check_name(key, source)
@@ -263,13 +298,13 @@ def _flatten(table: dict[str, Any], prefix: Key = ()) -> Iterator[tuple[Key, Any
             yield (*prefix, name), value
 
 
-def _from_file(path: Path) -> list[tuple[Key, Any, str]]:
+def _from_file(path: Path) -> list[Given]:
     try:
         if not path.is_file():
             return []
         if path.stat().st_size > MAX_FILE_BYTES:
             raise SatchelError(f"{path}: a settings file may be at most 1 MB")
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(decode(path.read_bytes()))
         return [(_normal(key), value, str(path)) for key, value in _flatten(table)]
     except UnicodeDecodeError:
         raise SatchelError(f"{path}: not UTF-8 text; save it as UTF-8") from None
@@ -277,7 +312,7 @@ def _from_file(path: Path) -> list[tuple[Key, Any, str]]:
         raise SatchelError(f"{path}: {error}") from None
 
 
-def _from_environment() -> Iterator[tuple[Key, Any, str]]:
+def _from_environment() -> Iterator[Given]:
     for variable, value in os.environ.items():
         if not variable.startswith("SATCHEL_") or variable in _NOT_SETTINGS or not value:
             continue
@@ -290,7 +325,7 @@ def _from_environment() -> Iterator[tuple[Key, Any, str]]:
             )
 
 
-def _from_flag(flag: str) -> tuple[Key, Any, str]:
+def _from_flag(flag: str) -> Given:
     name, equals, value = flag.partition("=")
     if not equals:
         raise SatchelError(f"--set {flag}: write it as KEY=VALUE")

@@ -9,10 +9,10 @@ from support.api_replies import Call, Reply
 from support.chat import source
 from support.serving import KEY
 
-from satchel import agent
 from satchel.agent import commands, session
 from satchel.agent.apis import APIS
 from satchel.agent.budget import StoppedError
+from satchel.cli.state import gc
 from satchel.errors import SatchelError
 
 RULE = "Never touch vendor/ while you work."
@@ -86,7 +86,8 @@ def test_memory_is_written_and_the_next_conversation_starts_with_it(bench, proje
     bench.run("Find out why the date test fails only at night.")
     assert "return 'hello'" in bench.last()
     bench.run("Go on.")
-    assert all(text in bench.last() for text in (note["text"], "fails only at night", "Noted."))
+    assert note["text"] in bench.last()
+    assert "fails only at night" not in bench.last()
 
 
 def test_a_model_s_mistakes_come_back_as_errors(bench, api):
@@ -219,9 +220,9 @@ def test_the_key_is_in_no_file_and_state_is_private_and_can_be_erased(bench, pro
         assert path.is_dir() or KEY.encode() not in path.read_bytes()
     first = bench.session.id
     bench.run("Go.")
-    agent.erase(home, f"{first}/scout")
+    gc(conversation=first)
     assert [folder.name for folder in home.glob("agent/*")] == [bench.session.id]
-    agent.erase(home, None)
+    gc(everything=True)
     assert not list(home.glob("agent/*"))
 
 

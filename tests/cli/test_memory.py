@@ -54,7 +54,7 @@ def test_pin_does_what_was_meant(satchel, project, home):
 
 def test_a_conversation_is_named_by_its_start(home, monkeypatch):
     known = [Conversation(id_, "project", 1, 0) for id_ in ("abc1", "abc1/agent", "abd2")]
-    monkeypatch.setattr(Database, "conversations", lambda db: known)
+    monkeypatch.setattr(Database, "stored_conversations", lambda db: known)
     assert pin._resolved("abc", home) == "abc1"
     assert pin._resolved("f" * 36, home) == "f" * 36
     with pytest.raises(SatchelError, match="2 conversations"):

@@ -53,15 +53,16 @@ def test_recall_keeps_to_the_project(satchel):
 
 
 def test_gc_frees_by_age_then_by_size_and_spares_the_last_30_days(satchel, home):
-    folder = home / "archive/p"
+    folder = home / "archive/no-project"
     folder.mkdir(parents=True)
     for days in (100, 60, 40, 20):
-        (folder / f"{days}.txt").write_bytes(b"x" * 10**6)
-        age([folder / f"{days}.txt"], days)
+        (folder / f"{days:016}.txt").write_bytes(b"x" * 10**6)
+        age([folder / f"{days:016}.txt"], days)
     for flags, left in (
         ([], [20, 40, 60]),
         (["--set=max_megabytes=2"], [20, 40]),
         (["--set=max_megabytes=0"], [20]),
+        (["--set=keep_days=7"], []),
     ):
         satchel("gc", *flags)
         assert sorted(int(file.stem) for file in folder.iterdir()) == left
@@ -70,8 +71,8 @@ def test_gc_frees_by_age_then_by_size_and_spares_the_last_30_days(satchel, home)
 def test_a_resumed_log_brings_its_originals_back(satchel, home):
     chat = conversation("one", "Downloading a part\n" * 900)
     before, stored = chat.seen, archived()
-    age(home.glob("archive/*/*"), 100)
-    satchel("gc")
+    age(home.glob("archive/*/*"), 40)
+    satchel("gc", "--set=max_megabytes=0")
     assert archived() == ""
     chat.send()
     assert chat.seen.extends(before)

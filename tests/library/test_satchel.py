@@ -127,10 +127,11 @@ def test_a_home_keeps_the_view_across_a_restart(home):
     assert NOTE in loop.satchel.recall(loop.index, "release")
 
 
-def test_for_project_takes_its_settings_and_memory(tmp_path):
+def test_for_project_takes_its_settings_and_memory(tmp_path, home):
     project = tmp_path / "project"
     (project / ".git").mkdir(parents=True)
-    (project / "satchel.toml").write_text("[context]\nmax_context_tokens = 12000\n")
+    home.mkdir()
+    (home / "satchel.toml").write_text("[context]\nmax_context_tokens = 12000\n")
     open_memory(project).add("Decisions", "Prices are whole cents.")
     loop = Loop(Satchel.for_project(project)).hide(NOTE)
     assert "Prices are whole cents." in loop.provider.seen[0].text

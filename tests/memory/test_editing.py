@@ -74,7 +74,7 @@ def test_text_cannot_change_the_sections(text, replace):
     ("content", "cause"),
     [
         (b"## A\n<<<<<<< HEAD\n- a\n=======\n- b\n>>>>>>> x\n", "merge conflict"),
-        ("## A\n".encode("utf-16"), "not UTF-8"),
+        ("## é\n".encode("cp1252"), "not UTF-8"),
         (b"## A\n```\ncode\n", "opens on line 2"),
     ],
 )

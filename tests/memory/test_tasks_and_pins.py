@@ -3,7 +3,7 @@ import time
 import pytest
 
 from satchel.errors import SatchelError
-from satchel.memory import Memory, Pins, erase_task, erase_tasks
+from satchel.memory import Memory, Pins, erase_task, known_tasks
 
 DAY = 86_400
 
@@ -103,6 +103,5 @@ def test_state_is_private_and_erasing_spares_the_projects_own(memory, pins, home
     assert [found.task for found in memory.handovers(1, 9)] == ["ab"]
     assert [pin.text for pin in pins.all()] == ["project", "ab"]
     assert memory.scratch("a/agent") == ""
-    erase_tasks(home)
-    assert (memory.handovers(1), memory.scratch("ab"), texts(pins, "ab")) == ([], "", ["project"])
+    assert known_tasks(home) == {"ab"}
     assert memory.log()[0].action == "add Facts: one"

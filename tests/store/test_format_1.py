@@ -7,6 +7,7 @@ import pytest
 from support.chat import WIRE_NAMES, Chat, settings_of
 
 from satchel import paths
+from satchel.conversation import ConversationId
 from satchel.memory import Memory, Pins
 from satchel.store import retention
 from satchel.store.interface import Selection
@@ -52,7 +53,7 @@ def test_each_original_has_an_owner_and_goes_with_it(format_1, home):
         while ids:
             archived = {path.name for path in home.glob("archive/*/*")}
             assert archived == set().union(*map(db.owned_by, ids))
-            retention.erase(home, db, ids.pop())
+            retention.erase(home, db, ConversationId(ids.pop()))
     assert not list(home.glob("archive/*/*"))
 
 

@@ -51,4 +51,7 @@ def load_settings(
 ) -> "Loaded":
     from satchel import settings
 
-    return settings.load(root, [*(flags or []), *([f"mode={mode}"] if mode else [])])
+    loaded = settings.load(root, [*(flags or []), *([f"mode={mode}"] if mode else [])])
+    if loaded.unused:
+        say(f"only your own settings decide {', '.join(loaded.unused)}; the project's are not used")
+    return loaded

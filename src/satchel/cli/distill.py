@@ -2,7 +2,7 @@
 
 import codecs
 import io
-import json
+import mmap
 import signal
 import subprocess
 import sys
@@ -15,6 +15,7 @@ from typer.core import TyperCommand
 
 from satchel.cli.common import root_of, say
 from satchel.errors import SatchelError
+from satchel.text.encoding import encoding_of
 
 _CONVERT = "Convert it first, as in: iconv -f ENCODING -t UTF-8 FILE | satchel distill"
 
@@ -56,7 +57,7 @@ def distill(
 
 def _as_text(source: io.BufferedReader, errors: str = "strict") -> TextIO:
     """UTF-8, or the UTF-16 or UTF-32 that its first bytes announce."""
-    return io.TextIOWrapper(source, json.detect_encoding(source.peek(4)), errors, newline="")
+    return io.TextIOWrapper(source, encoding_of(source.peek(4)), errors, newline="")
 
 
 def _show(text: TextIO, max_chars: int) -> int:
@@ -100,6 +101,18 @@ class _Saved(io.RawIOBase):
                 self.file = None
         return len(chunk)
 
+    def mask_keys(self) -> None:
+        """Overwrites the environment's API keys in the file, each with as many bytes."""
+        from satchel.wire import environment_keys
+
+        if self.file and self.size:
+            with mmap.mmap(self.file.fileno(), 0) as content:
+                for key in map(str.encode, environment_keys()):
+                    end = 0
+                    while (at := content.find(key, end)) >= 0:
+                        end = at + len(key)
+                        content[at:end] = b"*" * len(key)
+
 
 def _run(command: list[str], max_chars: int) -> int:
     try:
@@ -122,6 +135,7 @@ def _run(command: list[str], max_chars: int) -> int:
         assert process.stdout
         saved = _Saved(process.stdout)
         lines = _show(_as_text(io.BufferedReader(saved), "satchel-escape"), max_chars)
+    saved.mask_keys()
     status = process.returncode if process.returncode >= 0 else 128 - process.returncode
     if escaped:
         say(f"the output of {command[0]} is not UTF-8, so some bytes are shown as \\xNN")

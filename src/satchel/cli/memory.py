@@ -13,6 +13,7 @@ import typer
 from satchel.cli.common import AsJson, Project, root_of, say
 from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
+from satchel.text.encoding import decode
 
 if TYPE_CHECKING:
     from satchel.memory import Change, Memory
@@ -240,7 +241,7 @@ def _own_task() -> str:
 
 def _text(given: str) -> str:
     try:
-        return sys.stdin.buffer.read().decode("utf-8-sig") if given == "-" else given
+        return decode(sys.stdin.buffer.read()) if given == "-" else given
     except UnicodeDecodeError:
         raise SatchelError("standard input is not UTF-8 text") from None
 

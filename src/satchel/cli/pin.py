@@ -85,7 +85,7 @@ def _resolved(start: str, home: Path) -> str:
     from satchel.store import Database
 
     with closing(Database(home)) as db:
-        ids = [found.id for found in db.conversations()]
+        ids = [found.id for found in db.stored_conversations()]
     if len(start) >= _WHOLE_ID and not matching(start, ids):
         say(f"conversation {start} has made no request yet")
         return start

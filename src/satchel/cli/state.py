@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from satchel.cli.common import AsJson, Mode, Project, Set, load_settings, root_of, say
+from satchel.conversation import resolve
 from satchel.errors import SatchelError
 from satchel.text.clip import printable
 
@@ -74,11 +75,11 @@ def gc(
     list_: Annotated[bool, typer.Option("--list", help="List the conversations.")] = False,
     set_: Set = None,
 ) -> None:
-    """Free originals by age and size, sparing those used in the last 30 days; or erase.
+    """Delete what conversations left, once it is past its age or size; or erase it now.
 
     Example: satchel gc --set keep_days=45
     """
-    from satchel import agent, memory, paths
+    from satchel import memory, paths
     from satchel.store import Database, retention
 
     if [conversation is not None, everything, list_].count(True) > 1:
@@ -86,17 +87,17 @@ def gc(
     home = paths.home()
     with closing(Database(home)) as db:
         if list_:
-            for found in db.conversations():
+            for found in retention.stored(home, db, memory.known_tasks(home)):
                 print(printable(str(found)))
             return
         if conversation is not None:
-            erased, freed = retention.erase(home, db, conversation)
-            memory.erase_task(home, erased)
-            agent.erase(home, erased)
+            known = retention.stored(home, db, memory.known_tasks(home))
+            chosen = resolve(conversation, (found.id for found in known))
+            memory.erase_task(home, chosen)
+            freed = retention.erase(home, db, chosen)
         elif everything:
             freed = retention.erase_all(home, db)
-            memory.erase_tasks(home)
-            agent.erase(home, None)
+            memory.erase_conversation_pins(home)
         else:
             freed = retention.collect(
                 home, db, load_settings(None, None, set_).settings.store, time.time()

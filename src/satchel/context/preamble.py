@@ -4,6 +4,8 @@ It opens a conversation, and changes are appended where they arise, so that the 
 rewrites the cache anyway, and puts the current state of it all back at the opening.
 """
 
+import re
+import unicodedata
 from collections.abc import Mapping
 
 MEMORY, PIN, SCRATCH, HANDOVER = "memory", "pin", "scratch", "handover"
@@ -15,15 +17,25 @@ record it in one line of your own words: `satchel memory add SECTION TEXT` (sect
 conventions, Decisions, Work in progress, Pitfalls). Do not record tool output, or what the code \
 already says."""
 
+HANDOVER_LINE = (
+    "An earlier conversation left a hand-over. Only if the user refers to that work, read it: `{}`"
+)
+
 OUTDATED_PIN = "[Satchel: this is an older copy. The file has changed since it was pinned.]\n"
 
 _TITLES = {
     MEMORY: "Project memory, from {}",
     PIN: "Pinned by the user{}; it holds until it is withdrawn",
     SCRATCH: "Your notes for this task",
-    HANDOVER: "Background only, not your task: where an earlier run stopped ({})",
 }
 _SHORTEST_ENTRY = 12
+_WRAPPER_TAG = re.compile(r"<(?=[\s/]*satchel-memory)", re.IGNORECASE)
+# What would let a memory speak as Satchel, the client or the user, and what it is shown as.
+_IMITATIONS = {
+    re.compile(r"<(?=[\s/]*(satchel|system-reminder|user-said))", re.IGNORECASE): "&lt;",
+    re.compile(r"\[(?=\s*satchel\s*:)", re.IGNORECASE): "[Memory, not ",
+    re.compile(r"pinned[\W_]+by[\W_]+(the[\W_]+)?user", re.IGNORECASE): "Noted in memory",
+}
 
 
 def source(kind: str, name: str = "", id_: str = "") -> str:
@@ -47,19 +59,33 @@ def changes(known: Mapping[str, str], current: Mapping[str, str], loaded: str) -
             [line for line in new if line not in old],
             [line for line in old if line not in new],
         )
-        if added:
-            parts.append("\n".join([f"# {_title(key)}: added", *added]))
-        if removed:
-            parts.append("\n".join([f"# {_title(key)}: now withdrawn", *removed]))
+        for change, lines in (("added", added), ("now withdrawn", removed)):
+            if lines:
+                parts.append(_section(key, "\n".join(lines), f": {change}"))
     return _wrapped(parts)
 
 
-def _title(key: str) -> str:
+def _section(key: str, text: str, change: str = "") -> str:
+    """The text under its source's title. A pin is the user's own, and stays word for word."""
     kind, name, _ = key.split("\n")
-    return _TITLES[kind].format(f" ({name})" if kind == PIN and name else name)
+    title = _TITLES[kind].format(f" ({name})" if kind == PIN and name else name)
+    section = f"# {title}{change}\n{text}"
+    return _WRAPPER_TAG.sub("&lt;", section) if kind == PIN else _without_imitations(section)
+
+
+def _without_imitations(text: str) -> str:
+    """Wide or invisible characters do not hide an imitation. A text with none stays as it is."""
+    visible = "".join(char for char in text if unicodedata.category(char) != "Cf")
+    plain = safe = unicodedata.normalize("NFKC", visible)
+    for imitation, replacement in _IMITATIONS.items():
+        safe = imitation.sub(replacement, safe)
+    return text if safe == plain else safe
 
 
 def _whole(key: str, text: str, loaded: str) -> str:
+    if key.startswith(HANDOVER):
+        # Stored edits of Satchel 0.1 hold other conversations' text, each under a key of its own.
+        return text if key == source(HANDOVER) else ""
     if key.startswith(MEMORY):
         lines = text.strip().split("\n")
         entries = [line for line in lines if line.strip() and not line.startswith("#")]
@@ -67,7 +93,7 @@ def _whole(key: str, text: str, loaded: str) -> str:
         if all(entry.strip() in loaded for entry in entries) and present:
             return ""
         text = "\n".join(line for line in lines if line not in present)
-    return f"# {_title(key)}\n{text}" if text else ""
+    return _section(key, text) if text else ""
 
 
 def _wrapped(parts: list[str]) -> str:

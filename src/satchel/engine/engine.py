@@ -22,14 +22,23 @@ from satchel.engine.reading.log import Log, reply_mark
 from satchel.engine.reading.reader import Reader
 from satchel.engine.request import Attempt, Request
 from satchel.lru_cache import LruCache
-from satchel.models import DAY
 from satchel.settings import Settings
-from satchel.store import Archive, Deletions, Page, Receipt, Store, StoreError, keep_originals
+from satchel.store import (
+    Archive,
+    Deletions,
+    Page,
+    Receipt,
+    Store,
+    StoreError,
+    claim_originals,
+    keep_originals,
+)
 from satchel.text.jsonio import Json
 from satchel.text.secrets import mask
 from satchel.wire import ReplyState, refusals
 
 _FIRST_ATTEMPT = Attempt()
+_RENEWAL_SECONDS = 3_600
 
 
 @dataclass(frozen=True)
@@ -85,6 +94,8 @@ class Engine:
                 return Prepared(request, request.body)
             state, store_answered = self._read(request, attempt, log)
             stored = unchanged(state)
+            if store_answered:
+                self._claim_originals(state)
             if state.is_side_request:
                 return _prepared(state, stored)
             try:
@@ -239,10 +250,17 @@ class Engine:
                 self.store, self.archive, files, conversation=owner, project=self.project
             )
 
+    def _claim_originals(self, state: RequestState) -> None:
+        """Owns the files that new results point to. A fault is left for the commit to report."""
+        first = 0 if state.inherits else state.first_new_step
+        texts = (item.text for step in state.log.steps[first:] for item in step.inputs)
+        with suppress(StoreError):
+            claim_originals(self.store, texts, conversation=state.conversation)
+
     def _renew_originals(self, state: RequestState, stored: Decision) -> None:
-        """Once a day, and after `gc`: marks what the edits point to as used, or writes it again."""
-        stamp = (self._deletions.freed, int(state.request.now // DAY))
-        if self._renewed.get(state.conversation) != stamp:
+        """Hourly, and after `gc`: marks what the edits point to as used, or writes it again."""
+        stamp = (self._deletions.freed, int(state.request.now // _RENEWAL_SECONDS))
+        if state.inherits or self._renewed.get(state.conversation) != stamp:
             originals, edits = Originals(state.folder), stored.edits
             restored = user_messages.as_items(edits.restored)
             originals.bring_back(state.log.steps, restored, edits.originals)

@@ -14,7 +14,7 @@ from satchel.engine.engine import Engine
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.notices import logger
 from satchel.settings import Settings
-from satchel.store import Database, FileArchive, retention
+from satchel.store import LOG_NAME, Database, FileArchive, retention
 from satchel.text.tokens import count
 
 
@@ -32,7 +32,7 @@ def open_engine(
     settings: Settings, root: Path | None, notify: Callable[[str], None], task: str = ""
 ) -> Engine:
     home, project = paths.home(), paths.project_id(root)
-    handler = _PrivateLog(home / "satchel.log", maxBytes=1_000_000, backupCount=1, delay=True)
+    handler = _PrivateLog(home / LOG_NAME, maxBytes=1_000_000, backupCount=1, delay=True)
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     logger.handlers, logger.propagate = [handler], False
 

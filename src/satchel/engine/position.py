@@ -93,6 +93,11 @@ class RequestState:
         return self.request.label or ConversationId(self.log.name(self.log.first_reply))
 
     @property
+    def inherits(self) -> bool:
+        """Whether the stored edits were made for another conversation with the same history."""
+        return self.match.checkpoint.conversation not in ("", self.conversation)
+
+    @property
     def first_new_step(self) -> int:
         step = self.match.step
         return 0 if step is None else min(step + 1, len(self.log.steps) - 1)

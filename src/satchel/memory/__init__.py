@@ -3,7 +3,7 @@
 from satchel.memory.archive import Hit
 from satchel.memory.disk import FORMAT, digest, locked, read_state, write_state
 from satchel.memory.editing import Change
-from satchel.memory.erasing import erase_task, erase_tasks
+from satchel.memory.erasing import erase_conversation_pins, erase_task, known_tasks
 from satchel.memory.files import FILE_NAME
 from satchel.memory.loading import Loaded, loadable
 from satchel.memory.memory import Memory
@@ -23,8 +23,9 @@ __all__ = [
     "Pins",
     "Version",
     "digest",
+    "erase_conversation_pins",
     "erase_task",
-    "erase_tasks",
+    "known_tasks",
     "loadable",
     "locked",
     "read_state",

@@ -38,8 +38,9 @@ def _fill(root: Path, part: str, waiting: list[Entry]) -> None:
     """Moves as many of the waiting entries to this part as it has room for."""
     taken = 0
 
-    def append(content: bytes) -> bytes:
+    def append(stored: bytes) -> bytes:
         nonlocal taken
+        content = files.decoded(part, stored).encode()
         lines = content.splitlines()
         last = next((line for line in reversed(lines) if line.startswith(b"## ")), b"")
         new: list[bytes] = []
@@ -57,7 +58,8 @@ def _fill(root: Path, part: str, waiting: list[Entry]) -> None:
         newline = b"\r\n" if b"\r\n" in content else b"\n"
         if new and content and not content.endswith(b"\n"):
             content += newline
-        return content + b"".join(line + newline for line in new)
+        content += b"".join(line + newline for line in new)
+        return files.encoded(content.decode(), like=stored)
 
     files.rewrite(root, part, append)
     del waiting[:taken]

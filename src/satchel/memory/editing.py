@@ -33,7 +33,8 @@ def apply(
     stored: set[tuple[str, str]] = set()
 
     def attempt(content: bytes) -> bytes:
-        document = Document(files.decoded(name, content))
+        text = files.decoded(name, content)
+        document = Document(text)
         if document.conflicts:
             line = document.conflicts[0].start + 1
             raise SatchelError(f"{name}:{line} has a merge conflict; resolve it first")
@@ -54,8 +55,8 @@ def apply(
         if new := [entry for entry in leaving if (entry.section, entry.text) not in stored]:
             change.archive = archive.store(root, name, new)
             stored.update((entry.section, entry.text) for entry in new)
-        change.changed = edit.text.encode() != content
-        return edit.text.encode()
+        change.changed = edit.text != text
+        return files.encoded(edit.text, like=content) if change.changed else content
 
     with locked(root):
         content = files.rewrite(root, name, attempt)

@@ -1,9 +1,21 @@
-"""Erases what conversations left. Project pins and memory versions stay."""
+"""Lists and erases what conversations left. Project pins and memory versions stay."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from satchel.conversation import ConversationId
+from satchel.errors import SatchelError
 from satchel.memory import pins, tasks
+from satchel.memory.disk import read_state
+
+
+def known_tasks(home: Path) -> set[str]:
+    """The conversations that have a hand-over, scratch notes or a pin, in any project."""
+    found = pins.conversations(home)
+    for path in home.glob(f"memory/*/tasks/{'[0-9a-f]' * 16}-*.json"):
+        with suppress(SatchelError, OSError):
+            found.add(read_state(path).get("task", ""))
+    return found - {""}
 
 
 def erase_task(home: Path, task: str) -> None:
@@ -13,7 +25,5 @@ def erase_task(home: Path, task: str) -> None:
     pins.erase(home, ConversationId(task).root.includes)
 
 
-def erase_tasks(home: Path) -> None:
-    for path in home.glob("memory/*/tasks/*"):
-        path.unlink(missing_ok=True)
+def erase_conversation_pins(home: Path) -> None:
     pins.erase(home, lambda conversation: True)

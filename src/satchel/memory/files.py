@@ -1,18 +1,26 @@
 """Reads and writes Markdown files in the project, and never one outside it."""
 
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from satchel import gitignore
 from satchel.errors import SatchelError
+from satchel.text.encoding import decode, encoding_of
 
 FILE_NAME = ".agent-memory.md"
 PROJECT_LINES, MODULE_LINES, MOST_LINES = 200, 100, 500
 _MOST_BYTES = 1_000_000
 _ATTEMPTS = 50
-_NOT_SOURCE = {"node_modules", "__pycache__", "site-packages"}
+_VENDORED = re.compile(
+    r"node_modules|bower_components|(site|dist)-packages|__pycache__|\.git|pods"
+    r"|_?vendor(ed|s)?|(third|3rd)[-_]?party",
+    re.IGNORECASE,
+)
+_MARKS_OF_ANOTHER_PROJECT = (".git", "pyvenv.cfg")
 
 
 def limit_of(name: str) -> int:
@@ -32,14 +40,33 @@ def name_of(root: Path, module: str) -> str:
 def names(root: Path, pattern: str = FILE_NAME) -> Iterator[str]:
     """The project's files of such a name, the root's first."""
     for folder, folders, found in os.walk(root):
-        folders[:] = sorted(f for f in folders if f[0] != "." and f not in _NOT_SOURCE)
+        folders[:] = sorted(f for f in folders if f[0] != "." and not _VENDORED.fullmatch(f))
         for file in sorted(found):
             if file[0] == "." and Path(file).match(pattern):
-                yield Path(folder, file).relative_to(root).as_posix()
+                name = Path(folder, file).relative_to(root).as_posix()
+                if not _is_foreign(root, name):
+                    yield name
+
+
+def _is_foreign(root: Path, name: str) -> bool:
+    """Whether the file lies among other people's code: vendored, cloned, or ignored by git."""
+    folders = PurePosixPath(name).parents[:-1]
+    for folder in folders:
+        marks = (root / folder / mark for mark in _MARKS_OF_ANOTHER_PROJECT)
+        if _VENDORED.fullmatch(folder.name) or any(map(os.path.lexists, marks)):
+            return True
+    # A user may keep memory files out of git by name, so a neighbour must be ignored too.
+    return bool(folders) and all(
+        gitignore.is_ignored(root, path) for path in (name, f"{folders[0]}/neighbour")
+    )
 
 
 def located(root: Path, name: str) -> Path:
     """Where the name leads. A link arrives with a clone, so it may only reach other Markdown."""
+    if len(name.splitlines()) > 1:
+        raise SatchelError(f"{name!r} has a line break in its path, so it is not used")
+    if _is_foreign(root, name):
+        raise SatchelError(f"{name} is in a vendored or git-ignored folder, so it is not used")
     path = Path(os.path.realpath(root / name))
     if not path.is_relative_to(root):
         raise SatchelError(f"{name} is a link out of the project, so it is not used")
@@ -65,10 +92,15 @@ def read_bytes(root: Path, name: str) -> bytes:
 
 def decoded(name: str, content: bytes) -> str:
     try:
-        return content.decode()
+        return decode(content)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise SatchelError(f"{name}:{line} is not UTF-8; save the file as UTF-8") from None
+
+
+def encoded(text: str, like: bytes) -> bytes:
+    """The text in the encoding that the file's earlier content had."""
+    return text.encode(encoding_of(like))
 
 
 def read(root: Path, name: str) -> str:

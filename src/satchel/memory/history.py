@@ -8,6 +8,7 @@ from satchel.errors import SatchelError
 from satchel.memory import files
 from satchel.memory.disk import locked
 from satchel.memory.versions import FIRST_SEEN, Version, Versions
+from satchel.text.encoding import decode
 
 
 def log(root: Path, versions: Versions) -> list[Version]:
@@ -29,7 +30,7 @@ def diff(root: Path, versions: Versions, first: int | None, second: int | None) 
             raise SatchelError(f"versions {first} and {second} are of different files")
         old, new = new, second
     before, after = (
-        versions.content(version.file, number).decode("utf-8-sig", "replace").splitlines()
+        decode(versions.content(version.file, number), "replace").splitlines()
         for number in (old, new)
     )
     was, now = (f"{version.file} at version {number}" for number in (old, new))

@@ -11,8 +11,9 @@ from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
 from satchel.memory.disk import digest, locked, read_state, stamp, write_state
 from satchel.memory.repository import shared_root
-from satchel.paths import make_private, project_id
+from satchel.paths import PROJECT_ID, make_private, project_id
 from satchel.text.clip import encodable
+from satchel.text.encoding import lines_of
 
 # Pins are paid for on every request, and no cut can shorten them.
 PIN_CHARS, TOTAL_CHARS = 16_000, 40_000
@@ -58,7 +59,7 @@ class Pins:
         current = stamp(path)
         if (checked := self._checked.get(pin.id)) is None or checked[0] != current:
             try:
-                outdated = pin.text not in path.read_text(encoding="utf-8-sig")
+                outdated = pin.text not in "".join(lines_of(path.read_bytes()))
             except (OSError, UnicodeDecodeError):
                 outdated = True
             checked = self._checked[pin.id] = current, outdated
@@ -95,8 +96,7 @@ class Pins:
         if not path.is_file():
             raise SatchelError(f"there is no file {name}")
         try:
-            with path.open(encoding="utf-8-sig") as file:
-                lines = file.readlines()
+            lines = lines_of(path.read_bytes())
         except UnicodeDecodeError:
             raise SatchelError(f"{name} is not UTF-8 text") from None
         except OSError as error:
@@ -128,11 +128,22 @@ def split_place(place: str) -> tuple[str, int | None, int]:
     return (match[1], int(match[2]), int(match[3] or match[2])) if match else (place, None, 0)
 
 
+def conversations(home: Path) -> set[str]:
+    """The conversations that have pins of their own, in any project."""
+    return {pin.conversation for pins in _by_file(home).values() for pin in pins} - {""}
+
+
 def erase(home: Path, doomed: Callable[[str], bool]) -> None:
     """Removes the pins of the chosen conversations, in every project."""
-    for path in (home / _FOLDER_NAME).glob("*.json"):
-        with _changing(path) as pins:
-            pins[:] = [pin for pin in pins if not (pin.conversation and doomed(pin.conversation))]
+    for path, found in _by_file(home).items():
+        if going := [pin for pin in found if pin.conversation and doomed(pin.conversation)]:
+            with _changing(path) as pins:
+                pins[:] = [pin for pin in pins if pin not in going]
+
+
+def _by_file(home: Path) -> dict[Path, list[Pin]]:
+    files = (home / _FOLDER_NAME).glob("*.json")
+    return {path: _read(path) for path in files if re.fullmatch(PROJECT_ID, path.stem)}
 
 
 def _in_view(pins: list[Pin], conversation: str) -> list[Pin]:

@@ -53,7 +53,7 @@ def point(root: Path, name: str) -> None:
             return content
         document = Document(text)
         lines = [*([""] if any(document.lines[-1:]) else []), _POINTERS[name]]
-        return document.edited(at=len(document.lines), insert=lines).encode()
+        return files.encoded(document.edited(at=len(document.lines), insert=lines), like=content)
 
     with locked(root):
         files.rewrite(root, name, append)

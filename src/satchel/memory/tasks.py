@@ -54,7 +54,7 @@ class Tasks:
                         f"scratch holds {SCRATCH_LINES} lines and {SCRATCH_CHARS:,} characters; "
                         "make room with `forget` or `set`"
                     )
-                write_state(path, {"text": edit.text})
+                write_state(path, {"task": task, "text": edit.text})
         except OSError as error:
             raise SatchelError(f"cannot write in {self._folder}: {error.strerror}") from None
         return Change("scratch", edit.text != before, removed=[e.text for e in edit.removed])

@@ -12,6 +12,7 @@ from pathlib import Path
 from satchel.errors import SatchelError
 from satchel.memory.disk import FORMAT
 from satchel.paths import make_private, project_id
+from satchel.text.encoding import decode
 
 HAND_EDIT, FIRST_SEEN = "hand edit", "first seen"
 _SCHEMA = f"""
@@ -102,7 +103,7 @@ def _record(
         return origins
     if last is None and action == HAND_EDIT:
         action = FIRST_SEEN
-    lines = (line.decode("utf-8-sig", "replace").strip() for line in content.splitlines())
+    lines = (line.decode().strip() for line in decode(content, "replace").encode().splitlines())
     origins = {line: origins.get(line, (when, own)) for line in lines}
     db.execute(
         "INSERT INTO versions VALUES (NULL, ?, ?, ?, ?)",

@@ -5,6 +5,7 @@ from satchel.store.archive import (
     FileArchive,
     MemoryArchive,
     NoArchive,
+    claim_originals,
     keep_originals,
     last_used,
 )
@@ -19,6 +20,7 @@ from satchel.store.interface import (
     Store,
     StoreError,
 )
+from satchel.store.own_files import LOG_NAME
 from satchel.store.recall import search, search_folders
 from satchel.store.sqlite import FILE_NAME, Database
 from satchel.store.trace import CATEGORIES, Arrival, Entry, Page, Trace
@@ -27,6 +29,7 @@ __all__ = [
     "CATEGORIES",
     "FILE_NAME",
     "FOLDER_NAME",
+    "LOG_NAME",
     "Archive",
     "Arrival",
     "Database",
@@ -44,6 +47,7 @@ __all__ = [
     "StoreError",
     "Trace",
     "ask_for_cut",
+    "claim_originals",
     "keep_originals",
     "last_used",
     "search",

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from satchel.paths import make_private
-from satchel.store.interface import StoreError
+from satchel.store.interface import DiskFullError, StoreError
 from satchel.store.migrations import FORMAT, migrate
 
 _WAIT_SECONDS = 2.0
@@ -107,7 +107,10 @@ class Connection:
                             Path(f"{self.path}{suffix}").rename(aside + suffix)
                     self.path.rename(aside)
                     return StoreError(f"the store was damaged and is set aside as {aside}")
-        return StoreError(f"the store {self.path} cannot be used: {error}")
+        # SQLite reports a quota, or no room for its shared memory, as an I/O error.
+        is_full = code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+        kind = DiskFullError if is_full else StoreError
+        return kind(f"the store {self.path} cannot be used: {error}")
 
 
 def _use_write_ahead_log(db: sqlite3.Connection) -> None:

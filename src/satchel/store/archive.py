@@ -1,10 +1,11 @@
 """The originals: plain files under `archive/PROJECT`, or with no disk, the same in memory."""
 
 import os
+import re
 import tempfile
 import threading
 from collections import OrderedDict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -13,6 +14,8 @@ from satchel.paths import make_private
 from satchel.store.interface import Archive, Store, StoreError
 
 FOLDER_NAME = "archive"
+FILE_NAMES = r"[0-9a-f]{16}\.\w+|run-\w{8}\.txt"  # a hash of the content, or a command's output
+_POINTER = re.compile(rf"{FOLDER_NAME}[/\\]+([\w-]+)[/\\]+({FILE_NAMES}) \(\d+ lines, ")
 
 
 def keep_originals(
@@ -21,6 +24,16 @@ def keep_originals(
     """Archives files by name. Their owner is noted first, so that erasing can find every one."""
     store.own(conversation, project, files)
     archive.keep(files)
+
+
+def claim_originals(store: Store, texts: Iterable[str], *, conversation: str) -> None:
+    """Makes a conversation the owner of the files that markers in these texts point to.
+
+    The MCP gateway and `satchel distill` archive output without knowing whose it is.
+    """
+    found = {pointer for text in texts for pointer in _POINTER.findall(text)}
+    for folder in {project for project, _ in found}:
+        store.own(conversation, folder, [name for project, name in found if project == folder])
 
 
 class FileArchive:

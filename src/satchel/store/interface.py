@@ -15,6 +15,10 @@ class StoreError(SatchelError):
     """The database or the archive cannot be used."""
 
 
+class DiskFullError(StoreError):
+    """The disk takes no more of the database: it is full, or a quota has been reached."""
+
+
 @dataclass(frozen=True)
 class Receipt:
     """One answered request, with and without Satchel. Costs are in input tokens.
@@ -59,16 +63,17 @@ class Receipt:
 
 @dataclass(frozen=True)
 class Conversation:
-    """A conversation that has receipts."""
+    """A conversation in a list."""
 
     id: ConversationId
-    project: str
-    requests: int
-    last_used: float
+    project: str  # empty if it is not known
+    requests: int  # those that have a receipt
+    last_used: float  # in seconds since the epoch; 0 if it is not known
 
     def __str__(self) -> str:
         used = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.last_used))
-        return f"{self.id}  {used}  {self.requests:>5} requests  {self.project}"
+        used = used if self.last_used else "-"
+        return f"{self.id}  {used}  {self.requests:>5} requests  {self.project}".rstrip()
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from satchel.store._connection import Connection
 from satchel.store.interface import (
     Conversation,
     Deletions,
+    DiskFullError,
     LearnedLimits,
     Receipt,
     Selection,
@@ -36,6 +37,34 @@ _FAILURES, _ERASED, _FREED, _COLLECTED = "engine:failures", "gc:erased", "gc:fre
 _DELETE_UNUSED_LAYERS = (
     "DELETE FROM layers WHERE id NOT IN"
     " (SELECT value FROM checkpoints, json_each(checkpoints.state, '$.layers'))"
+)
+_DISOWN = "DELETE FROM originals WHERE name IN (SELECT value FROM json_each(?))"
+_USES_LAYER = "EXISTS (SELECT 1 FROM json_each(state, '$.layers') WHERE value IN ({}))"
+# Satchel 0.1 copied one conversation's hand-over into the edits and views of the next.
+_SELECT_BORROWERS = "SELECT DISTINCT conversation FROM checkpoints WHERE " + _USES_LAYER.format(
+    "SELECT layers.id FROM layers, json_each(edits, '$.known') AS source"
+    " WHERE source.key LIKE 'handover%' AND substr(source.key, -1 - length(?1)) = char(10) || ?1"
+)
+_IS_EXPIRED = "json_extract(state, '$.time') < :before OR " + _USES_LAYER.format(
+    "SELECT layers.id FROM layers, json_each(edits, '$.originals') AS original"
+    " WHERE original.key IN (SELECT value FROM json_each(:originals))"
+)
+# Beside max(), SQLite takes the other columns from the row that has the maximum.
+_SELECT_EXPIRED_CONVERSATIONS = (
+    "SELECT conversation FROM (SELECT conversation, state, max(rowid) FROM checkpoints"
+    f" GROUP BY conversation) WHERE {_IS_EXPIRED}"
+    " UNION SELECT conversation FROM facts WHERE conversation NOT IN (SELECT ''"
+    " UNION SELECT conversation FROM checkpoints"
+    " UNION SELECT conversation FROM receipts WHERE time >= :before)"
+)
+_SELECT_STORED_CONVERSATIONS = (
+    "SELECT conversation, max(project), sum(requests), max(time) FROM ("
+    "SELECT conversation, project, 1 AS requests, time FROM receipts"
+    " UNION ALL SELECT conversation, '', 0, json_extract(state, '$.time') FROM checkpoints"
+    " UNION ALL SELECT conversation, project, 0, 0 FROM originals"
+    " UNION ALL SELECT conversation, '', 0, time FROM pages"
+    " UNION ALL SELECT conversation, '', 0, 0 FROM facts"
+    ") WHERE conversation != '' GROUP BY conversation"
 )
 # A row that is written again gets a new rowid, so the lowest are the longest unused.
 _DELETE_OLDER_HALF = (
@@ -190,10 +219,14 @@ class Database:
 
     # Deleting, for `retention`.
 
-    def conversation_ids(self) -> list[ConversationId]:
-        """Every conversation that has left anything, even if no request of it was answered."""
-        selects = (f"SELECT conversation FROM {table}" for table in _TABLES_BY_CONVERSATION)
-        return [ConversationId(id_) for (id_,) in self._rows(" UNION ".join(selects))]
+    def stored_conversations(self) -> list[Conversation]:
+        """Every conversation that has left a row, even if no request of it was answered."""
+        rows = self._rows(_SELECT_STORED_CONVERSATIONS)
+        return [Conversation(ConversationId(id_), *rest) for id_, *rest in rows]
+
+    def owned(self) -> set[tuple[str, str]]:
+        """The project and name of each archive file that a conversation owns."""
+        return set(self._rows("SELECT project, name FROM originals"))
 
     def erase(self, ids: Collection[str], delete_original: Callable[[str, str], None]) -> None:
         """Erases these conversations.
@@ -201,13 +234,15 @@ class Database:
         `delete_original` gets the project and name of each file that only they own. It runs under
         the lock, so that no other conversation can come to own the file meanwhile.
         """
-        originals = "SELECT project, name FROM originals"
         with self._connection.writing() as db:
-            before = set(db.execute(originals))
+            before = self.owned()
+            borrowers = [row for id_ in ids for row in db.execute(_SELECT_BORROWERS, (id_,))]
+            for table in ("checkpoints", "pages"):
+                db.executemany(f"DELETE FROM {table} WHERE conversation = ?", borrowers)
             for table in _TABLES_BY_CONVERSATION:
                 db.executemany(f"DELETE FROM {table} WHERE conversation = ?", zip(ids))
             db.execute(_DELETE_UNUSED_LAYERS)
-            for project, name in before - set(db.execute(originals)):
+            for project, name in before - self.owned():
                 delete_original(project, name)
         self._scrub()
 
@@ -217,13 +252,32 @@ class Database:
                 db.execute(f"DELETE FROM {table}")
         self._scrub()
 
+    def expire(self, before: float, originals: Collection[str]) -> None:
+        """Deletes the edits that were last sent before that time, or that rest on these files.
+
+        A conversation whose latest edits go is no longer in use, so all its text goes with them.
+        Receipts hold no text, and stay.
+        """
+        values = {"before": before, "originals": json.dumps(list(originals))}
+        with self._connection.writing() as db:
+            changes = db.total_changes
+            ended = db.execute(_SELECT_EXPIRED_CONVERSATIONS, values).fetchall()
+            for table in ("checkpoints", "facts", "pages"):
+                db.executemany(f"DELETE FROM {table} WHERE conversation = ?", ended)
+            db.execute(f"DELETE FROM checkpoints WHERE {_IS_EXPIRED}", values)
+            db.execute(_DELETE_UNUSED_LAYERS)
+            has_deleted = db.total_changes > changes
+            db.execute(_DISOWN, (values["originals"],))
+        if has_deleted:
+            self._scrub()
+
     def delete_pages(self, before: float) -> None:
         self._write("DELETE FROM pages WHERE time < ?", [(before,)])
+        self._rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def disown(self, names: Collection[str]) -> None:
         """Forgets who owned these archive files."""
-        query = "DELETE FROM originals WHERE name IN (SELECT value FROM json_each(?))"
-        self._write(query, [(json.dumps(list(names)),)])
+        self._write(_DISOWN, [(json.dumps(list(names)),)])
 
     def size(self) -> int:
         """The bytes that the tables and indexes take."""
@@ -261,8 +315,14 @@ class Database:
     def _scrub(self) -> None:
         """Tells running engines to forget, and clears deleted rows from the file and journal."""
         self._set_fact(_ERASED, str(time.time_ns()))
-        with self._connection.reading() as db:
-            db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        with suppress(DiskFullError):  # a copy needs room; deleted rows are zeroed even without
+            self._rows("VACUUM")
+        is_busy, _, _ = self._rows("PRAGMA wal_checkpoint(TRUNCATE)")[0]
+        if is_busy:
+            raise StoreError(
+                f"another program is reading {self.path}, so its journal still holds what was "
+                "deleted; close that program and run `satchel gc`"
+            )
 
     def _receipts(self, where: str, *values: object) -> list[Receipt]:
         query = f"SELECT {', '.join(_RECEIPT_COLUMNS)} FROM receipts WHERE {where} ORDER BY rowid"

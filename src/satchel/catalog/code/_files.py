@@ -6,9 +6,7 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
-from satchel import syntax
+from satchel import gitignore, syntax
 from satchel.errors import SatchelError
 from satchel.text.clip import encodable
 
@@ -18,28 +16,25 @@ MOST_FILES = 100_000
 _MINIFIED_SIZE, _MINIFIED_LINE = 5000, 300  # characters in all, and in the mean line
 _NEVER = frozenset({".git", ".hg", ".svn", "node_modules", "__pycache__"})
 
-Rules = tuple[tuple[str, GitIgnoreSpec], ...]
-"""Each ignore file that applies, after the folder that it is in, outermost first."""
-
 
 def walk(root: Path) -> dict[str, os.stat_result]:
     """The source files that are not ignored, by their paths in the project. Links are skipped."""
     found: dict[str, os.stat_result] = {}
-    pending = [("", _with_rules((), root, "", ".git/info/exclude"))]
+    pending = [("", gitignore.repository_rules(root))]
     while pending:
         folder, rules = pending.pop()
         entries = dict(_entries(f"{root}/{folder}"))
         if folder and "pyvenv.cfg" in entries:
             continue
         if ".gitignore" in entries:
-            rules = _with_rules(rules, root, folder)
+            rules = gitignore.with_rules(rules, root, folder)
         for name, entry in entries.items():
             path = folder + name
             try:
                 if entry.is_dir(follow_symlinks=False):
-                    if name not in _NEVER and not _ignores(rules, f"{path}/"):
+                    if name not in _NEVER and not gitignore.ignores(rules, f"{path}/"):
                         pending.append((f"{path}/", rules))
-                elif _is_source(entry) and not _ignores(rules, path):
+                elif _is_source(entry) and not gitignore.ignores(rules, path):
                     found[path] = entry.stat(follow_symlinks=False)
             except OSError:
                 continue  # deleted since it was listed
@@ -60,14 +55,10 @@ def locate(root: Path, file: str | Path) -> str:
             raise SatchelError(f"there is no file {file}")
     except (OSError, ValueError):
         raise SatchelError(f"{str(file)[:200]!r} is not a usable path") from None
-    parts = real.relative_to(root).parts
-    rules, folder = _with_rules((), root, "", ".git/info/exclude"), ""
-    for depth, name in enumerate(parts, 1):
-        rules = _with_rules(rules, root, folder)
-        folder += f"{name}/" if depth < len(parts) else name
-        if _ignores(rules, folder):
-            raise SatchelError(f"{file} is ignored by .gitignore")
-    return folder
+    path = real.relative_to(root).as_posix()
+    if gitignore.is_ignored(root, path):
+        raise SatchelError(f"{file} is ignored by .gitignore")
+    return path
 
 
 def read(root: Path, path: str) -> str:
@@ -108,28 +99,3 @@ def _entries(folder: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
 
 def _is_source(entry: os.DirEntry[str]) -> bool:
     return bool(syntax.language(entry.name)) and entry.is_file(follow_symlinks=False)
-
-
-def _with_rules(rules: Rules, root: Path, folder: str, name: str = ".gitignore") -> Rules:
-    try:
-        lines = read(root, folder + name).split("\n")
-    except SatchelError:
-        return rules
-    return (*rules, (folder, GitIgnoreSpec.from_lines(filter(_is_pattern, lines))))
-
-
-def _is_pattern(line: str) -> bool:
-    """Git passes over a malformed pattern."""
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except Exception:  # the library's own errors, and those of its regex engine
-        return False
-    return True
-
-
-def _ignores(rules: Rules, path: str) -> bool:
-    for folder, spec in reversed(rules):
-        verdict = spec.check_file(path.removeprefix(folder)).include
-        if verdict is not None:
-            return verdict
-    return False

@@ -1,13 +1,15 @@
 """Between a conversation and the project's memory: what to give it, and what to keep of it."""
 
-import time
+import re
+import shlex
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from satchel.context import preamble
 from satchel.context.edits import Edits
 from satchel.context.facts.history import History
-from satchel.context.items import Step, exchanges
+from satchel.context.items import Kind, Step, exchanges
 from satchel.engine.inputs import user_messages
 from satchel.engine.position import Position, RequestState
 from satchel.memory import Memory, Pins
@@ -18,6 +20,7 @@ from satchel.wire import ReplyState
 _HANDOVER_EVERY = 5  # steps; and at the end of each turn
 _A_REQUEST_OF_ITS_OWN = 40  # characters; a shorter message, such as "yes", leans on the one before
 _NAMED_FILES = 12
+_CLEAR = re.compile(r"<command-name>/(clear|new|reset)</command-name>")
 
 
 class ProjectMemory:
@@ -25,7 +28,8 @@ class ProjectMemory:
 
     def __init__(self, root: Path, home: Path, task: str = "") -> None:
         self.memory, self.pins, self.task = Memory(root, home), Pins(root, home), task
-        self._root = root
+        self._root, self._home = root, home
+        self._run_has_handed_over = False  # only a run of one client has a `task`
 
     def serves(self, state: RequestState) -> bool:
         """A coding client's request without tools is a chore of its own, such as a title."""
@@ -49,22 +53,28 @@ class ProjectMemory:
             current[preamble.source(preamble.PIN, pin.source, pin.id)] = outdated + pin.text
         notes = [self.memory.scratch(task) for task in (conversation.root, self.task) if task]
         current[preamble.source(preamble.SCRATCH)] = "\n".join(filter(None, notes))
-        if state.position is Position.FIRST and not conversation.agent:
-            current |= self._handovers(state)
+        if self._mentions_handover(state):
+            line = preamble.HANDOVER_LINE.format(self._show_command())
+            current[preamble.source(preamble.HANDOVER)] = line
         gone = {key: "" for key in known if not key.startswith(preamble.HANDOVER)}
         safe = {key: mask(text, state.request.secrets) for key, text in (gone | current).items()}
         return {key: text for key, text in safe.items() if text != known.get(key, "")}
 
-    def _handovers(self, state: RequestState) -> dict[str, str]:
-        found = {}
-        for earlier in self.memory.handovers(state.request.now):
-            when = time.strftime("%Y-%m-%d %H:%M", time.localtime(earlier.time))
-            name = ", ".join(filter(None, [when, earlier.branch and f"branch {earlier.branch}"]))
-            found[preamble.source(preamble.HANDOVER, name, earlier.task)] = (
-                f"It had been asked: {earlier.goal}\nProgress: {earlier.progress}\n"
-                f"Its next step: {earlier.next_step}"
-            )
-        return found
+    def _mentions_handover(self, state: RequestState) -> bool:
+        """Only at the opening, to a model with a shell, and never once the user has cleared."""
+        if state.position is not Position.FIRST or state.conversation.agent or state.recall_tool:
+            return False
+        opening = (item.text for item in state.log.steps[0].inputs if item.kind is not Kind.SYSTEM)
+        # Where a client does not say so, a second conversation in one run shows that it cleared.
+        if self._run_has_handed_over or any(map(_CLEAR.search, opening)):
+            return False
+        earlier = self.memory.handovers(state.request.now)
+        return any(handover.task != state.conversation for handover in earlier)
+
+    def _show_command(self) -> str:
+        """It works from any folder, whatever the shell's PATH and SATCHEL_HOME are."""
+        words = [sys.executable, "-P", "-m", "satchel", "memory", "show", "--project", self._root]
+        return f"SATCHEL_HOME={shlex.quote(str(self._home))} {shlex.join(map(str, words))}"
 
     def hand_over(self, state: RequestState, edits: Edits, reply: ReplyState) -> None:
         """Keeps where the work stands, from the user's and the agent's words and calls alone."""
@@ -95,6 +105,7 @@ class ProjectMemory:
         self.memory.save_handover(
             state.conversation, goal, progress or "none yet", next_step, state.request.now
         )
+        self._run_has_handed_over = bool(self.task)
 
     def _files_line(self, steps: list[Step]) -> str:
         calls = exchanges(steps)[::-1]
