@@ -10,6 +10,7 @@ import pytest
 from mcp import types
 from support.chat import Chat, broken_pointers, settings_of
 
+from satchel import Satchel
 from satchel.cli.state import gc
 from satchel.mcp.results import Shortener
 from satchel.memory import Memory, Pins
@@ -63,6 +64,22 @@ def test_a_password_goes_from_every_byte_and_is_not_sent_again(home, root):
     gc(conversation="a")
     assert holders(home) == []
     assert not any(SECRET in seen.text for seen in second.answer().provider.seen)
+
+
+def test_a_key_that_the_gateway_did_not_know_is_masked_when_its_result_arrives(home):
+    chat = talk("a", words="Look.")
+    chat.secrets = (SECRET,)
+    chat.step(("mcp__x__logs", {}, from_gateway(home))).answer()
+    (original,) = home.glob("archive/other-0123abcd/*")
+    assert original.read_text() == LOG.replace(SECRET, "*" * len(SECRET))
+
+
+def test_typing_a_marker_gives_a_library_user_no_file(home):
+    chat = Chat("chat").user(from_gateway(home))
+    (original,) = home.glob("archive/*/*")
+    Satchel(home=home).conversation("bob").prepare(chat.body(), api="chat")
+    with closing(Database(home)) as db:
+        assert original.name not in db.owned_by("bob")
 
 
 def test_a_hand_over_that_an_older_satchel_copied_goes_with_its_source(home, root):

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import mmap
 import signal
 import subprocess
 import sys
@@ -102,16 +101,11 @@ class _Saved(io.RawIOBase):
         return len(chunk)
 
     def mask_keys(self) -> None:
-        """Overwrites the environment's API keys in the file, each with as many bytes."""
+        from satchel.store import mask_file
         from satchel.wire import environment_keys
 
-        if self.file and self.size:
-            with mmap.mmap(self.file.fileno(), 0) as content:
-                for key in map(str.encode, environment_keys()):
-                    end = 0
-                    while (at := content.find(key, end)) >= 0:
-                        end = at + len(key)
-                        content[at:end] = b"*" * len(key)
+        if self.file:
+            mask_file(Path(self.file.name), environment_keys())
 
 
 def _run(command: list[str], max_chars: int) -> int:

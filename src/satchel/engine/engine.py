@@ -6,6 +6,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from satchel.context import profiles
 from satchel.context.originals import Originals
@@ -32,6 +33,7 @@ from satchel.store import (
     StoreError,
     claim_originals,
     keep_originals,
+    mask_file,
 )
 from satchel.text.jsonio import Json
 from satchel.text.secrets import mask
@@ -252,10 +254,13 @@ class Engine:
 
     def _claim_originals(self, state: RequestState) -> None:
         """Owns the files that new results point to. A fault is left for the commit to report."""
+        if self._recall_tool:  # owning is leave to read there, and anyone can type a marker
+            return
         first = 0 if state.inherits else state.first_new_step
         texts = (item.text for step in state.log.steps[first:] for item in step.inputs)
         with suppress(StoreError):
-            claim_originals(self.store, texts, conversation=state.conversation)
+            for name in claim_originals(self.store, texts, conversation=state.conversation):
+                mask_file(Path(self.archive.folder).parent / name, state.request.secrets)
 
     def _renew_originals(self, state: RequestState, stored: Decision) -> None:
         """Hourly, and after `gc`: marks what the edits point to as used, or writes it again."""

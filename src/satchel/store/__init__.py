@@ -8,6 +8,7 @@ from satchel.store.archive import (
     claim_originals,
     keep_originals,
     last_used,
+    mask_file,
 )
 from satchel.store.cut_requests import ask_for_cut
 from satchel.store.interface import (
@@ -50,6 +51,7 @@ __all__ = [
     "claim_originals",
     "keep_originals",
     "last_used",
+    "mask_file",
     "search",
     "search_folders",
 ]

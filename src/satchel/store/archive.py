@@ -1,11 +1,13 @@
 """The originals: plain files under `archive/PROJECT`, or with no disk, the same in memory."""
 
+import mmap
 import os
 import re
 import tempfile
 import threading
 from collections import OrderedDict
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -26,14 +28,29 @@ def keep_originals(
     archive.keep(files)
 
 
-def claim_originals(store: Store, texts: Iterable[str], *, conversation: str) -> None:
+def claim_originals(store: Store, texts: Iterable[str], *, conversation: str) -> list[str]:
     """Makes a conversation the owner of the files that markers in these texts point to.
 
-    The MCP gateway and `satchel distill` archive output without knowing whose it is.
+    The MCP gateway and `satchel distill` archive output without knowing whose it is. Returns the
+    files, each as PROJECT/NAME.
     """
     found = {pointer for text in texts for pointer in _POINTER.findall(text)}
     for folder in {project for project, _ in found}:
         store.own(conversation, folder, [name for project, name in found if project == folder])
+    return [f"{project}/{name}" for project, name in found]
+
+
+def mask_file(path: Path, secrets: Iterable[str]) -> None:
+    """Overwrites each secret with as many stars, which needs no room on the disk."""
+    with suppress(OSError, ValueError):  # it has gone, or is empty
+        if path.is_symlink():
+            return
+        with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+            for secret in map(str.encode, filter(None, secrets)):
+                end = 0
+                while (at := content.find(secret, end)) >= 0:
+                    end = at + len(secret)
+                    content[at:end] = b"*" * len(secret)
 
 
 class FileArchive:
