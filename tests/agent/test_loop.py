@@ -88,6 +88,10 @@ def test_memory_is_written_and_the_next_conversation_starts_with_it(bench, proje
     bench.run("Go on.")
     assert note["text"] in bench.last()
     assert "fails only at night" not in bench.last()
+    assert "the action `handovers`" in bench.last()
+    bench.play(Call("memory", {"action": "handovers"}), "Read.")
+    bench.run("Pick up the earlier work.")
+    assert "fails only at night" in bench.last()
 
 
 def test_a_model_s_mistakes_come_back_as_errors(bench, api):

@@ -112,7 +112,7 @@ async def open_session(options: Options, user: User) -> AsyncIterator[Session]:
     entries = servers.load(options.mcp) if options.mcp else {}
     async with AsyncExitStack() as stack:
         stack.push_async_callback(provider.close)
-        engine = open_engine(options.settings, options.root, user.notify)
+        engine = open_engine(options.settings, options.root, user.notify, has_memory_tool=True)
         stack.callback(_close, engine)
         paths.make_private(archive := Path(engine.archive.folder))
         readable = [archive, *(skill.folder for skill in Library(options.root).skills)]

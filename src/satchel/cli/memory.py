@@ -76,11 +76,7 @@ def show(
     if place == {"module": "", "task": None} and not section:
         if notes := memory.scratch(_own_task()):
             parts.append(f"# Scratch\n\n{notes}")
-        parts += [
-            f"# Hand-over of {_date(kept.time)} (task {kept.task}, branch {kept.branch or 'none'})"
-            f"\n\nGoal: {kept.goal}\nProgress: {kept.progress}\nNext: {kept.next_step}\n"
-            for kept in memory.handovers(time.time(), limit=5)
-        ]
+        parts += map(str, memory.handovers(time.time(), limit=5))
         for name in memory.files():
             if "/" in name:
                 say(f"there is also {name}; --module shows it")

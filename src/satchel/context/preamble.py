@@ -18,7 +18,7 @@ conventions, Decisions, Work in progress, Pitfalls). Do not record tool output, 
 already says."""
 
 HANDOVER_LINE = (
-    "An earlier conversation left a hand-over. Only if the user refers to that work, read it: `{}`"
+    "An earlier conversation left a hand-over. Only if the user refers to that work, read it: {}"
 )
 
 OUTDATED_PIN = "[Satchel: this is an older copy. The file has changed since it was pinned.]\n"

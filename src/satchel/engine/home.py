@@ -29,7 +29,12 @@ class _PrivateLog(RotatingFileHandler):
 
 
 def open_engine(
-    settings: Settings, root: Path | None, notify: Callable[[str], None], task: str = ""
+    settings: Settings,
+    root: Path | None,
+    notify: Callable[[str], None],
+    task: str = "",
+    *,
+    has_memory_tool: bool = False,
 ) -> Engine:
     home, project = paths.home(), paths.project_id(root)
     handler = _PrivateLog(home / LOG_NAME, maxBytes=1_000_000, backupCount=1, delay=True)
@@ -40,7 +45,7 @@ def open_engine(
         logger.warning(message)
         notify(message)
 
-    remembering = ProjectMemory(root, home, task) if root else None
+    remembering = ProjectMemory(root, home, task, has_memory_tool=has_memory_tool) if root else None
     store = Database(home, retention.daily(home, settings.store))
     return Engine(settings, store, FileArchive(home, project), project, tell, remembering)
 

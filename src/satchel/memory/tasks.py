@@ -27,6 +27,13 @@ class Handover:
     progress: str
     next_step: str
 
+    def __str__(self) -> str:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.time))
+        return (
+            f"# Hand-over of {when} (task {self.task}, branch {self.branch or 'none'})\n\n"
+            f"Goal: {self.goal}\nProgress: {self.progress}\nNext: {self.next_step}\n"
+        )
+
 
 class Tasks:
     def __init__(self, root: Path, home: Path) -> None:

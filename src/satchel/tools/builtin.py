@@ -40,7 +40,7 @@ def tools(
             "module: a folder's memory. scratch: this task's notes.",
             schema_of(
                 "action",
-                action=one_of("show", "search", "add", "set", "forget"),
+                action=one_of("show", "search", "add", "set", "forget", "handovers"),
                 section=TEXT,
                 text=TEXT,
                 module=TEXT,
@@ -111,6 +111,8 @@ def _memory(
     memory, whose = Memory(root, paths.home()), task if scratch else None
     if action == "show":
         return memory.show(section, module, whose) or "Nothing is here yet."
+    if action == "handovers":
+        return "\n".join(map(str, memory.handovers(time.time(), limit=5))) or "There are none."
     if not text.strip():
         raise SatchelError(f"{action} needs text")
     if action == "search":

@@ -24,11 +24,16 @@ _CLEAR = re.compile(r"<command-name>/(clear|new|reset)</command-name>")
 
 
 class ProjectMemory:
-    """`task` names the scratch memory of a client whose shell has no conversation id."""
+    """`task` names the scratch memory of a client whose shell has no conversation id.
 
-    def __init__(self, root: Path, home: Path, task: str = "") -> None:
+    `has_memory_tool` is for Satchel's own agent, whose shell cannot see the home.
+    """
+
+    def __init__(
+        self, root: Path, home: Path, task: str = "", *, has_memory_tool: bool = False
+    ) -> None:
         self.memory, self.pins, self.task = Memory(root, home), Pins(root, home), task
-        self._root, self._home = root, home
+        self._root, self._home, self._has_memory_tool = root, home, has_memory_tool
         self._run_has_handed_over = False  # only a run of one client has a `task`
 
     def serves(self, state: RequestState) -> bool:
@@ -54,7 +59,7 @@ class ProjectMemory:
         notes = [self.memory.scratch(task) for task in (conversation.root, self.task) if task]
         current[preamble.source(preamble.SCRATCH)] = "\n".join(filter(None, notes))
         if self._mentions_handover(state):
-            line = preamble.HANDOVER_LINE.format(self._show_command())
+            line = preamble.HANDOVER_LINE.format(self._how_to_read())
             current[preamble.source(preamble.HANDOVER)] = line
         gone = {key: "" for key in known if not key.startswith(preamble.HANDOVER)}
         safe = {key: mask(text, state.request.secrets) for key, text in (gone | current).items()}
@@ -71,10 +76,12 @@ class ProjectMemory:
         earlier = self.memory.handovers(state.request.now)
         return any(handover.task != state.conversation for handover in earlier)
 
-    def _show_command(self) -> str:
-        """It works from any folder, whatever the shell's PATH and SATCHEL_HOME are."""
+    def _how_to_read(self) -> str:
+        """The command works from any folder, whatever the shell's PATH and SATCHEL_HOME are."""
+        if self._has_memory_tool:
+            return "call the memory tool with the action `handovers`"
         words = [sys.executable, "-P", "-m", "satchel", "memory", "show", "--project", self._root]
-        return f"SATCHEL_HOME={shlex.quote(str(self._home))} {shlex.join(map(str, words))}"
+        return f"`SATCHEL_HOME={shlex.quote(str(self._home))} {shlex.join(map(str, words))}`"
 
     def hand_over(self, state: RequestState, edits: Edits, reply: ReplyState) -> None:
         """Keeps where the work stands, from the user's and the agent's words and calls alone."""
