@@ -107,10 +107,11 @@ class Connection:
                             Path(f"{self.path}{suffix}").rename(aside + suffix)
                     self.path.rename(aside)
                     return StoreError(f"the store was damaged and is set aside as {aside}")
+        message = f"the store {self.path} cannot be used: {error}"
         # SQLite reports a quota, or no room for its shared memory, as an I/O error.
-        is_full = code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
-        kind = DiskFullError if is_full else StoreError
-        return kind(f"the store {self.path} cannot be used: {error}")
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            return DiskFullError(f"{message}; free some space, as `satchel gc --all` does")
+        return StoreError(message)
 
 
 def _use_write_ahead_log(db: sqlite3.Connection) -> None:
