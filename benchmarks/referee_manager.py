@@ -19,7 +19,7 @@ class Manager:
 
     def request(self, body, headers):
         request = engine_request("/v1/messages", headers, body, now=self.clock())
-        prepared = self.engine.prepare(replace(request, allows_summary_call=False))
+        prepared = self.engine.prepare(replace(request, allows_own_calls=False))
         reply, progress = self.send(prepared.body), ReplyState()
         request.wire.note(progress, reply)
         self.engine.record(prepared, progress)

@@ -19,6 +19,7 @@ _UNBOUND = re.compile(r"claude-[1-4]\b|(?:opus|sonnet|haiku|fable)-(?:4\b|5\b(?!
 _GATEWAY_WRAPPING = re.compile(r"^.*/|^(?:\w+\.)*anthropic\.|(?:-v\d+:\d+|@\w+|\[\w+\])$")
 _OPENAI = re.compile(r"codex|gpt-(?:[5-9]|4\.1|daybreak)")
 _OPENAI_BEFORE_5_6 = re.compile(r"gpt-(?:4\.1|5(?:\.[0-5])?(?![.\d]))")
+_OPENAI_FROM_6_2 = re.compile(r"gpt-(?:6\.[2-9]|[7-9])")  # these drop reasoning after an edit
 _CODEX_WINDOW = 272_000  # what Codex's catalogue gives the models that the price list lacks
 _US_ONLY = 1.1  # Anthropic's surcharge for `inference_geo: "us"`, which the price list lacks
 
@@ -155,7 +156,8 @@ def _listed(name: str, when: datetime) -> Model:
         model = Model(name, cache_lifetime=DAY)
     elif _OPENAI.search(name):
         lifetime = DAY if _OPENAI_BEFORE_5_6.search(name) else HOUR // 2
-        model = Model(name, window=_CODEX_WINDOW, cache_lifetime=lifetime)
+        binds = bool(_OPENAI_FROM_6_2.search(name))
+        model = Model(name, window=_CODEX_WINDOW, cache_lifetime=lifetime, binds_thinking=binds)
     bare = _GATEWAY_WRAPPING.sub("", name)
     found = (
         _look_up(bare, None, when)

@@ -185,11 +185,11 @@ def test_two_processes_that_race_on_one_request_send_one_view(provider):
 def test_a_slow_request_does_not_hold_up_another(proxy, monkeypatch):
     entered, release, read = threading.Event(), threading.Event(), proxy.engine._reader.read
 
-    def slow_if_large(wire, body, *more):
-        if "large" in str(body["messages"]):
+    def slow_if_large(request):
+        if "large" in str(request.body["messages"]):
             entered.set()
             assert release.wait(10)
-        return read(wire, body, *more)
+        return read(request)
 
     monkeypatch.setattr(proxy.engine._reader, "read", slow_if_large)
     with ThreadPoolExecutor(1) as pool:

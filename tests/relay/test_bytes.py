@@ -96,7 +96,10 @@ def test_each_event_is_relayed_as_it_comes(door, provider, wire):
 @each_wire
 def test_an_error_keeps_its_status_body_and_headers_and_the_retry_its_view(door, provider, wire):
     caller = door.caller(wire).work(2)
-    body, headers = api_replies.error(wire, "no"), {"retry-after": "7", "x-should-retry": "true"}
+    body, headers = (
+        api_replies.error(wire, "no credit"),
+        {"retry-after": "7", "x-should-retry": "true"},
+    )
     for status in (400, 401, 429, 500, 529):
         provider.faults.append(lambda h, *_, status=status: h.send_json(status, body, headers))
         response = caller.post()
@@ -110,7 +113,7 @@ def test_an_error_keeps_its_status_body_and_headers_and_the_retry_its_view(door,
 
 def test_a_refusal_that_no_cut_overcomes_comes_back_as_it_is(door, provider):
     caller, refusal = door.caller().work(5), api_replies.error("messages", "prompt is too long")
-    provider.faults.extend([lambda handler, *_: handler.send_json(400, refusal)] * 3)
+    provider.next_fault = lambda seen: lambda handler, *_: handler.send_json(400, refusal)
     response = caller.post()
     assert (response.status_code, response.json()) == (400, refusal)
 

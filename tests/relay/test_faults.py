@@ -67,8 +67,9 @@ def test_too_long_gets_a_deeper_cut_and_the_lesson_is_kept(open_door, provider, 
         assert went_again(door)
     restarted = open_door().caller(wire)
     restarted.messages, restarted.steps = caller.messages, caller.steps
-    restarted.work(12)
-    assert provider.refused == ["too long"]
+    restarted.work(24)
+    # This refusal names no window on Responses, so there the lesson takes two.
+    assert provider.refused == ["too long"] * (2 if wire == "responses" else 1)
 
 
 def test_a_window_that_the_provider_named_holds_for_new_conversations(open_door, provider):
@@ -95,7 +96,7 @@ def test_too_long_is_overcome_unseen(open_door, provider, monkeypatch, fault):
     provider.faults.append(fault)
     assert caller.ask() == ""
     assert provider.seen[-1].tokens < 0.6 * provider.seen[-2].tokens
-    assert any("too long; it went again" in notice for notice in door.notices)
+    assert any("went again after a deeper cut" in notice for notice in door.notices)
     assert door.totals.requests == 9
 
 
@@ -134,11 +135,36 @@ def test_a_second_refusal_is_overcome_too(open_door, provider):
     assert first.tokens > second.tokens > third.tokens
 
 
-def test_a_third_refusal_is_the_caller_s(open_door, provider):
-    caller = open_door().caller().work(16)
-    provider.faults.extend([answers(400, TOO_LONG)] * 4)
-    assert "prompt is too long" in caller.ask()
-    assert len(provider.faults) == 1
+@pytest.mark.parametrize("words", ["prompt is too long", "Bad request."])
+def test_a_refusal_that_no_view_cures_is_the_caller_s_and_changes_nothing(door, provider, words):
+    caller = door.caller().work(5)
+    before = provider.seen[-1]
+    provider.next_fault = lambda seen: answers(400, api_replies.error("messages", words))
+    assert words in caller.ask()
+    assert len(provider.seen) <= 5 + relay.MOST_SENDS
+    del provider.next_fault
+    assert caller.ask() == ""
+    assert provider.seen[-1].extends(before)
+    assert not went_again(door)
+
+
+@each_wire
+def test_a_refusal_in_unknown_words_is_overcome(open_door, provider, wire):
+    caller = open_door().caller(wire).work(8)
+    provider.faults.append(answers(422, "请求无法处理"))
+    assert caller.ask() == ""
+    assert provider.seen[-1].tokens < provider.seen[-2].tokens
+
+
+@pytest.mark.parametrize("kind", ["proxy", "sync"])
+@pytest.mark.parametrize(
+    "login", [{"authorization": "Bearer sk-ant-oat01-dummy"}, {"chatgpt-account-id": "one"}]
+)
+def test_on_a_subscription_no_summary_call_is_made(summarising, provider, login):
+    while "<satchel-state>" not in provider.seen[-1].text:
+        summarising.options = {"headers": summarising.headers | login}
+        summarising.work()
+    assert not any(map(is_summary_call, provider.seen))
 
 
 def test_a_request_that_cannot_be_cut_is_sent_once(door, provider):
@@ -154,7 +180,7 @@ def test_void_thinking_gets_a_retry_without_it_and_the_lesson_is_kept(door, prov
     assert door.totals.cuts > 2
     assert len(provider.refused) == 1
     assert "bound to a different conversation" in provider.refused[0]
-    assert any("without that thinking" in notice for notice in door.notices)
+    assert any("without earlier thinking" in notice for notice in door.notices)
 
 
 def test_another_error_is_the_caller_s_and_gets_no_receipt(door, provider):

@@ -44,7 +44,8 @@ def prompt(wire, body):
 
 def _signatures(body):
     """Each thinking block with the signature due in its place; last, that of the next reply."""
-    head = unmarked([body.get("tools") or [], blocks(body.get("system"))])
+    system = [b for b in blocks(body.get("system")) if not b["text"].startswith("x-anthropic-")]
+    head = unmarked([body.get("tools") or [], system])
     bound = hashlib.sha1(json.dumps(head).encode())
     for message in body["messages"]:
         for block in blocks(message["content"]):
@@ -135,7 +136,7 @@ def responses_faults(body):
     faults, open_calls, called = [], set(), set()
     for item, following in zip(items, [*items[1:], {}], strict=False):
         kind = item.get("type", "message")
-        if kind.endswith("_call") and "call_id" in item:
+        if kind.endswith(("_call", "program")) and "call_id" in item:
             open_calls.add(item["call_id"])
             called.add(item["call_id"])
         elif kind.endswith("_output") and "call_id" in item:

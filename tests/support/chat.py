@@ -20,6 +20,7 @@ from satchel.store.sqlite import Database
 from satchel.text.secrets import real_keys
 from satchel.wire import WIRES
 from satchel.wire.base import ReplyState
+from support import api_replies
 from support.api_replies import Call, Reply
 from support.provider import Model, Seen
 
@@ -153,6 +154,7 @@ class Chat(History):
         self.engine = engine_of(settings, self.notices, root)
         provider.setdefault("binds_thinking", self.model == "claude-opus-5-6")
         self.provider = Model(**{"thinks": wire != "messages", **provider})
+        self.refuses = lambda seen: None  # a gateway's own check, which gives a status and words
         self.now, self.secrets, self.cuts, self.files = 1_800_000_000.0, (), [], 0
 
     @property
@@ -191,10 +193,12 @@ class Chat(History):
         """Sends the history as it stands, and gives the provider's reply."""
         self.provider.script = lambda seen: reply or Reply("Done.")
         prepared = self.prepare()
-        status, answer, _ = self.provider.answer(Seen(self.wire, prepared.body))
-        if status != 200 and (again := self.engine.recover(prepared, json.dumps(answer))):
+        status, answer = self._ask(prepared.body)
+        while status != 200:
+            if not (again := self.engine.recover(prepared, json.dumps(answer), status=status)):
+                break
             prepared = again
-            status, answer, _ = self.provider.answer(Seen(self.wire, prepared.body))
+            status, answer = self._ask(prepared.body)
         assert status == 200, answer
         progress = ReplyState()
         WIRES[self.wire].note(progress, answer)
@@ -203,6 +207,13 @@ class Chat(History):
         self.cuts += [self.cut] if self.cut else []
         self.now += 5
         return answer
+
+    def _ask(self, body):
+        status, answer, _ = self.provider.answer(seen := Seen(self.wire, body))
+        if status == 200 and (refusal := self.refuses(seen)):
+            self.provider.refused.append(refusal[1])
+            return refusal[0], api_replies.error(self.wire, refusal[1])
+        return status, answer
 
     def step(self, *calls, said="", failed=False):
         """One request. Each call is a name, its arguments and the result that it then gets."""

@@ -40,8 +40,8 @@ def _pieces(body):
     """Each block of any wire as (role, id, text), where the role may be "call" or "result"."""
     for entry in body.get("messages") or body.get("input"):
         kind, role = entry.get("type") or "", entry.get("role")
-        if kind.endswith("_call"):
-            yield "call", entry.get("call_id"), "\n".join(strings({**entry, "id": ""}))
+        if kind.endswith(("_call", "program")):
+            yield "call", entry.get("call_id"), "\n".join(strings({"id": ""} | entry | {"id": ""}))
         elif kind.endswith("_output"):
             yield "result", entry.get("call_id"), _text(entry.get("output"))
         elif role == "tool":

@@ -50,11 +50,11 @@ def test_a_stream_that_breaks_ends_in_an_error_of_its_own_api(wire):
 
 
 def test_a_refusal_for_length_is_told_from_other_errors(wire):
-    def error(body):
-        return read_whole(wire, 400, json.dumps(body).encode()).error
+    def cause(body):
+        return refusals.cause_of(read_whole(wire, 400, json.dumps(body).encode()).error, 400)
 
-    assert refusals.too_long(error(api_replies.too_long(wire.name, 9_000, 8_192)))
-    assert not refusals.too_long(error(wire.error_body("no such model", 400)))
+    assert cause(api_replies.too_long(wire.name, 9_000, 8_192)) is refusals.Cause.TOO_LONG
+    assert cause(wire.error_body("no such model", 400)) is refusals.Cause.UNKNOWN
 
 
 def test_a_stream_is_put_together(wire):

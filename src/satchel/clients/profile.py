@@ -39,6 +39,25 @@ class Patterns:
         return iter(self._table)
 
 
+@dataclass(frozen=True)
+class Compaction:
+    """When a client compacts by itself, unless its user says otherwise. Sizes are in tokens."""
+
+    share: float = 0.8  # of its window
+    margin: int = 0  # below that
+    windows: dict[str, int] = field(default_factory=dict)  # by a pattern of the model's name
+    long_window_beta: str = ""  # with this beta feature, it takes the model's own window
+
+    def window(self, model: str, headers: Mapping[str, str]) -> int | None:
+        """The window that the client takes a model to have. None if it is the model's own."""
+        if self.long_window_beta and self.long_window_beta in headers.get("anthropic-beta", ""):
+            return None
+        return next((size for name, size in self.windows.items() if re.search(name, model)), None)
+
+    def threshold(self, window: int) -> int:
+        return max(int(window * self.share) - self.margin, window // 2)
+
+
 @dataclass(frozen=True, eq=False)
 class ClientProfile:
     name: str
@@ -46,6 +65,7 @@ class ClientProfile:
     """`trims_output`: blank lines are taken off both ends of a command's output.
     `deletes_line_end`: an edit that replaces a text with nothing takes the next line end too.
     `asks_for_its_summary`: a summary is the reply to a question that opens the history."""
+    compaction: Compaction
     headers: Table
     """How its requests are told: the start of its `user_agent`, and the headers that name a
     `session`, a `subagent` and a `request_class`, with the `side_classes` of that last one."""
@@ -114,6 +134,7 @@ def client_named(name: str) -> ClientProfile:
     return ClientProfile(
         name=name,
         habits=frozenset(sources[0].get("habits", ())),
+        compaction=Compaction(**sources[0].get("compaction", {})),
         headers=table("headers"),
         tools=table("tools"),
         arguments=table("arguments"),

@@ -66,6 +66,8 @@ def _from_the_client(
         if not result.flags_failure and len(text) < _LONGEST_REJECTION:
             # With no error flag to go by, the words stay inside their result and are never quoted.
             return Outcome(True, ran=False, line="the call was rejected", trailer=result.text)
+    if forms.match("cleared", text) and not result.failed:
+        return Outcome(cleared=True)
     if action.act is Act.ASK and not result.failed:
         return Outcome(user_words=text)
     is_short_read = action.act is Act.READ and len(result.text) < _LONGEST_STUB
@@ -111,7 +113,7 @@ def _from_the_tool(action: Action, result: Item, text: str, client: ClientProfil
         return replace(outcome, failed=True, by_output=not reported, line=line)
     verdict = verdict_line(body) if runs else None
     verdict = None if _NO_TESTS.search(verdict or "") else verdict
-    parts = () if result.media else _parts(action, body, client)
+    parts = () if result.attachments else _parts(action, body, client)
     return replace(outcome, line=one_line(verdict or "", _LINE_CHARS), parts=parts)
 
 

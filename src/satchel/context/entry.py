@@ -89,7 +89,11 @@ def restore(stub: Exchange, history: History, edits: Edits) -> str | None:
 def shrink(exchange: Exchange, options: Context, originals: Originals) -> str | None:
     """A shorter form of a new result, where that is likely to pay."""
     result, action = exchange.result, exchange.action
-    if is_exempt(exchange, options) or result.media or reads_archive(exchange, originals.folder):
+    if (
+        is_exempt(exchange, options)
+        or result.attachments
+        or reads_archive(exchange, originals.folder)
+    ):
         return None
     trial = Originals(originals.folder)
     if _shows_a_log(exchange):

@@ -52,8 +52,10 @@ class Item:
     failed: bool = False
     flags_failure: bool = False  # its wire has a field for that, which output cannot forge
     fixed: bool = False  # the API's rules forbid changing it or hiding its step
-    media: tuple[Media, ...] = ()
-    unseen_tokens: int = 0  # what it costs beyond its text
+    attachments: int = 0  # how many images, documents or recordings it holds or refers to
+    media: tuple[Media, ...] = ()  # those of them that are inline, where its text leaves them out
+    unseen_tokens: int = 0  # what it is taken to cost beyond its text
+    extra_tokens: int = 0  # the part of `tokens` that only the provider's usage has shown
     configures: bool = False  # a system entry that holds more than text, such as a new tool
     expired: bool = False  # a system entry that the API no longer shows to the model
     passing: bool = False  # a system entry that mattered only when it was sent
@@ -178,6 +180,7 @@ class Outcome:
     exit_code: int | None = None  # None where the client does not give it
     by_output: bool = False  # only what it printed shows the failure
     ran: bool = True  # false if the call was rejected or malformed
+    cleared: bool = False  # by the client, so how the call went is not known
     line: str = ""  # the error, or a test run's verdict
     running: str = ""  # the id of the job that goes on in the background
     ended: bool = False  # the job that was polled or stopped is over

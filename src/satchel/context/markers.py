@@ -1,7 +1,7 @@
 """The words that stand where something is hidden. All of them go inside the tool result."""
 
 from satchel import syntax
-from satchel.context.items import Act, Exchange, Item, JobReport
+from satchel.context.items import Act, Exchange, Item, JobReport, Kind
 from satchel.context.originals import Originals
 from satchel.distill import distill
 from satchel.text.clip import clip, counted
@@ -28,6 +28,16 @@ def cleared(exchange: Exchange, originals: Originals) -> str:
     return _joined(note, outcome.line, outcome.trailer)
 
 
+def attachment(item: Item, originals: Originals, *, refused: bool = False) -> str:
+    """The item with a note in place of its images, documents or recordings."""
+    why = "the provider refused the request with it" if refused else "it is old or large"
+    note = f"[Satchel: an attachment is left out, as {why}. Whole in {originals.pointer(item)}]"
+    # A part that the wire gives as JSON is one line, and may hold a whole recording.
+    lines = item.text.split("\n") if item.kind is Kind.RESULT else []
+    has_json = item.attachments > len(item.media)
+    return _joined(*(line for line in lines if not (has_json and line.startswith('{"'))), note)
+
+
 def notice(item: Item, reports: list[JobReport], originals: Originals) -> str:
     news = "".join(f" on {report.job} ({report.status or 'running'})" for report in reports[:1])
     return (
@@ -48,7 +58,7 @@ def shortened(exchange: Exchange, originals: Originals, tokens: int) -> str:
     """The result in about so many tokens: a file's first lines, or a sample of anything else."""
     result = exchange.result
     chars = int(tokens * len(result.text) / max(1, result.tokens))
-    if chars < _SHORTEST_SAMPLE or result.media:
+    if chars < _SHORTEST_SAMPLE or result.attachments:
         return cleared(exchange, originals)
     if exchange.shows_file:
         fitting = result.text.count("\n", 0, 2 * chars // 3) - exchange.outcome.preamble

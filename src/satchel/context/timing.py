@@ -19,8 +19,7 @@ _REQUESTS_AHEAD = 2
 _EARLIEST = 0.2  # growth brings a cut forward by at most this share of the way to the trigger
 # The bill hardly depends on the exact moment, so a plan that nearly pays is not made twice.
 _ONCE_PLANNED = 0.6
-# The unmanaged client compacts at this share of the window, down to a summary of this size.
-_CLIENT_COMPACTS_AT, _CLIENT_SUMMARY = 0.8, 2_000
+_CLIENT_SUMMARY = 2_000  # tokens that the client alone compacts to
 
 
 class Reason(StrEnum):
@@ -87,7 +86,7 @@ class CutTiming:
     stage: Stage
     turn_steps: int  # since the user last spoke
     looked_up: bool  # the request only fetches something that was hidden
-    window: int
+    client_threshold: int  # above this size, the client alone would compact
     fee: float  # what a cut costs beyond the request itself: a summary call
 
     def reason(self, kept: int, *, planned: bool = False) -> Reason | None:
@@ -144,7 +143,7 @@ class CutTiming:
         before = self.account.unmanaged_size
         if self.looked_up:
             return before, 0
-        if before > _CLIENT_COMPACTS_AT * self.window:
+        if before > self.client_threshold:
             size = self.budget.head + _CLIENT_SUMMARY + max(0, grown)
             summary = self._price(before, before) + _CLIENT_SUMMARY * self.model.output
             return size, summary + self._price(size, self.budget.head)

@@ -4,12 +4,10 @@ from satchel.engine.engine import Engine, Prepared
 from satchel.engine.home import open_engine, run_retention, warm_up
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.notices import logger
-from satchel.engine.reading.reader import UNCACHED_HEAD
 from satchel.engine.receipts import Totals
 from satchel.engine.request import Purpose, Request
 
 __all__ = [
-    "UNCACHED_HEAD",
     "Engine",
     "Prepared",
     "ProjectMemory",

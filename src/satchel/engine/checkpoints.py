@@ -34,7 +34,9 @@ class Checkpoint:
     thinking_bindings: Annotated[tuple[str, ...], Field(alias="frames")] = ()
     summary: str = ""  # the key of the client's last summary, for which words have been restored
     ratio: float | None = None  # the provider's tokens for each of ours; None until it reports
-    ceiling: int | None = None  # the most tokens that refusals have left; None if there were none
+    bindings_comparable: bool = False  # Satchel 0.1 hashed more into them
+    refusals: tuple[tuple[float, int], ...] = ()  # time and size of the last two that a cut cured
+    extra_tokens: dict[str, int] = field(default_factory=dict)  # item: what its media added
     account: Annotated[CostAccount, Field(alias="meter")] = field(default_factory=CostAccount)
     cut: str = ""  # why the request was a cut; empty if it was not
     cold: bool = False  # nothing of the history was in the cache

@@ -6,22 +6,24 @@ Deciding is pure. All that it needs has been read before, and it writes nothing.
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from satchel.context import entry, markers, preamble
-from satchel.context.budget import Budget, budget
+from satchel.context import attachments, entry, markers, preamble
+from satchel.context.budget import Budget
 from satchel.context.cut import lossless, plan
 from satchel.context.cut.inputs import CutInputs
 from satchel.context.edits import Edits
 from satchel.context.facts.history import History
+from satchel.context.items import Item
 from satchel.context.originals import Originals
 from satchel.context.timing import CostAccount, CutTiming, Reason, stage_after
+from satchel.engine import room
 from satchel.engine.checkpoints import Checkpoint, Layer, layers_of, merged
 from satchel.engine.inputs import summary_call, user_messages
 from satchel.engine.position import Position, RequestState
+from satchel.engine.request import Remedy
 from satchel.engine.thinking import edit_for_void_thinking
 from satchel.text.jsonio import Json
 
 _REMEMBERED_STEPS = 250  # for so long, a cut shows a result in the form that it had on entry
-_BELOW_REFUSAL = 0.9  # of a size that was refused
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,13 @@ def unchanged(state: RequestState) -> Decision:
 
 
 def decide(state: RequestState, external: ExternalInputs) -> Decision:
-    limits = _budget(state)
+    limits = room.budget_for(state)
     uncut = _without_a_cut(state, external, limits)
     timing = _timing(state, limits, uncut.edits)
     asked = external.focus is not None and len(state.log.steps) > 2
-    overflows = timing.size > limits.limit
-    as_before = state.match.checkpoint.model == state.model.name and not state.attempt.refused_size
+    refused = bool(state.attempt.remedies & Remedy.ANY_CUT)
+    overflows = refused or timing.size > limits.limit
+    as_before = state.match.checkpoint.model == state.model.name and not refused
     if not (state.rules.takes_news or asked) and (as_before or not overflows):
         return uncut  # a retry gets the same view
 
@@ -73,6 +76,8 @@ def decide(state: RequestState, external: ExternalInputs) -> Decision:
     edits, originals = (lossless if state.settings.context.is_lossless else plan).plan(inputs)
     size = state.size_with(edits)
     reason = Reason.ASKED if asked else timing.reason(size, planned=True)
+    if refused and size < timing.size:
+        reason = Reason.OVERFLOW
     if reason:
         call, additions = summary_call.consult(state, inputs)
         if call:
@@ -93,8 +98,20 @@ def _without_a_cut(state: RequestState, external: ExternalInputs, limits: Budget
     added = front | _on_entry(state, earlier | front, originals)
     if state.rules.takes_news and not state.rules.starts_afresh:
         added |= _memory_changes(state, external.memory, earlier)
-    layers += layers_of(added, edit_for_void_thinking(state, earlier, front))
+    media = _refused_media(state, earlier | added)
+    lighter = attachments.refused(media, originals) if media else Edits()
+    was_seen = any(item not in state.log.steps[-1].inputs for item in media)
+    void = edit_for_void_thinking(state, earlier, front | lighter if was_seen else front)
+    layers += layers_of(added, lighter, void)
     return Decision(_checkpoint(state, layers), layers, originals.files, limits)
+
+
+def _refused_media(state: RequestState, edits: Edits) -> list[Item]:
+    remedies = state.attempt.remedies
+    if not remedies & (Remedy.HEAVY_MEDIA | Remedy.ALL_MEDIA):
+        return []
+    shown = attachments.in_view(state.log.steps, edits)
+    return shown if Remedy.ALL_MEDIA in remedies else attachments.heavier_half(shown)
 
 
 def _front(
@@ -138,27 +155,6 @@ def _memory_changes(state: RequestState, changed: dict[str, str], earlier: Edits
     return Edits(known=changed, notes={last.key: notes} if note else {})
 
 
-def _budget(state: RequestState) -> Budget:
-    head = state.log.fixed_tokens + state.request.unseen_head
-    asked_output = state.log.parsed.max_output or 0
-    usual = budget(state.model, state.settings, head, asked_output, state.ratio)
-    ceiling = _ceiling(state)
-    if not ceiling or ceiling >= usual.limit:
-        return usual
-    return budget(
-        state.model, state.settings, head, asked_output, state.ratio * usual.limit / ceiling
-    )
-
-
-def _ceiling(state: RequestState) -> int | None:
-    """The largest size, in our tokens, that refusals have left this conversation. None if none."""
-    earlier, attempt = state.match.checkpoint, state.attempt
-    if attempt.refused_size:
-        stated = int(attempt.stated_window / state.ratio) if attempt.stated_window else None
-        return int(_BELOW_REFUSAL * min(attempt.refused_size, stated or attempt.refused_size))
-    return earlier.ceiling if earlier.model == state.model.name else None
-
-
 def _timing(state: RequestState, limits: Budget, edits: Edits) -> CutTiming:
     log, model, earlier = state.log, state.model, state.match.checkpoint
     last, log_size = log.steps[-1], log.tokens + state.request.unseen_head
@@ -182,7 +178,7 @@ def _timing(state: RequestState, limits: Budget, edits: Edits) -> CutTiming:
         stage=stage_after(last),
         turn_steps=next((at for at, s in enumerate(reversed(log.steps)) if s.words), last.number),
         looked_up=entry.is_look_up(last, state.folder),
-        window=int(model.window / state.ratio),
+        client_threshold=int(state.client_threshold / state.ratio),
         fee=summary_call.fee(state, size),
     )
 
@@ -255,7 +251,8 @@ def _checkpoint(state: RequestState, layers: tuple[Layer, ...]) -> Checkpoint:
         head=log.head_key,
         thinking_bindings=(bindings[max(0, len(bindings) - 2)], bindings[-1]),
         ratio=earlier.ratio if earlier.model == state.model.name else None,
-        ceiling=_ceiling(state),
+        bindings_comparable=True,
+        refusals=room.refusals_after(state),
         page="",
         cut=earlier.cut if state.match.exact else "",
         saving=earlier.saving if state.match.exact else 0,

@@ -12,7 +12,7 @@ from satchel.context import profiles
 from satchel.context.originals import Originals
 from satchel.context.timing import Reason
 from satchel.conversation import ConversationId
-from satchel.engine import receipts
+from satchel.engine import receipts, remedies
 from satchel.engine.checkpoints import Checkpoints
 from satchel.engine.decide import Decision, ExternalInputs, decide, unchanged
 from satchel.engine.inputs import model_limits, user_messages
@@ -140,27 +140,20 @@ class Engine:
     ) -> Prepared | None:
         """Another request to try after a refusal, or None if the refusal is the client's to see.
 
-        `status` is the reply's HTTP status, or None if it is not known. Without `resends` the
-        refusal is only learned from, for the client's own retry.
+        `status` is the reply's HTTP status, or None if it is not known. The new request's edits
+        are stored when its reply is recorded, so a refusal that no view cures changes nothing.
+        Without `resends` they are stored at once, for the client's own retry.
         """
-        if not (state := prepared.state):
+        state, cause = prepared.state, refusals.cause_of(error, status)
+        if not (state and cause and (resends or cause.is_certain)):
             return None
-        if refusals.thinking_is_void(error):
-            attempt = replace(state.attempt, thinking_refused=True)
-            told = "thinking that was signed over another view; it went again without that thinking"
-        elif (status == 413 or refusals.too_long(error)) and not self._observing:
-            window = refusals.stated_window(error)
-            attempt = replace(state.attempt, refused_size=prepared.size, stated_window=window)
-            told = "a request as too long; it went again after a deeper cut"
-        else:
-            return None
-        model_limits.learn(self.store, state, attempt)
-        again = self.prepare(prepared.request, attempt)
-        if again.body == prepared.body:
-            return None
-        if resends:
-            self._notices.tell(f"the provider refused {told}")
-        return again
+        window = refusals.stated_window(error) if cause is refusals.Cause.TOO_LONG else None
+        model_limits.learn(self.store, state, window, binds=cause is refusals.Cause.VOID_THINKING)
+        for attempt in remedies.next_attempts(state, cause, prepared.size, window):
+            again = self.prepare(prepared.request, replace(attempt, tentative=resends))
+            if again.body != prepared.body:
+                return again
+        return None
 
     def measure(self, request: Request) -> int:
         """The size of the request as it came, in our tokens."""
@@ -195,10 +188,7 @@ class Engine:
     # Read.
 
     def _log_of(self, request: Request) -> Log | None:
-        lineage = request.label if request.frozen else None
-        return self._reader.read(
-            request.wire, request.body, request.client, request.secrets, lineage
-        )
+        return self._reader.read(request)
 
     def _read(self, request: Request, attempt: Attempt, log: Log) -> tuple[RequestState, bool]:
         """The state, and whether the store could be asked. If not, it rests on memory alone."""
@@ -212,6 +202,7 @@ class Engine:
             self._failed(error, request)
             match = self._checkpoints.find(log, request.label, use_store=False)
             store_answered = False
+        log.add_extra_tokens(match.checkpoint.extra_tokens)
         model = model_limits.model_for(self.store, self.settings, request, log.parsed)
         self._notices.about_model(model)
         where = self.archive.folder, self._recall_tool
@@ -232,8 +223,10 @@ class Engine:
 
     def _commit(self, state: RequestState, decision: Decision, chain: Checkpoints) -> bool:
         """False if another process has stored a decision for this very request."""
+        if state.attempt.tentative:
+            return True
         self._user_messages.save(state, decision.edits)
-        again = state.position is Position.RETRY or state.attempt.was_refused
+        again = state.position is Position.RETRY or bool(state.attempt.remedies)
         overwrite = again or state.rules.starts_afresh or self._observing
         log, label, checkpoint = state.log, state.request.label, decision.checkpoint
         if not chain.save(log, label, checkpoint, decision.layers, overwrite=overwrite):
@@ -284,8 +277,8 @@ class Engine:
         )
         if receipt:
             self.totals.add(receipt)
+        self._notices.about_reply(state, reply)
         if not state.is_side_request:
-            self.totals.note_history(state, checkpoint)
             chain = self._observed if self._observing else self._checkpoints
             chain.hold(log, label, checkpoint, decision.layers, mark)
             chain.save(log, label, checkpoint, decision.layers, mark, overwrite=True)
@@ -296,7 +289,7 @@ class Engine:
 
     def _forget(self) -> None:
         """Starts every cache anew, as when a conversation has been erased."""
-        self._reader = Reader(self.project)
+        self._reader = Reader(self.project, undoes_clearing=not self._observing)
         self._checkpoints = Checkpoints(self.store)
         self._observed = Checkpoints(self.store, "observed:")
         self._user_messages = user_messages.UserMessages(self.store, self.project)
@@ -311,7 +304,7 @@ class Engine:
 
 
 def _prepared(state: RequestState, decision: Decision) -> Prepared:
-    request, edits, body = state.request, decision.edits, state.request.body
+    request, edits, body = state.request, decision.edits, state.log.body
     if edits:
         body = request.wire.write(body, state.log.view(edits), edits.guide, edits.cache_points)
     return Prepared(request, body, state, decision, state.size_with(edits))

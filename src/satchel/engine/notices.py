@@ -5,12 +5,14 @@ import traceback
 from collections.abc import Callable
 
 from satchel.context.budget import Budget
+from satchel.engine import remedies
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.position import RequestState
 from satchel.lru_cache import LruCache
 from satchel.models import Model
 from satchel.store import StoreError
 from satchel.text.secrets import mask
+from satchel.wire import ReplyState
 
 logger = logging.getLogger("satchel")
 _CROWDED = 0.8  # of the threshold, right after a cut
@@ -46,6 +48,13 @@ class Notices:
                 f'{unpriced}; describe it under [models."{model.name}"]',
                 f"model:{model.name}",
             )
+
+    def about_reply(self, state: RequestState, reply: ReplyState) -> None:
+        if state.attempt.remedies:
+            how = remedies.in_words(state.attempt.remedies)
+            self.tell(f"the provider refused a request; it went again {how}")
+        if reply.dropped_thinking:
+            self.tell("the provider left out reasoning that followed a change to the history")
 
     def about_room(self, state: RequestState, budget: Budget, checkpoint: Checkpoint) -> None:
         sizes = (budget.head, budget.limit, budget.trigger, checkpoint.account.size)

@@ -10,7 +10,7 @@ from satchel.context.items import Kind
 from satchel.conversation import ConversationId
 from satchel.engine.checkpoints import Match
 from satchel.engine.reading.log import Log
-from satchel.engine.request import Attempt, Purpose, Request
+from satchel.engine.request import Attempt, Purpose, Remedy, Request
 from satchel.models import Model
 from satchel.settings import Settings
 
@@ -84,9 +84,10 @@ class RequestState:
     @property
     def is_side_request(self) -> bool:
         """Whether it gets the stored edits and no new ones."""
-        purpose = self.request.purpose
+        purpose = Purpose.COUNT if self.log.parsed.asks_compaction else self.request.purpose
         is_chore = purpose is Purpose.CHORE or self.log.steps[-1].holds(Kind.ASIDE)
-        return purpose is Purpose.COUNT or (is_chore and self.attempt.refused_size is None)
+        needs_new_edits = self.attempt.remedies & ~Remedy.THINKING
+        return purpose is Purpose.COUNT or (is_chore and not needs_new_edits)
 
     @property
     def conversation(self) -> ConversationId:
@@ -108,6 +109,18 @@ class RequestState:
         earlier = self.match.checkpoint
         reported = earlier.ratio if earlier.model == self.model.name else None
         return reported or self.model.tokens_per_count
+
+    @property
+    def client_window(self) -> int:
+        """The most that the client alone would send, in the provider's tokens."""
+        return min(self.model.window, self.request.client_window or self.model.window)
+
+    @property
+    def client_threshold(self) -> int:
+        """Where the client alone would compact, in the provider's tokens."""
+        by_default = self.request.client.compaction.threshold(self.client_window)
+        chosen = self.request.client_compacts_at
+        return min(chosen, self.model.window) if chosen else by_default
 
     def size_with(self, edits: Edits) -> int:
         """The size of the view under these edits, in our tokens."""

@@ -1,6 +1,7 @@
 """Receipts, and their running total."""
 
 import threading
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from satchel.conversation import ConversationId
@@ -14,7 +15,7 @@ from satchel.store import Page, Receipt, Trace
 from satchel.wire import ReplyState
 
 _LEAST_RATIO, _MOST_RATIO = 0.5, 4.0  # the provider's tokens for each of ours
-_SAFE_TO_RESUME = 0.9  # of the window
+_NOISE = 1_000  # tokens; so small a difference is left to the ratio
 
 
 def of_reply(
@@ -26,13 +27,28 @@ def of_reply(
     """
     if not (reply.usage and reply.usage.prompt):
         return decision.checkpoint, None, {}
-    ratio = min(_MOST_RATIO, max(_LEAST_RATIO, reply.usage.prompt / max(1, size)))
-    checkpoint = replace(decision.checkpoint, ratio=ratio)
+    reported = reply.usage.prompt + reply.cleared_tokens
+    added = _extra_tokens(state, decision, round(reported / state.ratio) - size)
+    ratio = min(_MOST_RATIO, max(_LEAST_RATIO, reported / max(1, size + sum(added.values()))))
+    extra_tokens = dict(Counter(decision.checkpoint.extra_tokens) + Counter(added))
+    checkpoint = replace(decision.checkpoint, ratio=ratio, extra_tokens=extra_tokens)
     trace, pages = tracing.trace(state, checkpoint, decision.edits, reply.first_token_seconds)
     checkpoint = replace(checkpoint, page=trace.page, categories=trace.categories)
     sizes = {name: round(tokens * ratio) for name, tokens in trace.categories.items()}
     trace = replace(trace, categories=sizes, side=state.is_side_request)
+    if state.request.label and state.log.parsed.has_tools and not trace.side:
+        history = round(checkpoint.account.log_size * ratio)
+        trace = replace(trace, outgrown=history if history > state.client_threshold else 0)
     return checkpoint, _receipt(state, checkpoint, reply.usage, project, trace), pages
+
+
+def _extra_tokens(state: RequestState, decision: Decision, unexplained: int) -> dict[str, int]:
+    """Lays tokens that the provider counts and we do not to the media just added, by item."""
+    edits, new = decision.edits, state.log.steps[state.first_new_step :]
+    items = (item for step in new if not edits.hides(step) for item in step)
+    keys = [item.key for item in items if item.attachments and item.key not in edits.texts]
+    each = unexplained // len(keys) if keys else 0
+    return dict.fromkeys(keys, each) if each > _NOISE else {}
 
 
 def _receipt(
@@ -105,7 +121,7 @@ class Totals:
     unmanaged_tokens: int = 0
     dollars: float = 0
     unmanaged_dollars: float = 0
-    # The labelled conversations whose whole history is past the window, with its size.
+    # The labelled conversations whose whole history the client alone could not send, with its size.
     outgrown: dict[str, int] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
 
@@ -113,25 +129,16 @@ class Totals:
         price = (receipt.dollars_per_million or 0) / 1e6
         with self._lock:
             self.requests += 1
+            if receipt.trace.outgrown:
+                self.outgrown[receipt.conversation] = receipt.trace.outgrown
+            elif receipt.trace.outgrown is not None:
+                self.outgrown.pop(receipt.conversation, None)
             self.cuts += 1 if receipt.cut else 0
             self.unpriced += 0 if price else 1
             self.tokens += receipt.tokens + receipt.trace.other_input
             self.unmanaged_tokens += receipt.unmanaged_tokens + receipt.trace.other_input
             self.dollars += receipt.cost * price
             self.unmanaged_dollars += receipt.unmanaged_cost * price
-
-    def note_history(self, state: RequestState, checkpoint: Checkpoint) -> None:
-        label = state.request.label
-        tokens = round(checkpoint.account.log_size * (checkpoint.ratio or 1))
-        if label and state.log.parsed.has_tools:
-            with self._lock:
-                self.outgrown[label] = tokens
-                if tokens <= _SAFE_TO_RESUME * state.model.window:
-                    del self.outgrown[label]
-
-    def forget_histories(self) -> None:
-        with self._lock:
-            self.outgrown.clear()
 
     def fail(self) -> None:
         with self._lock:

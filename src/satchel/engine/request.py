@@ -1,7 +1,7 @@
 """What a door gives the engine."""
 
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, Flag, auto
 
 from satchel.clients import GENERIC, ClientProfile, client_named
 from satchel.conversation import ConversationId
@@ -27,18 +27,34 @@ class Request:
     client: ClientProfile = field(default_factory=lambda: client_named(GENERIC))
     unseen_head: int = 0  # tokens of system prompt and tools that a transcript does not record
     frozen: bool = False  # nobody will change `body`, so the engine may hold on to it
-    allows_summary_call: bool = False
+    allows_own_calls: bool = False  # the door can send requests of Satchel's, and the login may
+    client_window: int | None = None  # in the provider's tokens; None if it is the model's
+    client_compacts_at: int | None = None  # by the user's settings; None if they do not say
+
+
+class Remedy(Flag):
+    """What is changed in a request after a refusal."""
+
+    NONE = 0
+    THINKING = auto()  # all earlier thinking is left out
+    HEAVY_MEDIA = auto()  # the heavier half of the attachments goes to the archive
+    ALL_MEDIA = auto()
+    CUT = auto()  # an ordinary cut, which leaves the newest step and the user's words alone
+    DEEP_CUT = auto()  # these two spare nothing
+    DEEPEST_CUT = auto()
+    ANY_CUT = CUT | DEEP_CUT | DEEPEST_CUT
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """What has happened to a request so far, when the engine comes back to it."""
+    """What has happened to a request so far, when the engine comes back to it.
+
+    Sizes are in our tokens, and 0 until they apply.
+    """
 
     summaries: tuple[str | None, ...] = ()  # the answers to summary calls; None where one failed
-    thinking_refused: bool = False
-    refused_size: int | None = None  # in our tokens; None if it has not been refused as too long
+    remedies: Remedy = Remedy.NONE
+    first_refused_size: int = 0
+    size_to_undercut: int = 0  # of the view whose refusal led to the latest cut
     stated_window: int | None = None  # in the provider's tokens; None if no refusal named one
-
-    @property
-    def was_refused(self) -> bool:
-        return self.thinking_refused or self.refused_size is not None
+    tentative: bool = False  # its edits are stored only if the provider accepts the request

@@ -6,13 +6,14 @@ Some models sign their thinking over all that precedes it, and refuse it after a
 from satchel.context.edits import Edits
 from satchel.context.items import Kind
 from satchel.engine.position import RequestState
+from satchel.engine.request import Remedy
 
 
 def edit_for_void_thinking(state: RequestState, earlier: Edits, front: Edits) -> Edits:
-    """Drops all thinking so far if it is void; else empty. `front` is new text at the opening."""
+    """Drops all thinking so far if it is void; else empty. `front` has any new edits before it."""
     steps = state.log.steps
     changed = state.model.binds_thinking and (front or _binding_changed(state, earlier))
-    if not (changed or state.attempt.thinking_refused):
+    if not (changed or Remedy.THINKING in state.attempt.remedies):
         return Edits()
     last = max((step.number for step in steps if step.holds(Kind.THINKING)), default=None)
     gone_through = "" if front else state.match.edits.drop_thinking_through
@@ -27,6 +28,8 @@ def _binding_changed(state: RequestState, earlier: Edits) -> bool:
         # Some reply answered a request that did not pass through here, so it was signed over the
         # plain log at best.
         return bool(earlier)
+    if not state.match.checkpoint.bindings_comparable:
+        return False  # if it has changed after all, the provider's refusal mends that
     before, after = state.match.checkpoint.thinking_bindings
     if step < len(log.steps) - 1:
         return after != log.thinking_bindings[step]

@@ -58,7 +58,7 @@ def run(
     archive = Path(engine.archive.folder)
     with suppress(OSError):  # the engine reports this if it ever has something to hide
         paths.make_private(archive)
-    proxy = Proxy(engine, upstreams, client.is_own)
+    proxy = Proxy(engine, upstreams, client.is_own, client.compacts_at())
     server = Server(proxy, 0)
     with tempfile.TemporaryDirectory(prefix="satchel-") as scratch, server.in_background():
         client.point_at(LaunchTarget(server.url, archive, Path(scratch)))

@@ -143,7 +143,8 @@ class Satchel:
     def recover(self, prepared: Prepared, error: object) -> Prepared | None:
         """Another request to try, given the SDK's exception or the refusal's body; or None."""
         text = f"{error} {getattr(error, 'body', '')}"
-        again = self._engine.recover(_state_of(prepared), text)
+        status = getattr(error, "status_code", None)
+        again = self._engine.recover(_state_of(prepared), text, status=status)
         return Prepared(again.body, again) if again else None
 
     @property
@@ -179,7 +180,6 @@ class Satchel:
 
     def _prepare(self, request: engine.Request) -> engine.Prepared:
         self._storage.store.tidy(time.time())
-        self._engine.totals.forget_histories()  # only a launcher reads them, and they would grow
         secrets = (*request.secrets, *self._secrets)
         state = self._engine.prepare(replace(request, label=self._conversation, secrets=secrets))
         if _hides_with_no_way_back(state) and not self._warned.is_set():

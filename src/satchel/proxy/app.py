@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import httpx2
@@ -12,7 +13,8 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from satchel import wire as wires
-from satchel.engine import Engine
+from satchel.engine import Engine, Prepared
+from satchel.engine import Request as EngineRequest
 from satchel.relay import (
     TIMEOUT,
     AsyncTransport,
@@ -45,9 +47,14 @@ class Proxy:
         engine: Engine,
         upstreams: Mapping[str, Upstream],
         manages: Callable[[Headers], bool] = lambda headers: True,
+        client_compacts_at: int | None = None,
     ) -> None:
         self.engine, self.upstreams, self.manages = engine, upstreams, manages
         self.managed_requests = 0
+        self._client_compacts_at = client_compacts_at
+
+    def _prepare(self, request: EngineRequest) -> Prepared:
+        return self.engine.prepare(replace(request, client_compacts_at=self._client_compacts_at))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller = Request(scope, receive)
@@ -77,7 +84,7 @@ class Proxy:
         try:
             if manages(request) and self.manages(caller.headers):
                 self.managed_requests += 1
-                door = Door(self.engine, self.engine.prepare, upstream.name, refuses_oversize=True)
+                door = Door(self.engine, self._prepare, upstream.name, refuses_oversize=True)
                 response = await AsyncTransport(door, upstream.client).handle_async_request(request)
             else:
                 response = await upstream.client.send(request, stream=True)

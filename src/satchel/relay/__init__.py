@@ -4,7 +4,7 @@ The proxy, the library's HTTP clients and the agent all use it. Start with `rela
 """
 
 from satchel.relay.bodies import RefusedError
-from satchel.relay.relay import Door, manages
+from satchel.relay.relay import Door, engine_request, manages
 from satchel.relay.reply import RelayedReply
 from satchel.relay.transports import AsyncTransport
 from satchel.relay.upstream import TIMEOUT, Upstream, is_loopback
@@ -16,6 +16,7 @@ __all__ = [
     "RefusedError",
     "RelayedReply",
     "Upstream",
+    "engine_request",
     "is_loopback",
     "manages",
 ]

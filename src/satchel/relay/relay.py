@@ -20,10 +20,10 @@ from satchel.relay import bodies
 from satchel.relay.reply import Incoming, RelayedReply
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
-from satchel.wire import ReplyState, keys_in
+from satchel.wire import ReplyState, keys_in, on_subscription
 
 T = TypeVar("T")
-MOST_SENDS = 3  # of one request, summary calls apart
+MOST_SENDS = 6  # of one request, summary calls apart
 SUMMARY_SECONDS = 120
 
 
@@ -73,7 +73,8 @@ def engine_request(
         purpose=Purpose.COUNT if side else purpose,
         provider=provider,
         frozen=True,
-        allows_summary_call=True,
+        allows_own_calls=not (on_subscription(headers) or "/backend-api/" in path),
+        client_window=client.compaction.window(str(body.get("model")), headers),
         client=client,
     )
 

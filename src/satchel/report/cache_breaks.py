@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from satchel.engine import UNCACHED_HEAD
 from satchel.report.finding import Case, Finding, amount
 from satchel.store import Entry, Receipt
 from satchel.text.clip import clip
@@ -115,10 +114,7 @@ def _change(before: tuple[Entry, ...], after: tuple[Entry, ...]) -> str | None:
     for name, text in new.items():
         if text != old[name]:
             return f"the definition of {name} changed {_difference(old[name], text)}"
-    texts = (
-        [e.text for e in side if e.role != "tool" and not e.text.startswith(UNCACHED_HEAD)]
-        for side in (before, after)
-    )
+    texts = ([e.text for e in side if e.role != "tool"] for side in (before, after))
     for first, second in zip_longest(*texts, fillvalue=""):
         if first != second:
             return f"the system prompt changed {_difference(first, second)}"

@@ -27,6 +27,8 @@ class Trace:
     side: bool = False  # the client's own compaction, or its like
     summary: bool = False  # Satchel's own summary call
     other_input: int = 0  # tokens of the provider's further rounds, such as an advisor's
+    # The whole history, if the client alone would have compacted it; else 0. None for a chore.
+    outgrown: int | None = None
     first_token_seconds: float | None = None
     head: str = ""  # the page with the system prompt and tools
     page: str = ""  # the page with the end of the view

@@ -4,7 +4,7 @@ from satchel.wire.anthropic import Messages
 from satchel.wire.base import ParsedRequest, ReplyState, Wire, json_text
 from satchel.wire.calls import Call, Reply, Result, ToolDefinition
 from satchel.wire.chat import OPENAI_MODEL, Chat
-from satchel.wire.http import environment_keys, is_stream, keys_in, read_whole
+from satchel.wire.http import environment_keys, is_stream, keys_in, on_subscription, read_whole
 from satchel.wire.responses import Responses
 from satchel.wire.sse import HOLD_SECONDS, UNKNOWN_SHAPE, Events
 from satchel.wire.usage import anthropic_usage, terms_in
@@ -27,6 +27,7 @@ __all__ = [
     "is_stream",
     "json_text",
     "keys_in",
+    "on_subscription",
     "read_whole",
     "route",
     "terms_in",

@@ -15,6 +15,8 @@ from satchel.wire.usage import anthropic_usage
 _THINKING = ("thinking", "redacted_thinking")
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _MOST_BREAKPOINTS = 4
+# Claude Code's first system block. The API takes it off, so it is no part of the prompt.
+_ATTRIBUTION = "x-anthropic-billing-header"
 _SIGNATURE_CHARS_PER_TOKEN = 6
 _ERROR_TYPES = {400: "invalid_request_error", 403: "permission_error", 413: "request_too_large"}
 
@@ -25,13 +27,13 @@ class Messages(Wire):
     side_paths = ("/messages/count_tokens",)
     system_field = "system"
     reply_field = "content"
-    strips_thinking = True
 
     def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
         if (body.get("thread") or {}).get("type") == "continue":
             return None
         system = self.blocks(body.get("system"))
         marks = [part.get("cache_control") for part in (*(body.get("tools") or ()), *system)]
+        prompt = [block.get("text", "") for block in system]
         items: list[Item] = []
         for at, message in enumerate(body["messages"][start:], start):
             blocks = self.blocks(message["content"])
@@ -47,12 +49,13 @@ class Messages(Wire):
         return ParsedRequest(
             model=body["model"],
             items=items,
-            head=[*base.tools_text(body), *(block.get("text", "") for block in system)],
+            head=[*base.tools_text(body), *(t for t in prompt if not t.startswith(_ATTRIBUTION))],
             has_tools=bool(body.get("tools")),
             tool_names=base.tool_names(body),
             max_output=base.number(body, "max_tokens"),
             cache_lifetime=0 if mark is None else HOUR if mark.get("ttl") == "1h" else None,
             turn_opens_with_thinking=(body.get("thinking") or {}).get("type") == "enabled",
+            asks_compaction=bool(body.get("compaction")),
         )
 
     def _system_entry(self, at: int, messages: list[Json]) -> Item:
@@ -93,6 +96,7 @@ class Messages(Wire):
     ) -> Json:
         written = super().write(body, shown, guide)
         messages, marks = written["messages"], self._marks(body)
+        self._keep_compaction_first(body["messages"][0], messages)
         if len(self._marks(written)) < len(marks) and not body.get("cache_control"):
             self._mark_end(messages, len(messages) - 1, marks[-1])  # its own block was hidden
         elif cache_points:
@@ -104,6 +108,19 @@ class Messages(Wire):
             for at in list(dict.fromkeys([*places, 0]))[: self._spare_breakpoints(written)]:
                 self._mark_end(messages, at, marks[0])
         return written
+
+    def _keep_compaction_first(self, opening: Json, messages: list[Json]) -> None:
+        """The server's own summary opens a history, so Satchel's opening words go after it."""
+        summary = self.blocks(opening["content"])[:1]
+        if not (summary and summary[0].get("type") == "compaction"):
+            return
+        own = self.blocks(messages[0]["content"])
+        if opening["role"] == "user":
+            own = sorted(own, key=lambda block: block.get("type") != "compaction")
+            messages[0] = {**messages[0], "content": own}
+        elif messages[0]["role"] == "user" and len(messages) > 2:
+            del messages[0]
+            messages[1] = {**messages[1], "content": self.blocks(messages[1]["content"]) + own}
 
     def _move_last_mark_to_the_end(self, messages: list[Json]) -> None:
         """Satchel's note follows the block that the client marked, and should be cached with it."""
@@ -144,8 +161,8 @@ class Messages(Wire):
             block = blocks[item.place[1]]
             if text is not None and item.kind is Kind.RESULT:
                 block = {**block, "content": text, **base.cache_marks(block.get("content"))}
-            elif text is not None:
-                block = {**block, "text": text}
+            else:
+                block = base.with_text(block, text)
             content.append(block)
         return {**message, "content": content}
 
@@ -160,6 +177,8 @@ class Messages(Wire):
         progress.finished |= kind in ("message", "message_stop", "error")
         if kind == "error":
             progress.error = base.json_text(event)
+        applied = (event.get("context_management") or {}).get("applied_edits") or ()
+        progress.cleared_tokens += sum(base.number(one, "cleared_input_tokens") for one in applied)
         streamed = [event[key] for key in ("content_block", "delta") if key in event]
         for block in event.get("content") or streamed:
             progress.parts += [block["text"]] if block.get("text") else []

@@ -17,6 +17,7 @@ from satchel.wire.calls import Call, Reply, Result, ToolDefinition
 Tools = Sequence[ToolDefinition]
 IMAGE_TOKENS = 1_500
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_MEDIA_TYPE = re.compile(r"image|screenshot|audio|video|^(?:input_)?file$|^document$")
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,")
 
 
@@ -32,6 +33,7 @@ class ParsedRequest:
     max_output: int | None = None
     cache_lifetime: float | None = None  # 0 with no cache, None for the model's usual
     turn_opens_with_thinking: bool = False
+    asks_compaction: bool = False  # the server is to summarise this history, and not to go on
 
 
 @dataclass
@@ -43,6 +45,8 @@ class ReplyState:
     error: str = ""
     first_token_seconds: float | None = None
     first_call: str = ""  # its id
+    cleared_tokens: int = 0  # of the request, which the server cleared and did not bill
+    dropped_thinking: bool = False  # the server left some out, as what preceded it had changed
     parts: list[str] = field(default_factory=list)
 
     @property
@@ -59,7 +63,6 @@ class Wire(ABC):
     field = "messages"  # of a request: the history
     system_field = "instructions"  # of a request: the system prompt, if it is not in the history
     reply_field: str  # of a whole reply: what the model wrote
-    strips_thinking = False  # whether the API refuses thinking that follows an edit
 
     @abstractmethod
     def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
@@ -244,14 +247,16 @@ def result(place: tuple[int, int], call_id: str, content: Any) -> Item:
     if not isinstance(content, list):
         item.text = content if isinstance(content, str) else json_text(content or "").strip('"')
         item.fixed = isinstance(content, dict)
-        return item
+        return _attached(item, content) if item.fixed and _is_media(content) else item
     texts = []
     for part in content:
         if part.get("type") in ("text", "input_text", "output_text"):
             texts.append(part["text"])
         elif media := media_of(part):
-            item.media += (media,)
-            item.unseen_tokens += IMAGE_TOKENS
+            _attached(item, part).media += (media,)
+        elif _is_media(part):
+            texts.append(json_text(part))
+            _attached(item, part)
         else:
             texts.append(json_text(part))
             item.fixed = True
@@ -262,8 +267,31 @@ def result(place: tuple[int, int], call_id: str, content: Any) -> Item:
 def other(kind: Kind, place: tuple[int, int], part: Json) -> Item:
     """A block that passes through as it came."""
     if media := media_of(part):
-        return Item(kind, place, media=(media,), unseen_tokens=IMAGE_TOKENS)
-    return Item(kind, place, json_text(part), fixed=kind is Kind.OTHER_REPLY)
+        return _attached(Item(kind, place, media=(media,), fixed=kind.from_model), part)
+    item = Item(kind, place, json_text(part), fixed=kind.from_model)
+    return _attached(item, part) if _is_media(part) else item
+
+
+def _is_media(part: Json) -> bool:
+    return bool(_MEDIA_TYPE.search(str(part.get("type"))))
+
+
+def _attached(item: Item, part: Json) -> Item:
+    """Counts the part as one of the item's attachments. A document of text costs only that."""
+    source = part.get("source")
+    is_text = isinstance(source, dict) and source.get("type") in ("text", "content")
+    item.attachments += 1
+    item.unseen_tokens += 0 if is_text else IMAGE_TOKENS
+    return item
+
+
+def with_text(part: Json, text: str | None, text_type: str = "text") -> Json:
+    """A part of a message with another text, which may stand for media. None leaves it as it is."""
+    if text is None:
+        return part
+    if "text" in part:
+        return {**part, "text": text}
+    return {"type": text_type, "text": text, **cache_marks([part])}
 
 
 def add_text(holder: Json, key: str, piece: str) -> None:

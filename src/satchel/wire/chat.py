@@ -14,6 +14,8 @@ from satchel.wire.calls import Call, Reply, Result, ToolDefinition, function_cal
 from satchel.wire.usage import asked_lifetime, terms_in
 
 OPENAI_MODEL = re.compile(r"gpt-|o\d")
+# Where OpenRouter and LiteLLM carry a model's signed thinking, and a plain copy of it.
+_SIGNED_THINKING = ("reasoning_details", "thinking_blocks", "reasoning")
 _STREAMED_TEXT = {"content", "refusal", "reasoning", "reasoning_content", "arguments"}
 
 
@@ -66,6 +68,9 @@ class Chat(Wire):
         """A reply is one message, kept or hidden whole, so a vendor's own fields ride along."""
         thought = message.get("reasoning_content") or message.get("reasoning") or ""
         text = "\n".join(part.get("text", "") for part in parts)
+        if _has_signed_thinking(message):
+            yield Item(Kind.THINKING, place, unseen_tokens=len(thought) // 4)
+            thought = ""
         yield Item(Kind.SAID, place, text, unseen_tokens=len(thought) // 4)
         for call in message.get("tool_calls") or ():
             tool = call.get("function") or call["custom"]
@@ -73,6 +78,8 @@ class Chat(Wire):
             yield Item(Kind.CALL, place, "", call["id"], tool["name"], args)
 
     def patch(self, message: Json, entries: list[Shown]) -> Json:
+        if message["role"] == "assistant":  # only its thinking is ever left out
+            return {key: value for key, value in message.items() if key not in _SIGNED_THINKING}
         if message["role"] == "tool" or isinstance(message["content"], str):
             text = entries[0].text
             marks = base.cache_marks(message["content"])
@@ -81,7 +88,7 @@ class Chat(Wire):
                 "content": [{"type": "text", "text": text, **marks}] if marks else text,
             }
         kept = [(message["content"][item.place[1]], text) for item, text, _ in entries if item]
-        content = [part if text is None else {**part, "text": text} for part, text in kept]
+        content = [base.with_text(part, text) for part, text in kept]
         return {**message, "content": content}
 
     def append(self, messages: list[Json], message: Json) -> None:
@@ -174,6 +181,12 @@ class Chat(Wire):
 
     def is_definition(self, given: Json) -> bool:
         return "function" in given
+
+
+def _has_signed_thinking(message: Json) -> bool:
+    """Gemini's signatures do not count: it refuses a call that comes back without its own."""
+    parts = message.get("reasoning_details") or message.get("thinking_blocks")
+    return bool(parts) and "google-gemini" not in base.json_text(parts)
 
 
 def _merge(whole: Json, delta: Json) -> None:

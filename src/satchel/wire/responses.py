@@ -21,8 +21,10 @@ _CALLS = {
     "local_shell_call": "action",
     "apply_patch_call": "operation",
     "computer_call": "action",
+    "program": "code",
 }
 _OUTPUTS = {f"{kind}_output" for kind in _CALLS}
+_OTHER_ITEMS = {"context_compaction": Kind.SUMMARY, "current_time_reminder": Kind.NOTICE}
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "error")
 
 
@@ -62,9 +64,8 @@ class Responses(Wire):
             yield Item(Kind.THINKING, place, unseen_tokens=sealed)
         elif kind in _CALLS:
             name, args = entry.get("name") or kind.removesuffix("_call"), entry.get(_CALLS[kind])
-            yield Item(
-                Kind.CALL, place, "", entry["call_id"], name, args, fixed=bool(entry.get("async"))
-            )
+            fixed = bool(entry.get("async"))
+            yield Item(Kind.CALL, place, "", entry["call_id"], name, args, fixed=fixed)
         elif kind in _OUTPUTS:
             yield _output(place, entry)
         elif kind == "compaction":
@@ -83,8 +84,12 @@ class Responses(Wire):
             if kind in ("additional_tools", "configuration_update"):
                 yield Item(Kind.SYSTEM, place, base.json_text(content), configures=True)
             else:
-                side = Kind.OTHER_REPLY if kind.endswith("_call") else Kind.OTHER_INPUT
-                yield Item(side, place, base.json_text(content), fixed=True)
+                usual = Kind.OTHER_REPLY if kind.endswith("_call") else Kind.OTHER_INPUT
+                item = Item(_OTHER_ITEMS.get(kind, usual), place, base.json_text(content))
+                item.fixed = kind not in ("agent_message", "current_time_reminder")
+                if kind == "image_generation_call":
+                    item.attachments, item.unseen_tokens = 1, base.IMAGE_TOKENS
+                yield item
 
     def _parts(self, at: int, message: Json) -> Iterator[Item]:
         parts = self.blocks(message.get("content"))
@@ -121,11 +126,15 @@ class Responses(Wire):
         return written
 
     def patch(self, message: Json, entries: list[Shown]) -> Json:
+        if message.get("type") == "program_output":
+            return {**message, "result": entries[0].text}
         if message.get("type") in _OUTPUTS:
             return {**message, "output": _reshaped(message, entries[0].text or "")}
+        if "role" not in message:
+            return message
         parts = self.blocks(message["content"])
         kept = [(parts[item.place[1]], text) for item, text, _ in entries if item]
-        content = [part if text is None else {**part, "text": text} for part, text in kept]
+        content = [base.with_text(part, text, "input_text") for part, text in kept]
         return {**message, "content": content}
 
     def blocks(self, content: Any) -> list[Json]:
@@ -156,6 +165,8 @@ class Responses(Wire):
         progress.finished |= event.get("type") in _ENDINGS
         if event.get("type") == "error" or response.get("error"):
             progress.error = base.json_text(response.get("error") or event)
+        changes = response.get("input_transformations") or ()
+        progress.dropped_thinking |= any(one.get("reason") == "prefix_mismatch" for one in changes)
         done = event.get("type") == "response.output_item.done"
         for item in [event["item"]] if done else event.get("output") or ():
             if item.get("type") in _CALLS:
@@ -237,7 +248,7 @@ class Responses(Wire):
 
 
 def _output(place: tuple[int, int], entry: Json) -> Item:
-    output, call_id = entry.get("output"), entry.get("call_id") or entry["id"]
+    output, call_id = entry.get("output", entry.get("result")), entry.get("call_id") or entry["id"]
     if entry["type"] != "shell_call_output":
         item = base.result(place, call_id, output)
         item.failed = entry.get("status") == "failed"

@@ -82,4 +82,5 @@ def _said_tokens(step: Step) -> int:
 
 def _takes_a_note(step: Step) -> bool:
     last = step.exchanges[-1]
-    return not (last.result.fixed or last.call.fixed or last.outcome.user_words)
+    result = last.result
+    return not (result.fixed or result.attachments or last.call.fixed or last.outcome.user_words)

@@ -20,8 +20,8 @@ def plan(inputs: CutInputs) -> tuple[Edits, Originals]:
         newer = later_copies.get(paths) if exchange.shows_file else None
         if newer and any(change.step < newer.step for change in known.changes_after(exchange)):
             why = "the file was edited and then read again whole"
-        stays = result.tokens < _WORTH_A_MARKER or result.media
-        if exchange.outcome.unchanged and result.key in on_entry:
+        stays = result.tokens < _WORTH_A_MARKER or result.attachments
+        if (exchange.outcome.unchanged or result.attachments) and result.key in on_entry:
             edits.texts[result.key] = on_entry[result.key]
         elif why and not (stays or entry.is_exempt(exchange, inputs.options)):
             edits.texts[result.key] = markers.superseded(exchange, originals, why)

@@ -1,6 +1,6 @@
 """Turns what a cut has chosen into edits."""
 
-from satchel.context import entry, file_text, markers
+from satchel.context import attachments, entry, file_text, markers
 from satchel.context.cut import turn_notes, user_text
 from satchel.context.cut.pack import pack
 from satchel.context.cut.required import TOO_SMALL_TO_SHORTEN
@@ -33,6 +33,7 @@ class Writer:
         self._write_turn_notes(anchors)
         self._write_injected_texts()
         self._write_user_messages()
+        self._write_attachments()
         self._write_pack(pack_tokens)
         edits.originals |= self.originals.sources
         return edits, self.originals
@@ -60,13 +61,13 @@ class Writer:
         """None is the result as it came."""
         selection, result, outcome = self.selection, exchange.result, exchange.outcome
         if entry.is_exempt(exchange, self.inputs.options):
-            return None
+            return selection.usual_form(exchange)
         if exchange not in selection.forms or outcome.unchanged:
             is_small = result.tokens <= MARKER_TOKENS and not (outcome.parts or outcome.unchanged)
             return None if is_small else markers.cleared(exchange, self.originals)
         form = selection.forms[exchange]
         changes = self.history.files.changes_after(exchange) if exchange.shows_file else []
-        if changes and not result.media:
+        if changes and not result.attachments:
             return markers.outdated(result.text if form is None else form, changes)
         return form
 
@@ -163,6 +164,14 @@ class Writer:
             texts.pop(item.key, None)  # the model has yet to see it
         self.edits.texts |= {key: text for key, text in texts.items() if text}
         self.edits.dropped |= {key for key, text in texts.items() if not text}
+
+    def _write_attachments(self) -> None:
+        budget, sent = self.inputs.budget, self.inputs.sent
+        allowance = int((budget.goal - budget.head) * self.squeeze)
+        for item in attachments.spent(self.history, sent, allowance, desperate=self.squeeze < 1):
+            self._replace(
+                item, sent.texts.get(item.key) or markers.attachment(item, self.originals)
+            )
 
     def _needs_no_prompt(self, step: Step) -> bool:
         return step.number not in self.selection.kept and step is not self.steps[-1]

@@ -69,6 +69,8 @@ def runs_in(steps: list[Step]) -> list[Run]:
             run = jobs.get(action.job) if action.act in (Act.POLL, Act.STOP) else None
             if run and run.state is State.RUNNING:
                 _take_poll(run, exchange)
+            elif outcome.cleared:
+                continue
             elif outcome.ran and not run and (action.program or _starts_job(exchange)):
                 runs.append(run := Run(exchange, exchange, edits_before=edits))
                 if not outcome.running:
@@ -90,7 +92,7 @@ def _take_poll(run: Run, poll: Exchange) -> None:
     outcome = poll.outcome
     if outcome.running or not outcome.ended:
         return
-    if not outcome.ran or (poll.action.act is Act.STOP and not outcome.failed):
+    if outcome.cleared or not outcome.ran or (poll.action.act is Act.STOP and not outcome.failed):
         run.state, run.ended = State.STOPPED, poll.step
     elif poll.action.act is Act.POLL:
         run.latest = poll

@@ -6,7 +6,7 @@ from dataclasses import replace
 from satchel import models
 from satchel.engine.position import RequestState
 from satchel.engine.reading.log import digest
-from satchel.engine.request import Attempt, Request
+from satchel.engine.request import Request
 from satchel.models import DAY, Model
 from satchel.settings import NamedModel, Settings
 from satchel.store import LearnedLimits, Store, StoreError
@@ -26,19 +26,18 @@ def model_for(store: Store, settings: Settings, request: Request, parsed: Parsed
     if learned.window and age < _WINDOW_SECONDS and not window_is_set:
         model = replace(model, window=min(model.window, learned.window))
     binds = model.binds_thinking or (learned.binds_thinking and age < _THINKING_SECONDS)
-    can_strip = request.wire.strips_thinking and not parsed.turn_opens_with_thinking
-    return replace(model, binds_thinking=binds and can_strip)
+    return replace(model, binds_thinking=binds and not parsed.turn_opens_with_thinking)
 
 
-def learn(store: Store, state: RequestState, attempt: Attempt) -> None:
-    if not (attempt.stated_window or attempt.thinking_refused):
+def learn(store: Store, state: RequestState, stated_window: int | None, *, binds: bool) -> None:
+    """Keeps what a refusal has said for certain: the window, or that thinking is bound."""
+    if not (stated_window or binds):
         return
     request, name = state.request, state.model.name
     known = _learned(store, request, name)
     window = known.window if request.now - known.time < _WINDOW_SECONDS else None
-    binds = known.binds_thinking or attempt.thinking_refused
     with suppress(StoreError):
-        limits = LearnedLimits(request.now, attempt.stated_window or window, binds)
+        limits = LearnedLimits(request.now, stated_window or window, known.binds_thinking or binds)
         store.save_model_limits(digest(request.provider, name), limits)
 
 

@@ -20,7 +20,7 @@ def model_of(state: RequestState) -> Model | None:
     options = state.settings.context
     name = options.summary_model
     if (
-        not (name and state.request.allows_summary_call and not state.attempt.was_refused)
+        not (name and state.request.allows_own_calls and not state.attempt.remedies)
         or options.mode != "manage"
         or options.is_lossless
     ):

@@ -10,6 +10,7 @@ from satchel.clients import Meanings
 from satchel.context.edits import Edits, Shown, view
 from satchel.context.items import ITEM_OVERHEAD, Item, Kind, Step
 from satchel.lru_cache import LruCache
+from satchel.text.jsonio import Json
 from satchel.text.tokens import count
 from satchel.wire import ParsedRequest
 
@@ -40,6 +41,7 @@ class Start(NamedTuple):
 class Log:
     """Logs of one conversation share their older steps. Sizes are in our tokens."""
 
+    body: Json  # the request, with any results that the client has cleared put back
     parsed: ParsedRequest
     meanings: Meanings
     steps: list[Step]
@@ -76,6 +78,14 @@ class Log:
         kinds = (Kind.SYSTEM, Kind.INSTRUCTION)
         given = [item.text for item in self.parsed.items if item.kind in kinds]
         return "\n".join([*self.parsed.head, *given])
+
+    def add_extra_tokens(self, by_item: dict[str, int]) -> None:
+        """Takes in what reported usage has shown media to cost, beyond our guess."""
+        for item in self.parsed.items if by_item else ():
+            if extra := by_item.get(item.key):
+                item.tokens += extra - item.extra_tokens  # an earlier log may have added it
+                item.extra_tokens = extra
+                self.tokens += extra
 
     def view(self, edits: Edits) -> list[Shown]:
         return self._viewed(edits)[1]

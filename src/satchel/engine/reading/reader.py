@@ -1,22 +1,24 @@
 """Reads a request as a log. The hashes made here are part of the store's format."""
 
 import json
+import re
 from bisect import bisect_left
 from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from satchel.clients import ClientProfile, Meanings, is_passing, speech_of, split_reminders, text_of
+from satchel.clients import Meanings, is_passing, speech_of, split_reminders, text_of
 from satchel.context.items import ITEM_OVERHEAD, Action, Item, Kind, Outcome, Step
+from satchel.engine.reading import cleared_results
 from satchel.engine.reading.log import Log, Start, digest
+from satchel.engine.request import Request
 from satchel.lru_cache import LruCache
 from satchel.text.jsonio import Json
 from satchel.text.tokens import count
-from satchel.wire import ParsedRequest, Wire
+from satchel.wire import ParsedRequest
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
-# Claude Code's first system block names its version. The provider does not cache on it.
-UNCACHED_HEAD = "x-anthropic-billing-header"
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{200,}")
 _HELD_TOKENS = 2_500_000  # of recent logs, in all
 _LEAST_HELD = 25_000  # what the smallest log counts as
 
@@ -24,40 +26,29 @@ _LEAST_HELD = 25_000  # what the smallest log counts as
 class Reader:
     """Remembers what it has counted and read, so that old steps cost one comparison each."""
 
-    def __init__(self, project: str) -> None:
-        self._root = digest("satchel/1", project)
+    def __init__(self, project: str, *, undoes_clearing: bool = True) -> None:
+        self._root, self._undoes_clearing = digest("satchel/1", project), undoes_clearing
         self._tokens: LruCache[int] = LruCache(50_000)
         self._calls: LruCache[tuple[Action, Outcome]] = LruCache(10_000_000)  # characters
         self._own_sizes: LruCache[int] = LruCache(4_000_000)  # characters
         self._latest: LruCache[tuple[list[Json], Log]] = LruCache(_HELD_TOKENS)
 
-    def read(
-        self,
-        wire: Wire,
-        body: Json,
-        client: ClientProfile,
-        secrets: tuple[str, ...] = (),
-        lineage: str | None = None,
-    ) -> Log | None:
-        """None where there is no history to manage.
-
-        With a `lineage`, the body is held for comparison with the next one of that name, and so
-        must never change.
-        """
+    def read(self, request: Request) -> Log | None:
+        """None where there is no history to manage."""
+        wire, body, client = request.wire, request.body, request.client
         source = body.get(wire.field)
-        if lineage is None or not (isinstance(source, list) and source):
+        if not (request.frozen and isinstance(source, list) and source):
             parsed = wire.read(body)
-            if not (parsed and parsed.items):
-                return None
-            return self._extend(None, 0, parsed, client, secrets)
-        name = digest(
-            wire.name,
-            client.name,
-            lineage or repr(source[: 1 + (source[0].get("role") != "user")]),
-            *secrets,
-        )
+            return self._extend(None, 0, body, parsed, request) if parsed and parsed.items else None
+        opening = source[:1] if source[0].get("role") == "user" else source[:2]
+        name = digest(wire.name, client.name, request.label or repr(opening), *request.secrets)
         held, earlier = self._latest.get(name) or ([], None)
         same = _common_length(held, source)
+        if self._undoes_clearing:
+            body = cleared_results.restored(wire, body, held, same, client)
+        if body is not request.body:
+            source = body[wire.field]
+            same = _common_length(held, source)
         kept = (
             bisect_left(earlier.starts, same, key=lambda start: start.message) - 1 if earlier else 0
         )
@@ -66,24 +57,21 @@ class Reader:
             earlier, kept, parsed = None, 0, wire.read(body)
         if not (parsed and parsed.items):
             return None
-        log = self._extend(earlier, kept, parsed, client, secrets)
-        self._latest.put(name, (held[:same] + source[same:], log), max(_LEAST_HELD, log.tokens))
+        log = self._extend(earlier, kept, body, parsed, request)
+        latest = held[:same] + source[same:], replace(log, body={})  # no second copy of the history
+        self._latest.put(name, latest, max(_LEAST_HELD, log.tokens))
         return log
 
     def _extend(
-        self,
-        earlier: Log | None,
-        kept: int,
-        parsed: ParsedRequest,
-        client: ClientProfile,
-        secrets: tuple[str, ...],
+        self, earlier: Log | None, kept: int, body: Json, parsed: ParsedRequest, request: Request
     ) -> Log:
         """The first `kept` steps of an earlier log, then the items that were parsed."""
-        new = parsed.items
+        new, client = parsed.items, request.client
         if earlier:
             start = earlier.starts[kept]
             log = replace(
                 earlier,
+                body=body,
                 parsed=replace(parsed, items=earlier.parsed.items[: start.items] + new),
                 steps=earlier.steps[:kept],
                 starts=earlier.starts[:kept],
@@ -91,7 +79,7 @@ class Reader:
                 thinking_bindings=earlier.thinking_bindings[: kept - 1],
             )
         else:
-            log = self._empty(parsed, client, secrets)
+            log = self._empty(body, parsed, request)
             start = log.starts[0]
         chain, binding, tokens, summary = start.chain, start.binding, start.tokens, start.summary
         siblings = Counter(item.place[0] for item in new)
@@ -128,19 +116,20 @@ class Reader:
         log.marks, log.tokens, log.summary = log.marks or [(chain, 0)], tokens, summary
         return log
 
-    def _empty(self, parsed: ParsedRequest, client: ClientProfile, secrets: tuple[str, ...]) -> Log:
+    def _empty(self, body: Json, parsed: ParsedRequest, request: Request) -> Log:
         binding = digest(*parsed.head)
         tokens = self._tokens.get(binding)
         if tokens is None:
             tokens = sum(count(part) + ITEM_OVERHEAD for part in parsed.head if part)
             self._tokens.put(binding, tokens)
-        meanings = Meanings(client, secrets, self._calls)
+        meanings = Meanings(request.client, request.secrets, self._calls)
         return Log(
+            body=body,
             parsed=parsed,
             meanings=meanings,
             steps=[Step(0, self._root, meanings.of)],
             starts=[Start(-1, 0, 0, self._root, binding, tokens, "")],
-            head_key=digest(*(part for part in parsed.head if not part.startswith(UNCACHED_HEAD))),
+            head_key=binding,
             head_tokens=tokens,
             own_sizes=self._own_sizes,
         )
@@ -150,7 +139,8 @@ class Reader:
             return 0
         tokens = self._tokens.get(item.key)
         if tokens is None:
-            tokens = self._tokens.put(item.key, count(text_of(item)))
+            text = _BASE64.sub("", item.text) if item.attachments else text_of(item)
+            tokens = self._tokens.put(item.key, count(text))
         return tokens + item.unseen_tokens + ITEM_OVERHEAD
 
 

@@ -1,0 +1,37 @@
+"""Undoes a client's own clearing of old results, which would read as another conversation."""
+
+from satchel.clients import ClientProfile
+from satchel.context.items import Item, Kind
+from satchel.text.jsonio import Json
+from satchel.wire import Wire
+
+
+def restored(wire: Wire, body: Json, held: list[Json], start: int, client: ClientProfile) -> Json:
+    """The request with the earlier form of each message, from `start` on, that was cleared.
+
+    `held` is the history of the conversation's last request. If none was cleared, it is `body`.
+    """
+
+    def items_of(message: Json) -> list[Item]:
+        parsed = wire.read({**body, wire.field: [message]})
+        return parsed.items if parsed else []
+
+    def is_stub(item: Item) -> bool:
+        return item.kind is Kind.RESULT and bool(client.results.match("cleared", item.text))
+
+    def was_cleared(old: Json, new: Json) -> bool:
+        if old == new or not any(map(is_stub, after := items_of(new))):
+            return False
+        before = items_of(old)
+        return len(before) == len(after) and all(
+            one.call_id == other.call_id and (one.text == other.text or is_stub(other))
+            for one, other in zip(before, after, strict=True)
+        )
+
+    history = body[wire.field]
+    # The last message held is left alone: it bears that request's cache marker.
+    shared = range(start, min(len(held) - 1, len(history))) if client.results["cleared"] else ()
+    cleared = {at for at in shared if was_cleared(held[at], history[at])}
+    if not cleared:
+        return body
+    return {**body, wire.field: [held[at] if at in cleared else m for at, m in enumerate(history)]}

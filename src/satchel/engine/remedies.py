@@ -1,0 +1,51 @@
+"""What to change in a request that the provider has refused, the gentlest first."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from satchel.engine.position import RequestState
+from satchel.engine.request import Attempt, Remedy
+from satchel.wire.refusals import Cause
+
+_SMALLER = (Remedy.CUT, Remedy.HEAVY_MEDIA, Remedy.ALL_MEDIA | Remedy.DEEP_CUT, Remedy.DEEPEST_CUT)
+_LIGHTER = (Remedy.HEAVY_MEDIA, Remedy.ALL_MEDIA, Remedy.CUT, Remedy.DEEP_CUT, Remedy.DEEPEST_CUT)
+REMEDIES: dict[Cause, tuple[Remedy, ...]] = {
+    Cause.VOID_THINKING: (Remedy.THINKING,),
+    Cause.TOO_LONG: _SMALLER,
+    Cause.TOO_LARGE: _LIGHTER,
+    Cause.PERHAPS_THINKING: (Remedy.THINKING, *_SMALLER),
+    Cause.PERHAPS_MEDIA: _LIGHTER,
+    Cause.PERHAPS_LENGTH: (Remedy.CUT, Remedy.THINKING | Remedy.HEAVY_MEDIA, *_SMALLER),
+    Cause.UNKNOWN: (Remedy.THINKING | Remedy.HEAVY_MEDIA, *_SMALLER),
+}
+
+
+def next_attempts(
+    state: RequestState, cause: Cause, refused_size: int, stated_window: int | None
+) -> Iterator[Attempt]:
+    """Each adds one more remedy to the last. The size is in our tokens, the window in theirs."""
+    attempt = replace(
+        state.attempt,
+        first_refused_size=state.attempt.first_refused_size or refused_size,
+        stated_window=stated_window or state.attempt.stated_window,
+    )
+    for remedy in REMEDIES[cause]:
+        if cause is Cause.UNKNOWN and state.log.parsed.turn_opens_with_thinking:
+            remedy &= ~Remedy.THINKING  # to leave it out would itself be refused
+        if state.settings.context.mode == "observe":
+            remedy &= Remedy.THINKING if cause.is_certain else Remedy.NONE
+        if remedy not in attempt.remedies:
+            attempt = replace(attempt, remedies=attempt.remedies | remedy)
+            if remedy & Remedy.ANY_CUT:
+                attempt = replace(attempt, size_to_undercut=refused_size)
+            yield attempt
+
+
+def in_words(remedies: Remedy) -> str:
+    """How a request differs from the one that was refused."""
+    changes = (
+        (Remedy.ANY_CUT, "after a deeper cut"),
+        (Remedy.HEAVY_MEDIA | Remedy.ALL_MEDIA, "with any heavy attachments moved to the archive"),
+        (Remedy.THINKING, "without earlier thinking"),
+    )
+    return " and ".join(words for remedy, words in changes if remedy & remedies)
