@@ -14,6 +14,7 @@ from satchel.errors import SatchelError
 
 if TYPE_CHECKING:
     from satchel.replay.player import Played, Recording
+    from satchel.replay.report import LeftOut
     from satchel.replay.transcripts import Run
     from satchel.settings import Settings
 
@@ -51,21 +52,21 @@ def replay(
 
     _check_html(html, with_content, show)
     settings = load_settings(root_of(None), mode, set_).settings
-    skipped: list[str] = []
+    left_out = report.LeftOut()
     if show:
-        return _show(_runs(find(paths), skipped, not paths, lambda: None), show, settings)
+        return _show(_runs(find(paths), left_out.skipped, not paths, lambda: None), show, settings)
     recording = Recording(keeps_pages=with_content, originals={} if with_content else None)
-    played = play(find(paths), settings, skipped, not paths, recording if html else None)
+    played = play(find(paths), settings, left_out, not paths, recording if html else None)
     if html:
         from satchel.report import page
 
-        page.write_replay(html, recording, played[0].scripted)
+        page.write_replay(html, recording, any(run.scripted for run in played))
         holds = "messages, commands and tool output" if with_content else "figures only"
         say(f"wrote {html}, which holds {holds}")
     if as_json:
-        print(json.dumps(report.figures(played, skipped), indent=2))
+        print(json.dumps(report.figures(played, left_out), indent=2))
     else:
-        report.show(played, Console(highlight=False))
+        report.show(played, left_out, Console(highlight=False))
     return None
 
 
@@ -90,24 +91,34 @@ def find(paths: list[Path] | None) -> list[Path]:
 def play(
     files: list[Path],
     settings: "Settings",
-    skipped: list[str],
+    left_out: "LeftOut",
     or_example: bool,
     recording: "Recording | None",
 ) -> list["Played"]:
     from rich.console import Console
     from rich.progress import Progress
 
+    from satchel.replay.managed_runs import ManagedRuns
     from satchel.replay.player import Player
+    from satchel.replay.transcripts import SeenRequests
 
-    played, notify = [], cache(say)
+    played, notify, seen, managed = [], cache(say), SeenRequests(), ManagedRuns()
     errors = Console(stderr=True)
     with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
         all_files = progress.add_task("Transcripts", total=len(files), visible=len(files) > 1)
         this_run = progress.add_task("Requests")
-        for run in _runs(files, skipped, or_example, lambda: progress.advance(all_files)):
+        for run in _runs(files, left_out.skipped, or_example, lambda: progress.advance(all_files)):
+            copies = seen.add(run)
+            if run in managed:
+                left_out.managed.append(run.path)
+                say(f"left out {run.path}: its context was already managed")
+                continue
+            left_out.copied_requests += len(copies)
+            if len(copies) == len(run.turns):
+                continue
             progress.reset(this_run, total=len(run.turns))
             player = Player(run, settings, notify, recording)
-            for _ in player.requests():
+            for _ in player.requests(copies):
                 progress.advance(this_run)
             played.append(player.played)
     return played

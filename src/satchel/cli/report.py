@@ -90,6 +90,7 @@ def doctor(
 
     from satchel.paths import home
     from satchel.replay.player import Recording
+    from satchel.replay.report import LeftOut
     from satchel.report import checks, diagnoses, doctor
     from satchel.report.records import by_conversation, thread
     from satchel.store import Database
@@ -105,7 +106,7 @@ def doctor(
     usable = not replays and all(check.status != "fail" for check in of_store)
     with closing(Database(home() if usable else None)) as db:
         if replays:
-            replay.play(replay.find(paths), settings, [], False, Recording(db))
+            replay.play(replay.find(paths), settings, LeftOut(), False, Recording(db))
         receipts = db.select(selection)
         findings = diagnoses.diagnose(db, receipts, settings)
     findings += diagnoses.memory_problems(root)

@@ -7,7 +7,7 @@ on both sides, so a run that Satchel leaves alone costs the same on both.
 
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -39,7 +39,7 @@ class Side:
         return max(self.sizes, default=0)
 
     def add(self, model: Model, usage: Usage) -> None:
-        self.tokens += usage.prompt
+        self.tokens += usage.prompt + usage.other_input
         dollars = model.dollars(model.cost(usage))
         self.dollars = None if dollars is None or self.dollars is None else self.dollars + dollars
 
@@ -74,11 +74,13 @@ class Recording:
     _names: Counter[str] = field(default_factory=Counter)
 
     def name(self, run: Run) -> ConversationId:
-        """Claude Code keeps a subagent's run in `agent-ID.jsonl`, under its parent's session."""
-        stem = file_name(run.path).partition(".")[0]
-        subagent = run.session and stem.startswith("agent-")
-        stem, session = encodable(stem), encodable(run.session)
-        name = ConversationId.named(session or stem, stem if subagent else "")
+        """A subagent's run goes under its parent. A name that is taken gets a number."""
+        own = encodable(run.session or file_name(run.path).partition(".")[0])
+        name = (
+            ConversationId.named(encodable(run.parent), own)
+            if run.parent
+            else ConversationId.named(own)
+        )
         self._names[name] += 1
         return name if self._names[name] == 1 else ConversationId(f"{name} ({self._names[name]})")
 
@@ -117,17 +119,20 @@ class Player:
         self._engine = Engine(
             settings, Database(None), archive, "replay", notify, take_receipt=self._hold
         )
-        self._long_cache = any(turn.cache_write_1h for turn in run.turns)
+        self._long_cache = any(turn.usage.written_long for turn in run.turns)
         self._counted = [self._engine.measure(self._request(turn, 0)) for turn in run.turns]
         self._ratio, self._head = self._calibrate()
 
-    def requests(self) -> Iterator[Prepared]:
-        """Plays the run, one request for each step of the iteration."""
+    def requests(self, copies: Container[int] = ()) -> Iterator[Prepared]:
+        """Plays the run, one request for each step of the iteration.
+
+        `copies` are the places of turns that another run counts. They only set the scene here.
+        """
         look_ups, last = LookUps(), (0.0, 0)
         try:
-            for turn, counted in zip(self.run.turns, self._counted, strict=True):
+            for at, (turn, counted) in enumerate(zip(self.run.turns, self._counted, strict=True)):
                 model = models.describe(turn.model, self.settings, turn.time)
-                model = model.with_cache(HOUR if turn.cache_write_1h else None)
+                model = model.with_cache(HOUR if turn.usage.written_long else None)
                 recorded = self._recorded(turn, counted, model, *last)
                 unseen = max(0, round(recorded.prompt / self._ratio) - counted)
                 prepared = self._engine.prepare(self._request(turn, unseen))
@@ -141,26 +146,34 @@ class Player:
                 managed = replace(
                     managed, prompt=managed.prompt + carried, read=managed.read + carried
                 )
-                self._add(turn, model, recorded, managed)
                 if fetched:
                     look_up = Usage(
-                        managed.prompt + fetched, managed.prompt, fetched, _LOOK_UP_OUTPUT
+                        managed.prompt + fetched,
+                        managed.prompt,
+                        fetched,
+                        _LOOK_UP_OUTPUT,
+                        terms=managed.terms,
                     )
-                    self.played.managed.add(model, look_up)
-                    self.played.look_ups += 1
-                self._record(model, recorded, managed, look_up)
+                if at not in copies:
+                    self._add(turn, model, recorded, managed, look_up)
+                    self.played.cuts += 1 if prepared.cut else 0
+                    self._record(model, recorded, managed, look_up)
                 last = turn.time, recorded.prompt
                 yield prepared
         finally:
-            self.played.cuts = self._engine.totals.cuts
             self._engine.store.close()
 
-    def _add(self, turn: Turn, model: Model, recorded: Usage, managed: Usage) -> None:
+    def _add(
+        self, turn: Turn, model: Model, recorded: Usage, managed: Usage, look_up: Usage | None
+    ) -> None:
         for side, usage in ((self.played.without, recorded), (self.played.managed, managed)):
             side.add(model, usage)
             side.sizes.append(usage.prompt)
         self.played.models.add(turn.model)
-        self.played.compactions += turn.after_compaction
+        self.played.compactions += 1 if turn.after_compaction else 0
+        if look_up:
+            self.played.managed.add(model, look_up)
+            self.played.look_ups += 1
 
     def _hold(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
         """Holds a receipt for `_record`, which puts the transcript's usage in for an estimate."""
@@ -216,7 +229,7 @@ class Player:
     def _calibrate(self) -> tuple[float, int]:
         """The provider's tokens for each of ours, and its tokens that every request starts with."""
         turns = zip(self.run.turns, self._counted, strict=True)
-        sizes = [(turn.prompt_tokens, counted) for turn, counted in turns if turn.prompt_tokens]
+        sizes = [(turn.usage.prompt, counted) for turn, counted in turns if turn.usage.prompt]
         slopes = [(b - a) / (d - c) for (a, c), (b, d) in pairwise(sizes) if d - c > 300 and b > a]
         ratio = min(1.6, max(0.8, statistics.median(slopes))) if slopes else 1.0
         prompt, counted = min(sizes, default=(_USUAL_HEAD, 0))
@@ -225,12 +238,12 @@ class Player:
     def _recorded(
         self, turn: Turn, counted: int, model: Model, last_time: float, last_prompt: int
     ) -> Usage:
-        if turn.prompt_tokens:
-            return Usage(turn.prompt_tokens, turn.cache_read, turn.cache_write, turn.output_tokens)
+        if turn.usage.prompt:
+            return turn.usage
         prompt = self._head + round(counted * self._ratio)
         warm = turn.time - last_time < model.cache_lifetime and last_prompt <= prompt
         read = last_prompt if warm else 0
-        return Usage(prompt, read, prompt - read, turn.output_tokens)
+        return Usage(prompt, read, prompt - read, turn.usage.output)
 
     def _managed(self, prepared: Prepared, recorded: Usage, counted: int, model: Model) -> Usage:
         state, decision = prepared.state, prepared.decision
@@ -254,4 +267,21 @@ class Player:
         read = min(read, prompt)
         uncached = recorded.prompt - recorded.read - recorded.written
         written = max(0, prompt - read - uncached) if recorded.written else 0
-        return Usage(prompt, read, written, recorded.output)
+        return replace(
+            recorded,
+            prompt=prompt,
+            read=read,
+            written=written,
+            # What is written again lives as long as what the client wrote.
+            written_long=recorded.written_long
+            and recorded.written_long * written // recorded.written,
+            other_rounds=tuple(
+                _less(each, recorded.prompt - prompt) for each in recorded.other_rounds
+            ),
+        )
+
+
+def _less(usage: Usage, hidden: int) -> Usage:
+    """Another round on the same history. What is hidden is old, so it comes off the cached part."""
+    prompt = max(usage.written, usage.prompt - hidden)
+    return replace(usage, prompt=prompt, read=max(0, usage.read - max(0, usage.prompt - prompt)))

@@ -1,6 +1,7 @@
 """A replay's figures: as JSON, as a table with a chart, and one request as the model sees it."""
 
 from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from rich.console import Console
@@ -26,7 +27,16 @@ SCRIPTED = (
 _ROWS = 30
 
 
-def figures(runs: list[Played], skipped: list[str]) -> dict[str, Any]:
+@dataclass
+class LeftOut:
+    """What the transcripts hold and the figures do not."""
+
+    skipped: list[str] = field(default_factory=list)  # each broken line or file, with the cause
+    managed: list[str] = field(default_factory=list)  # the paths of runs that were already managed
+    copied_requests: int = 0  # repeats of requests that another run counts
+
+
+def figures(runs: list[Played], left_out: LeftOut) -> dict[str, Any]:
     return {
         "estimate": ESTIMATE,
         "total": {"runs": len(runs), **_figures(runs)},
@@ -40,7 +50,7 @@ def figures(runs: list[Played], skipped: list[str]) -> dict[str, Any]:
             | _figures([run])
             for run in runs
         ],
-        "skipped": skipped,
+        **asdict(left_out),
     }
 
 
@@ -71,7 +81,19 @@ def _total(sides: list[Side]) -> dict[str, Any]:
     }
 
 
-def show(runs: list[Played], console: Console) -> None:
+def show(runs: list[Played], left_out: LeftOut, console: Console) -> None:
+    if runs:
+        _show_runs(runs, console)
+    if left_out.copied_requests:
+        console.print(f"{left_out.copied_requests:,} request(s) that forks copied count once.")
+    if left_out.managed:
+        console.print(
+            f"Left out: {len(left_out.managed):,} run(s) whose context was already managed. "
+            "`satchel stats` shows what Satchel saved on them."
+        )
+
+
+def _show_runs(runs: list[Played], console: Console) -> None:
     largest = sorted(runs, key=lambda run: -run.without.tokens)
     console.print(_chart(largest[0], min(console.width, 110)))
     table = Table(box=None, pad_edge=False, caption_justify="left")

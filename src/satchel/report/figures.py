@@ -31,6 +31,19 @@ class _Side:
 
 
 def figures(receipts: list[Receipt]) -> Json:
+    """What was saved and what could have been are never added together.
+
+    Where there are receipts of both kinds, the figures are those of the managed requests, and
+    `observed` holds those of the rest. Otherwise it is None.
+    """
+    managed = [receipt for receipt in receipts if not receipt.observed]
+    observed = [receipt for receipt in receipts if receipt.observed]
+    if managed and observed:
+        return _of_one_kind(managed) | {"observed": _of_one_kind(observed)}
+    return _of_one_kind(receipts) | {"observed": None}
+
+
+def _of_one_kind(receipts: list[Receipt]) -> Json:
     """Both sides are net: summaries, look-ups and cache rewrites are all on the receipts."""
     threads = [thread(group) for group in by_conversation(receipts).values()]
     requests = [receipt for requests in threads for receipt in requests]
@@ -81,7 +94,8 @@ def _side(amounts: list[tuple[int, float]], receipts: list[Receipt]) -> _Side:
         if receipt.dollars_per_million is not None
     ]
     sizes = [tokens for tokens, _ in amounts]
-    return _Side(sum(sizes), max(sizes, default=0), round(sum(priced), 6) if priced else None)
+    tokens = sum(sizes) + sum(receipt.trace.other_input for receipt in receipts)
+    return _Side(tokens, max(sizes, default=0), round(sum(priced), 6) if priced else None)
 
 
 def _share(part: float, whole: float | None) -> float | None:

@@ -44,6 +44,8 @@ def stats(receipts: list[Receipt], by: str, failures: int) -> Json:
 
 def show(report: Json, console: Console) -> None:
     total, groups = report["total"], report["groups"]
+    named = [row for group in groups[:_ROWS] for row in _rows(group["name"], group)]
+    totals = _rows("Total", total) if len(groups) > 1 else []
     pair = "\nwithout → with"
     savings = ("Requests", f"Tokens{pair}", f"Dollars{pair}", "Saved")
     warnings = ("Turns", f"Peak{pair}", "First\ntoken", "Slope", "Cache\nhits")
@@ -51,28 +53,37 @@ def show(report: Json, console: Console) -> None:
         (savings, _savings),
         ((*warnings, "Cuts an\nhour", "Sub-\nagents"), _warnings),
     ):
-        rows = [(group["name"], [*cells(group)]) for group in groups[:_ROWS]]
-        rows += [("Total", [*cells(total)])] * (len(groups) > 1)
-        console.print(_table(report["by"], headings, rows, console.width))
+        rows = [(name, [*cells(found)]) for name, found in [*named, *totals]]
+        console.print(_table(report["by"], headings, rows, len(totals), console.width))
         console.print()
     for line in _remarks(report):
         console.print(Text(line))
     console.print(Text(NOTE, "dim"))
 
 
+def _rows(name: str, found: Json) -> list[tuple[str, Json]]:
+    """A group's row, and below it one for the requests that were only observed, if it has both."""
+    return (
+        [(name, found), ("↳ observed", found["observed"])] if found["observed"] else [(name, found)]
+    )
+
+
 def _table(
-    by: str, headings: tuple[str, ...], rows: list[tuple[str, list[Text]]], width: int
+    by: str, headings: tuple[str, ...], rows: list[tuple[str, list[Text]]], totals: int, width: int
 ) -> Table:
+    """The last `totals` rows are bold."""
     table = Table(box=None, pad_edge=False)
     taken = sum(
         2 + max(*map(len, heading.split("\n")), *(len(cells[at]) for _, cells in rows))
         for at, heading in enumerate(headings)
     )
-    table.add_column(by.title(), overflow="ellipsis", no_wrap=True, max_width=max(8, width - taken))
+    table.add_column(
+        by.title(), overflow="ellipsis", no_wrap=True, max_width=max(10, width - taken)
+    )
     for heading in headings:
         table.add_column(heading, justify="right", no_wrap=True)
     for at, (name, cells) in enumerate(rows, 1):
-        style = "bold" if at == len(rows) > 1 else ""
+        style = "bold" if at > len(rows) - totals else ""
         table.add_row(Text(printable(one_line(name, 200))), *cells, style=style)
     return table
 
@@ -86,6 +97,8 @@ def _savings(found: Json) -> Iterator[Text]:
     share, of = found["saved_share"][unit], " of tokens" * (unit == "tokens")
     if share is None:
         yield Text("-")
+    elif "with" in found["estimated"]:
+        yield Text(f"could {'lose' if share < 0 else 'save'} ~{abs(share):.1%}{of}")
     elif share < 0:
         yield Text(f"LOSS ~{-share:.1%}{of}", "red")
     else:
@@ -116,15 +129,16 @@ def _pair(found: Json, unit: str, form: Callable[..., str]) -> Text:
 
 def _remarks(report: Json) -> Iterator[str]:
     total, groups = report["total"], report["groups"]
+    cuts = "Cuts that it would have made" if "with" in total["estimated"] else "Cuts"
     yield (
-        f"Cuts: {total['cuts']:,}. Look-ups: {total['look_ups']:,}. "
+        f"{cuts}: {total['cuts']:,}. Look-ups: {total['look_ups']:,}. "
         f"Summary calls: {total['summaries']:,}. Slope is input tokens added per request."
     )
     if len(groups) > _ROWS:
         yield f"The total includes {len(groups) - _ROWS:,} older rows; --json lists them all."
     if total["unpriced_requests"] and total["with"]["dollars"] is not None:
         yield f"Dollars leave out {total['unpriced_requests']:,} request(s) with no known price."
-    if any(found["warnings"] for found in (total, *groups)):
+    if any(row["warnings"] for found in (total, *groups) for _, row in _rows("", found)):
         yield "! is an early warning; `satchel doctor` looks for its cause."
     if report["engine_failures"]:
         yield f"Satchel has failed on {report['engine_failures']:,} request(s); see satchel.log."

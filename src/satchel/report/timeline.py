@@ -19,13 +19,18 @@ def listing(receipts: list[Receipt]) -> Json:
 
 
 def timeline(receipts: list[Receipt]) -> Json:
-    """The running bill is in dollars, or, with no price, in units of one fresh input token."""
+    """The running bill is in dollars, or, with no price, in units of one fresh input token.
+
+    Beside managed requests, those that were only observed save nothing.
+    """
     priced = any(receipt.dollars_per_million for receipt in receipts)
     numbered = {id(receipt) for receipt in thread(receipts)}
     requests: list[Json] = []
     bill = unmanaged_bill = 0.0
+    only_observed = all(receipt.observed for receipt in receipts)
     for receipt in receipts:
-        bill += receipt.dollars(receipt.cost) if priced else receipt.cost
+        cost = receipt.cost if only_observed else receipt.billed_cost
+        bill += receipt.dollars(cost) if priced else cost
         unmanaged = receipt.unmanaged_cost
         unmanaged_bill += receipt.dollars(unmanaged) if priced else unmanaged
         if id(receipt) in numbered:

@@ -2,6 +2,15 @@
 
 from satchel.replay.transcripts.files import MAX_BYTES, read
 from satchel.replay.transcripts.locate import find, own_transcripts
-from satchel.replay.transcripts.runs import Run, TranscriptError, Turn
+from satchel.replay.transcripts.runs import Run, SeenRequests, TranscriptError, Turn
 
-__all__ = ["MAX_BYTES", "Run", "TranscriptError", "Turn", "find", "own_transcripts", "read"]
+__all__ = [
+    "MAX_BYTES",
+    "Run",
+    "SeenRequests",
+    "TranscriptError",
+    "Turn",
+    "find",
+    "own_transcripts",
+    "read",
+]

@@ -9,6 +9,7 @@ hang off side branches of the tree.
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from satchel.models import Usage
 from satchel.replay.transcripts.messages import UNRECORDED, message, result_block, text_block
 from satchel.replay.transcripts.records import (
     Record,
@@ -22,6 +23,8 @@ from satchel.replay.transcripts.records import (
     timestamp,
 )
 from satchel.replay.transcripts.runs import History, Json, Run, Turns
+from satchel.text.file_paths import file_name
+from satchel.wire import anthropic_usage
 
 _MISSING_RESULT = "[Tool result missing due to internal error]"
 _OPEN, _CLOSE = "<system-reminder>\n", "\n</system-reminder>"
@@ -35,6 +38,12 @@ _ATTACHMENT_TEXT = {
     "queued_command": "prompt",
     "skill_listing": "content",
 }
+_COUNTS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+)
 _BLOCK_FIELDS: dict[str, dict[str, type]] = {
     "text": {"text": str},
     "thinking": {"thinking": str},
@@ -56,7 +65,11 @@ def recognises(record: Json) -> bool:
 def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
     reader = _Reader()
     feed(source, reader.take, problems)
-    return Run(path, "claude-code", "messages", reader.session, reader.turns, problems)
+    run = Run(path, "claude-code", "messages", reader.session, reader.turns, problems)
+    # A subagent's run is kept in `agent-ID.jsonl`, and names only its parent's session.
+    stem = file_name(path).partition(".")[0]
+    is_subagent = run.session and stem.startswith("agent-")
+    return replace(run, session=stem, parent=run.session) if is_subagent else run
 
 
 @dataclass
@@ -197,11 +210,12 @@ class _Reader:
                 time=sent or min(ready or time, time),
                 model=model,
                 system=system,
+                reply_id=line.reply_id,
                 after_compaction=place.compacted,
             )
             after = replace(after, compacted=False)
-        if usage["prompt_tokens"]:
-            self.turns.amend(self._turn_of[line.reply_id], **usage)
+        if usage.prompt:
+            self.turns.amend(self._turn_of[line.reply_id], usage=usage)
         return after
 
     def _advance(self, place: _Place, line: _Line, time: float) -> _Place:
@@ -298,14 +312,8 @@ def _blocks(body: Json, misplaced: str) -> list[Json]:
     return [block for block in blocks if block["type"] != "text" or block["text"].strip()]
 
 
-def _usage(usage: Json) -> dict[str, int]:
-    read = count(usage, "cache_read_input_tokens")
-    write = count(usage, "cache_creation_input_tokens")
-    for_an_hour = count(get(usage, "cache_creation", dict), "ephemeral_1h_input_tokens")
-    return {
-        "prompt_tokens": count(usage, "input_tokens") + read + write,
-        "cache_read": read,
-        "cache_write": write,
-        "cache_write_1h": min(for_an_hour, write),
-        "output_tokens": count(usage, "output_tokens"),
-    }
+def _usage(usage: Json) -> Usage:
+    for part in (usage, *objects(usage, "iterations")):
+        for key in _COUNTS:
+            count(part, key)
+    return anthropic_usage(usage)

@@ -5,11 +5,14 @@ and its input is everything before the first item that the model wrote since the
 """
 
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
+from satchel.models import Terms, Usage
 from satchel.replay.transcripts.messages import UNRECORDED
 from satchel.replay.transcripts.records import Record, count, feed, get, need, objects, timestamp
 from satchel.replay.transcripts.runs import History, Json, Run, Turns
+from satchel.wire import terms_in
 
 _OUTPUT_OF = {
     "function_call": "function_call_output",
@@ -32,7 +35,9 @@ def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
     reader = _Reader()
     feed(source, reader.take, problems)
     reader.close_replies()
-    return Run(path, "codex", "responses", reader.session, reader.turns, problems)
+    return Run(
+        path, "codex", "responses", reader.session, reader.turns, problems, parent=reader.parent
+    )
 
 
 class _Start(NamedTuple):
@@ -45,7 +50,10 @@ class _Start(NamedTuple):
 class _Reader:
     def __init__(self) -> None:
         self.session = ""
+        self.parent = ""
         self.turns = Turns()
+        self._origin = ""  # the session that this one was forked from, or else itself
+        self._terms: Terms = {}
         self._model = ""
         self._system = ""
         self._total: Json = {}
@@ -63,9 +71,13 @@ class _Reader:
         if kind == "session_meta":
             meta = need(record, "payload", dict)
             self._system = get(get(meta, "base_instructions", dict), "text", str)
-            self.session = self.session or get(meta, "id", str)
+            self._origin = get(meta, "forked_from_id", str) or get(meta, "id", str)
+            if not self.session:  # a fork goes on with a copy of its origin's line
+                self.session, self.parent = get(meta, "id", str), _parent(meta)
         elif kind == "turn_context":
-            self._model = get(need(record, "payload", dict), "model", str) or self._model
+            context = need(record, "payload", dict)
+            self._model = get(context, "model", str) or self._model
+            self._terms = terms_in(context) or self._terms
         elif kind == "response_item":
             self._item(_checked(need(record, "payload", dict)))
         elif kind == "event_msg":
@@ -77,7 +89,7 @@ class _Reader:
         """End replies that have no usage. They count only where the provider reports none."""
         done = 0
         for start in [] if self._total else self._starts:
-            self._request(start.position - done, start.time)
+            self._request(start.position - done, start.time, Usage(0))
             done = start.position
         self._starts = []
 
@@ -96,6 +108,8 @@ class _Reader:
         kind = event.get("type")
         if kind == "token_count":
             self._usage(get(event, "info", dict))
+        elif kind == "thread_settings_applied":
+            self._terms = terms_in(get(event, "thread_settings", dict))
         elif kind in _ENDS_A_REPLY:
             self.close_replies()
             self._ready = self._time
@@ -109,21 +123,22 @@ class _Reader:
 
     def _usage(self, info: Json) -> None:
         total, last = get(info, "total_token_usage", dict), get(info, "last_token_usage", dict)
-        usage = {
-            "prompt_tokens": count(last, "input_tokens"),
-            "cache_read": count(last, "cached_input_tokens"),
-            "cache_write": count(last, "cache_write_input_tokens"),
-            "output_tokens": count(last, "output_tokens"),
-        }
+        usage = Usage(
+            prompt=count(last, "input_tokens"),
+            read=count(last, "cached_input_tokens"),
+            written=count(last, "cache_write_input_tokens"),
+            output=count(last, "output_tokens"),
+            terms=self._terms,
+        )
         if not any(total.values()) or total == self._total:
             return
         self._total = total
-        if usage["prompt_tokens"] and (self._starts or self._unsent):
+        if usage.prompt and (self._starts or self._unsent):
             start = self._starts[0] if self._starts else _Start(len(self._unsent), self._ready)
-            self._request(start.position, start.time, **usage)
+            self._request(start.position, start.time, usage)
             self._starts = []
 
-    def _request(self, length: int, time: float, **usage: int) -> None:
+    def _request(self, length: int, time: float, usage: Usage) -> None:
         """Add the request that sent the next `length` items."""
         new = self._paired(self._unsent[:length])
         del self._unsent[:length]
@@ -136,9 +151,18 @@ class _Reader:
             model=self._model,
             system=self._system,
             after_compaction=self._compacted,
-            **usage,
+            usage=usage,
+            reply_id=self._reply_id(),
         )
         self._compacted = False
+
+    def _reply_id(self) -> str:
+        """A fork gives its copies new times, but keeps the provider's ids and the running total."""
+        reply = takewhile(_from_model, self._unsent)
+        ids = (item.get(key) for item in reply for key in ("call_id", "encrypted_content", "id"))
+        place = f"{self._origin} {len(self._sent)}" if self._origin else ""
+        name = next(filter(None, ids), place)
+        return f"{name!s:.200} {self._total.get('total_tokens')}" if name else ""
 
     def _paired(self, items: list[Json]) -> list[Json]:
         """As Codex does, answer a call that has no output and drop an output that has no call."""
@@ -176,6 +200,14 @@ class _Reader:
     def _restart(self, items: list[Json]) -> None:
         self._sent, self._unsent, self._calls = History(), items, set()
         self._ready = self._time
+
+
+def _parent(meta: Json) -> str:
+    """The session that started this one as a subagent. Empty if none did."""
+    found: object = meta
+    for key in ("source", "subagent", "thread_spawn", "parent_thread_id"):
+        found = found.get(key) if isinstance(found, dict) else None
+    return found if isinstance(found, str) else get(meta, "parent_thread_id", str)
 
 
 def _checked(item: Json) -> Json:

@@ -1,9 +1,11 @@
 """Open a file and hand it to the reader that its content calls for."""
 
+import json
 import lzma
 import re
 import stat
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -44,7 +46,9 @@ def read(path: Path) -> Iterator[Run]:
         unpack = next((how for start, how in _UNPACKERS.items() if magic.startswith(start)), None)
         if (_unpacked_size(path, unpack) if unpack else path.stat().st_size) > MAX_BYTES:
             raise TranscriptError(f"larger than the limit of {MAX_BYTES:,} bytes")
-        with (unpack or open)(path, "rt", encoding="utf-8-sig", errors="replace") as text:
+        with (unpack or open)(path, "rb") as file:
+            encoding = json.detect_encoding(file.read(4))
+        with (unpack or open)(path, "rt", encoding=encoding, errors="replace") as text:
             run = _run(str(path), text)
     except OSError as error:
         raise TranscriptError(f"cannot read the file: {error.strerror or error}") from None
@@ -83,6 +87,7 @@ def _export(path: str, text: str) -> Run:
         document = next(parse(text))
         if not opencode.recognises(document):
             raise TranscriptError(_FOREIGN)
-        return opencode.read(path, get(document["info"], "id", str), document["messages"], [])
+        run = opencode.read(path, get(document["info"], "id", str), document["messages"], [])
+        return replace(run, parent=get(document["info"], "parentID", str))
     except ShapeError as error:
         raise TranscriptError(str(error)) from None

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from satchel.models import Usage
 from satchel.replay.transcripts.messages import UNRECORDED, message, result_block, text_block
 from satchel.replay.transcripts.records import ShapeError, count, get, need, objects
 from satchel.replay.transcripts.runs import History, Json, Run, Turns
@@ -88,14 +89,16 @@ class _Reader:
         model, error = get(info, "modelID", str), get(info, "error", dict)
         summary = info.get("summary") is True
         # A command that the user ran is stored as a reply too, but has no step.
-        if usage["prompt_tokens"] or any(part["type"] == "step-start" for part in parts):
+        if usage.prompt or any(part["type"] == "step-start" for part in parts):
             self.turns.add(
                 self._request(created),
                 time=created / 1000,
                 model=model,
                 compaction=summary,
                 after_compaction=self._compacted,
-                **usage,
+                usage=usage,
+                # A fork gives its copies new ids, and keeps their times.
+                reply_id=f"{model} {created}" if created else "",
             )
             self._compacted = False
 
@@ -189,7 +192,7 @@ def _result(call_id: str, state: Json) -> Json:
     return result_block(call_id, [text_block(output), *media] if output else media)
 
 
-def _usage(tokens: Json) -> dict[str, int]:
+def _usage(tokens: Json) -> Usage:
     cache = get(tokens, "cache", dict)
     read, write = count(cache, "read"), count(cache, "write")
     prompt = count(tokens, "input") + read + write
@@ -197,9 +200,4 @@ def _usage(tokens: Json) -> dict[str, int]:
     # Versions differ in whether `output` includes reasoning. The total tells which this is.
     if count(tokens, "total") == prompt + output + reasoning:
         output += reasoning
-    return {
-        "prompt_tokens": prompt,
-        "cache_read": read,
-        "cache_write": write,
-        "output_tokens": output,
-    }
+    return Usage(prompt, read, write, output)

@@ -4,6 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from satchel.replay.transcripts import opencode
@@ -12,7 +13,7 @@ from satchel.replay.transcripts.runs import Json, Run, TranscriptError
 
 MAGIC = b"SQLite format 3\0"
 
-_SESSIONS = "SELECT CAST(id AS TEXT) FROM session WHERE id NOTNULL ORDER BY time_created, id"
+_SESSIONS = "SELECT CAST(id AS TEXT), * FROM session WHERE id NOTNULL ORDER BY time_created, id"
 _MESSAGES = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
 _PARTS = "SELECT message_id, data FROM part WHERE session_id = ? ORDER BY id"
 _SIZE = """
@@ -28,13 +29,17 @@ def read(path: Path, max_bytes: int) -> Iterator[Run]:
             tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
             if not {"session", "message", "part"} <= tables:
                 raise TranscriptError("a SQLite database, but not OpenCode's")
-            for (session,) in db.execute(_SESSIONS).fetchall():
+            sessions = db.execute(_SESSIONS)
+            columns = [column[0] for column in sessions.description]
+            for row in sessions.fetchall():
+                session, parent = row[0], dict(zip(columns, row, strict=True)).get("parent_id")
                 name = f"{path}#{session}"
                 if db.execute(_SIZE, {"id": session}).fetchone()[0] > max_bytes:
                     problem = f"the session is larger than the limit of {max_bytes:,} bytes"
                     yield opencode.read(name, session, [], [problem])
                 else:
-                    yield opencode.read(name, session, _messages(db, session), [])
+                    run = opencode.read(name, session, _messages(db, session), [])
+                    yield replace(run, parent=str(parent or ""))
     except sqlite3.Error as error:
         raise TranscriptError(f"cannot read the database: {error}") from None
 

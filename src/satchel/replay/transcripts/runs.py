@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
+from satchel.models import Usage
+
 Json = dict[str, Any]
 
 
@@ -21,13 +23,10 @@ class Turn:
     history: list[Json]
     """The request's `messages` or `input`. Turns share these objects: do not change them."""
     system: str = ""
-    prompt_tokens: int = 0
-    """The whole prompt, cache included. 0 if unknown."""
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_1h: int = 0
-    """The part of `cache_write` that has a one-hour lifetime."""
-    output_tokens: int = 0
+    usage: Usage = field(default_factory=lambda: Usage(0))
+    """Its `prompt` is 0 if the transcript records none."""
+    reply_id: str = ""
+    """What names the reply in every copy and fork of the transcript. Empty if nothing does."""
     compaction: bool = False
     """This request is the client's own summary call."""
     after_compaction: bool = False
@@ -46,6 +45,26 @@ class Run:
     problems: list[str] = field(default_factory=list)
     """One line for each part of the file that was skipped."""
     scripted: bool = False
+    parent: str = ""
+    """The session that started this one as a subagent. Empty if none did."""
+
+
+class SeenRequests:
+    """A fork or a resumed session copies its origin's requests, which were billed only once."""
+
+    def __init__(self) -> None:
+        self._keys: set[tuple[str, int, int]] = set()
+
+    def add(self, run: Run) -> set[int]:
+        """Returns the places of the run's turns that an earlier run had too."""
+        keys = {
+            at: (turn.reply_id, turn.usage.prompt, turn.usage.read)
+            for at, turn in enumerate(run.turns)
+            if turn.reply_id
+        }
+        copies = {at for at, key in keys.items() if key in self._keys}
+        self._keys.update(keys.values())
+        return copies
 
 
 class History:

@@ -26,7 +26,8 @@ function showFailure(error) {
 function saving(figures) {
   const unit = figures.saved_share.dollars === null ? "tokens" : "dollars";
   const share = figures.saved_share[unit] ?? 0;
-  const [word, className] = share < 0 ? ["loss", "bad"] : ["saved", "good"];
+  const gain = figures.estimated.includes("with") ? "to save" : "saved";
+  const [word, className] = share < 0 ? ["loss", "bad"] : [gain, "good"];
   return { unit, className, text: `~${percent(Math.abs(share))} ${word}` };
 }
 
@@ -49,12 +50,13 @@ function showList() {
   const rows = matches.slice(0, LISTED_AT_MOST).map((found) => {
     const [, agent] = found.id.split("/");
     const { text, className } = saving(found.figures);
+    const { requests, observed } = found.figures;
     const row = button(
       () => openConversation(found.id).catch(showFailure),
       element("b", "", agent ? `↳ ${agent}` : found.id),
       element("span", className, text),
       element("span", "quiet", found.project),
-      element("span", "quiet", counted(found.figures.requests, "request")),
+      element("span", "quiet", counted(requests + (observed?.requests ?? 0), "request")),
     );
     row.title = `${found.id}\n${found.project}\n${moment(found.last)}`;
     row.classList.toggle("subagent", Boolean(agent));
@@ -123,6 +125,7 @@ async function openConversation(id) {
     project,
     model,
     counted(figures.requests, "request"),
+    figures.observed && `${whole(figures.observed.requests)} more only observed`,
     counted(figures.turns, "turn"),
     figures.slope !== null && `slope ${whole(figures.slope)} tokens a request, as sent`,
     figures.first_token_seconds && `first token in ${figures.first_token_seconds.median.toFixed(1)} s`,
