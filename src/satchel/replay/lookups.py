@@ -12,7 +12,8 @@ _TELLING_LINE = 20
 class LookUps:
     """A reply needs a look-up if its calls reuse a name or a line that was no longer in view.
 
-    The look-up fetches the latest pieces that hold them, and those stay until the next cut.
+    The look-up fetches the latest pieces that hold them, and those stay until the next cut
+    or compaction.
     """
 
     def __init__(self) -> None:
@@ -22,7 +23,7 @@ class LookUps:
     def carried(self) -> int:
         return sum(item.tokens for item in self._fetched)
 
-    def after_cut(self) -> None:
+    def forget(self) -> None:
         self._fetched = []
 
     def fetch(self, prepared: Prepared) -> int:

@@ -119,6 +119,7 @@ class Player:
         self._engine = Engine(
             settings, Database(None), archive, "replay", notify, take_receipt=self._hold
         )
+        self._look_ups = LookUps()
         self._long_cache = any(turn.usage.written_long for turn in run.turns)
         self._counted = [self._engine.measure(self._request(turn, 0)) for turn in run.turns]
         self._ratio, self._head = self._calibrate()
@@ -128,32 +129,13 @@ class Player:
 
         `copies` are the places of turns that another run counts. They only set the scene here.
         """
-        look_ups, last = LookUps(), (0.0, 0)
+        last = (0.0, 0)
         try:
             for at, (turn, counted) in enumerate(zip(self.run.turns, self._counted, strict=True)):
                 model = models.describe(turn.model, self.settings, turn.time)
                 model = model.with_cache(HOUR if turn.usage.written_long else None)
                 recorded = self._recorded(turn, counted, model, *last)
-                unseen = max(0, round(recorded.prompt / self._ratio) - counted)
-                prepared = self._engine.prepare(self._request(turn, unseen))
-                managed = self._managed(prepared, recorded, counted, model)
-                self._engine.record(prepared, ReplyState(managed))
-                carried = round(look_ups.carried * self._ratio)
-                fetched, look_up = round(look_ups.fetch(prepared) * self._ratio), None
-                if prepared.cut:
-                    look_ups.after_cut()
-                    carried = 0
-                managed = replace(
-                    managed, prompt=managed.prompt + carried, read=managed.read + carried
-                )
-                if fetched:
-                    look_up = Usage(
-                        managed.prompt + fetched,
-                        managed.prompt,
-                        fetched,
-                        _LOOK_UP_OUTPUT,
-                        terms=managed.terms,
-                    )
+                prepared, managed, look_up = self._play(turn, counted, recorded)
                 if at not in copies:
                     self._add(turn, model, recorded, managed, look_up)
                     self.played.cuts += 1 if prepared.cut else 0
@@ -162,6 +144,34 @@ class Player:
                 yield prepared
         finally:
             self._engine.store.close()
+
+    def _play(
+        self, turn: Turn, counted: int, recorded: Usage
+    ) -> tuple[Prepared, Usage, Usage | None]:
+        """The request as prepared, its usage, and that of a look-up. None if it needs none."""
+        if turn.after_compaction:
+            self._look_ups.forget()
+        # What look-ups fetched is in no transcript, but it fills the window and brings on a cut.
+        unseen = max(0, round(recorded.prompt / self._ratio) - counted) + self._look_ups.carried
+        carried = round(self._look_ups.carried * self._ratio)
+        prepared = self._engine.prepare(self._request(turn, unseen))
+        bare = self._managed(prepared, recorded, counted)
+        laden = replace(bare, prompt=bare.prompt + carried, read=bare.read + carried)
+        self._engine.record(prepared, ReplyState(laden))
+        self._recount(carried, still_carried=not prepared.cut)
+        fetched = round(self._look_ups.fetch(prepared) * self._ratio)
+        if prepared.cut:
+            self._look_ups.forget()
+        managed = bare if prepared.cut else laden
+        size = managed.prompt + fetched
+        look_up = Usage(size, managed.prompt, fetched, _LOOK_UP_OUTPUT, terms=managed.terms)
+        return prepared, managed, look_up if fetched else None
+
+    def _recount(self, carried: int, *, still_carried: bool) -> None:
+        """The engine took the tokens of look-ups for part of the head. They are results."""
+        if self._held and (sizes := self._held[0].trace.categories):
+            sizes["head"] = max(0, sizes["head"] - carried)
+            sizes["results"] += carried if still_carried else 0
 
     def _add(
         self, turn: Turn, model: Model, recorded: Usage, managed: Usage, look_up: Usage | None
@@ -245,7 +255,7 @@ class Player:
         read = last_prompt if warm else 0
         return Usage(prompt, read, prompt - read, turn.usage.output)
 
-    def _managed(self, prepared: Prepared, recorded: Usage, counted: int, model: Model) -> Usage:
+    def _managed(self, prepared: Prepared, recorded: Usage, counted: int) -> Usage:
         state, decision = prepared.state, prepared.decision
         if not (state and decision and prepared.changed):
             return recorded
