@@ -153,3 +153,17 @@ def test_a_section_that_is_not_a_table_is_named(section, value):
 def test_other_misshapen_settings_are_refused(given):
     with pytest.raises(SatchelError):
         Satchel(given)
+
+
+@pytest.mark.parametrize(
+    ("name", "window", "price"),
+    [
+        ("codex-auto-review", 272_000, None),
+        ("gpt-daybreak-blue-latest", 272_000, None),
+        ("claude-mythos-5-1", 1_000_000, 10),
+        ("gemini-3.1-pro-preview", 1_048_576, 2),
+    ],
+)
+def test_a_model_that_the_price_list_lacks_in_part_gets_its_family_s_window(name, window, price):
+    model = models.describe(name, Settings())
+    assert (model.window, model.dollars_per_million) == (window, price)

@@ -21,6 +21,7 @@ _OPENAI = re.compile(r"codex|gpt-(?:[5-9]|4\.1|daybreak)")
 _OPENAI_BEFORE_5_6 = re.compile(r"gpt-(?:4\.1|5(?:\.[0-5])?(?![.\d]))")
 _OPENAI_FROM_6_2 = re.compile(r"gpt-(?:6\.[2-9]|[7-9])")  # these drop reasoning after an edit
 _CODEX_WINDOW = 272_000  # what Codex's catalogue gives the models that the price list lacks
+_LEAST_PROMISE = HOUR // 2  # a lifetime that is asked for is a minimum; a shorter one is a limit
 _US_ONLY = 1.1  # Anthropic's surcharge for `inference_geo: "us"`, which the price list lacks
 
 Terms = dict[str, str]
@@ -79,7 +80,7 @@ class Model:
         """The model under the lifetime that a request asks for: 0 is no cache, None the usual."""
         if lifetime == 0:
             return replace(self, read=1.0, write=1.0, cache_lifetime=0)
-        if lifetime is None:
+        if lifetime is None or _LEAST_PROMISE <= lifetime <= self.cache_lifetime:
             return self
         dearer = lifetime > self.cache_lifetime and self.write > 1
         write = self.long_write if dearer else self.write

@@ -5,6 +5,7 @@ from report.receipts import START, receipt, store
 from support.chat import Chat, settings_of
 
 from satchel import paths
+from satchel.report.timeline import timeline
 
 DAY = 86_400
 
@@ -131,3 +132,37 @@ def test_a_name_cannot_steer_the_terminal(satchel):
     assert "[red]a[2J" in out
     assert not {"\x1b", "\x9b", "\r"} & set(out)
     assert max(map(len, out.split("\n"))) <= 80
+
+
+def test_what_was_saved_and_what_could_have_been_are_kept_apart(satchel):
+    could = {"unmanaged_tokens": 2_000, "unmanaged_cost": 2_000, "observed": True}
+    store(*(receipt(n, **could) for n in range(82)), receipt(conversation="hi"))
+    total = satchel("stats", "--json").json["total"]
+    assert (total["requests"], total["saved_share"]["dollars"]) == (1, 0)
+    assert (total["observed"]["requests"], total["observed"]["saved_share"]["dollars"]) == (82, 0.5)
+    out = satchel("stats").out
+    assert all(part in out for part in ("~0.0%", "↳ observed", "could save ~50.0%"))
+    assert max(map(len, out.split("\n"))) <= 80
+
+
+def test_the_running_bill_of_a_managed_conversation_saves_nothing_by_observing():
+    both = [receipt(0, unmanaged_cost=3_000, observed=True), receipt(1, unmanaged_cost=2_000)]
+    last = timeline(both)["requests"][-1]
+    assert (last["bill"], last["unmanaged_bill"]) == (0.02, 0.025)
+
+
+@pytest.mark.parametrize("pause", [0, DAY])
+@pytest.mark.parametrize("steps", [1, 12])
+def test_observing_a_conversation_that_was_cut_gives_amounts_that_can_be_true(steps, pause):
+    chat = Chat(settings=settings_of(window=24_000)).user("Work.").work_until_cuts(2)
+    chat.restart(settings_of(window=24_000, mode="observe"))
+    chat.now += pause
+    tally = chat.work(steps).engine.totals
+    assert tally.requests == steps
+    assert 0.5 < tally.dollars / tally.unmanaged_dollars < (1.01 if steps == 1 else 1.5)
+
+
+def test_other_rounds_count_as_tokens_and_not_in_the_peak(satchel):
+    store(receipt(other_input=5_000))
+    sent = satchel("stats", "--json").json["total"]["with"]
+    assert (sent["tokens"], sent["peak"]) == (6_000, 1_000)

@@ -9,6 +9,8 @@ from contextlib import suppress
 from random import Random
 from typing import Any, NamedTuple
 
+from replay.transcripts.samples import claude_sample, codex_sample, opencode_sample
+
 from satchel.clients import calls, client_named, file_parts, messages, results
 from satchel.context.facts.content import Content
 from satchel.context.facts.passages import passages_of
@@ -18,6 +20,7 @@ from satchel.memory.document import Document
 from satchel.text.paragraphs import paragraphs
 from satchel.wire import WIRES
 from satchel.wire.sse import UNKNOWN_SHAPE, Events
+from support.transcript_fuzzing import lines_of, play_damaged, read_export, runs_in
 
 CLIENT = client_named("generic")  # it has the forms of every client
 NO_SOURCE: Any = None
@@ -150,6 +153,14 @@ PARSERS = {
         '¦data: {"delta":{"text":"a"}}\n\n',
     ),
     "events": Parser(follow_events, "a¦b¦c"),
+    "claude-code": Parser(runs_in, "¦".join(lines_of(claude_sample()))),
+    "codex": Parser(
+        lambda text: runs_in(lines_of(codex_sample())[0] + text), "¦".join(lines_of(codex_sample()))
+    ),
+    "opencode": Parser(
+        read_export, "¦".join(f"{json.dumps(each)}," for each in opencode_sample()[0]["messages"])
+    ),
+    "replay": Parser(play_damaged, "a¦b¦c"),
     "patch": Parser(
         read_call("apply_patch", "input", "*** Begin Patch\n"),
         "*** Add File: a\n¦*** Update File: a\n¦*** Delete File: ¦*** Move to: b\n¦@@\n¦+a\n¦-a\n"

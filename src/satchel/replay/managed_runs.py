@@ -27,10 +27,10 @@ class ManagedRuns:
 
     def __contains__(self, run: Run) -> bool:
         names = {ConversationId.named(run.session), ConversationId.named(run.parent)}
-        return bool(names & self._names) or _shows_a_cut(run)
+        return bool(names & self._names) or shows_a_cut(run)
 
 
-def _shows_a_cut(run: Run) -> bool:
+def shows_a_cut(run: Run) -> bool:
     """The history only grew, yet the prompt fell by more than leaving out thinking explains."""
     first = next((turn for turn in run.turns if turn.usage.prompt), None)
     head = max(0, first.usage.prompt - _history_tokens(run, first)) if first else 0

@@ -32,8 +32,8 @@ def test_the_lines_of_a_reply_are_one_request_with_the_last_usage(log, turns):
     log.user("more")
     log.reply("m2", text("done"))
     first, second = turns()
-    assert (first.prompt_tokens, first.cache_read, first.output_tokens) == (123, 100, 40)
-    assert (first.cache_write, first.cache_write_1h) == (20, 15)
+    assert (first.usage.prompt, first.usage.read, first.usage.output) == (123, 100, 40)
+    assert (first.usage.written, first.usage.written_long) == (20, 15)
     assert (first.time, second.time) == (START, START + 3)
     assert outline(second) == [("u", "go"), ("a", "thinking", "done"), ("u", "more")]
     assert extends(second, first)

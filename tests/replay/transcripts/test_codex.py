@@ -39,7 +39,7 @@ def test_usage_can_come_before_or_after_the_outputs(log, turns, usage_first):
     log.usage(200)
     first, second = turns()
     assert (first.model, first.system, first.time) == ("gpt-5.5", "You are Codex.", START + 2)
-    assert (first.prompt_tokens, first.cache_read, first.cache_write) == (100, 60, 30)
+    assert (first.usage.prompt, first.usage.read, first.usage.written) == (100, 60, 30)
     assert words(first) == ["go"]
     assert words(second) == ["go", "a", "out a", "b", "out b"]
     assert extends(second, first)
@@ -53,7 +53,7 @@ def test_repeated_and_empty_usage_events_are_no_requests(log, turns):
     log.say("user", "more")
     log.usage(100, repeat=True)
     log.call("unfinished")
-    assert [turn.prompt_tokens for turn in turns()] == [100]
+    assert [turn.usage.prompt for turn in turns()] == [100]
 
 
 def test_an_interrupted_call_is_answered_and_a_stray_output_is_dropped(log, turns):
@@ -73,7 +73,7 @@ def test_replies_are_counted_where_the_provider_reports_no_usage(log, turns):
     log.call("a")
     log.output("a")
     log.say("assistant", "done")
-    assert [(words(turn), turn.prompt_tokens) for turn in turns()] == [
+    assert [(words(turn), turn.usage.prompt) for turn in turns()] == [
         (["go"], 0),
         (["go", "a", "out a"], 0),
     ]

@@ -13,7 +13,7 @@ def test_the_example_is_a_valid_growing_run_that_is_the_same_every_time():
     assert turns == list(example().turns)
     assert 70 <= len(turns) <= 100
     assert 300_000 < len(json.dumps(turns[-1].history)) < 360_000
-    assert not any(turn.prompt_tokens or turn.output_tokens for turn in turns)
+    assert not any(turn.usage.prompt or turn.usage.output for turn in turns)
     assert_valid(run)
     for earlier, later in pairwise(turns):
         assert extends(later, earlier)

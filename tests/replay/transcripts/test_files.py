@@ -18,13 +18,14 @@ WORDS = "修复测试 \u2028 \x85 😀 \\ud83d"
     "save",
     [
         lambda data: b"\xef\xbb\xbf" + data,
+        lambda data: data.decode().encode("utf-16"),
         lambda data: data.replace(b"\n", b"\r\n"),
         lambda data: b"\n \n" + data.replace(b"\n", b"\n\n"),
         lambda data: data.rstrip(),
         lambda data: lzma.compress(data, preset=0),
         zstandard.compress,
     ],
-    ids=["bom", "crlf", "blank lines", "no last newline", "xz", "zstd"],
+    ids=["bom", "utf-16", "crlf", "blank lines", "no last newline", "xz", "zstd"],
 )
 def test_how_a_file_was_saved_makes_no_difference(tmp_path, sample, save):
     clean = read_text(tmp_path, jsonl(sample(WORDS)))

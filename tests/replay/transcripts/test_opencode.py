@@ -31,7 +31,7 @@ def test_a_tool_part_becomes_a_call_and_a_result(log, turns):
     log.user(text("stop"))
     log.reply(text("ok"))
     first, second = turns()
-    assert (first.time, first.prompt_tokens, first.cache_write) == (START + 1, 130, 20)
+    assert (first.time, first.usage.prompt, first.usage.written) == (START + 1, 130, 20)
     assert outline(second) == [
         ("u", "go", "image"),
         ("a", "thinking", "a", "b", "c"),
@@ -46,7 +46,7 @@ def test_a_tool_part_becomes_a_call_and_a_result(log, turns):
 def test_reasoning_counts_once_as_output(log, turns, total, output):
     log.user(text("go"))
     log.reply(text("ok"), tokens={"total": total, "input": 10, "output": 20, "reasoning": 7})
-    assert turns()[0].output_tokens == output
+    assert turns()[0].usage.output == output
 
 
 @pytest.mark.parametrize("keeps_tail", [False, True])
