@@ -76,13 +76,14 @@ def test_every_round_is_priced_at_its_own_model_and_the_peak_is_one_round(replay
 
 
 def reading(prompts, recalls=False):
-    """Each step reads a file. With `recalls`, its reply also quotes the file of 15 steps before."""
+    """Each step reads a file. With `recalls`, its reply also quotes three older files."""
     log = Claude()
     log.user("go")
     for step, prompt in enumerate(prompts):
         block = call(f"c{step}") | {"input": {"file_path": f"/m{step}.py"}}
         if recalls and step >= 15:
-            command = f"grep '{source(f'm{step - 15}', 60).splitlines()[0]}'"
+            quoted = [source(f"m{step - back}", 60).splitlines()[0] for back in (13, 14, 15)]
+            command = "\n".join(quoted)
             block |= {"name": "Bash", "input": {"command": command}}
         usage = {"cache_read_input_tokens": prompt - 1_200, "cache_creation_input_tokens": 1_200}
         log.reply(f"m{step}", block, usage=usage)
@@ -95,10 +96,10 @@ def growing(steps):
 
 
 def test_look_ups_do_not_take_the_peak_past_the_ceiling(replay):
-    options = ("--set", "max_context_tokens=40000")
+    options = ("--set", "max_context_tokens=30000")
     total = replay(reading(growing(60), recalls=True), options=options)["total"]
     assert total["look_ups"] > 5
-    assert total["with"]["peak"] <= 40_000
+    assert total["with"]["peak"] <= 30_000
 
 
 def test_a_run_whose_usage_shows_a_cut_is_named_and_left_out(replay, satchel, tmp_path):
@@ -116,3 +117,14 @@ def test_thinking_that_the_provider_left_out_is_no_cut(replay):
 def test_a_run_with_managed_receipts_is_left_out(replay, observed, played):
     store(receipt(conversation="s1", observed=observed))
     assert replay(reading(growing(3)))["total"]["runs"] == played
+
+
+def test_an_odd_shape_deep_in_a_message_is_named_and_the_rest_is_played(replay):
+    odd_text, nameless = claude_fork("s", []), codex_fork("t", [])
+    odd_text[2]["message"]["content"][0]["content"] = [text(None)]
+    nameless[3]["payload"] = {"type": "computer_call_output"}
+    report = replay(odd_text, nameless)
+    assert report["total"]["runs"] == 1
+    line, run = report["skipped"]
+    assert line.endswith("0.jsonl: line 3: `text` is missing")
+    assert "1.jsonl: a message has a shape that its API refuses" in run

@@ -52,8 +52,11 @@ def play_damaged(text):
             part.insert(random.randrange(len(part)), random.choice(part))
     for run in runs_in("".join(lines_of(records))):
         SeenRequests().add(run)
-        shows_a_cut(run)
-        player = Player(run, Settings(), lambda notice: None)
+        try:
+            shows_a_cut(run)
+            player = Player(run, Settings(), lambda notice: None)
+        except TranscriptError:
+            continue
         list(player.requests())
         found = report.figures([player.played], report.LeftOut())["total"]
         assert all((n or 0) >= 0 for side in ("with", "without") for n in found[side].values())

@@ -100,28 +100,39 @@ def play(
 
     from satchel.replay.managed_runs import ManagedRuns
     from satchel.replay.player import Player
-    from satchel.replay.transcripts import SeenRequests
+    from satchel.replay.transcripts import SeenRequests, TranscriptError
 
     played, notify, seen, managed = [], cache(say), SeenRequests(), ManagedRuns()
+
+    def play_one(run: "Run", advance: Callable[[], None]) -> None:
+        copies = seen.add(run)
+        if run in managed:
+            left_out.managed.append(run.path)
+            say(f"left out {run.path}: its context was already managed")
+            return
+        left_out.copied_requests += len(copies)
+        if len(copies) < len(run.turns):
+            player = Player(run, settings, notify, recording)
+            for _ in player.requests(copies):
+                advance()
+            played.append(player.played)
+
     errors = Console(stderr=True)
     with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
         all_files = progress.add_task("Transcripts", total=len(files), visible=len(files) > 1)
         this_run = progress.add_task("Requests")
         for run in _runs(files, left_out.skipped, or_example, lambda: progress.advance(all_files)):
-            copies = seen.add(run)
-            if run in managed:
-                left_out.managed.append(run.path)
-                say(f"left out {run.path}: its context was already managed")
-                continue
-            left_out.copied_requests += len(copies)
-            if len(copies) == len(run.turns):
-                continue
             progress.reset(this_run, total=len(run.turns))
-            player = Player(run, settings, notify, recording)
-            for _ in player.requests(copies):
-                progress.advance(this_run)
-            played.append(player.played)
+            try:
+                play_one(run, lambda: progress.advance(this_run))
+            except TranscriptError as error:
+                _skip(left_out.skipped, run.path, error)
     return played
+
+
+def _skip(skipped: list[str], where: object, cause: object) -> None:
+    skipped.append(f"{where}: {cause}")
+    say(f"skipped {skipped[-1]}")
 
 
 def _runs(
@@ -130,21 +141,17 @@ def _runs(
     from satchel.replay import transcripts
     from satchel.replay.example import example
 
-    def skip(where: object, cause: object) -> None:
-        skipped.append(f"{where}: {cause}")
-        say(f"skipped {skipped[-1]}")
-
     found = False
     for file in files:
         try:
             for run in transcripts.read(file):
                 for problem in run.problems:
-                    skip(run.path, problem)
+                    _skip(skipped, run.path, problem)
                 if run.turns:
                     found = True
                     yield run
         except transcripts.TranscriptError as error:
-            skip(file, error)
+            _skip(skipped, file, error)
         advance()
     if not found and not or_example:
         raise SatchelError("found no Claude Code, Codex or OpenCode request to replay there")

@@ -6,7 +6,7 @@ from itertools import pairwise
 from satchel import paths
 from satchel.context.items import Kind
 from satchel.conversation import ConversationId
-from satchel.replay.transcripts import Run, Turn
+from satchel.replay.transcripts import Run, Turn, reading_requests
 from satchel.store import Database, Selection, StoreError
 from satchel.wire import WIRES
 
@@ -44,6 +44,7 @@ def shows_a_cut(run: Run) -> bool:
     )
 
 
+@reading_requests()
 def _history_tokens(run: Run, turn: Turn) -> int:
     """A low estimate, which leaves out thinking and media."""
     wire = WIRES[run.wire]

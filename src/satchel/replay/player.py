@@ -17,7 +17,7 @@ from satchel.conversation import ConversationId
 from satchel.engine import Engine, Prepared, Purpose, Request
 from satchel.models import HOUR, Model, Usage
 from satchel.replay.lookups import LookUps
-from satchel.replay.transcripts import Run, Turn
+from satchel.replay.transcripts import Run, Turn, reading_requests
 from satchel.settings import Retention, Settings
 from satchel.store import FOLDER_NAME, Database, NoArchive, Page, Receipt, Trace
 from satchel.text.clip import encodable
@@ -121,7 +121,8 @@ class Player:
         )
         self._look_ups = LookUps()
         self._long_cache = any(turn.usage.written_long for turn in run.turns)
-        self._counted = [self._engine.measure(self._request(turn, 0)) for turn in run.turns]
+        with reading_requests():
+            self._counted = [self._engine.measure(self._request(turn, 0)) for turn in run.turns]
         self._ratio, self._head = self._calibrate()
 
     def requests(self, copies: Container[int] = ()) -> Iterator[Prepared]:

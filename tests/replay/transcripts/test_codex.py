@@ -120,3 +120,9 @@ def test_instructions_sent_as_an_item_are_not_counted_twice(log, turns):
     log.usage(100)
     (turn,) = turns()
     assert (turn.system, words(turn)) == ("", ["You are Codex.", "go"])
+
+
+def test_a_subagent_names_its_parent(tmp_path):
+    log = Codex()
+    log.lines[0]["payload"]["source"] = {"subagent": {"thread_spawn": {"parent_thread_id": "t0"}}}
+    assert read_text(tmp_path, jsonl(log.lines)).parent == "t0"

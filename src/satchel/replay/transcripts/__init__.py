@@ -2,7 +2,13 @@
 
 from satchel.replay.transcripts.files import MAX_BYTES, read
 from satchel.replay.transcripts.locate import find, own_transcripts
-from satchel.replay.transcripts.runs import Run, SeenRequests, TranscriptError, Turn
+from satchel.replay.transcripts.runs import (
+    Run,
+    SeenRequests,
+    TranscriptError,
+    Turn,
+    reading_requests,
+)
 
 __all__ = [
     "MAX_BYTES",
@@ -13,4 +19,5 @@ __all__ = [
     "find",
     "own_transcripts",
     "read",
+    "reading_requests",
 ]

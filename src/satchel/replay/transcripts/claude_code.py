@@ -14,6 +14,7 @@ from satchel.replay.transcripts.messages import UNRECORDED, message, result_bloc
 from satchel.replay.transcripts.records import (
     Record,
     ShapeError,
+    check_texts,
     count,
     feed,
     get,
@@ -308,7 +309,7 @@ def _blocks(body: Json, misplaced: str) -> list[Json]:
         for key, expected in _BLOCK_FIELDS.get(kind, {}).items():
             need(block, key, expected)
         if kind == "tool_result" and not isinstance(block.get("content"), str):
-            objects(block, "content")
+            check_texts(objects(block, "content"))
     return [block for block in blocks if block["type"] != "text" or block["text"].strip()]
 
 

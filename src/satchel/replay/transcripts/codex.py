@@ -10,7 +10,16 @@ from typing import NamedTuple
 
 from satchel.models import Terms, Usage
 from satchel.replay.transcripts.messages import UNRECORDED
-from satchel.replay.transcripts.records import Record, count, feed, get, need, objects, timestamp
+from satchel.replay.transcripts.records import (
+    Record,
+    check_texts,
+    count,
+    feed,
+    get,
+    need,
+    objects,
+    timestamp,
+)
 from satchel.replay.transcripts.runs import History, Json, Run, Turns
 from satchel.wire import terms_in
 
@@ -217,6 +226,8 @@ def _checked(item: Json) -> Json:
         need(item, "role", str)
     if "role" in item:
         _text(item)
+    for key in ("content", "output"):
+        check_texts(objects(item, key) if isinstance(item.get(key), list) else [])
     if kind.startswith(("function_call", "custom_tool_call")):
         need(item, "call_id", str)
     return item

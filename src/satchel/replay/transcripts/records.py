@@ -86,6 +86,12 @@ def objects(record: Json, key: str) -> list[Json]:
     return values
 
 
+def check_texts(parts: list[Json]) -> None:
+    for part in parts:
+        if "text" in part:
+            need(part, "text", str)
+
+
 def strings(value: object) -> list[str]:
     """The text in a value that is a string or a list of them."""
     return [each for each in (value if isinstance(value, list) else [value]) if type(each) is str]

@@ -1,16 +1,28 @@
 """What every reader returns: a run, and the requests in it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
+from satchel.errors import SatchelError
 from satchel.models import Usage
+from satchel.wire import UNKNOWN_SHAPE
 
 Json = dict[str, Any]
 
 
-class TranscriptError(Exception):
+class TranscriptError(SatchelError):
     """A file cannot be read as a transcript. The message is the cause, in one line."""
+
+
+@contextmanager
+def reading_requests() -> Iterator[None]:
+    """A reader checks the fields that it uses. The rest are checked when a wire reads them."""
+    try:
+        yield
+    except UNKNOWN_SHAPE as error:
+        raise TranscriptError(f"a message has a shape that its API refuses ({error})") from None
 
 
 @dataclass(frozen=True)
