@@ -99,7 +99,7 @@ class Model:
 
     def _cost_of_round(self, usage: Usage) -> float:
         writes = usage.written * self.write
-        if (long := usage.written_long) is not None:
+        if (long := usage.written_long) is not None and self.short_write > 1:
             writes = long * self.long_write + (usage.written - long) * self.short_write
         fresh = max(0, usage.prompt - usage.read - usage.written)
         prompt_factor, output_factor = self.factors(usage)

@@ -39,10 +39,11 @@ def test_the_terms_in_a_stream_s_first_event_hold_to_its_end(terms, factor):
     assert dollars("messages", "claude-opus-5-6", start, end) == pytest.approx(expected)
 
 
-def test_cache_writes_are_priced_by_their_lifetime():
+@pytest.mark.parametrize(("name", "price"), [("claude-opus-4-5", 1 + 0.125), ("gpt-5.5", 0.6)])
+def test_cache_writes_are_priced_by_their_lifetime_where_writes_have_a_fee(name, price):
     split = {"ephemeral_1h_input_tokens": 100_000, "ephemeral_5m_input_tokens": 20_000}
     reply = {"usage": {"cache_creation_input_tokens": 120_000, "cache_creation": split}}
-    assert dollars("messages", "claude-opus-4-5", reply) == pytest.approx(1 + 0.125)
+    assert dollars("messages", name, reply) == pytest.approx(price)
 
 
 @pytest.mark.parametrize("tier", ["default", "flex", "priority"])
