@@ -65,10 +65,13 @@ def _receipt(
         saving = min(saving, hidden * model.read)  # the cache had outlived its promise
     observed = state.settings.context.mode == "observe"
     cost = model.cost(usage)
-    if observed:  # no view costs less than to read all of it from the cache
-        least = max(0, usage.prompt - hidden)
-        all_cached = replace(usage, prompt=least, read=least, written=0, written_long=None)
-        saving = min(saving, max(0, cost - model.cost(all_cached)))
+    # The side that is an estimate costs no less than to read all of it from the cache.
+    other = max(0, usage.prompt - hidden if observed else usage.prompt + hidden)
+    least = model.cost(replace(usage, prompt=other, read=other, written=0, written_long=None))
+    if observed:
+        saving = min(saving, max(0, cost - least))
+    else:  # the client alone would have made no look-up
+        saving = max(saving, -cost if trace.look_up else min(0, least - cost))
     return Receipt(
         time=state.request.now,
         project=project,
@@ -76,13 +79,13 @@ def _receipt(
         model=model.name,
         observed=observed,
         cut="" if side else checkpoint.cut,
-        tokens=max(0, usage.prompt - hidden) if observed else usage.prompt,
-        unmanaged_tokens=usage.prompt if observed else max(0, usage.prompt + hidden),
+        tokens=other if observed else usage.prompt,
+        unmanaged_tokens=usage.prompt if observed else other,
         cache_read=usage.read,
         cache_written=usage.written,
         output=usage.output,
         cost=cost - saving if observed else cost,
-        unmanaged_cost=cost if observed else max(0, cost + saving),
+        unmanaged_cost=cost if observed else cost + saving,
         dollars_per_million=model.dollars_per_million,
         trace=replace(trace, other_input=usage.other_input),
     )
