@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -57,6 +58,27 @@ class Desk:
         config = {"$schema": "https://opencode.ai/config.json", "model": model}
         config["provider"] = {model.partition("/")[0]: provider}
         return self.write(".config/opencode/opencode.json", json.dumps(config))
+
+    def add_server(self, name, tools):
+        """An MCP server with these tools, in the user's own configuration."""
+        listing = self.write(f"{name}.json", json.dumps(tools))
+        args = [str(Path(__file__).with_name("listing_server.py")), str(listing)]
+        if self.client == "claude":
+            self.alone("mcp", "add", "--scope=user", name, "--", sys.executable, *args)
+            self.configure({"permissions": {"allow": [f"mcp__{name}"]}})
+        elif self.client == "codex":
+            self.configure(
+                f"[mcp_servers.{name}]\ncommand = {json.dumps(sys.executable)}\n"
+                f"args = {json.dumps(args)}\nrequired = true\n"
+            )
+        else:
+            self.configure({"mcp": {name: {"type": "local", "command": [sys.executable, *args]}}})
+
+    def configure(self, more):
+        """Adds to the user's settings: lines of TOML for Codex, else an object."""
+        text = self.config.read_text()
+        is_toml = isinstance(more, str)
+        self.config.write_text(text + more if is_toml else json.dumps(joined(json.loads(text), more)))
 
     def write(self, name, text):
         file = self.home / name
@@ -147,9 +169,16 @@ class Desk:
             if not calls:
                 return Reply("All done.")
             call = calls.pop(0)
-            return Reply(calls=[call(seen) if callable(call) else call])
+            call = call(seen) if callable(call) else call
+            return call if isinstance(call, Reply) else Reply(calls=[call])
 
         self.provider.script = script
+
+
+def joined(settings, more):
+    if isinstance(settings, dict):
+        return settings | {key: joined(settings.get(key), value) for key, value in more.items()}
+    return settings + more if isinstance(settings, list) else more
 
 
 def is_summary_request(seen):
