@@ -105,6 +105,7 @@ class Context(Section):
     clear_at_least: Count = 10_000
     never_clear: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
     shrink_on_entry: bool = True
+    defer_tools: bool = True
     max_inline_tokens: Count = 2_000
     max_tool_output_lines: Count = 100
     max_file_lines: Count = 1_000

@@ -15,23 +15,10 @@ class Call:
 class Reply:
     text: str = ""
     calls: list[Call] = field(default_factory=list)
-    served: list[dict] = field(default_factory=list)  # what the provider's own tools did first
-
-
-def tool_search(*found):
-    """The blocks of a search that Anthropic's server has run."""
-    references = [{"type": "tool_reference", "tool_name": name} for name in found]
-    call = {"id": "srvtoolu_1", "name": "tool_search_tool_bm25", "input": {"query": "a tool"}}
-    result = {"type": "tool_search_tool_search_result", "tool_references": references}
-    return [
-        {"type": "server_tool_use", **call},
-        {"type": "tool_search_tool_result", "tool_use_id": call["id"], "content": result},
-    ]
 
 
 def messages_reply(reply, number, model, tokens, cached, signature):
     content = [{"type": "thinking", "thinking": "Hm.", "signature": signature}] if signature else []
-    content += reply.served
     content += [{"type": "text", "text": reply.text}] if reply.text else []
     content += [
         {"type": "tool_use", "id": c.id, "name": c.name, "input": c.args} for c in reply.calls
@@ -55,8 +42,6 @@ def messages_reply(reply, number, model, tokens, cached, signature):
             ]
         elif block["type"] == "text":
             empty, deltas = {"text": ""}, [{"type": "text_delta", "text": block["text"]}]
-        elif "input" not in block:
-            empty, deltas = {}, []
         else:
             empty = {"input": {}}
             deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
@@ -75,7 +60,6 @@ def responses_reply(reply, number, model, tokens, cached, signature):
     if signature:
         thought = {"summary": [], "encrypted_content": signature}
         output.append({"type": "reasoning", "id": f"rs_{tag}", **thought})
-    output += reply.served
     if reply.text:
         part = {"type": "output_text", "text": reply.text, "annotations": []}
         said = {"role": "assistant", "status": "completed", "content": [part]}

@@ -45,7 +45,8 @@ def prompt(wire, body):
 def _signatures(body):
     """Each thinking block with the signature due in its place; last, that of the next reply."""
     system = [b for b in blocks(body.get("system")) if not b["text"].startswith("x-anthropic-")]
-    head = unmarked([body.get("tools") or [], system])
+    loaded = [tool for tool in body.get("tools") or [] if not tool.get("defer_loading")]
+    head = unmarked([loaded, system])
     bound = hashlib.sha1(json.dumps(head).encode())
     for message in body["messages"]:
         for block in blocks(message["content"]):

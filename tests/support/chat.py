@@ -154,6 +154,7 @@ class Chat(History):
         self.engine = engine_of(settings, self.notices, root)
         provider.setdefault("binds_thinking", self.model == "claude-opus-5-6")
         self.provider = Model(**{"thinks": wire != "messages", **provider})
+        self.door = {}  # more fields of each request, such as the provider
         self.refuses = lambda seen: None  # a gateway's own check, which gives a status and words
         self.now, self.secrets, self.cuts, self.files = 1_800_000_000.0, (), [], 0
 
@@ -186,6 +187,7 @@ class Chat(History):
             Purpose.COUNT if side else Purpose.REPLY,
             frozen=True,
             client=self.client,
+            **self.door,
         )
         return self.engine.prepare(request)
 

@@ -78,7 +78,9 @@ class Desk:
         """Adds to the user's settings: lines of TOML for Codex, else an object."""
         text = self.config.read_text()
         is_toml = isinstance(more, str)
-        self.config.write_text(text + more if is_toml else json.dumps(joined(json.loads(text), more)))
+        self.config.write_text(
+            text + more if is_toml else json.dumps(joined(json.loads(text), more))
+        )
 
     def write(self, name, text):
         file = self.home / name
@@ -169,8 +171,7 @@ class Desk:
             if not calls:
                 return Reply("All done.")
             call = calls.pop(0)
-            call = call(seen) if callable(call) else call
-            return call if isinstance(call, Reply) else Reply(calls=[call])
+            return Reply(calls=[call(seen) if callable(call) else call])
 
         self.provider.script = script
 

@@ -58,6 +58,16 @@ class Compaction:
         return max(int(window * self.share) - self.margin, window // 2)
 
 
+@dataclass(frozen=True)
+class Head:
+    """What a client puts before every conversation, and how that can be made smaller."""
+
+    search_tool: str = ""  # its own, which loads any of its tools; empty if it has none
+    search_query: str = ""  # that loads the tool NAME
+    # Its tools that the search is tested to load, each with a few words on what it is for.
+    deferrable: dict[str, str] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, eq=False)
 class ClientProfile:
     name: str
@@ -66,6 +76,7 @@ class ClientProfile:
     `deletes_line_end`: an edit that replaces a text with nothing takes the next line end too.
     `asks_for_its_summary`: a summary is the reply to a question that opens the history."""
     compaction: Compaction
+    head: Head
     headers: Table
     """How its requests are told: the start of its `user_agent`, and the headers that name a
     `session`, a `subagent` and a `request_class`, with the `side_classes` of that last one."""
@@ -135,6 +146,7 @@ def client_named(name: str) -> ClientProfile:
         name=name,
         habits=frozenset(sources[0].get("habits", ())),
         compaction=Compaction(**sources[0].get("compaction", {})),
+        head=Head(**sources[0].get("head", {})),
         headers=table("headers"),
         tools=table("tools"),
         arguments=table("arguments"),

@@ -38,6 +38,8 @@ class Edits:
     # Places where the next cut is likely to find the view unchanged, each as the number of
     # replies before it. The best comes first.
     cache_points: list[int] = field(default_factory=list)
+    deferred: dict[str, int] = field(default_factory=dict)  # tool: its definition's tokens
+    deferred_note: str = ""  # names those tools, after the system prompt
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -61,6 +63,8 @@ class Edits:
             drop_thinking_through=later.drop_thinking_through or self.drop_thinking_through,
             originals=self.originals | later.originals,
             cache_points=later.cache_points or self.cache_points,
+            deferred=later.deferred or self.deferred,
+            deferred_note=later.deferred_note or self.deferred_note,
         )
 
 

@@ -15,7 +15,7 @@ from satchel.context.facts.history import History
 from satchel.context.items import Item
 from satchel.context.originals import Originals
 from satchel.context.timing import CostAccount, CutTiming, Reason, stage_after
-from satchel.engine import room
+from satchel.engine import deferring, room
 from satchel.engine.checkpoints import Checkpoint, Layer, layers_of, merged
 from satchel.engine.inputs import summary_call, user_messages
 from satchel.engine.position import Position, RequestState
@@ -34,6 +34,9 @@ class ExternalInputs:
     memory: dict[str, str] = field(default_factory=dict)  # changed since last given, by source
     has_memory: bool = False
     focus: str | None = None  # of the cut that the user has asked for; None if there is none
+    tool_calls: deferring.ToolCalls = field(
+        default_factory=dict
+    )  # empty where none may be deferred
 
 
 @dataclass(frozen=True)
@@ -124,6 +127,7 @@ def _front(
         front = user_messages.restoration(external.restored, ceiling, originals)
     if not state.rules.starts_afresh:
         return front
+    front |= deferring.edit(state, external.tool_calls)
     preface = preamble.opening(external.memory, state.log.instructions)
     return replace(front, guide=_guide(state, external), known=external.memory, preface=preface)
 
@@ -191,6 +195,8 @@ def _cut_inputs(
     known = {key: text for key, text in (sent.known | external.memory).items() if text}
     lasting = Edits(
         guide=sent.guide or _guide(state, external),
+        deferred=sent.deferred,
+        deferred_note=sent.deferred_note,
         restored=sent.restored,
         opening=sent.opening,
         known=known,

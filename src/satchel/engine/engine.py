@@ -12,11 +12,12 @@ from satchel.context import profiles
 from satchel.context.originals import Originals
 from satchel.context.timing import Reason
 from satchel.conversation import ConversationId
-from satchel.engine import receipts, remedies
+from satchel.engine import deferring, receipts, remedies
 from satchel.engine.checkpoints import Checkpoints
 from satchel.engine.decide import Decision, ExternalInputs, decide, unchanged
 from satchel.engine.inputs import model_limits, user_messages
 from satchel.engine.inputs.memory import ProjectMemory
+from satchel.engine.inputs.tool_order import ToolOrders
 from satchel.engine.notices import Notices, logger
 from satchel.engine.position import Position, RequestState
 from satchel.engine.reading.log import Log, reply_mark
@@ -105,7 +106,7 @@ class Engine:
                     return (self._observe if self._observing else self._manage)(state, stored)
             except Exception as error:
                 self._failed(error, request)
-            self._checkpoints.hold(log, request.label, stored.checkpoint, stored.layers)
+            self._checkpoints.hold(state.log, request.label, stored.checkpoint, stored.layers)
             return _prepared(state, stored)
         except Exception as error:
             self._failed(error, request)
@@ -202,6 +203,8 @@ class Engine:
             self._failed(error, request)
             match = self._checkpoints.find(log, request.label, use_store=False)
             store_answered = False
+        if not self._observing:
+            log = self._tool_orders.as_sent_before(request, log, match)
         log.add_extra_tokens(match.checkpoint.extra_tokens)
         model = model_limits.model_for(self.store, self.settings, request, log.parsed)
         self._notices.about_model(model)
@@ -214,10 +217,12 @@ class Engine:
         restored = self._user_messages.lost(state) if state.rules.restores_words else []
         focus = self.store.requested_cut(state.conversation)
         focus = focus and mask(focus, state.request.secrets)
+        calls = self.store.tool_calls(self.project) if deferring.is_possible(state) else {}
+        external = ExternalInputs(restored, focus=focus, tool_calls=calls)
         if not (self._memory and self._memory.serves(state)):
-            return ExternalInputs(restored, focus=focus)
+            return external
         changed = self._memory.changed(state, self._notices.tell)
-        return ExternalInputs(restored, changed, has_memory=True, focus=focus)
+        return replace(external, memory=changed, has_memory=True)
 
     # Commit.
 
@@ -282,6 +287,7 @@ class Engine:
             chain = self._observed if self._observing else self._checkpoints
             chain.hold(log, label, checkpoint, decision.layers, mark)
             chain.save(log, label, checkpoint, decision.layers, mark, overwrite=True)
+            self._tool_orders.save(checkpoint.conversation, log)
         if receipt:
             self._take_receipt(receipt, pages if self.settings.store.keep_views else {})
         if self._memory and not (state.is_side_request or self._observing):
@@ -293,6 +299,7 @@ class Engine:
         self._checkpoints = Checkpoints(self.store)
         self._observed = Checkpoints(self.store, "observed:")
         self._user_messages = user_messages.UserMessages(self.store, self.project)
+        self._tool_orders = ToolOrders(self.store, self.project)
         self._renewed: LruCache[tuple[str, int]] = LruCache(1_000)
 
     def _failed(self, error: Exception, request: Request) -> None:
@@ -307,4 +314,5 @@ def _prepared(state: RequestState, decision: Decision) -> Prepared:
     request, edits, body = state.request, decision.edits, state.log.body
     if edits:
         body = request.wire.write(body, state.log.view(edits), edits.guide, edits.cache_points)
+        body = deferring.applied(state, body, edits)
     return Prepared(request, body, state, decision, state.size_with(edits))

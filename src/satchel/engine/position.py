@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from satchel.context.edits import Edits
+from satchel.context.edits import Edits, Shown
 from satchel.context.items import Kind
 from satchel.conversation import ConversationId
 from satchel.engine.checkpoints import Match
@@ -13,6 +13,7 @@ from satchel.engine.reading.log import Log
 from satchel.engine.request import Attempt, Purpose, Remedy, Request
 from satchel.models import Model
 from satchel.settings import Settings
+from satchel.wire import tool_list
 
 
 class Position(Enum):
@@ -124,7 +125,26 @@ class RequestState:
 
     def size_with(self, edits: Edits) -> int:
         """The size of the view under these edits, in our tokens."""
-        return self.log.size(edits) + self.request.unseen_head
+        return self.log.size(edits) + self.request.unseen_head - self.deferred_tokens(edits)
+
+    def deferred_tokens(self, edits: Edits) -> int:
+        """What deferring takes off the view: the tools that no search has loaded, less the note."""
+        if not (edits.deferred and self.can_search_tools):
+            return 0
+        listed, found = self.log.parsed.tool_names, self._search_results
+        absent = (n for n in edits.deferred if n in listed and not tool_list.is_loaded_by(found, n))
+        note = self.log.size_of(Shown(None, edits.deferred_note))
+        return sum(edits.deferred[name] for name in absent) - note
+
+    @cached_property
+    def can_search_tools(self) -> bool:
+        """Whether the client's own tool search is on."""
+        return tool_list.is_searched_with(self.log.body, self.request.client.head.search_tool)
+
+    @cached_property
+    def _search_results(self) -> str:
+        fixed = (item for item in self.log.parsed.items if item.fixed)
+        return "".join(item.text for item in fixed if item.kind is Kind.RESULT)
 
     @property
     def how_to_search(self) -> str:

@@ -39,11 +39,12 @@ def trace(
     sizes["head"] = (
         log.fixed_tokens + state.request.unseen_head + log.size_of(Shown(None, edits.guide))
     )
+    sizes["head"] -= state.deferred_tokens(edits)
     page = digest(log.key, log.thinking_bindings[-1], *now.layers)
-    head = digest(log.head_key, edits.guide)
+    head = digest(log.head_key, edits.guide + edits.deferred_note)
     pages = {page: Page(before.page if extends else "", tuple(_entries(log, shown, owners, edits)))}
     if not extends or before.head != now.head:
-        pages[head] = Page("", tuple(_head(log, edits.guide)))
+        pages[head] = Page("", tuple(_head(log, edits)))
     arrivals = [_arrival(log, exchange, edits, state.folder, ratio) for exchange in last.exchanges]
     return Trace(
         step=last.number,
@@ -96,11 +97,11 @@ def _entries(
         )
 
 
-def _head(log: Log, guide: str) -> Iterator[Entry]:
+def _head(log: Log, edits: Edits) -> Iterator[Entry]:
     for part, tool in zip_longest(log.parsed.head, log.parsed.tool_names):
-        if text := log.meanings.safe(part):
+        if tool not in edits.deferred and (text := log.meanings.safe(part)):
             yield Entry("system" if tool is None else "tool", tool or "", text, count(text))
     for item in log.system_items:
         yield Entry("system", "", item.text, item.tokens)
-    if guide:
-        yield Entry("satchel", "", guide, count(guide))
+    for text in filter(None, (edits.guide, edits.deferred_note)):
+        yield Entry("satchel", "", text, count(text))

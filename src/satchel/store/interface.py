@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -133,6 +134,14 @@ class Store(Protocol):
         """None if no refusal has taught anything about that provider's model."""
 
     def save_model_limits(self, key: str, limits: LearnedLimits) -> None: ...
+
+    def tool_order(self, conversation: str, tools: str) -> list[int] | None:
+        """The order in which the tools with this fingerprint were last sent; None if never."""
+
+    def save_tool_order(self, conversation: str, tools: str, order: list[int]) -> None: ...
+
+    def tool_calls(self, project: str) -> dict[str, Counter[str]]:
+        """How often each tool was called, by conversation, in the project's recent receipts."""
 
     def request_cut(self, conversation: str, focus: str) -> None: ...
 

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields
@@ -32,6 +33,7 @@ _RECEIPT_COLUMNS = [column.name for column in fields(Receipt)]
 _TABLES_BY_CONVERSATION = ("checkpoints", "facts", "originals", "receipts", "pages")
 # Keys in `facts`, the table of small values. Those that end in a colon are prefixes.
 _USER_MESSAGES, _MODEL_LIMITS, _CUT_REQUEST = "words:", "lesson:", "cut:"
+_TOOL_ORDER = "order:"
 _FAILURES, _ERASED, _FREED, _COLLECTED = "engine:failures", "gc:erased", "gc:freed", "gc:last-run"
 
 _DELETE_UNUSED_LAYERS = (
@@ -65,6 +67,14 @@ _SELECT_STORED_CONVERSATIONS = (
     " UNION ALL SELECT conversation, '', 0, time FROM pages"
     " UNION ALL SELECT conversation, '', 0, 0 FROM facts"
     ") WHERE conversation != '' GROUP BY conversation"
+)
+# The project's last 5,000 requests, among the store's last 50,000.
+_SELECT_TOOL_CALLS = (
+    "SELECT conversation, json_extract(arrival.value, '$.tool'), count(*) FROM ("
+    "SELECT conversation, trace FROM receipts"
+    " WHERE project = ? AND rowid > (SELECT max(rowid) FROM receipts) - 50000"
+    " ORDER BY rowid DESC LIMIT 5000"
+    "), json_each(iif(json_valid(trace), trace, '{}'), '$.arrivals') AS arrival GROUP BY 1, 2"
 )
 # A row that is written again gets a new rowid, so the lowest are the longest unused.
 _DELETE_OLDER_HALF = (
@@ -130,6 +140,19 @@ class Database:
     def save_model_limits(self, key: str, limits: LearnedLimits) -> None:
         known = {name: value for name, value in vars(limits).items() if value}
         self._set_fact(_MODEL_LIMITS + key, json.dumps(known))
+
+    def tool_order(self, conversation: str, tools: str) -> list[int] | None:
+        stored = self._fact(f"{_TOOL_ORDER}{conversation}:{tools}")
+        return list(json.loads(stored)) if stored else None
+
+    def save_tool_order(self, conversation: str, tools: str, order: list[int]) -> None:
+        self._set_fact(f"{_TOOL_ORDER}{conversation}:{tools}", json.dumps(order), conversation)
+
+    def tool_calls(self, project: str) -> dict[str, Counter[str]]:
+        calls: dict[str, Counter[str]] = defaultdict(Counter)
+        for conversation, tool, number in self._rows(_SELECT_TOOL_CALLS, project):
+            calls[conversation][tool] = number
+        return calls
 
     def request_cut(self, conversation: str, focus: str) -> None:
         self._set_fact(_CUT_REQUEST + conversation, json.dumps(focus), conversation)

@@ -192,9 +192,11 @@ class Wire(ABC):
 
 def json_text(value: Any) -> str:
     """JSON without cache markers, which move from one request to the next."""
-    if isinstance(value, dict):
-        value = {key: part for key, part in value.items() if key not in _CACHE_MARKERS}
-    return dumps(value).decode()
+    return dumps(unmarked(value) if isinstance(value, dict) else value).decode()
+
+
+def unmarked(part: Json) -> Json:
+    return {key: value for key, value in part.items() if key not in _CACHE_MARKERS}
 
 
 _CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
@@ -208,25 +210,24 @@ def cache_marks(parts: Any) -> Json:
 
 def deferred(definition: Json) -> Json:
     """The definition, marked to be loaded by a search. It is no part of the cached prefix."""
-    unmarked = {key: value for key, value in definition.items() if key != "cache_control"}
-    return {**unmarked, "defer_loading": True}
+    return {**unmarked(definition), "defer_loading": True}
 
 
 def tools_text(body: Json) -> list[str]:
-    return [json_text(tool) for tool in _loaded_tools(body)]
+    return [json_text(tool) for tool in loaded_tools(body)]
 
 
 def tool_names(body: Json) -> list[str]:
     """A name for each of `tools_text`. A provider's own tool may have only a type."""
     names = []
-    for tool in _loaded_tools(body):
+    for tool in loaded_tools(body):
         inner = tool.get("function") or tool.get("custom")
         named = inner if isinstance(inner, dict) else tool
         names.append(str(named.get("name") or tool.get("type") or ""))
     return names
 
 
-def _loaded_tools(body: Json) -> list[Json]:
+def loaded_tools(body: Json) -> list[Json]:
     return [tool for tool in body.get("tools") or () if not tool.get("defer_loading")]
 
 

@@ -6,6 +6,7 @@ from satchel.context.cut.inputs import CutInputs
 from satchel.context.cut.summary import Additions
 from satchel.context.edits import STAND_IN_REPLY, Shown, view
 from satchel.context.items import Kind
+from satchel.engine import deferring
 from satchel.engine.position import RequestState
 from satchel.models import Model
 from satchel.text.jsonio import Json
@@ -54,7 +55,7 @@ def consult(state: RequestState, inputs: CutInputs) -> tuple[Json | None, Additi
         additions, problems = summary.read(answers[-1], inputs.history.steps, most)
         if additions or len(answers) >= _ATTEMPTS:
             return None, additions
-    wire, body, focus = state.request.wire, state.request.body, inputs.focus or ""
+    wire, body, focus = state.request.wire, state.log.body, inputs.focus or ""
     sent = inputs.sent
     room = inputs.budget.limit - inputs.measure(sent)
     if model is state.model and room >= _SMALLEST_RECORD:
@@ -68,7 +69,7 @@ def consult(state: RequestState, inputs: CutInputs) -> tuple[Json | None, Additi
                 summary.prompt(inputs.history.steps, min(room, _RECORD_TOKENS), focus, problems),
             )
         )
-        return wire.write(body, shown, sent.guide), None
+        return deferring.applied(state, wire.write(body, shown, sent.guide), sent), None
     answer = min(_ANSWER_TOKENS, model.window // 4)
     room = int(0.9 * (model.window - answer) / max(state.ratio, model.tokens_per_count))
     question = summary.prompt(inputs.history.steps, min(room, _RECORD_TOKENS), focus, problems)
