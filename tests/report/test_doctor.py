@@ -68,7 +68,7 @@ def test_a_timestamp_in_a_leading_system_message_is_quoted(findings):
 
 
 def test_tools_in_a_new_order_are_named(findings):
-    chat = Chat().user("Work.")
+    chat = Chat(settings=settings_of(mode="observe")).user("Work.")
     for n in range(5):
         chat.extra["tools"] = [{"name": name, "input_schema": {}} for name in ("Read", "Bash")]
         chat.extra["tools"].sort(key=lambda tool: tool["name"], reverse=n % 2)
