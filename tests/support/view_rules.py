@@ -11,6 +11,9 @@ from support.api_rules import blocks
 
 _COPY = re.compile(r"\[Satchel: here is \w+ of (\S+) as you (?:read|wrote) it[^\n]*\]\n")
 _NUMBERED = re.compile(r"(\d+)\t(.*)")
+_COMPACTED = re.compile(
+    "This session is being continued|Another language model started|What did we do so far"
+)
 _STAND_INS = {"(Thinking left out.)"}
 _LONG_LINE = 30
 
@@ -130,7 +133,7 @@ def _facts(log, pack):
     called = " ".join(" ".join(text for reply in log for text in reply.calls.values()).split())
     lines = [line for line in pack.split("\n") if "(summary)" not in line]
     goal = re.search(r'(?s)latest message(?::|, which begins) "(.*?)…?"', pack)
-    restored = "This session is being continued" in said
+    restored = _COMPACTED.search(said)  # then the goal may be from before the log
     if goal and not restored and not _quoted(" ".join(goal[1].split()).lstrip("/"), said):
         yield f"2: the goal is not the user's words: {goal[1]!r}"
     for line in (line for line in lines if re.match(r"(?:- |Checks: |Running: )`", line)):
