@@ -82,6 +82,7 @@ class Soak:
             print(f"{done} requests, {self.memory[done]} MB", file=sys.stderr)
         if fault := self._faults.get(done):
             self.count(fault)
+            print(f"{done} requests: {fault}", file=sys.stderr)
             self.proxy.suffer(fault)
 
     def be_a_user(self, number):
@@ -147,7 +148,8 @@ class Soak:
         client.finish()
 
     def conclude(self):
-        self.problems["invalid requests"] += self.gateway.refused
+        invalid = self.problems["invalid requests"]
+        invalid += self.gateway.refused[len(invalid) :]  # those that no client waited for
         self.problems["failures not injected"] += self.proxy.failures_not_injected()
         if not self.counts["cuts checked"]:
             self.report("broken view rules", "no cut came, so no view was checked")

@@ -211,6 +211,9 @@ class Client(History):
         proxy = self.soak.proxy
         kills = proxy.kills
         response = self._post(raw, headers | self.soak.gateway.expect(ticket), seconds)
+        for view in ticket.views:
+            for fault in view.faults:
+                self._report("invalid requests", f"{self.model}: {fault}")
         if ticket.views and self.unanswered and self.unanswered[0] != ticket.views[0].pieces:
             # A view that the store could not take lives in memory, and is lost with the process.
             if self.unanswered[1] < proxy.kills:
@@ -259,7 +262,8 @@ class Client(History):
         return b"\n".join(files.values())
 
     def _report(self, kind, detail):
-        self.soak.report(kind, f"{self.name} on {self.wire}, step {self.steps}: {detail}")
+        where = f"request {self.soak.counts['requests']}, {self.name} on {self.wire}"
+        self.soak.report(kind, f"{where}, step {self.steps}: {detail}")
 
     def _block_of(self, picture):
         data = base64.b64encode(picture).decode()

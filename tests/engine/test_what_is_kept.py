@@ -1,11 +1,13 @@
 import base64
 import json
 import re
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from support.chat import WIRE_NAMES, Chat, archived, broken_pointers, numbered, settings_of, source
 
+from satchel.store import StoreError
 from satchel.store.recall import search_folders
 
 # With no working set to speak of, whatever stays does so because it must.
@@ -254,3 +256,34 @@ def test_the_request_s_key_is_masked_in_all_that_is_stored(home):
     assert broken_pointers(chat.seen.text) == []
     chat.engine.store.close()
     assert not any(key[:20].encode() in f.read_bytes() for f in home.rglob("*") if f.is_file())
+
+
+def refuse(*_):
+    raise StoreError("the disk is full")
+
+
+@contextmanager
+def full_disk(chat):
+    with pytest.MonkeyPatch.context() as patch:
+        for method in ("save", "save_user_messages"):
+            patch.setattr(chat.engine.store, method, refuse)
+        yield
+
+
+@pytest.mark.parametrize("steps_after", [0, 2])
+def test_words_typed_while_the_disk_is_full_outlive_a_compaction(steps_after):
+    chat = Chat(label="session").user("Start.").answer()
+    with full_disk(chat):
+        chat.user("Never edit setup.py.").work(2)
+    if steps_after:
+        chat.work(steps_after).restart()
+    chat.messages = []
+    assert "Never edit setup.py." in chat.user(SUMMARY).answer().seen.text
+
+
+def test_words_are_restored_though_the_disk_was_full_at_the_compaction():
+    chat = Chat(label="session").user("Never edit setup.py.").answer()
+    chat.messages = []
+    with full_disk(chat):
+        chat.user(SUMMARY).work(1).prepare()
+    assert "Never edit setup.py." in chat.work(2).seen.text

@@ -234,7 +234,7 @@ def _settled(
     after = timing.advance(cut_size if reason else timing.size, cut_size, cut=bool(reason))
     checkpoint = replace(
         _checkpoint(state, chosen.layers),
-        summary=state.log.summary,
+        summary=state.restored_for,
         account=replace(
             after, kept=next_cut_size, spent=after.spent + (timing.fee if reason else 0)
         ),

@@ -107,6 +107,7 @@ class Engine:
             except Exception as error:
                 self._failed(error, request)
             self._checkpoints.hold(state.log, request.label, stored.checkpoint, stored.layers)
+            self._user_messages.hold(state)
             return _prepared(state, stored)
         except Exception as error:
             self._failed(error, request)

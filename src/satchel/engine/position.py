@@ -83,6 +83,11 @@ class RequestState:
         return RULES[self.position]
 
     @property
+    def restored_for(self) -> str:
+        """The key of the last summary whose lost words are restored, by this request or before."""
+        return self.log.summary if self.rules.restores_words else self.match.checkpoint.summary
+
+    @property
     def is_side_request(self) -> bool:
         """Whether it gets the stored edits and no new ones."""
         purpose = Purpose.COUNT if self.log.parsed.asks_compaction else self.request.purpose

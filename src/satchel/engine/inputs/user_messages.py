@@ -65,23 +65,41 @@ class UserMessages:
     def __init__(self, store: Store, project: str) -> None:
         self._store, self._project = store, project
         self._saved: LruCache[str] = LruCache(1_000)  # by conversation, the key of its last log
+        self._unsaved: LruCache[list[str]] = LruCache(100)  # by conversation
 
     def save(self, state: RequestState, edits: Edits) -> None:
         log, label = state.log, state.request.label
         if not (label and log.parsed.has_tools):
             return
-        spoke = any(
-            step.holds(Kind.TYPED) or any(e.outcome.user_words for e in step.exchanges)
-            for step in log.steps[state.first_new_step :]
-        )
+        if state.restored_for != log.summary:  # the store has the only copy of the earlier words
+            self.hold(state)
+            return
         last = self._saved.get(label)
-        if spoke or last is None or not any(key == last for key, _ in reversed(log.marks)):
+        saved_step = next((step for key, step in reversed(log.marks) if key == last), None)
+        if saved_step is None or any(
+            step.holds(Kind.TYPED) or any(e.outcome.user_words for e in step.exchanges)
+            for step in log.steps[min(saved_step + 1, state.first_new_step) :]
+        ):
             words = [*edits.restored, *_spoken(log, answers=True)]
             self._store.save_user_messages(digest(self._project, label), label, words)
         self._saved.put(label, log.key)
+        if self._unsaved.get(label):
+            self._unsaved.put(label, [])
+
+    def hold(self, state: RequestState) -> None:
+        """In memory only, for a compaction that comes before the store can take them."""
+        if (label := state.request.label) and state.log.parsed.has_tools:
+            held = self._unsaved.get(label) or []
+            self._unsaved.put(label, _joined(held, _spoken(state.log, answers=True)))
 
     def lost(self, state: RequestState) -> list[str]:
         """Whatever the client's summary did not keep as a message."""
         label, present = state.request.label, set(_spoken(state.log, answers=True))
-        earlier = self._store.user_messages(digest(self._project, label)) if label else []
+        stored = self._store.user_messages(digest(self._project, label)) if label else []
+        earlier = _joined(stored, self._unsaved.get(label) or [])
         return [text for text in earlier if text not in present]
+
+
+def _joined(older: list[str], newer: list[str]) -> list[str]:
+    known = set(older)
+    return older + [text for text in newer if text not in known]
