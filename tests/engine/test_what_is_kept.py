@@ -1,6 +1,7 @@
 import base64
 import json
 import re
+import resource
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -287,3 +288,15 @@ def test_words_are_restored_though_the_disk_was_full_at_the_compaction():
     with full_disk(chat):
         chat.user(SUMMARY).work(1).prepare()
     assert "Never edit setup.py." in chat.work(2).seen.text
+
+
+def test_a_process_that_starts_on_a_full_disk_sends_the_stored_edits():
+    chat = Chat(label="session", settings=SMALL).user("Work.").work_until_cuts(1).work(1)
+    pack, usual = chat.pack, resource.getrlimit(resource.RLIMIT_FSIZE)
+    chat.restart()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, usual[1]))
+    try:
+        chat.work(2)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert chat.pack == pack

@@ -14,6 +14,8 @@ from satchel.store.migrations import FORMAT, migrate
 
 _WAIT_SECONDS = 2.0
 _WAIT_AGAIN_MS = 20
+# SQLite reports a quota, or no room for its shared memory, as an I/O error.
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 
 
 class Connection:
@@ -48,12 +50,29 @@ class Connection:
             try:
                 if self._connection and self._inode != self._inode_on_disk():
                     self.close()  # another process has set the file aside
-                self._connection = self._connection or self._open()
-                yield self._connection
+                with self._opened() as db:
+                    yield db
             except (sqlite3.Error, OSError) as error:
                 raise self._failure(error) from error
 
-    def _open(self) -> sqlite3.Connection:
+    @contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        """A full disk has no room for SQLite's shared memory, which a sole user can do without."""
+        try:
+            db = self._connection = self._connection or self._open("NORMAL")
+        except sqlite3.Error as error:
+            if _code_of(error) not in _NO_ROOM:
+                raise
+        else:
+            yield db
+            return
+        db = self._connection = self._open("EXCLUSIVE")
+        try:
+            yield db
+        finally:
+            self.close()  # at once, since it locks other processes out
+
+    def _open(self, locking_mode: str) -> sqlite3.Connection:
         if self.path:
             make_private(self.path.parent)
             # Closing any descriptor of the file drops this process's locks on it, so an existing
@@ -68,6 +87,7 @@ class Connection:
             check_same_thread=False,
         )
         try:
+            db.execute(f"PRAGMA locking_mode = {locking_mode}")
             version = db.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT:
                 raise StoreError(
@@ -92,7 +112,7 @@ class Connection:
             return None
 
     def _failure(self, error: Exception) -> StoreError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        code = _code_of(error)
         if code == sqlite3.SQLITE_BUSY and self._connection:
             # While the lock lasts, later requests do not wait for it in full.
             self._connection.execute(f"PRAGMA busy_timeout = {_WAIT_AGAIN_MS}")
@@ -108,10 +128,14 @@ class Connection:
                     self.path.rename(aside)
                     return StoreError(f"the store was damaged and is set aside as {aside}")
         message = f"the store {self.path} cannot be used: {error}"
-        # SQLite reports a quota, or no room for its shared memory, as an I/O error.
-        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        if code in _NO_ROOM:
             return DiskFullError(f"{message}; free some space, as `satchel gc --all` does")
         return StoreError(message)
+
+
+def _code_of(error: Exception) -> int:
+    """SQLite's primary result code; 0 for an error that is not SQLite's."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def _use_write_ahead_log(db: sqlite3.Connection) -> None:
