@@ -4,32 +4,43 @@ docs/benchmarks.md has the command.
 """
 
 import sys
-from dataclasses import replace
 
 from satchel import settings
-from satchel.engine.home import open_engine
-from satchel.relay.relay import engine_request
-from satchel.wire.base import ReplyState
+from satchel.engine import open_engine
+from satchel.relay import engine_request
+from satchel.wire import WIRES, ReplyState
+
+WIRE = WIRES["messages"]
 
 
 class Manager:
     def __init__(self, send, clock):
-        self.send, self.clock = send, clock
+        self.send, self.clock, self.keep_alive = send, clock, None
         self.engine = open_engine(settings.load().settings, None, self.tell)
 
     def request(self, body, headers):
-        request = engine_request("/v1/messages", headers, body, now=self.clock())
-        prepared = self.engine.prepare(replace(request, allows_own_calls=False))
-        reply, progress = self.send(prepared.body), ReplyState()
-        request.wire.note(progress, reply)
-        self.engine.record(prepared, progress)
+        now, provider = self.clock(), WIRE.documented_cache
+        request = engine_request("/v1/messages", headers, body, now=now, provider=provider)
+        prepared = self.engine.prepare(request)
+        while prepared.summary_call:
+            prepared = self.engine.resume(prepared, ReplyState(error="no model is here"))
+        reply = self.send(prepared.body)
+        self.keep_alive = self.engine.record(prepared, read(reply))
         return reply
 
     def tick(self):
-        pass
+        due, now = self.keep_alive, self.clock()
+        if due and now >= due.due and self.engine.keep_alives.may_go(due, now):
+            reply = read(self.send(due.body))
+            self.keep_alive = self.engine.record_keep_alive(due, reply, 200, now)
 
     def tell(self, notice):
         print(notice, file=sys.stderr)
+
+
+def read(reply):
+    WIRE.note(state := ReplyState(), reply)
+    return state
 
 
 connect = Manager

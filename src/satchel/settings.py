@@ -132,6 +132,16 @@ class Context(Section):
         return self
 
 
+def _switch(value: Any) -> Any:
+    word = str(value).strip().lower()
+    return {"true": "on", "1": "on", "false": "off", "0": "off"}.get(word, word)
+
+
+class Caching(Section):
+    keep_alive: Annotated[Literal["auto", "on", "off"], BeforeValidator(_switch)] = "auto"
+    choose_lifetime: bool = True
+
+
 class Retention(Section):
     keep_days: Amount = 90
     max_megabytes: Amount = 2_000
@@ -177,6 +187,7 @@ class NamedModel(Section):
 class Settings(Section):
     model: ModelLimits = ModelLimits()
     context: Context = Context()
+    cache: Caching = Caching()
     store: Retention = Retention()
     agent: AgentLimits = AgentLimits()
     sandbox: SandboxRules = SandboxRules()
@@ -186,6 +197,7 @@ class Settings(Section):
 _SECTIONS: dict[str, type[Section]] = {
     "model": ModelLimits,
     "context": Context,
+    "cache": Caching,
     "store": Retention,
     "agent": AgentLimits,
     "sandbox": SandboxRules,
@@ -193,7 +205,7 @@ _SECTIONS: dict[str, type[Section]] = {
 _KEYS = {key: (name, key) for name, section in _SECTIONS.items() for key in section.model_fields}
 _SPELLINGS = _KEYS | {"_".join(key): key for key in _KEYS.values()}
 # A project's file arrives with a clone, and these spend money or reach beyond that project.
-_USER_ONLY = {"store", "summary_model", "agent", "sandbox"}
+_USER_ONLY = {"cache", "store", "summary_model", "agent", "sandbox"}
 # What a project's file may set: how tool output is kept, and prices. Any other setting could shrink
 # the room for the user's words, or overfill a server that truncates in silence.
 _FOR_PROJECTS = {

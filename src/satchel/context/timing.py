@@ -7,6 +7,7 @@ of unknown length. Costs are in units of one fresh input token.
 
 from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
+from functools import partial
 
 from satchel.context.budget import Budget
 from satchel.context.items import Step
@@ -72,17 +73,25 @@ class CostAccount:
     unmanaged_size: int = 0  # of the request that the client alone would have sent
     unmanaged_spent: float = 0
 
+    @property
+    def after_a_pause(self) -> int:
+        """What would be written again if the cache expired now, when a cut costs nothing."""
+        return min(self.size, self.kept or self.size)
+
 
 @dataclass(frozen=True)
 class CutTiming:
     """The request at hand, before any cut."""
 
     account: CostAccount
-    model: Model
+    model: Model  # under the lifetime that the view is cached for
+    client_model: Model  # under the one that the client asks for
     budget: Budget
     size: int
     log_size: int
     cold: bool  # nothing of the history is in the cache
+    head_price: float  # of a token of the head when the history is cold
+    cold_for_client_alone: bool
     stage: Stage
     turn_steps: int  # since the user last spoke
     looked_up: bool  # the request only fetches something that was hidden
@@ -136,21 +145,22 @@ class CutTiming:
 
     def _cost(self, size: int, *, cut: bool = False) -> float:
         if self.cold:
-            return self._price(size, cached=0)
+            head = min(size, self.budget.head)
+            return self._price(size, cached=0) + head * (self.head_price - self.model.write)
         return self._price(size, cached=self.budget.head if cut else self.account.size)
 
     def _unmanaged(self, grown: int) -> tuple[int, float]:
-        before = self.account.unmanaged_size
+        before, price = self.account.unmanaged_size, partial(self._price, model=self.client_model)
         if self.looked_up:
             return before, 0
         if before > self.client_threshold:
             size = self.budget.head + _CLIENT_SUMMARY + max(0, grown)
-            summary = self._price(before, before) + _CLIENT_SUMMARY * self.model.output
-            return size, summary + self._price(size, self.budget.head)
+            summary = price(before, before) + _CLIENT_SUMMARY * self.model.output
+            return size, summary + price(size, self.budget.head)
         size = max(0, before + grown)
-        return size, self._price(size, 0 if self.cold else before)
+        return size, price(size, 0 if self.cold_for_client_alone else before)
 
-    def _price(self, size: int, cached: int) -> float:
-        cached = min(size, cached)
+    def _price(self, size: int, cached: int, model: Model | None = None) -> float:
+        cached, model = min(size, cached), model or self.model
         tier = self.model.dearer_by if size > (self.budget.dearer_above or size) else 1
-        return tier * (cached * self.model.read + (size - cached) * self.model.write)
+        return tier * (cached * model.read + (size - cached) * model.write)

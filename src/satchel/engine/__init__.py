@@ -3,12 +3,14 @@
 from satchel.engine.engine import Engine, Prepared
 from satchel.engine.home import open_engine, run_retention, warm_up
 from satchel.engine.inputs.memory import ProjectMemory
+from satchel.engine.keep_alives import KeepAlive
 from satchel.engine.notices import logger
 from satchel.engine.receipts import Totals
 from satchel.engine.request import Purpose, Request
 
 __all__ = [
     "Engine",
+    "KeepAlive",
     "Prepared",
     "ProjectMemory",
     "Purpose",

@@ -13,6 +13,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field, TypeAdapter, ValidationError
 
 from satchel.context.edits import Edits
+from satchel.context.lifetimes import Lifetimes
 from satchel.context.timing import CostAccount
 from satchel.engine.reading.log import Log, digest
 from satchel.lru_cache import LruCache
@@ -40,6 +41,7 @@ class Checkpoint:
     account: Annotated[CostAccount, Field(alias="meter")] = field(default_factory=CostAccount)
     cut: str = ""  # why the request was a cut; empty if it was not
     cold: bool = False  # nothing of the history was in the cache
+    lifetimes: Lifetimes = field(default_factory=Lifetimes)
     page: str = ""  # the id of the page that describes its view
     categories: dict[str, int] = field(default_factory=dict)  # that view's size, in our tokens
     saving: float = 0  # by this request, in fresh input tokens

@@ -16,6 +16,7 @@ from satchel.context.items import Item
 from satchel.context.originals import Originals
 from satchel.context.timing import CostAccount, CutTiming, Reason, stage_after
 from satchel.engine import deferring, room
+from satchel.engine.cache import Cache, cache_of
 from satchel.engine.checkpoints import Checkpoint, Layer, layers_of, merged
 from satchel.engine.inputs import summary_call, user_messages
 from satchel.engine.position import Position, RequestState
@@ -62,7 +63,7 @@ def unchanged(state: RequestState) -> Decision:
 def decide(state: RequestState, external: ExternalInputs) -> Decision:
     limits = room.budget_for(state)
     uncut = _without_a_cut(state, external, limits)
-    timing = _timing(state, limits, uncut.edits)
+    timing = _timing(state, limits, cache_of(state), uncut.edits)
     asked = external.focus is not None and len(state.log.steps) > 2
     refused = bool(state.attempt.remedies & Remedy.ANY_CUT)
     overflows = refused or timing.size > limits.limit
@@ -159,26 +160,27 @@ def _memory_changes(state: RequestState, changed: dict[str, str], earlier: Edits
     return Edits(known=changed, notes={last.key: notes} if note else {})
 
 
-def _timing(state: RequestState, limits: Budget, edits: Edits) -> CutTiming:
-    log, model, earlier = state.log, state.model, state.match.checkpoint
+def _timing(state: RequestState, limits: Budget, cache: Cache, edits: Edits) -> CutTiming:
+    log, model, account = state.log, cache.model, state.match.checkpoint.account
     last, log_size = log.steps[-1], log.tokens + state.request.unseen_head
     if state.rules.starts_afresh:
-        account, cold = CostAccount(), True
-    elif state.position is Position.JOINED:  # its last request is probably in the cache
+        account = CostAccount()
+    elif state.position is Position.JOINED:
         sent = log_size - sum(item.tokens for item in last)
         account = CostAccount(size=sent, log_size=sent, unmanaged_size=sent)
-        cold = not model.cache_lifetime
-    else:
-        account, expired = earlier.account, state.request.now - earlier.time >= model.cache_lifetime
-        cold = expired or (earlier.model, earlier.head) != (model.name, log.head_key)
+    drops_thinking = edits.drop_thinking_through != state.match.edits.drop_thinking_through
+    head_write = model.long_write if cache.lifetimes.long_head else model.write
     size = state.size_with(edits)
     return CutTiming(
         account=account,
         model=model,
+        client_model=state.model,
         budget=limits,
         size=size,
         log_size=log_size,
-        cold=cold or edits.drop_thinking_through != state.match.edits.drop_thinking_through,
+        cold=drops_thinking or not cache.history_is_warm,
+        head_price=model.read if cache.head_is_warm else head_write,
+        cold_for_client_alone=not cache.warm_for_client_alone,
         stage=stage_after(last),
         turn_steps=next((at for at, s in enumerate(reversed(log.steps)) if s.words), last.number),
         looked_up=entry.is_look_up(last, state.folder),
@@ -256,6 +258,7 @@ def _checkpoint(state: RequestState, layers: tuple[Layer, ...]) -> Checkpoint:
         model=state.model.name,
         head=log.head_key,
         thinking_bindings=(bindings[max(0, len(bindings) - 2)], bindings[-1]),
+        lifetimes=cache_of(state).lifetimes,
         ratio=earlier.ratio if earlier.model == state.model.name else None,
         bindings_comparable=True,
         refusals=room.refusals_after(state),

@@ -13,11 +13,12 @@ from satchel.context.originals import Originals
 from satchel.context.timing import Reason
 from satchel.conversation import ConversationId
 from satchel.engine import deferring, receipts, remedies
-from satchel.engine.checkpoints import Checkpoints
+from satchel.engine.checkpoints import Checkpoint, Checkpoints
 from satchel.engine.decide import Decision, ExternalInputs, decide, unchanged
 from satchel.engine.inputs import model_limits, user_messages
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.inputs.tool_order import ToolOrders
+from satchel.engine.keep_alives import KeepAlive, KeepAlives
 from satchel.engine.notices import Notices, logger
 from satchel.engine.position import Position, RequestState
 from satchel.engine.reading.log import Log, reply_mark
@@ -84,7 +85,7 @@ class Engine:
         if settings.context.profile != "auto":
             profiles.named(settings.context.profile)  # an unknown one is refused at once
         self.settings, self.store, self.archive, self.project = settings, store, archive, project
-        self.totals = receipts.Totals()
+        self.totals, self.keep_alives = receipts.Totals(), KeepAlives()
         self._memory, self._recall_tool, self._notices = memory, recall_tool, Notices(notify)
         self._take_receipt = take_receipt or store.add_receipt
         self._observing = settings.context.mode == "observe"
@@ -118,9 +119,7 @@ class Engine:
         request, state = prepared.request, prepared.state
         assert state
         if receipt := receipts.of_summary_call(state, reply, self.project):
-            self.totals.add(receipt)
-            with suppress(StoreError):
-                self._take_receipt(receipt, {})
+            self._add_own(receipt)
         if reply.error:
             self._notices.tell("a summary call failed, so the derived state pack was used")
         answers = (
@@ -129,13 +128,24 @@ class Engine:
         )
         return self.prepare(request, replace(state.attempt, summaries=answers))
 
-    def record(self, prepared: Prepared, reply: ReplyState) -> None:
-        """Takes the provider's reply to a prepared request."""
+    def record(self, prepared: Prepared, reply: ReplyState) -> KeepAlive | None:
+        """Takes the provider's reply. Gives the keep-alive for a pause, if one is worth sending."""
         try:
-            if prepared.state and prepared.decision:
-                self._record(prepared.state, prepared.decision, prepared.size, reply)
+            if (state := prepared.state) and prepared.decision:
+                checkpoint = self._record(state, prepared.decision, prepared.size, reply)
+                if state.continues_the_work:
+                    return self.keep_alives.first(state, checkpoint, prepared.body, reply)
         except Exception as error:
             self._failed(error, prepared.request)
+        return None
+
+    def record_keep_alive(
+        self, sent: KeepAlive, reply: ReplyState, status: int, now: float
+    ) -> KeepAlive | None:
+        """Takes the reply to a keep-alive that went at `now`, and gives the next, if any."""
+        if reply.usage:
+            self._add_own(receipts.of_keep_alive(sent, reply.usage, now, self.project))
+        return self.keep_alives.next(sent, reply, status, now)
 
     def recover(
         self, prepared: Prepared, error: str, *, status: int | None = None, resends: bool = True
@@ -210,9 +220,11 @@ class Engine:
         model = model_limits.model_for(self.store, self.settings, request, log.parsed)
         self._notices.about_model(model)
         where = self.archive.folder, self._recall_tool
-        return RequestState(
-            request, attempt, log, match, model, self.settings, *where
-        ), store_answered
+        kept_warm_at = self.keep_alives.last_sent(match.checkpoint.conversation)
+        state = RequestState(
+            request, attempt, log, match, model, self.settings, *where, kept_warm_at
+        )
+        return state, store_answered
 
     def _external_inputs(self, state: RequestState) -> ExternalInputs:
         restored = self._user_messages.lost(state) if state.rules.restores_words else []
@@ -273,7 +285,7 @@ class Engine:
 
     def _record(
         self, state: RequestState, decision: Decision, size: int, reply: ReplyState
-    ) -> None:
+    ) -> Checkpoint:
         log, label, checkpoint = state.log, state.request.label, decision.checkpoint
         mark = reply_mark(reply.first_call, reply.text)
         if len(log.steps) == 1 and not label:
@@ -293,6 +305,12 @@ class Engine:
             self._take_receipt(receipt, pages if self.settings.store.keep_views else {})
         if self._memory and not (state.is_side_request or self._observing):
             self._memory.hand_over(state, decision.edits, reply)
+        return checkpoint
+
+    def _add_own(self, receipt: Receipt) -> None:
+        self.totals.add(receipt)
+        with suppress(StoreError):
+            self._take_receipt(receipt, {})
 
     def _forget(self) -> None:
         """Starts every cache anew, as when a conversation has been erased."""
@@ -316,4 +334,6 @@ def _prepared(state: RequestState, decision: Decision) -> Prepared:
     if edits:
         body = request.wire.write(body, state.log.view(edits), edits.guide, edits.cache_points)
         body = deferring.applied(state, body, edits)
+    if (lifetimes := decision.checkpoint.lifetimes).long_head:
+        body = request.wire.with_long_cache(body, history_too=lifetimes.long_history)
     return Prepared(request, body, state, decision, state.size_with(edits))

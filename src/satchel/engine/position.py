@@ -73,6 +73,7 @@ class RequestState:
     settings: Settings
     folder: str  # of the archive
     recall_tool: str = ""  # the model's way to the archive; empty if it has a shell
+    kept_warm_at: float = 0  # when a keep-alive last renewed the cache; 0 if none has
 
     @cached_property
     def position(self) -> Position:
@@ -94,6 +95,11 @@ class RequestState:
         is_chore = purpose is Purpose.CHORE or self.log.steps[-1].holds(Kind.ASIDE)
         needs_new_edits = self.attempt.remedies & ~Remedy.THINKING
         return purpose is Purpose.COUNT or (is_chore and not needs_new_edits)
+
+    @property
+    def continues_the_work(self) -> bool:
+        """False for a client's chores, such as asking for a title."""
+        return self.log.parsed.has_tools and not self.is_side_request
 
     @property
     def conversation(self) -> ConversationId:

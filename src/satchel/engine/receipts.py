@@ -9,6 +9,7 @@ from satchel.engine import tracing
 from satchel.engine.checkpoints import Checkpoint, Match
 from satchel.engine.decide import Decision
 from satchel.engine.inputs import summary_call
+from satchel.engine.keep_alives import KeepAlive
 from satchel.engine.position import RequestState
 from satchel.models import Usage
 from satchel.store import Page, Receipt, Trace
@@ -36,7 +37,7 @@ def of_reply(
     checkpoint = replace(checkpoint, page=trace.page, categories=trace.categories)
     sizes = {name: round(tokens * ratio) for name, tokens in trace.categories.items()}
     trace = replace(trace, categories=sizes, side=state.is_side_request)
-    if state.request.label and state.log.parsed.has_tools and not trace.side:
+    if state.request.label and state.continues_the_work:
         history = round(checkpoint.account.log_size * ratio)
         trace = replace(trace, outgrown=history if history > state.client_threshold else 0)
     return checkpoint, _receipt(state, checkpoint, reply.usage, project, trace), pages
@@ -61,7 +62,8 @@ def _receipt(
     # The account knows the long-context tier, but not the terms that the reply names.
     on_these_terms, _ = model.factors(Usage(1, terms=usage.terms))
     saving = 0 if side else checkpoint.saving * ratio * on_these_terms
-    if checkpoint.cold and not checkpoint.cut and 2 * usage.read > usage.prompt:
+    head = trace.categories.get("head", 0) if checkpoint.lifetimes.long_head else 0
+    if checkpoint.cold and not checkpoint.cut and 2 * usage.read > usage.prompt + head:
         saving = min(saving, hidden * model.read)  # the cache had outlived its promise
     observed = state.settings.context.mode == "observe"
     cost = model.cost(usage)
@@ -72,6 +74,9 @@ def _receipt(
         saving = min(saving, max(0, cost - least))
     else:  # the client alone would have made no look-up
         saving = max(saving, -cost if trace.look_up else min(0, least - cost))
+        # Nor more than to write all of it, as it must where the cache was lost after all.
+        most = model.cost(replace(usage, prompt=other, read=0, written=other, written_long=None))
+        saving = saving if hidden < 0 else min(saving, most - cost)
     return Receipt(
         time=state.request.now,
         project=project,
@@ -100,6 +105,27 @@ def of_summary_call(state: RequestState, reply: ReplyState, project: str) -> Rec
     return replace(made, unmanaged_tokens=0, unmanaged_cost=0)
 
 
+def of_keep_alive(keep_alive: KeepAlive, usage: Usage, now: float, project: str) -> Receipt:
+    """It is all Satchel's own cost. What it saves shows in the receipt of the next request."""
+    return Receipt(
+        time=now,
+        project=project,
+        conversation=keep_alive.conversation,
+        model=keep_alive.model.name,
+        observed=False,
+        cut="",
+        tokens=usage.prompt,
+        unmanaged_tokens=0,
+        cache_read=usage.read,
+        cache_written=usage.written,
+        output=usage.output,
+        cost=keep_alive.model.cost(usage),
+        unmanaged_cost=0,
+        dollars_per_million=keep_alive.model.dollars_per_million,
+        trace=Trace(keep_alive=True),
+    )
+
+
 def observed_from(managed: Match, observed: Match) -> Match:
     """Where observing goes on from: its own last request, unless one was managed since.
 
@@ -117,6 +143,7 @@ class Totals:
     """Since the engine started. Dollars leave out models that have no price."""
 
     requests: int = 0
+    keep_alives: int = 0
     cuts: int = 0
     failures: int = 0
     unpriced: int = 0
@@ -131,7 +158,10 @@ class Totals:
     def add(self, receipt: Receipt) -> None:
         price = (receipt.dollars_per_million or 0) / 1e6
         with self._lock:
-            self.requests += 1
+            if receipt.trace.keep_alive:
+                self.keep_alives += 1
+            else:
+                self.requests += 1
             if receipt.trace.outgrown:
                 self.outgrown[receipt.conversation] = receipt.trace.outgrown
             elif receipt.trace.outgrown is not None:

@@ -65,6 +65,7 @@ def run(
         if mcp:
             client.add_server(mcp)
         status = _wait_for(client)
+        proxy.pauses.end_all()
     with suppress(OSError, SatchelError):
         Memory(root, paths.home()).end_task(task)
     if not proxy.managed_requests:
@@ -127,7 +128,9 @@ def savings(tally: Totals, observed: bool) -> str:
     verb = ("would have " if observed else "") + ("saved" if now <= without else "cost an extra")
     share = abs(without - now) / without if without else 0
     failures = f", {tally.failures} failures" if tally.failures else ""
+    kept_warm = f", {tally.keep_alives} keep-alives" if tally.keep_alives else ""
     return (
         f"{verb} about {amounts[0]} net ({share:.0%}): {amounts[1]} against {amounts[2]} for the "
-        f"client alone, by estimate; {tally.requests} requests, {tally.cuts} cuts{failures}"
+        f"client alone, by estimate; {tally.requests} requests, {tally.cuts} cuts{kept_warm}"
+        f"{failures}"
     )

@@ -21,7 +21,7 @@ from satchel.library import apis, recall
 from satchel.library.apis import Api
 from satchel.library.parts import Folder, folder_of, project_of
 from satchel.library.storage import in_memory, on_disk
-from satchel.relay import Door, transports
+from satchel.relay import Door, Pauses, transports
 from satchel.settings import Settings
 from satchel.text.jsonio import Json
 
@@ -176,7 +176,8 @@ class Satchel:
 
     @property
     def _door(self) -> Door:
-        return Door(self._engine, self._prepare)
+        is_chosen = self._engine.settings.cache.keep_alive == "on"
+        return Door(self._engine, self._prepare, pauses=Pauses() if is_chosen else None)
 
     def _prepare(self, request: engine.Request) -> engine.Prepared:
         self._storage.store.tidy(time.time())

@@ -19,6 +19,7 @@ from satchel.relay import (
     TIMEOUT,
     AsyncTransport,
     Door,
+    Pauses,
     RefusedError,
     Upstream,
     bodies,
@@ -51,6 +52,7 @@ class Proxy:
     ) -> None:
         self.engine, self.upstreams, self.manages = engine, upstreams, manages
         self.managed_requests = 0
+        self.pauses = Pauses()
         self._client_compacts_at = client_compacts_at
 
     def _prepare(self, request: EngineRequest) -> Prepared:
@@ -84,7 +86,13 @@ class Proxy:
         try:
             if manages(request) and self.manages(caller.headers):
                 self.managed_requests += 1
-                door = Door(self.engine, self._prepare, upstream.name, refuses_oversize=True)
+                door = Door(
+                    self.engine,
+                    self._prepare,
+                    upstream.name,
+                    refuses_oversize=True,
+                    pauses=self.pauses,
+                )
                 response = await AsyncTransport(door, upstream.client).handle_async_request(request)
             else:
                 response = await upstream.client.send(request, stream=True)

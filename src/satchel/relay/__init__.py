@@ -4,6 +4,7 @@ The proxy, the library's HTTP clients and the agent all use it. Start with `rela
 """
 
 from satchel.relay.bodies import RefusedError
+from satchel.relay.pauses import Pauses
 from satchel.relay.relay import Door, engine_request, manages
 from satchel.relay.reply import RelayedReply
 from satchel.relay.transports import AsyncTransport
@@ -13,6 +14,7 @@ __all__ = [
     "TIMEOUT",
     "AsyncTransport",
     "Door",
+    "Pauses",
     "RefusedError",
     "RelayedReply",
     "Upstream",

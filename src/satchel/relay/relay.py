@@ -1,30 +1,32 @@
-"""One request's way to the provider: prepare, summary call, send, recover, record.
+"""One request's way to the provider: prepare, summary call, send, recover, record, keep alive.
 
 This module does no I/O. It awaits a `Network`, and since the blocking one never suspends, the
 same coroutines serve blocking and asyncio callers.
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import httpx2
 
 from satchel import wire as wires
 from satchel.clients import client_of
-from satchel.engine import Engine, Prepared, Purpose, Request
+from satchel.engine import Engine, KeepAlive, Prepared, Purpose, Request
 from satchel.relay import bodies
+from satchel.relay.pauses import Pauses, Timer
 from satchel.relay.reply import Incoming, RelayedReply
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
-from satchel.wire import ReplyState, keys_in, on_subscription
+from satchel.wire import ReplyState, Wire, keys_in, on_subscription
 
 T = TypeVar("T")
 MOST_SENDS = 6  # of one request, summary calls apart
-SUMMARY_SECONDS = 120
+SUMMARY_SECONDS = 120  # the limit on any call of the engine's own
+_NO_ANSWER = 502
 
 
 class Network(Protocol):
@@ -32,6 +34,9 @@ class Network(Protocol):
 
     async def work(self, job: Callable[[], T]) -> T:
         """Runs a call of the engine where it holds up nothing else."""
+
+    def later(self, seconds: float, job: Callable[[], Coroutine[Any, Any, None]]) -> Timer:
+        """Runs the job after so long, unless it is cancelled or the program ends first."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,8 @@ class Door:
     """Whether a body too large or deep to read raises `RefusedError`, or goes as it came."""
     around_call: Callable[[Prepared, RelayedReply], AbstractContextManager[object]] | None = None
     """Entered before each call to the provider, and left when its reply is closed."""
+    pauses: Pauses | None = None
+    """Where keep-alives wait for their time. With None, the door sends none."""
 
 
 def manages(request: httpx2.Request) -> bool:
@@ -91,12 +98,15 @@ class Relay:
         prepared = await self._network.work(self._prepare)
         if prepared is None:
             return None
+        if self._door.pauses and (state := prepared.state) and state.continues_the_work:
+            self._door.pauses.end(state.conversation)
         while prepared.summary_call:
-            answer = await self._summarise(prepared, prepared.summary_call)
+            answer, _ = await self._own_call(prepared.request.wire, prepared.summary_call, prepared)
             prepared = await self._network.work(partial(self._engine.resume, prepared, answer))
+        wire = prepared.request.wire
         for sends in range(1, MOST_SENDS + 1):
             body = prepared.body if prepared.changed else None
-            reply = await self._call(prepared, prepared.body, self._outgoing(body))
+            reply = await self._call(wire, prepared.body, self._outgoing(body), prepared)
             async with reply.closed_on_error():
                 await reply.hold_opening()
                 if not reply.state.error or sends == MOST_SENDS:
@@ -123,25 +133,31 @@ class Relay:
         request = engine_request(url.path, headers, body, now=time.time(), provider=provider)
         return self._door.prepare(request)
 
-    async def _summarise(self, prepared: Prepared, body: Json) -> ReplyState:
-        """A call of the engine's own, with the caller's credentials. The caller sees none of it."""
+    async def _own_call(
+        self, wire: Wire, body: Json, prepared: Prepared | None = None
+    ) -> tuple[ReplyState, int]:
+        """The reply to a call of the engine's own, and its status. The caller sees none of it."""
         request, deadline = self._outgoing(body), time.monotonic() + SUMMARY_SECONDS
         request.headers.pop("idempotency-key", None)  # it stands for the caller's own request
+        request.headers["user-agent"] = f"{request.headers.get('user-agent', '')} satchel".strip()
         request.extensions["timeout"] = httpx2.Timeout(SUMMARY_SECONDS).as_dict()
         try:
-            reply = await self._call(prepared, body, request)
+            reply = await self._call(wire, body, request, prepared)
             async with reply.closed_on_error():
                 await reply.hold_all(deadline)
         except httpx2.RequestError as error:
-            return ReplyState(error=type(error).__name__)
-        answer = reply.state if reply.complete else ReplyState(error="the reply was cut off")
+            return ReplyState(error=type(error).__name__), _NO_ANSWER
         await reply.close()
-        return answer
+        if not reply.complete:
+            return ReplyState(error="the reply was cut off"), _NO_ANSWER
+        return reply.state, reply.status
 
-    async def _call(self, prepared: Prepared, body: Json, request: httpx2.Request) -> RelayedReply:
-        reply = RelayedReply(prepared.request.wire, body, self._arrived)
+    async def _call(
+        self, wire: Wire, body: Json, request: httpx2.Request, prepared: Prepared | None
+    ) -> RelayedReply:
+        reply = RelayedReply(wire, body, self._arrived)
         with ExitStack() as stack:
-            if self._door.around_call:
+            if self._door.around_call and prepared:
                 stack.enter_context(self._door.around_call(prepared, reply))
             reply.begin(await self._network.send(request), on_close=stack.pop_all())
         return reply
@@ -151,7 +167,25 @@ class Relay:
         if reply.state.error:
             await self._recover(prepared, reply, resends=False)
         elif reply.complete:
-            await self._network.work(partial(self._engine.record, prepared, reply.state))
+            due = await self._network.work(partial(self._engine.record, prepared, reply.state))
+            if due and self._door.pauses:
+                start = partial(self._set_timer, prepared.request.wire, due)
+                self._door.pauses.begin(due.conversation, self, start)
+
+    def _set_timer(self, wire: Wire, due: KeepAlive) -> Timer:
+        return self._network.later(due.due - time.time(), partial(self._keep_alive, wire, due))
+
+    async def _keep_alive(self, wire: Wire, due: KeepAlive) -> None:
+        assert self._door.pauses
+        following, now = None, time.time()
+        try:
+            if self._engine.keep_alives.may_go(due, now):
+                answer, status = await self._own_call(wire, due.body)
+                record = partial(self._engine.record_keep_alive, due, answer, status, now)
+                following = await self._network.work(record)
+        finally:
+            start = partial(self._set_timer, wire, following) if following else None
+            self._door.pauses.renew(due.conversation, self, start)
 
     async def _recover(
         self, prepared: Prepared, reply: RelayedReply, *, resends: bool

@@ -8,11 +8,13 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import httpx2
 
 from satchel.errors import SatchelError
+from satchel.relay.pauses import Timer
 from satchel.relay.relay import Door, Relay, manages
 from satchel.relay.reply import RelayedReply
 
@@ -55,6 +57,8 @@ class BlockingTransport(httpx2.BaseTransport):
         return self._through.send(request, stream=True, follow_redirects=False)
 
     def close(self) -> None:
+        if self._door.pauses:
+            self._door.pauses.end_all()
         self._through.close()
 
     async def send(self, request: httpx2.Request) -> "_BlockingIncoming":
@@ -62,6 +66,12 @@ class BlockingTransport(httpx2.BaseTransport):
 
     async def work(self, job: Callable[[], T]) -> T:
         return job()
+
+    def later(self, seconds: float, job: Callable[[], Coroutine[Any, Any, None]]) -> Timer:
+        timer = threading.Timer(seconds, lambda: _finish(job()))
+        timer.daemon = True
+        timer.start()
+        return timer
 
 
 class _BlockingIncoming:
@@ -102,6 +112,8 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
         return await self._through.send(request, stream=True, follow_redirects=False)
 
     async def aclose(self) -> None:
+        if self._door.pauses:
+            self._door.pauses.end_all()
         await self._through.aclose()
 
     async def send(self, request: httpx2.Request) -> "_AsyncIncoming":
@@ -111,6 +123,24 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
 
     async def work(self, job: Callable[[], T]) -> T:
         return await asyncio.to_thread(job)
+
+    def later(self, seconds: float, job: Callable[[], Coroutine[Any, Any, None]]) -> Timer:
+        return _AsyncTimer(seconds, job)
+
+
+class _AsyncTimer:
+    """Any thread may cancel it. A job that has begun runs to its end, so that it is billed."""
+
+    def __init__(self, seconds: float, job: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._handle = self._loop.call_later(seconds, self._begin, job)
+
+    def _begin(self, job: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        self._task = self._loop.create_task(job())
+
+    def cancel(self) -> None:
+        with suppress(RuntimeError):  # the loop has closed, and the timer with it
+            self._loop.call_soon_threadsafe(self._handle.cancel)
 
 
 class _AsyncIncoming:

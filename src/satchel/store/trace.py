@@ -26,6 +26,7 @@ class Trace:
     look_up: bool = False  # the request only fetched what was hidden
     side: bool = False  # the client's own compaction, or its like
     summary: bool = False  # Satchel's own summary call
+    keep_alive: bool = False  # Satchel's own request, which kept the cache warm
     other_input: int = 0  # tokens of the provider's further rounds, such as an advisor's
     # The whole history, if the client alone would have compacted it; else 0. None for a chore.
     outgrown: int | None = None

@@ -27,6 +27,7 @@ class Messages(Wire):
     side_paths = ("/messages/count_tokens",)
     system_field = "system"
     reply_field = "content"
+    documented_cache = "https://api.anthropic.com"
 
     def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
         if (body.get("thread") or {}).get("type") == "continue":
@@ -55,6 +56,7 @@ class Messages(Wire):
             max_output=base.number(body, "max_tokens"),
             cache_lifetime=0 if mark is None else HOUR if mark.get("ttl") == "1h" else None,
             turn_opens_with_thinking=(body.get("thinking") or {}).get("type") == "enabled",
+            leaves_lifetime_open=bool(mark) and not any(m and "ttl" in m for m in (mark, *marks)),
             asks_compaction=bool(body.get("compaction")),
         )
 
@@ -171,6 +173,31 @@ class Messages(Wire):
 
     def with_guide(self, body: Json, guide: str) -> Json:
         return {**body, "system": self.blocks(body.get("system") or None) + self.blocks(guide)}
+
+    def keep_alive(self, body: Json) -> Json | None:
+        needs_output = (
+            (body.get("thinking") or {}).get("type") == "enabled"
+            or (body.get("tool_choice") or {}).get("type") in ("any", "tool")
+            or (body.get("output_config") or {}).get("format")
+        )
+        if needs_output:
+            return None
+        return {key: value for key, value in body.items() if key != "stream"} | {"max_tokens": 0}
+
+    def with_long_cache(self, body: Json, *, history_too: bool) -> Json:
+        def longer(part: Any, *fields: str) -> Any:
+            """With an hour on its own marker, and on those in these fields."""
+            if isinstance(part, list):
+                return [longer(one, "content") for one in part]
+            if not isinstance(part, dict):
+                return part
+            inner = {name: longer(part[name]) for name in fields if name in part}
+            mark = part.get("cache_control")
+            return {**part, **inner, **({"cache_control": {**mark, "ttl": "1h"}} if mark else {})}
+
+        if history_too:
+            return dict(longer(body, "tools", "system", "messages"))
+        return body | {name: longer(body[name]) for name in ("tools", "system") if name in body}
 
     def note(self, progress: ReplyState, event: Json) -> None:
         kind = event.get("type")

@@ -33,6 +33,7 @@ class ParsedRequest:
     max_output: int | None = None
     cache_lifetime: float | None = None  # 0 with no cache, None for the model's usual
     turn_opens_with_thinking: bool = False
+    leaves_lifetime_open: bool = False  # it asks for caching, and does not say for how long
     asks_compaction: bool = False  # the server is to summarise this history, and not to go on
 
 
@@ -63,6 +64,7 @@ class Wire(ABC):
     field = "messages"  # of a request: the history
     system_field = "instructions"  # of a request: the system prompt, if it is not in the history
     reply_field: str  # of a whole reply: what the model wrote
+    documented_cache = ""  # the origin whose maker documents keep-alives and lifetimes, if any
 
     @abstractmethod
     def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
@@ -109,6 +111,14 @@ class Wire(ABC):
     def may_omit_history(self, body: Json) -> bool:
         """Whether the API takes this request with no list in `field`."""
         return False
+
+    def keep_alive(self, body: Json) -> Json | None:
+        """The request in a form that only renews its cache. None if the API has no such form."""
+        return None
+
+    def with_long_cache(self, body: Json, *, history_too: bool) -> Json:
+        """A copy that asks for the system prompt and tools to be cached for an hour."""
+        return body
 
     def question(self, like: Json, model: str, text: str, most_tokens: int) -> Json:
         """A request of Satchel's own, in the manner that the client's shows the server to take."""

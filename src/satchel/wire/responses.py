@@ -160,6 +160,10 @@ class Responses(Wire):
         # A bare prompt, or a history that the server holds. `messages` is another API's field.
         return "messages" not in body
 
+    def keep_alive(self, body: Json) -> Json | None:
+        options = {**(body.get("prompt_cache_options") or {}), "prewarm": True}
+        return {**body, "stream": False, "prompt_cache_options": options}
+
     def note(self, progress: ReplyState, event: Json) -> None:
         response = event.get("response") or event
         progress.finished |= event.get("type") in _ENDINGS

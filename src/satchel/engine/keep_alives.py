@@ -1,0 +1,102 @@
+"""Requests for no output, which keep a conversation in the provider's cache through a pause.
+
+This decides whether and when one is due. The door sends it.
+"""
+
+from dataclasses import dataclass, replace
+
+from satchel.conversation import ConversationId
+from satchel.engine.cache import KEEP_ALIVE_MARGIN, MOST_KEEP_ALIVES, may_keep_alive
+from satchel.engine.checkpoints import Checkpoint
+from satchel.engine.position import RequestState
+from satchel.lru_cache import LruCache
+from satchel.models import DAY, HOUR, Model
+from satchel.text.jsonio import Json
+from satchel.wire import ReplyState
+
+# How often the next request comes in the time that one keep-alive buys: where the client is running
+# a tool, and where it waits for the user.
+_CHANCE_IN_A_TURN, _CHANCE_AFTER_A_TURN = 0.6, 0.2
+_SMALLEST_PREFIX = 4_000  # tokens
+_NOT_A_REFUSAL = (408, 429)
+
+
+@dataclass(frozen=True)
+class KeepAlive:
+    """Times are in seconds since 1970."""
+
+    body: Json
+    conversation: ConversationId
+    provider: str
+    model: Model
+    last_use: float  # of the cache
+    number: int = 1  # in this pause
+
+    @property
+    def expiry(self) -> float:
+        """From then on there is nothing to keep alive."""
+        return self.last_use + self.model.cache_lifetime
+
+    @property
+    def due(self) -> float:
+        return self.expiry - min(KEEP_ALIVE_MARGIN, self.model.cache_lifetime / 4)
+
+
+class KeepAlives:
+    def __init__(self) -> None:
+        self._sent_at: LruCache[float] = LruCache(1_000)  # by conversation
+        self._refused_at: LruCache[float] = LruCache(100)  # by provider and model
+
+    def last_sent(self, conversation: str) -> float:
+        """When a keep-alive last renewed this conversation's cache; 0 if none has."""
+        return self._sent_at.get(conversation) or 0
+
+    def first(
+        self, state: RequestState, checkpoint: Checkpoint, sent: Json, reply: ReplyState
+    ) -> KeepAlive | None:
+        """The one to follow the request that was `sent`. None if none is allowed or worth it."""
+        request, conversation = state.request, ConversationId(checkpoint.conversation)
+        model = state.model.with_cache(HOUR) if checkpoint.lifetimes.long_history else state.model
+        has_ended = not reply.first_call
+        if not (may_keep_alive(state) and reply.usage) or (conversation.agent and has_ended):
+            return None
+        head = state.log.fixed_tokens + request.unseen_head
+        at_stake = checkpoint.account.after_a_pause
+        if checkpoint.lifetimes.long_head and not checkpoint.lifetimes.long_history:
+            at_stake -= head
+        chance = _CHANCE_AFTER_A_TURN if has_ended else _CHANCE_IN_A_TURN
+        pays = chance * at_stake * (model.write - model.read) > checkpoint.account.size * model.read
+        is_cached = reply.usage.read + reply.usage.written >= _SMALLEST_PREFIX
+        body = request.wire.keep_alive(sent) if pays and is_cached else None
+        if body is None:
+            return None
+        first = KeepAlive(body, conversation, request.provider, model, request.now)
+        return None if self._is_refused(first) else first
+
+    def next(self, sent: KeepAlive, reply: ReplyState, status: int, now: float) -> KeepAlive | None:
+        """Takes the reply to one that was sent at `now`, and gives the next of this pause.
+
+        A refusal ends them for a day for that model, as does a reply that shows that the
+        provider wrote output, or did not read the cache.
+        """
+        usage = reply.usage
+        if reply.error and (status >= 500 or status in _NOT_A_REFUSAL):
+            return None
+        if reply.error or not usage or usage.output or 2 * usage.read < usage.prompt:
+            self._refused_at.put(_model_key(sent), now)
+            return None
+        self._sent_at.put(sent.conversation, now)
+        following = replace(sent, last_use=now, number=sent.number + 1)
+        return following if following.number <= MOST_KEEP_ALIVES else None
+
+    def may_go(self, keep_alive: KeepAlive, now: float) -> bool:
+        """False if it has been overtaken by a refusal, or by time, as after a laptop's sleep."""
+        return now < keep_alive.expiry and not self._is_refused(keep_alive)
+
+    def _is_refused(self, keep_alive: KeepAlive) -> bool:
+        refused_at = self._refused_at.get(_model_key(keep_alive))
+        return refused_at is not None and keep_alive.last_use - refused_at < DAY
+
+
+def _model_key(keep_alive: KeepAlive) -> str:
+    return f"{keep_alive.provider} {keep_alive.model.name}"
