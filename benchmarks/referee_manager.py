@@ -30,7 +30,7 @@ class Manager:
 
     def tick(self):
         due, now = self.keep_alive, self.clock()
-        if due and now >= due.due and self.engine.keep_alives.may_go(due, now):
+        if due and now >= due.due and self.engine.may_send(due, now):
             reply = read(self.send(due.body))
             self.keep_alive = self.engine.record_keep_alive(due, reply, 200, now)
 

@@ -64,14 +64,22 @@ def test_without_is_the_recorded_usage_and_with_is_lower_on_a_long_run(satchel, 
 
 
 def test_a_short_run_shows_its_small_loss(satchel, tmp_path):
-    total = json.loads(satchel("replay", transcript(tmp_path / "a.jsonl", 5), "--json").stdout)[
-        "total"
-    ]
+    file = transcript(tmp_path / "a.jsonl", 5)
+    total = json.loads(satchel("replay", file, "--json", "--login", "plan").stdout)["total"]
     assert -0.02 < total["saved_share"]["dollars"] < 0
 
 
+def test_keep_alives_are_played_on_a_key_only(satchel, tmp_path):
+    file = transcript(tmp_path / "a.jsonl", 10, gap=400)
+    key, plan = (
+        json.loads(satchel("replay", file, "--json", "--login", login).stdout)["total"]
+        for login in ("key", "plan")
+    )
+    assert (key["keep_alives"] >= 10, plan["keep_alives"]) == (True, 0)
+
+
 def test_real_timestamps_decide_when_the_cache_has_expired(satchel, tmp_path):
-    files = [transcript(tmp_path / f"{gap}.jsonl", 55, gap=gap) for gap in (10, 900)]
+    files = [transcript(tmp_path / f"{gap}.jsonl", 55, gap=gap) for gap in (10, 4_000)]
     busy, idle = json.loads(satchel("replay", *files, "--json").stdout)["runs"]
     assert idle["cuts"] > busy["cuts"]
 
@@ -100,7 +108,7 @@ def test_it_finds_the_user_s_own_transcripts(satchel, tmp_path):
 
 
 def test_show_prints_what_the_model_would_see(satchel, tmp_path):
-    file = transcript(tmp_path / "long.jsonl", 100, gap=900)
+    file = transcript(tmp_path / "long.jsonl", 100, gap=4_000)
     view = satchel("replay", file, "--show", 100).stdout
     assert all(
         part in view for part in ("Read it all, 全部.", "Goal: ", numbered(source("m98", 60)))

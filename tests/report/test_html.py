@@ -10,7 +10,7 @@ def data_of(file):
 
 
 def test_the_file_has_replay_s_own_figures_and_no_content(satchel, tmp_path, home):
-    log, file = transcript(tmp_path / "a.jsonl", 60, gap=900), tmp_path / "out.html"
+    log, file = transcript(tmp_path / "a.jsonl", 60, gap=4_000), tmp_path / "out.html"
     # A late call that names something long since cleared is a likely look-up.
     text = log.read_text().replace("'m1', 20)", "'m1', rare_setting)")
     log.write_text(text.replace("/m58.py", "/rare_setting"))

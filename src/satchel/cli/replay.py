@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -36,6 +36,12 @@ def replay(
         bool,
         typer.Option("--with-content", help="Put messages and tool output in that file too."),
     ] = False,
+    login: Annotated[
+        Literal["key", "plan"] | None,
+        typer.Option(
+            help="Price the runs for an API key or a subscription; by default, as recorded."
+        ),
+    ] = None,
     mode: Mode = None,
     set_: Set = None,
 ) -> None:
@@ -56,7 +62,7 @@ def replay(
     if show:
         return _show(_runs(find(paths), left_out.skipped, not paths, lambda: None), show, settings)
     recording = Recording(keeps_pages=with_content, originals={} if with_content else None)
-    played = play(find(paths), settings, left_out, not paths, recording if html else None)
+    played = play(find(paths), settings, left_out, not paths, recording if html else None, login)
     if html:
         from satchel.report import page
 
@@ -94,15 +100,19 @@ def play(
     left_out: "LeftOut",
     or_example: bool,
     recording: "Recording | None",
+    login: str | None = None,
 ) -> list["Played"]:
     from rich.console import Console
     from rich.progress import Progress
 
+    from satchel.replay.logins import Login, login_of
     from satchel.replay.managed_runs import ManagedRuns
     from satchel.replay.player import Player
     from satchel.replay.transcripts import SeenRequests, TranscriptError
 
     played, notify, seen, managed = [], cache(say), SeenRequests(), ManagedRuns()
+
+    logins: dict[str, Login] = {}  # by session
 
     def play_one(run: "Run", advance: Callable[[], None]) -> None:
         copies = seen.add(run)
@@ -112,7 +122,10 @@ def play(
             return
         left_out.copied_requests += len(copies)
         if len(copies) < len(run.turns):
-            player = Player(run, settings, notify, recording)
+            chosen = Login(login) if login else logins.get(run.parent)
+            player = Player(run, settings, notify, recording, chosen)
+            if run.session and not run.parent:
+                logins[run.session] = login_of(run)
             for _ in player.requests(copies):
                 advance()
             played.append(player.played)

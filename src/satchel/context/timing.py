@@ -13,8 +13,8 @@ from satchel.context.budget import Budget
 from satchel.context.items import Step
 from satchel.models import Model
 
-# No cut for profit takes the bill above this multiple of the unmanaged one. The promise is
-# 1.10; the rest is left for look-ups.
+# No cut for profit, and no second keep-alive, takes the bill above this multiple of the unmanaged
+# one. The promise is 1.10; the rest is left for look-ups.
 _BILL_GUARD = 1.08
 _REQUESTS_AHEAD = 2
 _EARLIEST = 0.2  # growth brings a cut forward by at most this share of the way to the trigger
@@ -74,6 +74,11 @@ class CostAccount:
     unmanaged_spent: float = 0
 
     @property
+    def room_to_spend(self) -> float:
+        """What may yet be staked on a later saving."""
+        return _BILL_GUARD * self.unmanaged_spent - self.spent
+
+    @property
     def after_a_pause(self) -> int:
         """What would be written again if the cache expired now, when a cut costs nothing."""
         return min(self.size, self.kept or self.size)
@@ -122,7 +127,7 @@ class CutTiming:
         if self.cold or self.account.rent + gain * self.model.read < price:
             return None
         after = self.advance(kept, kept, cut=True)
-        return Reason.PAYS if after.spent + fee <= _BILL_GUARD * after.unmanaged_spent else None
+        return Reason.PAYS if fee <= after.room_to_spend else None
 
     def advance(self, size: int, kept: int, *, cut: bool) -> CostAccount:
         """The account once a view of this size has gone out."""

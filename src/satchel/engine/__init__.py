@@ -1,5 +1,6 @@
 """The one path that every door uses: `prepare` a request, `record` its reply, `recover`."""
 
+from satchel.engine.cache import cache_of
 from satchel.engine.engine import Engine, Prepared
 from satchel.engine.home import open_engine, run_retention, warm_up
 from satchel.engine.inputs.memory import ProjectMemory
@@ -16,6 +17,7 @@ __all__ = [
     "Purpose",
     "Request",
     "Totals",
+    "cache_of",
     "logger",
     "open_engine",
     "run_retention",

@@ -29,7 +29,7 @@ def cache_of(state: RequestState) -> Cache:
         warm = bool(model.cache_lifetime)
         return Cache(model, Lifetimes(), warm, warm, warm)
     same_head = (earlier.model, earlier.head) == (model.name, state.log.head_key)
-    before, idle = earlier.lifetimes, now - max(earlier.time, state.kept_warm_at)
+    before, idle = earlier.lifetimes, now - max(earlier.time, state.kept_warm.at)
     found = Cache(
         model,
         history_is_warm=same_head

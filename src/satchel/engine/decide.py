@@ -163,6 +163,7 @@ def _memory_changes(state: RequestState, changed: dict[str, str], earlier: Edits
 def _timing(state: RequestState, limits: Budget, cache: Cache, edits: Edits) -> CutTiming:
     log, model, account = state.log, cache.model, state.match.checkpoint.account
     last, log_size = log.steps[-1], log.tokens + state.request.unseen_head
+    account = replace(account, spent=account.spent + state.kept_warm.cost)
     if state.rules.starts_afresh:
         account = CostAccount()
     elif state.position is Position.JOINED:

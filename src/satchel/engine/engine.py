@@ -85,7 +85,7 @@ class Engine:
         if settings.context.profile != "auto":
             profiles.named(settings.context.profile)  # an unknown one is refused at once
         self.settings, self.store, self.archive, self.project = settings, store, archive, project
-        self.totals, self.keep_alives = receipts.Totals(), KeepAlives()
+        self.totals, self._keep_alives = receipts.Totals(), KeepAlives()
         self._memory, self._recall_tool, self._notices = memory, recall_tool, Notices(notify)
         self._take_receipt = take_receipt or store.add_receipt
         self._observing = settings.context.mode == "observe"
@@ -134,10 +134,17 @@ class Engine:
             if (state := prepared.state) and prepared.decision:
                 checkpoint = self._record(state, prepared.decision, prepared.size, reply)
                 if state.continues_the_work:
-                    return self.keep_alives.first(state, checkpoint, prepared.body, reply)
+                    due = self._keep_alives.first(state, checkpoint, prepared.body, reply)
+                    return due and replace(due, last_erasure=self._deletions.erased)
         except Exception as error:
             self._failed(error, prepared.request)
         return None
+
+    def may_send(self, due: KeepAlive, now: float) -> bool:
+        """False for a keep-alive that a refusal, an erasure or the cache's expiry has overtaken."""
+        with suppress(StoreError):
+            return self._keep_alives.may_go(due, now, self.store.deletions().erased)
+        return False
 
     def record_keep_alive(
         self, sent: KeepAlive, reply: ReplyState, status: int, now: float
@@ -145,7 +152,7 @@ class Engine:
         """Takes the reply to a keep-alive that went at `now`, and gives the next, if any."""
         if reply.usage:
             self._add_own(receipts.of_keep_alive(sent, reply.usage, now, self.project))
-        return self.keep_alives.next(sent, reply, status, now)
+        return self._keep_alives.next(sent, reply, status, now)
 
     def recover(
         self, prepared: Prepared, error: str, *, status: int | None = None, resends: bool = True
@@ -220,10 +227,8 @@ class Engine:
         model = model_limits.model_for(self.store, self.settings, request, log.parsed)
         self._notices.about_model(model)
         where = self.archive.folder, self._recall_tool
-        kept_warm_at = self.keep_alives.last_sent(match.checkpoint.conversation)
-        state = RequestState(
-            request, attempt, log, match, model, self.settings, *where, kept_warm_at
-        )
+        kept_warm = self._keep_alives.since(match.checkpoint)
+        state = RequestState(request, attempt, log, match, model, self.settings, *where, kept_warm)
         return state, store_answered
 
     def _external_inputs(self, state: RequestState) -> ExternalInputs:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from satchel.conversation import ConversationId
 from satchel.engine.cache import KEEP_ALIVE_MARGIN, MOST_KEEP_ALIVES, may_keep_alive
 from satchel.engine.checkpoints import Checkpoint
-from satchel.engine.position import RequestState
+from satchel.engine.position import KeptWarm, RequestState
 from satchel.lru_cache import LruCache
 from satchel.models import DAY, HOUR, Model
 from satchel.text.jsonio import Json
@@ -30,7 +30,9 @@ class KeepAlive:
     provider: str
     model: Model
     last_use: float  # of the cache
-    number: int = 1  # in this pause
+    more: int  # how many may follow it in this pause
+    cost: float  # about what it takes, in fresh input tokens of ours
+    last_erasure: str = ""  # the store's mark for it, when this was planned
 
     @property
     def expiry(self) -> float:
@@ -44,12 +46,13 @@ class KeepAlive:
 
 class KeepAlives:
     def __init__(self) -> None:
-        self._sent_at: LruCache[float] = LruCache(1_000)  # by conversation
+        self._pauses: LruCache[KeptWarm] = LruCache(1_000)  # by conversation
         self._refused_at: LruCache[float] = LruCache(100)  # by provider and model
 
-    def last_sent(self, conversation: str) -> float:
-        """When a keep-alive last renewed this conversation's cache; 0 if none has."""
-        return self._sent_at.get(conversation) or 0
+    def since(self, checkpoint: Checkpoint) -> KeptWarm:
+        """What keep-alives have done for a conversation since this request."""
+        pause = self._pauses.get(checkpoint.conversation)
+        return pause if pause and pause.at > checkpoint.time else KeptWarm()
 
     def first(
         self, state: RequestState, checkpoint: Checkpoint, sent: Json, reply: ReplyState
@@ -65,12 +68,16 @@ class KeepAlives:
         if checkpoint.lifetimes.long_head and not checkpoint.lifetimes.long_history:
             at_stake -= head
         chance = _CHANCE_AFTER_A_TURN if has_ended else _CHANCE_IN_A_TURN
-        pays = chance * at_stake * (model.write - model.read) > checkpoint.account.size * model.read
+        cost = max(1, checkpoint.account.size * model.read)
+        affordable = min(MOST_KEEP_ALIVES, max(1, int(checkpoint.account.room_to_spend / cost)))
+        pays = chance * at_stake * (model.write - model.read) > cost
         is_cached = reply.usage.read + reply.usage.written >= _SMALLEST_PREFIX
         body = request.wire.keep_alive(sent) if pays and is_cached else None
         if body is None:
             return None
-        first = KeepAlive(body, conversation, request.provider, model, request.now)
+        first = KeepAlive(
+            body, conversation, request.provider, model, request.now, affordable - 1, cost
+        )
         return None if self._is_refused(first) else first
 
     def next(self, sent: KeepAlive, reply: ReplyState, status: int, now: float) -> KeepAlive | None:
@@ -85,13 +92,14 @@ class KeepAlives:
         if reply.error or not usage or usage.output or 2 * usage.read < usage.prompt:
             self._refused_at.put(_model_key(sent), now)
             return None
-        self._sent_at.put(sent.conversation, now)
-        following = replace(sent, last_use=now, number=sent.number + 1)
-        return following if following.number <= MOST_KEEP_ALIVES else None
+        earlier = self._pauses.get(sent.conversation)
+        spent = earlier.cost if earlier and earlier.at == sent.last_use else 0
+        self._pauses.put(sent.conversation, KeptWarm(now, spent + sent.cost))
+        return replace(sent, last_use=now, more=sent.more - 1) if sent.more else None
 
-    def may_go(self, keep_alive: KeepAlive, now: float) -> bool:
-        """False if it has been overtaken by a refusal, or by time, as after a laptop's sleep."""
-        return now < keep_alive.expiry and not self._is_refused(keep_alive)
+    def may_go(self, due: KeepAlive, now: float, last_erasure: str) -> bool:
+        is_late = now >= due.expiry  # as after a laptop's sleep
+        return not (is_late or self._is_refused(due) or last_erasure != due.last_erasure)
 
     def _is_refused(self, keep_alive: KeepAlive) -> bool:
         refused_at = self._refused_at.get(_model_key(keep_alive))

@@ -1,6 +1,6 @@
 """Where a request stands in its conversation, and what follows from that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
@@ -61,6 +61,13 @@ def position_of(log: Log, match: Match) -> Position:
     return Position.AMENDED if match.step == last else Position.NEXT
 
 
+class KeptWarm(NamedTuple):
+    """What keep-alives have done in the pause before a request."""
+
+    at: float = 0  # when the last one renewed the cache; 0 if none has
+    cost: float = 0  # of them all, in fresh input tokens of ours
+
+
 @dataclass(frozen=True)
 class RequestState:
     """A request as it has been read: its log, what is stored of it, and its model."""
@@ -73,7 +80,7 @@ class RequestState:
     settings: Settings
     folder: str  # of the archive
     recall_tool: str = ""  # the model's way to the archive; empty if it has a shell
-    kept_warm_at: float = 0  # when a keep-alive last renewed the cache; 0 if none has
+    kept_warm: KeptWarm = field(default_factory=KeptWarm)
 
     @cached_property
     def position(self) -> Position:

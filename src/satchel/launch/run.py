@@ -65,7 +65,6 @@ def run(
         if mcp:
             client.add_server(mcp)
         status = _wait_for(client)
-        proxy.pauses.end_all()
     with suppress(OSError, SatchelError):
         Memory(root, paths.home()).end_task(task)
     if not proxy.managed_requests:

@@ -99,6 +99,7 @@ class Server:
             await self._server.serve([self._socket])
         finally:
             chores.cancel()
+            self.proxy.pauses.end_all()
             for upstream in self.proxy.upstreams.values():
                 await upstream.client.aclose()
             await asyncio.to_thread(run_retention, self.proxy.engine)

@@ -179,7 +179,7 @@ class Relay:
         assert self._door.pauses
         following, now = None, time.time()
         try:
-            if self._engine.keep_alives.may_go(due, now):
+            if await self._network.work(partial(self._engine.may_send, due, now)):
                 answer, status = await self._own_call(wire, due.body)
                 record = partial(self._engine.record_keep_alive, due, answer, status, now)
                 following = await self._network.work(record)

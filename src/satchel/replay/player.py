@@ -5,6 +5,7 @@ hides, plus the cache rewrites and look-ups that hiding causes. The client's own
 on both sides, so a run that Satchel leaves alone costs the same on both.
 """
 
+import math
 import statistics
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping
@@ -14,8 +15,9 @@ from itertools import pairwise
 from satchel import models, paths
 from satchel.clients import client_named
 from satchel.conversation import ConversationId
-from satchel.engine import Engine, Prepared, Purpose, Request
+from satchel.engine import Engine, KeepAlive, Prepared, Purpose, Request, cache_of
 from satchel.models import HOUR, Model, Usage
+from satchel.replay.logins import Login, login_of, under
 from satchel.replay.lookups import LookUps
 from satchel.replay.transcripts import Run, Turn, reading_requests
 from satchel.settings import Retention, Settings
@@ -54,6 +56,7 @@ class Played:
     models: set[str] = field(default_factory=set)
     cuts: int = 0
     look_ups: int = 0
+    keep_alives: int = 0
     compactions: int = 0
 
     @property
@@ -101,13 +104,17 @@ class Player:
         settings: Settings,
         notify: Callable[[str], None],
         recording: Recording | None = None,
+        login: Login | None = None,
     ) -> None:
+        """With no `login`, it is the one that the transcript shows; a subagent's shows none."""
+        self._login = login or (Login.PLAN if run.parent else login_of(run))
+        run = under(self._login, run)
         keeps_pages = bool(recording and recording.keeps_pages)
         settings = settings.model_copy(update={"store": Retention(keep_views=keeps_pages)})
-        if settings.context.mode == "observe":
-            context = settings.context.model_copy(update={"mode": "manage"})
-            settings = settings.model_copy(update={"context": context})
-        self.run, self.settings = run, settings
+        mode = "manage" if settings.context.mode == "observe" else settings.context.mode
+        context = settings.context.model_copy(update={"mode": mode, "summary_model": None})
+        settings = settings.model_copy(update={"context": context})
+        self.run, self.settings, self._wire = run, settings, WIRES[run.wire]
         self.played = Played(run.path, run.client, run.scripted)
         self._recording, self._name = (
             recording,
@@ -120,6 +127,8 @@ class Player:
             settings, Database(None), archive, "replay", notify, take_receipt=self._hold
         )
         self._look_ups = LookUps()
+        self._due: KeepAlive | None = None
+        self._last_prompt = 0  # of the last managed request
         self._long_cache = any(turn.usage.written_long for turn in run.turns)
         with reading_requests():
             self._counted = [self._engine.measure(self._request(turn, 0)) for turn in run.turns]
@@ -136,29 +145,41 @@ class Player:
                 model = models.describe(turn.model, self.settings, turn.time)
                 model = model.with_cache(HOUR if turn.usage.written_long else None)
                 recorded = self._recorded(turn, counted, model, *last)
-                prepared, managed, look_up = self._play(turn, counted, recorded)
+                self._keep_alive(until=turn.time, counts=at not in copies)
+                prepared, managed, look_up = self._play(at, recorded)
                 if at not in copies:
                     self._add(turn, model, recorded, managed, look_up)
                     self.played.cuts += 1 if prepared.cut else 0
                     self._record(model, recorded, managed, look_up)
                 last = turn.time, recorded.prompt
                 yield prepared
+            self._keep_alive(until=0 if self.run.parent else math.inf, counts=True)
         finally:
             self._engine.store.close()
 
-    def _play(
-        self, turn: Turn, counted: int, recorded: Usage
-    ) -> tuple[Prepared, Usage, Usage | None]:
+    def _keep_alive(self, until: float, *, counts: bool) -> None:
+        """Plays the keep-alives that fall due before this time."""
+        while (due := self._due) and due.due < until:
+            usage = Usage(self._last_prompt, read=self._last_prompt)
+            self._due = self._engine.record_keep_alive(due, ReplyState(usage), 200, due.due)
+            if counts:
+                self.played.managed.add(due.model, usage)
+                self.played.keep_alives += 1
+                self._record(due.model, Usage(0), usage, None)
+
+    def _play(self, at: int, recorded: Usage) -> tuple[Prepared, Usage, Usage | None]:
         """The request as prepared, its usage, and that of a look-up. None if it needs none."""
+        turn, counted = self.run.turns[at], self._counted[at]
         if turn.after_compaction:
             self._look_ups.forget()
         # What look-ups fetched is in no transcript, but it fills the window and brings on a cut.
         unseen = max(0, round(recorded.prompt / self._ratio) - counted) + self._look_ups.carried
         carried = round(self._look_ups.carried * self._ratio)
         prepared = self._engine.prepare(self._request(turn, unseen))
-        bare = self._managed(prepared, recorded, counted)
+        bare = self._with_cache_levers(prepared, self._managed(prepared, recorded, counted))
         laden = replace(bare, prompt=bare.prompt + carried, read=bare.read + carried)
-        self._engine.record(prepared, ReplyState(laden))
+        reply = ReplyState(laden, first_call=self._first_call(at))
+        self._due, self._last_prompt = self._engine.record(prepared, reply), laden.prompt
         self._recount(carried, still_carried=not prepared.cut)
         fetched = round(self._look_ups.fetch(prepared) * self._ratio)
         if prepared.cut:
@@ -167,6 +188,29 @@ class Player:
         size = managed.prompt + fetched
         look_up = Usage(size, managed.prompt, fetched, _LOOK_UP_OUTPUT, terms=managed.terms)
         return prepared, managed, look_up if fetched else None
+
+    def _first_call(self, at: int) -> str:
+        """The id of the first call in the reply to this request, as the next request shows it."""
+        turn, *later = self.run.turns[at : at + 2]
+        added = later[0].history[len(turn.history) :] if later else []
+        parsed = self._wire.read(self._wire.recorded_request("", "", added, long_cache=False))
+        return next((item.call_id for item in parsed.items if item.call_id), "") if parsed else ""
+
+    def _with_cache_levers(self, prepared: Prepared, usage: Usage) -> Usage:
+        """The usage as keep-alives and a longer lifetime would have changed it."""
+        if not (prepared.state and prepared.decision):
+            return usage
+        cache, cached, read = cache_of(prepared.state), usage.read + usage.written, usage.read
+        if not cache.warm_for_client_alone:
+            whole = cache.history_is_warm and not prepared.cut
+            warm = self._last_prompt if whole else self._head if cache.head_is_warm else 0
+            read = max(read, min(cached, warm))
+        long = cached if cache.lifetimes.long_history else min(cached, self._head)
+        if cache.lifetimes.long_head:
+            usage = replace(usage, written_long=max(0, long - read))
+        elif usage.written_long:
+            usage = replace(usage, written_long=min(usage.written_long, cached - read))
+        return replace(usage, read=read, written=cached - read)
 
     def _recount(self, carried: int, *, still_carried: bool) -> None:
         """The engine took the tokens of look-ups for part of the head. They are results."""
@@ -221,7 +265,7 @@ class Player:
         self._recording.store.add_receipt(receipt(recorded, managed), pages)
 
     def _request(self, turn: Turn, unseen_head: int) -> Request:
-        wire = WIRES[self.run.wire]
+        wire = self._wire
         body = wire.recorded_request(
             turn.model, turn.system, turn.history, long_cache=self._long_cache
         )
@@ -232,6 +276,8 @@ class Player:
             turn.time,
             label,
             purpose=Purpose.COUNT if turn.compaction else Purpose.REPLY,
+            provider=wire.documented_cache,
+            allows_own_calls=self._login is Login.KEY,
             frozen=True,
             unseen_head=unseen_head,
             client=client_named(self.run.client),
@@ -258,7 +304,7 @@ class Player:
 
     def _managed(self, prepared: Prepared, recorded: Usage, counted: int) -> Usage:
         state, decision = prepared.state, prepared.decision
-        if not (state and decision and prepared.changed):
+        if not (state and decision and decision.edits):
             return recorded
         # The provider may have billed less of the history than we count, as with old reasoning.
         scale = min(self._ratio, max(0, recorded.prompt - self._head) / max(1, counted))

@@ -67,6 +67,7 @@ def _figures(runs: list[Played]) -> dict[str, Any]:
         "saved_share": saved,
         "cuts": sum(run.cuts for run in runs),
         "look_ups": sum(run.look_ups for run in runs),
+        "keep_alives": sum(run.keep_alives for run in runs),
         "client_compactions": sum(run.compactions for run in runs),
         "unpriced_runs": sum(run.without.dollars is None for run in runs),
     }

@@ -12,7 +12,7 @@ from satchel.text.jsonio import Json
 NOTE = (
     "~ marks an estimate: the client alone, with its own compaction, or, where Satchel only "
     "observed, the side with Satchel. Tokens are input. Dollars are input and output at list "
-    "prices, net of cache rewrites, summaries and look-ups."
+    "prices, net of cache rewrites, summaries, keep-alives and look-ups."
 )
 # Where the early warnings begin.
 STEEP_SLOPE = 2_000
@@ -74,6 +74,7 @@ def _of_one_kind(receipts: list[Receipt]) -> Json:
         "cuts": cuts,
         "look_ups": sum(receipt.trace.look_up for receipt in receipts),
         "summaries": sum(receipt.trace.summary for receipt in receipts),
+        "keep_alives": sum(receipt.trace.keep_alive for receipt in receipts),
         "first_token_seconds": _first_token(requests),
         **early,
         "warnings": _warnings(early, threads),

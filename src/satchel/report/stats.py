@@ -132,7 +132,8 @@ def _remarks(report: Json) -> Iterator[str]:
     cuts = "Cuts that it would have made" if "with" in total["estimated"] else "Cuts"
     yield (
         f"{cuts}: {total['cuts']:,}. Look-ups: {total['look_ups']:,}. "
-        f"Summary calls: {total['summaries']:,}. Slope is input tokens added per request."
+        f"Keep-alives: {total['keep_alives']:,}. Summary calls: {total['summaries']:,}. "
+        "Slope is input tokens added per request."
     )
     if len(groups) > _ROWS:
         yield f"The total includes {len(groups) - _ROWS:,} older rows; --json lists them all."
