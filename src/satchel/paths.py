@@ -42,3 +42,25 @@ def make_private(folder: Path) -> None:
     if not folder.is_dir():
         make_private(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def service_folder() -> Path:
+    """Holds what `enable` set up, and what `run` leaves for resuming."""
+    return home() / "service"
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Writes a file in one step. It keeps its mode, and a new one is for its owner alone."""
+    make_private(path.parent)
+    partial = partial_of(path)
+    partial.unlink(missing_ok=True)
+    with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(content)
+    if path.exists():
+        partial.chmod(path.stat().st_mode)
+    partial.replace(path)
+
+
+def partial_of(path: Path) -> Path:
+    """What `replace_file` leaves if it is killed."""
+    return path.with_name(f".{path.name}.satchel-partial")

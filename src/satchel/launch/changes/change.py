@@ -1,0 +1,110 @@
+"""One change to one file: how it is made on the file's text, and how it is taken out again."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal, Self
+
+from satchel.launch.changes import json_text, toml_text
+from satchel.text.clip import one_line
+
+_ABSENT = object()
+
+
+@dataclass(frozen=True)
+class Change:
+    """Make one with `set`, `append` or `write`. A `.toml` file is TOML, and any other JSON."""
+
+    file: Path
+    action: Literal["set", "append", "write"]
+    key: tuple[str, ...]
+    value: Any
+    purpose: str  # for the user, who is asked first
+
+    @classmethod
+    def set(cls, file: Path, key: tuple[str, ...], value: Any, purpose: str) -> Self:
+        """Sets a value. The one that it replaces comes back afterwards."""
+        return cls(file, "set", key, value, purpose)
+
+    @classmethod
+    def append(cls, file: Path, key: tuple[str, ...], value: Any, purpose: str) -> Self:
+        """Adds an item to a list."""
+        return cls(file, "append", key, value, purpose)
+
+    @classmethod
+    def write(cls, file: Path, text: str, purpose: str) -> Self:
+        """Writes a whole file of Satchel's own."""
+        return cls(file, "write", (), text, purpose)
+
+    def __str__(self) -> str:
+        if self.action == "write":
+            return f"a new file: {self.purpose}"
+        sign = "=" if self.action == "set" else "+="
+        value = one_line(json.dumps(self.value, ensure_ascii=False), 300)
+        return f"{'.'.join(self.key)} {sign} {value}\n    {self.purpose}"
+
+
+@dataclass(frozen=True)
+class Former:
+    """What was at a change's key before it was made."""
+
+    depth: int  # how many parts of the key existed
+    value: Any = None  # only where a value was replaced
+
+
+def made(change: Change, text: str) -> tuple[str, Former]:
+    """The text with the change. Raises ValueError if the text cannot be parsed or has no room."""
+    if change.action == "write":
+        return change.value, Former(0)
+    form, key = _form(change.file), change.key
+    data = form.load(text)
+    depth = max(n for n in range(len(key) + 1) if _at(data, key[:n]) is not _ABSENT)
+    found = _at(data, key[:depth])
+    if depth < len(key):
+        _require(found, dict, key[:depth])
+        value = change.value if change.action == "set" else [change.value]
+        for part in reversed(key[depth + 1 :]):
+            value = {part: value}
+        new, former = form.put(text, key[: depth + 1], value), Former(depth)
+    elif change.action == "append":
+        _require(found, list, key)
+        new, former = form.put(text, (*key, len(found)), change.value), Former(depth)
+    else:
+        new = text if found == change.value else form.put(text, key, change.value)
+        former = Former(depth, found)
+    form.load(new)  # what cannot be read back is never written
+    return new, former
+
+
+def taken_out(change: Change, former: Former, text: str) -> str:
+    """The text without the change. A value that the user has set since then stays."""
+    if change.action == "write":
+        return ""
+    form, key = _form(change.file), change.key
+    found = _at(form.load(text), key)
+    if change.action == "append":
+        if isinstance(found, list) and change.value in found:
+            text = form.remove(text, (*key, found.index(change.value)))
+    elif found == change.value:
+        replaced = former.depth == len(key)
+        text = form.put(text, key, former.value) if replaced else form.remove(text, key)
+    for length in range(len(key), former.depth, -1):
+        if _at(form.load(text), key[:length]) in ({}, []):
+            text = form.remove(text, key[:length])
+    return text
+
+
+def _form(file: Path) -> ModuleType:
+    return toml_text if file.suffix == ".toml" else json_text
+
+
+def _at(data: Any, key: tuple[str, ...]) -> Any:
+    for part in key:
+        data = data.get(part, _ABSENT) if isinstance(data, dict) else _ABSENT
+    return data
+
+
+def _require(found: Any, kind: type, key: tuple[str, ...]) -> None:
+    if not isinstance(found, kind):
+        raise ValueError(f"{'.'.join(key)} is not {'a list' if kind is list else 'a table'}")

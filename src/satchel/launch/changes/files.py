@@ -1,0 +1,49 @@
+"""Reads and replaces a user's settings file, keeping its encoding, line ends, mode and link."""
+
+import codecs
+import errno
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from satchel.errors import SatchelError
+from satchel.paths import replace_file
+
+_MOST_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class SettingsFile:
+    path: Path
+    text: str  # empty if there is no file; with line feeds, if all its lines end alike
+    exists: bool = False
+    encoding: str = "utf-8"
+    line_end: str = "\n"
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            if not path.exists():
+                return cls(path, "")
+            if path.stat().st_size > _MOST_BYTES:
+                raise SatchelError(f"{path}: a settings file may be at most 1 MB")
+            content = path.read_bytes()
+            encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+            text = content.decode(encoding)
+        except UnicodeDecodeError:
+            raise SatchelError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        except OSError as error:
+            raise SatchelError(f"cannot read {path}: {error.strerror}") from None
+        if 0 < text.count("\r\n") == text.count("\n"):
+            return cls(path, text.replace("\r\n", "\n"), True, encoding, "\r\n")
+        return cls(path, text, True, encoding)
+
+    def require_writable(self) -> None:
+        if self.exists and not os.access(self.path, os.W_OK):
+            raise SatchelError(f"cannot write {self.path}: {os.strerror(errno.EACCES)}")
+
+    def write(self, text: str) -> None:
+        self.require_writable()
+        content = text.replace("\n", self.line_end).encode(self.encoding)
+        replace_file(self.path.resolve(), content)

@@ -1,0 +1,141 @@
+"""Whether a service holds its port, and starting it where it does not.
+
+Whoever holds the listening socket also holds a shared lock on a private file. So a port that is
+taken while nobody holds the lock is another program's, and nothing is ever sent to it.
+"""
+
+import os
+import random
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from satchel.errors import SatchelError
+from satchel.service.instance import Instance
+
+if sys.platform != "win32":
+    import fcntl
+
+KEEPER = "satchel.service.keeper"
+_LOCK, _CLIENTS = "listening.lock", "clients"
+_PORTS = range(20_000, 32_000)  # below those that the system hands out for outgoing connections
+_ACTIVATION_SECONDS = 3
+
+
+class PortTakenError(SatchelError):
+    """Another program listens on the service's port."""
+
+
+def listen(port: int) -> socket.socket:
+    return socket.create_server(("127.0.0.1", port), backlog=1_024)
+
+
+def listen_on_free_port() -> socket.socket:
+    for port in random.sample(_PORTS, 100):
+        with suppress(OSError):
+            return listen(port)
+    raise SatchelError("no port on 127.0.0.1 is free")
+
+
+def ensure_running(instance: Instance) -> None:
+    """When this returns, the port is the service's. Raises PortTakenError otherwise."""
+    with one_at_a_time(instance.folder):
+        try:
+            listener = listen(instance.port)
+        except OSError:
+            if not (_is_held(instance.folder) or _is_activated(instance)):
+                raise PortTakenError(f"another program has taken port {instance.port}") from None
+        else:
+            with listener:
+                start_keeper(instance, listener)
+
+
+def start_keeper(instance: Instance, listener: socket.socket) -> None:
+    """Gives the socket to a keeper that outlives this process."""
+    lock = mark_listening(instance.folder)
+    nowhere = subprocess.DEVNULL
+    try:
+        subprocess.Popen(
+            instance.command(KEEPER, str(listener.fileno()), str(lock)),
+            pass_fds=(listener.fileno(), lock),
+            env=instance.environment,
+            cwd="/",
+            start_new_session=True,
+            stdin=nowhere,
+            stdout=nowhere,
+            stderr=nowhere,
+        )
+    finally:
+        os.close(lock)
+
+
+def mark_listening(folder: Path) -> int:
+    """A descriptor to hold for as long as the socket."""
+    lock = os.open(folder / _LOCK, os.O_RDONLY | os.O_CREAT, 0o600)
+    fcntl.flock(lock, fcntl.LOCK_SH)
+    return lock
+
+
+def is_running(folder: Path) -> bool:
+    if not folder.is_dir():
+        return False
+    with one_at_a_time(folder):
+        return _is_held(folder)
+
+
+def wait_until_stopped(folder: Path, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while is_running(folder) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    (folder / _LOCK).unlink(missing_ok=True)
+
+
+@contextmanager
+def one_at_a_time(folder: Path) -> Iterator[None]:
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
+
+
+def note_client(folder: Path, pid: int) -> None:
+    """A run's service lasts for as long as a process that is noted so."""
+    (folder / _CLIENTS).mkdir(exist_ok=True)
+    (folder / _CLIENTS / str(pid)).touch()
+
+
+def has_clients(folder: Path) -> bool:
+    for note in folder.glob(f"{_CLIENTS}/*"):
+        try:
+            os.kill(int(note.name), 0)  # signal 0 only asks whether the process is there
+            return True
+        except (OSError, ValueError):
+            note.unlink(missing_ok=True)
+    return False
+
+
+def _is_held(folder: Path) -> bool:
+    try:
+        with (folder / _LOCK).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+def _is_activated(instance: Instance) -> bool:
+    """A service manager holds the socket without the lock, until a connection starts the keeper."""
+    with suppress(OSError):
+        socket.create_connection(("127.0.0.1", instance.port), _ACTIVATION_SECONDS).close()
+    deadline = time.monotonic() + _ACTIVATION_SECONDS
+    while not (held := _is_held(instance.folder)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return held

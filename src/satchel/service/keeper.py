@@ -1,0 +1,144 @@
+"""Holds a service's port, and keeps a worker behind it: after a crash, and across an upgrade.
+
+It loads none of the engine, so it starts at once and has little that could fail. Connections wait
+in the socket's queue while a worker starts. Run as `python -m satchel.service.keeper FOLDER`, with
+the descriptors of the socket and the lock after that, unless a service manager gives the socket.
+"""
+
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from satchel.service import control, managers
+from satchel.service.instance import RECORD, Instance
+
+_WORKER = "satchel.service.worker"
+_WORKER_LOG = "worker.log"
+_TICK_SECONDS = 0.5
+_UPGRADE_CHECK_SECONDS = 2
+_START_SECONDS = 60
+_RUN_GRACE_SECONDS = 10  # a background job may be between two processes
+
+
+class Keeper:
+    def __init__(self, instance: Instance, listener: socket.socket, lock: int) -> None:
+        self._instance, self._listener, self._lock = instance, listener, lock
+        self._worker: subprocess.Popen[bytes] | None = None
+        self._retired: list[subprocess.Popen[bytes]] = []
+        self._code, self._code_checked = _code_stamp(), time.monotonic()
+        self._last_needed = time.monotonic()
+        self._stopping = False
+
+    def run(self) -> None:
+        signal.signal(signal.SIGTERM, self._stop)
+        self._replace_worker()
+        while self._is_needed():
+            self._retired = [worker for worker in self._retired if worker.poll() is None]
+            if self._worker and self._worker.poll() is None:
+                time.sleep(_TICK_SECONDS)
+                if self._is_upgraded():
+                    self._replace_worker()
+            elif self._has_caller(_TICK_SECONDS) and not self._replace_worker():
+                self._refuse_callers()
+        self._retire_worker()
+        self._listener.close()
+        os.close(self._lock)
+        for worker in self._retired:
+            worker.wait()
+
+    def _stop(self, *_: object) -> None:
+        self._stopping = True
+
+    def _is_needed(self) -> bool:
+        folder, now = self._instance.folder, time.monotonic()
+        if not self._instance.task or control.has_clients(folder):
+            self._last_needed = now
+        is_idle = now - self._last_needed > _RUN_GRACE_SECONDS
+        return (folder / RECORD).exists() and not (self._stopping or is_idle)
+
+    def _is_upgraded(self) -> bool:
+        if time.monotonic() - self._code_checked < _UPGRADE_CHECK_SECONDS:
+            return False
+        self._code_checked = time.monotonic()
+        return _code_stamp() != self._code
+
+    def _replace_worker(self) -> bool:
+        """False if the new one does not start. The old one goes only once the new one serves."""
+        self._code = _code_stamp()
+        handles = (self._listener.fileno(), self._lock)
+        try:
+            with (self._instance.folder / _WORKER_LOG).open("wb") as log:
+                new = subprocess.Popen(
+                    self._instance.command(_WORKER, *map(str, handles)),
+                    pass_fds=handles,
+                    # glibc would keep a heap for each thread, and give little of it back.
+                    env=self._instance.environment | {"MALLOC_ARENA_MAX": "2"},
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                )
+        except OSError:
+            return False
+        assert new.stdout
+        with new.stdout as said:
+            is_ready = select.select([said], [], [], _START_SECONDS)[0] and said.readline()
+        if not is_ready:
+            new.kill()
+            new.wait()
+            return False
+        self._retire_worker()
+        self._worker = new
+        return True
+
+    def _retire_worker(self) -> None:
+        """It takes no more connections, and ends when its streams have."""
+        if self._worker:
+            self._worker.terminate()
+            self._retired.append(self._worker)
+
+    def _has_caller(self, seconds: float) -> bool:
+        return bool(select.select([self._listener], [], [], seconds)[0])
+
+    def _refuse_callers(self) -> None:
+        """Tells those that wait why nothing serves them, in a form that every client shows."""
+        message = f"Satchel cannot start; see its {_WORKER_LOG}, or run `satchel disable`"
+        body = json.dumps({"type": "error", "error": {"type": "api_error", "message": message}})
+        head = f"HTTP/1.1 503 \r\ncontent-type: application/json\r\ncontent-length: {len(body)}"
+        while self._has_caller(0):
+            with suppress(OSError), self._listener.accept()[0] as caller:
+                caller.settimeout(1)
+                caller.sendall(f"{head}\r\nconnection: close\r\n\r\n{body}".encode())
+                caller.shutdown(socket.SHUT_WR)
+                while caller.recv(65_536):  # closing on unread bytes would discard the answer
+                    pass
+
+
+def _code_stamp() -> list[tuple[str, int, int]]:
+    """Differs whenever a file of Satchel's has been replaced."""
+    stamp = []
+    for file in sorted(Path(__file__).parents[1].rglob("*.py")):
+        with suppress(OSError):
+            status = file.stat()
+            stamp.append((file.name, status.st_ino, status.st_mtime_ns))
+    return stamp
+
+
+def main(folder: str, *handles: str) -> None:
+    instance = Instance.read(Path(folder))
+    if instance is None:
+        return
+    if handles:
+        listening, lock = map(int, handles)
+    else:
+        listening, lock = managers.activated_socket(), control.mark_listening(instance.folder)
+    Keeper(instance, socket.socket(fileno=listening), lock).run()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
