@@ -2,35 +2,51 @@
 
 import threading
 from collections import OrderedDict
-from typing import Generic, TypeVar
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Generic, Self, TypeVar
 
 V = TypeVar("V")
+
+
+@dataclass
+class _Content(Generic[V]):
+    values: OrderedDict[tuple[object, str], tuple[V, int]] = field(default_factory=OrderedDict)
+    weight: int = 0
 
 
 class LruCache(Generic[V]):
     """The least recently used go once the weights add up to more than the capacity."""
 
     def __init__(self, capacity: int) -> None:
-        self._capacity, self._weight = capacity, 0
-        self._values: OrderedDict[str, tuple[V, int]] = OrderedDict()
-        self._lock = threading.Lock()
+        self._capacity, self._content = capacity, _Content[V]()
+        self._lock, self._part = threading.Lock(), object()
+
+    def part(self) -> Self:
+        """An empty cache with keys of its own, which shares this one's capacity."""
+        part = copy(self)
+        part._part = object()
+        return part
 
     def get(self, key: str) -> V | None:
+        values, own = self._content.values, (self._part, key)
         with self._lock:
-            if key not in self._values:
+            if own not in values:
                 return None
-            self._values.move_to_end(key)
-            return self._values[key][0]
+            values.move_to_end(own)
+            return values[own][0]
 
     def put(self, key: str, value: V, weight: int = 1) -> V:
+        content, own = self._content, (self._part, key)
         with self._lock:
-            self._weight += weight - self._values.pop(key, (value, 0))[1]
-            self._values[key] = value, weight
-            while self._weight > self._capacity and len(self._values) > 1:
-                self._weight -= self._values.popitem(last=False)[1][1]
+            content.weight += weight - content.values.pop(own, (value, 0))[1]
+            content.values[own] = value, weight
+            while content.weight > self._capacity and len(content.values) > 1:
+                content.weight -= content.values.popitem(last=False)[1][1]
         return value
 
     def clear(self) -> None:
+        """Empties every part."""
         with self._lock:
-            self._values.clear()
-            self._weight = 0
+            self._content.values.clear()
+            self._content.weight = 0

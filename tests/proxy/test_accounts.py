@@ -49,7 +49,9 @@ def test_a_caller_that_has_hung_up_does_not_pass_for_root():
         assert not peer.is_own_account(*ends)
 
 
-@pytest.mark.parametrize("check", [peer.is_own_account, peer._held_by_own_process])
+@pytest.mark.parametrize(
+    "check", [peer.is_own_account, lambda *ends: bool(peer._own_process_holding(*ends))]
+)
 @pytest.mark.parametrize("host", ["127.0.0.1", "::ffff:127.0.0.1"])
 def test_the_owner_is_known_by_either_way_and_an_unknown_caller_is_refused(check, host):
     try:

@@ -57,6 +57,10 @@ class Desk:
         provider = {"options": {"baseURL": f"{url}/v1", "apiKey": KEY}, "models": {name: {}}}
         config = {"$schema": "https://opencode.ai/config.json", "model": model}
         config["provider"] = {model.partition("/")[0]: provider}
+        # As after a first start with a network. Until then OpenCode loads no plugin.
+        library = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+        self.write(".config/opencode/package-lock.json", json.dumps(library))
+        self.write(".config/opencode/node_modules/@opencode-ai/plugin/package.json", "{}")
         return self.write(".config/opencode/opencode.json", json.dumps(config))
 
     def add_server(self, name, tools):

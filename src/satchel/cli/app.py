@@ -8,6 +8,7 @@ from satchel.cli import (
     agent,
     code,
     distill,
+    enable,
     mcp,
     memory,
     pin,
@@ -44,6 +45,7 @@ def _satchel(
     """A context engine for coding agents: a smaller context and a lower bill, with nothing lost."""
 
 
+app.add_typer(enable.app)
 app.command(context_settings={"allow_interspersed_args": False})(serve.run)
 app.command()(serve.proxy)
 app.command()(replay.replay)

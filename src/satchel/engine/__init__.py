@@ -2,7 +2,7 @@
 
 from satchel.engine.cache import cache_of
 from satchel.engine.engine import Engine, Prepared
-from satchel.engine.home import open_engine, run_retention, warm_up
+from satchel.engine.home import Engines, open_engine, run_retention, warm_up
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.keep_alives import KeepAlive
 from satchel.engine.notices import logger
@@ -12,6 +12,7 @@ from satchel.engine.request import Purpose, Request
 __all__ = [
     "Engine",
     "KeepAlive",
+    "Engines",
     "Prepared",
     "ProjectMemory",
     "Purpose",

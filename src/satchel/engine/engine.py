@@ -22,7 +22,7 @@ from satchel.engine.keep_alives import KeepAlive, KeepAlives
 from satchel.engine.notices import Notices, logger
 from satchel.engine.position import Position, RequestState
 from satchel.engine.reading.log import Log, reply_mark
-from satchel.engine.reading.reader import Reader
+from satchel.engine.reading.reader import Reader, ReaderCaches
 from satchel.engine.request import Attempt, Request
 from satchel.lru_cache import LruCache
 from satchel.settings import Settings
@@ -81,6 +81,7 @@ class Engine:
         memory: ProjectMemory | None = None,
         recall_tool: str = "",
         take_receipt: Callable[[Receipt, Mapping[str, Page]], None] | None = None,
+        caches: ReaderCaches | None = None,
     ) -> None:
         if settings.context.profile != "auto":
             profiles.named(settings.context.profile)  # an unknown one is refused at once
@@ -89,7 +90,7 @@ class Engine:
         self._memory, self._recall_tool, self._notices = memory, recall_tool, Notices(notify)
         self._take_receipt = take_receipt or store.add_receipt
         self._observing = settings.context.mode == "observe"
-        self._deletions = Deletions()
+        self._deletions, self._caches = Deletions(), caches
         self._forget()
 
     def prepare(self, request: Request, attempt: Attempt = _FIRST_ATTEMPT) -> Prepared:
@@ -319,7 +320,7 @@ class Engine:
 
     def _forget(self) -> None:
         """Starts every cache anew, as when a conversation has been erased."""
-        self._reader = Reader(self.project, undoes_clearing=not self._observing)
+        self._reader = Reader(self.project, self._caches, undoes_clearing=not self._observing)
         self._checkpoints = Checkpoints(self.store)
         self._observed = Checkpoints(self.store, "observed:")
         self._user_messages = user_messages.UserMessages(self.store, self.project)

@@ -13,7 +13,9 @@ from satchel import models, paths
 from satchel.engine.engine import Engine
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.notices import logger
-from satchel.settings import Settings
+from satchel.engine.reading.reader import ReaderCaches
+from satchel.engine.receipts import Totals
+from satchel.settings import Retention, Settings
 from satchel.store import LOG_NAME, Database, FileArchive, retention
 from satchel.text.tokens import count
 
@@ -28,6 +30,42 @@ class _PrivateLog(RotatingFileHandler):
         pass  # a full disk has been reported already, and must not stop a request
 
 
+class Engines:
+    """Opens engines that share the user's store, the log, the totals and a bound on memory."""
+
+    def __init__(self, keeping: Retention, notify: Callable[[str], None]) -> None:
+        self._home, self._notify, self._caches = paths.home(), notify, ReaderCaches()
+        handler = _PrivateLog(self._home / LOG_NAME, maxBytes=1_000_000, backupCount=1, delay=True)
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+        logger.handlers, logger.propagate = [handler], False
+        self.keeping, self.totals = keeping, Totals()
+        self.store = Database(self._home, self._tidy)
+
+    def tell(self, message: str) -> None:
+        logger.warning(message)
+        self._notify(message)
+
+    def open(
+        self,
+        settings: Settings,
+        root: Path | None,
+        task: str = "",
+        *,
+        has_memory_tool: bool = False,
+    ) -> Engine:
+        home, project = self._home, paths.project_id(root)
+        memory = ProjectMemory(root, home, task, has_memory_tool=has_memory_tool) if root else None
+        archive = FileArchive(home, project)
+        engine = Engine(
+            settings, self.store, archive, project, self.tell, memory, caches=self._caches
+        )
+        engine.totals = self.totals
+        return engine
+
+    def _tidy(self, db: Database, now: float) -> None:
+        retention.daily(self._home, self.keeping)(db, now)
+
+
 def open_engine(
     settings: Settings,
     root: Path | None,
@@ -36,18 +74,8 @@ def open_engine(
     *,
     has_memory_tool: bool = False,
 ) -> Engine:
-    home, project = paths.home(), paths.project_id(root)
-    handler = _PrivateLog(home / LOG_NAME, maxBytes=1_000_000, backupCount=1, delay=True)
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    logger.handlers, logger.propagate = [handler], False
-
-    def tell(message: str) -> None:
-        logger.warning(message)
-        notify(message)
-
-    remembering = ProjectMemory(root, home, task, has_memory_tool=has_memory_tool) if root else None
-    store = Database(home, retention.daily(home, settings.store))
-    return Engine(settings, store, FileArchive(home, project), project, tell, remembering)
+    engines = Engines(settings.store, notify)
+    return engines.open(settings, root, task, has_memory_tool=has_memory_tool)
 
 
 def warm_up(settings: Settings) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from satchel import models
 from satchel.errors import SatchelError
 from satchel.launch.client import UnmanagedError
-from satchel.launch.run import CLIENTS
+from satchel.launch.known import CLIENTS
 from satchel.settings import Loaded
 
 # How each client takes one task, with leave to edit the project.

@@ -8,7 +8,9 @@ from typing import Any
 
 from satchel.errors import SatchelError
 from satchel.launch import claude_compaction
+from satchel.launch.changes import Change, original_text
 from satchel.launch.client import (
+    HOOK,
     Client,
     LaunchTarget,
     UnmanagedError,
@@ -20,6 +22,8 @@ from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.launch.organisation import sign_of_organisation
 from satchel.paths import project_root
 from satchel.relay import Upstream
+from satchel.service import Instance, Route
+from satchel.store import FOLDER_NAME
 
 _BASE_URL = "ANTHROPIC_BASE_URL"
 _ANTHROPIC = "https://api.anthropic.com"
@@ -49,6 +53,16 @@ _ROUTING = (
     "REQUESTS_CA_BUNDLE",
     "CODEX_CA_CERTIFICATE",
 )
+_PURPOSES = {
+    _BASE_URL: "sends requests through Satchel",
+    "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "has Claude Code mark its side requests",
+    "no_proxy": "keeps your outgoing proxy out of the way",
+    "NO_PROXY": "keeps your outgoing proxy out of the way",
+    "SessionStart": "starts the service if need be",
+    "UserPromptSubmit": "holds a prompt back if the port is not the service's",
+    "PermissionRequest": "lets the model read its own project's archive",
+    "deny": "keeps the model from editing an archive",
+}
 
 
 class Claude(Client):
@@ -57,12 +71,49 @@ class Claude(Client):
     way_out = "satchel run claude --resume {id} -p /compact"
 
     def upstreams(self) -> dict[str, Upstream]:
-        self._variables = variables = self.environment | self._settings_variables()
+        from_settings = self._settings_variables()
+        self._variables = variables = self.environment | from_settings
+        self._url_is_in_settings = bool(from_settings.get(_BASE_URL))
         for flag, provider in _PROVIDERS.items():
             if variables.get(f"CLAUDE_CODE_USE_{flag}", "").lower() in ("1", "true", "yes", "on"):
                 raise UnmanagedError(f"Claude Code is set to use {provider}")
         self._upstream = Upstream(variables.get(_BASE_URL) or _ANTHROPIC, variables)
         return {"": self._upstream}
+
+    def routes(self) -> dict[str, Route]:
+        url = self._variables.get(_BASE_URL, "")
+        route = Route(
+            url if self._url_is_in_settings else _ANTHROPIC,
+            variable="" if self._url_is_in_settings else _BASE_URL,
+            inherited_url=url,
+            settings_file=str(self._user_folder() / "settings.json"),
+            client_compacts_at=self.compacts_at(),
+        )
+        return {"": route}
+
+    def ignore_project(self) -> None:
+        self.args = ["--setting-sources=user"]
+
+    def changes(self, instance: Instance, *, on_demand: bool) -> list[Change]:
+        file = self._user_folder() / "settings.json"
+        if self._settings_files()[file].get("disableAllHooks"):
+            raise UnmanagedError("Claude Code's hooks are off, and Satchel's service needs them")
+        variables = self._own_variables(instance.url_for(self.command))
+        changes = [
+            Change.set(
+                file,
+                ("env", name),
+                value,
+                _PURPOSES.get(name, "is off behind a proxy unless it is set"),
+            )
+            for name, value in variables.items()
+        ]
+        changes += [
+            Change.append(file, ("hooks", event), hook, _PURPOSES[event])
+            for event, hook in self._hooks(instance).items()
+        ]
+        rule = f"Edit(/{(instance.home / FOLDER_NAME).as_posix()}/**)"
+        return [*changes, Change.append(file, ("permissions", "deny"), rule, _PURPOSES["deny"])]
 
     def policy_at_stake(self) -> str | None:
         sign = sign_of_organisation(self.program, self.environment, self._user_folder())
@@ -79,12 +130,11 @@ class Claude(Client):
         )
 
     def point_at(self, target: LaunchTarget) -> None:
-        settings, variables = self._flag_settings(), self._variables
+        settings = self._flag_settings()
         self.take_option("--settings")
-        ours = {_BASE_URL: target.proxy, **direct_to_loopback(variables)}
-        if self._upstream.name == _ANTHROPIC:
-            ours |= {name: variables.get(name, on) for name, on in _ON_FOR_ANTHROPIC.items()}
-        ours["CLAUDE_CODE_GATEWAY_HINT_HEADERS"] = "1"  # it then marks its side requests
+        for event, hook in self._hooks(target.instance).items() if target.instance else ():
+            settings.setdefault("hooks", {}).setdefault(event, []).append(hook)
+        ours = self._own_variables(target.proxy)
         ours["CLAUDE_ENV_FILE"] = str(self._shell_preamble(target.scratch))
         settings["env"] = settings.get("env", {}) | ours
         permissions = settings.setdefault("permissions", {})
@@ -108,6 +158,19 @@ class Claude(Client):
     def is_own(self, headers: Mapping[str, str]) -> bool:
         return "x-claude-code-session-id" in headers
 
+    def _own_variables(self, proxy: str) -> dict[str, str]:
+        variables = self._variables
+        ours = {_BASE_URL: proxy, **direct_to_loopback(variables)}
+        if self._upstream.name == _ANTHROPIC:
+            ours |= {name: variables.get(name, on) for name, on in _ON_FOR_ANTHROPIC.items()}
+        return ours | {"CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"}
+
+    def _hooks(self, instance: Instance) -> dict[str, dict[str, Any]]:
+        command = shlex.join(instance.command(HOOK, self.command))
+        hook = {"hooks": [{"type": "command", "command": command}]}
+        reading = {"matcher": "Read|Grep|Glob|Bash", **hook}
+        return {"SessionStart": hook, "UserPromptSubmit": hook, "PermissionRequest": reading}
+
     def _shell_preamble(self, scratch: Path) -> Path:
         """Gives the agent's commands the base URL that they would have had without Satchel."""
         url, theirs = (self._variables.get(name) for name in (_BASE_URL, "CLAUDE_ENV_FILE"))
@@ -126,7 +189,7 @@ class Claude(Client):
         return json_object(read_text(Path(given)), given)
 
     def _user_folder(self) -> Path:
-        return Path(self.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+        return Path(self.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
 
     def _settings_files(self) -> dict[Path, dict[str, Any]]:
         """The content of each settings file in force. A later one beats an earlier one."""
@@ -139,7 +202,7 @@ class Claude(Client):
         }
         sources = self.option("--setting-sources")
         return {
-            path: json_object(read_text(path), path)
+            path: json_object(original_text(path), path)
             for source, paths in files.items()
             if sources is None or source in sources
             for path in paths

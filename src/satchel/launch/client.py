@@ -1,4 +1,4 @@
-"""What `run` needs to know about a client."""
+"""What `run` and `enable` need to know about a client."""
 
 import json
 from abc import ABC, abstractmethod
@@ -8,8 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from satchel.errors import SatchelError
+from satchel.launch.changes import Change
 from satchel.launch.mcp import McpServer
 from satchel.relay import Upstream
+from satchel.service import Instance, Route
+
+HOOK = "satchel.launch.hook"
 
 
 class UnmanagedError(Exception):
@@ -23,6 +27,7 @@ class LaunchTarget:
     proxy: str
     archive: Path
     scratch: Path  # a private folder that lasts as long as the run
+    instance: Instance | None = None  # starts the proxy again; None if nothing can
 
 
 class Client(ABC):
@@ -36,6 +41,21 @@ class Client(ABC):
     @abstractmethod
     def upstreams(self) -> dict[str, Upstream]:
         """The providers that the client would use by itself, by path prefix on the proxy."""
+
+    @abstractmethod
+    def routes(self) -> dict[str, Route]:
+        """The same for a service, which asks again at each request. Call `upstreams` first."""
+
+    @abstractmethod
+    def ignore_project(self) -> None:
+        """From now on only the user's own settings count, as they must for `enable`."""
+
+    @abstractmethod
+    def changes(self, instance: Instance, *, on_demand: bool) -> list[Change]:
+        """What points the client at the service for good. Call `upstreams` first.
+
+        With `on_demand` no service manager holds the port, so the client must run the hook.
+        """
 
     @abstractmethod
     def point_at(self, target: LaunchTarget) -> None:
@@ -88,6 +108,17 @@ def direct_to_loopback(environment: Mapping[str, str]) -> dict[str, str]:
     exempt = environment.get("no_proxy") or environment.get("NO_PROXY")
     value = exempt if exempt == "*" else ",".join(filter(None, [exempt, "127.0.0.1"]))
     return {"no_proxy": value, "NO_PROXY": value}
+
+
+def require_direct_loopback(environment: Mapping[str, str]) -> None:
+    """For a client whose variables `enable` cannot set."""
+    variables = {name.lower(): value for name, value in environment.items()}
+    exempt = {host.strip() for host in variables.get("no_proxy", "").split(",")}
+    if (variables.get("http_proxy") or variables.get("all_proxy")) and not exempt & {
+        "*",
+        "127.0.0.1",
+    }:
+        raise UnmanagedError("HTTP_PROXY is set, and NO_PROXY does not list 127.0.0.1")
 
 
 def json_object(text: str, source: str | Path) -> dict[str, Any]:

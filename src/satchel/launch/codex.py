@@ -4,24 +4,29 @@ import json
 import subprocess
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from satchel.errors import SatchelError
+from satchel.launch.changes import Change, original_text
 from satchel.launch.client import (
+    HOOK,
     Client,
     LaunchTarget,
     UnmanagedError,
     direct_to_loopback,
-    read_text,
+    require_direct_loopback,
 )
 from satchel.launch.codex_workspace import require_usual_route
 from satchel.launch.mcp import NAME, McpServer
 from satchel.relay import Upstream
+from satchel.service import Instance, Route
 
 _CONFIG_FLAGS = ("-c", "--config")
 # Codex takes a provider for OpenAI's own backend only if its address ends so.
 _BACKEND_PATH = "/backend-api/codex"
+_OPENAI = "https://api.openai.com/v1"
 _SHARE_OF_WINDOW = 0.9  # at which Codex compacts, at the latest
 _SYSTEM_CONFIG = Path("/etc/codex/config.toml")
 
@@ -37,15 +42,36 @@ class Codex(Client):
         if "--oss" in self.args:
             raise UnmanagedError("--oss chooses a provider whose address Satchel cannot change")
         if provider == "openai":
-            self._url_key = "openai_base_url"
+            self._url_path: tuple[str, ...] = ("openai_base_url",)
         else:
-            self._url_key = f"model_providers.{provider}.base_url"
+            self._url_path = ("model_providers", provider, "base_url")
             if self._url_key not in config:
                 raise UnmanagedError(f"Codex is set to use {provider}, which has no base_url")
-        url = config.get(self._url_key) or self._openai_url()
-        upstream = Upstream(str(url), self.environment)
+        self._url_is_set = bool(config.get(self._url_key))
+        self._url = str(config.get(self._url_key) or self._openai_url())
+        upstream = Upstream(self._url, self.environment)
         self._path = _BACKEND_PATH if upstream.name.endswith(_BACKEND_PATH) else ""
         return {self._path: upstream}
+
+    def routes(self) -> dict[str, Route]:
+        route = Route(self._url, client_compacts_at=self.compacts_at())
+        if self._path and not self._url_is_set:  # with a ChatGPT login, one run may still use a key
+            route = replace(route, url=_OPENAI, url_by_header={"chatgpt-account-id": self._url})
+        return {self._path: route}
+
+    def ignore_project(self) -> None:
+        """A project's settings cannot choose Codex's provider, and are never read here."""
+
+    def changes(self, instance: Instance, *, on_demand: bool) -> list[Change]:
+        require_direct_loopback(self.environment)
+        file, url = self._home() / "config.toml", instance.url_for(self.command) + self._path
+        changes = [Change.set(file, self._url_path, url, "sends requests through Satchel")]
+        if on_demand:
+            program, *args = instance.command(HOOK, self.command)
+            server = {"command": program, "args": args, "required": True}
+            purpose = "has no tools; starts the service, and stops Codex if the port is another's"
+            changes.append(Change.set(file, ("mcp_servers", "satchel_service"), server, purpose))
+        return changes
 
     def point_at(self, target: LaunchTarget) -> None:
         self._override({self._url_key: target.proxy + self._path})
@@ -73,6 +99,13 @@ class Codex(Client):
             limits.append(limit)
         return min(limits, default=None)
 
+    @property
+    def _url_key(self) -> str:
+        return ".".join(self._url_path)
+
+    def _home(self) -> Path:
+        return Path(self.environment.get("CODEX_HOME") or Path.home() / ".codex").absolute()
+
     def _override(self, settings: dict[str, Any]) -> None:
         # Codex reads only the last group of overrides, so all of them go into one, ours last.
         ours = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
@@ -81,14 +114,13 @@ class Codex(Client):
 
     def _config(self) -> dict[str, Any]:
         """The settings in force, by dotted key."""
-        home = Path(self.environment.get("CODEX_HOME") or Path.home() / ".codex")
-        profile = self.option("-p", "--profile")
+        home, profile = self._home(), self.option("-p", "--profile")
         files = [_SYSTEM_CONFIG, home / "config.toml"]
         files += [home / f"{profile}.config.toml"] if profile else []
         config: dict[str, Any] = {}
         for file in files:
             try:
-                config |= _dotted(tomllib.loads(read_text(file)))
+                config |= _dotted(tomllib.loads(original_text(file)))
             except tomllib.TOMLDecodeError as error:
                 raise SatchelError(f"{file}: {error}") from None
         args = self.args
@@ -116,7 +148,7 @@ class Codex(Client):
             return f"https://chatgpt.com{_BACKEND_PATH}"
         if status.returncode and not by_key:
             raise UnmanagedError("Codex is not logged in yet")
-        return "https://api.openai.com/v1"
+        return _OPENAI
 
 
 def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -6,19 +6,25 @@ import subprocess
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from satchel.errors import SatchelError
+from satchel.launch.changes import Change
 from satchel.launch.client import (
+    HOOK,
     Client,
     LaunchTarget,
     UnmanagedError,
     direct_to_loopback,
     json_object,
+    require_direct_loopback,
 )
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.relay import Upstream
+from satchel.service import Instance, Route
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 # The libraries that speak one of our wires: the variable that each obeys, and its own address.
@@ -38,9 +44,11 @@ class OpenCode(Client):
     def upstreams(self) -> dict[str, Upstream]:
         self._resolved = json_object(self._ask("debug", "config"), "OpenCode's configuration")
         addresses: dict[str, set[str]] = defaultdict(set)
+        self._routes: dict[str, Route] = {}
         for match in re.finditer(r"^\{$.*?^\}$", self._ask("models", "--verbose"), re.M | re.S):
             model = json_object(match[0], "OpenCode's list of models")
             addresses[model["providerID"]].add(self._address(model["providerID"], model["api"]))
+            self._routes[model["providerID"]] = _route(model["api"])
         # One base URL stands for all of a provider's models, so they must share it.
         self._urls = {
             provider: url
@@ -55,6 +63,34 @@ class OpenCode(Client):
                 f"OpenCode is set to use {chosen or 'no provider that Satchel knows'}"
             )
         return {_prefix(name): Upstream(url, self.environment) for name, url in self._urls.items()}
+
+    def routes(self) -> dict[str, Route]:
+        return {_prefix(name): self._routes[name] for name in self._urls}
+
+    def ignore_project(self) -> None:
+        self.environment["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
+
+    def changes(self, instance: Instance, *, on_demand: bool) -> list[Change]:
+        """A plugin, since only that can check the port and grant one project's archive."""
+        require_direct_loopback(self.environment)
+        providers = {
+            name: {
+                "address": instance.url_for(self.command) + _prefix(name),
+                "needsBaseURL": not self._routes[name].url,
+            }
+            for name in self._urls
+        }
+        set_up = {"command": instance.command(HOOK, self.command), "providers": providers}
+        template = (files(__package__) / "opencode_plugin.js").read_text("utf-8")
+        folder = Path(self.environment.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        if not (folder / "opencode/node_modules/@opencode-ai/plugin").is_dir():
+            raise UnmanagedError(
+                "OpenCode has not yet fetched its plugin library, as it does when it first runs "
+                "with a network, and with a plugin it would wait for that at every start"
+            )
+        plugin = template.replace("SET_UP", json.dumps(set_up, indent=2))
+        purpose = f"a plugin that sends requests to {', '.join(providers)} through Satchel"
+        return [Change.write(folder / "opencode/plugins/satchel.js", plugin, purpose)]
 
     def point_at(self, target: LaunchTarget) -> None:
         content = json_object(self.environment.get(_CONTENT, ""), _CONTENT)
@@ -87,18 +123,16 @@ class OpenCode(Client):
     def _address(self, provider: str, api: dict[str, str]) -> str:
         if api.get("npm") not in _LIBRARIES:
             return ""
-        variable, usual = _LIBRARIES[api["npm"]]
+        route = _route(api)
         options = self._resolved.get("provider", {}).get(provider, {}).get("options", {})
-        return str(
-            options.get("baseURL") or api.get("url") or self.environment.get(variable) or usual
-        )
+        return str(options.get("baseURL") or self.environment.get(route.variable) or route.url)
 
     def _ask(self, *args: str) -> str:
         # Through a pipe, OpenCode can exit before a long answer has been read.
         with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as answer:
             done = subprocess.run(
                 [self.program, *args],
-                env=self.environment,
+                env=self.environment | {"SATCHEL_TASK": "ask"},  # Satchel's plugin then stays out
                 stdin=subprocess.DEVNULL,
                 stdout=answer,
                 stderr=subprocess.PIPE,
@@ -108,6 +142,13 @@ class OpenCode(Client):
                 raise SatchelError(f"`opencode {' '.join(args)}` failed: {cause}")
             answer.seek(0)
             return answer.read()
+
+
+def _route(api: dict[str, str]) -> Route:
+    """Where a model's requests go if the user's settings give no `baseURL`."""
+    variable, usual = _LIBRARIES.get(api.get("npm", ""), ("", ""))
+    url = api.get("url", "")
+    return Route("" if "{" in url else url) if url else Route(usual, variable)
 
 
 def _prefix(provider: str) -> str:

@@ -1,7 +1,6 @@
 """Starts the proxy and the client, waits, and says what came of it."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -14,16 +13,12 @@ from satchel import paths
 from satchel.conversation import ConversationId
 from satchel.engine import Totals, open_engine
 from satchel.errors import SatchelError
-from satchel.launch.claude import Claude
 from satchel.launch.client import Client, LaunchTarget, UnmanagedError
-from satchel.launch.codex import Codex
+from satchel.launch.known import client_named
 from satchel.launch.mcp import McpServer
-from satchel.launch.opencode import OpenCode
 from satchel.memory import Memory
 from satchel.proxy import Proxy, Server
 from satchel.settings import Settings
-
-CLIENTS: dict[str, type[Client]] = {"claude": Claude, "codex": Codex, "opencode": OpenCode}
 
 
 def run(
@@ -35,14 +30,7 @@ def run(
     mcp: McpServer | None = None,
 ) -> int:
     """The client's exit status."""
-    if name not in CLIENTS:
-        raise SatchelError(f"unknown client {name!r}; choose from {', '.join(CLIENTS)}")
-    program = shutil.which(name)
-    if not program:
-        raise SatchelError(
-            f"{name} is not on PATH; install it with `npm install -g {CLIENTS[name].package}`"
-        )
-    client = CLIENTS[name](program, args, os.environ)
+    client = client_named(name, args, os.environ)
     try:
         upstreams = client.upstreams()
         _ask_before_leaving_policy(client, say)

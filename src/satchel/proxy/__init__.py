@@ -1,6 +1,14 @@
 """The proxy: a loopback server between any client and its provider."""
 
-from satchel.proxy.app import Proxy
-from satchel.proxy.server import OwnerOnlyProtocol, Server
+from satchel.proxy.app import Proxy, check_caller, error_response
+from satchel.proxy.server import LoopbackServer, OwnerOnlyProtocol, Server, process_of
 
-__all__ = ["OwnerOnlyProtocol", "Proxy", "Server"]
+__all__ = [
+    "LoopbackServer",
+    "OwnerOnlyProtocol",
+    "Proxy",
+    "Server",
+    "check_caller",
+    "error_response",
+    "process_of",
+]

@@ -58,10 +58,15 @@ class Proxy:
     def _prepare(self, request: EngineRequest) -> Prepared:
         return self.engine.prepare(replace(request, client_compacts_at=self._client_compacts_at))
 
+    async def aclose(self) -> None:
+        self.pauses.end_all()
+        for upstream in self.upstreams.values():
+            await upstream.client.aclose()
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller = Request(scope, receive)
         try:
-            _check_caller(caller.headers)
+            check_caller(caller.headers)
             upstream, url = self._destination(scope)
             stated_bytes = int(caller.headers.get("content-length", 0))
             request = httpx2.Request(
@@ -75,7 +80,7 @@ class Proxy:
             if await _unless_hung_up(receive, self._forward(caller, upstream, request, send)):
                 await send({"type": "http.response.body"})
         except RefusedError as refusal:
-            await _error_response(caller, refusal)(scope, receive, send)
+            await error_response(caller, refusal)(scope, receive, send)
         except ClientDisconnect:
             pass
 
@@ -143,7 +148,7 @@ def _passed_on(
     return [(name, value) for name, value in headers if name.lower() not in unwanted]
 
 
-def _error_response(caller: Request, refusal: RefusedError) -> Response:
+def error_response(caller: Request, refusal: RefusedError) -> Response:
     """An error of the proxy's own, in the form of the API that the client speaks."""
     route = wires.route(caller.scope["path"]) if caller.method == "POST" else None
     usual = "messages" if "anthropic-version" in caller.headers else "chat"
@@ -152,7 +157,7 @@ def _error_response(caller: Request, refusal: RefusedError) -> Response:
     return Response(body, refusal.status, media_type="application/json")
 
 
-def _check_caller(headers: Headers) -> None:
+def check_caller(headers: Headers) -> None:
     """A web page can reach loopback too, but it cannot hide its own name."""
     host = headers.get("host", "")
     try:

@@ -5,6 +5,7 @@ import socket
 import struct
 import sys
 from contextlib import suppress
+from typing import NamedTuple
 
 Address = tuple[str, int]
 
@@ -19,13 +20,28 @@ def is_own_account(caller: Address, server: Address) -> bool:
     """Whether this account holds the caller's end. False also where that cannot be found out."""
     if sys.platform == "linux":
         with suppress(OSError):
-            return _uid_from_kernel(caller, server) == os.geteuid()
-    return _held_by_own_process(caller, server)
+            found = _ask_kernel(caller, server)
+            return found is not None and found.uid == os.geteuid()
+    return _own_process_holding(caller, server) is not None
+
+
+def calling_process(caller: Address, server: Address) -> int | None:
+    """The id of this account's process that holds the caller's end. None if none is found."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            found = _ask_kernel(caller, server)
+            return _process_holding(found.inode) if found else None
+    return _own_process_holding(caller, server)
+
+
+class _Socket(NamedTuple):
+    uid: int
+    inode: int
 
 
 if sys.platform == "linux":
 
-    def _uid_from_kernel(caller: Address, server: Address) -> int | None:
+    def _ask_kernel(caller: Address, server: Address) -> _Socket | None:
         """None if the caller has closed its end. Raises OSError if the kernel does not say."""
         ports = struct.pack("!HH", caller[1], server[1])
         question = _QUESTION.pack(
@@ -40,10 +56,20 @@ if sys.platform == "linux":
         if kind != _SOCK_DIAG_BY_FAMILY:
             raise OSError("the kernel names no such socket")
         # A closed socket has no inode, and is reported as root's.
-        return int(uid) if inode and found_ports == ports else None
+        return _Socket(uid, inode) if inode and found_ports == ports else None
+
+    def _process_holding(inode: int) -> int | None:
+        newest_first = sorted(map(int, filter(str.isdecimal, os.listdir("/proc"))), reverse=True)  # noqa: PTH208
+        for pid in newest_first:
+            with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as handles:
+                for handle in handles:
+                    with suppress(FileNotFoundError):
+                        if os.readlink(handle) == f"socket:[{inode}]":  # noqa: PTH115
+                            return pid
+        return None
 
 
-def _held_by_own_process(caller: Address, server: Address) -> bool:
+def _own_process_holding(caller: Address, server: Address) -> int | None:
     """Slower, but needs no privilege on any system: looks through this account's processes."""
     import psutil
 
@@ -54,8 +80,8 @@ def _held_by_own_process(caller: Address, server: Address) -> bool:
                 (_as_ipv4(held.laddr), _as_ipv4(held.raddr)) == (caller, server)
                 for held in process.net_connections("tcp")
             ):
-                return True
-    return False
+                return int(process.pid)
+    return None
 
 
 def _as_ipv4(address: Address | tuple[()]) -> Address | None:

@@ -11,7 +11,7 @@ from typing import Literal
 from satchel import sandbox, settings
 from satchel.context import profiles
 from satchel.errors import SatchelError
-from satchel.launch.run import CLIENTS
+from satchel.launch.known import CLIENTS
 from satchel.store import FILE_NAME, Database
 
 _LITTLE_SPACE = 200e6

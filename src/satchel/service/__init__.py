@@ -4,8 +4,20 @@
 which serves `app.py`. This face loads none of the engine, since a hook imports it at each prompt.
 """
 
-from satchel.service.control import PortTakenError, ensure_running, is_running
-from satchel.service.instance import Instance, Route
+from satchel.service.control import (
+    PortTakenError,
+    ensure_running,
+    has_clients,
+    is_port_free,
+    is_running,
+    listen_on_free_port,
+    mark_listening,
+    note_client,
+    one_at_a_time,
+    start_keeper,
+    stop,
+)
+from satchel.service.instance import Instance, Route, own_variables
 from satchel.service.present import Present, present_conversation
 
 __all__ = [
@@ -14,6 +26,15 @@ __all__ = [
     "Present",
     "Route",
     "ensure_running",
+    "has_clients",
+    "is_port_free",
     "is_running",
+    "listen_on_free_port",
+    "mark_listening",
+    "note_client",
+    "one_at_a_time",
+    "own_variables",
     "present_conversation",
+    "start_keeper",
+    "stop",
 ]

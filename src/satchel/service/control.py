@@ -10,17 +10,17 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from satchel.errors import SatchelError
-from satchel.service.instance import Instance
+from satchel.service.instance import RECORD, Instance
 
 if sys.platform != "win32":
     import fcntl
 
-KEEPER = "satchel.service.keeper"
+KEEPER, WORKER_LOG = "satchel.service.keeper", "worker.log"
 _LOCK, _CLIENTS = "listening.lock", "clients"
 _PORTS = range(20_000, 32_000)  # below those that the system hands out for outgoing connections
 _ACTIVATION_SECONDS = 3
@@ -44,14 +44,20 @@ def listen_on_free_port() -> socket.socket:
 def ensure_running(instance: Instance) -> None:
     """When this returns, the port is the service's. Raises PortTakenError otherwise."""
     with one_at_a_time(instance.folder):
-        try:
-            listener = listen(instance.port)
-        except OSError:
-            if not (_is_held(instance.folder) or _is_activated(instance)):
-                raise PortTakenError(f"another program has taken port {instance.port}") from None
-        else:
-            with listener:
-                start_keeper(instance, listener)
+        if _start_or_find(instance):
+            return
+        # A service manager holds the socket without the lock, until a connection starts the keeper.
+        with suppress(OSError):
+            socket.create_connection(("127.0.0.1", instance.port), _ACTIVATION_SECONDS).close()
+        if not _comes_true(lambda: _start_or_find(instance), _ACTIVATION_SECONDS):
+            cure = "start again with `satchel run`" if instance.task else "run `satchel enable`"
+            raise PortTakenError(f"another program has taken port {instance.port}; {cure}")
+
+
+def is_port_free(port: int) -> bool:
+    with suppress(OSError), listen(port):
+        return True
+    return False
 
 
 def start_keeper(instance: Instance, listener: socket.socket) -> None:
@@ -87,11 +93,12 @@ def is_running(folder: Path) -> bool:
         return _is_held(folder)
 
 
-def wait_until_stopped(folder: Path, seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while is_running(folder) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    (folder / _LOCK).unlink(missing_ok=True)
+def stop(instance: Instance, seconds: float) -> None:
+    """Waits so long for the port to be given up. Streams under way go on to their end."""
+    (instance.folder / RECORD).unlink(missing_ok=True)
+    _comes_true(lambda: not is_running(instance.folder), seconds)
+    for name in (_LOCK, WORKER_LOG):
+        (instance.folder / name).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -131,11 +138,18 @@ def _is_held(folder: Path) -> bool:
     return False
 
 
-def _is_activated(instance: Instance) -> bool:
-    """A service manager holds the socket without the lock, until a connection starts the keeper."""
-    with suppress(OSError):
-        socket.create_connection(("127.0.0.1", instance.port), _ACTIVATION_SECONDS).close()
-    deadline = time.monotonic() + _ACTIVATION_SECONDS
-    while not (held := _is_held(instance.folder)) and time.monotonic() < deadline:
+def _start_or_find(instance: Instance) -> bool:
+    try:
+        listener = listen(instance.port)
+    except OSError:
+        return _is_held(instance.folder)
+    with listener:
+        start_keeper(instance, listener)
+    return True
+
+
+def _comes_true(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (is_true := condition()) and time.monotonic() < deadline:
         time.sleep(0.02)
-    return held
+    return is_true

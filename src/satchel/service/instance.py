@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +11,14 @@ from satchel import paths
 from satchel.errors import SatchelError
 
 RECORD = "service.json"
-# All that a service takes from the shell that set it up: where its files are.
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+# How a provider is reached. The caller's own values count; the stored ones, if it hides them.
+NETWORK_VARIABLES = (
+    *_PROXIES,
+    *map(str.upper, _PROXIES),
+    *("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"),
+    *("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE"),
+)
 _PLACES = ("HOME", "SATCHEL_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
 
 
@@ -21,7 +28,7 @@ class Route:
 
     url: str  # empty if the caller always names it
     variable: str = ""  # in the caller's environment, it beats `url`
-    inherited_url: str = ""  # stands for that variable where it holds the service's own address
+    inherited_url: str = ""  # what the client's own commands would find in that variable
     url_by_header: dict[str, str] = field(default_factory=dict)  # beats `url`, if one is present
     settings_file: str = ""  # JSON, whose `env` beats the caller's environment
     client_compacts_at: int | None = None  # in tokens; None if the user's settings do not say
@@ -40,6 +47,23 @@ class Instance:
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
 
+    @property
+    def home(self) -> Path:
+        """Satchel's home, which a hook's own environment may not lead to."""
+        return self.folder.parents[2 if self.task else 0]  # a run is in service/runs/TASK
+
+    def url_for(self, client: str) -> str:
+        """The start of all that client's routes."""
+        return f"{self.url}/{client}"
+
+    def routes_of(self, client: str) -> dict[str, Route]:
+        return {at: route for at, route in self.routes.items() if at.split("/")[1] == client}
+
+    def with_routes(self, client: str, routes: dict[str, Route]) -> Self:
+        """With these in place of the client's earlier ones. Their prefixes follow its name."""
+        others = {at: self.routes[at] for at in self.routes if at not in self.routes_of(client)}
+        return replace(self, routes=others | {f"/{client}{at}": routes[at] for at in routes})
+
     @classmethod
     def read(cls, folder: Path) -> Self | None:
         """None if no service is set up there."""
@@ -50,7 +74,9 @@ class Instance:
         except FileNotFoundError:
             return None
         except (ValueError, TypeError, KeyError, AttributeError):
-            raise SatchelError(f"{folder / RECORD} is damaged; delete it and enable again") from None
+            raise SatchelError(
+                f"{folder / RECORD} is damaged; delete it and enable again"
+            ) from None
 
     def save(self) -> None:
         record = {name: value for name, value in asdict(self).items() if name != "folder"}
@@ -61,6 +87,12 @@ class Instance:
         return [sys.executable, "-P", "-m", module, str(self.folder), *args]
 
 
-def own_places() -> dict[str, str]:
-    places = {name: os.environ[name] for name in _PLACES if os.environ.get(name)}
-    return places | ({"SATCHEL_HOME": str(paths.home())} if "SATCHEL_HOME" in places else {})
+def own_variables() -> dict[str, str]:
+    """All that a service takes from the shell that sets it up. A password is not among it."""
+    variables = {name: os.environ[name] for name in _PLACES if os.environ.get(name)}
+    if "SATCHEL_HOME" in variables:
+        variables["SATCHEL_HOME"] = str(paths.home())
+    for name in NETWORK_VARIABLES:
+        if (value := os.environ.get(name)) and "@" not in value and "PASSPHRASE" not in name:
+            variables[name] = value
+    return variables

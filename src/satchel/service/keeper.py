@@ -20,7 +20,6 @@ from satchel.service import control, managers
 from satchel.service.instance import RECORD, Instance
 
 _WORKER = "satchel.service.worker"
-_WORKER_LOG = "worker.log"
 _TICK_SECONDS = 0.5
 _UPGRADE_CHECK_SECONDS = 2
 _START_SECONDS = 60
@@ -74,7 +73,7 @@ class Keeper:
         self._code = _code_stamp()
         handles = (self._listener.fileno(), self._lock)
         try:
-            with (self._instance.folder / _WORKER_LOG).open("wb") as log:
+            with (self._instance.folder / control.WORKER_LOG).open("wb") as log:
                 new = subprocess.Popen(
                     self._instance.command(_WORKER, *map(str, handles)),
                     pass_fds=handles,
@@ -107,7 +106,7 @@ class Keeper:
 
     def _refuse_callers(self) -> None:
         """Tells those that wait why nothing serves them, in a form that every client shows."""
-        message = f"Satchel cannot start; see its {_WORKER_LOG}, or run `satchel disable`"
+        message = f"Satchel cannot start; see its {control.WORKER_LOG}, or run `satchel disable`"
         body = json.dumps({"type": "error", "error": {"type": "api_error", "message": message}})
         head = f"HTTP/1.1 503 \r\ncontent-type: application/json\r\ncontent-length: {len(body)}"
         while self._has_caller(0):

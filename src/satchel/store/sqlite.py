@@ -34,6 +34,7 @@ _TABLES_BY_CONVERSATION = ("checkpoints", "facts", "originals", "receipts", "pag
 # Keys in `facts`, the table of small values. Those that end in a colon are prefixes.
 _USER_MESSAGES, _MODEL_LIMITS, _CUT_REQUEST = "words:", "lesson:", "cut:"
 _TOOL_ORDER = "order:"
+_PROJECT_ROOT = "root:"
 _FAILURES, _ERASED, _FREED, _COLLECTED = "engine:failures", "gc:erased", "gc:freed", "gc:last-run"
 
 _DELETE_UNUSED_LAYERS = (
@@ -163,6 +164,14 @@ class Database:
 
     def clear_cut_request(self, conversation: str) -> None:
         self._set_fact(_CUT_REQUEST + conversation, "null", conversation)
+
+    def project_root(self, conversation: str) -> str | None:
+        """The folder of a conversation's project. None if no service has served it."""
+        root: str | None = json.loads(self._fact(_PROJECT_ROOT + conversation) or "null")
+        return root
+
+    def save_project_root(self, conversation: str, root: str) -> None:
+        self._set_fact(_PROJECT_ROOT + conversation, json.dumps(root), conversation)
 
     def count_failure(self) -> None:
         self._write(

@@ -23,15 +23,26 @@ _HELD_TOKENS = 2_500_000  # of recent logs, in all
 _LEAST_HELD = 25_000  # what the smallest log counts as
 
 
+class ReaderCaches:
+    """Readers that share these stay under one bound together. None sees another's entries."""
+
+    def __init__(self) -> None:
+        self.tokens: LruCache[int] = LruCache(50_000)
+        self.calls: LruCache[tuple[Action, Outcome]] = LruCache(10_000_000)  # characters
+        self.own_sizes: LruCache[int] = LruCache(4_000_000)  # characters
+        self.latest: LruCache[tuple[list[Json], Log]] = LruCache(_HELD_TOKENS)
+
+
 class Reader:
     """Remembers what it has counted and read, so that old steps cost one comparison each."""
 
-    def __init__(self, project: str, *, undoes_clearing: bool = True) -> None:
+    def __init__(
+        self, project: str, caches: ReaderCaches | None = None, *, undoes_clearing: bool = True
+    ) -> None:
         self._root, self._undoes_clearing = digest("satchel/1", project), undoes_clearing
-        self._tokens: LruCache[int] = LruCache(50_000)
-        self._calls: LruCache[tuple[Action, Outcome]] = LruCache(10_000_000)  # characters
-        self._own_sizes: LruCache[int] = LruCache(4_000_000)  # characters
-        self._latest: LruCache[tuple[list[Json], Log]] = LruCache(_HELD_TOKENS)
+        caches = caches or ReaderCaches()
+        self._tokens, self._calls = caches.tokens.part(), caches.calls.part()
+        self._own_sizes, self._latest = caches.own_sizes.part(), caches.latest.part()
 
     def read(self, request: Request) -> Log | None:
         """None where there is no history to manage."""

@@ -146,8 +146,8 @@ def _planned(path: Path, before: str, changes: list[Change]) -> tuple[str, _Reco
 
 def _patches(new: str, old: str) -> list[Patch]:
     """What turns the new text into the old, the last span first."""
-    start = len(os.path.commonprefix([new, old]))
-    tail = len(os.path.commonprefix([new[start:][::-1], old[start:][::-1]]))
+    start = len(os.path.commonprefix([new, old]))  # noqa: RUF071
+    tail = len(os.path.commonprefix([new[start:][::-1], old[start:][::-1]]))  # noqa: RUF071
     new, old = new[start : len(new) - tail], old[start : len(old) - tail]
     return [
         (start + first, start + end, old[old_first:old_end])

@@ -1,0 +1,99 @@
+"""What a client runs to start the service on demand, and to check that the port is Satchel's.
+
+Run as `python -m satchel.launch.hook FOLDER CLIENT`. It loads little, since Claude Code runs it
+at each prompt.
+"""
+
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from satchel import paths
+from satchel.errors import SatchelError
+from satchel.launch.read_only import files_read_by
+from satchel.service import Instance, ensure_running, note_client, present_conversation
+
+_STOPS_THE_CLIENT = 2  # as an exit status
+
+
+def for_claude(instance: Instance) -> None:
+    event = json.load(sys.stdin)
+    name = event.get("hook_event_name")
+    if name == "PermissionRequest":
+        if _reads_own_archive(instance, event):
+            answer = {"hookEventName": name, "decision": {"behavior": "allow"}}
+            print(json.dumps({"hookSpecificOutput": answer}))
+        return
+    if os.environ.get("ANTHROPIC_BASE_URL") != instance.url_for("claude"):
+        return  # stronger settings send this session elsewhere
+    if instance.task:
+        note_client(instance.folder, int(os.environ.get("CLAUDE_PID") or os.getppid()))
+    if name == "SessionStart" and (shell_file := os.environ.get("CLAUDE_ENV_FILE")):
+        with Path(shell_file).open("a", encoding="utf-8") as file:
+            file.write(_shell_preamble(instance))
+    ensure_running(instance)
+
+
+def for_codex(instance: Instance) -> None:
+    """An MCP server with no tools. Codex waits for it, and does not go on if it fails."""
+    ensure_running(instance)
+    for line in sys.stdin:
+        message = json.loads(line)
+        result: dict[str, Any] = {"tools": []} if message.get("method") == "tools/list" else {}
+        if message.get("method") == "initialize":
+            version, about = (
+                message["params"]["protocolVersion"],
+                {"name": "satchel", "version": "1"},
+            )
+            result = {"protocolVersion": version, "capabilities": {}, "serverInfo": about}
+        if "id" in message:
+            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
+
+
+def for_opencode(instance: Instance) -> None:
+    """Prints the archive of the project that holds the working folder."""
+    ensure_running(instance)
+    print(_archive(instance, paths.project_root(Path.cwd())))
+
+
+def _shell_preamble(instance: Instance) -> str:
+    """Gives the agent's commands the base URL that they would have had without Satchel."""
+    url = instance.routes["/claude"].inherited_url
+    lines = [f"export ANTHROPIC_BASE_URL={shlex.quote(url)}" if url else "unset ANTHROPIC_BASE_URL"]
+    if home := instance.environment.get("SATCHEL_HOME"):
+        lines.append(f"export SATCHEL_HOME={shlex.quote(home)}")
+    return "\n".join([*lines, ""])
+
+
+def _archive(instance: Instance, root: Path) -> Path:
+    return instance.home / "archive" / paths.project_id(root)
+
+
+def _reads_own_archive(instance: Instance, event: dict[str, Any]) -> bool:
+    given = event.get("tool_input", {})
+    if event.get("tool_name") == "Bash":
+        places = files_read_by(given.get("command", ""))
+    else:
+        places = [given.get("file_path") or given.get("path") or ""]
+    if not (places and all(place.startswith(str(instance.home)) for place in places)):
+        return False
+    present = present_conversation(event.get("session_id", ""), instance.home)
+    own = present and _archive(instance, present.root).resolve()
+    return bool(own and all(Path(place).resolve().is_relative_to(own) for place in places))
+
+
+def main(folder: str, client: str) -> None:
+    hooks = {"claude": for_claude, "codex": for_codex, "opencode": for_opencode}
+    try:
+        if instance := Instance.read(Path(folder)):
+            hooks[client](instance)
+    except SatchelError as error:
+        print(f"satchel: {error}", file=sys.stderr)
+        sys.exit(_STOPS_THE_CLIENT)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

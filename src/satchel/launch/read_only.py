@@ -1,0 +1,51 @@
+"""Tells a shell command that does nothing but read named files. In any doubt, it is not one."""
+
+import re
+import shlex
+
+# A pipeline of plain words and quoted text, in which a shell expands nothing but a `*`.
+_WORD = r"""(?:[\w./=,:+@%*-]|'[^']*'|"(?:[^"$`\\!]|\\[^"$`\\!\n])*")++"""
+_COMMAND = rf" *{_WORD}(?: +{_WORD})* *"
+# By program, the options that name no other file and write none.
+_OPTIONS = {
+    "grep": r"-[EFHIPachilnorsvwx]*(?:[ABCm]\d*|\d+)?",
+    "head": r"-[nc]?\d*",
+    "tail": r"-[nc]?\+?\d*",
+    "cat": r"-n",
+    "wc": r"-[clw]+",
+}
+_TAKES_A_NUMBER = {"grep": "ABCm", "head": "nc", "tail": "nc"}
+
+
+def files_read_by(command: str) -> list[str]:
+    """The files and folders that it reads. Empty if it might do anything else."""
+    if not re.fullmatch(rf"{_COMMAND}(?:\|{_COMMAND})*", command):
+        return []
+    stages = [_files_of_stage(stage) for stage in re.findall(_COMMAND, command)]
+    if any(files is None for files in stages) or not stages[0]:
+        return []
+    return [file for files in stages for file in files or ()]
+
+
+def _files_of_stage(stage: str) -> list[str] | None:
+    """None if the program or an option is not known, or it would read the working folder."""
+    program, *rest = (word for word in re.findall(_WORD, stage))
+    if program not in _OPTIONS:
+        return None
+    operands, is_recursive, words = [], False, iter(rest)
+    for written in words:
+        (word,) = shlex.split(written)
+        if "*" in re.sub(r"""'[^']*'|"[^"]*\"""", "", written) and not word.startswith("/"):
+            return None
+        if not word.startswith("-"):
+            operands.append(written)
+        elif not re.fullmatch(_OPTIONS[program], word) or (
+            word[-1] in _TAKES_A_NUMBER.get(program, "") and not next(words, "").isdecimal()
+        ):
+            return None
+        is_recursive = is_recursive or (word.startswith("-") and "r" in word)
+    if program == "grep":
+        if not operands or (operands[0].startswith("/") and "*" in operands[0]):
+            return None
+        operands = operands[1:]
+    return None if is_recursive and not operands else [shlex.split(word)[0] for word in operands]

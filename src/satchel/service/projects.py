@@ -1,0 +1,81 @@
+"""An engine for each project. They share one store, and one bound on what they hold in memory."""
+
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from satchel import paths, settings
+from satchel.context import profiles
+from satchel.conversation import ConversationId
+from satchel.engine import Engine, Engines
+from satchel.errors import SatchelError
+from satchel.lru_cache import LruCache
+from satchel.service.instance import Instance
+from satchel.settings import Context, Settings
+from satchel.store import StoreError
+
+_MOST_ENGINES, _MOST_CONVERSATIONS = 32, 1_000
+
+
+class Projects:
+    def __init__(self, instance: Instance, notify: Callable[[str], None]) -> None:
+        self._instance, self._lock = instance, threading.Lock()
+        self._open: LruCache[tuple[object, Engine]] = LruCache(_MOST_ENGINES)
+        self._roots: LruCache[Path] = LruCache(_MOST_CONVERSATIONS)
+        self._problems: list[str] = []
+        self.engines = Engines(self._settings(None).store, notify)
+
+    def engine(self, root: Path | None) -> Engine:
+        """None is for a caller whose folder is not known. Changed settings hold at once."""
+        files = [paths.user_settings(), *([root / paths.SETTINGS_FILE] if root else [])]
+        stamp = [_modified(file) for file in files] if self._instance.settings is None else None
+        with self._lock:
+            found = self._open.get(str(root))
+            if not found or found[0] != stamp:
+                engine = self._opened(root)
+                found = self._open.put(str(root), (stamp, engine))
+            while self._problems:
+                self.engines.tell(self._problems.pop())
+        return found[1]
+
+    def root_of(self, conversation: ConversationId) -> Path | None:
+        """The project that a conversation began in. None if it is new, or that folder has gone."""
+        root = self._roots.get(conversation.root)
+        with suppress(StoreError):
+            if not root and (stored := self.engines.store.project_root(conversation.root)):
+                root = self._roots.put(conversation.root, Path(stored))
+        return root if root and root.is_dir() else None
+
+    def assign(self, conversation: ConversationId, root: Path) -> None:
+        self._roots.put(conversation.root, root)
+        with suppress(StoreError):  # the engine reports this
+            self.engines.store.save_project_root(conversation.root, str(root))
+
+    def _opened(self, root: Path | None) -> Engine:
+        chosen = self._settings(root)
+        self.engines.keeping = chosen.store
+        return self.engines.open(chosen, root, self._instance.task)
+
+    def _settings(self, root: Path | None) -> Settings:
+        """A file with a mistake stops no request. Without the user's own, nothing new is hidden."""
+        if self._instance.settings is not None:
+            return Settings.model_validate(self._instance.settings)
+        try:
+            loaded = settings.load(root).settings
+            if loaded.context.profile != "auto":
+                profiles.named(loaded.context.profile)
+            return loaded
+        except SatchelError as error:
+            self._problems.append(f"{error}; that file is not used")
+        if root:
+            return self._settings(None)
+        keeps_all = settings.Retention(keep_days=sys.maxsize, max_megabytes=sys.maxsize)
+        return Settings(context=Context(mode="observe"), store=keeps_all)
+
+
+def _modified(file: Path) -> int | None:
+    with suppress(OSError):
+        return file.stat().st_mtime_ns
+    return None
