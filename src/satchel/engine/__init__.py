@@ -11,8 +11,8 @@ from satchel.engine.request import Purpose, Request
 
 __all__ = [
     "Engine",
-    "KeepAlive",
     "Engines",
+    "KeepAlive",
     "Prepared",
     "ProjectMemory",
     "Purpose",
