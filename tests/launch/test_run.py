@@ -8,15 +8,10 @@ from pathlib import Path
 import pytest
 from support.api_replies import Call
 from support.chat import source
-from support.clients import RULE, Desk
+from support.clients import RULE, Desk, using
 from support.provider import Provider
 from support.serving import SATCHEL
 from support.view_rules import replies
-
-
-def using(client, *more):
-    return pytest.param(client, *more, marks=pytest.mark.client(client))
-
 
 each_client = pytest.mark.parametrize(
     "client", [using("claude"), using("codex"), using("opencode")]

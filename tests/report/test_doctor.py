@@ -122,7 +122,7 @@ def test_subagents_above_their_share(findings, steps, fires):
 
 @pytest.mark.parametrize("called", [False, True])
 def test_a_large_tool_that_is_never_called(findings, called):
-    chat = Chat().user("Work.")
+    chat = Chat(client="generic").user("Work.")
     manual = {"name": "mcp__wiki", "description": source("wiki", 200), "input_schema": {}}
     chat.extra["tools"] = [{"name": "Read", "input_schema": {}}, manual]
     if called:

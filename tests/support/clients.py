@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 from support.api_replies import Call, Reply
 from support.chat import source
 from support.serving import SATCHEL
@@ -77,6 +79,19 @@ class Desk:
             )
         else:
             self.configure({"mcp": {name: {"type": "local", "command": [sys.executable, *args]}}})
+
+    def send_to(self, url):
+        """Has the client send its requests to this address, in place of the provider's."""
+        self.config.write_text(self.config.read_text().replace(self.provider.url, url))
+
+    def follow(self, remedies):
+        """Writes the settings that these remedies of `doctor` give, in the file that they name."""
+        for remedy in remedies:
+            settings, name = re.match(r"Add ({.*}) to (\S+) in the project", remedy).groups()
+            file = self.project / name
+            file.parent.mkdir(exist_ok=True)
+            earlier = json.loads(file.read_text()) if file.exists() else {}
+            file.write_text(json.dumps(joined(earlier, json.loads(settings))))
 
     def configure(self, more):
         """Adds to the user's settings: lines of TOML for Codex, else an object."""
@@ -178,6 +193,17 @@ class Desk:
             return Reply(calls=[call(seen) if callable(call) else call])
 
         self.provider.script = script
+
+
+def using(client, *more):
+    return pytest.param(client, *more, marks=pytest.mark.client(client))
+
+
+def advice_on_the_head():
+    """The remedies that `doctor` gives for unused tools and skills, by kind."""
+    done = subprocess.run([*SATCHEL, "doctor", "--json"], capture_output=True)
+    findings = json.loads(done.stdout)["findings"]
+    return {one["kind"]: one["remedy"] for one in findings if one["kind"].startswith("unused")}
 
 
 def joined(settings, more):

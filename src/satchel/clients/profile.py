@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any
 
+from satchel.clients.head import Head
 from satchel.context.items import Act, Kind
 from satchel.conversation import ConversationId
 
@@ -56,16 +57,6 @@ class Compaction:
 
     def threshold(self, window: int) -> int:
         return max(int(window * self.share) - self.margin, window // 2)
-
-
-@dataclass(frozen=True)
-class Head:
-    """What a client puts before every conversation, and how that can be made smaller."""
-
-    search_tool: str = ""  # its own, which loads any of its tools; empty if it has none
-    search_query: str = ""  # that loads the tool NAME
-    # Its tools that the search is tested to load, each with a few words on what it is for.
-    deferrable: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from satchel.context import entry
 from satchel.context.cut.selection import category
 from satchel.context.edits import SEAM, Edits, Shown, view
-from satchel.context.items import Exchange, Item, Kind, exchanges
+from satchel.context.items import Act, Exchange, Item, Kind, exchanges
 from satchel.context.originals import ARCHIVE_FILE
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.position import RequestState
@@ -55,6 +55,7 @@ def trace(
         first_token_seconds=first_token,
         head=head,
         page=page,
+        client=state.request.client.name,
     ), pages
 
 
@@ -64,8 +65,10 @@ def _arrival(log: Log, exchange: Exchange, edits: Edits, folder: str, ratio: flo
     fetched = (
         ARCHIVE_FILE.findall(exchange.call.text) if entry.reads_archive(exchange, folder) else []
     )
+    action = exchange.action
+    skill = action.label.split()[-1] if action.act is Act.SKILL else ""
     return Arrival(
-        exchange.call.name, round(sizes[0] * ratio), round(sizes[1] * ratio), tuple(fetched)
+        exchange.call.name, round(sizes[0] * ratio), round(sizes[1] * ratio), tuple(fetched), skill
     )
 
 

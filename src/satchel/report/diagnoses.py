@@ -11,15 +11,14 @@ from satchel.memory import files, loadable
 from satchel.models import HOUR
 from satchel.report import figures
 from satchel.report.cache_breaks import broken_cache
-from satchel.report.finding import Case, Finding
+from satchel.report.finding import Case, Finding, shares
 from satchel.report.look_ups import costly_look_ups
 from satchel.report.records import by_conversation, family, grouped
+from satchel.report.unused import unused
 from satchel.settings import Settings
-from satchel.store import Entry, Receipt, Reports
+from satchel.store import Receipt, Reports
 
 _JUMP = 10_000  # tokens from one tool in one request
-_UNUSED_TOKENS = 2_000
-_NAMED = 5
 
 
 def diagnose(reports: Reports, receipts: list[Receipt], settings: Settings) -> list[Finding]:
@@ -32,7 +31,7 @@ def diagnose(reports: Reports, receipts: list[Receipt], settings: Settings) -> l
         for diagnosis in (jumps, broken_cache, frequent_cuts, costly_look_ups)
         for finding in diagnosis(case)
     ]
-    findings += [*busy_subagents(receipts), *unused_tools(cases)]
+    findings += [*busy_subagents(receipts), *unused(cases)]
     return sorted(findings, key=lambda finding: -finding.tokens)
 
 
@@ -69,7 +68,7 @@ def frequent_cuts(case: Case) -> Iterator[Finding]:
     head, kept = last.trace.categories.get("head", 0), sum(last.trace.categories.values())
     if arrived and head < arrived.total():
         tool = arrived.most_common(1)[0][0]
-        flood = f"Results brought {arrived.total():,} tokens in that hour: {_shares(arrived)}."
+        flood = f"Results brought {arrived.total():,} tokens in that hour: {shares(arrived)}."
         remedy = f"Have the agent ask {tool} for less, or give that work to a subagent."
     elif 2 * head > kept:
         flood = f"The system prompt and tools take {head:,} of the {kept:,} tokens left by a cut."
@@ -98,39 +97,11 @@ def busy_subagents(receipts: list[Receipt]) -> Iterator[Finding]:
                 "subagents",
                 parent,
                 f"{len(agents)} subagent(s) used {share:.0%} of the input tokens, "
-                f"{agents.total():,} in all: {_shares(agents)}.",
+                f"{agents.total():,} in all: {shares(agents)}.",
                 "Give each subagent a narrower question and the files to start from, so that they "
                 "do not all read the same code; or run them on a cheaper model.",
                 agents.total(),
                 group[0].project,
-            )
-
-
-def unused_tools(cases: list[Case]) -> Iterator[Finding]:
-    """By project, since one conversation is too little to judge a tool by."""
-    for project in dict.fromkeys(case.receipts[0].project for case in cases):
-        own = [case for case in cases if case.receipts[0].project == project and case.requests]
-        used = {a.tool for case in own for r in case.requests for a in r.trace.arrivals}
-        sizes: dict[str, int] = {}
-        carried: Counter[str] = Counter()
-        for case in own:
-            usual = Counter(request.trace.head for request in case.requests).most_common(1)[0][0]
-            head = case.page(usual)
-            for entry in head.entries if head else ():
-                if entry.role == "tool" and not _is_used(entry, used):
-                    sizes[entry.name] = entry.tokens
-                    carried[entry.name] += len(case.requests)
-        idle = Counter({n: sizes[n] for n in sizes if carried[n] >= figures.ENOUGH_REQUESTS})
-        if idle.total() >= _UNUSED_TOKENS:
-            requests = max(carried.values())
-            yield Finding(
-                "unused tools",
-                project,
-                f"{len(idle)} tool(s) were never called in {requests:,} requests, and their "
-                f"definitions take about {idle.total():,} tokens of each: {_shares(idle)}.",
-                "Turn those tools or their MCP servers off in the client, or have it load them on "
-                "demand with tool search.",
-                sum(size * carried[name] for name, size in idle.items()),
             )
 
 
@@ -152,14 +123,6 @@ def memory_problems(root: Path) -> Iterator[Finding]:
             yield Finding("memory", name, f"{cause}.", remedy)
 
 
-def _is_used(definition: Entry, used: set[str]) -> bool:
-    """A namespace is one definition that holds several tools."""
-    holds_tools = '"type":"namespace"' in definition.text
-    return definition.name in used or (
-        holds_tools and any(f'"name":"{name}"' in definition.text for name in used)
-    )
-
-
 def _arrived(requests: list[Receipt]) -> Counter[str]:
     """The tokens that each tool's results really added."""
     tokens: Counter[str] = Counter()
@@ -167,9 +130,3 @@ def _arrived(requests: list[Receipt]) -> Counter[str]:
         for arrival in request.trace.arrivals:
             tokens[arrival.tool] += arrival.tokens if request.observed else arrival.shown_tokens
     return +tokens
-
-
-def _shares(tokens: Counter[str]) -> str:
-    shares = [(name, size / tokens.total()) for name, size in tokens.most_common(_NAMED)]
-    named = [f"{name} {share:.0%}" for name, share in shares if share >= min(0.01, shares[0][1])]
-    return ", ".join(named) + f" and {len(tokens) - len(named)} more" * (len(tokens) > len(named))

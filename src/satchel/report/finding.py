@@ -1,5 +1,6 @@
 """What a diagnosis reads, and what it gives."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,8 @@ from satchel import models
 from satchel.report.records import thread
 from satchel.settings import Settings
 from satchel.store import Page, Receipt, Reports
+
+_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -56,3 +59,11 @@ def amount(cost: float, receipt: Receipt) -> str:
         return f"{cost:,.0f} input tokens"
     money = receipt.dollars(cost)
     return f"${money:,.2f}" if money >= 0.1 else f"${money:.3f}"
+
+
+def shares(tokens: Counter[str]) -> str:
+    """The largest few, each with its share of the whole."""
+    largest = [(name, size / tokens.total()) for name, size in tokens.most_common(_NAMED)]
+    named = [f"{name} {share:.0%}" for name, share in largest if share >= min(0.01, largest[0][1])]
+    others = len(tokens) - len(named)
+    return ", ".join(named) + (f" and {others} more" if others else "")

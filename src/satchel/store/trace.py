@@ -13,6 +13,7 @@ class Arrival:
     tokens: int
     shown_tokens: int  # after any shortening on entry
     fetched: tuple[str, ...] = ()  # the archive files that its call read
+    skill: str = ""  # the skill that its call loaded
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Trace:
     first_token_seconds: float | None = None
     head: str = ""  # the page with the system prompt and tools
     page: str = ""  # the page with the end of the view
+    client: str = ""  # the name of its profile; empty if it is not known
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,142 @@
+"""Prices the tools, MCP servers and skills that a project sends with each request and never uses.
+
+It goes by project and client, since one conversation is too little to judge a tool by.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from satchel.clients import GENERIC, ClientProfile, client_named
+from satchel.models import DAY
+from satchel.report import figures
+from satchel.report.finding import Case, Finding, amount, shares
+from satchel.report.records import grouped
+from satchel.store import Entry, Receipt
+from satchel.text.tokens import count
+
+_LEAST_TOOL_TOKENS, _LEAST_SKILL_TOKENS = 2_000, 1_000
+_MONTH, _SHORTEST_PERIOD = 30 * DAY, 7 * DAY  # so that one busy day is not taken for every day
+
+Sizes = dict[str, int]  # tokens, by the name of a tool or a skill
+
+
+@dataclass
+class _Load:
+    """What a project's requests have carried, by name."""
+
+    latest: Sizes = field(default_factory=dict)  # in its latest conversation
+    requests: Counter[str] = field(default_factory=Counter)
+    cost: dict[str, float] = field(default_factory=dict)  # in input tokens at the latest price
+
+    def unused(self, used: set[str]) -> Counter[str]:
+        judged = (name for name in self.latest if self.requests[name] >= figures.ENOUGH_REQUESTS)
+        return Counter({name: self.latest[name] for name in judged if name not in used})
+
+
+def unused(cases: list[Case]) -> Iterator[Finding]:
+    groups: dict[tuple[str, str], list[Case]] = {}
+    for case in sorted((c for c in cases if c.requests), key=lambda case: case.requests[-1].time):
+        last = case.requests[-1]
+        groups.setdefault((last.project, last.trace.client or GENERIC), []).append(case)
+    for (project, name), own in groups.items():
+        in_project = (r for case in cases for r in case.requests if r.project == project)
+        arrivals = [arrival for request in in_project for arrival in request.trace.arrivals]
+        yield from _tools(own, client_named(name), {arrival.tool for arrival in arrivals})
+        yield from _skills(own, client_named(name), {arrival.skill for arrival in arrivals})
+
+
+def _tools(cases: list[Case], client: ClientProfile, called: set[str]) -> Iterator[Finding]:
+    head, used = client.head, set(called)
+
+    def definitions(entries: list[Entry]) -> Sizes:
+        tools = [entry for entry in entries if entry.role == "tool"]
+        used.update(tool.name for tool in tools if _holds_any(tool, called))
+        return {tool.name: tool.tokens for tool in tools}
+
+    load = _load(cases, definitions)
+    idle = Counter({n: size for n, size in load.unused(used).items() if _is_optional(n, client)})
+    busy = {head.server_of(name) for name in (load.latest.keys() | used) - idle.keys()}
+    servers = {head.server_of(name) for name in idle} - busy - {""}
+    single = [name for name in idle if head.server_of(name) not in servers]
+    if head.drop_tools and not head.tool_setting:
+        idle, single = Counter({n: idle[n] for n in idle if n not in single}), []
+    if idle.total() < _LEAST_TOOL_TOKENS:
+        return
+    parts: Counter[str] = Counter()
+    for name, size in idle.items():
+        parts[name if name in single else f"server {head.server_of(name)}"] += size
+    remedy = head.dropping_tools(servers, single) or (
+        "Turn those tools or their MCP servers off in the client, or have it load them on demand."
+    )
+    if head.search_advice and head.search_tool not in load.latest:
+        remedy += f" {head.search_advice}"
+    yield _finding("tool", cases, load, idle, parts, remedy)
+
+
+def _skills(cases: list[Case], client: ClientProfile, used: set[str]) -> Iterator[Finding]:
+    def descriptions(entries: list[Entry]) -> Sizes:
+        lists = (client.head.skills_in(e.text) for e in entries if e.role != "result")
+        return {name: count(text) for skills in lists for name, text in skills.items()}
+
+    if not client.head.skill_list:
+        return
+    load = _load(cases, descriptions)
+    if (idle := load.unused(used)).total() >= _LEAST_SKILL_TOKENS:
+        yield _finding("skill", cases, load, idle, idle, client.head.dropping_skills(idle))
+
+
+def _is_optional(tool: str, client: ClientProfile) -> bool:
+    """Whether the client does its work without it. Its own tools count only if they are listed."""
+    if tool in client.head.deferrable:
+        return True
+    is_foreign = client.name == GENERIC or bool(client.head.server_of(tool))
+    return is_foreign and tool.lower() not in client.acts
+
+
+def _holds_any(definition: Entry, tools: set[str]) -> bool:
+    """A namespace is one definition that holds several tools."""
+    is_namespace = '"type":"namespace"' in definition.text
+    return is_namespace and any(f'"name":"{name}"' in definition.text for name in tools)
+
+
+def _load(cases: list[Case], measure: Callable[[list[Entry]], Sizes]) -> _Load:
+    """`measure` is given each head, with the opening of its conversation."""
+    load, price = _Load(), cases[-1].requests[-1].dollars_per_million
+    for case in cases:
+        opening = case.page(case.requests[0].trace.page)
+        by_head = grouped(case.requests, lambda request: request.trace.head)
+        for id_, requests in sorted(by_head.items(), key=lambda pair: pair[1][-1].time):
+            pages = filter(None, (case.page(id_), opening))
+            sizes = measure([entry for page in pages for entry in page.entries])
+            each = sum(_cost_of_a_token(case, request, price) for request in requests)
+            for name, size in sizes.items():
+                load.requests[name] += len(requests)
+                load.cost[name] = load.cost.get(name, 0) + size * each
+            if sizes and not requests[0].conversation.agent:
+                load.latest = sizes
+    return load
+
+
+def _cost_of_a_token(case: Case, request: Receipt, price: float | None) -> float:
+    """What one of our tokens in the head has cost, in input tokens at `price`."""
+    model = case.model(request)
+    rate = model.read if request.cache_read else model.write if request.cache_written else 1
+    exchange = (request.dollars_per_million or 0) / price if price else 1
+    return rate * model.tokens_per_count * exchange
+
+
+def _finding(
+    what: str, cases: list[Case], load: _Load, idle: Counter[str], parts: Counter[str], remedy: str
+) -> Finding:
+    last = cases[-1].requests[-1]
+    period = max(_SHORTEST_PERIOD, last.time - min(case.requests[0].time for case in cases))
+    monthly = sum(load.cost[name] for name in idle) * _MONTH / period
+    requests = max(load.requests[name] for name in idle)
+    cause = (
+        f"{len(idle)} {what}(s) were never used in {requests:,} requests. They take about "
+        f"{idle.total():,} tokens of each, which is about {amount(monthly, last)} a month at this "
+        f"pace: {shares(parts)}."
+    )
+    tokens = sum(size * load.requests[name] for name, size in idle.items())
+    return Finding(f"unused {what}s", last.project, cause, remedy, tokens)
