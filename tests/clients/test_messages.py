@@ -1,6 +1,6 @@
 import pytest
 
-from satchel.clients.messages import is_passing, speech_of
+from satchel.clients.messages import is_transient, speech_of
 from satchel.clients.profile import CLIENTS, client_named, client_of
 from satchel.context.items import Item, Kind, Step
 
@@ -119,8 +119,8 @@ def test_bare_output_is_known_by_the_command_before_it(text, kind):
         ("The task tools haven't been used.\n\nContents of CLAUDE.md: no tabs", False),
     ],
 )
-def test_a_system_entry_is_passing_only_if_all_of_it_is(text, passing):
-    assert is_passing(text, client_named("claude-code")) == passing
+def test_a_system_entry_is_transient_only_if_all_of_it_is(text, passing):
+    assert is_transient(text, client_named("claude-code")) == passing
 
 
 @pytest.mark.parametrize(

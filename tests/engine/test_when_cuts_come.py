@@ -215,3 +215,11 @@ def test_the_user_s_window_beats_one_that_a_server_once_named():
     chat.restart(settings_of())
     chat.now += 2 * 86_400
     assert chat.prepare().state.model.window == 128_000
+
+
+def test_a_cut_that_is_sent_twice_counts_once():
+    chat = Chat(label="one").user("Go.").work(12)
+    chat.cut_now()
+    chat.send()
+    assert chat.seen.pieces == chat.provider.seen[-2].pieces
+    assert chat.engine.totals.cuts == 1

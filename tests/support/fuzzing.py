@@ -105,7 +105,7 @@ def read_parts(text: str) -> None:
 def read_message(text: str) -> None:
     notice = Item(Kind.NOTICE, (0, 0), text)
     messages.speech_of(text, Step(0), CLIENT)
-    messages.is_passing(text, CLIENT)
+    messages.is_transient(text, CLIENT)
     messages.fenced_command(text)
     list(messages.job_reports(notice, CLIENT))
     list(messages.changed_files(notice, CLIENT))

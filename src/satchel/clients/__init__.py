@@ -2,7 +2,7 @@
 
 from satchel.clients.calls import arguments
 from satchel.clients.meanings import Meanings, text_of
-from satchel.clients.messages import is_passing, speech_of, split_reminders
+from satchel.clients.messages import is_transient, speech_of, split_reminders
 from satchel.clients.profile import GENERIC, ClientProfile, client_named, client_of
 
 __all__ = [
@@ -12,7 +12,7 @@ __all__ = [
     "arguments",
     "client_named",
     "client_of",
-    "is_passing",
+    "is_transient",
     "speech_of",
     "split_reminders",
     "text_of",

@@ -61,10 +61,10 @@ def speech_of(text: str, step: Step, client: ClientProfile) -> Speech:
     spoken = filter(None, (client.messages.match("words_mid_turn", text) for text in inner))
     if words := "\n".join(match[1] for match in spoken):
         return Speech(Kind.TYPED, words)
-    return speech if all(is_passing(text, client) for text in inner) else Speech(Kind.INSTRUCTION)
+    return speech if all(is_transient(text, client) for text in inner) else Speech(Kind.INSTRUCTION)
 
 
-def is_passing(reminder: str, client: ClientProfile) -> bool:
+def is_transient(reminder: str, client: ClientProfile) -> bool:
     """Whether a reminder or a system entry matters only at the moment that it was sent."""
     own, reminders = split_reminders(reminder)
     for text in filter(None, [own, *map(_inside, reminders)]):

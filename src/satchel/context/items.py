@@ -58,7 +58,7 @@ class Item:
     extra_tokens: int = 0  # the part of `tokens` that only the provider's usage has shown
     configures: bool = False  # a system entry that holds more than text, such as a new tool
     expired: bool = False  # a system entry that the API no longer shows to the model
-    passing: bool = False  # a system entry that mattered only when it was sent
+    transient: bool = False  # a system entry that mattered only when it was sent
     words: str = ""  # of a typed message, what the user typed
     key: str = ""  # the hash of the log up to and including it
     tokens: int = 0

@@ -18,7 +18,8 @@ from satchel.models import Model
 _BILL_GUARD = 1.08
 _REQUESTS_AHEAD = 2
 _EARLIEST = 0.2  # growth brings a cut forward by at most this share of the way to the trigger
-# The bill hardly depends on the exact moment, so a plan that nearly pays is not made twice.
+# A cut that has been planned is taken at this share of its price, and not planned again later.
+# The bill hardly depends on the exact moment.
 _ONCE_PLANNED = 0.6
 _CLIENT_SUMMARY = 2_000  # tokens that the client alone compacts to
 

@@ -68,7 +68,7 @@ def decide(state: RequestState, external: ExternalInputs) -> Decision:
     refused = bool(state.attempt.remedies & Remedy.ANY_CUT)
     overflows = refused or timing.size > limits.limit
     as_before = state.match.checkpoint.model == state.model.name and not refused
-    if not (state.rules.takes_news or asked) and (as_before or not overflows):
+    if not (state.rules.may_add_or_cut or asked) and (as_before or not overflows):
         return uncut  # a retry gets the same view
 
     guess = plan.expected_size(state.log.steps, limits, state.settings.context)
@@ -100,7 +100,7 @@ def _without_a_cut(state: RequestState, external: ExternalInputs, limits: Budget
     layers = () if state.rules.starts_afresh else state.match.layers
     earlier, front = merged(layers), _front(state, external, limits, originals)
     added = front | _on_entry(state, earlier | front, originals)
-    if state.rules.takes_news and not state.rules.starts_afresh:
+    if state.rules.may_add_or_cut and not state.rules.starts_afresh:
         added |= _memory_changes(state, external.memory, earlier)
     media = _refused_media(state, earlier | added)
     lighter = attachments.refused(media, originals) if media else Edits()

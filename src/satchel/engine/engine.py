@@ -168,11 +168,15 @@ class Engine:
         if not (state and cause and (resends or cause.is_certain)):
             return None
         window = refusals.stated_window(error) if cause is refusals.Cause.TOO_LONG else None
-        model_limits.learn(self.store, state, window, binds=cause is refusals.Cause.VOID_THINKING)
-        for attempt in remedies.next_attempts(state, cause, prepared.size, window):
-            again = self.prepare(prepared.request, replace(attempt, tentative=resends))
-            if again.body != prepared.body:
-                return again
+        binds = cause is refusals.Cause.VOID_THINKING
+        try:
+            model_limits.learn(self.store, state, window, binds=binds)
+            for attempt in remedies.next_attempts(state, cause, prepared.size, window):
+                again = self.prepare(prepared.request, replace(attempt, tentative=resends))
+                if again.state and again.body != prepared.body:
+                    return again
+        except Exception as failure:
+            self._failed(failure, prepared.request)
         return None
 
     def measure(self, request: Request) -> int:
@@ -271,7 +275,7 @@ class Engine:
 
     def _claim_originals(self, state: RequestState) -> None:
         """Owns the files that new results point to. A fault is left for the commit to report."""
-        if self._recall_tool:  # owning is leave to read there, and anyone can type a marker
+        if self._recall_tool:  # it reads what a conversation owns, and anyone can type a marker
             return
         first = 0 if state.inherits else state.first_new_step
         texts = (item.text for step in state.log.steps[first:] for item in step.inputs)

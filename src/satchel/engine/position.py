@@ -30,11 +30,11 @@ class Rules(NamedTuple):
     starts_afresh: bool  # nothing is cached: old edits go, and the guide and memory open the view
     restores_words: bool  # what the user typed before the summary is put back
     shortens_results: bool  # the model has yet to see the newest results
-    takes_news: bool  # changes to memory are added, and a cut is considered
+    may_add_or_cut: bool  # changes to memory are added, and a cut is considered
 
 
 RULES = {
-    #                                   afresh restores shortens news
+    #                                   afresh restores shortens adds
     Position.FIRST:                 Rules(True,  False, True,  True),
     Position.NEXT:                  Rules(False, False, True,  True),
     Position.AMENDED:               Rules(False, False, False, True),

@@ -40,11 +40,14 @@ def of_reply(
     if state.request.label and state.continues_the_work:
         history = round(checkpoint.account.log_size * ratio)
         trace = replace(trace, outgrown=history if history > state.client_threshold else 0)
-    return checkpoint, _receipt(state, checkpoint, reply.usage, project, trace), pages
+    earlier = state.match.checkpoint
+    is_repeat = state.match.exact and earlier.page and earlier.layers == checkpoint.layers
+    billed = replace(checkpoint, cut="", saving=0) if is_repeat else checkpoint
+    return checkpoint, _receipt(state, billed, reply.usage, project, trace), pages
 
 
 def _extra_tokens(state: RequestState, decision: Decision, unexplained: int) -> dict[str, int]:
-    """Lays tokens that the provider counts and we do not to the media just added, by item."""
+    """Shares out among new attachments the tokens that the provider counts and we do not."""
     edits, new = decision.edits, state.log.steps[state.first_new_step :]
     items = (item for step in new if not edits.hides(step) for item in step)
     keys = [item.key for item in items if item.attachments and item.key not in edits.texts]
@@ -55,7 +58,7 @@ def _extra_tokens(state: RequestState, decision: Decision, unexplained: int) -> 
 def _receipt(
     state: RequestState, checkpoint: Checkpoint, usage: Usage, project: str, trace: Trace
 ) -> Receipt:
-    """One side is the provider's own figure; the other differs by what the account reckons."""
+    """The cost of what was sent is the provider's figure. That of the alternative is estimated."""
     model, account, ratio = state.model, checkpoint.account, checkpoint.ratio or 1
     side = trace.side or trace.summary
     hidden = 0 if side else round((account.unmanaged_size - account.size) * ratio)

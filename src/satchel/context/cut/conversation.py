@@ -39,7 +39,7 @@ def keep_proposals(selection: Selection, allowance: int) -> None:
 
 
 def keep_closing_replies(selection: Selection, allowance: int) -> None:
-    """The oldest go half an allowance at a time, so that most cuts leave the rest in place."""
+    """Keeps the replies that ended turns. Old ones go in batches, so that the cache holds."""
     closings = [step for step in _closings(selection) if step.number not in selection.kept]
     costs = [selection.step_cost(step.number) for step in closings]
     half = max(1, allowance // 2)
@@ -61,7 +61,7 @@ def keep_remarks(selection: Selection, allowance: int) -> None:
         and not selection.holds_an_old_file(step)
         and not any(exchange.outcome.failed for exchange in step.exchanges)
     ]
-    for said, _, number in sorted(remarks, key=lambda remark: -remark[0] / remark[1]):
+    for said, _, number in sorted(remarks, key=lambda remark: -remark[0] / max(1, remark[1])):
         if said >= _LEAST_REMARK and (cost := selection.step_cost(number)) <= allowance:
             selection.keep(number)
             allowance -= cost

@@ -50,7 +50,7 @@ def plan(inputs: CutInputs) -> tuple[Edits, Originals]:
 
 
 def _cut(inputs: CutInputs, scale: float, squeeze: float = 1.0) -> tuple[Edits, Originals]:
-    """`scale` shrinks what a cut chooses to keep, and `squeeze` what it would rather not touch."""
+    """`scale` shrinks optional content. `squeeze` shrinks protected content, to fit the window."""
     options, selection = inputs.options, Selection(inputs)
     history_share = int(inputs.ceiling("history") * squeeze)
     replies = min(int(inputs.profile.conclusion_tokens * scale), history_share // 3)

@@ -121,7 +121,7 @@ class Writer:
         if item.kind not in (Kind.INSTRUCTION, Kind.SYSTEM) or item.configures:
             return False
         copies = later.get(item.text[:80], [])
-        if item.passing or item.text in copies:
+        if item.transient or item.text in copies:
             return True
         if item.kind is Kind.SYSTEM or len(item.text) < _LONG_INSTRUCTION:
             return False
@@ -129,7 +129,7 @@ class Writer:
         return any(text.startswith(start) for text in copies)
 
     def _keep_a_prompt(self, step: Step) -> None:
-        """A reply that is kept has something after it, and one that makes no call, before it."""
+        """Keeps a message after each reply that stays, and before each such reply with no call."""
         kept, following = self.selection.kept, self.steps[step.number + 1 : step.number + 2]
         prompts_a_reply = any(one.number in kept and not one.has_calls for one in following)
         if step.has_calls or not (step.number in kept or prompts_a_reply):

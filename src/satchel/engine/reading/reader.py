@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from satchel.clients import Meanings, is_passing, speech_of, split_reminders, text_of
+from satchel.clients import Meanings, is_transient, speech_of, split_reminders, text_of
 from satchel.context.items import ITEM_OVERHEAD, Action, Item, Kind, Outcome, Step
 from satchel.engine.reading import cleared_results
 from satchel.engine.reading.log import Log, Start, digest
@@ -108,7 +108,7 @@ class Reader:
                 item.kind, words = speech_of(item.text, step, client)
                 item.words = log.meanings.safe(words)
             elif item.kind is Kind.SYSTEM and step.number and not item.configures:
-                item.passing = item.expired or is_passing(item.text, client)
+                item.transient = item.expired or is_transient(item.text, client)
             if hashed is None:
                 item.key = digest(chain, "unhashed", unhashed)
             else:
