@@ -1,6 +1,6 @@
 """Runs the `satchel` command in a process of its own, without paying for its start each time.
 
-One process loads the modules and the tokenizer, which takes over a second, and forks for each
+One process loads the modules, which takes about a second, and forks for each
 command. A test of what the command imports, or of a real pipe or terminal, needs `subprocess`.
 """
 
@@ -41,11 +41,8 @@ def _parent():
 
 
 def _serve():
-    from satchel.text import tokens
-
     for name in PRELOADED:
         importlib.import_module(f"satchel.{name}")
-    tokens.count("load")
     gc.freeze()
     while line := sys.stdin.readline():
         if not (child := os.fork()):

@@ -260,7 +260,7 @@ def _checkpoint(state: RequestState, layers: tuple[Layer, ...]) -> Checkpoint:
         head=log.head_key,
         thinking_bindings=(bindings[max(0, len(bindings) - 2)], bindings[-1]),
         lifetimes=cache_of(state).lifetimes,
-        ratio=earlier.ratio if earlier.model == state.model.name else None,
+        ratio=state.reported_ratio,
         bindings_comparable=True,
         refusals=room.refusals_after(state),
         page="",

@@ -17,7 +17,6 @@ from satchel.engine.reading.reader import ReaderCaches
 from satchel.engine.receipts import Totals
 from satchel.settings import Retention, Settings
 from satchel.store import LOG_NAME, Database, FileArchive, retention
-from satchel.text.tokens import count
 
 
 class _PrivateLog(RotatingFileHandler):
@@ -79,8 +78,7 @@ def open_engine(
 
 
 def warm_up(settings: Settings) -> None:
-    """Loads the tokenizer and the price list, so that the first request need not."""
-    count("satchel")
+    """Loads the price list, so that the first request need not."""
     models.describe("claude", settings)
     # Left alone, the collector would walk all that is loaded, and do so several times a request.
     gc.freeze()

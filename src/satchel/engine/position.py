@@ -125,9 +125,13 @@ class RequestState:
     @property
     def ratio(self) -> float:
         """The provider's tokens for each of ours: as last reported, or as usual for the model."""
+        return self.reported_ratio or self.model.tokens_per_count
+
+    @property
+    def reported_ratio(self) -> float | None:
+        """None until the provider has reported usage for this conversation and model."""
         earlier = self.match.checkpoint
-        reported = earlier.ratio if earlier.model == self.model.name else None
-        return reported or self.model.tokens_per_count
+        return earlier.ratio if earlier.model == self.model.name else None
 
     @property
     def client_window(self) -> int:

@@ -7,6 +7,7 @@ from satchel.engine.position import RequestState
 from satchel.engine.request import Remedy
 from satchel.models import HOUR
 
+_MOST_UNDERCOUNT = 1.15  # allowed for in the window, until reported usage corrects our estimate
 _BELOW_REFUSAL = 0.9  # of a size that was refused
 # For each remedy, the deepest first: the share of the refused history that may stay, and the
 # fewest tokens that this comes to.
@@ -21,6 +22,9 @@ def budget_for(state: RequestState) -> Budget:
     head = state.log.fixed_tokens + state.request.unseen_head
     asked_output = state.log.parsed.max_output or 0
     usual = budget(state.model, state.settings, head, asked_output, state.ratio)
+    if state.reported_ratio is None:
+        limit = int(usual.limit / _MOST_UNDERCOUNT)
+        usual = replace(usual, limit=limit, trigger=min(limit, usual.trigger))
 
     def below(ceiling: int | None) -> Budget:
         if not ceiling or ceiling >= usual.limit:

@@ -75,7 +75,7 @@ def _matches(answer: Matches, budget: int) -> list[str]:
         if not any(_holds(outer, piece) for outer in outermost):
             outermost.append(piece)
     whole = [*notes, *map(_block, outermost)]
-    # A token is at least a byte, so a short answer does not wait for the tokenizer to load.
+    # A token is at least a byte, so such an answer fits with no room kept for a closing line.
     if not answer.more and len(printable("\n".join(whole)).encode()) <= budget:
         return whole
     return _selection(answer, _fitting(notes, budget // 2), budget)
