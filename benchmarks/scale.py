@@ -47,10 +47,14 @@ def fill_receipts(home):
             )
             names = "p0", ConversationId("c0"), "claude-opus-5-6"
             sizes = size, 2 * size, size - 700, 700, 300, size / 8, size / 5
-            receipt = Receipt(time.time() - 9 * (REQUESTS - step), *names, False, "", *sizes, 5, trace)
+            receipt = Receipt(
+                time.time() - 9 * (REQUESTS - step), *names, False, "", *sizes, 5, trace
+            )
             store.add_receipt(receipt, {})
     with closing(sqlite3.connect(store.path)) as db, db:
-        others = ", ".join(row[1] for row in db.execute("PRAGMA table_info(receipts)").fetchall()[3:])
+        others = ", ".join(
+            row[1] for row in db.execute("PRAGMA table_info(receipts)").fetchall()[3:]
+        )
         db.executemany(
             f"INSERT INTO receipts SELECT time - ?, ?, ?, {others} FROM receipts WHERE rowid <= ?",
             [

@@ -93,7 +93,7 @@ def test_an_unknown_profile_is_named():
 
 
 def test_every_changed_file_is_named_however_many():
-    chat = Chat(settings=settings_of(window=16_000)).user("Rename.")
+    chat = Chat(settings=settings_of(window=17_000)).user("Rename.")
     for n in range(150):
         chat.step(
             (

@@ -109,6 +109,7 @@ def play(
     from satchel.replay.managed_runs import ManagedRuns
     from satchel.replay.player import Player
     from satchel.replay.transcripts import SeenRequests, TranscriptError
+    from satchel.replay.workers import Outcome, workers_for
 
     played, notify, seen, managed = [], cache(say), SeenRequests(), ManagedRuns()
 
@@ -123,17 +124,31 @@ def play(
         left_out.copied_requests += len(copies)
         if len(copies) < len(run.turns):
             chosen = Login(login) if login else logins.get(run.parent)
-            player = Player(run, settings, notify, recording, chosen)
             if run.session and not run.parent:
                 logins[run.session] = login_of(run)
+            if workers:
+                workers.play(run, settings, chosen, copies)
+                return
+            player = Player(run, settings, notify, recording, chosen)
             for _ in player.requests(copies):
                 advance()
             played.append(player.played)
 
+    def take(outcome: Outcome) -> None:
+        for notice in outcome.notices:
+            notify(notice)
+        if isinstance(outcome.result, TranscriptError):
+            _skip(left_out.skipped, outcome.path, outcome.result)
+        else:
+            played.append(outcome.result)
+
     errors = Console(stderr=True)
-    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
+    with (
+        Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress,
+        workers_for(0 if recording else len(files), take) as workers,
+    ):
         all_files = progress.add_task("Transcripts", total=len(files), visible=len(files) > 1)
-        this_run = progress.add_task("Requests")
+        this_run = progress.add_task("Requests", visible=not workers)
         for run in _runs(files, left_out.skipped, or_example, lambda: progress.advance(all_files)):
             progress.reset(this_run, total=len(run.turns))
             try:

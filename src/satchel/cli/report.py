@@ -53,11 +53,11 @@ def stats(
     from satchel.store import Database
 
     with closing(Database(paths.home())) as db:
-        receipts = db.select(_selection(project, conversation, since, until))
-        report = stats.stats(receipts, by.lower(), db.failures())
+        found = db.select_by_conversation(_selection(project, conversation, since, until))
+        report = stats.stats(found, by.lower(), db.failures())
     if as_json:
         print(json.dumps(report, indent=2))
-    elif receipts:
+    elif report["groups"]:
         stats.show(report, Console(highlight=False))
     elif project or conversation or since or until:
         print("No request matches.")

@@ -41,7 +41,11 @@ class LookUps:
         ]
         seen = "\n".join([*shown, *(item.text for item in self._fetched)])
         missing, before = {fact for fact in self._facts(calls) if fact not in seen}, self.carried
-        for item in (item for step in reversed(earlier) for item in step) if missing else ():
+        items = [item for step in reversed(earlier) for item in step] if missing else []
+        # Most are new and stand nowhere, which one search tells sooner than one for each item.
+        history = "\n".join(item.text for item in items)
+        missing = {fact for fact in missing if fact in history}
+        for item in items if missing else ():
             if found := {fact for fact in missing if fact in item.text}:
                 self._fetched.append(item)
                 missing -= found

@@ -7,7 +7,7 @@ from satchel import paths
 from satchel.context.items import Kind
 from satchel.conversation import ConversationId
 from satchel.replay.transcripts import Run, Turn, reading_requests
-from satchel.store import Database, Selection, StoreError
+from satchel.store import Database, StoreError
 from satchel.wire import WIRES
 
 _LEAST_FALL = 2_000  # tokens
@@ -22,7 +22,7 @@ class ManagedRuns:
     def __init__(self) -> None:
         self._names: set[str] = set()  # of the conversations and subagents with managed requests
         with suppress(StoreError), closing(Database(paths.home())) as store:
-            ids = {each.conversation for each in store.select(Selection()) if not each.observed}
+            ids = store.managed_conversations()
             self._names = {name for id_ in ids for name in id_.split("/") if name}
 
     def __contains__(self, run: Run) -> bool:

@@ -25,6 +25,7 @@ from satchel.report.timeline import listing, timeline
 from satchel.store import FOLDER_NAME, Reports
 from satchel.text.jsonio import Json
 
+_MOST_LISTED = 201  # one more than the page shows, so that it can tell that there are more
 _MOST_BYTES = 2_000_000
 _HEADERS = {
     "cache-control": "no-store",
@@ -86,7 +87,7 @@ class Dashboard:
     def _data(self, what: str, query: dict[str, str]) -> object:
         reports, id_ = self._reports, query.get("id", "")
         if what == "conversations":
-            return self._conversations()
+            return self._conversations(query.get("filter", "").lower(), id_)
         if what == "conversation" and (receipts := reports.receipts(id_)):
             return timeline(receipts)
         if what == "pages":
@@ -96,10 +97,13 @@ class Dashboard:
             return self._original(id_, query.get("name", ""))
         raise HTTPException(404, "there is nothing of that name", _HEADERS)
 
-    def _conversations(self) -> list[Json]:
-        """The page asks every second or so; only a conversation that has grown is summed again."""
+    def _conversations(self, words: str, opened: str) -> list[Json]:
+        """The newest that match, and the open one. Only one that has grown is summed again."""
+        known_ones = self._reports.conversations()
+        matches = [c.id for c in known_ones if words in f"{c.id} {c.project} {c.model}".lower()]
+        chosen = {opened, *list(dict.fromkeys(matches))[:_MOST_LISTED]}
         counts: Counter[str] = Counter()
-        for found in self._reports.conversations():
+        for found in (found for found in known_ones if found.id in chosen):
             counts[found.id] += found.requests
         listed = {}
         for id_, count in counts.items():

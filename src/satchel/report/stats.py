@@ -1,7 +1,8 @@
 """`satchel stats`: the figures by group, as JSON and as tables."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 
 from rich.console import Console
 from rich.table import Table
@@ -9,8 +10,9 @@ from rich.text import Text
 
 from satchel.errors import SatchelError
 from satchel.replay.report import short
-from satchel.report.figures import NOTE, figures
+from satchel.report.figures import NOTE, figures_of
 from satchel.report.records import family, grouped
+from satchel.report.tally import Tallies
 from satchel.store import Receipt
 from satchel.text.clip import one_line, printable
 from satchel.text.jsonio import Json
@@ -29,15 +31,23 @@ def group_key(by: str) -> Callable[[Receipt], str]:
     raise SatchelError(f"--by {by}: choose from project, conversation, {', '.join(_PERIODS)}")
 
 
-def stats(receipts: list[Receipt], by: str, failures: int) -> Json:
+def stats(conversations: Iterable[list[Receipt]], by: str, failures: int) -> Json:
     """The most recently used group comes first."""
-    groups = grouped(receipts, group_key(by))
-    names = sorted(groups, key=lambda name: -max(receipt.time for receipt in groups[name]))
+    key, total = group_key(by), Tallies()
+    groups: dict[str, Tallies] = defaultdict(Tallies)
+    last_used: dict[str, float] = {}
+    for receipts in conversations:
+        total.add(whole := Tallies.of(receipts))
+        for name, part in grouped(receipts, key).items():
+            groups[name].add(whole if len(part) == len(receipts) else Tallies.of(part))
+            latest = max(receipt.time for receipt in part)
+            last_used[name] = max(latest, last_used.get(name, latest))
+    names = sorted(groups, key=lambda name: -last_used[name])
     return {
         "note": NOTE,
         "by": by,
-        "total": figures(receipts),
-        "groups": [{"name": name, **figures(groups[name])} for name in names],
+        "total": figures_of(total),
+        "groups": [{"name": name, **figures_of(groups[name])} for name in names],
         "engine_failures": failures,
     }
 

@@ -70,6 +70,7 @@ class Conversation:
     project: str  # empty if it is not known
     requests: int  # those that have a receipt
     last_used: float  # in seconds since the epoch; 0 if it is not known
+    model: str = ""  # of its last request; empty if it is not known
 
     def __str__(self) -> str:
         used = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.last_used))

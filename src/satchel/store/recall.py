@@ -1,12 +1,14 @@
 """Searches the archive. The files are their own index, so nothing is stale or stored twice."""
 
+import io
 import math
+import os
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from satchel.store.archive import last_used
 from satchel.text.terms import search_terms
 
 _LINES_PER_FILE = 3
@@ -22,8 +24,19 @@ class Hit:
 
 def search_folders(folders: Iterable[Path], query: str, limit: int) -> list[Hit]:
     """Searches every text file in these folders."""
-    paths = [path for folder in folders for path in folder.glob("*.txt")]
-    return search(map(str, sorted(paths, key=last_used, reverse=True)), _text_of, query, limit)
+    last_used = {path: time for folder in folders for path, time in _text_files(folder)}
+    return search(
+        sorted(last_used, key=last_used.__getitem__, reverse=True), _text_of, query, limit
+    )
+
+
+def _text_files(folder: Path) -> Iterator[tuple[str, float]]:
+    """Each path and when it was last used. `pathlib` would take longer than the search."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):
+                if entry.name.endswith(".txt"):
+                    yield entry.path, entry.stat().st_mtime
 
 
 def search(paths: Iterable[str], read: Callable[[str], str], query: str, limit: int) -> list[Hit]:
@@ -56,7 +69,8 @@ def search(paths: Iterable[str], read: Callable[[str], str], query: str, limit: 
 
 def _text_of(path: str) -> str:
     try:
-        return Path(path).read_bytes().decode(errors="replace")
+        with io.FileIO(path) as file:
+            return file.readall().decode(errors="replace")
     except FileNotFoundError:  # `gc` may be at work
         return ""
 

@@ -1,17 +1,17 @@
-"""The SQLite store. Every query is here; `interface` says what each method means."""
+"""The SQLite store. `interface` says what each method means."""
 
 import json
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from satchel.conversation import ConversationId, resolve
+from satchel.store import _deleting, _receipts
 from satchel.store._connection import Connection
 from satchel.store.interface import (
     Conversation,
@@ -22,66 +22,19 @@ from satchel.store.interface import (
     Selection,
     StoreError,
 )
-from satchel.store.trace import Page, Trace
+from satchel.store.trace import Page
 
 FILE_NAME = "satchel.db"
 RetentionPolicy = Callable[["Database", float], None]
 """Given the store and the time, frees what is no longer to be kept. `retention` has two."""
 
-_TRACE, _PAGE = TypeAdapter(Trace), TypeAdapter(Page)
-_RECEIPT_COLUMNS = [column.name for column in fields(Receipt)]
+_PAGE = TypeAdapter(Page)
 _TABLES_BY_CONVERSATION = ("checkpoints", "facts", "originals", "receipts", "pages")
 # Keys in `facts`, the table of small values. Those that end in a colon are prefixes.
 _USER_MESSAGES, _MODEL_LIMITS, _CUT_REQUEST = "words:", "lesson:", "cut:"
 _TOOL_ORDER = "order:"
 _PROJECT_ROOT = "root:"
 _FAILURES, _ERASED, _FREED, _COLLECTED = "engine:failures", "gc:erased", "gc:freed", "gc:last-run"
-
-_DELETE_UNUSED_LAYERS = (
-    "DELETE FROM layers WHERE id NOT IN"
-    " (SELECT value FROM checkpoints, json_each(checkpoints.state, '$.layers'))"
-)
-_DISOWN = "DELETE FROM originals WHERE name IN (SELECT value FROM json_each(?))"
-_USES_LAYER = "EXISTS (SELECT 1 FROM json_each(state, '$.layers') WHERE value IN ({}))"
-# Satchel 0.1 copied one conversation's hand-over into the edits and views of the next.
-_SELECT_BORROWERS = "SELECT DISTINCT conversation FROM checkpoints WHERE " + _USES_LAYER.format(
-    "SELECT layers.id FROM layers, json_each(edits, '$.known') AS source"
-    " WHERE source.key LIKE 'handover%' AND substr(source.key, -1 - length(?1)) = char(10) || ?1"
-)
-_IS_EXPIRED = "json_extract(state, '$.time') < :before OR " + _USES_LAYER.format(
-    "SELECT layers.id FROM layers, json_each(edits, '$.originals') AS original"
-    " WHERE original.key IN (SELECT value FROM json_each(:originals))"
-)
-# Beside max(), SQLite takes the other columns from the row that has the maximum.
-_SELECT_EXPIRED_CONVERSATIONS = (
-    "SELECT conversation FROM (SELECT conversation, state, max(rowid) FROM checkpoints"
-    f" GROUP BY conversation) WHERE {_IS_EXPIRED}"
-    " UNION SELECT conversation FROM facts WHERE conversation NOT IN (SELECT ''"
-    " UNION SELECT conversation FROM checkpoints"
-    " UNION SELECT conversation FROM receipts WHERE time >= :before)"
-)
-_SELECT_STORED_CONVERSATIONS = (
-    "SELECT conversation, max(project), sum(requests), max(time) FROM ("
-    "SELECT conversation, project, 1 AS requests, time FROM receipts"
-    " UNION ALL SELECT conversation, '', 0, json_extract(state, '$.time') FROM checkpoints"
-    " UNION ALL SELECT conversation, project, 0, 0 FROM originals"
-    " UNION ALL SELECT conversation, '', 0, time FROM pages"
-    " UNION ALL SELECT conversation, '', 0, 0 FROM facts"
-    ") WHERE conversation != '' GROUP BY conversation"
-)
-# The project's last 5,000 requests, among the store's last 50,000.
-_SELECT_TOOL_CALLS = (
-    "SELECT conversation, json_extract(arrival.value, '$.tool'), count(*) FROM ("
-    "SELECT conversation, trace FROM receipts"
-    " WHERE project = ? AND rowid > (SELECT max(rowid) FROM receipts) - 50000"
-    " ORDER BY rowid DESC LIMIT 5000"
-    "), json_each(iif(json_valid(trace), trace, '{}'), '$.arrivals') AS arrival GROUP BY 1, 2"
-)
-# A row that is written again gets a new rowid, so the lowest are the longest unused.
-_DELETE_OLDER_HALF = (
-    "DELETE FROM {0} WHERE rowid IN"
-    " (SELECT rowid FROM {0} ORDER BY rowid LIMIT (SELECT (count(*) + 1) / 2 FROM {0}))"
-)
 
 
 class Database:
@@ -90,6 +43,7 @@ class Database:
     def __init__(self, home: Path | None, policy: RetentionPolicy | None = None) -> None:
         self.path = home / FILE_NAME if home else None
         self._connection, self._policy = Connection(self.path), policy
+        self._conversations = _receipts.ConversationList()
 
     @property
     def exists(self) -> bool:
@@ -151,7 +105,7 @@ class Database:
 
     def tool_calls(self, project: str) -> dict[str, Counter[str]]:
         calls: dict[str, Counter[str]] = defaultdict(Counter)
-        for conversation, tool, number in self._rows(_SELECT_TOOL_CALLS, project):
+        for conversation, tool, number in self._rows(_deleting.SELECT_TOOL_CALLS, project):
             calls[conversation][tool] = number
         return calls
 
@@ -196,11 +150,7 @@ class Database:
 
     def add_receipt(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
         with self._connection.writing() as db:
-            db.execute(
-                f"INSERT INTO receipts ({', '.join(_RECEIPT_COLUMNS)})"
-                f" VALUES (:{', :'.join(_RECEIPT_COLUMNS)})",
-                vars(receipt) | {"trace": _TRACE.dump_json(receipt.trace).decode()},
-            )
+            _receipts.insert(db, receipt)
             for id_, page in pages.items():
                 db.execute(
                     "REPLACE INTO pages (conversation, id, time, page) VALUES (?, ?, ?, ?)",
@@ -215,29 +165,44 @@ class Database:
     # The readers' side: `Reports`.
 
     def conversations(self) -> list[Conversation]:
-        rows = self._rows(
-            "SELECT conversation, project, count(*), max(time) AS last_used FROM receipts"
-            " GROUP BY conversation, project ORDER BY last_used DESC"
+        if not (self.is_open or self.exists):
+            return []
+        with self._connection.reading() as db:
+            return self._conversations.read(db, self.deletions().erased)
+
+    def managed_conversations(self) -> set[str]:
+        """Those with a request that was not only observed."""
+        query = (
+            "SELECT id FROM (SELECT DISTINCT conversation AS id FROM receipts) WHERE EXISTS"
+            " (SELECT 1 FROM receipts WHERE conversation = id AND NOT observed)"
         )
-        return [
-            Conversation(ConversationId(id_), project, requests, last_used)
-            for id_, project, requests, last_used in rows
-        ]
+        return {id_ for (id_,) in self._rows(query)}
 
     def failures(self) -> int:
         return int(self._fact(_FAILURES) or 0)
 
     def receipts(self, conversation: str) -> list[Receipt]:
-        return self._receipts("conversation = ?", conversation)
+        return self._receipts("conversation = ?", [conversation])
 
     def select(self, selection: Selection) -> list[Receipt]:
+        return self._receipts(*self._condition(selection))
+
+    def select_by_conversation(self, selection: Selection) -> Iterator[list[Receipt]]:
+        """The same receipts, a conversation at a time, in the order of their first ones."""
+        where, values = self._condition(selection)
+        query = f"SELECT conversation FROM receipts WHERE {where} GROUP BY 1 ORDER BY min(rowid)"
+        for (id_,) in self._rows(query, *values):
+            if receipts := self._receipts(f"conversation = ? AND {where}", [id_, *values]):
+                yield receipts
+
+    def _condition(self, selection: Selection) -> tuple[str, list[object]]:
         where = "time >= ? AND time < ? AND ? IN ('', project)"
         values: list[object] = [selection.since, selection.until, selection.project]
         if selection.conversation:
             id_ = resolve(selection.conversation, (found.id for found in self.conversations()))
             where += " AND (conversation = ? OR instr(conversation, ?) = 1)"
             values += [id_, id_.subagent("")]
-        return self._receipts(where, *values)
+        return where, values
 
     def page(self, conversation: str, id_: str) -> Page | None:
         return self._pages("conversation = ? AND id = ?", conversation, id_).get(id_)
@@ -253,7 +218,7 @@ class Database:
 
     def stored_conversations(self) -> list[Conversation]:
         """Every conversation that has left a row, even if no request of it was answered."""
-        rows = self._rows(_SELECT_STORED_CONVERSATIONS)
+        rows = self._rows(_deleting.SELECT_STORED_CONVERSATIONS)
         return [Conversation(ConversationId(id_), *rest) for id_, *rest in rows]
 
     def owned(self) -> set[tuple[str, str]]:
@@ -268,12 +233,14 @@ class Database:
         """
         with self._connection.writing() as db:
             before = self.owned()
-            borrowers = [row for id_ in ids for row in db.execute(_SELECT_BORROWERS, (id_,))]
+            borrowers = [
+                row for id_ in ids for row in db.execute(_deleting.SELECT_BORROWERS, (id_,))
+            ]
             for table in ("checkpoints", "pages"):
                 db.executemany(f"DELETE FROM {table} WHERE conversation = ?", borrowers)
             for table in _TABLES_BY_CONVERSATION:
                 db.executemany(f"DELETE FROM {table} WHERE conversation = ?", zip(ids))
-            db.execute(_DELETE_UNUSED_LAYERS)
+            db.execute(_deleting.DELETE_UNUSED_LAYERS)
             for project, name in before - self.owned():
                 delete_original(project, name)
         self._scrub()
@@ -293,13 +260,13 @@ class Database:
         values = {"before": before, "originals": json.dumps(list(originals))}
         with self._connection.writing() as db:
             changes = db.total_changes
-            ended = db.execute(_SELECT_EXPIRED_CONVERSATIONS, values).fetchall()
+            ended = db.execute(_deleting.SELECT_EXPIRED_CONVERSATIONS, values).fetchall()
             for table in ("checkpoints", "facts", "pages"):
                 db.executemany(f"DELETE FROM {table} WHERE conversation = ?", ended)
-            db.execute(f"DELETE FROM checkpoints WHERE {_IS_EXPIRED}", values)
-            db.execute(_DELETE_UNUSED_LAYERS)
+            db.execute(f"DELETE FROM checkpoints WHERE {_deleting.IS_EXPIRED}", values)
+            db.execute(_deleting.DELETE_UNUSED_LAYERS)
             has_deleted = db.total_changes > changes
-            db.execute(_DISOWN, (values["originals"],))
+            db.execute(_deleting.DISOWN, (values["originals"],))
         if has_deleted:
             self._scrub()
 
@@ -309,7 +276,7 @@ class Database:
 
     def disown(self, names: Collection[str]) -> None:
         """Forgets who owned these archive files."""
-        self._write(_DISOWN, [(json.dumps(list(names)),)])
+        self._write(_deleting.DISOWN, [(json.dumps(list(names)),)])
 
     def size(self) -> int:
         """The bytes that the tables and indexes take."""
@@ -322,9 +289,9 @@ class Database:
     def shrink(self, max_bytes: int) -> None:
         """Drops the longest unused half of the edits, again and again, until the rest fits."""
         halve = (
-            _DELETE_OLDER_HALF.format("checkpoints"),
-            _DELETE_OLDER_HALF.format("facts"),
-            _DELETE_UNUSED_LAYERS,
+            _deleting.DELETE_OLDER_HALF.format("checkpoints"),
+            _deleting.DELETE_OLDER_HALF.format("facts"),
+            _deleting.DELETE_UNUSED_LAYERS,
             "DELETE FROM originals"
             " WHERE conversation NOT IN (SELECT conversation FROM checkpoints)",
         )
@@ -356,18 +323,9 @@ class Database:
                 "deleted; close that program and run `satchel gc`"
             )
 
-    def _receipts(self, where: str, *values: object) -> list[Receipt]:
-        query = f"SELECT {', '.join(_RECEIPT_COLUMNS)} FROM receipts WHERE {where} ORDER BY rowid"
-        receipts = []
-        for row in self._rows(query, *values):
-            columns = dict(zip(_RECEIPT_COLUMNS, row, strict=True))
-            columns["conversation"] = ConversationId(columns["conversation"])
-            try:
-                columns["trace"] = _TRACE.validate_json(columns["trace"])
-            except ValidationError:
-                columns["trace"] = Trace()  # its cost still counts
-            receipts.append(Receipt(**columns))
-        return receipts
+    def _receipts(self, where: str, values: list[object]) -> list[Receipt]:
+        query = f"SELECT {_receipts.COLUMNS} FROM receipts WHERE {where} ORDER BY rowid"
+        return _receipts.from_rows(self._rows(query, *values))
 
     def _pages(self, where: str, *values: object) -> dict[str, Page]:
         pages = {}

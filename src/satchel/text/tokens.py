@@ -22,7 +22,7 @@ _ASCII_TOKEN = re.compile(
     | [0-9]{1,3}
     | [ ]? (?: [-=*#_~.]{4,32} | [!-/:-@\[-`{-~]{1,4} ) [\r\n]{0,4}
     | \s{0,16} \n
-    | [ \t]{2,64} (?=[ \t])                             # an indent, whose last space goes with the word
+    | [ \t]{2,64} (?=[ \t])                             # an indent, but for its last space
     | [ ] (?![^\x00-\x7f])
     | [\x00-\x1f\x7f]
     """,

@@ -63,8 +63,7 @@ function showList() {
     row.ariaPressed = found.id === state.wanted;
     return row;
   });
-  const more = matches.length - rows.length;
-  if (more) rows.push(element("p", "quiet", `${whole(more)} more; use the filter.`));
+  if (matches.length > rows.length) rows.push(element("p", "quiet", "For more, use the filter."));
   byId("list").replaceChildren(...rows);
 }
 
@@ -187,12 +186,12 @@ function showView(onlyHidden) {
 }
 
 async function refresh() {
-  const list = await source.conversations();
+  const list = await source.conversations(byId("filter").value, state.wanted ?? "");
   const stamp = (conversations) => JSON.stringify(conversations.map((c) => [c.id, c.receipts]));
   const changed = stamp(list) !== stamp(state.list);
   state.list = list;
   if (changed) showList();
-  byId("empty").hidden = list.length > 0;
+  byId("empty").hidden = list.length > 0 || byId("filter").value !== "";
   const open = list.find((found) => found.id === state.wanted) ?? inFamilies(list)[0];
   const shown = state.conversation;
   if (!open) byId("conversation").hidden = true;

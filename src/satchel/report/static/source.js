@@ -20,7 +20,7 @@ function serverSource() {
   return {
     live: true,
     noView: "This view is not kept: it is over 30 days old, or keep_views is off.",
-    conversations: () => get("conversations"),
+    conversations: (filter, id) => get("conversations", { filter, id }),
     conversation: (id) => get("conversation", { id }),
     pages: (id, request) => get("pages", { id, head: request.head, page: request.page }),
     original: (id, name) => get("original", { id, name }),
