@@ -25,7 +25,7 @@ from support.clients import Desk, advice_on_the_head
 from support.provider import Provider
 from support.serving import in_thread
 
-from satchel.wire import tool_list
+from satchel.wire import WIRES
 
 MODELS = {
     "claude": "claude-opus-5-6",
@@ -69,7 +69,7 @@ def measure(client: str, servers: dict[str, list[dict]], folder: Path) -> list[s
     with (
         Provider() as provider,
         in_thread(provider.url) as proxy,
-        mock.patch.object(tool_list, "_DEFERRING_PROVIDERS", [provider.url]),
+        mock.patch.object(WIRES["messages"], "own_origin", provider.url),
     ):
         desk = Desk(folder, client, provider, MODELS[client])
         desk.environment["ENABLE_TOOL_SEARCH"] = "true"  # as it is for Anthropic's own address

@@ -19,7 +19,7 @@ class Manager:
         self.engine = open_engine(settings.load().settings, None, self.tell)
 
     def request(self, body, headers):
-        now, provider = self.clock(), WIRE.documented_cache
+        now, provider = self.clock(), WIRE.own_origin
         request = engine_request("/v1/messages", headers, body, now=now, provider=provider)
         prepared = self.engine.prepare(request)
         while prepared.summary_call:

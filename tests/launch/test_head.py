@@ -10,7 +10,7 @@ from support.provider import Provider
 from support.serving import in_thread
 
 from satchel.clients import client_named
-from satchel.wire import tool_list
+from satchel.wire import WIRES
 
 QUERY = {"query": {"type": "string"}, "limit": {"type": "number"}}
 
@@ -30,7 +30,7 @@ def test_claude_code_loads_and_calls_each_tool_that_satchel_defers(tmp_path, mon
         for name in head.deferrable
     ]
     with Provider(binds_thinking=True) as provider, in_thread(f"{provider.url}/gateway") as proxy:
-        monkeypatch.setattr(tool_list, "_DEFERRING_PROVIDERS", [f"{provider.url}/gateway"])
+        monkeypatch.setattr(WIRES["messages"], "own_origin", provider.url)
         desk = Desk(tmp_path, "claude", provider)
         desk.configure({"env": {"ANTHROPIC_BASE_URL": proxy.url, "ENABLE_TOOL_SEARCH": "true"}})
         desk.play([*searches, *(Call(name, {}) for name in head.deferrable)])

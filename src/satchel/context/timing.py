@@ -20,7 +20,7 @@ _REQUESTS_AHEAD = 2
 _EARLIEST = 0.2  # growth brings a cut forward by at most this share of the way to the trigger
 # A cut that has been planned is taken at this share of its price, and not planned again later.
 # The bill hardly depends on the exact moment.
-_ONCE_PLANNED = 0.6
+_ONCE_PLANNED = 0.45
 _CLIENT_SUMMARY = 2_000  # tokens that the client alone compacts to
 
 

@@ -52,7 +52,7 @@ def cache_of(state: RequestState) -> Cache:
 
 def may_keep_alive(state: RequestState) -> bool:
     choice, request = state.settings.cache.keep_alive, state.request
-    wanted = choice == "on" or (choice == "auto" and _is_documented(state))
+    wanted = choice == "on" or (choice == "auto" and state.request.goes_to_the_maker)
     return wanted and request.allows_own_calls and state.settings.context.mode != "observe"
 
 
@@ -65,14 +65,8 @@ def may_choose_lifetime(state: RequestState) -> bool:
         and state.log.parsed.leaves_lifetime_open
         and not (own and own.cache_lifetime is not None)
         and state.settings.context.mode != "observe"
-        and _is_documented(state)
+        and state.request.goes_to_the_maker
     )
-
-
-def _is_documented(state: RequestState) -> bool:
-    """Whether the request goes to the API whose maker says how its cache behaves."""
-    maker = state.request.wire.documented_cache
-    return bool(maker) and f"{state.request.provider}/".startswith(f"{maker}/")
 
 
 def _with(state: RequestState, lifetimes: Lifetimes, cache: Cache) -> Cache:

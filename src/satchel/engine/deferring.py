@@ -28,7 +28,7 @@ def is_possible(state: RequestState) -> bool:
         and options.defer_tools
         and not options.is_lossless
         and request.allows_own_calls
-        and tool_list.documents_deferring(request.provider)
+        and request.goes_to_the_maker
         and state.can_search_tools
     )
 

@@ -31,6 +31,12 @@ class Request:
     client_window: int | None = None  # in the provider's tokens; None if it is the model's
     client_compacts_at: int | None = None  # by the user's settings; None if they do not say
 
+    @property
+    def goes_to_the_maker(self) -> bool:
+        """Whether its provider is the API's own, whose behaviour is documented, and no gateway."""
+        origin = self.wire.own_origin
+        return bool(origin) and f"{self.provider}/".startswith(f"{origin}/")
+
 
 class Remedy(Flag):
     """What is changed in a request after a refusal."""

@@ -23,7 +23,7 @@ def login_of(run: Run) -> Login:
 
 def under(login: Login, run: Run) -> Run:
     """The run with the usage that the same requests would have had on this login."""
-    if login is login_of(run) or run.parent or not WIRES[run.wire].documented_cache:
+    if login is login_of(run) or run.parent or not WIRES[run.wire].own_origin:
         return run
     lifetime = HOUR if login is Login.PLAN else _SHORT_LIFETIME
     turns, before = [], Usage(0)

@@ -276,7 +276,7 @@ class Player:
             turn.time,
             label,
             purpose=Purpose.COUNT if turn.compaction else Purpose.REPLY,
-            provider=wire.documented_cache,
+            provider=wire.own_origin,
             allows_own_calls=self._login is Login.KEY,
             frozen=True,
             unseen_head=unseen_head,

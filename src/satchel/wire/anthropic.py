@@ -27,7 +27,7 @@ class Messages(Wire):
     side_paths = ("/messages/count_tokens",)
     system_field = "system"
     reply_field = "content"
-    documented_cache = "https://api.anthropic.com"
+    own_origin = "https://api.anthropic.com"
 
     def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
         if (body.get("thread") or {}).get("type") == "continue":

@@ -64,7 +64,7 @@ class Wire(ABC):
     field = "messages"  # of a request: the history
     system_field = "instructions"  # of a request: the system prompt, if it is not in the history
     reply_field: str  # of a whole reply: what the model wrote
-    documented_cache = ""  # the origin whose maker documents keep-alives and lifetimes, if any
+    own_origin = ""  # its maker's, if that documents keep-alives, lifetimes and deferred tools
 
     @abstractmethod
     def read(self, body: Json, start: int = 0) -> ParsedRequest | None:

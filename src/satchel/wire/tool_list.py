@@ -11,9 +11,6 @@ from satchel.wire import base
 Order = list[int]
 """For each tool and each key within it, as they are written, its place among its sorted peers."""
 
-# Where `defer_loading` and a client's own `tool_reference` results are documented.
-_DEFERRING_PROVIDERS = ("https://api.anthropic.com",)
-
 
 def fingerprint(body: Json) -> str:
     """The same for the same loaded tools, in whatever order they and their keys are written."""
@@ -38,10 +35,6 @@ def in_order(body: Json, order: Order) -> Json:
         for tool in body["tools"]
     ]
     return {**body, "tools": tools}
-
-
-def documents_deferring(provider: str) -> bool:
-    return provider in _DEFERRING_PROVIDERS
 
 
 def is_searched_with(body: Json, search_tool: str) -> bool:

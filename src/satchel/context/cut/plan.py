@@ -13,7 +13,6 @@ from satchel.context.originals import Originals
 from satchel.settings import Context
 
 _SMALLEST_PACK = 400  # tokens
-_USUAL_WORKING_SET = 2  # times `look_up_tokens`
 _USUAL_EXTRAS = 3_000  # tokens of the pack, and of the calls and replies that stand for turns
 # A cut that the user asks for ends a phase: it goes deeper, and less of the past will be needed.
 _ASKED_SCALE, _ASKED_ODDS = 0.4, 0.3
@@ -24,7 +23,7 @@ _TIGHTEST_SQUEEZE = 0.001
 def expected_size(steps: list[Step], budget: Budget, options: Context) -> int:
     """About how many tokens a cut would keep, without planning one."""
     lasting = sum(step.lasting_tokens for step in steps)
-    older = min(options.working_set_tokens, _USUAL_WORKING_SET * options.look_up_tokens)
+    older = min(options.working_set_tokens, options.look_up_tokens)
     return min(budget.head + lasting + options.recent_tokens + older + _USUAL_EXTRAS, budget.goal)
 
 
