@@ -71,6 +71,7 @@ class Client(History):
         self.typed, self.originals = [], []  # in the history as it stands
         self.typed_before = []  # in histories that the client has compacted
         self.view = self.limit = self.unanswered = None
+        self.origin = None  # of a fork, while the two have the same history
         self.say(f"Work on {name}.")
 
     # What the user and the agent do.
@@ -117,6 +118,7 @@ class Client(History):
         twin.name, twin.headers = name, self.headers | {CLIENTS[self.wire][1]: name}
         twin.messages, twin.originals = list(self.messages), list(self.originals)
         twin.typed, twin.typed_before, twin.unanswered = list(self.typed), [], None
+        twin.origin = self
         return twin
 
     def compact(self):
@@ -189,7 +191,7 @@ class Client(History):
             ticket, sent = Ticket(reply, limit=self.limit), time.monotonic()
             status, text = self._send(ticket, raw, headers)
             if status == 200:
-                self.unanswered = None
+                self.unanswered = self.origin = None
                 self.soak.request_done()
                 return json.loads(text), ticket.views[-1]
             if self.soak.proxy.was_troubled_since(sent):
@@ -220,6 +222,8 @@ class Client(History):
                 self.soak.count("retries decided anew after a store fault and a kill")
             else:
                 self._report("changed retries", "a retry got another view")
+        if ticket.was_refused and self.origin:  # then the origin's view has been refused too
+            self.origin.unanswered = None
         # A request with no reply before it is decided anew each time, to get today's memory.
         if ticket.was_refused or not self.view:
             self.unanswered = None

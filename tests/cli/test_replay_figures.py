@@ -8,6 +8,8 @@ from replay.transcripts.samples import Claude, Codex, OpenCode, call, text
 from report.receipts import receipt, store
 from support.chat import numbered, source
 
+from satchel.replay.workers import LEAST_FILES
+
 
 @pytest.fixture
 def replay(satchel, tmp_path):
@@ -58,6 +60,11 @@ def test_a_request_that_forks_copied_counts_once(replay, fork, order):
     report = replay(*runs[::order])
     assert (report["total"]["requests"], report["total"]["without"]["tokens"]) == (13, 130_000)
     assert report["copied_requests"] == 30
+
+
+def test_many_transcripts_are_played_in_other_processes_to_the_same_figures(replay, tmp_path):
+    runs = [claude_fork(f"t{step}", [step]) for step in range(11, 11 + LEAST_FILES)]
+    assert replay(*runs) == replay(*runs, options=("--html", tmp_path / "in-one-process.html"))
 
 
 def test_every_round_is_priced_at_its_own_model_and_the_peak_is_one_round(replay):

@@ -300,3 +300,25 @@ def test_a_process_that_starts_on_a_full_disk_sends_the_stored_edits():
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert chat.pack == pack
+
+
+def test_words_are_restored_though_a_fork_went_first_after_the_compaction():
+    chat = Chat(label="session").user("Never edit setup.py.").answer()
+    chat.messages = [{"role": "user", "content": SUMMARY}, {"role": "assistant", "content": "Ok."}]
+    fork = chat.user("Go on.").fork()
+    fork.label = "fork"
+    fork.work(2)
+    assert "Never edit setup.py." in chat.work(2).seen.text
+
+
+def test_no_void_thinking_is_sent_after_an_accepted_view_was_lost():
+    chat = Chat(model="claude-opus-5-6", label="session").user("Work.").work(8)
+    first = chat.prepare()
+    again = chat.engine.recover(first, "prompt is too long", status=400)
+    assert again.cut
+    chat.prepare = lambda: again
+    with full_disk(chat):
+        chat.work(1)
+    del chat.prepare
+    chat.restart()
+    assert chat.work(1).provider.refused == []

@@ -1,9 +1,14 @@
 import signal
 import subprocess
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from report.receipts import receipt, store
 from support.serving import HTTP, SATCHEL
+
+from satchel import paths
+from satchel.store import Database
 
 NAME = "0123456789abcdef.txt"
 
@@ -63,3 +68,17 @@ def test_only_the_files_of_a_conversation_s_own_archive_are_read(
     (home / "archive/shop/ffffffffffffffff.txt").symlink_to(home / NAME)
     reply = HTTP.get(f"{dashboard.url}original", params={"id": conversation, "name": name})
     assert reply.json() == text
+
+
+def test_the_list_has_the_newest_that_match_and_the_open_one(dashboard):
+    def listed(query=""):
+        return [found["id"] for found in HTTP.get(f"{dashboard.url}conversations?{query}").json()]
+
+    store(*(replace(receipt(), conversation=f"c{n}.", time=n) for n in range(250)))
+    assert listed() == [f"c{n}." for n in range(249, 48, -1)]
+    assert listed("filter=C3.&id=c5.") == ["c5.", "c3."]
+    store(replace(receipt(), conversation="c0.", time=300))
+    assert listed()[0] == "c0."
+    with closing(Database(paths.home())) as db:
+        db.erase(["c0."], print)
+    assert listed()[0] == "c249."

@@ -64,6 +64,7 @@ class Match:
     layers: tuple[Layer, ...] = ()
     step: int | None = None  # where in the log it was made; None if the log matches nothing
     exact: bool = False  # this very log has been sent before
+    is_held: bool = False  # this process has it in memory
 
     @cached_property
     def edits(self) -> Edits:
@@ -114,7 +115,8 @@ class Checkpoints:
                 if own in stored and (held is None or held.saved):
                     found = self._load(stored[own])
                 if found:
-                    return Match(*found, step, key == log.key and step == len(log.steps) - 1)
+                    exact = key == log.key and step == len(log.steps) - 1
+                    return Match(*found, step, exact, is_held=held is not None)
         return Match()
 
     def save(

@@ -237,7 +237,7 @@ class Engine:
         return state, store_answered
 
     def _external_inputs(self, state: RequestState) -> ExternalInputs:
-        restored = self._user_messages.lost(state) if state.rules.restores_words else []
+        restored = self._user_messages.lost(state) if state.restores_words else []
         focus = self.store.requested_cut(state.conversation)
         focus = focus and mask(focus, state.request.secrets)
         calls = self.store.tool_calls(self.project) if deferring.is_possible(state) else {}

@@ -91,9 +91,15 @@ class RequestState:
         return RULES[self.position]
 
     @property
+    def restores_words(self) -> bool:
+        """A fork that went first after a compaction had no words of its own to restore."""
+        follows_a_fork = self.inherits and self.log.summary and not self.match.edits.restored
+        return self.rules.restores_words or bool(follows_a_fork)
+
+    @property
     def restored_for(self) -> str:
         """The key of the last summary whose lost words are restored, by this request or before."""
-        return self.log.summary if self.rules.restores_words else self.match.checkpoint.summary
+        return self.log.summary if self.restores_words else self.match.checkpoint.summary
 
     @property
     def is_side_request(self) -> bool:

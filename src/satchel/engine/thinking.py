@@ -32,5 +32,11 @@ def _binding_changed(state: RequestState, earlier: Edits) -> bool:
         return False  # if it has changed after all, the provider's refusal mends that
     before, after = state.match.checkpoint.thinking_bindings
     if step < len(log.steps) - 1:
-        return after != log.thinking_bindings[step]
+        return after != log.thinking_bindings[step] or _record_is_lost(state)
     return before != log.thinking_bindings[max(0, step - 1)]
+
+
+def _record_is_lost(state: RequestState) -> bool:
+    """Whether the last reply was not stored, so that it may have answered a view that was not."""
+    earlier, is_managed = state.match.checkpoint, state.settings.context.mode != "observe"
+    return is_managed and bool(earlier.ratio) and not (earlier.page or state.match.is_held)
