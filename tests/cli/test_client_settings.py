@@ -56,7 +56,7 @@ def test_codex_still_knows_its_own_backend_by_the_path(tmp_path):
     (tmp_path / "config.toml").write_text('openai_base_url = "https://a.invalid/backend-api/codex"')
     client = Codex("codex", [], {"CODEX_HOME": str(tmp_path)})
     assert list(client.upstreams()) == ["/backend-api/codex"]
-    client.point_at(LaunchTarget("http://127.0.0.1:1", tmp_path, tmp_path))
+    client.point_at(LaunchTarget("http://127.0.0.1:1", tmp_path, tmp_path, tmp_path))
     assert client.args == ["-c", 'openai_base_url="http://127.0.0.1:1/backend-api/codex"']
 
 

@@ -36,9 +36,15 @@ def claude(satchel, tmp_path):
 
 
 def test_arguments_and_exit_status_are_the_client_s(claude):
-    done = claude("--help", "--mode", "x", "--", "$(a) b")
-    assert (done.returncode, done.args) == (7, ["--help", "--mode", "x", "--", "$(a) b"])
+    done = claude("-c", "--help", "--mode", "x", "--", "$(a) b")
+    assert (done.returncode, done.args) == (7, ["-c", "--help", "--mode", "x", "--", "$(a) b"])
     assert "no request came through" in done.stderr
+
+
+@pytest.mark.parametrize("args", [["--version"], ["mcp", "list"]])
+def test_a_command_that_reaches_no_model_is_left_as_it_is(claude, args):
+    done = claude(*args)
+    assert (done.args, done.settings, done.stderr) == (args, None, "")
 
 
 def test_the_user_s_own_settings_are_kept(claude):

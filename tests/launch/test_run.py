@@ -171,6 +171,7 @@ def test_a_task_begun_in_claude_code_is_picked_up_in_codex(tmp_path):
         desk.environment["PATH"] += f":{Path(sys.executable).parent}"
         write = {"file_path": str(desk.project / "cents.py"), "content": "CENTS = 100\n"}
         remember = "satchel memory add Decisions 'Amounts are whole cents.'"
+        desk.call(*SATCHEL, "memory", "init")
         desk.play([Call("Write", write), desk.shell(remember)])
         desk.through_satchel(
             "--allowedTools=Write,Bash", "-p", "Move all prices to cents, starting with a constant."

@@ -37,6 +37,24 @@ def root_of(folder: Path | None) -> Path:
     return project_root(folder or Path.cwd())
 
 
+def present_root(folder: Path | None) -> Path:
+    """Like `root_of`. Inside a client, though, it is the project of that conversation.
+
+    `.` means that project too, from any worktree of the same repository.
+    """
+    from satchel.service import present_conversation
+
+    root, present = root_of(folder), present_conversation()
+    if present is None or not present.root.is_dir():
+        return root
+    from satchel.memory import shared_root
+
+    is_meant = folder is None or (
+        folder == Path() and shared_root(root) == shared_root(present.root)
+    )
+    return present.root if is_meant else root
+
+
 def step_behind_users_tools(root: Path) -> None:
     """Undoes `uv run`, so that an agent's `python` is the user's. `satchel` stays on PATH, last."""
     by_uv = "UV_RUN_RECURSION_DEPTH" in os.environ and os.environ.get("VIRTUAL_ENV") == sys.prefix

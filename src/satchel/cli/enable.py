@@ -2,11 +2,13 @@
 
 import json
 import sys
+import time
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from satchel.cli.common import AsJson, say
+from satchel.cli.common import AsJson, load_settings, root_of, say
 from satchel.errors import SatchelError
 from satchel.text.clip import printable
 
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
     from satchel.launch.changes import Change
 
 app = typer.Typer()
+
+_RECENT_SECONDS, _MOST_LISTED = 7 * 86_400, 5
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
@@ -30,7 +34,6 @@ def enable(
 
     It shows what it will change, and asks. Example: satchel enable claude
     """
-    from satchel.cli.common import load_settings
     from satchel.launch.enable import MANAGER, SetUp, installed
 
     load_settings(None)  # a mistake is named now, since the service has no screen
@@ -77,12 +80,46 @@ def disable(
     ] = None,
 ) -> None:
     """Take out what `enable` changed. Your own changes since then stay."""
+    if not _disabled(_known(clients)):
+        raise typer.Exit(2)
+
+
+@app.command()
+def uninstall(yes: Yes = False) -> None:
+    """Take out all that Satchel added to your clients and projects, and list the data left."""
+    from satchel import paths
+    from satchel.launch import uninstall
+    from satchel.launch.changes import Journal
+    from satchel.launch.run_service import runs_folder
+    from satchel.memory import Memory
+
+    journal, roots = Journal(), uninstall.projects(root_of(None))
+    memories = {root: Memory(root, paths.home()) for root in roots}
+    files = [file for owner in journal.owners() for file in journal.files(owner)]
+    files += [root / name for root, memory in memories.items() for name in memory.added_by_init()]
+    files += [runs_folder()] if runs_folder().exists() else []
+    if files:
+        print(printable("\n  ".join(["Satchel's part is to go from:", *map(str, files)])))
+        _confirm("Take it out?", yes=yes)
+    is_off = not journal.owners() or _disabled([])
+    uninstall.end_runs()
+    for memory in memories.values():
+        for name in memory.added_by_init():
+            memory.take_out(name)
+    if left := list(uninstall.data_left(roots)):
+        print(printable("\n  ".join(["This is left, for you to keep or delete:", *left])))
+    if not is_off:
+        raise typer.Exit(2)
+    print("The program itself can go now, as with `uv tool uninstall satchel`.")
+
+
+def _disabled(names: list[str]) -> bool:
+    """Whether it worked for each. No names means every client."""
     from satchel.launch.enable import SetUp
     from satchel.launch.known import CLIENTS
 
     set_up, failed = SetUp(), False
-    enabled = set_up.enabled()
-    names = _known(clients) or list(CLIENTS)
+    enabled, names = set_up.enabled(), names or list(CLIENTS)
     for name in names if set_up.instance.folder.exists() else ():
         try:
             set_up.disable(name)
@@ -91,10 +128,26 @@ def disable(
             failed = True
     if done := [name for name in names if name in enabled and name not in set_up.enabled()]:
         print(f"Satchel is off for {', '.join(done)}. Start again any that is open.")
+        _tell_cost_of_leaving([CLIENTS[name].way_out for name in done])
     elif not failed:
         print("Satchel was not on.")
-    if failed:
-        raise typer.Exit(2)
+    return not failed
+
+
+def _tell_cost_of_leaving(ways_out: list[str]) -> None:
+    from satchel import paths
+    from satchel.launch import leaving
+    from satchel.store import Database, Selection, StoreError
+
+    with closing(Database(paths.home())) as db, suppress(StoreError):
+        recent = db.select(Selection(since=time.time() - _RECENT_SECONDS)) if db.exists else []
+        if dear := list(leaving.costs(recent))[:_MOST_LISTED]:
+            print("Resumed without Satchel, these cost more:")
+            for label, cost in dear:
+                print(printable(f"  {label}: {cost}"))
+            print("To avoid that, compact it first:")
+            for way_out in ways_out:
+                print(f"  {way_out.format(id='ID')}")
 
 
 @app.command()

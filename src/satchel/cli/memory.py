@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TypedDict
 
 import typer
 
-from satchel.cli.common import AsJson, Project, root_of, say
+from satchel.cli.common import AsJson, Project, present_root, say
 from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
 from satchel.text.encoding import decode
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="Read and write the memory that agents share.")
 
-_TASK_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "SATCHEL_TASK")
 # An entry often starts with a dash, as in "- text" or "--force is banned".
 _ANY_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
@@ -211,7 +210,7 @@ def _memory(project: Path | None) -> "Memory":
     from satchel import paths
     from satchel.memory import Memory
 
-    return Memory(root_of(project), paths.home())
+    return Memory(present_root(project), paths.home())
 
 
 def _folder(module: Path | None, project: Path | None) -> str:
@@ -232,7 +231,9 @@ def _place(module: Path | None, scratch: bool, task: str | None, project: Path |
 
 
 def _own_task() -> str:
-    return next(filter(None, map(os.environ.get, _TASK_VARIABLES)), "")
+    from satchel.service import SESSION_VARIABLES
+
+    return next(filter(None, map(os.environ.get, (*SESSION_VARIABLES, "SATCHEL_TASK"))), "")
 
 
 def _text(given: str) -> str:

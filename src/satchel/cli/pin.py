@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from satchel.cli.common import AsJson, Project, root_of, say
+from satchel.cli.common import AsJson, Project, present_root, say
 from satchel.conversation import matching, resolve
 from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
@@ -57,7 +57,7 @@ def pin(
         case [place] if _is_place(place):
             file = place
 
-    pins = Pins(root_of(project), paths.home())
+    pins = Pins(present_root(project), paths.home())
     label = "" if conversation is None else _resolved(conversation, paths.home())
     if list_:
         _list(pins.texts(label) if label else pins.all(), as_json)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satchel.cli import replay
-from satchel.cli.common import AsJson, Set, root_of, say
+from satchel.cli.common import AsJson, Set, present_root, root_of, say
 from satchel.errors import SatchelError
 from satchel.text.clip import encodable
 
@@ -62,7 +62,7 @@ def stats(
     elif project or conversation or since or until:
         print("No request matches.")
     else:
-        print("No requests yet. Start with `satchel run claude`, or try `satchel replay`.")
+        print("No requests yet. Start with `satchel enable`, or try `satchel replay`.")
 
 
 @app.command()
@@ -152,7 +152,7 @@ def _selection(project: Path | None, conversation: str, since: str, until: str =
     from satchel.store import Selection
 
     return Selection(
-        paths.project_id(root_of(project)) if project else "",
+        paths.project_id(present_root(project)) if project else "",
         encodable(conversation),
         moment(since, time.time()) if since else -math.inf,
         moment(until, time.time(), end_of_day=True) if until else math.inf,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from satchel.cli.common import AsJson, Mode, Project, Set, load_settings, root_of, say
+from satchel.cli.common import AsJson, Mode, Project, Set, load_settings, present_root, root_of, say
 from satchel.conversation import resolve
 from satchel.errors import SatchelError
 from satchel.text.clip import printable
@@ -32,7 +32,7 @@ def recall(
     if not words:
         raise SatchelError("give some words to search for")
     archive = paths.home() / FOLDER_NAME
-    own = [archive / paths.project_id(root) for root in (root_of(project), None)]
+    own = [archive / paths.project_id(root) for root in (present_root(project), None)]
     hits = search_folders(archive.glob("*") if everywhere else own, words, limit)
     if as_json:
         print(json.dumps([asdict(hit) for hit in hits], indent=2))
@@ -49,7 +49,7 @@ def recall(
 def compact(
     focus: Annotated[str, typer.Option(metavar="TEXT", help="What the cut should favour.")] = "",
     conversation: Annotated[
-        str, typer.Option(metavar="ID", help="Needed where several are active.")
+        str, typer.Option(metavar="ID", help="By default, the one that this is run from.")
     ] = "",
     project: Project = None,
 ) -> None:
@@ -58,9 +58,12 @@ def compact(
     Example: satchel compact --focus "the billing module"
     """
     from satchel import paths
+    from satchel.service import present_conversation
     from satchel.store import Database, ask_for_cut
 
-    projects = [paths.project_id(root) for root in (root_of(project), None)]
+    if not (conversation or project) and (present := present_conversation()):
+        conversation = present.id
+    projects = [paths.project_id(root) for root in (present_root(project), None)]
     with closing(Database(paths.home())) as db:
         chosen = ask_for_cut(db, projects, conversation, focus.strip(), time.time())
     print(printable(f"The next request of {chosen} will be a cut."))

@@ -11,9 +11,9 @@ from collections.abc import Mapping
 MEMORY, PIN, SCRATCH, HANDOVER = "memory", "pin", "scratch", "handover"
 
 GUIDE = """\
-Project memory is the file .agent-memory.md; where it exists it is given to you. When the user \
+Project memory is the file .agent-memory.md, which is given to you. When the user \
 states a lasting rule, or you settle a decision or find a pitfall that a later task will need, \
-record it in one line of your own words: `satchel memory add SECTION TEXT` (sections: Facts and \
+record it in one line of your own words: `{satchel} memory add SECTION TEXT` (sections: Facts and \
 conventions, Decisions, Work in progress, Pitfalls). Do not record tool output, or what the code \
 already says."""
 

@@ -33,7 +33,7 @@ class ExternalInputs:
 
     restored: list[str] = field(default_factory=list)  # the user's words from before a compaction
     memory: dict[str, str] = field(default_factory=dict)  # changed since last given, by source
-    has_memory: bool = False
+    memory_guide: str = ""  # empty where the project keeps no memory
     focus: str | None = None  # of the cut that the user has asked for; None if there is none
     tool_calls: deferring.ToolCalls = field(
         default_factory=dict
@@ -138,8 +138,8 @@ def _guide(state: RequestState, external: ExternalInputs) -> str:
     lines = [] if state.settings.context.is_lossless else [markers.GUIDE]
     if state.recall_tool:
         lines.append(f"To read such a file: {state.how_to_search}")
-    if external.has_memory:
-        lines.append(preamble.GUIDE)
+    if external.memory_guide:
+        lines.append(external.memory_guide)
     return "\n".join(lines) if state.log.parsed.has_tools else ""
 
 

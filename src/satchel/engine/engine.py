@@ -245,7 +245,7 @@ class Engine:
         if not (self._memory and self._memory.serves(state)):
             return external
         changed = self._memory.changed(state, self._notices.tell)
-        return replace(external, memory=changed, has_memory=True)
+        return replace(external, memory=changed, memory_guide=self._memory.guide())
 
     # Commit.
 

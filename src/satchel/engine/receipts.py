@@ -39,7 +39,8 @@ def of_reply(
     trace = replace(trace, categories=sizes, side=state.is_side_request)
     if state.request.label and state.continues_the_work:
         history = round(checkpoint.account.log_size * ratio)
-        trace = replace(trace, outgrown=history if history > state.client_threshold else 0)
+        outgrown = history if history > state.client_threshold else 0
+        trace = replace(trace, history=history, outgrown=outgrown)
     earlier = state.match.checkpoint
     is_repeat = state.match.exact and earlier.page and earlier.layers == checkpoint.layers
     billed = replace(checkpoint, cut="", saving=0) if is_repeat else checkpoint
@@ -154,8 +155,8 @@ class Totals:
     unmanaged_tokens: int = 0
     dollars: float = 0
     unmanaged_dollars: float = 0
-    # The labelled conversations whose whole history the client alone could not send, with its size.
-    outgrown: dict[str, int] = field(default_factory=dict)
+    # By labelled conversation, the receipt of its last step.
+    latest: dict[str, Receipt] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
 
     def add(self, receipt: Receipt) -> None:
@@ -165,10 +166,8 @@ class Totals:
                 self.keep_alives += 1
             else:
                 self.requests += 1
-            if receipt.trace.outgrown:
-                self.outgrown[receipt.conversation] = receipt.trace.outgrown
-            elif receipt.trace.outgrown is not None:
-                self.outgrown.pop(receipt.conversation, None)
+            if receipt.trace.history:
+                self.latest[receipt.conversation] = receipt
             self.cuts += 1 if receipt.cut else 0
             self.unpriced += 0 if price else 1
             self.tokens += receipt.tokens + receipt.trace.other_input

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,11 @@ from satchel.launch.client import (
     direct_to_loopback,
     json_object,
     read_text,
+    unguarded,
 )
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
-from satchel.launch.organisation import sign_of_organisation
-from satchel.paths import project_root
+from satchel.launch.organisation import Login, cached_sign_of_organisation, login_of
+from satchel.paths import project_root, replace_file
 from satchel.relay import Upstream
 from satchel.service import Instance, Route
 from satchel.store import FOLDER_NAME
@@ -69,6 +70,11 @@ class Claude(Client):
     command = "claude"
     package = "@anthropic-ai/claude-code"
     way_out = "satchel run claude --resume {id} -p /compact"
+    housekeeping = (
+        *("accept-program", "auth", "auto-mode", "doctor", "import", "install", "kill", "logs"),
+        *("mcp", "plugin", "plugins", "purge", "rm", "setup-token", "stop", "update", "upgrade"),
+    )
+    outlives_run = True
 
     def upstreams(self) -> dict[str, Upstream]:
         from_settings = self._settings_variables()
@@ -98,6 +104,10 @@ class Claude(Client):
         file = self._user_folder() / "settings.json"
         if self._settings_files()[file].get("disableAllHooks"):
             raise UnmanagedError("Claude Code's hooks are off, and Satchel's service needs them")
+        if self._login.method == "none":
+            raise UnmanagedError("Claude Code is not logged in yet")
+        if on_demand and self._calls_before_its_hooks():
+            raise unguarded(self.command, "a subscription login")
         variables = self._own_variables(instance.url_for(self.command))
         changes = [
             Change.set(
@@ -116,7 +126,7 @@ class Claude(Client):
         return [*changes, Change.append(file, ("permissions", "deny"), rule, _PURPOSES["deny"])]
 
     def policy_at_stake(self) -> str | None:
-        sign = sign_of_organisation(self.program, self.environment, self._user_folder())
+        sign = cached_sign_of_organisation(self._user_folder()) or self._login.organisation
         return sign and (
             f"Claude Code has {sign}. Behind a proxy it does not fetch an organisation's "
             "settings, so their deny rules and hooks may not apply"
@@ -136,6 +146,8 @@ class Claude(Client):
             settings.setdefault("hooks", {}).setdefault(event, []).append(hook)
         ours = self._own_variables(target.proxy)
         ours["CLAUDE_ENV_FILE"] = str(self._shell_preamble(target.scratch))
+        if task := self.environment.pop("SATCHEL_TASK", ""):
+            ours["SATCHEL_TASK"] = task  # from the environment, it would reach later runs' jobs
         settings["env"] = settings.get("env", {}) | ours
         permissions = settings.setdefault("permissions", {})
         archive = f"/{target.archive.as_posix()}/**"
@@ -143,9 +155,8 @@ class Claude(Client):
         permissions.setdefault("allow", []).append(f"Read({archive})")
         permissions.setdefault("deny", []).append(f"Edit({archive})")
         file = target.scratch / "settings.json"
-        file.write_text(json.dumps(settings), encoding="utf-8")
+        replace_file(file, json.dumps(settings).encode())
         self.args = ["--settings", str(file), *self.args]
-        self.environment |= ours
 
     def add_server(self, server: McpServer) -> None:
         program, *args = server.command
@@ -155,8 +166,25 @@ class Claude(Client):
         # Both options add to the user's own. With `=`, they do not take the words that follow.
         self.args = [f"--mcp-config={json.dumps(config)}", f"--allowedTools={allowed}", *self.args]
 
-    def is_own(self, headers: Mapping[str, str]) -> bool:
-        return "x-claude-code-session-id" in headers
+    def starts_a_background_job(self) -> bool:
+        return bool({"--bg", "--background"} & set(self.args))
+
+    def after_run(self, target: LaunchTarget) -> None:
+        """The port may be another's by the time of a resume, so no request may precede the hook."""
+        if self._calls_before_its_hooks():
+            file = target.scratch / "settings.json"
+            settings = json_object(read_text(file), file)
+            settings["env"]["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+            replace_file(file, json.dumps(settings).encode())
+
+    @cached_property
+    def _login(self) -> Login:
+        return login_of(self.program, self.environment)
+
+    def _calls_before_its_hooks(self) -> bool:
+        """On a subscription it asks about its quota as it starts, with the login's token."""
+        is_by_key = self._login.method.startswith("api_key")
+        return not (is_by_key or self._variables.get("ANTHROPIC_AUTH_TOKEN"))
 
     def _own_variables(self, proxy: str) -> dict[str, str]:
         variables = self._variables

@@ -14,10 +14,15 @@ from satchel.relay import Upstream
 from satchel.service import Instance, Route
 
 HOOK = "satchel.launch.hook"
+_QUESTIONS = ("--version", "-v", "-V", "--help", "-h", "help")
 
 
 class UnmanagedError(Exception):
     """The client's provider is one that Satchel cannot stand in front of."""
+
+    def __init__(self, reason: str, instead: str = "") -> None:
+        super().__init__(reason)
+        self.advice = f"; use `{instead}`" if instead else ""
 
 
 @dataclass(frozen=True)
@@ -25,8 +30,9 @@ class LaunchTarget:
     """Where the client is to find things."""
 
     proxy: str
+    root: Path
     archive: Path
-    scratch: Path  # a private folder that lasts as long as the run
+    scratch: Path  # a private folder that lasts at least as long as the run
     instance: Instance | None = None  # starts the proxy again; None if nothing can
 
 
@@ -34,6 +40,8 @@ class Client(ABC):
     command: str
     package: str
     way_out: str  # how to make a conversation resumable without Satchel
+    housekeeping: tuple[str, ...]  # its commands that reach no model
+    outlives_run = False  # whether it comes back to a run's settings after that run has ended
 
     def __init__(self, program: str, args: list[str], environment: Mapping[str, str]) -> None:
         self.program, self.args, self.environment = program, list(args), dict(environment)
@@ -65,9 +73,16 @@ class Client(ABC):
     def add_server(self, server: McpServer) -> None:
         """Adds `satchel mcp` beside the user's own servers, by `args` and `environment`."""
 
-    @abstractmethod
-    def is_own(self, headers: Mapping[str, str]) -> bool:
-        """Whether a request is the client's, and not that of a program that it started."""
+    def may_reach_a_model(self) -> bool:
+        """False where the arguments only ask for help, or manage the client itself."""
+        first = next(iter(self.args), "")
+        return first not in self.housekeeping and first not in _QUESTIONS
+
+    def after_run(self, target: LaunchTarget) -> None:  # noqa: B027
+        """Prepares what `point_at` wrote for a later use, where the client has one."""
+
+    def starts_a_background_job(self) -> bool:
+        return False
 
     def policy_at_stake(self) -> str | None:
         """Why a proxy may take the user out of an organisation's settings; None if it cannot."""
@@ -108,6 +123,14 @@ def direct_to_loopback(environment: Mapping[str, str]) -> dict[str, str]:
     exempt = environment.get("no_proxy") or environment.get("NO_PROXY")
     value = exempt if exempt == "*" else ",".join(filter(None, [exempt, "127.0.0.1"]))
     return {"no_proxy": value, "NO_PROXY": value}
+
+
+def unguarded(command: str, login: str) -> UnmanagedError:
+    return UnmanagedError(
+        f"no service manager can hold the port here, and on {login} {command} sends its token "
+        "before the port can be checked",
+        instead=f"satchel run {command}",
+    )
 
 
 def require_direct_loopback(environment: Mapping[str, str]) -> None:

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import tomllib
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from satchel.launch.client import (
     UnmanagedError,
     direct_to_loopback,
     require_direct_loopback,
+    unguarded,
 )
 from satchel.launch.codex_workspace import require_usual_route
 from satchel.launch.mcp import NAME, McpServer
@@ -35,6 +35,10 @@ class Codex(Client):
     command = "codex"
     package = "@openai/codex"
     way_out = "satchel run codex -c model_auto_compact_token_limit=1 exec resume {id} 'Say OK.'"
+    housekeeping = (
+        *("archive", "completion", "delete", "doctor", "features", "login", "logout", "mcp"),
+        *("plugin", "sandbox", "unarchive", "update"),
+    )
 
     def upstreams(self) -> dict[str, Upstream]:
         config = self._config()
@@ -66,6 +70,8 @@ class Codex(Client):
         require_direct_loopback(self.environment)
         file, url = self._home() / "config.toml", instance.url_for(self.command) + self._path
         changes = [Change.set(file, self._url_path, url, "sends requests through Satchel")]
+        if on_demand and self._path:
+            raise unguarded(self.command, "a ChatGPT login")
         if on_demand:
             program, *args = instance.command(HOOK, self.command)
             server = {"command": program, "args": args, "required": True}
@@ -87,9 +93,6 @@ class Codex(Client):
             "tool_timeout_sec": server.call_seconds,
         }
         self._override({f"mcp_servers.{NAME}.{key}": value for key, value in fields.items()})
-
-    def is_own(self, headers: Mapping[str, str]) -> bool:
-        return "originator" in headers or "thread-id" in headers
 
     def compacts_at(self) -> int | None:
         config, limits = self._config(), []

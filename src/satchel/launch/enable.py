@@ -67,7 +67,9 @@ class SetUp:
             plan.changes += client.changes(self.instance, on_demand=self.manager is None)
             plan.routes = client.routes()
         except UnmanagedError as reason:
-            plan.notes.append(f"{reason}, so its requests will not go through Satchel")
+            plan.notes.append(
+                f"{reason}, so its requests will not go through Satchel{reason.advice}"
+            )
         self.journal.check(plan.changes)
         return plan
 

@@ -17,6 +17,7 @@ from satchel.launch.read_only import files_read_by
 from satchel.service import Instance, ensure_running, note_client, present_conversation
 
 _STOPS_THE_CLIENT = 2  # as an exit status
+_INTERNAL_ERROR = -32_603  # in JSON-RPC
 
 
 def for_claude(instance: Instance) -> None:
@@ -39,18 +40,21 @@ def for_claude(instance: Instance) -> None:
 
 def for_codex(instance: Instance) -> None:
     """An MCP server with no tools. Codex waits for it, and does not go on if it fails."""
-    ensure_running(instance)
     for line in sys.stdin:
-        message = json.loads(line)
-        result: dict[str, Any] = {"tools": []} if message.get("method") == "tools/list" else {}
-        if message.get("method") == "initialize":
-            version, about = (
-                message["params"]["protocolVersion"],
-                {"name": "satchel", "version": "1"},
-            )
-            result = {"protocolVersion": version, "capabilities": {}, "serverInfo": about}
-        if "id" in message:
-            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
+        if "id" in (message := json.loads(line)):
+            answer = {"jsonrpc": "2.0", "id": message["id"], **_mcp_answer(instance, message)}
+            print(json.dumps(answer), flush=True)
+
+
+def _mcp_answer(instance: Instance, message: dict[str, Any]) -> dict[str, Any]:
+    if message.get("method") != "initialize":
+        return {"result": {"tools": []} if message.get("method") == "tools/list" else {}}
+    try:
+        ensure_running(instance)
+    except SatchelError as error:
+        return {"error": {"code": _INTERNAL_ERROR, "message": f"satchel: {error}"}}
+    version, about = message["params"]["protocolVersion"], {"name": "satchel", "version": "1"}
+    return {"result": {"protocolVersion": version, "capabilities": {}, "serverInfo": about}}
 
 
 def for_opencode(instance: Instance) -> None:

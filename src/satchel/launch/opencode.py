@@ -1,11 +1,11 @@
 """OpenCode. It can switch providers at any time, so each gets a path of its own on the proxy."""
 
 import json
+import os
 import re
 import subprocess
 import tempfile
 from collections import defaultdict
-from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from satchel.launch.client import (
 )
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.relay import Upstream
-from satchel.service import Instance, Route
+from satchel.service import FOLDER_HEADER, Instance, Route
 
 _CONTENT = "OPENCODE_CONFIG_CONTENT"
 # The libraries that speak one of our wires: the variable that each obeys, and its own address.
@@ -40,6 +40,10 @@ class OpenCode(Client):
     command = "opencode"
     package = "opencode-ai"
     way_out = "satchel run opencode --session {id}, then type /compact"
+    housekeeping = (
+        *("auth", "completion", "db", "export", "import", "mcp", "models", "plugin", "providers"),
+        *("session", "stats", "uninstall", "upgrade"),
+    )
 
     def upstreams(self) -> dict[str, Upstream]:
         self._resolved = json_object(self._ask("debug", "config"), "OpenCode's configuration")
@@ -86,7 +90,8 @@ class OpenCode(Client):
         if not (folder / "opencode/node_modules/@opencode-ai/plugin").is_dir():
             raise UnmanagedError(
                 "OpenCode has not yet fetched its plugin library, as it does when it first runs "
-                "with a network, and with a plugin it would wait for that at every start"
+                "with a network, and with a plugin it would wait for that at every start",
+                instead="satchel run opencode",
             )
         plugin = template.replace("SET_UP", json.dumps(set_up, indent=2))
         purpose = f"a plugin that sends requests to {', '.join(providers)} through Satchel"
@@ -96,7 +101,9 @@ class OpenCode(Client):
         content = json_object(self.environment.get(_CONTENT, ""), _CONTENT)
         for name in self._urls:
             provider = content.setdefault("provider", {}).setdefault(name, {})
-            provider.setdefault("options", {})["baseURL"] = target.proxy + _prefix(name)
+            options = provider.setdefault("options", {})
+            options["baseURL"] = target.proxy + _prefix(name)
+            options.setdefault("headers", {})[FOLDER_HEADER] = quote(os.fsencode(target.root))
         rules = _as_rules(self._resolved.get("permission"))
         archive = f"{target.archive}/*"
         outside = _as_rules(rules.get("external_directory")) | {archive: "allow"}
@@ -116,9 +123,6 @@ class OpenCode(Client):
         theirs = _as_rules(self._resolved.get("permission"))
         content["permission"] = theirs | _as_rules(content.get("permission")) | _asking(theirs)
         self.environment[_CONTENT] = json.dumps(content)
-
-    def is_own(self, headers: Mapping[str, str]) -> bool:
-        return "opencode" in headers.get("user-agent", "") or "x-opencode-session-id" in headers
 
     def _address(self, provider: str, api: dict[str, str]) -> str:
         if api.get("npm") not in _LIBRARIES:

@@ -14,6 +14,7 @@ _OPTIONS = {
     "cat": r"-n",
     "wc": r"-[clw]+",
 }
+_PLAIN_GLOB = r"/[^*]*/\w*\*[^/]*"  # in the last name only, which cannot match ".."
 _TAKES_A_NUMBER = {"grep": "ABCm", "head": "nc", "tail": "nc"}
 
 
@@ -35,7 +36,9 @@ def _files_of_stage(stage: str) -> list[str] | None:
     operands, is_recursive, words = [], False, iter(rest)
     for written in words:
         (word,) = shlex.split(written)
-        if "*" in re.sub(r"""'[^']*'|"[^"]*\"""", "", written) and not word.startswith("/"):
+        if "*" in re.sub(r"""'[^']*'|"[^"]*\"""", "", written) and not re.fullmatch(
+            _PLAIN_GLOB, word
+        ):
             return None
         if not word.startswith("-"):
             operands.append(written)

@@ -4,20 +4,19 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from satchel import paths
-from satchel.conversation import ConversationId
-from satchel.engine import Totals, open_engine
+from satchel.engine import Totals
 from satchel.errors import SatchelError
-from satchel.launch.client import Client, LaunchTarget, UnmanagedError
+from satchel.launch import leaving
+from satchel.launch.client import Client, UnmanagedError
 from satchel.launch.known import client_named
 from satchel.launch.mcp import McpServer
+from satchel.launch.run_service import RunService
 from satchel.memory import Memory
-from satchel.proxy import Proxy, Server
 from satchel.settings import Settings
 
 
@@ -31,39 +30,46 @@ def run(
 ) -> int:
     """The client's exit status."""
     client = client_named(name, args, os.environ)
+    if not client.may_reach_a_model():
+        return _unmanaged(client, mcp)
     try:
         upstreams = client.upstreams()
         _ask_before_leaving_policy(client, say)
     except UnmanagedError as reason:
         say(f"{reason}, so this run is not managed")
-        if mcp:
-            client.add_server(mcp)
-        return _wait_for(client)
+        return _unmanaged(client, mcp)
 
     notices: list[str] = []  # held back, since the client owns the terminal
-    task = client.environment["SATCHEL_TASK"] = f"run-{os.urandom(6).hex()}"
-    engine = open_engine(settings, root, notices.append, task)
-    archive = Path(engine.archive.folder)
-    with suppress(OSError):  # the engine reports this if it ever has something to hide
-        paths.make_private(archive)
-    proxy = Proxy(engine, upstreams, client.is_own, client.compacts_at())
-    server = Server(proxy, 0)
-    with tempfile.TemporaryDirectory(prefix="satchel-") as scratch, server.in_background():
-        client.point_at(LaunchTarget(server.url, archive, Path(scratch)))
+    service = RunService(client, upstreams, settings, root, notices.append)
+    client.environment["SATCHEL_TASK"] = service.task
+    with service.serving() as target:
+        client.point_at(target)
         if mcp:
             client.add_server(mcp)
         status = _wait_for(client)
-    with suppress(OSError, SatchelError):
-        Memory(root, paths.home()).end_task(task)
-    if not proxy.managed_requests:
-        notices.append(
-            f"no request came through Satchel; if {name} reached a model, it went around it"
-        )
-    for line in (*notices, *_leaving(client, engine.totals)):
+        with suppress(OSError, SatchelError):
+            client.after_run(target)
+    totals = service.app.projects.engines.totals
+    if service.goes_on:
+        notices.append("work in the background goes on through Satchel; see `satchel stats`")
+    else:
+        with suppress(OSError, SatchelError):
+            Memory(root, paths.home()).end_task(service.task)
+        if not service.app.managed_requests:
+            notices.append(
+                f"no request came through Satchel; if {name} reached a model, it went around it"
+            )
+    for line in (*notices, *_leaving(client, totals)):
         say(line)
-    if engine.totals.requests:
-        say(savings(engine.totals, observed=settings.context.mode == "observe"))
+    if totals.requests:
+        say(savings(totals, observed=settings.context.mode == "observe"))
     return status
+
+
+def _unmanaged(client: Client, mcp: McpServer | None) -> int:
+    if mcp:
+        client.add_server(mcp)
+    return _wait_for(client)
 
 
 def _ask_before_leaving_policy(client: Client, say: Callable[[str], None]) -> None:
@@ -97,13 +103,9 @@ def _wait_for(client: Client) -> int:
 
 
 def _leaving(client: Client, tally: Totals) -> Iterator[str]:
-    for label, tokens in tally.outgrown.items():
-        if not ConversationId(label).agent:
-            yield (
-                f"this conversation's whole history, about {tokens:,} tokens, no longer fits the "
-                "window without Satchel. To leave, compact it first: "
-                + client.way_out.format(id=label)
-            )
+    for label, cost in leaving.costs(tally.latest.values()):
+        way_out = client.way_out.format(id=label)
+        yield f"if you resume without Satchel, {cost}. To leave, compact it first: {way_out}"
 
 
 def savings(tally: Totals, observed: bool) -> str:

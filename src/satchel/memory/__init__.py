@@ -8,6 +8,8 @@ from satchel.memory.files import FILE_NAME
 from satchel.memory.loading import Loaded, loadable
 from satchel.memory.memory import Memory
 from satchel.memory.pins import Pin, Pins, split_place
+from satchel.memory.repository import shared_root
+from satchel.memory.starting import started_projects
 from satchel.memory.tasks import Handover
 from satchel.memory.versions import Version
 
@@ -29,6 +31,8 @@ __all__ = [
     "loadable",
     "locked",
     "read_state",
+    "shared_root",
     "split_place",
+    "started_projects",
     "write_state",
 ]

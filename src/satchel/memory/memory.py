@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -68,7 +69,16 @@ class Memory:
         def plan(document: Document, _: Origins) -> edits.Edit:
             return edits.Edit(document.edited() or starting.TEMPLATE)
 
+        with suppress(OSError):  # a sandbox may forbid the home
+            starting.note_started(self._root, self._home)
         return self._apply(module, None, "init", plan)
+
+    def added_by_init(self) -> list[str]:
+        """The files that `take_out` would change."""
+        return starting.added_by_init(self._root)
+
+    def take_out(self, name: str) -> None:
+        starting.take_out(self._root, name)
 
     def unpointed(self) -> list[str]:
         """The clients' instruction files that `point` would add a line to."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from satchel.errors import SatchelError
 from satchel.memory import files
-from satchel.memory.disk import locked
+from satchel.memory.disk import locked, read_state, write_state
 from satchel.memory.document import Document
 
 TEMPLATE = """\
@@ -21,6 +21,7 @@ TEMPLATE = """\
 
 ## Pitfalls
 """
+_STARTED = "started-projects.json"
 _WRITE = "To record something for later tasks, run `satchel memory add SECTION TEXT`."
 _READ = f"Read {files.FILE_NAME} before you start, and any in the folders that you work in."
 # Claude Code loads a file that is named after an @. Codex and OpenCode have to be asked.
@@ -57,3 +58,44 @@ def point(root: Path, name: str) -> None:
 
     with locked(root):
         files.rewrite(root, name, append)
+
+
+def added_by_init(root: Path) -> list[str]:
+    """The files that hold a line of `point`'s, and the memory file if nothing is in it yet."""
+    names = []
+    for name in (*_POINTERS, files.FILE_NAME):
+        with suppress(SatchelError):
+            document = Document(files.read(root, name))
+            if _pointer_lines(document) or document.lines == TEMPLATE.splitlines():
+                names.append(name)
+    return names
+
+
+def take_out(root: Path, name: str) -> None:
+    """Undoes `init` and `point` in one of those files. One with nothing else in it is deleted."""
+
+    def without(content: bytes) -> bytes:
+        document = Document(files.decoded(name, content))
+        if document.lines == TEMPLATE.splitlines():
+            return b""
+        drop = _pointer_lines(document)
+        drop += [at - 1 for at in drop if at and not document.lines[at - 1]]
+        return files.encoded(document.edited(drop), like=content) if drop else content
+
+    with locked(root):
+        if not files.rewrite(root, name, without):
+            files.located(root, name).unlink(missing_ok=True)
+
+
+def note_started(root: Path, home: Path) -> None:
+    if root not in (known := started_projects(home)):
+        write_state(home / _STARTED, {"projects": [*map(str, known), str(root)]})
+
+
+def started_projects(home: Path) -> list[Path]:
+    """The projects in which `init` has run."""
+    return [Path(root) for root in read_state(home / _STARTED).get("projects", [])]
+
+
+def _pointer_lines(document: Document) -> list[int]:
+    return [at for at, line in enumerate(document.lines) if line in _POINTERS.values()]

@@ -17,10 +17,12 @@ from satchel.service.control import (
     start_keeper,
     stop,
 )
-from satchel.service.instance import Instance, Route, own_variables
-from satchel.service.present import Present, present_conversation
+from satchel.service.instance import FOLDER_HEADER, Instance, Route, own_variables
+from satchel.service.present import SESSION_VARIABLES, Present, present_conversation
 
 __all__ = [
+    "FOLDER_HEADER",
+    "SESSION_VARIABLES",
     "Instance",
     "PortTakenError",
     "Present",

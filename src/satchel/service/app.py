@@ -16,19 +16,24 @@ from satchel.proxy import Proxy, check_caller, error_response, process_of
 from satchel.relay import Pauses, RefusedError, Upstream, bodies
 from satchel.service import callers
 from satchel.service.exits import Exits
-from satchel.service.instance import Instance, Route
+from satchel.service.instance import FOLDER_HEADER, UPSTREAM_HEADER, Instance, Route
 from satchel.service.projects import Projects
 
 
 class Service:
-    """An ASGI application. `upstreams`, by path prefix, beat what the instance's routes say."""
+    """An ASGI application. `upstreams`, by path prefix, beat what the instance's routes say.
+
+    `usual_root` is the project of a client whose folder is not found; None means no project.
+    """
 
     def __init__(
         self,
         instance: Instance,
         notify: Callable[[str], None],
         upstreams: Mapping[str, Upstream] | None = None,
+        usual_root: Path | None = None,
     ) -> None:
+        self._usual_root = usual_root
         self.projects, self.managed_requests = Projects(instance, notify), 0
         self._instance, self._fixed = instance, upstreams or {}
         self._upstreams = callers.Upstreams(instance)
@@ -61,7 +66,7 @@ class Service:
         async def receive_again() -> Message:
             return unread.pop() if unread else await receive()
 
-        ours = (callers.FOLDER_HEADER.encode(), callers.UPSTREAM_HEADER.encode())
+        ours = (FOLDER_HEADER.encode(), UPSTREAM_HEADER.encode())
         scope["headers"] = [header for header in scope["headers"] if header[0] not in ours]
         proxy.pauses = self.pauses
         try:
@@ -108,7 +113,7 @@ class Service:
             folder = callers.folder_in_body(client, caller.scope["path"], encoding, body)
         else:
             folder = callers.folder_in_header(headers) or callers.folder_of_process(pid)
-        root = folder and paths.project_root(folder)
+        root = paths.project_root(folder) if folder else self._usual_root
         if root and conversation:
             self.projects.assign(conversation, root)
         return root

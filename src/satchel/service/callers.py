@@ -17,11 +17,14 @@ from satchel import wire as wires
 from satchel.clients import ClientProfile
 from satchel.context.items import Kind
 from satchel.relay import Upstream, bodies
-from satchel.service.instance import NETWORK_VARIABLES, Instance, Route
+from satchel.service.instance import (
+    FOLDER_HEADER,
+    NETWORK_VARIABLES,
+    UPSTREAM_HEADER,
+    Instance,
+    Route,
+)
 from satchel.text.encoding import decode
-
-# Set by a plugin inside the client, and never passed on.
-FOLDER_HEADER, UPSTREAM_HEADER = "x-satchel-folder", "x-satchel-upstream"
 
 
 class Upstreams:

@@ -11,6 +11,8 @@ from satchel import paths
 from satchel.errors import SatchelError
 
 RECORD = "service.json"
+# Set by a plugin inside the client, and never passed on.
+FOLDER_HEADER, UPSTREAM_HEADER = "x-satchel-folder", "x-satchel-upstream"
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 # How a provider is reached. The caller's own values count; the stored ones, if it hides them.
 NETWORK_VARIABLES = (

@@ -9,7 +9,7 @@ from satchel import paths
 from satchel.conversation import ConversationId
 
 # What each client gives the commands that it runs. Satchel's plugin sets the last for OpenCode.
-_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "OPENCODE_SESSION_ID")
+SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "OPENCODE_SESSION_ID")
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ def present_conversation(session: str = "", home: Path | None = None) -> Present
 
     None outside a client, and for a conversation that has sent no request through Satchel.
     """
-    names = [session] if session else list(filter(None, map(os.environ.get, _VARIABLES)))
+    names = [session] if session else list(filter(None, map(os.environ.get, SESSION_VARIABLES)))
     if not names:
         return None
     from satchel.store import Database, StoreError

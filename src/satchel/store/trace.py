@@ -29,6 +29,7 @@ class Trace:
     summary: bool = False  # Satchel's own summary call
     keep_alive: bool = False  # Satchel's own request, which kept the cache warm
     other_input: int = 0  # tokens of the provider's further rounds, such as an advisor's
+    history: int = 0  # all that the client sent; 0 for a chore, or where it gives no id
     # The whole history, if the client alone would have compacted it; else 0. None for a chore.
     outgrown: int | None = None
     first_token_seconds: float | None = None

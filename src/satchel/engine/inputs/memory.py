@@ -12,7 +12,7 @@ from satchel.context.facts.history import History
 from satchel.context.items import Kind, Step, exchanges
 from satchel.engine.inputs import user_messages
 from satchel.engine.position import Position, RequestState
-from satchel.memory import Memory, Pins
+from satchel.memory import FILE_NAME, Memory, Pins
 from satchel.text.clip import clip, listed, one_line
 from satchel.text.secrets import mask
 from satchel.wire import ReplyState
@@ -65,6 +65,12 @@ class ProjectMemory:
         safe = {key: mask(text, state.request.secrets) for key, text in (gone | current).items()}
         return {key: text for key, text in safe.items() if text != known.get(key, "")}
 
+    def guide(self) -> str:
+        """How to add to the memory. Empty unless the user has made a memory file."""
+        if not (self._root / FILE_NAME).is_file():
+            return ""
+        return preamble.GUIDE.format(satchel=_own_command())
+
     def _mentions_handover(self, state: RequestState) -> bool:
         """Only at the opening, to a model with a shell, and never once the user has cleared."""
         if state.position is not Position.FIRST or state.conversation.agent or state.recall_tool:
@@ -80,8 +86,8 @@ class ProjectMemory:
         """The command works from any folder, whatever the shell's PATH and SATCHEL_HOME are."""
         if self._has_memory_tool:
             return "call the memory tool with the action `handovers`"
-        words = [sys.executable, "-P", "-m", "satchel", "memory", "show", "--project", self._root]
-        return f"`SATCHEL_HOME={shlex.quote(str(self._home))} {shlex.join(map(str, words))}`"
+        home, root = (shlex.quote(str(path)) for path in (self._home, self._root))
+        return f"`SATCHEL_HOME={home} {_own_command()} memory show --project {root}`"
 
     def hand_over(self, state: RequestState, edits: Edits, reply: ReplyState) -> None:
         """Keeps where the work stands, from the user's and the agent's words and calls alone."""
@@ -120,6 +126,11 @@ class ProjectMemory:
         paths = edited or [path for call in calls for path in call.action.paths]
         names = list(dict.fromkeys(path.removeprefix(f"{self._root}/") for path in paths))
         return f"{'Edited' if edited else 'Read'} {listed(names, _NAMED_FILES)}." if names else ""
+
+
+def _own_command() -> str:
+    """Runs Satchel in a shell that may not have it on its PATH."""
+    return shlex.join([sys.executable, "-P", "-m", "satchel"])
 
 
 def _next_step(history: History) -> str:

@@ -1,0 +1,140 @@
+"""`enable`, `disable`, `status` and `uninstall`, with stand-ins for the client and for systemctl."""
+
+import json
+import socket
+import time
+from contextlib import closing
+
+import pytest
+
+from satchel import paths, service
+from satchel.conversation import ConversationId
+from satchel.launch import leaving
+from satchel.store import Database, FileArchive, Receipt, Trace
+
+SETTINGS = '{\n  "env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1/gateway"}\n}\n'
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "user/.claude").mkdir(parents=True)
+    (path := tmp_path / "user/.claude/settings.json").write_text(SETTINGS)
+    return path
+
+
+@pytest.fixture
+def run(satchel, tmp_path, file, home):
+    scripts = {
+        "claude": """echo '{"authMethod": "'${LOGIN:-api_key}'", "subscriptionType": "'$PLAN'"}'""",
+        "systemctl": f'echo "$@" >> {tmp_path}/asked',
+    }
+    (tmp_path / "bin").mkdir()
+    for name, script in scripts.items():
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    yield lambda *args, **variables: satchel(*args, PATH=str(tmp_path / "bin"), **variables)
+    (home / "service/service.json").unlink(missing_ok=True)  # which ends the service
+
+
+def test_on_and_off_under_systemd_each_twice(run, file, home, tmp_path):
+    session = {"XDG_RUNTIME_DIR": str(tmp_path), "LOGIN": "claude.ai"}
+    units = tmp_path / "user/.config/systemd/user"
+    first = run("enable", "--yes", **session)
+    assert all(str(path) in first.stdout for path in (file, units / "satchel.socket"))
+    enabled, port = file.read_text(), service.Instance.read(home / "service").port
+    assert f"ListenStream=127.0.0.1:{port}\n" in (units / "satchel.socket").read_text()
+    assert "--user enable --now satchel.socket" in (tmp_path / "asked").read_text()
+    assert (run("enable", "Claude", **session).returncode, file.read_text()) == (0, enabled)
+    status = json.loads(run("status", "--json", **session).stdout)
+    assert status["clients"]["claude"] == "on, for http://127.0.0.1:1/gateway"
+    assert (status["service"], status["problems"]) == ("running, started by systemd", [])
+    assert "team" in run("status", **session, PLAN="team").stdout.lower()
+
+    assert "is off for claude" in run("disable", **session).stdout
+    assert run("disable", **session).stdout == "Satchel was not on.\n"
+    assert (file.read_text(), units.exists(), (home / "service").exists()) == (
+        SETTINGS,
+        False,
+        False,
+    )
+    assert "--user disable satchel.socket" in (tmp_path / "asked").read_text()
+    assert service.is_port_free(port)
+
+
+def test_a_taken_port_is_reported_and_left(run, file, home):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        service.Instance(home / "service", port).save()
+        assert "so it moves" in run("enable", "--yes").stderr
+    assert str(port) not in file.read_text()
+    assert str(service.Instance.read(home / "service").port) in file.read_text()
+
+
+@pytest.mark.parametrize(
+    ("args", "variables", "cause"),
+    [
+        ([], {}, "add --yes"),
+        (["--yes"], {"PLAN": "team"}, "deny rules"),
+        (["--yes"], {"LOGIN": "none"}, "not logged in"),
+        (["--yes"], {"LOGIN": "claude.ai"}, "use `satchel run claude`"),
+        (["--yes", "vim"], {}, "unknown client"),
+        (["--yes", "codex"], {}, "not on PATH"),
+    ],
+)
+def test_when_no_base_url_is_set(run, file, home, args, variables, cause):
+    assert cause in run("enable", *args, **variables).stderr
+    assert json.loads(file.read_text())["env"] == json.loads(SETTINGS)["env"]
+    assert service.Instance.read(home / "service") is None
+
+
+def test_a_file_that_cannot_be_parsed_is_named_and_left_alone(run, file):
+    file.write_text(SETTINGS[:-3])
+    done = run("enable", "--yes")
+    assert (done.returncode, str(file) in done.stderr, file.read_text()) == (2, True, SETTINGS[:-3])
+
+
+def test_uninstall_takes_out_what_memory_init_wrote_in_any_project(run, project, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    (other / "CLAUDE.md").write_bytes(b"# Mine\r\nNo newline at the end")
+    run("memory", "init", "--yes", f"--project={other}")
+    run("memory", "init", "--yes")
+    run("memory", "add", "Decisions", "Keep this.")
+    assert "add --yes" in run("uninstall").stderr
+    done = run("uninstall", "--yes")
+    assert [path.name for path in other.iterdir()] == ["CLAUDE.md"]
+    assert (other / "CLAUDE.md").read_bytes() == b"# Mine\r\nNo newline at the end"
+    assert sorted(path.name for path in project.iterdir()) == [".agent-memory.md", ".git"]
+    assert f"{project}/.agent-memory.md: the project's memory" in done.stdout
+
+
+def test_commands_act_on_the_conversation_that_they_are_run_from(satchel, project, tmp_path, home):
+    (worktree := tmp_path / "hotfix").mkdir()
+    (project / ".git/worktrees/hotfix").mkdir(parents=True)
+    (project / ".git/worktrees/hotfix/commondir").write_text("../..")
+    (worktree / ".git").write_text(f"gitdir: {project}/.git/worktrees/hotfix")
+    with closing(Database(home)) as db:
+        db.save_project_root("mine", str(worktree))
+        for name, root in (("mine", worktree), ("other", worktree), ("third", project)):
+            trace = Trace(history=235_000)
+            sizes = (63_000, 63_000, 0, 0, 0, 1, 1, 5)
+            receipt = Receipt(
+                time.time(), paths.project_id(root), name, "m", False, "", *sizes, trace
+            )
+            db.add_receipt(receipt, {})
+    FileArchive(home, paths.project_id(worktree)).keep({f"{'a' * 16}.txt": b"a needle"})
+    inside = {"CLAUDE_CODE_SESSION_ID": "mine"}
+    assert "next request of mine" in satchel("compact", **inside).stdout
+    assert "a needle" in satchel("recall", "needle", **inside).stdout
+    assert "hotfix" in satchel("stats", "--project", ".", "--json", **inside).stdout
+    satchel("memory", "add", "Decisions", "Here.", **inside)
+    assert [(root / ".agent-memory.md").exists() for root in (project, worktree)] == [False, True]
+
+
+def test_the_cost_of_leaving_is_told_where_the_history_is_far_longer_than_the_view():
+    def receipt(name, history):
+        sizes = (63_000, 63_000, 0, 0, 0, 1, 1, 5)
+        return Receipt(0, "p", ConversationId(name), "m", False, "", *sizes, Trace(history=history))
+
+    told = dict(leaving.costs([receipt("a", 235_000), receipt("b", 70_000), receipt("a/x", 10**6)]))
+    assert list(told) == ["a"]
+    assert all(figure in told["a"] for figure in ("235,000", "$1.18", "63,000"))

@@ -1,0 +1,109 @@
+"""The service as processes: on demand, under a manager, after a crash and across an upgrade."""
+
+import plistlib
+import shutil
+import socket
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+from support.provider import Provider
+from support.services import processes_of, wait_until
+from support.serving import HTTP, Caller
+
+import satchel
+from satchel import paths, service
+from satchel.service import Instance, Route, control, managers
+
+
+@pytest.fixture
+def provider():
+    with Provider() as provider:
+        yield provider
+
+
+@pytest.fixture
+def instance(provider):
+    with service.listen_on_free_port() as free:
+        port = free.getsockname()[1]
+    instance = Instance(
+        paths.service_folder(), port, {"/c": Route(provider.url)}, service.own_variables()
+    )
+    instance.save()
+    yield instance
+    service.stop(instance, 0)
+
+
+def answers(instance):
+    return Caller(instance.url_for("c")).post().status_code == 200
+
+
+def test_a_crash_an_upgrade_under_a_stream_and_a_broken_upgrade(instance, provider, tmp_path):
+    code = shutil.copytree(Path(satchel.__file__).parent, tmp_path / "code/satchel")
+    instance.environment["PYTHONPATH"] = str(code.parent)
+    instance.save()
+    service.ensure_running(instance)
+    assert answers(instance)
+    processes_of(instance.folder, "worker")[0].kill()
+    assert answers(instance)
+
+    (old,), may_finish = processes_of(instance.folder, "worker"), threading.Event()
+
+    def slowly(handler, seen, events):
+        handler.send_events(event for event in events if event is events[0] or may_finish.wait(60))
+
+    provider.faults.append(slowly)
+    with ThreadPoolExecutor() as pool:
+        stream = pool.submit(Caller(instance.url_for("c")).post, stream=True)
+        wait_until(lambda: not provider.faults)
+        (code / "errors.py").touch()
+        wait_until(lambda: psutil.CONN_LISTEN not in {c.status for c in old.net_connections()})
+        assert answers(instance)
+        may_finish.set()
+        assert "message_stop" in stream.result().text
+    wait_until(lambda: len(processes_of(instance.folder, "worker")) == 1)
+
+    (code / "service/app.py").write_text("raise SystemExit")
+    processes_of(instance.folder, "worker")[0].kill()
+    assert "satchel disable" in HTTP.post(instance.url, content=b"x" * 100_000).text
+
+
+def test_a_port_that_another_program_has_is_sent_nothing(instance, monkeypatch):
+    monkeypatch.setattr(control, "_ACTIVATION_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", instance.port)) as other:
+        with pytest.raises(service.PortTakenError):
+            service.ensure_running(instance)
+        with other.accept()[0] as connection:
+            assert connection.recv(1) == b""
+
+
+@pytest.mark.skipif(not shutil.which("systemd-socket-activate"), reason="systemd is not installed")
+def test_systemd_takes_the_units_and_its_socket_is_served(instance, tmp_path):
+    for path, text in managers.Systemd().files(instance).items():
+        (tmp_path / path.name).write_text(text)
+    units = [tmp_path / "satchel.socket", tmp_path / "satchel.service"]
+    verify = ["systemd-analyze", "verify", "--generators=no", "--man=no", *units]
+    assert "satchel" not in subprocess.run(verify, capture_output=True, text=True).stderr
+
+    activate = ["systemd-socket-activate", f"--listen=127.0.0.1:{instance.port}"]
+    with subprocess.Popen(
+        [*activate, *instance.command(control.KEEPER)], stderr=subprocess.PIPE
+    ) as held:
+        held.stderr.readline()
+        try:
+            service.ensure_running(instance)
+            assert answers(instance)
+            assert [found.pid for found in processes_of(instance.folder, "keeper")] == [held.pid]
+        finally:
+            held.terminate()
+    assert (held.returncode, processes_of(instance.folder, "worker")) == (0, [])
+
+
+def test_launchd_is_given_the_socket(instance):
+    (text,) = managers.Launchd().files(instance).values()
+    job = plistlib.loads(text.encode())
+    assert job["Sockets"]["Listener"]["SockServiceName"] == str(instance.port)
+    assert job["ProgramArguments"] == instance.command(control.KEEPER)
