@@ -20,7 +20,7 @@ FILES = {
     "comments.json": '// mine\n{\n  "env": { // why\n    "A": "1", /* so */\n  }, // end\n}\n',
     "last comment.json": '{"a": 1 // one\n}',
     "empty.json": "",
-    "plain.toml": f"# mine\nmodel = 'm'  # why\n\n[env]\nKEY = '{KEY}'\nURL   =  'https://gw' # ours\n",
+    "plain.toml": f"# mine\nm = 1 # why\n\n[env]\nKEY = '{KEY}'\nURL   =  'https://gw' # ours\n",
     "open end.toml": "[other]\na = 1",
     "windows.toml": "\ufeffhooks = [ 'a' ]\r\n[other]\r\na = 1\r\n",
     "inline.toml": 'env = { A = "1" }\n',

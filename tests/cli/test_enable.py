@@ -1,4 +1,4 @@
-"""`enable`, `disable`, `status` and `uninstall`, with stand-ins for the client and for systemctl."""
+"""`enable`, `disable`, `status` and `uninstall`, with a stand-in client and systemctl."""
 
 import json
 import socket

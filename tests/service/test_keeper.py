@@ -37,6 +37,12 @@ def instance(provider):
     service.stop(instance, 0)
 
 
+def crash(instance):
+    (worker,) = processes_of(instance.folder, "worker")
+    worker.kill()
+    wait_until(lambda: not worker.is_running())
+
+
 def answers(instance):
     return Caller(instance.url_for("c")).post().status_code == 200
 
@@ -47,7 +53,7 @@ def test_a_crash_an_upgrade_under_a_stream_and_a_broken_upgrade(instance, provid
     instance.save()
     service.ensure_running(instance)
     assert answers(instance)
-    processes_of(instance.folder, "worker")[0].kill()
+    crash(instance)
     assert answers(instance)
 
     (old,), may_finish = processes_of(instance.folder, "worker"), threading.Event()
@@ -67,7 +73,7 @@ def test_a_crash_an_upgrade_under_a_stream_and_a_broken_upgrade(instance, provid
     wait_until(lambda: len(processes_of(instance.folder, "worker")) == 1)
 
     (code / "service/app.py").write_text("raise SystemExit")
-    processes_of(instance.folder, "worker")[0].kill()
+    crash(instance)
     assert "satchel disable" in HTTP.post(instance.url, content=b"x" * 100_000).text
 
 

@@ -1,6 +1,7 @@
 """Finds the processes of a service that a test has started."""
 
 import time
+from contextlib import suppress
 
 import psutil
 
@@ -17,3 +18,11 @@ def wait_until(condition, describe=lambda: "it did not come about"):
             return found
         time.sleep(0.05)
     raise AssertionError(describe())
+
+
+def end_processes_with_home(home):
+    """Ends what a test has left in its throwaway home, such as Claude Code's daemon."""
+    for process in psutil.process_iter(["environ"]):
+        if (process.info["environ"] or {}).get("HOME") == str(home):
+            with suppress(psutil.Error):
+                process.kill()

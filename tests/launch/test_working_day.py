@@ -1,0 +1,215 @@
+"""A working day with the real clients: enabled once, and through `run`."""
+
+import json
+import re
+import select
+import shlex
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from pathlib import Path
+
+import pytest
+from support.api_replies import Reply
+from support.chat import source
+from support.clients import KEY, Desk
+from support.provider import Provider
+from support.services import end_processes_with_home, processes_of, wait_until
+from support.serving import SATCHEL
+
+from satchel.service import Instance, is_port_free
+
+HIDDEN_LINE = source("mod0", 240).split("\n")[100].strip()
+
+
+class Day:
+    """One home with all three clients. Each prompt names a job, which has calls of its own."""
+
+    def __init__(self, folder, provider):
+        self.claude, self.codex, self.opencode = (
+            Desk(folder, name, provider) for name in ("claude", "codex", "opencode")
+        )
+        self.home, self.calls, self.seen = self.claude.home, {}, {}
+        self.service = self.home / ".local/share/satchel/service"
+        self.claude.environment |= self.codex.environment
+        self.tmux = ["tmux", "-S", str(self.home / "tmux")]
+        state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY]}}
+        state["projects"] = {str(self.claude.project): {"hasTrustDialogAccepted": True}}
+        self.claude.write(".claude.json", json.dumps(state))
+        provider.script = self.reply
+
+    def reply(self, seen):
+        jobs = re.findall(r"Do job-(\w+)", seen.text)
+        if not jobs or not (seen.body.get("tools") or "additional_tools" in seen.text):
+            return Reply("A title.")
+        self.seen.setdefault(jobs[-1], []).append(seen)
+        if not (calls := self.calls.get(jobs[-1])):
+            return Reply(f"Finished {jobs[-1]}.")
+        call = calls.pop(0)
+        return Reply(calls=[call(seen) if callable(call) else call])
+
+    def is_managed(self, job):
+        return all("Satchel manages" in seen.text for seen in self.seen[job])
+
+    def open_screen(self, *command):
+        stays = f"{shlex.join(command)}; echo The client has exited.; sleep 100"
+        self.claude.call(*self.tmux, "new-session", "-d", "-x", "250", "-y", "50", stays)
+
+    def screen(self):
+        return self.claude.call(*self.tmux, "capture-pane", "-p", "-J").stdout
+
+    def wait_for(self, text):
+        wait_until(lambda: text in self.screen(), self.screen)
+
+    def type(self, keys):
+        self.claude.call(*self.tmux, "send-keys", "-l", keys)
+        self.wait_for(keys)
+        time.sleep(0.3)  # or Enter counts as part of a paste
+        self.claude.call(*self.tmux, "send-keys", "Enter")
+
+    def kill_service(self):
+        found = [*processes_of(self.service, "keeper"), *processes_of(self.service, "worker")]
+        for signal in ("suspend", "kill"):  # so that neither can replace the other
+            for process in found:
+                getattr(process, signal)()
+        wait_until(lambda: is_port_free(Instance.read(self.service).port))
+
+
+@pytest.fixture
+def day(tmp_path):
+    with Provider(window=50_000) as provider:
+        day = Day(tmp_path, provider)
+        yield day
+        end_processes_with_home(day.home)
+
+
+def at(desk, project):
+    moved = copy(desk)
+    moved.project = project
+    return moved
+
+
+def archived_module(seen):
+    """Follows the pack's index to the file that holds the first module."""
+    index = Path(re.search(r"is listed in (\S+\.txt)", seen.text)[1])
+    return index.parent / re.search(r"(\w+\.txt) .*mod0\.py", index.read_text())[1]
+
+
+@pytest.mark.client("claude")
+@pytest.mark.client("codex")
+@pytest.mark.client("opencode")
+def test_enabled_once(day, tmp_path):
+    claude, shop, blog = day.claude, day.claude.project, tmp_path / "blog"
+    hotfix = shop / ".claude/worktrees/hotfix"
+    claude.call("git", "add", ".")
+    claude.call("git", "-c", "user.name=A", "-c", "user.email=a@a.invalid", "commit", "-m", "First")
+    claude.call("git", "clone", shop, blog)
+    for root in (shop, blog):
+        (root / ".agent-memory.md").write_text(f"- This is the memory of {root.name}.\n")
+    limits = "[model]\ncontext_window = 50000\nmax_output_tokens = 1000\n"
+    claude.write(".config/satchel/satchel.toml", limits)
+    files = {desk.config: desk.config.read_bytes() for desk in (claude, day.codex, day.opencode)}
+    enabled = claude.call(*SATCHEL, "enable", "--yes")
+    assert "is on for claude, codex, opencode" in enabled.stdout, enabled.stderr
+
+    # Cuts in two projects and a worktree at once, with a screen and the other clients beside them.
+    (foreign := day.service.parent / "archive/other/a.txt").parent.mkdir(parents=True)
+    foreign.write_text("another project's secret")
+    for job, root in {"shop": shop, "blog": blog, "hotfix": hotfix}.items():
+        day.calls[job] = [*at(claude, root).reads_of_all_modules(), claude.read(foreign)]
+    day.calls["shop"].append(lambda seen: claude.read(archived_module(seen)))
+    day.calls["blog"].append(
+        lambda seen: claude.shell(f"grep -n . {archived_module(seen)} | head -120")
+    )
+    own = shlex.join(SATCHEL)
+    inside = (
+        f"{own} compact; {own} recall {shlex.quote(HIDDEN_LINE)}; {own} memory add Pitfalls Hot"
+    )
+    day.calls["hotfix"].append(claude.shell(f"cd {shop}; {inside}"))
+    day.calls["opencode"] = [day.opencode.shell(f"{own} compact")]
+    commands = [
+        (shop, "claude", "-p", "Do job-shop"),
+        (blog, "claude", "-p", "Do job-blog"),
+        (shop, "claude", "--allowedTools=Bash", "-w", "hotfix", "-p", "Do job-hotfix"),
+        (shop, "codex", "exec", "-C", blog, "Do job-codex"),
+        (blog, "opencode", "run", "Do job-opencode"),
+        (shop, "claude", "--bg", "Do job-background"),
+    ]
+    day.open_screen("claude", "Do job-screen")
+    with ThreadPoolExecutor(len(commands)) as pool:
+        for done in pool.map(lambda words: at(claude, words[0]).call(*words[1:]), commands):
+            assert done.returncode == 0, done.stdout + done.stderr
+    wait_until(lambda: "background" in day.seen)
+    day.wait_for("Finished screen.")
+    for job in ("shop", "blog", "hotfix"):
+        assert "read lately" in day.seen[job][-2].text
+        assert HIDDEN_LINE not in day.seen[job][-2].text
+        assert HIDDEN_LINE in day.seen[job][-1].text, day.seen[job][-1].body["messages"][-2:]
+        assert "project's secret" not in day.seen[job][-1].text
+    assert all("will be a cut" in day.seen[job][-1].text for job in ("hotfix", "opencode"))
+    assert ["Hot" in (r / ".agent-memory.md").read_text() for r in (shop, hotfix)] == [False, True]
+
+    # The open screen and a resumed conversation outlast a killed service.
+    day.kill_service()
+    day.type("Do job-again")
+    day.wait_for("Finished again.")
+    assert "Finished resumed." in at(claude, blog).alone("-c", "-p", "Do job-resumed").stdout
+    assert "read lately" in day.seen["resumed"][-1].text
+    in_blog = {"blog", "codex", "opencode", "resumed"}
+    for job, requests in day.seen.items():
+        memories = {
+            name for seen in requests for name in re.findall(r"memory of (\w+)\.", seen.text)
+        }
+        expected = {"blog"} if job in in_blog else set() if job == "hotfix" else {shop.name}
+        assert (job, memories, day.is_managed(job)) == (job, expected, True)
+    assert claude.provider.refused == []
+
+    # A program that has taken the port gets no key.
+    day.kill_service()
+    with socket.create_server(("127.0.0.1", Instance.read(day.service).port)) as other:
+        tasks = [("claude", "-p"), ("codex", "exec"), ("opencode", "run")]
+        with ThreadPoolExecutor() as pool:
+            done = list(pool.map(lambda task: claude.call(*task, "Do job-unsafe"), tasks))
+        assert all("has taken port" in one.stdout + one.stderr for one in done[:2]), done
+        assert "Finished unsafe." in done[2].stdout  # OpenCode goes to its provider
+        assert KEY.encode() not in sent_to(other)
+
+    disabled = claude.call(*SATCHEL, "disable")
+    assert "To avoid that, compact it first" in disabled.stdout
+    assert {file: file.read_bytes() for file in files} == files
+    assert not (day.home / ".config/opencode/plugins").exists() and not day.service.exists()
+
+
+def sent_to(listener):
+    listener.setblocking(False)
+    received = b""
+    while select.select([listener], [], [], 0)[0]:
+        with listener.accept()[0] as connection:
+            received += connection.recv(65_536)
+    return received
+
+
+@pytest.mark.client("claude")
+def test_after_run_the_printed_command_resumes_and_a_background_job_goes_on(day):
+    claude = day.claude
+    day.open_screen(*SATCHEL, "run", "claude", "Do job-screen")
+    day.wait_for("Finished screen.")
+    day.type("/exit")
+    day.wait_for("The client has exited.")
+    resume = shlex.split(re.search(r"claude .*--resume .*", day.screen())[0])
+
+    gate = claude.project / "gate"
+    day.calls["background"] = [claude.shell(f"until [ -e {gate} ]; do sleep 0.1; done")]
+    with ThreadPoolExecutor() as pool:
+        resumed = pool.submit(claude.call, *resume, "-p", "Do job-resumed")
+        job = claude.call(
+            *SATCHEL, "run", "claude", "--allowedTools=Bash", "--bg", "Do job-background"
+        )
+    gate.touch()
+    assert "Finished resumed." in resumed.result().stdout
+    assert "in the background goes on" in job.stderr
+    wait_until(lambda: len(day.seen.get("background", ())) > 1)
+    assert all(map(day.is_managed, ("screen", "resumed", "background")))
+    assert claude.call(*SATCHEL, "uninstall", "--yes").returncode == 0
+    assert not day.service.exists()
