@@ -12,7 +12,20 @@ def reason(
 ):
     account = CostAccount(size, size, 0, 2_000, rent, spent, size, unmanaged_spent=500_000)
     timing = CutTiming(
-        account, Model("m"), BUDGET, size, size, cold, stage, turn_steps, False, 10**6, 0
+        account=account,
+        model=Model("m"),
+        client_model=Model("m"),
+        budget=BUDGET,
+        size=size,
+        log_size=size,
+        cold=cold,
+        head_price=1.25,
+        cold_for_client_alone=cold,
+        stage=stage,
+        turn_steps=turn_steps,
+        looked_up=False,
+        client_threshold=10**6,
+        fee=0,
     )
     return timing.reason(30_000)
 

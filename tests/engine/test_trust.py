@@ -290,3 +290,13 @@ def test_a_single_turn_of_500_steps_is_cut_for_profit_and_keeps_its_reasons():
     assert reason in chat.seen.text
     assert set(chat.cuts) == {"it pays"}
     assert chat.engine.totals.dollars < 0.6 * chat.engine.totals.unmanaged_dollars
+
+
+def test_the_pack_leaves_out_what_would_not_help():
+    chat = Chat(label="one").user("Find out why the import is slow, and mend it.")
+    chat.step(("Write", {"file_path": "/tmp/probe.py", "content": "print(1)"}, "Done."))
+    chat.run("python3 -c 'import app'", "Exit code 1\nImportError: no app", failed=True)
+    chat.run("git diff origin/main...HEAD", "").run("git log origin/main...HEAD", "")
+    view = chat.work(22, lines=20).cut_now()
+    assert not any(text in chat.pack for text in ("probe.py", "import app", "origin/main"))
+    assert "ImportError: no app" in view

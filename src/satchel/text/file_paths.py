@@ -4,6 +4,11 @@ import re
 from posixpath import join, normpath
 
 _DRIVE = re.compile(r"[A-Za-z]:/")
+_TEMPORARY = re.compile(r"(?:/private)?/(?:tmp|var/folders)/|.*/AppData/Local/Temp/")
+
+
+def is_temporary(path: str) -> bool:
+    return bool(_TEMPORARY.match(path))
 
 
 def is_absolute(path: str) -> bool:

@@ -4,6 +4,7 @@ It goes out in the user's role, so it holds nothing that a tool printed but the 
 commits.
 """
 
+import re
 from collections.abc import Iterator
 
 from satchel.context import preamble
@@ -16,13 +17,15 @@ from satchel.context.facts.runs import Run, State
 from satchel.context.items import Act, Exchange, Item
 from satchel.context.originals import Originals
 from satchel.text.clip import clip, counted
+from satchel.text.file_paths import is_temporary
 from satchel.text.tokens import count
 
 _GOAL_CHARS, _GOAL_OPENING = 500, 80
 _MOST_CHECKS, _MOST_JOBS, _MOST_TO_DO = 4, 10, 20
 _MOST_READ, _MOST_REMARKS = 25, 30  # files
-_REPORT_TURNS = 2
+_REPORT_TURNS, _RECENT_STEPS = 2, 20
 _FILES_SHARE = 0.7  # of the allowance
+_ONE_OFF = re.compile(r"""<<|\s-[ce] ["']|^\$ (?:for|ps|pgrep|kill|tail|ls|cat|find|which)\b""")
 
 
 def pack(selection: Selection, originals: Originals, allowance: int) -> str:
@@ -81,8 +84,9 @@ def _constraints(inputs: CutInputs) -> list[str]:
 def _files(history: History, allowance: int) -> list[str]:
     """Those that were changed, then those only read; the latest first, within so many tokens."""
     commit = next((call for call in reversed(history.exchanges) if call.commits), None)
-    changed = _changed_files(history)
-    read = [file for file in history.files.all if not file.changes][:_MOST_READ]
+    changed = _of_interest(_changed_files(history), history)
+    unchanged = [file for file in history.files.all if not file.changes]
+    read = _of_interest(unchanged, history)[:_MOST_READ]
     entries = [
         (_group_of(file, commit), file.path + (_remarks(file) if at < _MOST_REMARKS else ""))
         for at, file in enumerate([*changed, *read])
@@ -97,6 +101,14 @@ def _files(history: History, allowance: int) -> list[str]:
             break
         groups.setdefault(group, []).append(path)
     return [f"{group}: {wording.paths_in(base, paths)}" for group, paths in groups.items()]
+
+
+def _of_interest(files: list[File], history: History) -> list[File]:
+    """Without files in a temporary folder that have lain idle, unless all the work is there."""
+    if all(is_temporary(file.path) for file in history.files.all):
+        return files
+    recently = history.now - _RECENT_STEPS
+    return [f for f in files if f.touches[-1].step > recently or not is_temporary(f.path)]
 
 
 def _changed_files(history: History) -> list[File]:
@@ -142,6 +154,9 @@ def _checks(history: History) -> list[str]:
             break
         # An error in the output alone is weak evidence, once something else has passed.
         weak = passed_later and run.latest.outcome.by_output
+        # An old failure of a script or a probe stays in its turn's note, with its error.
+        is_old = history.now - run.ended > _RECENT_STEPS
+        weak = weak or bool(is_old and _ONE_OFF.search(run.label))
         if not (run.again or run.overtaken) and (run.passed or (run.failed_plainly and not weak)):
             since = "; files have been changed since" if changed > run.ended else ""
             lines.append(f"{wording.name_of(run)} {wording.ending_of(run)}{since}")

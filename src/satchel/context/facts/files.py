@@ -70,7 +70,8 @@ class Files:
         )
         touched = {file.path for file in self.all}
         others = (path for path, times in named.items() if times > 1 and path not in touched)
-        return [path for path in others if "/" in path and _has_suffix(path)]
+        # Two dots make a range of commits, as in `origin/main...HEAD`.
+        return [path for path in others if "/" in path and _has_suffix(path) and ".." not in path]
 
     def of(self, exchange: Exchange) -> list[File]:
         return list(dict.fromkeys(map(self._file, exchange.action.paths)))
