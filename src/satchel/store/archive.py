@@ -64,8 +64,10 @@ class FileArchive:
     def keep(self, files: Mapping[str, bytes]) -> None:
         try:
             make_private(self.path)
+            # Most are there already, and `pathlib` would take longer than to see that.
+            folder = self.folder + os.sep
             for name, content in files.items():
-                self._keep(self.path / name, content)
+                self._keep(folder + name, content)
         except OSError as error:
             raise StoreError(
                 f"the archive {self.path} cannot be written: {error.strerror}"
@@ -93,9 +95,9 @@ class FileArchive:
         except OSError:
             return tempfile.NamedTemporaryFile(prefix="satchel-", suffix=".txt", delete=False)
 
-    def _keep(self, path: Path, content: bytes) -> None:
+    def _keep(self, path: str, content: bytes) -> None:
         try:
-            if path.stat().st_size == len(content):
+            if os.stat(path).st_size == len(content):  # noqa: PTH116
                 os.utime(path)
                 return
         except FileNotFoundError:

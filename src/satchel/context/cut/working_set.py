@@ -127,9 +127,11 @@ def _passages(selection: Selection, least: float) -> Iterator[_Candidate]:
         if not inputs.focus and max(sources.values()) < least:
             continue
         for passage in _unseen_passages(selection, file):
-            worth = fmean(sources.get(line.source, 0) for line in passage.lines)
-            text = "\n".join([file.path, *(line.text for line in passage.lines)])
-            yield _Candidate(worth * _focus(selection, text), passage, file)
+            worth = fmean([sources.get(line.source, 0) for line in passage.lines])
+            if inputs.focus:
+                lines = (line.text for line in passage.lines)
+                worth *= _focus(selection, "\n".join([file.path, *lines]))
+            yield _Candidate(worth, passage, file)
 
 
 def _worth_of_source(selection: Selection, source: Exchange, file: File, file_age: int) -> float:

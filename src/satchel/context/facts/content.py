@@ -40,6 +40,9 @@ class Content:
     blocks: list[Block] = field(default_factory=list)  # those with numbers in order, then the rest
     whole: bool = False  # there is one block, and it is all of the file
 
+    def copy(self) -> "Content":
+        return Content([Block(block.first, list(block.lines)) for block in self.blocks], self.whole)
+
     def forget(self) -> None:
         self.blocks, self.whole = [], False
 

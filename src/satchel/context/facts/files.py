@@ -1,14 +1,16 @@
 """The files of a history: what was done to each, and what is known of its lines now."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from satchel.context.facts.content import Content
 from satchel.context.items import Change, Exchange, How, Risk, Step, exchanges
 from satchel.text.file_paths import file_name, is_absolute, joined
 
 _FOLLOWED = (How.WRITE, How.APPEND, How.REPLACE, How.PATCH)
+_UNSETTLED_STEPS = 2  # the newest are read again with the next request
 
 
 class Doubt(NamedTuple):
@@ -39,6 +41,27 @@ class File:
         """Whether the call spells out what it did to the file."""
         return all(doubt.cause is not change for doubt in self.doubts)
 
+    def copy(self) -> "File":
+        return replace(
+            self,
+            touches=list(self.touches),
+            changes=list(self.changes),
+            content=self.content.copy(),
+            doubts=list(self.doubts),
+        )
+
+
+class _Progress(NamedTuple):
+    """What `Files` had worked out at the end of some step. Nothing changes it."""
+
+    files: list[File]
+    sweeps: list[Doubt]
+    aliases: "_Aliases"
+
+
+# Logs share a step only if they share all before it, so the next cut can go on from there.
+_PROGRESS: WeakKeyDictionary[Step, _Progress] = WeakKeyDictionary()
+
 
 class Files:
     def __init__(self, steps: list[Step]) -> None:
@@ -47,11 +70,12 @@ class Files:
         self._aliases = _Aliases([path for e in calls for path in e.action.paths])
         self._files: dict[str, File] = {}
         self._sweeps: list[Doubt] = []  # those that may concern any file
-        for step in steps:
-            for exchange in step.exchanges:
-                self._take(exchange)
-            for path in step.meaning.changed_files:
-                self._doubt(joined("", path), Doubt(step.number, Risk.LIKELY, None))
+        settled = steps[:-_UNSETTLED_STEPS]
+        self._take_steps(settled[self._resume(settled) :])
+        if settled:
+            files = [file.copy() for file in self._files.values()]
+            _PROGRESS[settled[-1]] = _Progress(files, list(self._sweeps), self._aliases)
+        self._take_steps(steps[len(settled) :])
 
     @property
     def all(self) -> list[File]:
@@ -102,6 +126,23 @@ class Files:
     def _file(self, path: str) -> File:
         path = self._aliases.resolve(path)
         return self._files.get(path) or self._files.setdefault(path, File(path))
+
+    def _resume(self, steps: list[Step]) -> int:
+        """Takes over an earlier cut's work, and gives the number of steps that it covers."""
+        for step in reversed(steps):
+            progress = _PROGRESS.pop(step, None)
+            if progress and self._aliases.answers_as(progress.aliases):
+                self._files = {file.path: file.copy() for file in progress.files}
+                self._sweeps = list(progress.sweeps)
+                return step.number + 1
+        return 0
+
+    def _take_steps(self, steps: list[Step]) -> None:
+        for step in steps:
+            for exchange in step.exchanges:
+                self._take(exchange)
+            for path in step.meaning.changed_files:
+                self._doubt(joined("", path), Doubt(step.number, Risk.LIKELY, None))
 
     def _take(self, exchange: Exchange) -> None:
         action, outcome = exchange.action, exchange.outcome
@@ -177,6 +218,15 @@ class _Aliases:
         """The other paths that may or may not name the same file."""
         shorter = [one for one in self._by_name[file_name(path)] if _ends_as(path, one)]
         return [one for one in (*self._longer(path), *shorter) if self.resolve(one) != path]
+
+    def answers_as(self, earlier: "_Aliases") -> bool:
+        """Whether the paths that are new since then change nothing that was asked of it."""
+        asked = earlier._resolved.copy()
+        # Resolving each here too hands the question on to the next comparison.
+        return all(
+            self.resolve(path) == found and self.could_be(found) == earlier.could_be(found)
+            for path, found in asked.items()
+        )
 
     def _longer(self, path: str) -> list[str]:
         others = self._by_name[file_name(path)]
