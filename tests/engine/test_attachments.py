@@ -117,3 +117,20 @@ def test_a_limit_on_the_number_of_images_takes_the_oldest(wire):
         attach(chat, picture(wire, number)).answer(f"Seen {number}.")
         assert encoded(number) in chat.seen.text
     assert in_archive(base64.b64decode(encoded(0)))
+
+
+def test_a_computer_s_old_screenshots_go_too():
+    chat = Chat("responses", settings=settings_of(32_000), window=32_000).user("Fill in the form.")
+    for number in range(40):
+        screen = {**picture("responses", number), "type": "computer_screenshot"}
+        chat.messages += [
+            {"type": "computer_call", "call_id": f"c{number}", "action": {"type": "screenshot"}},
+            {"type": "computer_call_output", "call_id": f"c{number}", "output": screen},
+        ]
+        chat.send()
+    assert not chat.provider.refused
+    assert encoded(39) in chat.seen.text
+    assert in_archive(encoded(0).encode())
+    outputs = [entry["output"] for entry in chat.seen.body["input"] if "output" in entry]
+    assert all(output["type"] == "computer_screenshot" for output in outputs)
+    assert "satchel_note" not in json.dumps(chat.seen.body)

@@ -257,8 +257,10 @@ def result(place: tuple[int, int], call_id: str, content: Any) -> Item:
     item = Item(Kind.RESULT, place, call_id=call_id)
     if not isinstance(content, list):
         item.text = content if isinstance(content, str) else json_text(content or "").strip('"')
+        if isinstance(content, dict) and _is_media(content):
+            return _attached(item, content)
         item.fixed = isinstance(content, dict)
-        return _attached(item, content) if item.fixed and _is_media(content) else item
+        return item
     texts = []
     for part in content:
         if part.get("type") in ("text", "input_text", "output_text"):

@@ -25,6 +25,12 @@ _CALLS = {
 }
 _OUTPUTS = {f"{kind}_output" for kind in _CALLS}
 _OTHER_ITEMS = {"context_compaction": Kind.SUMMARY, "current_time_reminder": Kind.NOTICE}
+_NOTE = "satchel_note"  # of a patched item: what `write` puts in a message after it
+_BLANK_SCREEN = {
+    "type": "computer_screenshot",
+    "image_url": "data:image/png;base64,"
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==",
+}
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "error")
 
 
@@ -117,15 +123,18 @@ class Responses(Wire):
                 orphaned = entry.get("type") == "reasoning" and id(entry) not in kept
             elif orphaned and (entry.get("type") in _CALLS or entry.get("role") == "assistant"):
                 orphans.add(id(entry))
-        written["input"] = [
-            {key: value for key, value in entry.items() if key != "id"}
-            if id(entry) in orphans
-            else entry
-            for entry in written["input"]
-        ]
+        entries, written["input"] = written["input"], []
+        for entry in entries:
+            note = entry.pop(_NOTE) if _NOTE in entry else ""
+            if id(entry) in orphans:
+                entry = {key: value for key, value in entry.items() if key != "id"}
+            written["input"].append(entry)
+            written["input"] += [self.message(note, False, [])] if note else []
         return written
 
     def patch(self, message: Json, entries: list[Shown]) -> Json:
+        if message.get("type") == "computer_call_output":  # it takes an image and no text
+            return {**message, "output": _BLANK_SCREEN, _NOTE: entries[0].text}
         if message.get("type") == "program_output":
             return {**message, "result": entries[0].text}
         if message.get("type") in _OUTPUTS:
