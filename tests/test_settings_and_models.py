@@ -167,3 +167,20 @@ def test_other_misshapen_settings_are_refused(given):
 def test_a_model_that_the_price_list_lacks_in_part_gets_its_family_s_window(name, window, price):
     model = models.describe(name, Settings())
     assert (model.window, model.dollars_per_million) == (window, price)
+
+
+@pytest.mark.parametrize(
+    ("name", "same_as", "surcharge"),
+    [
+        ("global.anthropic.claude-opus-4-6-v1", "claude-opus-4-6", 1),
+        ("eu.anthropic.claude-opus-5-5", "claude-opus-5-5", 1.1),
+        ("anthropic.claude-haiku-4-5", "claude-haiku-4-5", 1),
+        ("apac.anthropic.claude-sonnet-4-20250514-v1:0", "claude-sonnet-4-0", 1),
+        ("arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-opus-5", "claude-opus-5", 1.1),  # noqa: E501
+        ("claude-opus-4-5@20251101", "claude-opus-4-5", 1),
+    ],
+)  # fmt: skip
+def test_a_clouds_id_has_its_models_window_and_rules_and_its_own_price(name, same_as, surcharge):
+    found, plain = (models.describe(each, Settings()) for each in (name, same_as))
+    assert (found.window, found.binds_thinking) == (plain.window, plain.binds_thinking)
+    assert found.dollars_per_million == pytest.approx(plain.dollars_per_million * surcharge)

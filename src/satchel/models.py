@@ -16,7 +16,10 @@ _LATEST = 2**33  # a transcript may claim any date
 # Claude models up to these versions do not bind thinking to what precedes it. Later and unknown
 # ones are taken to.
 _UNBOUND = re.compile(r"claude-[1-4]\b|(?:opus|sonnet|haiku|fable)-(?:4\b|5\b(?![-.]\d\b))")
-_GATEWAY_WRAPPING = re.compile(r"^.*/|^(?:\w+\.)*anthropic\.|(?:-v\d+:\d+|@\w+|\[\w+\])$")
+_GATEWAY_WRAPPING = re.compile(
+    r"^(?:.*/)?(?:[\w-]+\.)*anthropic\.|^.*/|(?:-v\d+:\d+|@\w+|\[\w+\])$"
+)
+_ON_BEDROCK = re.compile(r"(?:^|/)((?:[\w-]+\.)?anthropic\.[^/]+)$")  # alone, or in an ARN
 _OPENAI = re.compile(r"codex|gpt-(?:[5-9]|4\.1|daybreak)")
 _OPENAI_BEFORE_5_6 = re.compile(r"gpt-(?:4\.1|5(?:\.[0-5])?(?![.\d]))")
 _OPENAI_FROM_6_2 = re.compile(r"gpt-(?:6\.[2-9]|[7-9])")  # these drop reasoning after an edit
@@ -122,12 +125,15 @@ class Model:
         return None if self.dollars_per_million is None else cost * self.dollars_per_million / 1e6
 
 
-def describe(name: str, settings: Settings, at: float | None = None) -> Model:
-    """At the prices of that time, by default now. Some vary with the hour of the day."""
+def describe(name: str, settings: Settings, at: float | None = None, served_by: str = "") -> Model:
+    """At the prices of that time, by default now. Some vary with the hour of the day.
+
+    `served_by` is the model behind the name, where a reply has told it. The user's alias beats it.
+    """
     moment = min(max(0, time.time() if at is None else at), _LATEST)
     when = datetime.fromtimestamp(moment // _PRICE_SECONDS * _PRICE_SECONDS + 1, UTC)
     own = settings.models.get(name.lower(), NamedModel())
-    listed = replace(_listed((own.alias or name).lower(), when), name=name)
+    listed = replace(_listed((own.alias or served_by or name).lower(), when), name=name)
     listed = replace(listed, other=partial(describe, settings=settings, at=moment))
     window = own.context_window or settings.model.context_window
     model = replace(listed, window=window or listed.window, known=listed.known or bool(window))
@@ -160,8 +166,10 @@ def _listed(name: str, when: datetime) -> Model:
         binds = bool(_OPENAI_FROM_6_2.search(name))
         model = Model(name, window=_CODEX_WINDOW, cache_lifetime=lifetime, binds_thinking=binds)
     bare = _GATEWAY_WRAPPING.sub("", name)
+    on_bedrock = _ON_BEDROCK.search(name)  # a regional profile costs more than a global one
     found = (
-        _look_up(bare, None, when)
+        (_look_up(on_bedrock[1], "aws", when) if on_bedrock else None)
+        or _look_up(bare, None, when)
         or _look_up(name, "openrouter", when)
         or _look_up(bare.replace("mythos", "fable"), None, when)  # one model under two names
     )

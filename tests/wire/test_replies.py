@@ -102,3 +102,39 @@ def test_chat_reads_deepseek_s_name_for_a_cache_hit():
     usage = {"prompt_tokens": 10, "prompt_cache_hit_tokens": 6, "completion_tokens": 2}
     state = read_whole(WIRES["chat"], 200, json.dumps({"usage": usage}).encode())
     assert state.usage == Usage(10, read=6, output=2)
+
+
+@pytest.mark.parametrize("status", [200, 400, 429, None])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Too many tokens, please wait before trying again.",
+        "Too many tokens per day, please wait before trying again.",
+        "throttlingException: Input tokens exceed the rate for this model",
+        "serviceUnavailableException: Too many connections",
+        "modelTimeoutException: The request took too long",
+        "Quota exceeded for online_prediction_input_tokens_per_minute_per_base_model",
+        '{"status": "RESOURCE_EXHAUSTED", "message": "Input tokens exceed the shared capacity"}',
+        "Rate limit of 80000 per 60s exceeded for UserByModelByMinuteUncachedInputTokens.",
+        "The provided model identifier is invalid.",
+        "Invocation of model ID anthropic.claude-opus-5 with on-demand throughput isn't supported.",
+        "Publisher Model `claude-opus-5-6` is not servable in region us-central1.",
+    ],
+)
+def test_no_smaller_view_is_tried_for_a_clouds_throttle_or_wrong_model(words, status):
+    assert refusals.cause_of(words, status) is None
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("Input is too long for requested model.", "TOO_LONG"),
+        ("Request payload size exceeds the limit: 31457280 bytes.", "TOO_LARGE"),
+        ("Value at 'body' failed to satisfy constraint: Member must have length less", "TOO_LARGE"),
+        ("too many total text bytes: 9500000 > 9000000", "PERHAPS_LENGTH"),
+        ("too many tokens: the prompt cannot exceed 4081", "PERHAPS_LENGTH"),
+        ("The input exceeds what this deployment takes", "PERHAPS_LENGTH"),
+    ],
+)
+def test_a_clouds_refusal_for_size_is_understood(words, cause):
+    assert refusals.cause_of(words, 400) is refusals.Cause[cause]

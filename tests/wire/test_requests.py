@@ -8,7 +8,7 @@ from support.api_rules import faults
 from satchel.context.edits import Shown
 from satchel.context.items import Kind
 from satchel.models import HOUR
-from satchel.wire import WIRES, route
+from satchel.wire import WIRES, endpoint_at
 from satchel.wire.calls import Call, Result, ToolDefinition
 
 READ = ToolDefinition("read", "Read a file.", {"type": "object"})
@@ -117,6 +117,8 @@ def test_messages_takes_the_cache_s_lifetime_from_its_marker():
 
 
 def test_a_path_names_its_wire():
-    assert route("/v1/chat/completions/") == (WIRES["chat"], False)
-    assert route("/v1/messages/count_tokens") == (WIRES["messages"], True)
-    assert route("/v1/threads/t/messages") is None
+    assert endpoint_at("/v1/chat/completions/").wire is WIRES["chat"]
+    assert not endpoint_at("/v1/chat/completions/").is_side
+    assert endpoint_at("/v1/messages/count_tokens").wire is WIRES["messages"]
+    assert endpoint_at("/v1/messages/count_tokens").is_side
+    assert endpoint_at("/v1/threads/t/messages") is None

@@ -54,11 +54,11 @@ def proxy(
     """
     from satchel.engine import open_engine
     from satchel.proxy import Proxy, Server
-    from satchel.relay import Upstream
+    from satchel.relay import Signer, Upstream, keys_of
 
     root = root_of(project) if project else None
     settings = load_settings(root, mode, set_).settings
-    provider = Upstream(upstream, os.environ)
+    provider = Upstream(upstream, os.environ, Signer(keys_of, same_chain=True))
     server = Server(Proxy(open_engine(settings, root, say), {"": provider}), port)
     say(f"listening on {server.url} for {provider.name}")
     server.serve()

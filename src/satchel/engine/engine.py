@@ -230,7 +230,8 @@ class Engine:
             log = self._tool_orders.as_sent_before(request, log, match)
         log.add_extra_tokens(match.checkpoint.extra_tokens)
         model = model_limits.model_for(self.store, self.settings, request, log.parsed)
-        self._notices.about_model(model)
+        if len(log.steps) > 1:  # the first reply may tell which model it is
+            self._notices.about_model(model)
         where = self.archive.folder, self._recall_tool
         kept_warm = self._keep_alives.since(match.checkpoint)
         state = RequestState(request, attempt, log, match, model, self.settings, *where, kept_warm)
@@ -296,6 +297,8 @@ class Engine:
     def _record(
         self, state: RequestState, decision: Decision, size: int, reply: ReplyState
     ) -> Checkpoint:
+        state = model_limits.with_served_model(self.store, state, reply.model)
+        self._notices.about_model(state.model)
         log, label, checkpoint = state.log, state.request.label, decision.checkpoint
         mark = reply_mark(reply.first_call, reply.text)
         if len(log.steps) == 1 and not label:

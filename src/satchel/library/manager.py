@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from typing import Any, Self
 
 import httpx2
@@ -21,7 +22,7 @@ from satchel.library import apis, recall
 from satchel.library.apis import Api
 from satchel.library.parts import Folder, folder_of, project_of
 from satchel.library.storage import in_memory, on_disk
-from satchel.relay import Door, Pauses, transports
+from satchel.relay import Door, Pauses, Signer, keys_of, transports
 from satchel.settings import Settings
 from satchel.text.jsonio import Json
 
@@ -73,6 +74,8 @@ class Satchel:
         max_megabytes: The bound on edits and originals in memory.
         secrets: Texts to mask in all that is kept. The HTTP clients add each request's key.
         notify: Takes each notice. By default it is a warning of the `satchel` logger.
+        aws_session: The boto3 or botocore session whose credentials the SDK signs with. The HTTP
+            clients sign with it again. With none, they look in the usual credential chain.
     """
 
     def __init__(
@@ -84,6 +87,7 @@ class Satchel:
         max_megabytes: float = 128,
         secrets: Iterable[str] = (),
         notify: Callable[[str], None] = logger.warning,
+        aws_session: Any = None,
     ) -> None:
         chosen = _settings_of(settings)
         root = None if project is None else project_of(project)
@@ -112,6 +116,10 @@ class Satchel:
         )
         self._conversation = ConversationId()
         self._notify, self._warned = notify, threading.Event()
+        if aws_session is not None and not hasattr(aws_session, "get_credentials"):
+            raise SatchelError("aws_session must be a boto3 or botocore session")
+        self._signer = Signer(partial(keys_of, aws_session), same_chain=aws_session is not None)
+        self._unsigned_reasons: set[str] = set()
 
     @classmethod
     def for_project(cls, folder: Folder = os.curdir) -> Self:
@@ -177,7 +185,21 @@ class Satchel:
     @property
     def _door(self) -> Door:
         is_chosen = self._engine.settings.cache.keep_alive == "on"
-        return Door(self._engine, self._prepare, pauses=Pauses() if is_chosen else None)
+        return Door(
+            self._engine,
+            self._prepare,
+            pauses=Pauses() if is_chosen else None,
+            signer=self._signer,
+            on_cannot_sign=self._tell_why_unsigned,
+        )
+
+    def _tell_why_unsigned(self, reason: str) -> None:
+        if reason not in self._unsigned_reasons:
+            self._unsigned_reasons.add(reason)
+            self._notify(
+                f"requests that are signed for AWS go unmanaged: {reason}. If the SDK has "
+                "credentials of its own, give them to Satchel as `aws_session`"
+            )
 
     def _prepare(self, request: engine.Request) -> engine.Prepared:
         self._storage.store.tidy(time.time())

@@ -18,6 +18,7 @@ from satchel.engine import Request as EngineRequest
 from satchel.relay import (
     TIMEOUT,
     AsyncTransport,
+    CannotSignError,
     Door,
     Pauses,
     RefusedError,
@@ -25,6 +26,7 @@ from satchel.relay import (
     bodies,
     is_loopback,
     manages,
+    signature_in,
 )
 from satchel.text import jsonio
 
@@ -89,6 +91,8 @@ class Proxy:
     ) -> bool:
         """Sends the client the provider's response, and says whether all of it came."""
         try:
+            if upstream.signer and signature_in(request.headers):  # it was signed for this proxy
+                await asyncio.to_thread(upstream.signer.sign, request)
             if manages(request) and self.manages(caller.headers):
                 self.managed_requests += 1
                 door = Door(
@@ -97,10 +101,14 @@ class Proxy:
                     upstream.name,
                     refuses_oversize=True,
                     pauses=self.pauses,
+                    signer=upstream.signer,
                 )
                 response = await AsyncTransport(door, upstream.client).handle_async_request(request)
             else:
                 response = await upstream.client.send(request, stream=True)
+        except CannotSignError as reason:
+            cure = f"Mend that, or point the client at {upstream.name} itself"
+            raise RefusedError(403, f"cannot sign this request: {reason}. {cure}") from None
         except httpx2.RequestError as error:
             status = 504 if isinstance(error, httpx2.TimeoutException) else 502
             cause = str(error) or type(error).__name__
@@ -150,9 +158,9 @@ def _passed_on(
 
 def error_response(caller: Request, refusal: RefusedError) -> Response:
     """An error of the proxy's own, in the form of the API that the client speaks."""
-    route = wires.route(caller.scope["path"]) if caller.method == "POST" else None
+    endpoint = wires.endpoint_at(caller.scope["path"]) if caller.method == "POST" else None
     usual = "messages" if "anthropic-version" in caller.headers else "chat"
-    wire = route[0] if route else wires.WIRES[usual]
+    wire = endpoint.wire if endpoint else wires.WIRES[usual]
     body = jsonio.dumps(wire.error_body(str(refusal), refusal.status))
     return Response(body, refusal.status, media_type="application/json")
 

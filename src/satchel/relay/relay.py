@@ -19,9 +19,10 @@ from satchel.engine import Engine, KeepAlive, Prepared, Purpose, Request
 from satchel.relay import bodies
 from satchel.relay.pauses import Pauses, Timer
 from satchel.relay.reply import Incoming, RelayedReply
+from satchel.relay.signing import CannotSignError, Signer, is_signed, signature_in
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
-from satchel.wire import ReplyState, Wire, keys_in, on_subscription
+from satchel.wire import ReplyState, Wire, keys_in, on_subscription, with_betas_of
 
 T = TypeVar("T")
 MOST_SENDS = 6  # of one request, summary calls apart
@@ -54,34 +55,42 @@ class Door:
     """Entered before each call to the provider, and left when its reply is closed."""
     pauses: Pauses | None = None
     """Where keep-alives wait for their time. With None, the door sends none."""
+    signer: Signer | None = None
+    """With None, a request that is signed for AWS goes as it came."""
+    on_cannot_sign: Callable[[str], None] = lambda reason: None
+    """Is told why a request goes as it came, though there is a signer."""
 
 
 def manages(request: httpx2.Request) -> bool:
-    """Whether a request is for the relay. An AWS signature covers the body, so it bars edits."""
-    signed = request.headers.get("authorization", "").startswith("AWS4-")
-    return request.method == "POST" and not signed and wires.route(request.url.path) is not None
+    """Whether a request is for the relay."""
+    return request.method == "POST" and wires.endpoint_at(_path_of(request)) is not None
+
+
+def _path_of(request: httpx2.Request) -> str:
+    """With its escapes, since the name of a model in it may hold a slash."""
+    return request.url.raw_path.partition(b"?")[0].decode()
 
 
 def engine_request(
     path: str, headers: Mapping[str, str], body: Json, *, now: float, provider: str = ""
 ) -> Request:
     """The engine's view of a POST to a wire's path. The engine may keep `body`."""
-    route, headers = wires.route(path), httpx2.Headers(headers)
-    assert route, f"no wire serves {path}"
-    wire, side = route
+    endpoint, headers = wires.endpoint_at(path), httpx2.Headers(headers)
+    assert endpoint, f"no wire serves {path}"
     client = client_of(headers)
+    client_window = client.compaction.window(str(body.get("model")), with_betas_of(body, headers))
     purpose = Purpose.CHORE if client.asks_aside(headers) else Purpose.REPLY
     return Request(
-        wire,
+        endpoint.wire,
         body,
         now,
         label=client.conversation_label(headers),
         secrets=keys_in(headers.multi_items()),
-        purpose=Purpose.COUNT if side else purpose,
+        purpose=Purpose.COUNT if endpoint.is_side else purpose,
         provider=provider,
         frozen=True,
         allows_own_calls=not (on_subscription(headers) or "/backend-api/" in path),
-        client_window=client.compaction.window(str(body.get("model")), headers),
+        client_window=client_window,
         client=client,
     )
 
@@ -92,9 +101,12 @@ class Relay:
     def __init__(self, door: Door, network: Network, request: httpx2.Request) -> None:
         self._door, self._engine, self._network = door, door.engine, network
         self._request, self._arrived = request, time.monotonic()
+        endpoint = wires.endpoint_at(_path_of(request))
+        assert endpoint
+        self._endpoint = endpoint
 
     async def run(self) -> RelayedReply | None:
-        """The reply for the caller. None means that the body is unreadable, and nothing went."""
+        """The reply for the caller. None means that it cannot be edited, and nothing went."""
         prepared = await self._network.work(self._prepare)
         if prepared is None:
             return None
@@ -121,17 +133,29 @@ class Relay:
 
     def _prepare(self) -> Prepared | None:
         url, headers = self._request.url, self._request.headers
+        if is_signed(headers) and not self._can_sign():
+            return None
         try:
-            body = bodies.parse(self._request.content, headers.get("content-encoding", ""))
+            sent = bodies.parse(self._request.content, headers.get("content-encoding", ""))
         except bodies.RefusedError:
             if self._door.refuses_oversize:
                 raise
             return None
-        if not isinstance(body, dict):
+        body = self._endpoint.unwrap(sent) if isinstance(sent, dict) else None
+        if body is None:
             return None
+        self._sent: Json = sent
         provider = self._door.provider or f"{url.scheme}://{url.netloc.decode()}"
         request = engine_request(url.path, headers, body, now=time.time(), provider=provider)
         return self._door.prepare(request)
+
+    def _can_sign(self) -> bool:
+        signer, signature = self._door.signer, signature_in(self._request.headers)
+        try:
+            return bool(signer and signature and signer.keys_for(signature))
+        except CannotSignError as reason:
+            self._door.on_cannot_sign(str(reason))
+            return False
 
     async def _own_call(
         self, wire: Wire, body: Json, prepared: Prepared | None = None
@@ -145,7 +169,7 @@ class Relay:
             reply = await self._call(wire, body, request, prepared)
             async with reply.closed_on_error():
                 await reply.hold_all(deadline)
-        except httpx2.RequestError as error:
+        except (httpx2.RequestError, CannotSignError) as error:
             return ReplyState(error=type(error).__name__), _NO_ANSWER
         await reply.close()
         if not reply.complete:
@@ -156,6 +180,8 @@ class Relay:
         self, wire: Wire, body: Json, request: httpx2.Request, prepared: Prepared | None
     ) -> RelayedReply:
         reply = RelayedReply(wire, body, self._arrived)
+        if self._door.signer and is_signed(request.headers):
+            await self._network.work(partial(self._door.signer.sign, request))
         with ExitStack() as stack:
             if self._door.around_call and prepared:
                 stack.enter_context(self._door.around_call(prepared, reply))
@@ -202,12 +228,15 @@ class Relay:
         headers["accept-encoding"] = "identity"  # the caller may know codings that we cannot read
         for name in ("content-length", "transfer-encoding"):
             headers.pop(name, None)
+        url, content = request.url, request.content
         if body is not None:
             headers.pop("content-encoding", None)
+            path, wrapped = self._endpoint.wrap(body, self._sent)
+            url, content = url.copy_with(path=path), jsonio.dumps(wrapped)
         return httpx2.Request(
             request.method,
-            request.url,
+            url,
             headers=headers,
-            content=request.content if body is None else jsonio.dumps(body),
+            content=content,
             extensions=dict(request.extensions),
         )

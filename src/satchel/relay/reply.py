@@ -8,7 +8,7 @@ from typing import Protocol
 import httpx2
 
 from satchel.text.jsonio import Json
-from satchel.wire import HOLD_SECONDS, Events, Wire, is_stream, read_whole
+from satchel.wire import HOLD_SECONDS, Events, Wire, read_whole, stream_of
 
 _OF_THE_BYTES = (b"content-encoding", b"content-length", b"transfer-encoding")
 
@@ -41,7 +41,10 @@ class RelayedReply:
         """Takes the provider's response. The methods below need it."""
         self._incoming, self._on_close, response = incoming, on_close, incoming.response
         self.status = response.status_code
-        self._streams = is_stream(self.status, response.headers.get("content-type"), self.body)
+        content_type = response.headers.get("content-type")
+        stream = stream_of(self._events.wire, self.status, content_type, self.body)
+        self._streams, self._events = bool(stream), stream or self._events
+        self.state = self._events.progress
 
     @property
     def complete(self) -> bool:
@@ -117,6 +120,7 @@ class RelayedReply:
             if chunk := await self._incoming.read():
                 events = self._events.feed(chunk)
                 self.events_read += events.count(b"data:")
+                self._ended |= self._events.is_broken
                 return events
         except httpx2.RequestError as error:
             cause = str(error) or type(error).__name__

@@ -9,6 +9,7 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 import httpx2
 
 from satchel.errors import SatchelError
+from satchel.relay.signing import Signer
 
 # A model may think in silence for a long time.
 TIMEOUT = httpx2.Timeout(connect=30, read=1_800, write=600, pool=None)
@@ -23,9 +24,15 @@ def is_loopback(host: str) -> bool:
 
 
 class Upstream:
-    """`environment` gives the outgoing proxy and certificates, as the client would read them."""
+    """`environment` gives the outgoing proxy and certificates, as the client would read them.
 
-    def __init__(self, url: str, environment: Mapping[str, str]) -> None:
+    `signer` signs what the client has signed for AWS. With None, nothing is signed for this host.
+    """
+
+    def __init__(
+        self, url: str, environment: Mapping[str, str], signer: Signer | None = None
+    ) -> None:
+        self.signer = signer
         self.url = _parsed(url.strip(), "the upstream", ("http", "https"))
         self._environment = environment
         self.proxy = self._outgoing_proxy()

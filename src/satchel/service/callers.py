@@ -63,8 +63,8 @@ def folder_in_header(headers: Mapping[str, str]) -> Path | None:
 
 def folder_in_body(client: ClientProfile, path: str, encoding: str, raw: bytes) -> Path | None:
     """For a client that serves several folders from one process, and says which in a message."""
-    route, body = wires.route(path), bodies.parse(raw, encoding)
-    parsed = route[0].read(body) if route and isinstance(body, dict) else None
+    endpoint, body = wires.endpoint_at(path), bodies.parse(raw, encoding)
+    parsed = endpoint.wire.read(body) if endpoint and isinstance(body, dict) else None
     typed = (
         item.text for item in reversed(parsed.items if parsed else []) if item.kind is Kind.TYPED
     )

@@ -90,11 +90,12 @@ class Selection:
 
 @dataclass(frozen=True)
 class LearnedLimits:
-    """What a provider's refusals have shown about a model."""
+    """What a provider's refusals and replies have shown about a model."""
 
     time: float = 0
     window: int | None = None  # in tokens; None if no refusal has named one
     binds_thinking: bool = False
+    served_by: str = ""  # the model behind a deployment's name; empty if no reply has named one
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,15 @@ from satchel.wire.anthropic import Messages
 from satchel.wire.base import ParsedRequest, ReplyState, Wire, json_text
 from satchel.wire.calls import Call, Reply, Result, ToolDefinition
 from satchel.wire.chat import OPENAI_MODEL, Chat
-from satchel.wire.http import environment_keys, is_stream, keys_in, on_subscription, read_whole
+from satchel.wire.endpoints import Endpoint, cloud_endpoint
+from satchel.wire.http import (
+    environment_keys,
+    keys_in,
+    on_subscription,
+    read_whole,
+    stream_of,
+    with_betas_of,
+)
 from satchel.wire.responses import Responses
 from satchel.wire.sse import HOLD_SECONDS, UNKNOWN_SHAPE, Events
 from satchel.wire.usage import anthropic_usage, terms_in
@@ -15,6 +23,7 @@ __all__ = [
     "UNKNOWN_SHAPE",
     "WIRES",
     "Call",
+    "Endpoint",
     "Events",
     "ParsedRequest",
     "Reply",
@@ -23,23 +32,24 @@ __all__ = [
     "ToolDefinition",
     "Wire",
     "anthropic_usage",
+    "endpoint_at",
     "environment_keys",
-    "is_stream",
     "json_text",
     "keys_in",
     "on_subscription",
     "read_whole",
-    "route",
+    "stream_of",
     "terms_in",
+    "with_betas_of",
 ]
 
 WIRES: dict[str, Wire] = {wire.name: wire for wire in (Messages(), Responses(), Chat())}
 
 
-def route(path: str) -> tuple[Wire, bool] | None:
-    """The wire that a POST to this path speaks, and whether the request is a side request."""
-    path = path.rstrip("/")
+def endpoint_at(path: str) -> Endpoint | None:
+    """What a POST to this path speaks. None if it is no wire that Satchel knows."""
+    end = path.rstrip("/")
     for wire in WIRES.values():
-        if path.endswith((wire.path, *wire.side_paths)) and "/threads/" not in path:
-            return wire, not path.endswith(wire.path)
-    return None
+        if end.endswith((wire.path, *wire.side_paths)) and "/threads/" not in path:
+            return Endpoint(wire, path, is_side=not end.endswith(wire.path))
+    return cloud_endpoint(WIRES["messages"], path)

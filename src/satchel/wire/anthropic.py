@@ -211,7 +211,9 @@ class Messages(Wire):
             progress.parts += [block["text"]] if block.get("text") else []
             if block.get("type") == "tool_use":
                 progress.first_call = progress.first_call or str(block["id"])
-        if usage := (event.get("message") or event).get("usage"):
+        message = event.get("message") or event
+        progress.model = str(message.get("model") or progress.model)
+        if usage := message.get("usage"):
             progress.usage = anthropic_usage(usage, progress.usage)
 
     def error_body(self, message: str, status: int) -> Json:

@@ -46,6 +46,7 @@ class ReplyState:
     error: str = ""
     first_token_seconds: float | None = None
     first_call: str = ""  # its id
+    model: str = ""  # the one that answered; empty if the reply does not say
     cleared_tokens: int = 0  # of the request, which the server cleared and did not bill
     dropped_thinking: bool = False  # the server left some out, as what preceded it had changed
     parts: list[str] = field(default_factory=list)

@@ -7,13 +7,18 @@ from contextlib import suppress
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
 from satchel.text.secrets import real_keys
+from satchel.wire import aws_frames
 from satchel.wire.base import ReplyState, Wire
-from satchel.wire.sse import UNKNOWN_SHAPE
+from satchel.wire.sse import UNKNOWN_SHAPE, Events
 
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key", "x-amz-security-token")
 # ChatGPT's and GitHub Copilot's logins come with these.
 _PLAN_HEADERS = ("chatgpt-account-id", "copilot-integration-id", "openai-intent")
-_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "CODEX_API_KEY")
+_KEY_VARIABLES = (
+    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "CODEX_API_KEY"),
+    *("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
+    *("ANTHROPIC_AWS_API_KEY", "ANTHROPIC_FOUNDRY_API_KEY"),
+)
 
 
 def environment_keys() -> tuple[str, ...]:
@@ -36,10 +41,22 @@ def on_subscription(headers: Mapping[str, str]) -> bool:
     )
 
 
-def is_stream(status: int, content_type: str | None, request: Json) -> bool:
+def with_betas_of(body: Json, headers: Mapping[str, str]) -> dict[str, str]:
+    """The headers, with the beta features that Bedrock takes in the body."""
+    listed = body.get("anthropic_beta")
+    betas = [headers.get("anthropic-beta", ""), *(listed if isinstance(listed, list) else ())]
+    return {**headers, "anthropic-beta": ",".join(map(str, betas))}
+
+
+def stream_of(wire: Wire, status: int, content_type: str | None, request: Json) -> Events | None:
+    """What follows the reply's events. None if the reply is not a stream."""
+    if not 200 <= status < 300:
+        return None
+    if aws_frames.CONTENT_TYPE in (content_type or ""):
+        return aws_frames.AwsFrames(wire)
     # Some servers stream without saying so.
     streams = "event-stream" in content_type if content_type else request.get("stream")
-    return 200 <= status < 300 and bool(streams)
+    return Events(wire) if streams else None
 
 
 def read_whole(wire: Wire, status: int, body: bytes) -> ReplyState:

@@ -27,6 +27,15 @@ _TOO_LONG = re.compile(
     r"|input token count.{0,40}exceeds|exceeded model token limit|greater than the context length",
     re.IGNORECASE,
 )
+# Bedrock also says these with a 400, and inside a stream. With a colon, it is Cohere's overflow.
+_THROTTLED = re.compile(
+    r"throttl|too many (?:tokens(?!:)|requests|connections)|resource.?exhausted"
+    r"|quota.?exceeded|RateLimitReached",
+    re.IGNORECASE,
+)
+_TOO_LARGE = re.compile(
+    r"request_too_large|payload size exceeds the limit|at 'body' failed to satisfy constraint"
+)
 _WINDOW = re.compile(
     r"(?:(?:tokens|\+ ?\d{1,8}) (?:>|\\u003e) |maximum (?:context|prompt) length is |token limit: "
     r"|context size \(|\"n_ctx\": ?|tokens allowed \(|n_ctx: "
@@ -35,6 +44,8 @@ _WINDOW = re.compile(
 # In order: the first that matches gives the guess. None is a cause that no view can cure.
 _HINTS = (
     (r"rate.?limit|quota|credit|billing|content.?(?:filter|policy|management)|moderation", None),
+    (r"model identifier|inference profile|on-demand throughput|not servable", None),
+    (r"timeoutException|unavailableException|internalServerException", None),
     (r"signature|encrypted.content", Cause.PERHAPS_THINKING),
     (r"image|\bpdf|document|media|audio|attachment", Cause.PERHAPS_MEDIA),
     (r"too (?:long|large|big|many)|exceed|overflow|context.(?:length|size)", Cause.PERHAPS_LENGTH),
@@ -46,9 +57,11 @@ def cause_of(error: str, status: int | None) -> Cause | None:
     """None if no other view would be accepted either. A `status` of None is not known."""
     if "is bound to a different conversation" in error:
         return Cause.VOID_THINKING
+    if _THROTTLED.search(error):
+        return None
     if _TOO_LONG.search(error) and status != 429:
         return Cause.TOO_LONG
-    if status == 413 or "request_too_large" in error:
+    if status == 413 or _TOO_LARGE.search(error):
         return Cause.TOO_LARGE
     if status == 429 and "request too large" in error.lower():  # for any minute's allowance
         return Cause.PERHAPS_LENGTH

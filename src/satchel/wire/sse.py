@@ -22,6 +22,7 @@ class Events:
     def __init__(self, wire: Wire) -> None:
         self.wire = wire
         self.progress = ReplyState()
+        self.is_broken = False  # nothing further can be read, and an error has come out
         self.begun = False  # the reply itself has started
         self._partial = bytearray()
 
@@ -42,13 +43,19 @@ class Events:
         self._note(rest)
         if self.progress.finished:
             return rest
-        return self.wire.error_event(f"Satchel: the provider's reply was cut off ({cause})")
+        return self.wire.error_event(self.cut_off(cause))
+
+    @staticmethod
+    def cut_off(cause: str) -> str:
+        return f"Satchel: the provider's reply was cut off ({cause})"
 
     def _note(self, event: bytes) -> None:
         lines = event.removeprefix(BOM_UTF8).splitlines()
         data = b"\n".join(x[5:].removeprefix(b" ") for x in lines if x.startswith(b"data:"))
-        if not data:
-            return
+        if data:
+            self._note_data(data)
+
+    def _note_data(self, data: bytes) -> None:
         if data == b"[DONE]":
             self.progress.finished = True
         with suppress(*UNKNOWN_SHAPE):
