@@ -92,8 +92,9 @@ def doctor(
     from satchel.replay.player import Recording
     from satchel.replay.report import LeftOut
     from satchel.report import checks, diagnoses, doctor
-    from satchel.report.records import by_conversation, thread
+    from satchel.report.records import by_conversation
     from satchel.store import Database
+    from satchel.tally import thread
 
     root, replays = root_of(project), bool(paths or transcripts)
     if replays and project:

@@ -17,6 +17,7 @@ from satchel.report.records import by_conversation, family, grouped
 from satchel.report.unused import unused
 from satchel.settings import Settings
 from satchel.store import Receipt, Reports
+from satchel.tally import HIGH_SUBAGENT_SHARE, MANY_CUTS_AN_HOUR
 
 _JUMP = 10_000  # tokens from one tool in one request
 
@@ -61,7 +62,7 @@ def frequent_cuts(case: Case) -> Iterator[Finding]:
     cuts = [request for request in case.requests if request.cut not in ("", Reason.ASKED)]
     hours = ([cut for cut in cuts if 0 <= cut.time - first.time < HOUR] for first in cuts)
     busiest = max(hours, key=len, default=[])
-    if len(busiest) < figures.MANY_CUTS_AN_HOUR:
+    if len(busiest) < MANY_CUTS_AN_HOUR:
         return
     last = busiest[-1]
     arrived = _arrived([r for r in case.requests if 0 <= last.time - r.time < HOUR])
@@ -88,7 +89,7 @@ def frequent_cuts(case: Case) -> Iterator[Finding]:
 def busy_subagents(receipts: list[Receipt]) -> Iterator[Finding]:
     for parent, group in grouped(receipts, family).items():
         share = figures.subagent_share(group) or 0
-        if share > figures.HIGH_SUBAGENT_SHARE:
+        if share > HIGH_SUBAGENT_SHARE:
             agents: Counter[str] = Counter()
             for receipt in group:
                 agents[receipt.conversation.agent] += receipt.sent_tokens

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from satchel import models
-from satchel.report.records import thread
 from satchel.settings import Settings
 from satchel.store import Page, Receipt, Reports
+from satchel.tally import thread
 
 _NAMED = 5
 

@@ -28,14 +28,3 @@ def by_conversation(receipts: Iterable[Receipt]) -> dict[str, list[Receipt]]:
 def family(receipt: Receipt) -> str:
     """The conversation, or for a subagent its parent."""
     return receipt.conversation.root
-
-
-def thread(conversation: list[Receipt]) -> list[Receipt]:
-    """The requests that carry the conversation, which the reports number from 1.
-
-    Left out are summary calls, a replay's likely look-ups, and a client's one-off questions to
-    another model, such as for a title. They count in the bill all the same.
-    """
-    viewed = [receipt for receipt in conversation if receipt.trace.categories]
-    working = {receipt.model for receipt in viewed if receipt.trace.step}
-    return [receipt for receipt in viewed if receipt.model in working or not working]

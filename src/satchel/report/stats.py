@@ -12,8 +12,8 @@ from satchel.errors import SatchelError
 from satchel.replay.report import short
 from satchel.report.figures import NOTE, figures_of
 from satchel.report.records import family, grouped
-from satchel.report.tally import Tallies
 from satchel.store import Receipt
+from satchel.tally import Tallies
 from satchel.text.clip import one_line, printable
 from satchel.text.jsonio import Json
 

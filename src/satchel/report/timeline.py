@@ -1,8 +1,8 @@
 """The dashboard's data: a conversation in the list, and request by request. It holds no content."""
 
 from satchel.report.figures import figures
-from satchel.report.records import thread
 from satchel.store import CATEGORIES, Receipt
+from satchel.tally import thread
 from satchel.text.jsonio import Json
 
 

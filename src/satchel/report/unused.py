@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 from satchel.clients import GENERIC, ClientProfile, client_named
 from satchel.models import DAY
-from satchel.report import figures
 from satchel.report.finding import Case, Finding, amount, shares
 from satchel.report.records import grouped
 from satchel.store import Entry, Receipt
+from satchel.tally import ENOUGH_REQUESTS
 from satchel.text.tokens import count
 
 _LEAST_TOOL_TOKENS, _LEAST_SKILL_TOKENS = 2_000, 1_000
@@ -30,7 +30,7 @@ class _Load:
     cost: dict[str, float] = field(default_factory=dict)  # in input tokens at the latest price
 
     def unused(self, used: set[str]) -> Counter[str]:
-        judged = (name for name in self.latest if self.requests[name] >= figures.ENOUGH_REQUESTS)
+        judged = (name for name in self.latest if self.requests[name] >= ENOUGH_REQUESTS)
         return Counter({name: self.latest[name] for name in judged if name not in used})
 
 

@@ -39,10 +39,15 @@ class Connection:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        with self.reading() as db, db:
-            db.execute("BEGIN IMMEDIATE")
-            db.execute(f"PRAGMA busy_timeout = {int(_WAIT_SECONDS * 1000)}")
-            yield db
+        """A transaction. Within another, it is part of that."""
+        with self.reading() as db:
+            if db.in_transaction:
+                yield db
+                return
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                db.execute(f"PRAGMA busy_timeout = {int(_WAIT_SECONDS * 1000)}")
+                yield db
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:

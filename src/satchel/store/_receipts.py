@@ -1,13 +1,14 @@
 """Receipts as rows, and the list of conversations that they add up to."""
 
-import sqlite3
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from satchel.conversation import ConversationId
+from satchel.store.dialect import Statement
 from satchel.store.interface import Conversation, Receipt
 from satchel.store.trace import Trace
 
@@ -16,8 +17,8 @@ _NAMES = [column.name for column in fields(Receipt)]
 COLUMNS = ", ".join(_NAMES)
 
 
-def insert(db: sqlite3.Connection, receipt: Receipt) -> None:
-    db.execute(
+def insert(receipt: Receipt) -> Statement:
+    return Statement(
         f"INSERT INTO receipts ({COLUMNS}) VALUES (:{', :'.join(_NAMES)})",
         vars(receipt) | {"trace": _TRACE.dump_json(receipt.trace).decode()},
     )
@@ -39,29 +40,40 @@ def from_rows(rows: Iterable[Sequence[Any]]) -> list[Receipt]:
 class ConversationList:
     """Reads only the receipts that are new since it was last asked."""
 
-    def __init__(self) -> None:
+    def __init__(self, rows: Callable[..., list[Any]]) -> None:
+        """`rows` runs a query with its parameters."""
+        self._rows, self._lock = rows, threading.Lock()
         self._known: dict[tuple[str, str], Conversation] = {}
         self._last_row, self._last_erasure = 0, ""
 
-    def read(self, db: sqlite3.Connection, last_erasure: str) -> list[Conversation]:
+    def read(self, last_erasure: str) -> list[Conversation]:
         """The most recently used first."""
-        count, last_row = db.execute(
-            "SELECT (SELECT count(*) FROM receipts), (SELECT max(rowid) FROM receipts)"
-        ).fetchone()
-        self._add(db, last_row or 0)
+        with self._lock:
+            query = "SELECT (SELECT count(*) FROM receipts), (SELECT max(rowid) FROM receipts)"
+            return [
+                found
+                for count, last_row in self._rows(query)
+                for found in self._up_to(last_row or 0, count, last_erasure)
+            ]
+
+    def _up_to(self, last_row: int, count: int, last_erasure: str) -> list[Conversation]:
+        self._add(last_row)
         was_erased = self._last_erasure != last_erasure and self._known
         if was_erased or count != sum(found.requests for found in self._known.values()):
             self._known, self._last_row = {}, 0
-            self._add(db, last_row or 0)
+            self._add(last_row)
         self._last_erasure = last_erasure
         return sorted(self._known.values(), key=lambda found: -found.last_used)
 
-    def _add(self, db: sqlite3.Connection, last_row: int) -> None:
-        rows = db.execute(
-            "SELECT conversation, project, count(*), max(time), model FROM receipts"
-            " WHERE rowid > ? AND rowid <= ? GROUP BY conversation, project",
-            (self._last_row, last_row),
-        ).fetchall()
+    def _add(self, last_row: int) -> None:
+        rows = self._rows(
+            "SELECT added.conversation, added.project, requests, last_used, model FROM ("
+            "SELECT conversation, project, count(*) AS requests, max(time) AS last_used,"
+            " max(rowid) AS latest FROM receipts WHERE rowid > :known AND rowid <= :last"
+            " GROUP BY conversation, project) AS added JOIN receipts ON receipts.rowid = latest",
+            known=self._last_row,
+            last=last_row,
+        )
         for id_, project, requests, last_used, model in rows:
             before = self._known.get((id_, project), Conversation(id_, project, 0, last_used))
             self._known[id_, project] = Conversation(

@@ -5,9 +5,16 @@ from array import array
 from dataclasses import dataclass, field, fields
 from itertools import pairwise
 
-from satchel.report.records import thread
+from satchel.models import HOUR
 from satchel.store import Receipt
+from satchel.text.jsonio import Json
 
+# Where the early warnings begin.
+STEEP_SLOPE = 2_000
+LOW_HIT_RATE = 0.7
+MANY_CUTS_AN_HOUR = 3
+HIGH_SUBAGENT_SHARE = 0.6
+ENOUGH_REQUESTS = 20  # every conversation starts steep and uncached
 _LONGEST_PAUSE = 600  # seconds; a longer one counts as this much work
 _MAXIMUMS = ("peak", "unmanaged_peak", "longest_thread")
 
@@ -48,8 +55,53 @@ class Tally:
         for name in _MAXIMUMS:
             setattr(self, name, max(getattr(self, name), getattr(other, name)))
 
+    @property
+    def subagent_share(self) -> float | None:
+        """None where there is no parent to compare with."""
+        total, parents = self.sent_tokens, self.parents_tokens
+        return share(total - parents, total) if parents else None
+
+    @property
+    def early_figures(self) -> Json:
+        """The four figures that can raise an early warning. One that is not known yet is None."""
+        weights = self.sloped_requests
+        return {
+            "slope": round(self.weighted_slopes / weights) if weights else None,
+            "cache_hit_rate": share(self.cache_read, self.sent_tokens),
+            "cuts_per_hour": round(self.cuts / max(1, self.seconds_at_work / HOUR), 2),
+            "subagent_share": self.subagent_share,
+        }
+
+    @property
+    def warnings(self) -> list[str]:
+        """The names of the early figures that are past their mark."""
+        early, settled = self.early_figures, self.longest_thread >= ENOUGH_REQUESTS
+        raised = {
+            "slope": settled and early["slope"] > STEEP_SLOPE,
+            "cache_hit_rate": settled and (early["cache_hit_rate"] or 0) < LOW_HIT_RATE,
+            "cuts_per_hour": early["cuts_per_hour"] >= MANY_CUTS_AN_HOUR,
+            "subagent_share": (early["subagent_share"] or 0) > HIGH_SUBAGENT_SHARE,
+        }
+        return [name for name, is_raised in raised.items() if is_raised]
+
 
 _SUMS = [each.name for each in fields(Tally) if each.name not in _MAXIMUMS]
+
+
+def share(part: float, whole: float | None) -> float | None:
+    """None if there is no whole."""
+    return round(part / whole, 4) if whole else None
+
+
+def thread(conversation: list[Receipt]) -> list[Receipt]:
+    """The requests that carry the conversation, which the reports number from 1.
+
+    Left out are summary calls, a replay's likely look-ups, and a client's one-off questions to
+    another model, such as for a title. They count in the bill all the same.
+    """
+    viewed = [receipt for receipt in conversation if receipt.trace.categories]
+    working = {receipt.model for receipt in viewed if receipt.trace.step}
+    return [receipt for receipt in viewed if receipt.model in working or not working]
 
 
 def tally_of(receipts: list[Receipt]) -> Tally:
