@@ -1,8 +1,8 @@
 """When to cut.
 
-Dead weight pays rent, its size times the read price, on every request. A cut pays once, to write
-what it keeps. Cutting when the rent paid has reached that price is the cheapest rhythm for a run
-of unknown length. Costs are in units of one fresh input token.
+History that a cut would hide costs its size times the read price on every request; the sum of that
+is called `rent` here. A cut pays once, to write what it keeps. To cut when the rent is near that
+price is cheapest for a run of unknown length. Costs are in units of one fresh input token.
 """
 
 from dataclasses import dataclass, replace

@@ -152,7 +152,9 @@ class Satchel:
         """Another request to try, given the SDK's exception or the refusal's body; or None."""
         text = f"{error} {getattr(error, 'body', '')}"
         status = getattr(error, "status_code", None)
-        again = self._engine.recover(_state_of(prepared), text, status=status)
+        recover = partial(self._engine.recover, _state_of(prepared), text, status=status)
+        # A caller may try only once, so what is certain to be needed is stored now.
+        again = recover(resends=False) or recover(resends=True)
         return Prepared(again.body, again) if again else None
 
     @property
