@@ -108,7 +108,7 @@ def test_a_file_is_there_once_with_its_edits_in_the_result_of_a_call_on_it(clien
     agent = edited(client)
     agent.read("a.py", 20, 40)
     (copy,) = agent.copies()
-    assert "brought up to date with your 1 later edit" in copy[0]
+    assert "brought up to date with your 1 edit" in copy[0]
     assert copy[2].strip() == numbered("\n".join(agent.disk["a.py"]))
     assert agent.chat.seen.text.count(agent.disk["a.py"][30]) == 1
 

@@ -36,7 +36,7 @@ def test_each_report_of_work_follows_a_call_of_its_own_turn(wire):
     for n in range(6):
         at = next(at for at, reply in enumerate(view) if reply.texts == [f"Commit {n} succeeded."])
         assert f"git commit -m {n}" in "".join(view[at - 1].calls.values())
-    assert "this turn made 3 calls in steps 1-4" in text
+    assert "steps 1-4 of this turn are not all shown" in text
 
 
 def test_the_check_of_the_rules_sees_a_bare_report_an_altered_reply_and_promoted_output():
@@ -181,9 +181,9 @@ def test_files_touched_counts_the_kept_calls_too_and_knows_of_commits():
     chat.run("git commit -am b", "[main 3f2a1c9] b").work(8)
     chat.edit("a", "def ", "async def ").edit("a", "async def ", "def ").cut_now()
     assert re.search(
-        r"since your last commit \(3f2a1c9 at step 3\): \S*a.py \(2 edits in all", chat.pack
+        r"since your own last commit \(3f2a1c9 at step 3\): \S*a.py \(2 edits in all", chat.pack
     )
-    assert re.search(r"before your last commit \(3f2a1c9 at step 3\): \S*b.py", chat.pack)
+    assert re.search(r"before your own last commit \(3f2a1c9 at step 3\): \S*b.py", chat.pack)
 
 
 @pytest.mark.parametrize("wire", WIRE_NAMES)
@@ -300,3 +300,26 @@ def test_the_pack_leaves_out_what_would_not_help():
     view = chat.work(22, lines=20).cut_now()
     assert not any(text in chat.pack for text in ("probe.py", "import app", "origin/main"))
     assert "ImportError: no app" in view
+
+
+def test_a_failure_is_told_with_the_variant_that_then_worked():
+    chat = Chat(label="one").user("Merge the pull request once it has been reviewed.")
+    chat.run("gh pr merge 235 --merge", "Exit code 1\nerror: not mergeable", failed=True)
+    chat.run("gh pr merge 235 --merge --admin", "Merged.").run("gh pr merge 236", "Merged.")
+    chat.work(6).cut_now()
+    assert "step 1; `gh pr merge 235 --merge --admin` then ended with no error" in chat.pack
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("uv run ruff format tests/b.py && uv run ./check tests/b.py", "1 file reformatted"),
+        ("uv run ruff format --check .", "1 file would be reformatted"),
+    ],
+)
+def test_a_formatter_is_not_blamed_for_files_that_it_left_alone(command, output):
+    chat = Chat(label="one").user("Tidy up.").read("a", 20)
+    chat.edit("a", source("a", 20).split("\n")[1], "    pass").run(command, output)
+    view = chat.work(3, lines=20).cut_now()
+    assert "of a.py as you read it" in view
+    assert "may have changed it since, so read it again" not in view

@@ -19,7 +19,9 @@ _TROUBLE = re.compile(
 )
 _NO_TESTS = re.compile(r"no tests? (?:to run|ran|files)")
 _COMMIT = re.compile(r"^\[[^\]\n]+ ([0-9a-f]{7,40})\] ", re.MULTILINE)
-_REFORMATTED = re.compile(r"reformatted|files were modified|[Ff]ixed [1-9]\d* files?|lint-staged")
+_REFORMATTED = re.compile(
+    r"(?<!would be )reformatted|files were modified|[Ff]ixed [1-9]\d* files?|lint-staged"
+)
 
 
 def plain_text(text: str, client: ClientProfile) -> str:

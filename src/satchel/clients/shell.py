@@ -58,7 +58,7 @@ def action_of(commands: list[tuple[str, str]]) -> Action:
         # What the agent asked to read must not be shortened as if it were a log.
         order, paths = [Act.READ, Act.DIFF, Act.RUN, Act.SEARCH], found.shown
     risk = max((risk for risk, _ in found.risks), default=Risk.NONE)
-    at_risk = [files for _, files in found.risks]
+    at_risk = [files for level, files in found.risks if level is risk]
     return Action(
         act=next((act for act in order if act in found.acts), Act.RUN),
         label=f"$ {one_line(shown, LABEL_CHARS)}",
@@ -71,6 +71,7 @@ def action_of(commands: list[tuple[str, str]]) -> Action:
         folder=found.folder,
         risk=risk,
         at_risk=tuple(path for files in at_risk for path in files) if all(at_risk) else (),
+        wider_risk=max((level for level, files in found.risks if not files), default=Risk.NONE),
         commits=found.commits,
         ends_with_search=found.ends_with_search,
         hides_status=bool(re.search(r"[|;\n]", shown.strip())),

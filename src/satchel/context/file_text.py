@@ -14,7 +14,7 @@ def render(file: File, passages: list[Passage], files: Files) -> str:
     oldest = files.earliest({line.source for passage in passages for line in passage.lines})
     heading = f"{file.name} as you {'read' if oldest.shows_file else 'wrote'} it"
     if edits := [e for e in files.changes_after(oldest, file) if file.follows(e)]:
-        heading += f", brought up to date with your {counted(len(edits), 'later edit')}"
+        heading += f", brought up to date with your {counted(len(edits), 'edit')}"
         heading += f" (to step {edits[-1].step})"
     is_whole = file.content.whole and _row_count(passages) == len(file.content.blocks[0].lines)
     sentences = [f"here is {'all' if is_whole else 'part'} of {heading}."]

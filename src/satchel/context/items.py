@@ -161,6 +161,7 @@ class Action:
     folder: str = ""  # where it runs that, if it says
     risk: Risk = Risk.NONE
     at_risk: tuple[str, ...] = ()  # the only files that the risk concerns; empty if it may be any
+    wider_risk: Risk = Risk.NONE  # to all other files, where `at_risk` names some
     commits: bool = False
     hides_status: bool = False  # a part of it can fail without its exit code showing that
     ends_with_search: bool = False  # so its exit code may only mean that nothing was found

@@ -131,7 +131,7 @@ def _group_of(file: File, commit: Exchange | None) -> str:
         return "changed"
     when = "since" if file.changes[-1].step > commit.step else "before"
     which = f"{commit.outcome.commit} at step {commit.step}".lstrip()
-    return f"changed {when} your last commit ({which})"
+    return f"changed {when} your own last commit ({which})"
 
 
 def _remarks(file: File) -> str:

@@ -7,7 +7,7 @@ from satchel.context.items import Act
 from satchel.text.clip import clip
 from satchel.text.file_paths import is_absolute
 
-_LABEL_CHARS = 140
+_LABEL_CHARS, _VARIANT_CHARS = 140, 200
 
 
 def base_folder(paths: list[str]) -> str:
@@ -41,7 +41,11 @@ def name_of(run: Run, most: int = _LABEL_CHARS) -> str:
 def ending_of(run: Run) -> str:
     """How a run has ended, and then how the latest run of the same command has."""
     text = _state_of(run)
-    return f"{text}; run again, it {_state_of(run.again)}" if run.again else text
+    if run.again:
+        text += f"; run again, it {_state_of(run.again)}"
+    if run.variant and run.variant is not run.again:
+        text += f"; {name_of(run.variant, _VARIANT_CHARS)} then {_state_of(run.variant)}"
+    return text
 
 
 def _state_of(run: Run) -> str:

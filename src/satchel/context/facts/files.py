@@ -165,6 +165,8 @@ class Files:
             self._doubt(path, doubt)
         if not action.at_risk:
             self._sweeps.append(doubt)
+        elif action.wider_risk is not Risk.NONE:
+            self._sweeps.append(doubt._replace(risk=action.wider_risk))
 
     def _change(self, change: Change, exchange: Exchange) -> None:
         file, outcome = self._file(change.path), exchange.outcome

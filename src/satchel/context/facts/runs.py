@@ -6,6 +6,8 @@ from enum import Enum, auto
 from satchel.context.items import Act, Exchange, JobReport, Outcome, Step
 
 _FAILURES = ("failed", "error", "errored")
+_TELLING_OPERANDS = 3  # words, such as `gh pr merge`
+_MOST_VARIANTS = 20  # that are compared with a failed run
 
 
 class State(Enum):
@@ -26,6 +28,7 @@ class Run:
     reports: list[JobReport] = field(default_factory=list)
     edits_before: int = 0  # how many calls had changed files when it began
     again: "Run | None" = None  # the latest later run of the same command
+    variant: "Run | None" = None  # if it failed: a later clean run with other options
     overtaken: bool = False  # files were changed after it, and then a like check passed
 
     @property
@@ -118,6 +121,7 @@ def _take_report(run: Run, report: JobReport, step: int) -> None:
 def _link_repeats(runs: list[Run]) -> None:
     latest: dict[tuple[str, str], Run] = {}
     passed: dict[str, Run] = {}
+    clean: dict[tuple[str, ...], list[Run]] = {}  # by the words that they begin with
     for run in reversed(runs):
         if program := run.start.action.program:
             key = program, run.start.action.folder
@@ -125,8 +129,23 @@ def _link_repeats(runs: list[Run]) -> None:
             latest.setdefault(key, run)
             check = passed.get(_tool(program))
             run.overtaken = bool(check and check.edits_before > run.edits_before)
+            operands = _operands(program)
+            alike = clean.setdefault(tuple(operands[:_TELLING_OPERANDS]), [])
+            if run.state is State.CLEAN:
+                alike.append(run)
+            elif run.state is State.FAILED and len(operands) >= _TELLING_OPERANDS:
+                later = reversed(alike[-_MOST_VARIANTS:])
+                run.variant = next((one for one in later if _has_all(one, operands)), None)
             if run.passed:
                 passed.setdefault(_tool(program), run)
+
+
+def _operands(program: str) -> list[str]:
+    return [word for word in program.split() if not word.startswith("-")]
+
+
+def _has_all(run: Run, operands: list[str]) -> bool:
+    return set(operands) <= set(_operands(run.start.action.program))
 
 
 def _tool(program: str) -> str:
