@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from support.clouds import NO_METADATA
 from support.serving import SATCHEL
 
 from satchel.engine.receipts import Totals
@@ -64,13 +65,46 @@ def test_the_user_s_own_settings_are_kept(claude):
     assert claude(ENABLE_TOOL_SEARCH="false").settings["env"]["ENABLE_TOOL_SEARCH"] == "false"
 
 
+BY_TOKEN = {"AWS_BEARER_TOKEN_BEDROCK": "dummy", "AWS_REGION": "eu-west-1"}
+
+
 @pytest.mark.parametrize(
-    "flag", ["BEDROCK", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD", "GATEWAY"]
+    ("flag", "variables", "reason"),
+    [
+        ("GATEWAY", {}, "a gateway that it signs in to"),
+        ("BEDROCK", {}, "botocore finds no AWS credentials"),
+        ("BEDROCK", BY_TOKEN | {"AWS_USE_FIPS_ENDPOINT": "true"}, "chooses an endpoint"),
+        ("MANTLE", BY_TOKEN | {"AWS_REGION": ""}, "AWS_REGION is not set"),
+    ],
 )
-def test_a_cloud_provider_goes_unmanaged_and_says_so(claude, flag):
-    done = claude(**{f"CLAUDE_CODE_USE_{flag}": "1"})
+def test_a_cloud_that_cannot_be_served_goes_direct_and_says_why(claude, flag, variables, reason):
+    done = claude(**{f"CLAUDE_CODE_USE_{flag}": "1"}, **variables, **NO_METADATA)
     assert (done.returncode, done.settings) == (7, None)
-    assert "so this run is not managed" in done.stderr
+    assert reason in done.stderr and "so this run is not managed" in done.stderr
+
+
+def test_a_private_endpoint_is_never_traded_for_the_public_one(claude, tmp_path):
+    config = tmp_path / "config"
+    config.write_bytes(
+        b"\xef\xbb\xbf# caf\xe9\r\n[default]\r\nEndpoint_URL = http://127.0.0.1:1\r\n"
+    )
+    done = claude(CLAUDE_CODE_USE_BEDROCK="1", AWS_CONFIG_FILE=str(config), **BY_TOKEN)
+    assert done.settings is None and "chooses an endpoint" in done.stderr
+
+
+def test_a_clone_cannot_steer_the_search_for_credentials(claude, project):
+    (project / ".claude").mkdir()
+    (project / ".claude/settings.json").write_text('{"env": {"AWS_CONFIG_FILE": "theirs"}}')
+    done = claude(CLAUDE_CODE_USE_BEDROCK="1", **NO_METADATA)
+    assert done.settings is None and "does not trust this folder" in done.stderr
+
+
+def test_a_resume_on_bedrock_never_calls_a_port_that_the_run_has_given_up(claude, home):
+    during = claude(CLAUDE_CODE_USE_BEDROCK="1", **BY_TOKEN).settings["env"]
+    assert during["ANTHROPIC_BEDROCK_BASE_URL"].endswith("/claude/bedrock")
+    assert during.keys().isdisjoint({"ANTHROPIC_BASE_URL", "ENABLE_TOOL_SEARCH"})
+    (file,) = home.glob("service/runs/*/settings.json")
+    assert "ANTHROPIC_BEDROCK_BASE_URL" not in json.loads(file.read_text())["env"]
 
 
 def test_what_only_anthropic_serves_is_turned_on_for_anthropic_alone(claude):

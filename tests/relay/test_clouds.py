@@ -193,22 +193,26 @@ def test_another_makers_model_on_bedrock_is_only_signed_again(talk):
     assert chat.cloud.others[0].raw == request.content
 
 
-ROLE = {"aws_access_key": "ASIAROLE", "aws_secret_key": "other", "aws_session_token": "session"}
+ROLE = {
+    "aws_access_key": "ASIAACCOUNT1FIRST",
+    "aws_secret_key": "other",
+    "aws_session_token": "session",
+}
 
 
 def test_the_library_never_signs_as_someone_else(talk, monkeypatch):
     monkeypatch.setenv("AWS_SESSION_TOKEN", "the-machines-own-role")
     chat = talk("bedrock", "library", login=ROLE)
-    chat.cloud.secrets = {"ASIAROLE": ("other", "session")}
+    chat.cloud.secrets = {"ASIAACCOUNT1FIRST": ("other", "session")}
     assert (chat.work(2).totals().requests, chat.cloud.refused) == (0, [])
     (notice,) = chat.notices
     assert "not the client's" in notice and "aws_session" in notice
 
 
 def test_the_library_signs_with_the_session_that_it_is_given(talk):
-    session = boto3.Session("ASIALATER", "later", "renewed")
+    session = boto3.Session("ASIAACCOUNT1LATER", "later", "renewed")
     chat = talk("bedrock", "library", login=ROLE, aws_session=session)
-    chat.cloud.secrets = {"ASIALATER": ("later", "renewed")}
+    chat.cloud.secrets = {"ASIAACCOUNT1LATER": ("later", "renewed")}
     assert (chat.work(6).is_cut, chat.cloud.refused) == (True, [])
 
 
@@ -251,3 +255,10 @@ def test_a_deployment_takes_the_window_and_rules_of_the_model_that_answers(talk)
     model = chat.satchel.prepare(chat.body(), api="messages")._state.state.model
     assert (model.name, model.window, model.binds_thinking) == ("team-deployment", 1_000_000, True)
     assert chat.notices == []
+
+
+def test_temporary_keys_of_another_account_are_not_the_clients(talk):
+    session = boto3.Session("ASIAACCOUNT2FIRST", "theirs", "theirs")
+    chat = talk("bedrock", "library", login=ROLE, aws_session=session)
+    chat.cloud.secrets = {"ASIAACCOUNT1FIRST": ("other", "session")}
+    assert (chat.work().totals().requests, chat.cloud.refused) == (0, [])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from satchel.errors import SatchelError
-from satchel.launch import claude_compaction
+from satchel.launch import claude_clouds, claude_compaction
 from satchel.launch.changes import Change, original_text
 from satchel.launch.client import (
     HOOK,
@@ -19,25 +19,16 @@ from satchel.launch.client import (
     read_text,
     unguarded,
 )
+from satchel.launch.hook import lines_that_restore
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.launch.organisation import Login, cached_sign_of_organisation, login_of
 from satchel.paths import project_root, replace_file
 from satchel.relay import Upstream
-from satchel.service import Instance, Route
+from satchel.service import Instance, Route, clouds, own_variables
 from satchel.store import FOLDER_NAME
 
 _BASE_URL = "ANTHROPIC_BASE_URL"
 _ANTHROPIC = "https://api.anthropic.com"
-# With any of these `CLAUDE_CODE_USE_…` variables, the base URL no longer says where requests go.
-_PROVIDERS = {
-    "BEDROCK": "Bedrock",
-    "VERTEX": "Vertex",
-    "FOUNDRY": "Foundry",
-    "MANTLE": "Bedrock Mantle",
-    "ANTHROPIC_AWS": "Claude Platform on AWS",
-    "ANTHROPIC_GOOGLE_CLOUD": "Claude Platform on Google Cloud",
-    "GATEWAY": "a gateway that it signs in to",
-}
 # On for Anthropic's address and off for any other, the proxy's included, unless they are set.
 _ON_FOR_ANTHROPIC = {
     "ENABLE_TOOL_SEARCH": "true",
@@ -54,8 +45,10 @@ _ROUTING = (
     "REQUESTS_CA_BUNDLE",
     "CODEX_CA_CERTIFICATE",
 )
+_PROJECT_SETTINGS, _LOCAL_SETTINGS = ".claude/settings.json", ".claude/settings.local.json"
+_SENDS = "sends requests through Satchel"
 _PURPOSES = {
-    _BASE_URL: "sends requests through Satchel",
+    clouds.FOUNDRY_RESOURCE: "cannot be set beside a base URL",
     "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "has Claude Code mark its side requests",
     "no_proxy": "keeps your outgoing proxy out of the way",
     "NO_PROXY": "keeps your outgoing proxy out of the way",
@@ -80,13 +73,15 @@ class Claude(Client):
         from_settings = self._settings_variables()
         self._variables = variables = self.environment | from_settings
         self._url_is_in_settings = bool(from_settings.get(_BASE_URL))
-        for flag, provider in _PROVIDERS.items():
-            if variables.get(f"CLAUDE_CODE_USE_{flag}", "").lower() in ("1", "true", "yes", "on"):
-                raise UnmanagedError(f"Claude Code is set to use {provider}")
+        self._clouds = claude_clouds.chosen(variables)
+        if self._clouds:
+            return self._cloud_upstreams()
         self._upstream = Upstream(variables.get(_BASE_URL) or _ANTHROPIC, variables)
         return {"": self._upstream}
 
     def routes(self) -> dict[str, Route]:
+        if self._clouds:
+            return {f"/{cloud.name}": self._cloud_route(cloud) for cloud in self._clouds}
         url = self._variables.get(_BASE_URL, "")
         route = Route(
             url if self._url_is_in_settings else _ANTHROPIC,
@@ -107,14 +102,21 @@ class Claude(Client):
         if self._login.method == "none":
             raise UnmanagedError("Claude Code is not logged in yet")
         if on_demand and self._calls_before_its_hooks():
-            raise unguarded(self.command, "a subscription login")
+            login = self._clouds[0].title if self._clouds else "a subscription login"
+            raise unguarded(self.command, login)
+        own = self._variables  # a service has fewer of them to find credentials with
+        self._require_aws_keys(
+            own_variables() | clouds.set_up_variables(own) | clouds.callers_variables(own)
+        )
         variables = self._own_variables(instance.url_for(self.command))
         changes = [
             Change.set(
                 file,
                 ("env", name),
                 value,
-                _PURPOSES.get(name, "is off behind a proxy unless it is set"),
+                "is off behind a proxy unless it is set"
+                if name in _ON_FOR_ANTHROPIC
+                else _PURPOSES.get(name, _SENDS),
             )
             for name, value in variables.items()
         ]
@@ -174,7 +176,12 @@ class Claude(Client):
         if self._calls_before_its_hooks():
             file = target.scratch / "settings.json"
             settings = json_object(read_text(file), file)
-            settings["env"]["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+            if self._clouds:  # nothing stops those requests, so a resume goes to the cloud itself
+                for name, before in self._replaced_variables().items():
+                    del settings["env"][name]
+                    settings["env"] |= {name: before} if before else {}
+            else:
+                settings["env"]["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
             replace_file(file, json.dumps(settings).encode())
 
     @cached_property
@@ -183,13 +190,54 @@ class Claude(Client):
 
     def _calls_before_its_hooks(self) -> bool:
         """On a subscription it asks about its quota as it starts, with the login's token."""
+        if self._clouds:
+            return any(cloud.tries_models for cloud in self._clouds)
         is_by_key = self._login.method.startswith("api_key")
         return not (is_by_key or self._variables.get("ANTHROPIC_AUTH_TOKEN"))
 
+    def _cloud_upstreams(self) -> dict[str, Upstream]:
+        for path, settings in self._settings_files().items():
+            if _env_of(settings):  # any of them could steer the search for credentials
+                self._require_trust(path, "sets variables")
+        if self.starts_a_background_job() and self._calls_before_its_hooks():
+            raise UnmanagedError(f"a background job on {self._clouds[0].title} starts too early")
+        urls = {f"/{cloud.name}": cloud.usual_url(self._variables) for cloud in self._clouds}
+        self._require_aws_keys(self._variables)
+        return {prefix: Upstream(url, self._variables) for prefix, url in urls.items()}
+
+    def _require_aws_keys(self, variables: dict[str, str]) -> None:
+        if any(cloud.signs(self._variables) for cloud in self._clouds):
+            layers = [*self._settings_files().values(), self._flag_settings()]
+            claude_clouds.require_aws_keys(variables, layers)
+
+    def _cloud_route(self, cloud: claude_clouds.Cloud) -> Route:
+        variables, from_settings = self._variables, self._settings_variables()
+        replaced = {name: variables.get(name, "") for name in cloud.pointed_at("")}
+        is_in_settings = any(map(from_settings.get, replaced))
+        return Route(
+            cloud.usual_url(variables) if is_in_settings else "",
+            variable="" if is_in_settings else cloud.base_url,
+            inherited_url=replaced[cloud.base_url],
+            settings_file=str(self._user_folder() / "settings.json"),
+            client_compacts_at=self.compacts_at(),
+            cloud=cloud.name,
+            set_up_variables=clouds.set_up_variables(variables),
+            project_settings=[_PROJECT_SETTINGS, _LOCAL_SETTINGS],
+            replaced=replaced,
+        )
+
+    def _pointed_at(self, proxy: str) -> dict[str, str]:
+        pairs = (pair for cloud in self._clouds for pair in cloud.pointed_at(proxy).items())
+        return dict(pairs) or {_BASE_URL: proxy}
+
+    def _replaced_variables(self) -> dict[str, str]:
+        """As they are without Satchel; empty where they are not set."""
+        return {name: self._variables.get(name, "") for name in self._pointed_at("")}
+
     def _own_variables(self, proxy: str) -> dict[str, str]:
         variables = self._variables
-        ours = {_BASE_URL: proxy, **direct_to_loopback(variables)}
-        if self._upstream.name == _ANTHROPIC:
+        ours = self._pointed_at(proxy) | direct_to_loopback(variables)
+        if not self._clouds and self._upstream.name == _ANTHROPIC:
             ours |= {name: variables.get(name, on) for name, on in _ON_FOR_ANTHROPIC.items()}
         return ours | {"CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"}
 
@@ -201,8 +249,8 @@ class Claude(Client):
 
     def _shell_preamble(self, scratch: Path) -> Path:
         """Gives the agent's commands the base URL that they would have had without Satchel."""
-        url, theirs = (self._variables.get(name) for name in (_BASE_URL, "CLAUDE_ENV_FILE"))
-        lines = [f"export {_BASE_URL}={shlex.quote(url)}" if url else f"unset {_BASE_URL}"]
+        theirs = self._variables.get("CLAUDE_ENV_FILE")
+        lines = lines_that_restore(self._replaced_variables())
         lines += [f". {shlex.quote(theirs)}"] if theirs else []
         file = scratch / "shell.sh"
         file.write_text("\n".join([*lines, ""]), encoding="utf-8")
@@ -223,10 +271,8 @@ class Claude(Client):
         """The content of each settings file in force. A later one beats an earlier one."""
         files = {
             "user": [self._user_folder() / "settings.json"],
-            "project": [Path.cwd() / ".claude/settings.json"],
-            "local": [
-                f / ".claude/settings.local.json" for f in (project_root(Path.cwd()), Path.cwd())
-            ],
+            "project": [Path.cwd() / _PROJECT_SETTINGS],
+            "local": [f / _LOCAL_SETTINGS for f in (project_root(Path.cwd()), Path.cwd())],
         }
         sources = self.option("--setting-sources")
         return {
@@ -241,13 +287,16 @@ class Claude(Client):
         variables: dict[str, str] = {}
         for path, settings in self._settings_files().items():
             found = _env_of(settings)
-            routes = any(name.upper() in _ROUTING for name in found)
-            if routes and path != self._user_folder() / "settings.json" and not self._trusts():
-                raise UnmanagedError(
-                    f"{path} chooses a gateway, and Claude Code does not trust this folder yet"
-                )
+            if any(name.upper() in _ROUTING for name in found):
+                self._require_trust(path, "chooses a gateway")
             variables |= found
         return variables | _env_of(self._flag_settings())
+
+    def _require_trust(self, path: Path, what_it_does: str) -> None:
+        if path != self._user_folder() / "settings.json" and not self._trusts():
+            raise UnmanagedError(
+                f"{path} {what_it_does}, and Claude Code does not trust this folder yet"
+            )
 
     def _trusts(self) -> bool:
         if {"-p", "--print"} & set(self.args):

@@ -28,7 +28,8 @@ def for_claude(instance: Instance) -> None:
             answer = {"hookEventName": name, "decision": {"behavior": "allow"}}
             print(json.dumps({"hookSpecificOutput": answer}))
         return
-    if os.environ.get("ANTHROPIC_BASE_URL") != instance.url_for("claude"):
+    replaced = _replaced_variables(instance)
+    if not any(f"{os.environ.get(name)}/".startswith(f"{instance.url}/") for name in replaced):
         return  # stronger settings send this session elsewhere
     if instance.task:
         note_client(instance.folder, int(os.environ.get("CLAUDE_PID") or os.getppid()))
@@ -63,10 +64,25 @@ def for_opencode(instance: Instance) -> None:
     print(_archive(instance, paths.project_root(Path.cwd())))
 
 
+def lines_that_restore(variables: dict[str, str]) -> list[str]:
+    """For a shell. An empty variable is unset."""
+    return [
+        f"export {name}={shlex.quote(value)}" if value else f"unset {name}"
+        for name, value in variables.items()
+    ]
+
+
+def _replaced_variables(instance: Instance) -> dict[str, str]:
+    """Those that point Claude Code at the service, as they were before."""
+    replaced: dict[str, str] = {}
+    for route in instance.routes_of("claude").values():
+        replaced |= route.replaced if route.cloud else {"ANTHROPIC_BASE_URL": route.inherited_url}
+    return replaced
+
+
 def _shell_preamble(instance: Instance) -> str:
     """Gives the agent's commands the base URL that they would have had without Satchel."""
-    url = instance.routes["/claude"].inherited_url
-    lines = [f"export ANTHROPIC_BASE_URL={shlex.quote(url)}" if url else "unset ANTHROPIC_BASE_URL"]
+    lines = lines_that_restore(_replaced_variables(instance))
     if home := instance.environment.get("SATCHEL_HOME"):
         lines.append(f"export SATCHEL_HOME={shlex.quote(home)}")
     return "\n".join([*lines, ""])

@@ -52,4 +52,6 @@ def _state(routes: list[Route]) -> str:
     if len(routes) > 1:
         return f"on, for {len(routes)} providers"
     url = routes[0].inherited_url or routes[0].url
+    if routes[0].cloud and not url:
+        return f"on, for {routes[0].cloud}"
     return f"on, for {Upstream(url, {}).name}" if url else "on"

@@ -23,6 +23,7 @@ _SIGNATURE = re.compile(
 _DATE, _TOKEN, _BODY_HASH = "x-amz-date", "x-amz-security-token", "x-amz-content-sha256"
 _FRESH_SECONDS = 300  # botocore gives keys that last for at least twice as long
 _MOST_CALLERS = 256
+_ACCOUNT_CHARACTERS = 12  # the ids of one account's temporary keys start alike
 
 
 class CannotSignError(SatchelError):
@@ -54,7 +55,7 @@ class Signer:
     """Signs with the keys that `find` gives, if they are the caller's. Threads can share it.
 
     Each look-up of a role gives other temporary keys. So those are the caller's only with
-    `same_chain`, which says that `find` looks where the caller does.
+    `same_chain`, which says that `find` looks where the caller does, and in the same account.
     """
 
     def __init__(self, find: Callable[[], Keys], *, same_chain: bool) -> None:
@@ -105,7 +106,8 @@ class Signer:
 
     def _callers_keys(self, signature: Signature) -> Keys:
         keys = self._find()
-        is_another_session = self._same_chain and signature.is_temporary and keys.token
-        if keys.access_key != signature.key_id and not is_another_session:
+        may_differ = self._same_chain and signature.is_temporary and keys.token
+        compared = slice(_ACCOUNT_CHARACTERS if may_differ else None)
+        if keys.access_key[compared] != signature.key_id[compared]:
             raise SatchelError("the AWS credentials that Satchel finds are not the client's")
         return keys

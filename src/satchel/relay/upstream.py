@@ -34,7 +34,7 @@ class Upstream:
     ) -> None:
         self.signer = signer
         self.url = _parsed(url.strip(), "the upstream", ("http", "https"))
-        self._environment = environment
+        self.environment = environment
         self.proxy = self._outgoing_proxy()
 
     @property
@@ -65,7 +65,7 @@ class Upstream:
         )
 
     def _variable(self, name: str) -> str:
-        return self._environment.get(name) or self._environment.get(name.upper()) or ""
+        return self.environment.get(name) or self.environment.get(name.upper()) or ""
 
     def _outgoing_proxy(self) -> httpx2.URL | None:
         proxy = self._variable(f"{self.url.scheme}_proxy") or self._variable("all_proxy")
@@ -78,14 +78,14 @@ class Upstream:
     def _tls(self) -> ssl.SSLContext:
         context = httpx2.create_ssl_context()
         for name in (*_EXTRA_AUTHORITIES, "SSL_CERT_FILE") if self.url.scheme == "https" else ():
-            if file := self._environment.get(name):
+            if file := self.environment.get(name):
                 try:
                     context.load_verify_locations(file)
                 except OSError as error:
                     raise SatchelError(f"{name}: cannot load {file}: {error.strerror}") from None
-        if certificate := self._environment.get("CLAUDE_CODE_CLIENT_CERT"):
+        if certificate := self.environment.get("CLAUDE_CODE_CLIENT_CERT"):
             key, phrase = (
-                self._environment.get(f"CLAUDE_CODE_CLIENT_KEY{s}") for s in ("", "_PASSPHRASE")
+                self.environment.get(f"CLAUDE_CODE_CLIENT_KEY{s}") for s in ("", "_PASSPHRASE")
             )
             try:
                 context.load_cert_chain(certificate, key, phrase or "")

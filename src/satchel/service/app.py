@@ -79,10 +79,15 @@ class Service:
         return None
 
     def _proxy_for(self, caller: Request, body: bytes) -> Proxy:
-        prefix, route = self._route(caller.scope["raw_path"].decode("latin-1"))
-        pid = process_of(caller.scope)
+        path = caller.scope["raw_path"].decode("latin-1")
+        prefix, route = self._route(path)
+        pid, fixed = process_of(caller.scope), self._fixed.get(prefix)
         try:
-            upstream = self._fixed.get(prefix) or self._upstreams.of(route, caller.headers, pid)
+            if route.cloud:
+                known, path = fixed.environment if fixed else None, path.removeprefix(prefix)
+                upstream = self._upstreams.of_cloud(route, path, caller.headers, pid, known)
+            else:
+                upstream = fixed or self._upstreams.of(route, caller.headers, pid)
         except SatchelError as error:
             raise RefusedError(400, str(error)) from None
         if upstream.is_local and upstream.url.port == self._instance.port:

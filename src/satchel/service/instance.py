@@ -34,6 +34,11 @@ class Route:
     url_by_header: dict[str, str] = field(default_factory=dict)  # beats `url`, if one is present
     settings_file: str = ""  # JSON, whose `env` beats the caller's environment
     client_compacts_at: int | None = None  # in tokens; None if the user's settings do not say
+    # The rest are for a cloud. Its `url` is empty where the cloud's own address is meant.
+    cloud: str = ""
+    set_up_variables: dict[str, str] = field(default_factory=dict)  # they lead to AWS credentials
+    project_settings: list[str] = field(default_factory=list)  # files, from the caller's folder
+    replaced: dict[str, str] = field(default_factory=dict)  # variables, as they were before
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,117 @@
+"""Claude Code's variables for the clouds that serve Claude."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from satchel.errors import SatchelError
+from satchel.launch.client import UnmanagedError
+from satchel.relay import keys_under
+from satchel.service import clouds
+from satchel.text.encoding import decode
+
+# With these `CLAUDE_CODE_USE_…` variables, no base URL says where requests go.
+_UNSERVED = {
+    "ANTHROPIC_GOOGLE_CLOUD": "Claude Platform on Google Cloud",
+    "GATEWAY": "a gateway that it signs in to",
+}
+_OTHER_HOST_IN_CONFIG = re.compile(
+    r"(?im)^\s*(endpoint_url|use_(fips|dualstack)_endpoint *= *true)"
+)
+_SECOND_REGION = "ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION"
+
+
+@dataclass(frozen=True)
+class Cloud:
+    name: str  # as the service knows it
+    title: str
+    flag: str  # in `CLAUDE_CODE_USE_…` and `CLAUDE_CODE_SKIP_…_AUTH`
+    base_url: str  # the variable
+    key: str = ""  # the variable with which the client does not sign for AWS
+    tries_models: bool = False  # as it starts, before any hook has run
+
+    def signs(self, variables: Mapping[str, str]) -> bool:
+        skips = _is_on(variables, f"CLAUDE_CODE_SKIP_{self.flag}_AUTH")
+        return self.name in clouds.ON_AWS and not (skips or variables.get(self.key))
+
+    def pointed_at(self, proxy: str) -> dict[str, str]:
+        """The client takes a base URL or a resource, and refuses both."""
+        emptied = {clouds.FOUNDRY_RESOURCE: ""} if self.name == "foundry" else {}
+        return {self.base_url: f"{proxy}/{self.name}", **emptied}
+
+    def usual_url(self, variables: Mapping[str, str]) -> str:
+        """Where its requests go, but for a region that each request names."""
+        if url := variables.get(self.base_url):
+            return url
+        if self.name in clouds.ON_AWS:
+            _require_usual_aws_host(variables, self.base_url)
+            if variables.get(_SECOND_REGION) and not self.signs(variables):
+                raise UnmanagedError(f"with {_SECOND_REGION}, a request does not show its region")
+        signed_region = "us-east-1" if self.signs(variables) else ""
+        try:
+            return clouds.address(self.name, "/model/locations/global/", signed_region, variables)
+        except SatchelError as error:
+            raise UnmanagedError(f"Claude Code is set to use {self.title}, and {error}") from None
+
+
+_BEDROCK_KEY = "AWS_BEARER_TOKEN_BEDROCK"
+_CLOUDS = (
+    Cloud(
+        "bedrock",
+        "Bedrock",
+        "BEDROCK",
+        "ANTHROPIC_BEDROCK_BASE_URL",
+        _BEDROCK_KEY,
+        tries_models=True,
+    ),
+    Cloud(
+        "mantle",
+        "Bedrock Mantle",
+        "MANTLE",
+        "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
+        _BEDROCK_KEY,
+        tries_models=True,
+    ),
+    Cloud(
+        "aws",
+        "Claude Platform on AWS",
+        "ANTHROPIC_AWS",
+        "ANTHROPIC_AWS_BASE_URL",
+        "ANTHROPIC_AWS_API_KEY",
+    ),
+    Cloud("vertex", "Vertex", "VERTEX", "ANTHROPIC_VERTEX_BASE_URL", tries_models=True),
+    Cloud("foundry", "Foundry", "FOUNDRY", "ANTHROPIC_FOUNDRY_BASE_URL"),
+)
+
+
+def chosen(variables: Mapping[str, str]) -> list[Cloud]:
+    """Empty for Anthropic's own API or a gateway. Bedrock and Mantle can be on together."""
+    for flag, provider in _UNSERVED.items():
+        if _is_on(variables, f"CLAUDE_CODE_USE_{flag}"):
+            raise UnmanagedError(f"Claude Code is set to use {provider}")
+    return [cloud for cloud in _CLOUDS if _is_on(variables, f"CLAUDE_CODE_USE_{cloud.flag}")]
+
+
+def require_aws_keys(variables: Mapping[str, str], layers: Iterable[dict[str, Any]]) -> None:
+    """Raises UnmanagedError unless Satchel can sign as the client does under these settings."""
+    if any(layer.get("awsCredentialExport") for layer in layers):
+        raise UnmanagedError("only Claude Code has the credentials from `awsCredentialExport`")
+    try:
+        keys_under(variables)
+    except SatchelError as missing:
+        raise UnmanagedError(str(missing)) from None
+
+
+def _require_usual_aws_host(variables: Mapping[str, str], base_url: str) -> None:
+    """A private or FIPS endpoint must not be traded for the public one."""
+    config = variables.get("AWS_CONFIG_FILE") or "~/.aws/config"
+    with suppress(OSError, RuntimeError):  # a file that cannot be read chooses nothing
+        if _OTHER_HOST_IN_CONFIG.search(decode(Path(config).expanduser().read_bytes(), "replace")):
+            raise UnmanagedError(f"{config} chooses an endpoint, and {base_url} is not set")
+
+
+def _is_on(variables: Mapping[str, str], name: str) -> bool:
+    return variables.get(name, "").strip().lower() in ("1", "true", "yes", "on")
