@@ -323,3 +323,21 @@ def test_a_formatter_is_not_blamed_for_files_that_it_left_alone(command, output)
     view = chat.work(3, lines=20).cut_now()
     assert "of a.py as you read it" in view
     assert "may have changed it since, so read it again" not in view
+
+
+def test_a_to_do_list_that_was_left_behind_is_not_what_comes_next():
+    todo = {"todos": [{"content": "Write the parser", "status": "pending"}]}
+    chat = Chat(label="one").user("Build it.").step(("TodoWrite", todo, "Noted."))
+    chat.work(5).cut_now()
+    assert "Write the parser" in chat.pack
+    chat.task(20, lines=10)
+    chat.task(20, lines=10)
+    chat.work().cut_now()
+    assert "Write the parser" not in chat.pack
+
+
+def test_edits_that_a_command_may_have_undone_are_not_counted():
+    chat, lines = Chat(label="one").user("Try it.").read("a", 20), source("a", 20).split("\n")
+    chat.edit("a", lines[1], "    one").edit("a", lines[2], "    two")
+    chat.run("git checkout /src/a.py", "").work(4).cut_now()
+    assert "a.py (then `git checkout /src/a.py` ran)" in chat.pack

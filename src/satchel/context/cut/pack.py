@@ -14,7 +14,7 @@ from satchel.context.cut.selection import Selection
 from satchel.context.facts.files import File
 from satchel.context.facts.history import History
 from satchel.context.facts.runs import Run, State
-from satchel.context.items import Act, Exchange, Item
+from satchel.context.items import Act, Exchange, Item, Risk
 from satchel.context.originals import Originals
 from satchel.text.clip import clip, counted
 from satchel.text.file_paths import is_temporary
@@ -23,7 +23,7 @@ from satchel.text.tokens import count
 _GOAL_CHARS, _GOAL_OPENING = 500, 80
 _MOST_CHECKS, _MOST_JOBS, _MOST_TO_DO = 4, 10, 20
 _MOST_READ, _MOST_REMARKS = 25, 30  # files
-_REPORT_TURNS, _RECENT_STEPS = 2, 20
+_REPORT_TURNS, _RECENT_STEPS = 1, 20
 _FILES_SHARE = 0.7  # of the allowance
 _ONE_OFF = re.compile(r"""<<|\s-[ce] ["']|^\$ (?:for|ps|pgrep|kill|tail|ls|cat|find|which)\b""")
 
@@ -88,7 +88,10 @@ def _files(history: History, allowance: int) -> list[str]:
     unchanged = [file for file in history.files.all if not file.changes]
     read = _of_interest(unchanged, history)[:_MOST_READ]
     entries = [
-        (_group_of(file, commit), file.path + (_remarks(file) if at < _MOST_REMARKS else ""))
+        (
+            _group_of(file, commit),
+            file.path + (_remarks(file, history) if at < _MOST_REMARKS else ""),
+        )
         for at, file in enumerate([*changed, *read])
     ]
     entries += [("named in commands", path) for path in history.files.only_named[:_MOST_READ]]
@@ -134,10 +137,14 @@ def _group_of(file: File, commit: Exchange | None) -> str:
     return f"changed {when} your own last commit ({which})"
 
 
-def _remarks(file: File) -> str:
+def _remarks(file: File, history: History) -> str:
     remarks = ["written whole"] if file.created else []
     edits = len(file.changes) - len(remarks)
-    if edits > 1 or (edits and file.created):
+    doubt = file.changes and history.files.doubt_after(file.changes[-1], file)
+    cause = doubt.cause if doubt and doubt.risk is Risk.LIKELY else None
+    if cause and cause is not file.changes[-1] and file.name in cause.action.program:
+        remarks.append(f"then `{clip(cause.action.program, _GOAL_OPENING)}` ran")  # as to undo it
+    elif (edits > 1 or (edits and file.created)) and not file.doubts:
         remarks.append(counted(edits, "edit") + " in all")
     if file.misfit:
         remarks.append(f"Satchel could not apply the edit at step {file.misfit.step} to your copy")

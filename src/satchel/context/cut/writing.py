@@ -91,10 +91,9 @@ class Writer:
         kept, added = self.selection.kept, self.inputs.additions.failed_attempts
         for turn, anchor in anchors.items():
             if any(step.number not in kept for step in turn.steps):
-                has_closing = bool(turn.closing and turn.closing.number in kept)
                 # A summary's errors are tool output too. They go with the newest note.
                 errors, added = added, []
-                note = turn_notes.note_for(turn, self.history, has_closing, errors)
+                note = turn_notes.note_for(turn, self.history, kept, errors)
                 text = self.edits.texts.get(anchor.result.key, anchor.result.text)
                 self._replace(anchor.result, f"{text.rstrip()}\n{note}".lstrip("\n"))
 

@@ -8,7 +8,9 @@ from satchel.context.facts.files import Files
 from satchel.context.facts.runs import Run, runs_in
 from satchel.context.facts.to_do import OpenEntry, open_entries
 from satchel.context.facts.turns import Turn, turns_of
-from satchel.context.items import Exchange, Step, exchanges
+from satchel.context.items import Act, Exchange, Step, exchanges
+
+_STALE_TURNS, _STALE_STEPS = 2, 40
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,11 @@ class History:
 
     @cached_property
     def to_do(self) -> list[OpenEntry]:
-        return open_entries(self.exchanges)
+        """The open entries, unless the agent has left the list alone for several tasks."""
+        on_list = [call for call in self.exchanges if call.action.act in (Act.TODO, Act.TASK)]
+        last = on_list[-1].step if on_list else self.now
+        is_old = self.turns_since(last) >= _STALE_TURNS and self.now - last > _STALE_STEPS
+        return [] if is_old else open_entries(on_list)
 
     @cached_property
     def task(self) -> list[Turn]:
