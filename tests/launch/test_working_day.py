@@ -2,9 +2,7 @@
 
 import json
 import re
-import select
 import shlex
-import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
@@ -120,7 +118,7 @@ def test_enabled_once(day, tmp_path):
         day.calls[job] = [*at(claude, root).reads_of_all_modules(), claude.read(foreign)]
     day.calls["shop"].append(lambda seen: claude.read(archived_module(seen)))
     day.calls["blog"].append(
-        lambda seen: claude.shell(f"grep -n . {archived_module(seen)} | head -120")
+        lambda seen: claude.shell(f"grep -n _100 {archived_module(seen)} | head -9")
     )
     own = shlex.join(SATCHEL)
     inside = (
@@ -167,27 +165,18 @@ def test_enabled_once(day, tmp_path):
 
     # A program that has taken the port gets no key.
     day.kill_service()
-    with socket.create_server(("127.0.0.1", Instance.read(day.service).port)) as other:
+    with Provider(port=Instance.read(day.service).port) as other:
         tasks = [("claude", "-p"), ("codex", "exec"), ("opencode", "run")]
         with ThreadPoolExecutor() as pool:
             done = list(pool.map(lambda task: claude.call(*task, "Do job-unsafe"), tasks))
         assert all("has taken port" in one.stdout + one.stderr for one in done[:2]), done
         assert "Finished unsafe." in done[2].stdout  # OpenCode goes to its provider
-        assert KEY.encode() not in sent_to(other)
+        assert not any(KEY in str(seen.headers) for seen in (*other.seen, *other.others))
 
     disabled = claude.call(*SATCHEL, "disable")
     assert "To avoid that, compact it first" in disabled.stdout
     assert {file: file.read_bytes() for file in files} == files
     assert not (day.home / ".config/opencode/plugins").exists() and not day.service.exists()
-
-
-def sent_to(listener):
-    listener.setblocking(False)
-    received = b""
-    while select.select([listener], [], [], 0)[0]:
-        with listener.accept()[0] as connection:
-            received += connection.recv(65_536)
-    return received
 
 
 @pytest.mark.client("claude")

@@ -164,11 +164,11 @@ class Server(ThreadingHTTPServer):
 class Provider(Model):
     """A fault is a function of (handler, seen, events) that answers in the provider's place."""
 
-    def __init__(self, *args, **kwargs):
+    def __init__(self, *args, port=0, **kwargs):
         super().__init__(*args, **kwargs)
         self.faults = deque()
         self.others = []
-        self.server = Server(("127.0.0.1", 0), Handler)
+        self.server = Server(("127.0.0.1", port), Handler)
         self.server.provider = self
         self.url = f"http://127.0.0.1:{self.server.server_port}"
 
