@@ -6,6 +6,7 @@ import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -77,13 +78,9 @@ def test_a_crash_an_upgrade_under_a_stream_and_a_broken_upgrade(instance, provid
     assert "satchel disable" in HTTP.post(instance.url, content=b"x" * 100_000).text
 
 
-def test_a_port_that_another_program_has_is_sent_nothing(instance, monkeypatch):
-    monkeypatch.setattr(control, "_ACTIVATION_SECONDS", 0.1)
-    with socket.create_server(("127.0.0.1", instance.port)) as other:
-        with pytest.raises(service.PortTakenError):
-            service.ensure_running(instance)
-        with other.accept()[0] as connection:
-            assert connection.recv(1) == b""
+def test_a_port_that_another_program_has_is_not_taken_for_the_service_s(instance):
+    with socket.create_server(("127.0.0.1", instance.port)), pytest.raises(service.PortTakenError):
+        service.ensure_running(instance)
 
 
 @pytest.mark.skipif(not shutil.which("systemd-socket-activate"), reason="systemd is not installed")
@@ -100,7 +97,7 @@ def test_systemd_takes_the_units_and_its_socket_is_served(instance, tmp_path):
     ) as held:
         held.stderr.readline()
         try:
-            service.ensure_running(instance)
+            service.ensure_running(replace(instance, has_manager=True))
             assert answers(instance)
             assert [found.pid for found in processes_of(instance.folder, "keeper")] == [held.pid]
         finally:

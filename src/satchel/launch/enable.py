@@ -85,7 +85,7 @@ class SetUp:
         with self._alone():
             routes = self._routes_after(plans)
             self.instance = replace(
-                self.instance, routes=routes, environment=service.own_variables()
+                self.instance, routes=routes, environment=service.own_variables(), has_manager=self.manager is not None
             )
             if routes:
                 self.instance.save()

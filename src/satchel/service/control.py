@@ -23,7 +23,8 @@ if sys.platform != "win32":
 KEEPER, WORKER_LOG = "satchel.service.keeper", "worker.log"
 _LOCK, _CLIENTS = "listening.lock", "clients"
 _PORTS = range(20_000, 32_000)  # below those that the system hands out for outgoing connections
-_ACTIVATION_SECONDS = 3
+_ACTIVATION_SECONDS = 10
+_CLOSING_SECONDS = 0.7  # a worker that is ending lets go of the lock before the socket
 
 
 class PortTakenError(SatchelError):
@@ -46,10 +47,11 @@ def ensure_running(instance: Instance) -> None:
     with one_at_a_time(instance.folder):
         if _start_or_find(instance):
             return
-        # A service manager holds the socket without the lock, until a connection starts the keeper.
-        with suppress(OSError):
-            socket.create_connection(("127.0.0.1", instance.port), _ACTIVATION_SECONDS).close()
-        if not _comes_true(lambda: _start_or_find(instance), _ACTIVATION_SECONDS):
+        if instance.has_manager:  # it holds the socket, and a connection has it start the keeper
+            with suppress(OSError):
+                socket.create_connection(("127.0.0.1", instance.port), _ACTIVATION_SECONDS).close()
+        seconds = _ACTIVATION_SECONDS if instance.has_manager else _CLOSING_SECONDS
+        if not _comes_true(lambda: _start_or_find(instance), seconds):
             cure = "start again with `satchel run`" if instance.task else "run `satchel enable`"
             raise PortTakenError(f"another program has taken port {instance.port}; {cure}")
 

@@ -49,6 +49,7 @@ class Instance:
     environment: dict[str, str] = field(default_factory=dict)
     task: str = ""  # names one run of `satchel run`; empty for the service that stays
     settings: dict[str, Any] | None = None  # a run's own; None means each project's
+    has_manager: bool = False  # whether systemd or launchd is to hold the port
 
     @property
     def url(self) -> str:
