@@ -19,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from soak_client import CLIENTS
 from support.chat import WIRE_NAMES
 from support.provider import Provider
-from support.services import processes_of
+from support.services import processes_of, wait_until
 from support.serving import Caller, reads_a_file
 
 from satchel import paths, service
@@ -81,6 +81,7 @@ def measure(folder, projects, conversations, steps):
             done.set()
         finally:
             service.stop(instance, 0)
+    wait_until(lambda: not processes_of(instance.folder, "worker"))
     receipts = Database(paths.home()).select(Selection())
     return {
         "projects": len({receipt.project for receipt in receipts}),
