@@ -54,7 +54,10 @@ def measure(folder, projects, conversations, steps):
     for root in roots:
         (root / ".git").mkdir(parents=True)
         (root / ".agent-memory.md").write_text(f"- This is {root.name}.\n")
-    with Provider(reads_a_file, thinks=True, keep=1) as provider, service.listen_on_free_port() as listener:
+    with (
+        Provider(reads_a_file, thinks=True, keep=1) as provider,
+        service.listen_on_free_port() as listener,
+    ):
         routes = {"/client": service.Route(provider.url)}
         port = listener.getsockname()[1]
         instance = service.Instance(paths.service_folder(), port, routes, service.own_variables())

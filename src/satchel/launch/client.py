@@ -62,7 +62,7 @@ class Client(ABC):
     def changes(self, instance: Instance, *, on_demand: bool) -> list[Change]:
         """What points the client at the service for good. Call `upstreams` first.
 
-        With `on_demand` no service manager holds the port, so the client must run the hook.
+        With `on_demand` no service manager holds the port, so only the client's hook guards it.
         """
 
     @abstractmethod

@@ -69,15 +69,15 @@ class Codex(Client):
     def changes(self, instance: Instance, *, on_demand: bool) -> list[Change]:
         require_direct_loopback(self.environment)
         file, url = self._home() / "config.toml", instance.url_for(self.command) + self._path
-        changes = [Change.set(file, self._url_path, url, "sends requests through Satchel")]
         if on_demand and self._path:
             raise unguarded(self.command, "a ChatGPT login")
-        if on_demand:
-            program, *args = instance.command(HOOK, self.command)
-            server = {"command": program, "args": args, "required": True}
-            purpose = "has no tools; starts the service, and stops Codex if the port is another's"
-            changes.append(Change.set(file, ("mcp_servers", "satchel_service"), server, purpose))
-        return changes
+        program, *args = instance.command(HOOK, self.command)
+        server = {"command": program, "args": args, "required": True}
+        purpose = "has no tools; starts the service, and stops Codex if the port is another's"
+        return [
+            Change.set(file, self._url_path, url, "sends requests through Satchel"),
+            Change.set(file, ("mcp_servers", "satchel_service"), server, purpose),
+        ]
 
     def point_at(self, target: LaunchTarget) -> None:
         self._override({self._url_key: target.proxy + self._path})

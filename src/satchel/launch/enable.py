@@ -85,7 +85,10 @@ class SetUp:
         with self._alone():
             routes = self._routes_after(plans)
             self.instance = replace(
-                self.instance, routes=routes, environment=service.own_variables(), has_manager=self.manager is not None
+                self.instance,
+                routes=routes,
+                environment=service.own_variables(),
+                has_manager=bool(self.manager or self.journal.files(MANAGER)),
             )
             if routes:
                 self.instance.save()
@@ -113,11 +116,19 @@ class SetUp:
     def _start(self, changes: list[Change]) -> None:
         if self.manager:
             if not self.journal.holds(MANAGER, changes):
-                self._stop()  # whatever holds the port now
-                self.instance.save()
-                self.journal.apply(MANAGER, changes)
-            self.manager.start()
+                self._start_afresh(self.manager, changes)
+            else:
+                try:
+                    self.manager.start()
+                except SatchelError:  # a keeper that a hook started may have the port
+                    self._start_afresh(self.manager, changes)
         service.ensure_running(self.instance)
+
+    def _start_afresh(self, manager: managers.Manager, changes: list[Change]) -> None:
+        self._stop()
+        self.instance.save()
+        self.journal.apply(MANAGER, changes)
+        manager.start()
 
     def _stop(self) -> None:
         if self.manager and self.journal.files(MANAGER):

@@ -42,10 +42,11 @@ class Projects:
 
     def root_of(self, conversation: ConversationId) -> Path | None:
         """The project that a conversation began in. None if it is new, or that folder has gone."""
-        root = self._roots.get(conversation.root)
-        with suppress(StoreError):
-            if not root and (stored := self.engines.store.project_root(conversation.root)):
-                root = self._roots.put(conversation.root, Path(stored))
+        try:
+            stored = self.engines.store.project_root(conversation.root)
+            root = self._roots.put(conversation.root, Path(stored)) if stored else None
+        except StoreError:
+            root = self._roots.get(conversation.root)
         return root if root and root.is_dir() else None
 
     def assign(self, conversation: ConversationId, root: Path) -> None:
