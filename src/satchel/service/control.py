@@ -24,7 +24,7 @@ KEEPER, WORKER_LOG = "satchel.service.keeper", "worker.log"
 _LOCK, _CLIENTS = "listening.lock", "clients"
 _PORTS = range(20_000, 32_000)  # below those that the system hands out for outgoing connections
 _ACTIVATION_SECONDS = 10
-_CLOSING_SECONDS = 0.7  # a worker that is ending lets go of the lock before the socket
+_CLOSING_SECONDS = 1.5  # a worker that is ending lets go of the lock before the socket
 
 
 class PortTakenError(SatchelError):
