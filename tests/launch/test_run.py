@@ -61,7 +61,7 @@ def test_a_run_with_a_cut_and_a_read_of_the_archive(tmp_path, client, model):
         assert classes >= {"main", "subagent"}
         assert "ToolSearch" in [tool["name"] for tool in desk.main[0].body["tools"]]
     replayed = json.loads(desk.call(*SATCHEL, "replay", "--json").stdout)
-    assert replayed["total"]["requests"] >= len(desk.main)
+    assert replayed["managed"] and not replayed["skipped"]
 
 
 @each_client
@@ -179,8 +179,10 @@ def test_a_task_begun_in_claude_code_is_picked_up_in_codex(tmp_path):
         desk = Desk(tmp_path, "codex", provider)
         desk.play([])
         desk.through_satchel("exec", "Carry on.")
-    wanted = ("Amounts are whole cents.", "Move all prices to cents", "Edited cents.py")
-    assert [part for part in wanted if part not in desk.main[0].text] == []
+    assert "Amounts are whole cents." in desk.main[0].text
+    offered = re.search(r"left a hand-over.*`(.*)`", desk.main[0].text)[1]
+    handover = desk.call("sh", "-c", offered).stdout
+    assert all(part in handover for part in ("Move all prices to cents", "Edited cents.py"))
     changed = desk.call("git", "status", "--porcelain").stdout.split()[1::2]
     assert [name for name in changed if not name.startswith("mod")] == [
         ".agent-memory.md",
