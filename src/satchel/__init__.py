@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from satchel.distill import Distilled
+    from satchel.engine import TryAgainError
     from satchel.errors import SatchelError
     from satchel.library.manager import Prepared, Satchel, Savings
     from satchel.library.parts import distill_text, open_memory
@@ -25,6 +26,7 @@ __all__ = [
     "Savings",
     "Settings",
     "ToolSearch",
+    "TryAgainError",
     "distill_text",
     "open_memory",
 ]
@@ -37,6 +39,7 @@ _MODULES = {
     "Savings": "library.manager",
     "Settings": "settings",
     "ToolSearch": "library.tool_search",
+    "TryAgainError": "engine",
     "distill_text": "library.parts",
     "open_memory": "library.parts",
 }

@@ -9,9 +9,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    model_validator,
+)
 
-from satchel import paths
+from satchel import database_url, paths
+from satchel.database_url import without_url
 from satchel.errors import SatchelError
 from satchel.text.encoding import decode
 
@@ -53,7 +63,7 @@ Mode = Annotated[Literal["manage", "observe", "lossless"], BeforeValidator(_lowe
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
 
 class ModelLimits(Section):
@@ -142,10 +152,33 @@ class Caching(Section):
     choose_lifetime: bool = True
 
 
+Url = Annotated[
+    database_url.DatabaseUrl,
+    AfterValidator(database_url.checked),
+    PlainSerializer(database_url.shown, return_type=str, when_used="json"),
+]
+
+
 class Retention(Section):
     keep_days: Amount = 90
     max_megabytes: Amount = 2_000
     keep_views: bool = True
+    database_url: Url | None = None
+    tenant: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    database_seconds: Annotated[Amount, Field(gt=0, le=600)] = 2
+    copies_in: Annotated[str, Field(pattern=r"^(/|[A-Za-z]:[/\\])")] = "/tmp"
+
+    @model_validator(mode="after")
+    def _tenant_can_be_kept_apart(self) -> Self:
+        if self.tenant and not self.database_url:
+            raise ValueError("a tenant needs a PostgreSQL store, which `database_url` names")
+        if self.tenant and not self.tenant.isprintable():
+            raise ValueError("a tenant's name must be printable")
+        return self
+
+
+class Telemetry(Section):
+    opentelemetry: bool = False
 
 
 class AgentLimits(Section):
@@ -189,6 +222,7 @@ class Settings(Section):
     context: Context = Context()
     cache: Caching = Caching()
     store: Retention = Retention()
+    telemetry: Telemetry = Telemetry()
     agent: AgentLimits = AgentLimits()
     sandbox: SandboxRules = SandboxRules()
     models: dict[str, NamedModel] = {}
@@ -199,13 +233,14 @@ _SECTIONS: dict[str, type[Section]] = {
     "context": Context,
     "cache": Caching,
     "store": Retention,
+    "telemetry": Telemetry,
     "agent": AgentLimits,
     "sandbox": SandboxRules,
 }
 _KEYS = {key: (name, key) for name, section in _SECTIONS.items() for key in section.model_fields}
 _SPELLINGS = _KEYS | {"_".join(key): key for key in _KEYS.values()}
 # A project's file arrives with a clone, and these spend money or reach beyond that project.
-_USER_ONLY = {"cache", "store", "summary_model", "agent", "sandbox"}
+_USER_ONLY = {"cache", "store", "telemetry", "summary_model", "agent", "sandbox"}
 # What a project's file may set: how tool output is kept, and prices. Any other setting could shrink
 # the room for the user's words, or overfill a server that truncates in silence.
 _FOR_PROJECTS = {
@@ -249,6 +284,12 @@ def load(project: Path | None = None, flags: Sequence[str] = ()) -> Loaded:
     return replace(_validated([*own, *allowed, *overrides]), unused=unused)
 
 
+def load_store() -> Retention:
+    """The user's `[store]`. A mistake in another table does not matter to it."""
+    given = [*_from_file(paths.user_settings()), *_from_environment()]
+    return _validated([each for each in given if each[0][0] == "store"]).settings.store
+
+
 def _project_may_set(given: Given, users: Loaded) -> bool:
     """Whether the value leaves the user's mode in force, and their words all the room they had."""
     key, value, _ = given
@@ -279,7 +320,8 @@ def _validated(found: list[Given]) -> Loaded:
         problem = error.errors()[0]
         key = tuple(part for part in problem["loc"] if isinstance(part, str))
         where = dict.fromkeys(source for at, source in sources.items() if at[: len(key)] == key)
-        value = f" = {problem['input']!r}" if key in sources else ""
+        is_shown = key in sources and key[-1] != "database_url"
+        value = without_url(f" = {problem['input']!r}") if is_shown else ""
         reason = problem["msg"].removeprefix("Value error, ")
         raise SatchelError(f"{', '.join(where)}: {'.'.join(key)}{value}: {reason}") from None
 
@@ -340,6 +382,8 @@ def _from_environment() -> Iterator[Given]:
 
 def _from_flag(flag: str) -> Given:
     name, equals, value = flag.partition("=")
+    if "://" in name:
+        raise SatchelError("--set: write a database's URL as database_url=URL")
     if not equals:
         raise SatchelError(f"--set {flag}: write it as KEY=VALUE")
     section, *middle = name.split(".")

@@ -2,6 +2,7 @@
 
 import statistics
 from array import array
+from collections import defaultdict
 from dataclasses import dataclass, field, fields
 from itertools import pairwise
 
@@ -154,6 +155,16 @@ class Tallies:
         managed = [receipt for receipt in conversation if not receipt.observed]
         observed = [receipt for receipt in conversation if receipt.observed]
         return cls(*(tally_of(kind) if kind else Tally() for kind in (managed, observed)))
+
+    @classmethod
+    def of_all(cls, receipts: list[Receipt]) -> "Tallies":
+        """The receipts may be of several conversations."""
+        conversations, total = defaultdict(list), cls()
+        for receipt in receipts:
+            conversations[receipt.conversation].append(receipt)
+        for conversation in conversations.values():
+            total.add(cls.of(conversation))
+        return total
 
     def add(self, other: "Tallies") -> None:
         self.managed.add(other.managed)

@@ -1,5 +1,7 @@
 import json
+import os
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,3 +13,33 @@ def format_1(tmp_path):
     with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     return json.loads((tmp_path / "requests.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from support import postgres
+
+    if not postgres.programs():
+        reason = "PostgreSQL's server is not installed"
+        (pytest.fail if os.environ.get("REQUIRE_CLIENTS") else pytest.skip)(reason)
+    with postgres.Postgres("fsync=off") as server:
+        yield server
+
+
+@pytest.fixture
+def shared(postgres, tmp_path):
+    """The `[store]` table of a tenant that no other test has."""
+    return {
+        "database_url": postgres.url,
+        "tenant": tmp_path.name,
+        "copies_in": str(tmp_path),
+        "database_seconds": 30,
+    }
+
+
+@pytest.fixture
+def link(postgres):
+    from support.postgres import Link
+
+    with closing(Link(postgres)) as link:
+        yield link

@@ -48,11 +48,10 @@ def stats(
     """
     from rich.console import Console
 
-    from satchel import paths
     from satchel.report import stats
-    from satchel.store import Database
+    from satchel.store.shared import open_store
 
-    with closing(Database(paths.home())) as db:
+    with closing(open_store()) as db:
         found = db.select_by_conversation(_selection(project, conversation, since, until))
         report = stats.stats(found, by.lower(), db.failures())
     if as_json:
@@ -94,6 +93,7 @@ def doctor(
     from satchel.report import checks, diagnoses, doctor
     from satchel.report.records import by_conversation
     from satchel.store import Database
+    from satchel.store.shared import open_store
     from satchel.tally import thread
 
     root, replays = root_of(project), bool(paths or transcripts)
@@ -102,11 +102,11 @@ def doctor(
     since = since or ("" if replays or conversation else _DOCTOR_LOOKS_BACK)
     selection = _selection(project, conversation, since)
     of_settings, settings = checks.check_settings(root, set_ or [])
-    of_store = list(checks.check_store(home()))
+    of_store = list(checks.check_store(home(), settings.store))
     set_up = [*checks.check_clients(), *of_store, checks.check_sandbox(), of_settings]
     usable = not replays and all(check.status != "fail" for check in of_store)
-    with closing(Database(home() if usable else None)) as db:
-        if replays:
+    with closing(open_store(settings.store) if usable else Database(None)) as db:
+        if replays and isinstance(db, Database):
             replay.play(replay.find(paths), settings, LeftOut(), False, Recording(db))
         receipts = db.select(selection)
         findings = diagnoses.diagnose(db, receipts, settings)
@@ -136,9 +136,9 @@ def dashboard(
 
     from satchel import paths
     from satchel.report.server import Dashboard
-    from satchel.store import Database
+    from satchel.store.shared import open_store
 
-    with closing(Database(paths.home())) as db:
+    with closing(open_store()) as db:
         server = Dashboard(db, paths.home(), port)
         print(server.url, flush=True)
         say("the dashboard is at that address; Ctrl-C stops it")

@@ -52,13 +52,14 @@ def proxy(
 
     Example: satchel proxy --upstream https://api.anthropic.com
     """
-    from satchel.engine import open_engine
+    from satchel.engine import open_engine, open_replica
     from satchel.proxy import Proxy, Server
     from satchel.relay import Signer, Upstream, keys_of
 
     root = root_of(project) if project else None
     settings = load_settings(root, mode, set_).settings
     provider = Upstream(upstream, os.environ, Signer(keys_of, same_chain=True))
-    server = Server(Proxy(open_engine(settings, root, say), {"": provider}), port)
+    engine = (open_replica if settings.store.database_url else open_engine)(settings, root, say)
+    server = Server(Proxy(engine, {"": provider}), port)
     say(f"listening on {server.url} for {provider.name}")
     server.serve()

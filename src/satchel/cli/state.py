@@ -25,15 +25,20 @@ def recall(
 
     Example: satchel recall staging port
     """
-    from satchel import paths
-    from satchel.store import FOLDER_NAME, search_folders
+    from satchel import paths, settings
+    from satchel.store import FOLDER_NAME, search_folders, shared
 
     words = " ".join(query).strip()
     if not words:
         raise SatchelError("give some words to search for")
-    archive = paths.home() / FOLDER_NAME
-    own = [archive / paths.project_id(root) for root in (present_root(project), None)]
-    hits = search_folders(archive.glob("*") if everywhere else own, words, limit)
+    archive, options = paths.home() / FOLDER_NAME, settings.load_store()
+    own = [paths.project_id(root) for root in (present_root(project), None)]
+    if options.database_url:
+        with closing(shared.open_shared(options)) as db:
+            hits = shared.search_projects(db, None if everywhere else own, words, limit)
+    else:
+        folders = archive.glob("*") if everywhere else [archive / name for name in own]
+        hits = search_folders(folders, words, limit)
     if as_json:
         print(json.dumps([asdict(hit) for hit in hits], indent=2))
     for hit in hits if not as_json else ():
@@ -59,12 +64,12 @@ def compact(
     """
     from satchel import paths
     from satchel.service import present_conversation
-    from satchel.store import Database, ask_for_cut
+    from satchel.store import ask_for_cut, shared
 
     if not (conversation or project) and (present := present_conversation()):
         conversation = present.id
     projects = [paths.project_id(root) for root in (present_root(project), None)]
-    with closing(Database(paths.home())) as db:
+    with closing(shared.open_store()) as db:
         chosen = ask_for_cut(db, projects, conversation, focus.strip(), time.time())
     print(printable(f"The next request of {chosen} will be a cut."))
 
@@ -82,29 +87,22 @@ def gc(
 
     Example: satchel gc --set keep_days=45
     """
-    from satchel import memory, paths
-    from satchel.store import Database, retention
+    from satchel import settings
+    from satchel.cli.tidying import LocalTidying, SharedTidying
 
     if [conversation is not None, everything, list_].count(True) > 1:
         raise SatchelError("give only one of --conversation, --all and --list")
-    home = paths.home()
-    with closing(Database(home)) as db:
+    options = load_settings(None, None, set_).settings.store if set_ else settings.load_store()
+    with closing((SharedTidying if options.database_url else LocalTidying)(options)) as store:
         if list_:
-            for found in retention.stored(home, db, memory.known_tasks(home)):
+            for found in store.conversations():
                 print(printable(str(found)))
             return
         if conversation is not None:
-            known = retention.stored(home, db, memory.known_tasks(home))
-            chosen = resolve(conversation, (found.id for found in known))
-            memory.erase_task(home, chosen)
-            freed = retention.erase(home, db, chosen)
-        elif everything:
-            freed = retention.erase_all(home, db)
-            memory.erase_conversation_pins(home)
+            known = (found.id for found in store.conversations())
+            freed = store.erase(resolve(conversation, known))
         else:
-            freed = retention.collect(
-                home, db, load_settings(None, None, set_).settings.store, time.time()
-            )
+            freed = store.erase_all() if everything else store.collect(time.time())
     print(f"Freed {freed.files:,} files, {freed.bytes / 1e6:,.1f} MB.")
 
 

@@ -1,13 +1,15 @@
 """The one path that every door uses: `prepare` a request, `record` its reply, `recover`."""
 
 from satchel.engine.cache import cache_of
-from satchel.engine.engine import Engine, Prepared
-from satchel.engine.home import Engines, open_engine, run_retention, warm_up
+from satchel.engine.engine import Engine
+from satchel.engine.home import Engines, open_engine, open_replica, run_retention, warm_up
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.keep_alives import KeepAlive
 from satchel.engine.notices import logger
-from satchel.engine.receipts import Totals
-from satchel.engine.request import Purpose, Request
+from satchel.engine.prepared import Prepared
+from satchel.engine.receipts import Totals, watcher_for
+from satchel.engine.replica import Replica
+from satchel.engine.request import Purpose, Request, TryAgainError
 
 __all__ = [
     "Engine",
@@ -16,11 +18,15 @@ __all__ = [
     "Prepared",
     "ProjectMemory",
     "Purpose",
+    "Replica",
     "Request",
     "Totals",
+    "TryAgainError",
     "cache_of",
     "logger",
     "open_engine",
+    "open_replica",
     "run_retention",
     "warm_up",
+    "watcher_for",
 ]

@@ -20,6 +20,7 @@ from satchel.lru_cache import LruCache
 from satchel.store import Store, StoreError
 
 _NEAREST = 24
+_BATCHES = (slice(None, -_NEAREST - 1, -1), slice(-_NEAREST - 1, None, -1))  # of a log's marks
 
 
 @dataclass(frozen=True)
@@ -96,23 +97,26 @@ def merged(layers: tuple[Layer, ...]) -> Edits:
 class Checkpoints:
     """Recent ones are also held in memory, which carries a conversation through a store's fault."""
 
-    def __init__(self, store: Store, namespace: str = "") -> None:
-        self._store, self._namespace = store, namespace
+    def __init__(self, store: Store, namespace: str = "", *, is_alone: bool = True) -> None:
+        """Unless it `is_alone`, what the store has may be newer than what it failed to save."""
+        self._store, self._namespace, self._is_alone = store, namespace, is_alone
         self._recent: LruCache[_Held] = LruCache(400)
         self._layers: LruCache[Layer] = LruCache(2_000_000)  # characters
 
+    def nearest(self, log: Log, label: str) -> tuple[list[str], set[str]]:
+        """The keys that `find` asks for first, and the layers that it has in memory for them."""
+        keys = [own for own, _, _ in self._places(log, label, _BATCHES[0])]
+        held = next(filter(None, map(self._recent.get, keys)), None)
+        return keys, {self._hold(layer).id for layer in held.layers} if held else set()
+
     def find(self, log: Log, label: str, *, use_store: bool = True) -> Match:
-        for batch in (slice(None, -_NEAREST - 1, -1), slice(-_NEAREST - 1, None, -1)):
-            places = [
-                (own, key, step)
-                for key, step in log.marks[batch]
-                for own in self._keys(log, label, key, step, log.first_reply)
-            ]
+        for batch in _BATCHES:
+            places = self._places(log, label, batch)
             stored = self._store.checkpoints([own for own, _, _ in places]) if use_store else {}
             for own, key, step in places:
                 held = self._recent.get(own)
                 found = held[:2] if held else None
-                if own in stored and (held is None or held.saved):
+                if own in stored and (held is None or held.saved or not self._is_alone):
                     found = self._load(stored[own])
                 if found:
                     exact = key == log.key and step == len(log.steps) - 1
@@ -156,6 +160,14 @@ class Checkpoints:
 
     def _hold(self, layer: Layer) -> Layer:
         return self._layers.put(layer.id, layer, len(layer.stored) + 500)
+
+    def _places(self, log: Log, label: str, marks: slice) -> list[tuple[str, str, int]]:
+        """Each key that a checkpoint may be under, with the hash and the step that it is for."""
+        return [
+            (own, key, step)
+            for key, step in log.marks[marks]
+            for own in self._keys(log, label, key, step, log.first_reply)
+        ]
 
     def _keys(self, log: Log, label: str, key: str, step: int, first_reply: str) -> list[str]:
         """Two conversations can open with the same words, so an opening has narrower keys too."""

@@ -34,6 +34,7 @@ class ExternalInputs:
     restored: list[str] = field(default_factory=list)  # the user's words from before a compaction
     memory: dict[str, str] = field(default_factory=dict)  # changed since last given, by source
     memory_guide: str = ""  # empty where the project keeps no memory
+    may_choose_to_cut: bool = True  # if not, only a request that overflows is cut
     focus: str | None = None  # of the cut that the user has asked for; None if there is none
     tool_calls: deferring.ToolCalls = field(
         default_factory=dict
@@ -73,7 +74,7 @@ def decide(state: RequestState, external: ExternalInputs) -> Decision:
 
     guess = plan.expected_size(state.log.steps, limits, state.settings.context)
     guess = min(timing.size, max(timing.account.kept, guess))
-    if not (asked or overflows or timing.reason(guess)):
+    if not (asked or overflows or (external.may_choose_to_cut and timing.reason(guess))):
         return _settled(state, uncut, timing, guess, timing.account.kept)
 
     inputs = _cut_inputs(state, external, limits, uncut.edits)

@@ -5,10 +5,10 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 from satchel.context import profiles
+from satchel.context.edits import Edits
 from satchel.context.originals import Originals
 from satchel.context.timing import Reason
 from satchel.conversation import ConversationId
@@ -20,10 +20,11 @@ from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.inputs.tool_order import ToolOrders
 from satchel.engine.keep_alives import KeepAlive, KeepAlives
 from satchel.engine.notices import Notices, logger
-from satchel.engine.position import Position, RequestState
+from satchel.engine.position import KeptWarm, Position, RequestState
+from satchel.engine.prepared import Prepared, with_edits
 from satchel.engine.reading.log import Log, reply_mark
 from satchel.engine.reading.reader import Reader, ReaderCaches
-from satchel.engine.request import Attempt, Request
+from satchel.engine.request import Attempt, Request, TryAgainError
 from satchel.lru_cache import LruCache
 from satchel.settings import Settings
 from satchel.store import (
@@ -35,42 +36,17 @@ from satchel.store import (
     StoreError,
     claim_originals,
     keep_originals,
-    mask_file,
 )
-from satchel.text.jsonio import Json
 from satchel.text.secrets import mask
 from satchel.wire import ReplyState, refusals
 
-_FIRST_ATTEMPT = Attempt()
+FIRST_ATTEMPT = Attempt()
 _RENEWAL_SECONDS = 3_600
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """What to send in place of a request. `state` and `decision` are None if it is not managed."""
-
-    request: Request
-    body: Json  # the request's own object where nothing was edited
-    state: RequestState | None = None
-    decision: Decision | None = None  # when observing, what would have been decided
-    size: int = 0  # of `body`, in our tokens
-
-    @property
-    def changed(self) -> bool:
-        return self.body is not self.request.body
-
-    @property
-    def cut(self) -> str:
-        """Why this request is a cut; empty if it is not one."""
-        return str(self.decision.checkpoint.cut) if self.decision else ""
-
-    @property
-    def summary_call(self) -> Json | None:
-        """A request to send first, whose reply goes to `Engine.resume`. None if there is none."""
-        return self.decision.summary_call if self.decision else None
-
-
 class Engine:
+    _is_alone = True  # no other machine serves its conversations
+
     def __init__(
         self,
         settings: Settings,
@@ -82,6 +58,7 @@ class Engine:
         recall_tool: str = "",
         take_receipt: Callable[[Receipt, Mapping[str, Page]], None] | None = None,
         caches: ReaderCaches | None = None,
+        watch: receipts.Watcher | None = None,
     ) -> None:
         if settings.context.profile != "auto":
             profiles.named(settings.context.profile)  # an unknown one is refused at once
@@ -90,10 +67,10 @@ class Engine:
         self._memory, self._recall_tool, self._notices = memory, recall_tool, Notices(notify)
         self._take_receipt = take_receipt or store.add_receipt
         self._observing = settings.context.mode == "observe"
-        self._deletions, self._caches = Deletions(), caches
+        self._deletions, self._caches, self._watch = Deletions(), caches, watch
         self._forget()
 
-    def prepare(self, request: Request, attempt: Attempt = _FIRST_ATTEMPT) -> Prepared:
+    def prepare(self, request: Request, attempt: Attempt = FIRST_ATTEMPT) -> Prepared:
         try:
             if not (log := self._log_of(request)):
                 return Prepared(request, request.body)
@@ -102,15 +79,15 @@ class Engine:
             if store_answered:
                 self._claim_originals(state)
             if state.is_side_request:
-                return _prepared(state, stored)
+                return with_edits(state, stored)
             try:
                 if store_answered:
                     return (self._observe if self._observing else self._manage)(state, stored)
             except Exception as error:
                 self._failed(error, request)
-            self._checkpoints.hold(state.log, request.label, stored.checkpoint, stored.layers)
-            self._user_messages.hold(state)
-            return _prepared(state, stored)
+            return self._without_new_edits(state, stored)
+        except TryAgainError:
+            raise
         except Exception as error:
             self._failed(error, request)
             return Prepared(request, request.body)
@@ -120,7 +97,7 @@ class Engine:
         request, state = prepared.request, prepared.state
         assert state
         if receipt := receipts.of_summary_call(state, reply, self.project):
-            self._add_own(receipt)
+            self._add_own(receipt, request.wire.name, request.provider)
         if reply.error:
             self._notices.tell("a summary call failed, so the derived state pack was used")
         answers = (
@@ -152,7 +129,8 @@ class Engine:
     ) -> KeepAlive | None:
         """Takes the reply to a keep-alive that went at `now`, and gives the next, if any."""
         if reply.usage:
-            self._add_own(receipts.of_keep_alive(sent, reply.usage, now, self.project))
+            receipt = receipts.of_keep_alive(sent, reply.usage, now, self.project)
+            self._add_own(receipt, sent.wire, sent.provider)
         return self._keep_alives.next(sent, reply, status, now)
 
     def recover(
@@ -175,6 +153,9 @@ class Engine:
                 again = self.prepare(prepared.request, replace(attempt, tentative=resends))
                 if again.state and again.body != prepared.body:
                     return again
+        except TryAgainError:
+            if resends and cause.is_certain:  # or the client would see a refusal, and give up
+                raise
         except Exception as failure:
             self._failed(failure, prepared.request)
         return None
@@ -189,13 +170,13 @@ class Engine:
         decision = decide(state, self._external_inputs(state))
         if decision.summary_call:
             return Prepared(state.request, state.request.body, state, decision)
-        prepared = _prepared(state, decision)
+        prepared = with_edits(state, decision)
         self._keep(state, decision.files)
         if self._commit(state, decision, self._checkpoints):
             return prepared
         # Another process decided first. What the store holds is what goes out.
         state = replace(state, match=self._checkpoints.find(state.log, state.request.label))
-        return _prepared(state, unchanged(state))
+        return with_edits(state, unchanged(state))
 
     def _observe(self, state: RequestState, stored: Decision) -> Prepared:
         """Sends only the edits of earlier runs, and decides on a chain of its own."""
@@ -207,7 +188,13 @@ class Engine:
         state = replace(state, match=match)
         decision = decide(state, self._external_inputs(state))
         self._commit(state, decision, self._observed)
-        return replace(_prepared(state, stored), decision=decision)
+        return replace(with_edits(state, stored), decision=decision)
+
+    def _without_new_edits(self, state: RequestState, stored: Decision) -> Prepared:
+        """After a fault. What goes is held in memory, for the next request to go on from."""
+        self._checkpoints.hold(state.log, state.request.label, stored.checkpoint, stored.layers)
+        self._user_messages.hold(state)
+        return with_edits(state, stored)
 
     # Read.
 
@@ -217,10 +204,7 @@ class Engine:
     def _read(self, request: Request, attempt: Attempt, log: Log) -> tuple[RequestState, bool]:
         """The state, and whether the store could be asked. If not, it rests on memory alone."""
         try:
-            deletions, known = self.store.deletions(), self._deletions
-            self._deletions = deletions
-            if deletions.erased not in ("", known.erased):
-                self._forget()
+            self._catch_up(request, log)
             match, store_answered = self._checkpoints.find(log, request.label), True
         except StoreError as error:
             self._failed(error, request)
@@ -233,9 +217,19 @@ class Engine:
         if len(log.steps) > 1:  # the first reply may tell which model it is
             self._notices.about_model(model)
         where = self.archive.folder, self._recall_tool
-        kept_warm = self._keep_alives.since(match.checkpoint)
+        kept_warm = self._kept_warm(match.checkpoint)
         state = RequestState(request, attempt, log, match, model, self.settings, *where, kept_warm)
         return state, store_answered
+
+    def _catch_up(self, request: Request, log: Log) -> None:
+        """Takes in what other processes have done to the store."""
+        deletions, known = self.store.deletions(), self._deletions
+        self._deletions = deletions
+        if deletions.erased not in ("", known.erased):
+            self._forget()
+
+    def _kept_warm(self, checkpoint: Checkpoint) -> KeptWarm:
+        return self._keep_alives.since(checkpoint)
 
     def _external_inputs(self, state: RequestState) -> ExternalInputs:
         restored = self._user_messages.lost(state) if state.restores_words else []
@@ -282,17 +276,24 @@ class Engine:
         texts = (item.text for step in state.log.steps[first:] for item in step.inputs)
         with suppress(StoreError):
             for name in claim_originals(self.store, texts, conversation=state.conversation):
-                mask_file(Path(self.archive.folder).parent / name, state.request.secrets)
+                self.archive.mask(name, state.request.secrets)
 
     def _renew_originals(self, state: RequestState, stored: Decision) -> None:
         """Hourly, and after `gc`: marks what the edits point to as used, or writes it again."""
-        stamp = (self._deletions.freed, int(state.request.now // _RENEWAL_SECONDS))
+        stamp = self._renewal_stamp(state)
         if state.inherits or self._renewed.get(state.conversation) != stamp:
-            originals, edits = Originals(state.folder), stored.edits
-            restored = user_messages.as_items(edits.restored)
-            originals.bring_back(state.log.steps, restored, edits.originals)
-            self._keep(state, originals.files)
+            self._keep(state, self._rendered(state, stored.edits, stored.edits.originals))
             self._renewed.put(state.conversation, stamp)
+
+    def _renewal_stamp(self, state: RequestState) -> str:
+        return f"{self._deletions.freed} {state.request.now // _RENEWAL_SECONDS:.0f}"
+
+    @staticmethod
+    def _rendered(state: RequestState, edits: Edits, sources: dict[str, str]) -> dict[str, bytes]:
+        """The files of these originals of the edits, made again from the log."""
+        originals = Originals(state.folder)
+        originals.bring_back(state.log.steps, user_messages.as_items(edits.restored), sources)
+        return originals.files
 
     def _record(
         self, state: RequestState, decision: Decision, size: int, reply: ReplyState
@@ -307,7 +308,7 @@ class Engine:
             state, replace(decision, checkpoint=checkpoint), size, reply, self.project
         )
         if receipt:
-            self.totals.add(receipt)
+            self._count(receipt, state.request.wire.name, state.request.provider)
         self._notices.about_reply(state, reply)
         if not state.is_side_request:
             chain = self._observed if self._observing else self._checkpoints
@@ -320,19 +321,29 @@ class Engine:
             self._memory.hand_over(state, decision.edits, reply)
         return checkpoint
 
-    def _add_own(self, receipt: Receipt) -> None:
+    def _count(self, receipt: Receipt, wire: str, provider: str) -> None:
         self.totals.add(receipt)
+        if self._watch:
+            try:
+                self._watch(receipt, wire, provider)
+            except Exception as error:
+                self._notices.tell(f"telemetry failed ({type(error).__name__})", "telemetry")
+
+    def _add_own(self, receipt: Receipt, wire: str, provider: str) -> None:
+        self._count(receipt, wire, provider)
         with suppress(StoreError):
             self._take_receipt(receipt, {})
 
     def _forget(self) -> None:
         """Starts every cache anew, as when a conversation has been erased."""
-        self._reader = Reader(self.project, self._caches, undoes_clearing=not self._observing)
-        self._checkpoints = Checkpoints(self.store)
+        # Cleared results are put back from memory, which another machine would not have.
+        undoes_clearing = self._is_alone and not self._observing
+        self._reader = Reader(self.project, self._caches, undoes_clearing=undoes_clearing)
+        self._checkpoints = Checkpoints(self.store, is_alone=self._is_alone)
         self._observed = Checkpoints(self.store, "observed:")
         self._user_messages = user_messages.UserMessages(self.store, self.project)
         self._tool_orders = ToolOrders(self.store, self.project)
-        self._renewed: LruCache[tuple[str, int]] = LruCache(1_000)
+        self._renewed: LruCache[str] = LruCache(1_000)
 
     def _failed(self, error: Exception, request: Request) -> None:
         self.totals.fail()
@@ -340,13 +351,3 @@ class Engine:
         if not isinstance(error, StoreError | OSError):
             with suppress(Exception):  # the fault may lie in the store itself
                 self.store.count_failure()
-
-
-def _prepared(state: RequestState, decision: Decision) -> Prepared:
-    request, edits, body = state.request, decision.edits, state.log.body
-    if edits:
-        body = request.wire.write(body, state.log.view(edits), edits.guide, edits.cache_points)
-        body = deferring.applied(state, body, edits)
-    if (lifetimes := decision.checkpoint.lifetimes).long_head:
-        body = request.wire.with_long_cache(body, history_too=lifetimes.long_history)
-    return Prepared(request, body, state, decision, state.size_with(edits))

@@ -5,6 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Callable
+from functools import partial
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -14,9 +15,11 @@ from satchel.engine.engine import Engine
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.notices import logger
 from satchel.engine.reading.reader import ReaderCaches
-from satchel.engine.receipts import Totals
+from satchel.engine.receipts import Totals, watcher_for
+from satchel.engine.replica import Replica
+from satchel.errors import SatchelError
 from satchel.settings import Retention, Settings
-from satchel.store import LOG_NAME, Database, FileArchive, retention
+from satchel.store import LOG_NAME, Database, FileArchive, retention, shared
 
 
 class _PrivateLog(RotatingFileHandler):
@@ -29,20 +32,30 @@ class _PrivateLog(RotatingFileHandler):
         pass  # a full disk has been reported already, and must not stop a request
 
 
+def _log_to(home: Path) -> None:
+    handler = _PrivateLog(home / LOG_NAME, maxBytes=1_000_000, backupCount=1, delay=True)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    logger.handlers, logger.propagate = [handler], False
+
+
+def _tell(notify: Callable[[str], None], message: str) -> None:
+    logger.warning(message)
+    notify(message)
+
+
 class Engines:
     """Opens engines that share the user's store, the log, the totals and a bound on memory."""
 
     def __init__(self, keeping: Retention, notify: Callable[[str], None]) -> None:
         self._home, self._notify, self._caches = paths.home(), notify, ReaderCaches()
-        handler = _PrivateLog(self._home / LOG_NAME, maxBytes=1_000_000, backupCount=1, delay=True)
-        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-        logger.handlers, logger.propagate = [handler], False
+        _log_to(self._home)
         self.keeping, self.totals = keeping, Totals()
         self.store = Database(self._home, self._tidy)
+        if keeping.database_url:
+            self.tell("only `satchel proxy` and the library use database_url; this is kept here")
 
     def tell(self, message: str) -> None:
-        logger.warning(message)
-        self._notify(message)
+        _tell(self._notify, message)
 
     def open(
         self,
@@ -54,9 +67,20 @@ class Engines:
     ) -> Engine:
         home, project = self._home, paths.project_id(root)
         memory = ProjectMemory(root, home, task, has_memory_tool=has_memory_tool) if root else None
-        archive = FileArchive(home, project)
+        archive, watch = FileArchive(home, project), None
+        try:
+            watch = watcher_for(settings)
+        except SatchelError as error:  # a service goes on without
+            self.tell(str(error))
         engine = Engine(
-            settings, self.store, archive, project, self.tell, memory, caches=self._caches
+            settings,
+            self.store,
+            archive,
+            project,
+            self.tell,
+            memory,
+            caches=self._caches,
+            watch=watch,
         )
         engine.totals = self.totals
         return engine
@@ -75,6 +99,19 @@ def open_engine(
 ) -> Engine:
     engines = Engines(settings.store, notify)
     return engines.open(settings, root, task, has_memory_tool=has_memory_tool)
+
+
+def open_replica(settings: Settings, root: Path | None, notify: Callable[[str], None]) -> Replica:
+    """An engine on the settings' shared store, for a client that reads originals as files."""
+    home, project = paths.home(), paths.project_id(root)
+    _log_to(home)
+    store = shared.open_shared(settings.store)
+    copies = shared.Copies(store, settings.store)
+    copies.check()
+    archive = shared.SharedArchive(store, project, copies)
+    memory = ProjectMemory(root, home) if root else None
+    tell = partial(_tell, notify)
+    return Replica(settings, store, archive, project, tell, memory, watch=watcher_for(settings))
 
 
 def warm_up(settings: Settings) -> None:

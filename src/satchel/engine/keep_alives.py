@@ -32,6 +32,7 @@ class KeepAlive:
     last_use: float  # of the cache
     more: int  # how many may follow it in this pause
     cost: float  # about what it takes, in fresh input tokens of ours
+    wire: str = ""  # its name
     last_erasure: str = ""  # the store's mark for it, when this was planned
 
     @property
@@ -76,7 +77,14 @@ class KeepAlives:
         if body is None:
             return None
         first = KeepAlive(
-            body, conversation, request.provider, model, request.now, affordable - 1, cost
+            body,
+            conversation,
+            request.provider,
+            model,
+            request.now,
+            affordable - 1,
+            cost,
+            request.wire.name,
         )
         return None if self._is_refused(first) else first
 

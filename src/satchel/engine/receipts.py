@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from satchel.conversation import ConversationId
@@ -11,12 +12,27 @@ from satchel.engine.decide import Decision
 from satchel.engine.inputs import summary_call
 from satchel.engine.keep_alives import KeepAlive
 from satchel.engine.position import RequestState
+from satchel.errors import SatchelError
 from satchel.models import Usage
+from satchel.settings import Settings
 from satchel.store import Page, Receipt, Trace
 from satchel.wire import ReplyState
 
 _LEAST_RATIO, _MOST_RATIO = 0.5, 4.0  # the provider's tokens for each of ours
 _NOISE = 1_000  # tokens; so small a difference is left to the ratio
+Watcher = Callable[[Receipt, str, str], None]
+"""Takes each receipt, with the name of its wire and its provider."""
+
+
+def watcher_for(settings: Settings) -> Watcher | None:
+    """None unless telemetry is asked for. Until then, nothing of it is even imported."""
+    if not settings.telemetry.opentelemetry:
+        return None
+    try:
+        from satchel.telemetry import Telemetry
+    except ModuleNotFoundError:
+        raise SatchelError("`opentelemetry = true` needs Satchel's extra `telemetry`") from None
+    return Telemetry().take
 
 
 def of_reply(

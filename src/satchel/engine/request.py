@@ -5,6 +5,7 @@ from enum import Enum, Flag, auto
 
 from satchel.clients import GENERIC, ClientProfile, client_named
 from satchel.conversation import ConversationId
+from satchel.errors import SatchelError
 from satchel.text.jsonio import Json
 from satchel.wire import Wire
 
@@ -36,6 +37,16 @@ class Request:
         """Whether its provider is the API's own, whose behaviour is documented, and no gateway."""
         origin = self.wire.own_origin
         return bool(origin) and f"{self.provider}/".startswith(f"{origin}/")
+
+
+class TryAgainError(SatchelError):
+    """The shared store is away, and this request cannot go without it. Nothing was sent."""
+
+    status = 503  # which the SDKs retry
+
+    def __init__(self, request: Request, why: str) -> None:
+        super().__init__(f"Satchel's store is not answering, and this request {why}; try again")
+        self.body = request.wire.error_body(str(self), self.status)
 
 
 class Remedy(Flag):

@@ -21,7 +21,7 @@ from satchel.errors import SatchelError
 from satchel.library import apis, recall
 from satchel.library.apis import Api
 from satchel.library.parts import Folder, folder_of, project_of
-from satchel.library.storage import in_memory, on_disk
+from satchel.library.storage import SharedStorage, Storage, in_memory, on_disk
 from satchel.relay import Door, Pauses, Signer, keys_of, transports
 from satchel.settings import Settings
 from satchel.text.jsonio import Json
@@ -70,6 +70,8 @@ class Satchel:
     Args:
         settings: The tables of `satchel.toml`, as a dict. No file or variable is read.
         home: A folder for edits and originals. With none, they stay in memory.
+        store: The URL of a PostgreSQL database to keep them in, which replicas can share.
+        tenant: Whose they are in that database. Nothing passes from one tenant to another.
         project: A folder whose memory files and pins the model is given. It needs `home`.
         max_megabytes: The bound on edits and originals in memory.
         secrets: Texts to mask in all that is kept. The HTTP clients add each request's key.
@@ -83,20 +85,25 @@ class Satchel:
         settings: Settings | Mapping[str, Any] | None = None,
         *,
         home: Folder | None = None,
+        store: str | None = None,
+        tenant: str | None = None,
         project: Folder | None = None,
         max_megabytes: float = 128,
         secrets: Iterable[str] = (),
         notify: Callable[[str], None] = logger.warning,
         aws_session: Any = None,
     ) -> None:
-        chosen = _settings_of(settings)
+        chosen = _with_store(_settings_of(settings), database_url=store, tenant=tenant)
         root = None if project is None else project_of(project)
-        name, remembering = paths.project_id(root), None
-        if home is not None:
-            self._storage = on_disk(folder_of(home), name, chosen.store)
-            remembering = ProjectMemory(root, folder_of(home)) if root else None
-        elif root:
+        if root and home is None:
             raise SatchelError("a project's memory keeps its history on disk, so give `home` too")
+        name = paths.project_id(root)
+        remembering = ProjectMemory(root, folder_of(home)) if root and home is not None else None
+        self._storage: Storage
+        if chosen.store.database_url:
+            self._storage = SharedStorage(chosen.store, name)
+        elif home is not None:
+            self._storage = on_disk(folder_of(home), name, chosen.store)
         elif isinstance(max_megabytes, int | float) and 1 <= max_megabytes < math.inf:
             self._storage = in_memory(int(max_megabytes * 1e6))
         else:
@@ -104,7 +111,7 @@ class Satchel:
         self._secrets = (secrets,) if isinstance(secrets, str) else tuple(secrets)
         if not all(isinstance(secret, str) for secret in self._secrets):
             raise SatchelError("each of `secrets` must be a string")
-        self._engine = engine.Engine(
+        self._engine = (engine.Replica if chosen.store.database_url else engine.Engine)(
             chosen,
             self._storage.store,
             self._storage.archive,
@@ -113,6 +120,7 @@ class Satchel:
             remembering,
             recall.NAME,
             take_receipt=self._storage.take_receipt,
+            watch=engine.watcher_for(chosen),
         )
         self._conversation = ConversationId()
         self._notify, self._warned = notify, threading.Event()
@@ -227,6 +235,13 @@ def _state_of(prepared: Prepared) -> engine.Prepared:
     if not isinstance(prepared, Prepared):
         raise SatchelError(f"pass what `prepare` returned, not a {type(prepared).__name__}")
     return prepared._state
+
+
+def _with_store(settings: Settings, **arguments: str | None) -> Settings:
+    """The arguments that are given win over the settings."""
+    if given := {key: value for key, value in arguments.items() if value is not None}:
+        return _settings_of({**dict(settings), "store": dict(settings.store) | given})
+    return settings
 
 
 def _settings_of(given: Settings | Mapping[str, Any] | None) -> Settings:

@@ -6,6 +6,7 @@ from typing import Protocol
 from satchel.errors import SatchelError
 from satchel.library.apis import Api, wire_of
 from satchel.library.storage import Storage
+from satchel.store import StoreError
 from satchel.text.jsonio import Json
 from satchel.tools import Recall
 from satchel.wire import ToolDefinition
@@ -55,9 +56,12 @@ def recall_function(storage: Storage, conversation: str) -> RecallFunction:
     ) -> str:
         try:
             span = (_whole(first_line or 1), _whole(last_line or 0), _whole(column or 1))
-            own = storage.store.owned_by(conversation) if conversation else None
-            recall = Recall(storage.archive, own)
-            return recall.answer(str(path or "").strip(), str(query or "").strip(), *span)
+            with storage.reading() as archive:
+                own = storage.store.owned_by(conversation) if conversation else None
+                words = str(path or "").strip(), str(query or "").strip()
+                return Recall(archive, own).answer(*words, *span)
+        except StoreError:  # its words name a host or a folder, which is not for the model
+            return "[Satchel: the archive cannot be read just now; try again]"
         except SatchelError as error:
             return f"[Satchel: {error}]"  # the model's to mend; raising would end the agent's run
 

@@ -13,11 +13,14 @@ from typing import Any, TypeVar
 
 import httpx2
 
+from satchel.engine import TryAgainError
 from satchel.errors import SatchelError
 from satchel.relay.pauses import Timer
 from satchel.relay.relay import Door, Relay, manages
 from satchel.relay.reply import RelayedReply
+from satchel.text import jsonio
 
+_RETRY_SECONDS = 3  # an SDK's two retries then outlast the rest that a slow store is given
 T = TypeVar("T")
 C = TypeVar("C", httpx2.Client, httpx2.AsyncClient)
 _LIMITS = httpx2.Limits(max_connections=1_000, max_keepalive_connections=100)  # as in the SDKs
@@ -45,6 +48,17 @@ def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
     raise RuntimeError("a blocking request tried to suspend")
 
 
+async def _relayed(relay: Relay) -> httpx2.Response | None:
+    """None means that nothing went, and the request is to be sent as it came."""
+    try:
+        reply = await relay.run()
+    except TryAgainError as error:
+        headers = {"content-type": "application/json", "retry-after": str(_RETRY_SECONDS)}
+        stream = httpx2.ByteStream(jsonio.dumps(error.body))
+        return httpx2.Response(error.status, headers=headers, stream=stream)
+    return reply.response(_Outgoing(reply)) if reply else None
+
+
 class BlockingTransport(httpx2.BaseTransport):
     def __init__(self, door: Door, through: httpx2.Client) -> None:
         self._door, self._through = door, through
@@ -52,8 +66,8 @@ class BlockingTransport(httpx2.BaseTransport):
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         if manages(request):
             request.read()
-            if reply := _finish(Relay(self._door, self, request).run()):
-                return reply.response(_Outgoing(reply))
+            if response := _finish(_relayed(Relay(self._door, self, request))):
+                return response
         return self._through.send(request, stream=True, follow_redirects=False)
 
     def close(self) -> None:
@@ -107,8 +121,8 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if manages(request):
             await request.aread()
-            if reply := await Relay(self._door, self, request).run():
-                return reply.response(_Outgoing(reply))
+            if response := await _relayed(Relay(self._door, self, request)):
+                return response
         return await self._through.send(request, stream=True, follow_redirects=False)
 
     async def aclose(self) -> None:

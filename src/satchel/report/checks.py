@@ -12,7 +12,7 @@ from satchel import sandbox, settings
 from satchel.context import profiles
 from satchel.errors import SatchelError
 from satchel.launch.known import CLIENTS
-from satchel.store import FILE_NAME, Database
+from satchel.store import FILE_NAME, Database, shared
 
 _LITTLE_SPACE = 200e6
 
@@ -52,7 +52,10 @@ def check_settings(root: Path, flags: Sequence[str]) -> tuple[Check, settings.Se
     return Check("settings", "ok", detail), loaded.settings
 
 
-def check_store(home: Path) -> Iterator[Check]:
+def check_store(home: Path, options: settings.Retention) -> Iterator[Check]:
+    if options.database_url:
+        yield from _check_shared_store(options)
+        return
     nearest = next(folder for folder in (home, *home.parents) if os.path.lexists(folder))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         remedy = "set SATCHEL_HOME to a folder of your own"
@@ -86,6 +89,22 @@ def _check_database(home: Path) -> Iterator[Check]:
     if failures:
         log = home / "satchel.log"
         yield Check("engine", "note", f"failed on {failures:,} request(s), which still went: {log}")
+
+
+def _check_shared_store(options: settings.Retention) -> Iterator[Check]:
+    try:
+        with closing(shared.open_shared(options)) as db:
+            with db.batch():  # within the time that a request allows
+                failures = db.failures()
+            conversations, size = db.conversations(), sum(file.size for file in db.files())
+    except SatchelError as error:
+        yield Check("store", "fail", str(error))
+        return
+    held = f"{len(conversations):,} conversation(s), {size / 1e6:,.1f} MB of originals"
+    yield Check("store", "ok", f"{db}: {held}")
+    if failures:
+        detail = f"failed on {failures:,} request(s), which still went; see each replica's log"
+        yield Check("engine", "note", detail)
 
 
 def _size(home: Path) -> int:

@@ -2,7 +2,6 @@
 
 import statistics
 
-from satchel.report.records import by_conversation
 from satchel.store import Receipt
 from satchel.tally import Tallies, Tally, share
 from satchel.text.jsonio import Json
@@ -15,7 +14,7 @@ NOTE = (
 
 
 def figures(receipts: list[Receipt]) -> Json:
-    return figures_of(_tallies(receipts))
+    return figures_of(Tallies.of_all(receipts))
 
 
 def figures_of(tallies: Tallies) -> Json:
@@ -33,16 +32,9 @@ def figures_of(tallies: Tallies) -> Json:
 
 def subagent_share(receipts: list[Receipt]) -> float | None:
     """None where there is no parent to compare with."""
-    tallies = _tallies(receipts)
+    tallies = Tallies.of_all(receipts)
     tallies.managed.add(tallies.observed)
     return tallies.managed.subagent_share
-
-
-def _tallies(receipts: list[Receipt]) -> Tallies:
-    total = Tallies()
-    for conversation in by_conversation(receipts).values():
-        total.add(Tallies.of(conversation))
-    return total
 
 
 def _of_one_kind(tally: Tally, estimated_side: str) -> Json:

@@ -1,10 +1,13 @@
 """Serves the dashboard on loopback. Every address starts with a random token."""
 
+import io
 import os
 import secrets
 import socket
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import uvicorn
 from pydantic_core import to_json
@@ -22,7 +25,7 @@ from satchel.report import page
 from satchel.report.figures import NOTE
 from satchel.report.records import chain
 from satchel.report.timeline import listing, timeline
-from satchel.store import FOLDER_NAME, Reports
+from satchel.store import FOLDER_NAME, HoldsOriginals, Reports
 from satchel.text.jsonio import Json
 
 _MOST_LISTED = 201  # one more than the page shows, so that it can tell that there are more
@@ -117,18 +120,18 @@ class Dashboard:
     def _original(self, conversation: str, name: str) -> str | None:
         if not ARCHIVE_FILE.fullmatch(name):
             return None
-        for found in self._reports.conversations():
+        for found in (each for each in self._reports.conversations() if each.id == conversation):
+            if isinstance(self._reports, HoldsOriginals):
+                if content := self._reports.read_files(found.project, [name]).get(name):
+                    return _start_of(io.BytesIO(content), "the database")
+                continue
             path = Path(os.path.realpath(self._archive / found.project / name))
-            inside = path.is_relative_to(self._archive.resolve())
-            if found.id == conversation and inside and path.is_file():
-                return _start_of(path)
+            if path.is_relative_to(self._archive.resolve()) and path.is_file():
+                with suppress(OSError), path.open("rb") as file:
+                    return _start_of(file, str(path))
         return None
 
 
-def _start_of(path: Path) -> str | None:
-    try:
-        with path.open("rb") as file:
-            text = file.read(_MOST_BYTES).decode(errors="replace")
-            return text + f"\n[Satchel: the rest is in {path}]" * bool(file.read(1))
-    except OSError:
-        return None
+def _start_of(file: BinaryIO, place: str) -> str:
+    text = file.read(_MOST_BYTES).decode(errors="replace")
+    return f"{text}\n[Satchel: the rest is in {place}]" if file.read(1) else text

@@ -1,4 +1,4 @@
-"""SQLite for edits and receipts, and plain files for originals."""
+"""SQLite for edits and receipts, and plain files for originals; or PostgreSQL for all three."""
 
 from satchel.store.archive import (
     FOLDER_NAME,
@@ -13,11 +13,16 @@ from satchel.store.archive import (
 from satchel.store.cut_requests import ask_for_cut
 from satchel.store.interface import (
     Archive,
+    Claim,
+    Conversation,
     Deletions,
+    HoldsOriginals,
     LearnedLimits,
+    ReadableArchive,
     Receipt,
     Reports,
     Selection,
+    SharedStore,
     Store,
     StoreError,
 )
@@ -33,17 +38,22 @@ __all__ = [
     "LOG_NAME",
     "Archive",
     "Arrival",
+    "Claim",
+    "Conversation",
     "Database",
     "Deletions",
     "Entry",
     "FileArchive",
+    "HoldsOriginals",
     "LearnedLimits",
     "MemoryArchive",
     "NoArchive",
     "Page",
+    "ReadableArchive",
     "Receipt",
     "Reports",
     "Selection",
+    "SharedStore",
     "Store",
     "StoreError",
     "Trace",

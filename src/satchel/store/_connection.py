@@ -26,6 +26,7 @@ class Connection:
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
+        self._waits_briefly = False
 
     @property
     def is_open(self) -> bool:
@@ -46,7 +47,9 @@ class Connection:
                 return
             with db:
                 db.execute("BEGIN IMMEDIATE")
-                db.execute(f"PRAGMA busy_timeout = {int(_WAIT_SECONDS * 1000)}")
+                if self._waits_briefly:
+                    db.execute(f"PRAGMA busy_timeout = {int(_WAIT_SECONDS * 1000)}")
+                    self._waits_briefly = False
                 yield db
 
     @contextmanager
@@ -121,6 +124,7 @@ class Connection:
         if code == sqlite3.SQLITE_BUSY and self._connection:
             # While the lock lasts, later requests do not wait for it in full.
             self._connection.execute(f"PRAGMA busy_timeout = {_WAIT_AGAIN_MS}")
+            self._waits_briefly = True
         else:
             self.close()
         if self.path and code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):

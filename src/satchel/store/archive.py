@@ -73,6 +73,9 @@ class FileArchive:
                 f"the archive {self.path} cannot be written: {error.strerror}"
             ) from error
 
+    def mask(self, file: str, secrets: Iterable[str]) -> None:
+        mask_file(self.path.parent / file, secrets)
+
     def read(self, name: str) -> bytes | None:
         """None unless the name is that of a plain file in this very folder."""
         path = self.path / name
@@ -135,6 +138,9 @@ class MemoryArchive:
                 self.size += len(content) - len(self._files.pop(name, b""))
                 self._files[name] = content
 
+    def mask(self, file: str, secrets: Iterable[str]) -> None:
+        pass  # no other program writes here
+
     def read(self, name: str) -> bytes | None:
         with self._lock:
             return self._files.get(name)
@@ -162,4 +168,7 @@ class NoArchive:
     folder: str
 
     def keep(self, files: Mapping[str, bytes]) -> None:
+        pass
+
+    def mask(self, file: str, secrets: Iterable[str]) -> None:
         pass

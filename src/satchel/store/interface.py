@@ -3,9 +3,10 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
@@ -171,6 +172,51 @@ class Store(Protocol):
     def close(self) -> None: ...
 
 
+class Claim(NamedTuple):
+    """A replica's word that it has begun on a request."""
+
+    key: str  # the hash of the log
+    time: float  # of the request's arrival, which tells it from another with the same log
+
+
+class SharedStore(Store, Protocol):
+    """A store across a network, which several replicas use at once."""
+
+    def batch(self) -> AbstractContextManager[None]:
+        """Bounds this thread's waiting, and holds its writes back for its next round trip."""
+
+    def flush(self) -> None:
+        """Sends the writes that are held back. The end of a batch does too."""
+
+    def look_ahead(
+        self, conversation: str, keys: Sequence[str], held: Collection[str], claim: Claim | None
+    ) -> None:
+        """Makes the claim, if any, and reads in one round trip what the batch is likely to ask.
+
+        That is the conversation's small values, and the first checkpoint among `keys` with its
+        layers. `held` names the layers that the engine has already.
+        """
+
+    def has_won(self, conversation: str, claim: Claim) -> bool:
+        """Whether it was the first claim on its log. Saving a checkpoint ends a claim."""
+
+    def last_request(self, conversation: str) -> float:
+        """When its latest request came to any replica; 0 if none has."""
+
+    def kept_warm(self, conversation: str) -> tuple[float, float]:
+        """When a keep-alive last renewed its cache, and what that pause's cost; else zeros."""
+
+    def save_kept_warm(self, conversation: str, at: float, cost: float) -> None: ...
+
+    def renewal(self, conversation: str) -> str:
+        """The stamp under which its originals were last marked as used; empty if never."""
+
+    def save_renewal(self, conversation: str, stamp: str) -> None: ...
+
+    def forget(self) -> None:
+        """Drops what this process takes the database to hold, as after an erasure."""
+
+
 class Reports(Protocol):
     """Receipts come oldest first. A store that does not exist reads as empty."""
 
@@ -191,9 +237,31 @@ class Reports(Protocol):
     def pages(self, conversation: str) -> dict[str, Page]: ...
 
 
+@runtime_checkable
+class HoldsOriginals(Protocol):
+    """A store that keeps the originals itself, and not as files beside it."""
+
+    def read_files(self, project: str, names: Collection[str]) -> dict[str, bytes]:
+        """Those that are stored, the most recently used first."""
+
+
+class ReadableArchive(Protocol):
+    @property
+    def folder(self) -> str: ...
+
+    def read(self, name: str) -> bytes | None:
+        """None if there is no such file."""
+
+    def newest_first(self, names: Collection[str]) -> list[str]:
+        """A reader asks this before it reads many files, so that they can be fetched at once."""
+
+
 class Archive(Protocol):
     @property
     def folder(self) -> str: ...
 
     def keep(self, files: Mapping[str, bytes]) -> None:
         """On return each file is there, whole, and counts as just used."""
+
+    def mask(self, file: str, secrets: Iterable[str]) -> None:
+        """Overwrites secrets in PROJECT/NAME, which the gateway or `distill` has archived."""

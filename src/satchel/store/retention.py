@@ -18,8 +18,8 @@ from satchel.store.sqlite import Database, RetentionPolicy
 UNCLAIMED = ConversationId("unclaimed")
 """Stands for the originals that no conversation points to, as when `distill` is run by hand."""
 
-_SPARED_DAYS = 30  # what was used since then is not freed for the sake of size
-_VIEW_DAYS = 30
+SPARED_DAYS = 30  # what was used since then is not freed for the sake of size
+VIEW_DAYS = 30
 _TASK_DAYS = 14
 _LOG_ENTRY = re.compile(rb"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", re.MULTILINE)
 
@@ -79,12 +79,12 @@ def collect(home: Path, db: Database, retention: Retention, now: float) -> Freed
     expired = _unused(originals, cutoff)
     try:
         db.expire(cutoff, [path.name for path in expired])
-        db.delete_pages(before=max(cutoff, now - _VIEW_DAYS * DAY))
+        db.delete_pages(before=max(cutoff, now - VIEW_DAYS * DAY))
     finally:  # on a full disk, this makes room for the next try
         freed = _delete(expired)
     freed += _delete(_unused([p for p in originals if p.suffix == ".partial"], now - DAY))
     excess = sum(map(_size, originals)) - retention.max_megabytes * 1e6
-    for path in sorted(_unused(originals, now - _SPARED_DAYS * DAY), key=last_used):
+    for path in sorted(_unused(originals, now - SPARED_DAYS * DAY), key=last_used):
         if excess > 0:
             excess -= _size(path)
             freed += _delete([path])

@@ -20,7 +20,7 @@ from satchel.store.trace import Page
 _PAGE = TypeAdapter(Page)
 _TABLES_BY_CONVERSATION = ("checkpoints", "facts", "originals", "receipts", "pages")
 # Keys in `facts`, the table of small values. Those that end in a colon are prefixes.
-USER_MESSAGES, _MODEL_LIMITS, _CUT_REQUEST = "words:", "lesson:", "cut:"
+USER_MESSAGES, MODEL_LIMITS, _CUT_REQUEST = "words:", "lesson:", "cut:"
 _TOOL_ORDER, _PROJECT_ROOT = "order:", "root:"
 _FAILURES, _ERASED, _FREED, _COLLECTED = "engine:failures", "gc:erased", "gc:freed", "gc:last-run"
 
@@ -86,12 +86,12 @@ class SqlStore(ABC):
         self._set_fact(USER_MESSAGES + key, json.dumps(messages), conversation)
 
     def model_limits(self, key: str) -> LearnedLimits | None:
-        stored = self._fact(_MODEL_LIMITS + key)
+        stored = self._fact(MODEL_LIMITS + key)
         return LearnedLimits(**json.loads(stored)) if stored else None
 
     def save_model_limits(self, key: str, limits: LearnedLimits) -> None:
         known = {name: value for name, value in vars(limits).items() if value}
-        self._set_fact(_MODEL_LIMITS + key, json.dumps(known))
+        self._set_fact(MODEL_LIMITS + key, json.dumps(known))
 
     def tool_order(self, conversation: str, tools: str) -> list[int] | None:
         stored = self._fact(f"{_TOOL_ORDER}{conversation}:{tools}", conversation)
@@ -281,6 +281,4 @@ class SqlStore(ABC):
 
     def _look_up(self, query: str, keys: Sequence[str]) -> dict[str, str]:
         """Runs a query that ends in the name of a key's column, for any number of keys."""
-        if len(keys) == 1:
-            return dict(self._rows(f"{query} = :key", key=keys[0]))
         return dict(self._rows(f"{query} {self._sql.among}", **as_list(keys))) if keys else {}

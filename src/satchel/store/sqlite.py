@@ -1,6 +1,6 @@
 """The SQLite store: `SqlStore` on a file, or in memory, with what only a file needs."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from satchel.store.queries import Queries
 from satchel.store.sql_store import SqlStore
 
 FILE_NAME = "satchel.db"
+_FEW_KEYS = 100
 RetentionPolicy = Callable[["Database", float], None]
 """Given the store and the time, frees what is no longer to be kept. `retention` has two."""
 
@@ -138,6 +139,13 @@ class Database(SqlStore):
             return []
         with self._connection.reading() as db:
             return db.execute(query, values).fetchall()
+
+    def _look_up(self, query: str, keys: Sequence[str]) -> dict[str, str]:
+        """For a few keys, a parameter each is quicker than a list in JSON."""
+        if len(keys) > _FEW_KEYS or not self.is_open:
+            return super()._look_up(query, keys)
+        with self._connection.reading() as db:
+            return dict(db.execute(f"{query} IN ({', '.join('?' * len(keys))})", keys))
 
     def _write_now(self, *statements: Statement) -> list[int]:
         with self._connection.writing() as db:

@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 from satchel.context.originals import ARCHIVE_FILE
 from satchel.errors import SatchelError
-from satchel.store import FileArchive, MemoryArchive, search
+from satchel.store import ReadableArchive, search
 from satchel.text.clip import one_line
 
 _MOST_CHARS = 12_000  # nothing shortens this tool's results later
@@ -22,7 +22,7 @@ class Recall:
     a hash of the content, which a model learns only from a marker in its own history.
     """
 
-    def __init__(self, archive: FileArchive | MemoryArchive, own: Collection[str] | None) -> None:
+    def __init__(self, archive: ReadableArchive, own: Collection[str] | None) -> None:
         self._archive, self._own = archive, own
 
     def answer(
@@ -67,11 +67,11 @@ class Recall:
 
     def _listed_from(self, name: str) -> set[str]:
         """The file, those that it names, and so on."""
-        found, unread = {name}, [name]
+        found, unread = {name}, {name}
         while unread:
-            named = set(ARCHIVE_FILE.findall(self._text(unread.pop()))) - found
-            found |= named
-            unread += named
+            texts = map(self._text, self._archive.newest_first(unread))
+            unread = {named for text in texts for named in ARCHIVE_FILE.findall(text)} - found
+            found |= unread
         return found
 
     def _search(self, names: Collection[str], query: str, limit: int) -> str:

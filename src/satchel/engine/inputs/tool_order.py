@@ -35,9 +35,14 @@ class ToolOrders:
             return log
         return self._reader.read(replace(request, body=tool_list.in_order(log.body, order))) or log
 
+    def doubt_saved(self) -> None:
+        """Has each conversation's order written again with its next reply."""
+        self._saved_heads.clear()
+
     def save(self, conversation: str, log: Log) -> None:
         """Notes the order of a request that has been answered."""
-        if log.parsed.tool_names and self._saved_heads.get(conversation) != log.head_key:
+        is_new = len(log.steps) == 1 or self._saved_heads.get(conversation) != log.head_key
+        if log.parsed.tool_names and is_new:
             tools, order = tool_list.fingerprint(log.body), tool_list.order_of(log.body)
             self._store.save_tool_order(conversation, tools, order)
             self._saved_heads.put(conversation, log.head_key)

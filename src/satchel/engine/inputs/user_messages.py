@@ -86,6 +86,10 @@ class UserMessages:
         if self._unsaved.get(label):
             self._unsaved.put(label, [])
 
+    def doubt_saved(self) -> None:
+        """Has each conversation's words written again with its next request."""
+        self._saved.clear()
+
     def hold(self, state: RequestState) -> None:
         """In memory only, for a compaction that comes before the store can take them."""
         if (label := state.request.label) and state.log.parsed.has_tools:

@@ -1,0 +1,44 @@
+"""What the engine gives a door to send."""
+
+from dataclasses import dataclass
+
+from satchel.engine import deferring
+from satchel.engine.decide import Decision
+from satchel.engine.position import RequestState
+from satchel.engine.request import Request
+from satchel.text.jsonio import Json
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What to send in place of a request. `state` and `decision` are None if it is not managed."""
+
+    request: Request
+    body: Json  # the request's own object where nothing was edited
+    state: RequestState | None = None
+    decision: Decision | None = None  # when observing, what would have been decided
+    size: int = 0  # of `body`, in our tokens
+
+    @property
+    def changed(self) -> bool:
+        return self.body is not self.request.body
+
+    @property
+    def cut(self) -> str:
+        """Why this request is a cut; empty if it is not one."""
+        return str(self.decision.checkpoint.cut) if self.decision else ""
+
+    @property
+    def summary_call(self) -> Json | None:
+        """A request to send first, whose reply goes to `Engine.resume`. None if there is none."""
+        return self.decision.summary_call if self.decision else None
+
+
+def with_edits(state: RequestState, decision: Decision) -> Prepared:
+    request, edits, body = state.request, decision.edits, state.log.body
+    if edits:
+        body = request.wire.write(body, state.log.view(edits), edits.guide, edits.cache_points)
+        body = deferring.applied(state, body, edits)
+    if (lifetimes := decision.checkpoint.lifetimes).long_head:
+        body = request.wire.with_long_cache(body, history_too=lifetimes.long_history)
+    return Prepared(request, body, state, decision, state.size_with(edits))

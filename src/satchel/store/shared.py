@@ -1,0 +1,191 @@
+"""Opens the store that the settings name, and keeps and frees the originals of a shared one.
+
+psycopg is imported only when a shared store is opened.
+"""
+
+import hashlib
+import os
+import stat
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from satchel import paths, settings
+from satchel.conversation import ConversationId
+from satchel.database_url import shown
+from satchel.errors import SatchelError
+from satchel.models import DAY
+from satchel.settings import Retention
+from satchel.store import own_files
+from satchel.store.archive import FOLDER_NAME, FileArchive, MemoryArchive, mask_file
+from satchel.store.interface import StoreError
+from satchel.store.recall import Hit, search
+from satchel.store.retention import SPARED_DAYS, VIEW_DAYS, Freed
+from satchel.store.sqlite import Database
+
+if TYPE_CHECKING:
+    from satchel.store.postgres import SharedDatabase
+
+DEFAULT_TENANT = "default"
+
+
+def open_shared(options: Retention) -> "SharedDatabase":
+    """It connects on first use."""
+    assert options.database_url
+    try:
+        from satchel.store.postgres import SharedDatabase
+    except ImportError as error:
+        raise SatchelError(
+            f"a PostgreSQL store needs Satchel's extra `postgres` ({error.msg.splitlines()[0]})"
+        ) from None
+    return SharedDatabase(
+        options.database_url,
+        options.tenant or DEFAULT_TENANT,
+        options.database_seconds,
+        lambda db, now: collect(db, options, now),
+    )
+
+
+def open_store(options: Retention | None = None) -> "Database | SharedDatabase":
+    """For the commands that read or tidy it. None means the user's own settings."""
+    options = options or settings.load_store()
+    return open_shared(options) if options.database_url else Database(paths.home())
+
+
+class Copies:
+    """Plain files of a tenant's originals, for a model that reads them with a shell.
+
+    Their paths are part of the view, so the folder has one name on every machine.
+    """
+
+    def __init__(self, db: "SharedDatabase", options: Retention) -> None:
+        assert options.database_url
+        whose = f"{shown(options.database_url).split('/', 3)[3:]} {db.tenant}"
+        name = f"satchel-{hashlib.sha256(whose.encode()).hexdigest()[:12]}"
+        self._db, self.root = db, Path(options.copies_in, name)
+
+    def check(self) -> None:
+        """Creates the folder. Anyone can write in /tmp, so one that is there must be our own."""
+        try:
+            paths.make_private(self.root)
+            found = self.root.lstat()
+        except OSError as error:
+            raise StoreError(f"{self.root} cannot be written: {error.strerror}") from None
+        is_open = os.name == "posix" and (found.st_uid != os.getuid() or found.st_mode & 0o077)
+        if is_open or not stat.S_ISDIR(found.st_mode):
+            raise StoreError(
+                f"{self.root} is not a folder of yours alone; remove it, or set `copies_in`"
+            )
+
+    def prune(self) -> None:
+        """Deletes those whose original has been erased, or has expired."""
+        if not self.root.exists():
+            return
+        self.check()
+        files = own_files.originals(self.root, ())
+        for project in {path.parent.name for path in files}:
+            own = {path.name: path for path in files if path.parent.name == project}
+            for name in own.keys() - self._db.stored_among(project, own):
+                with suppress(OSError):
+                    own[name].unlink()
+
+
+class SharedArchive:
+    """The originals in PostgreSQL. With no `copies`, only the recall tool can read them."""
+
+    def __init__(self, db: "SharedDatabase", project: str, copies: Copies | None = None) -> None:
+        self._db, self._project, self._copies = db, project, copies
+        self._files = FileArchive(copies.root, project) if copies else None
+
+    @property
+    def folder(self) -> str:
+        return self._files.folder if self._files else MemoryArchive.folder
+
+    def keep(self, files: Mapping[str, bytes]) -> None:
+        self.copy(files)
+        self._db.keep_files(self._project, files)
+
+    def mask(self, file: str, secrets: Iterable[str]) -> None:
+        mask_file(paths.home() / FOLDER_NAME / file, secrets)  # where the gateway archives
+
+    def lacking(self, names: Iterable[str]) -> list[str]:
+        """Those that need a copy on this machine, and have none."""
+        if not (self._copies and self._files):
+            return []
+        self._copies.check()
+        return [name for name in names if not (self._files.path / name).exists()]
+
+    def copy(self, files: Mapping[str, bytes]) -> None:
+        if self._copies and self._files and files:
+            self._copies.check()
+            self._files.keep(files)
+
+    def prune(self) -> None:
+        if self._copies:
+            self._copies.prune()
+
+
+class ArchiveReader:
+    """Reads a project's originals for one search, each at most once."""
+
+    folder = MemoryArchive.folder
+
+    def __init__(self, db: "SharedDatabase", project: str) -> None:
+        self._db, self._project = db, project
+        self._read: dict[str, bytes] = {}
+
+    def read(self, name: str) -> bytes | None:
+        if name not in self._read:
+            self.newest_first([name])
+        return self._read.get(name)
+
+    def newest_first(self, names: Collection[str]) -> list[str]:
+        found = self._db.read_files(self._project, [n for n in names if n.endswith(".txt")])
+        self._read |= found
+        return list(found)
+
+
+def search_projects(
+    db: "SharedDatabase", projects: Collection[str] | None, query: str, limit: int
+) -> list[Hit]:
+    """Searches the text files of these projects, or with None of all the tenant's."""
+    files = [file for file in db.files() if projects is None or file.project in projects]
+    texts = {}
+    for project in dict.fromkeys(file.project for file in reversed(files)):
+        reader = ArchiveReader(db, project)
+        for name in reader.newest_first([file.name for file in files if file.project == project]):
+            texts[f"{reader.folder}/{name}"] = (reader.read(name) or b"").decode(errors="replace")
+    return search(texts, texts.__getitem__, query, limit)
+
+
+def collect(db: "SharedDatabase", options: Retention, now: float) -> Freed:
+    """Deletes all text that is past its age, and the oldest originals until the rest fit."""
+    cutoff, files = now - options.keep_days * DAY, db.files()
+    excess = sum(file.size for file in files) - options.max_megabytes * 1e6
+    expired = []
+    for _, name, used, size in files:
+        if used < cutoff or (excess > 0 and used < now - SPARED_DAYS * DAY):
+            expired.append(name)
+            excess -= size
+    sizes = db.expire(cutoff, expired)
+    db.delete_pages(before=max(cutoff, now - VIEW_DAYS * DAY))
+    db.note_collected(now)
+    return _freed(db, options, sizes)
+
+
+def erase(db: "SharedDatabase", options: Retention, chosen: ConversationId) -> Freed:
+    """Erases a conversation with its subagents."""
+    ids = [found.id for found in db.stored_conversations() if chosen.includes(found.id)]
+    return _freed(db, options, db.erase({chosen, *ids}))
+
+
+def erase_all(db: "SharedDatabase", options: Retention) -> Freed:
+    """Erases every conversation of the tenant."""
+    return _freed(db, options, db.erase_all())
+
+
+def _freed(db: "SharedDatabase", options: Retention, sizes: list[int]) -> Freed:
+    if sizes:
+        Copies(db, options).prune()
+    return Freed(len(sizes), sum(sizes))
