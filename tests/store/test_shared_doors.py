@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import anthropic
 import pytest
 from library.errand import SMALL, Loop
-from support.chat import broken_pointers
+from support.chat import Chat, broken_pointers
 from support.postgres import PASSWORD
 from support.provider import Provider
 from support.serving import HTTP, KEY, Caller, Process, reads_a_file
@@ -221,6 +221,14 @@ def test_a_project_s_file_names_neither_database_nor_tenant(tmp_path, line):
 def test_a_tenant_that_would_not_be_kept_apart_is_refused(arguments, words):
     with pytest.raises(SatchelError, match=words):
         Satchel(**arguments)
+
+
+def test_a_client_that_this_machine_serves_is_cut_in_this_machine_s_store(run, monkeypatch, home):
+    chat = Chat(label="here").user("Begin.").work()
+    chat.engine.store.save_project_root("here", str(home))
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "here")
+    assert run("compact", database_url=f"postgresql:///db?host={home}").status == 0
+    assert chat.engine.store.requested_cut("here") == ""
 
 
 def test_a_missing_extra_is_named(monkeypatch):

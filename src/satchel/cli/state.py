@@ -4,7 +4,7 @@ import json
 import time
 from contextlib import closing
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,21 @@ from satchel.cli.common import AsJson, Mode, Project, Set, load_settings, presen
 from satchel.conversation import resolve
 from satchel.errors import SatchelError
 from satchel.text.clip import printable
+
+if TYPE_CHECKING:
+    from satchel.settings import Retention
+
+
+def _store_at_hand() -> "Retention":
+    """The user's `[store]`, but a client under `run` or `enable` is kept on this machine."""
+    from satchel import settings
+
+    options = settings.load_store()
+    if not options.database_url:
+        return options
+    from satchel.service import present_conversation
+
+    return settings.Retention() if present_conversation() else options
 
 
 def recall(
@@ -25,13 +40,13 @@ def recall(
 
     Example: satchel recall staging port
     """
-    from satchel import paths, settings
+    from satchel import paths
     from satchel.store import FOLDER_NAME, search_folders, shared
 
     words = " ".join(query).strip()
     if not words:
         raise SatchelError("give some words to search for")
-    archive, options = paths.home() / FOLDER_NAME, settings.load_store()
+    archive, options = paths.home() / FOLDER_NAME, _store_at_hand()
     own = [paths.project_id(root) for root in (present_root(project), None)]
     if options.database_url:
         with closing(shared.open_shared(options)) as db:
@@ -69,7 +84,7 @@ def compact(
     if not (conversation or project) and (present := present_conversation()):
         conversation = present.id
     projects = [paths.project_id(root) for root in (present_root(project), None)]
-    with closing(shared.open_store()) as db:
+    with closing(shared.open_store(_store_at_hand())) as db:
         chosen = ask_for_cut(db, projects, conversation, focus.strip(), time.time())
     print(printable(f"The next request of {chosen} will be a cut."))
 

@@ -225,24 +225,26 @@ class SharedDatabase(SqlStore):
 
     def erase(self, ids: Collection[str]) -> list[int]:
         self._delete_conversations(ids)
-        return self._finish_erasing()
+        self._note_erased()
+        return self._delete_ownerless_files()
 
     def erase_all(self) -> list[int]:
         self._delete_all()
-        return self._finish_erasing()
+        self._note_erased()
+        return self._delete_ownerless_files()
 
     def expire(self, before: float, originals: Collection[str]) -> list[int]:
         """Deletes these files, the edits that rest on them, and those last sent before then."""
         has_deleted = self._delete_expired(before, originals)
-        sizes = self._finish_erasing() if has_deleted or originals else []
+        sizes = self._delete_ownerless_files()  # with any that an interrupted erasure has left
+        if has_deleted:
+            self._note_erased()
         if sizes:
             self.note_freed()
         return sizes
 
-    def _finish_erasing(self) -> list[int]:
-        sizes = [size for (size,) in self._rows(_DELETE_OWNERLESS_FILES)]
-        self._note_erased()
-        return sizes
+    def _delete_ownerless_files(self) -> list[int]:
+        return [size for (size,) in self._rows(_DELETE_OWNERLESS_FILES)]
 
     def _collect_if_due(self, now: float) -> None:
         with suppress(StoreError, OSError):  # a fault is left for a request to report
