@@ -297,6 +297,7 @@ def test_the_pack_leaves_out_what_would_not_help():
     chat.step(("Write", {"file_path": "/tmp/probe.py", "content": "print(1)"}, "Done."))
     chat.run("python3 -c 'import app'", "Exit code 1\nImportError: no app", failed=True)
     chat.run("git diff origin/main...HEAD", "").run("git log origin/main...HEAD", "")
+    chat.run("git show origin/main:a/b.py", "").run("git show origin/main:a/b.py", "")
     view = chat.work(22, lines=20).cut_now()
     assert not any(text in chat.pack for text in ("probe.py", "import app", "origin/main"))
     assert "ImportError: no app" in view
@@ -322,7 +323,7 @@ def test_a_formatter_is_not_blamed_for_files_that_it_left_alone(command, output)
     chat.edit("a", source("a", 20).split("\n")[1], "    pass").run(command, output)
     view = chat.work(3, lines=20).cut_now()
     assert "of a.py as you read it" in view
-    assert "may have changed it since, so read it again" not in view
+    assert "so read it again" not in view
 
 
 def test_a_to_do_list_that_was_left_behind_is_not_what_comes_next():

@@ -31,7 +31,8 @@ def _warning(doubt: Doubt, file: File) -> str:
     if doubt.risk is Risk.POSSIBLE and file.name not in doubt.cause.call.text:
         return "Other programs have run since, and may have changed it."
     command = clip(doubt.cause.action.label.removeprefix("$ "), _COMMAND_CHARS)
-    return f"`{command}` may have changed it since, so read it again before you edit it."
+    advice = "so read it again before you edit it"
+    return f"`{command}` may have changed it since you first saw it, {advice}."
 
 
 def _row_count(passages: list[Passage]) -> int:

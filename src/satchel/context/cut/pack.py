@@ -172,7 +172,14 @@ def _checks(history: History) -> list[str]:
 
 
 def _running(history: History) -> list[str]:
-    jobs = [run for run in history.runs if run.state is State.RUNNING]
+    """Without a look, such as `git status`, that a client put in the background long ago."""
+
+    def is_forgotten(run: Run) -> bool:
+        action = run.start.action
+        only_looks = action.act is not Act.DELEGATE and action.risk is Risk.NONE
+        return only_looks and history.turns_since(run.start.step) > 1
+
+    jobs = [run for run in history.runs if run.state is State.RUNNING and not is_forgotten(run)]
     return [
         f"{_job_name(run)}, started at step {run.start.step}; no end has been seen"
         for run in jobs[-_MOST_JOBS:]

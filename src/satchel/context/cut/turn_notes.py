@@ -8,7 +8,7 @@ from satchel.context.items import How, exchanges
 from satchel.text.clip import listed
 from satchel.text.file_paths import file_name
 
-_MOST_FILES, _MOST_COMMANDS = 8, 2
+_MOST_FILES = 8
 _SHORT_NAME, _SHORT_HASH = 70, 7  # characters
 _FAILURES_UNDER_WAY, _FAILURES_OF_OLD = 10, 3
 
@@ -34,10 +34,10 @@ def note_for(
     if not all(commit[:_SHORT_HASH] in shown for commit in commits):
         sentences.append(f"Commits made: {listed(commits, _MOST_FILES)}.")
     runs = [run for run in history.runs if first <= run.start.step <= last]
-    passed = [wording.name_of(run, _SHORT_NAME) for run in reversed(runs) if run.passed]
-    if passed and not under_way:
-        latest = list(dict.fromkeys(passed))[:_MOST_COMMANDS]
-        sentences.append(f"Among the checks that passed: {', '.join(latest)}.")
+    # The pack has the checks of the last two turns.
+    passed = [run for run in runs if run.passed and not run.again]
+    if passed and history.turns_since(passed[-1].ended) > 1:
+        sentences.append(f"{wording.name_of(passed[-1], _SHORT_NAME)} passed.")
     most = _FAILURES_UNDER_WAY if under_way else _FAILURES_OF_OLD
     failures = [_failure(run) for run in list(filter(_is_dead_end, runs))[-most:]]
     failures += [f"(summary) {attempt}: {error}" for attempt, error in summarised]

@@ -1,5 +1,6 @@
 """The files of a history: what was done to each, and what is known of its lines now."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from satchel.context.facts.content import Content
 from satchel.context.items import Change, Exchange, How, Risk, Step, exchanges
 from satchel.text.file_paths import file_name, is_absolute, joined
 
+# Not a range of commits, a revision, a tmux pane or a jq filter, which have dots and slashes too.
+_PLAIN_PATH = re.compile(r"(?!.*\.\.)(?:[A-Za-z]:)?[^:]*/[^:/]+\.[A-Za-z]\w{0,5}")
 _FOLLOWED = (How.WRITE, How.APPEND, How.REPLACE, How.PATCH)
 _UNSETTLED_STEPS = 2  # the newest are read again with the next request
 
@@ -94,8 +97,7 @@ class Files:
         )
         touched = {file.path for file in self.all}
         others = (path for path, times in named.items() if times > 1 and path not in touched)
-        # Two dots make a range of commits, as in `origin/main...HEAD`.
-        return [path for path in others if "/" in path and _has_suffix(path) and ".." not in path]
+        return list(filter(_PLAIN_PATH.fullmatch, others))
 
     def of(self, exchange: Exchange) -> list[File]:
         return list(dict.fromkeys(map(self._file, exchange.action.paths)))
