@@ -60,7 +60,8 @@ def test_tokens_dollars_cuts_and_warnings_are_those_of_the_reports(collector, ho
     assert sum(span.attributes["gen_ai.usage.input_tokens"] for span in spans) == savings.tokens
     (usage,) = collector.points("gen_ai.client.token.usage", "gen_ai.token.type", "input")
     assert (usage.sum, usage.attributes["gen_ai.provider.name"]) == (savings.tokens, "anthropic")
-    for side, dollars in (("with", savings.dollars), ("without", savings.unmanaged_dollars)):
+    alone = savings.dollars + savings.dollars_saved_at_best
+    for side, dollars in (("with", savings.dollars), ("without", alone)):
         (cost,) = collector.points("satchel.cost", "satchel.side", side)
         assert cost.value == pytest.approx(dollars)
     assert sum(point.value for point in collector.points("satchel.cuts")) == savings.cuts >= 3

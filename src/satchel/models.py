@@ -53,6 +53,15 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class PlanLimit:
+    """How much of one of a subscription's limits has been used."""
+
+    window: str  # such as 5h or 7d
+    used: float  # 1 is all of it
+    resets_at: float | None  # in seconds since 1970; None if the provider does not say
+
+
+@dataclass(frozen=True)
 class Model:
     """`read`, `write` and `output` are multiples of the input price, below any long-context tier.
 

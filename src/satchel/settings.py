@@ -102,6 +102,7 @@ class Context(Section):
     preset: Annotated[Literal["careful", "balanced", "lean"], BeforeValidator(_lower)] = "balanced"
     profile: Annotated[str, BeforeValidator(_lower)] = "auto"
     summary_model: str | None = None
+    trial_share: Share = 0
     max_context_tokens: Window = 200_000
     history_share: Share = 0.3
     files_share: Share = 0.4

@@ -184,6 +184,6 @@ def test_a_loss_reads_as_a_loss_and_an_unpriced_model_in_tokens():
         "saved about $1.00 net (25%)"
     )
     assert savings(Totals(dollars=5, unmanaged_dollars=4), True).startswith(
-        "would have cost an extra"
+        "could have cost an extra"
     )
     assert "$" not in savings(Totals(unpriced=1, tokens=5, unmanaged_tokens=9), False)

@@ -16,11 +16,12 @@ def test_the_file_has_replay_s_own_figures_and_no_content(satchel, tmp_path, hom
     log.write_text(text.replace("/m58.py", "/rare_setting"))
     report = satchel("replay", log, "--json", "--html", file).json
     assert report == satchel("replay", log, "--json").json
-    (conversation,), total = data_of(file)["conversations"], report["total"]
+    (conversation,), total = data_of(file)["conversations"].values(), report["total"]
+    assert data_of(file)["overview"]["words"] == report["words"]
     assert total["cuts"] and total["look_ups"]
     for key in ("without", "with", "requests", "cuts", "look_ups"):
-        assert conversation["figures"][key] == pytest.approx(total[key], abs=1e-4)
-    assert conversation["requests"][-1]["bill"] == pytest.approx(total["with"]["dollars"], abs=1e-4)
+        assert conversation[key] == pytest.approx(total[key], abs=1e-4)
+    assert conversation["timeline"][-1]["bill"] == pytest.approx(total["with"]["dollars"], abs=1e-4)
     content = ("Read it all", "m1_", "/m3.py", str(tmp_path))
     assert [text for text in content if text in file.read_text()] == []
     assert not home.exists()

@@ -1,7 +1,6 @@
 import signal
 import subprocess
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 from report.receipts import receipt, store
@@ -21,7 +20,7 @@ def test_the_command_prints_an_address_serves_it_and_makes_no_store(home):
         url = process.stdout.readline().strip()
         assert url.startswith("http://127.0.0.1:")
         assert "default-src 'none'" in HTTP.get(url).text
-        assert HTTP.get(f"{url}conversations").json() == []
+        assert HTTP.get(f"{url}conversations").json()["conversations"] == []
     finally:
         process.send_signal(signal.SIGINT)
         errors = process.communicate()[1]
@@ -42,7 +41,7 @@ def test_nothing_is_served_without_the_token_or_to_another_host(dashboard):
     url = f"{dashboard.url}conversations"
     assert HTTP.get(url, headers={"host": "evil.example"}).status_code == 400
     assert HTTP.post(url).status_code == 405
-    assert [found["id"] for found in HTTP.get(url).json()] == ["one"]
+    assert [found["name"] for found in HTTP.get(url).json()["conversations"]] == ["one"]
     assert HTTP.get(f"{dashboard.url}conversation?id=gone").status_code == 404
 
 
@@ -70,15 +69,23 @@ def test_only_the_files_of_a_conversation_s_own_archive_are_read(
     assert reply.json() == text
 
 
-def test_the_list_has_the_newest_that_match_and_the_open_one(dashboard):
-    def listed(query=""):
-        return [found["id"] for found in HTTP.get(f"{dashboard.url}conversations?{query}").json()]
+def test_the_list_has_the_newest_that_match_and_the_total_has_all(dashboard):
+    store(*(receipt(conversation=f"c{n}.", time=n, cost=1e6 - n) for n in range(250)))
 
-    store(*(replace(receipt(), conversation=f"c{n}.", time=n) for n in range(250)))
-    assert listed() == [f"c{n}." for n in range(249, 48, -1)]
-    assert listed("filter=C3.&id=c5.") == ["c5.", "c3."]
-    store(replace(receipt(), conversation="c0.", time=300))
-    assert listed()[0] == "c0."
+    def listed(query=""):
+        found = HTTP.get(f"{dashboard.url}conversations?{query}").json()
+        assert found["total"]["requests"] == 250
+        return [each["name"] for each in found["conversations"]], found["has_more"]
+
+    assert listed() == ([f"c{n}." for n in range(249, 49, -1)], True)
+    assert listed("filter=C7.") == (["c7."], False)
+    assert listed("order=dearest")[0][:2] == ["c0.", "c1."]
     with closing(Database(paths.home())) as db:
-        db.erase(["c0."], print)
-    assert listed()[0] == "c249."
+        db.erase(["c249."], print)
+    store(receipt(conversation="c0.", time=300))
+    assert listed()[0][:2] == ["c0.", "c248."]
+
+
+def test_another_account_gets_nothing_even_with_the_token(dashboard, monkeypatch):
+    monkeypatch.setattr("satchel.proxy.server.is_own_account", lambda *_: False)
+    assert HTTP.get(dashboard.url).status_code == 403

@@ -71,7 +71,7 @@ def test_the_four_early_warnings(satchel):
     assert "! +3,000" in satchel("stats", "--by", "conversation").out
 
 
-def test_a_night_s_pause_is_not_counted_as_work(satchel):
+def test_cuts_an_hour_are_those_of_the_busiest_hour(satchel):
     times = [START + 600 * n + DAY * (n > 6) for n in range(13)]
     store(*(receipt(n, time=at, cut="it pays" * (n % 4 == 0)) for n, at in enumerate(times)))
     assert satchel("stats", "--json").json["total"]["cuts_per_hour"] == 2
@@ -147,7 +147,7 @@ def test_what_was_saved_and_what_could_have_been_are_kept_apart(satchel):
 
 def test_the_running_bill_of_a_managed_conversation_saves_nothing_by_observing():
     both = [receipt(0, unmanaged_cost=3_000, observed=True), receipt(1, unmanaged_cost=2_000)]
-    last = timeline(both)["requests"][-1]
+    last = timeline("one", both, str)["timeline"][-1]
     assert (last["bill"], last["unmanaged_bill"]) == (0.02, 0.025)
 
 
@@ -159,7 +159,11 @@ def test_observing_a_conversation_that_was_cut_gives_amounts_that_can_be_true(st
     chat.now += pause
     tally = chat.work(steps).engine.totals
     assert tally.requests == steps
-    assert 0.5 < tally.dollars / tally.unmanaged_dollars < (1.01 if steps == 1 else 1.5)
+    assert (
+        0.5
+        < 1 - tally.dollars_saved_at_best / tally.unmanaged_dollars
+        < (1.01 if steps == 1 else 1.5)
+    )
 
 
 def test_other_rounds_count_as_tokens_and_not_in_the_peak(satchel):

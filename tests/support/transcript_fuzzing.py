@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 
 from replay.transcripts.samples import claude_sample, codex_sample, opencode_sample
 
-from satchel.replay import report
 from satchel.replay.managed_runs import shows_a_cut
 from satchel.replay.player import Player
 from satchel.replay.transcripts import SeenRequests, TranscriptError, read
+from satchel.report import replays
 from satchel.settings import Settings
 
 SAMPLES = (claude_sample, codex_sample, opencode_sample)
@@ -58,7 +58,8 @@ def play_damaged(text):
         except TranscriptError:
             continue
         list(player.requests())
-        found = report.figures([player.played], report.LeftOut())["total"]
+        played = [replays.Summed(player.played)] if run.turns else []
+        found = replays.figures(played, replays.LeftOut())["total"]
         assert all((n or 0) >= 0 for side in ("with", "without") for n in found[side].values())
 
 

@@ -18,6 +18,8 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A setting, as `satchel config` lists them."),
 ]
+Since = Annotated[str, typer.Option(metavar="WHEN", help="As 12h, 7d, 4w or 2026-01-31.")]
+Until = Annotated[str, typer.Option(metavar="WHEN", help="A date is included.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Project = Annotated[
     Path | None,

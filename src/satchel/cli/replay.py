@@ -1,6 +1,7 @@
 """`replay`."""
 
 import json
+import math
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
@@ -9,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from satchel.cli.common import AsJson, Mode, Set, load_settings, root_of, say
+from satchel.cli.common import AsJson, Mode, Set, Since, Until, load_settings, root_of, say
 from satchel.errors import SatchelError
 
 if TYPE_CHECKING:
-    from satchel.replay.player import Played, Recording
-    from satchel.replay.report import LeftOut
+    from satchel.replay.player import Recording
     from satchel.replay.transcripts import Run
+    from satchel.report.replays import LeftOut, Summed
     from satchel.settings import Settings
 
 
@@ -42,6 +43,8 @@ def replay(
             help="Price the runs for an API key or a subscription; by default, as recorded."
         ),
     ] = None,
+    since: Since = "",
+    until: Until = "",
     mode: Mode = None,
     set_: Set = None,
 ) -> None:
@@ -53,16 +56,20 @@ def replay(
     """
     from rich.console import Console
 
-    from satchel.replay import report
     from satchel.replay.player import Recording
+    from satchel.report import replays
+    from satchel.report.periods import period
 
     _check_html(html, with_content, show)
     settings = load_settings(root_of(None), mode, set_).settings
-    left_out = report.LeftOut()
+    left_out = replays.LeftOut()
     if show:
         return _show(_runs(find(paths), left_out.skipped, not paths, lambda: None), show, settings)
     recording = Recording(keeps_pages=with_content, originals={} if with_content else None)
-    played = play(find(paths), settings, left_out, not paths, recording if html else None, login)
+    kept, times = recording if html else None, period(since, until)
+    played = play(find(paths), settings, left_out, not paths, kept, login, times)
+    if not (played or left_out.managed) and (since or until):
+        say("no request falls in that period")
     if html:
         from satchel.report import page
 
@@ -70,9 +77,9 @@ def replay(
         holds = "messages, commands and tool output" if with_content else "figures only"
         say(f"wrote {html}, which holds {holds}")
     if as_json:
-        print(json.dumps(report.figures(played, left_out), indent=2))
+        print(json.dumps(replays.figures(played, left_out), indent=2))
     else:
-        report.show(played, left_out, Console(highlight=False))
+        replays.show(played, left_out, Console(highlight=False))
     return None
 
 
@@ -101,7 +108,8 @@ def play(
     or_example: bool,
     recording: "Recording | None",
     login: str | None = None,
-) -> list["Played"]:
+    period: tuple[float, float] = (-math.inf, math.inf),
+) -> list["Summed"]:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -110,6 +118,7 @@ def play(
     from satchel.replay.player import Player
     from satchel.replay.transcripts import SeenRequests, TranscriptError
     from satchel.replay.workers import Outcome, workers_for
+    from satchel.report.replays import Summed
 
     played, notify, seen, managed = [], cache(say), SeenRequests(), ManagedRuns()
 
@@ -122,6 +131,8 @@ def play(
             say(f"left out {run.path}: its context was already managed")
             return
         left_out.copied_requests += len(copies)
+        since, until = period
+        copies |= {at for at, turn in enumerate(run.turns) if not since <= turn.time < until}
         if len(copies) < len(run.turns):
             chosen = Login(login) if login else logins.get(run.parent)
             if run.session and not run.parent:
@@ -132,7 +143,7 @@ def play(
             player = Player(run, settings, notify, recording, chosen)
             for _ in player.requests(copies):
                 advance()
-            played.append(player.played)
+            played.append(Summed(player.played))
 
     def take(outcome: Outcome) -> None:
         for notice in outcome.notices:
@@ -140,7 +151,7 @@ def play(
         if isinstance(outcome.result, TranscriptError):
             _skip(left_out.skipped, outcome.path, outcome.result)
         else:
-            played.append(outcome.result)
+            played.append(Summed(outcome.result))
 
     errors = Console(stderr=True)
     with (
@@ -190,8 +201,8 @@ def _runs(
 
 def _show(runs: Iterator["Run"], number: int, settings: "Settings") -> None:
     """Requests are counted on from one run to the next."""
-    from satchel.replay import report
     from satchel.replay.player import Player
+    from satchel.replay.view import view_text
 
     passed = 0
     for run in runs:
@@ -200,7 +211,7 @@ def _show(runs: Iterator["Run"], number: int, settings: "Settings") -> None:
             prepared = next(
                 islice(Player(run, settings, say).requests(), number - passed - 1, None)
             )
-            print("\n".join(report.view_text(prepared)))
+            print("\n".join(view_text(prepared)))
             return
         passed += len(run.turns)
     raise SatchelError(f"--show {number}: there are only {passed} requests")

@@ -1,8 +1,6 @@
 """`stats`, `doctor` and `dashboard`."""
 
 import json
-import math
-import time
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satchel.cli import replay
-from satchel.cli.common import AsJson, Set, present_root, root_of, say
+from satchel.cli.common import AsJson, Set, Since, Until, present_root, root_of, say
 from satchel.errors import SatchelError
 from satchel.text.clip import encodable
 
@@ -27,7 +25,6 @@ Conversation = Annotated[
     str,
     typer.Option(metavar="ID", help="Only this one, with its subagents; the id's start will do."),
 ]
-Since = Annotated[str, typer.Option(metavar="WHEN", help="As 12h, 7d, 4w or 2026-01-31.")]
 _DOCTOR_LOOKS_BACK = "7d"
 
 
@@ -39,10 +36,10 @@ def stats(
     project: OneProject = None,
     conversation: Conversation = "",
     since: Since = "",
-    until: Annotated[str, typer.Option(metavar="WHEN", help="A date is included.")] = "",
+    until: Until = "",
     as_json: AsJson = False,
 ) -> None:
-    """Show tokens and dollars with and without Satchel, and the early warnings.
+    """Show what Satchel saved, where the money went, and what you could change.
 
     Example: satchel stats --by day --since 7d
     """
@@ -52,8 +49,7 @@ def stats(
     from satchel.store.shared import open_store
 
     with closing(open_store()) as db:
-        found = db.select_by_conversation(_selection(project, conversation, since, until))
-        report = stats.stats(found, by.lower(), db.failures())
+        report = stats.stats(db, _selection(project, conversation, since, until), by.lower())
     if as_json:
         print(json.dumps(report, indent=2))
     elif report["groups"]:
@@ -89,9 +85,9 @@ def doctor(
 
     from satchel.paths import home
     from satchel.replay.player import Recording
-    from satchel.replay.report import LeftOut
     from satchel.report import checks, diagnoses, doctor
     from satchel.report.records import by_conversation
+    from satchel.report.replays import LeftOut
     from satchel.store import Database
     from satchel.store.shared import open_store
     from satchel.tally import thread
@@ -149,14 +145,13 @@ def dashboard(
 
 def _selection(project: Path | None, conversation: str, since: str, until: str = "") -> "Selection":
     from satchel import paths
-    from satchel.report.periods import moment
+    from satchel.report.periods import period
     from satchel.store import Selection
 
     return Selection(
         paths.project_id(present_root(project)) if project else "",
         encodable(conversation),
-        moment(since, time.time()) if since else -math.inf,
-        moment(until, time.time(), end_of_day=True) if until else math.inf,
+        *period(since, until),
     )
 
 

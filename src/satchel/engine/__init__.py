@@ -10,6 +10,7 @@ from satchel.engine.prepared import Prepared
 from satchel.engine.receipts import Totals, watcher_for
 from satchel.engine.replica import Replica
 from satchel.engine.request import Purpose, Request, TryAgainError
+from satchel.engine.splits import with_splits
 
 __all__ = [
     "Engine",
@@ -29,4 +30,5 @@ __all__ = [
     "run_retention",
     "warm_up",
     "watcher_for",
+    "with_splits",
 ]

@@ -28,6 +28,7 @@ class Checkpoint:
     """One request's decision. The fields, by their aliases, are part of the store's format."""
 
     conversation: str = ""
+    unnamed: bool = False  # its client gave the conversation no id
     layers: tuple[str, ...] = ()  # their ids
     time: float = 0
     model: str = ""

@@ -255,6 +255,7 @@ def _checkpoint(state: RequestState, layers: tuple[Layer, ...]) -> Checkpoint:
     return replace(
         earlier,
         conversation=state.conversation,
+        unnamed=not state.request.label,
         layers=tuple(layer.id for layer in layers),
         time=state.request.now,
         model=state.model.name,

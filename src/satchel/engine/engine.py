@@ -12,10 +12,11 @@ from satchel.context.edits import Edits
 from satchel.context.originals import Originals
 from satchel.context.timing import Reason
 from satchel.conversation import ConversationId
-from satchel.engine import deferring, receipts, remedies
-from satchel.engine.checkpoints import Checkpoint, Checkpoints
+from satchel.engine import deferring, receipts, remedies, trial
+from satchel.engine.checkpoints import Checkpoint, Checkpoints, Match
 from satchel.engine.decide import Decision, ExternalInputs, decide, unchanged
 from satchel.engine.inputs import model_limits, user_messages
+from satchel.engine.inputs.checkout import Checkout
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.inputs.tool_order import ToolOrders
 from satchel.engine.keep_alives import KeepAlive, KeepAlives
@@ -59,6 +60,7 @@ class Engine:
         take_receipt: Callable[[Receipt, Mapping[str, Page]], None] | None = None,
         caches: ReaderCaches | None = None,
         watch: receipts.Watcher | None = None,
+        checkout: Checkout | None = None,
     ) -> None:
         if settings.context.profile != "auto":
             profiles.named(settings.context.profile)  # an unknown one is refused at once
@@ -66,7 +68,7 @@ class Engine:
         self.totals, self._keep_alives = receipts.Totals(), KeepAlives()
         self._memory, self._recall_tool, self._notices = memory, recall_tool, Notices(notify)
         self._take_receipt = take_receipt or store.add_receipt
-        self._observing = settings.context.mode == "observe"
+        self._checkout, self._observing_settings = checkout, trial.observing(settings)
         self._deletions, self._caches, self._watch = Deletions(), caches, watch
         self._forget()
 
@@ -82,7 +84,7 @@ class Engine:
                 return with_edits(state, stored)
             try:
                 if store_answered:
-                    return (self._observe if self._observing else self._manage)(state, stored)
+                    return (self._observe if state.observes else self._manage)(state, stored)
             except Exception as error:
                 self._failed(error, request)
             return self._without_new_edits(state, stored)
@@ -199,7 +201,11 @@ class Engine:
     # Read.
 
     def _log_of(self, request: Request) -> Log | None:
-        return self._reader.read(request)
+        return self._readers[self._observes(request)].read(request)
+
+    def _observes(self, request: Request) -> bool:
+        settings = self.settings
+        return settings.context.mode == "observe" or trial.leaves_unmanaged(request.label, settings)
 
     def _read(self, request: Request, attempt: Attempt, log: Log) -> tuple[RequestState, bool]:
         """The state, and whether the store could be asked. If not, it rests on memory alone."""
@@ -210,7 +216,11 @@ class Engine:
             self._failed(error, request)
             match = self._checkpoints.find(log, request.label, use_store=False)
             store_answered = False
-        if not self._observing:
+        settings = self._observing_settings if self._observes(request) else self.settings
+        is_alike = not match.step and match.checkpoint.conversation != request.label
+        if is_alike and trial.leaves_unmanaged(request.label, settings):
+            match = Match()  # another conversation opened with the same words
+        if settings.context.mode != "observe":
             log = self._tool_orders.as_sent_before(request, log, match)
         log.add_extra_tokens(match.checkpoint.extra_tokens)
         model = model_limits.model_for(self.store, self.settings, request, log.parsed)
@@ -218,7 +228,7 @@ class Engine:
             self._notices.about_model(model)
         where = self.archive.folder, self._recall_tool
         kept_warm = self._kept_warm(match.checkpoint)
-        state = RequestState(request, attempt, log, match, model, self.settings, *where, kept_warm)
+        state = RequestState(request, attempt, log, match, model, settings, *where, kept_warm)
         return state, store_answered
 
     def _catch_up(self, request: Request, log: Log) -> None:
@@ -250,7 +260,7 @@ class Engine:
             return True
         self._user_messages.save(state, decision.edits)
         again = state.position is Position.RETRY or bool(state.attempt.remedies)
-        overwrite = again or state.rules.starts_afresh or self._observing
+        overwrite = again or state.rules.starts_afresh or state.observes
         log, label, checkpoint = state.log, state.request.label, decision.checkpoint
         if not chain.save(log, label, checkpoint, decision.layers, overwrite=overwrite):
             return False
@@ -311,13 +321,13 @@ class Engine:
             self._count(receipt, state.request.wire.name, state.request.provider)
         self._notices.about_reply(state, reply)
         if not state.is_side_request:
-            chain = self._observed if self._observing else self._checkpoints
+            chain = self._observed if state.observes else self._checkpoints
             chain.hold(log, label, checkpoint, decision.layers, mark)
             chain.save(log, label, checkpoint, decision.layers, mark, overwrite=True)
             self._tool_orders.save(checkpoint.conversation, log)
         if receipt:
-            self._take_receipt(receipt, pages if self.settings.store.keep_views else {})
-        if self._memory and not (state.is_side_request or self._observing):
+            self._file(receipt, pages if self.settings.store.keep_views else {})
+        if self._memory and not (state.is_side_request or state.observes):
             self._memory.hand_over(state, decision.edits, reply)
         return checkpoint
 
@@ -332,13 +342,20 @@ class Engine:
     def _add_own(self, receipt: Receipt, wire: str, provider: str) -> None:
         self._count(receipt, wire, provider)
         with suppress(StoreError):
-            self._take_receipt(receipt, {})
+            self._file(receipt, {})
+
+    def _file(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
+        self._take_receipt(self._checkout.noted_on(receipt) if self._checkout else receipt, pages)
 
     def _forget(self) -> None:
         """Starts every cache anew, as when a conversation has been erased."""
         # Cleared results are put back from memory, which another machine would not have.
-        undoes_clearing = self._is_alone and not self._observing
-        self._reader = Reader(self.project, self._caches, undoes_clearing=undoes_clearing)
+        self._readers = {
+            observes: Reader(
+                self.project, self._caches, undoes_clearing=self._is_alone and not observes
+            )
+            for observes in (False, True)
+        }
         self._checkpoints = Checkpoints(self.store, is_alone=self._is_alone)
         self._observed = Checkpoints(self.store, "observed:")
         self._user_messages = user_messages.UserMessages(self.store, self.project)

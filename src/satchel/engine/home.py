@@ -12,6 +12,7 @@ from pathlib import Path
 
 from satchel import models, paths
 from satchel.engine.engine import Engine
+from satchel.engine.inputs.checkout import Checkout
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.notices import logger
 from satchel.engine.reading.reader import ReaderCaches
@@ -81,6 +82,7 @@ class Engines:
             memory,
             caches=self._caches,
             watch=watch,
+            checkout=Checkout(root) if root else None,
         )
         engine.totals = self.totals
         return engine
@@ -111,7 +113,8 @@ def open_replica(settings: Settings, root: Path | None, notify: Callable[[str], 
     archive = shared.SharedArchive(store, project, copies)
     memory = ProjectMemory(root, home) if root else None
     tell = partial(_tell, notify)
-    return Replica(settings, store, archive, project, tell, memory, watch=watcher_for(settings))
+    watch, checkout = watcher_for(settings), Checkout(root) if root else None
+    return Replica(settings, store, archive, project, tell, memory, watch=watch, checkout=checkout)
 
 
 def warm_up(settings: Settings) -> None:

@@ -115,7 +115,20 @@ class RequestState:
         return self.log.parsed.has_tools and not self.is_side_request
 
     @property
+    def observes(self) -> bool:
+        return self.settings.context.mode == "observe"
+
+    @property
     def conversation(self) -> ConversationId:
+        """One with no id is named after its opening and first reply.
+
+        It keeps that name if the client sends the reply back in another form. Not with a recall
+        tool, where the name decides whose originals the model may read.
+        """
+        earlier, step = self.match.checkpoint, self.match.step
+        goes_on = bool(step) or (step == 0 and len(self.log.steps) == 2)
+        if not self.request.label and earlier.unnamed and goes_on and not self.recall_tool:
+            return ConversationId(earlier.conversation)
         return self.request.label or ConversationId(self.log.name(self.log.first_reply))
 
     @property

@@ -12,10 +12,11 @@ from satchel.engine.decide import Decision
 from satchel.engine.inputs import summary_call
 from satchel.engine.keep_alives import KeepAlive
 from satchel.engine.position import RequestState
+from satchel.engine.splits import with_splits
 from satchel.errors import SatchelError
 from satchel.models import Usage
 from satchel.settings import Settings
-from satchel.store import Page, Receipt, Trace
+from satchel.store import LOST_AT_WORST, Page, Receipt, Trace, allowance_for
 from satchel.wire import ReplyState
 
 _LEAST_RATIO, _MOST_RATIO = 0.5, 4.0  # the provider's tokens for each of ours
@@ -52,7 +53,7 @@ def of_reply(
     trace, pages = tracing.trace(state, checkpoint, decision.edits, reply.first_token_seconds)
     checkpoint = replace(checkpoint, page=trace.page, categories=trace.categories)
     sizes = {name: round(tokens * ratio) for name, tokens in trace.categories.items()}
-    trace = replace(trace, categories=sizes, side=state.is_side_request)
+    trace = replace(trace, categories=sizes, plan_limits=reply.plan_limits)
     if state.request.label and state.continues_the_work:
         history = round(checkpoint.account.log_size * ratio)
         outgrown = history if history > state.client_threshold else 0
@@ -60,7 +61,9 @@ def of_reply(
     earlier = state.match.checkpoint
     is_repeat = state.match.exact and earlier.page and earlier.layers == checkpoint.layers
     billed = replace(checkpoint, cut="", saving=0) if is_repeat else checkpoint
-    return checkpoint, _receipt(state, billed, reply.usage, project, trace), pages
+    receipt = _receipt(state, billed, reply.usage, project, trace)
+    managed, unmanaged = (None, reply.usage) if receipt.observed else (reply.usage, None)
+    return checkpoint, with_splits(receipt, state.model, managed, unmanaged), pages
 
 
 def _extra_tokens(state: RequestState, decision: Decision, unexplained: int) -> dict[str, int]:
@@ -160,7 +163,10 @@ def observed_from(managed: Match, observed: Match) -> Match:
 
 @dataclass
 class Totals:
-    """Since the engine started. Dollars leave out models that have no price."""
+    """Since the engine started. Dollars leave out models that have no price.
+
+    The side that is an estimate allows for requests lost after a cut, as in the reports.
+    """
 
     requests: int = 0
     keep_alives: int = 0
@@ -173,10 +179,19 @@ class Totals:
     unmanaged_dollars: float = 0
     # By labelled conversation, the receipt of its last step.
     latest: dict[str, Receipt] = field(default_factory=dict)
+    # The saving with no request lost after a cut, and with the most that are allowed for.
+    dollars_saved_at_best: float = 0
+    dollars_saved_at_worst: float = 0
+    tokens_saved_at_best: int = 0
+    tokens_saved_at_worst: int = 0
+    on_plan: int = 0  # requests on a subscription
+    left_unmanaged: int = 0  # requests that the trial left alone, and which so saved nothing
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
 
     def add(self, receipt: Receipt) -> None:
-        price = (receipt.dollars_per_million or 0) / 1e6
+        is_control = receipt.observed and receipt.trace.in_trial
+        if is_control:
+            receipt = replace(receipt, cut="", tokens=receipt.sent_tokens, cost=receipt.billed_cost)
         with self._lock:
             if receipt.trace.keep_alive:
                 self.keep_alives += 1
@@ -185,11 +200,25 @@ class Totals:
             if receipt.trace.history:
                 self.latest[receipt.conversation] = receipt
             self.cuts += 1 if receipt.cut else 0
-            self.unpriced += 0 if price else 1
-            self.tokens += receipt.tokens + receipt.trace.other_input
-            self.unmanaged_tokens += receipt.unmanaged_tokens + receipt.trace.other_input
-            self.dollars += receipt.cost * price
-            self.unmanaged_dollars += receipt.unmanaged_cost * price
+            self.unpriced += 0 if receipt.dollars_per_million else 1
+            self.on_plan += 1 if receipt.trace.on_plan else 0
+            self.left_unmanaged += 1 if is_control else 0
+            self._add_amounts(receipt)
+
+    def _add_amounts(self, receipt: Receipt) -> None:
+        lost, tokens_each, dollars_each = allowance_for(receipt)
+        more, fewer = (lost, 0) if receipt.observed else (0, lost)
+        other = receipt.trace.other_input
+        self.tokens += receipt.tokens + other + more * tokens_each
+        self.unmanaged_tokens += receipt.unmanaged_tokens + other - fewer * tokens_each
+        self.dollars += receipt.dollars(receipt.cost) + more * dollars_each
+        self.unmanaged_dollars += receipt.dollars(receipt.unmanaged_cost) - fewer * dollars_each
+        tokens = receipt.unmanaged_tokens - receipt.tokens
+        dollars = receipt.dollars(receipt.unmanaged_cost - receipt.cost)
+        self.tokens_saved_at_best += tokens
+        self.tokens_saved_at_worst += tokens - LOST_AT_WORST * tokens_each
+        self.dollars_saved_at_best += dollars
+        self.dollars_saved_at_worst += dollars - LOST_AT_WORST * dollars_each
 
     def fail(self) -> None:
         with self._lock:

@@ -84,7 +84,9 @@ class Replica(Engine):
     def _claim(self, request: Request, log: Log) -> Claim | None:
         """None for a request whose decision is stored at once in any case, or never."""
         is_work = request.purpose is Purpose.REPLY and not log.steps[-1].holds(Kind.ASIDE)
-        may_wait = len(log.steps) > 1 and not (self._observing or log.parsed.asks_compaction)
+        may_wait = len(log.steps) > 1 and not (
+            self._observes(request) or log.parsed.asks_compaction
+        )
         return Claim(log.key, request.now) if is_work and may_wait else None
 
     def _has_won(self, state: RequestState) -> bool | None:
@@ -166,7 +168,7 @@ class Replica(Engine):
     # Faults.
 
     def _without_new_edits(self, state: RequestState, stored: Decision) -> Prepared:
-        if not self._observing and state.request.purpose is not Purpose.COUNT:
+        if not state.observes and state.request.purpose is not Purpose.COUNT:
             fits = state.size_with(stored.edits) <= room.budget_for(state).limit
             if state.attempt.remedies or not fits:
                 raise TryAgainError(state.request, "needs a cut")

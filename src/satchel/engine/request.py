@@ -29,6 +29,7 @@ class Request:
     unseen_head: int = 0  # tokens of system prompt and tools that a transcript does not record
     frozen: bool = False  # nobody will change `body`, so the engine may hold on to it
     allows_own_calls: bool = False  # Satchel may send requests of its own: never on a subscription
+    on_plan: bool = False  # the login is a subscription's
     client_window: int | None = None  # in the provider's tokens; None if it is the model's
     client_compacts_at: int | None = None  # by the user's settings; None if they do not say
 

@@ -2,18 +2,32 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
+from satchel.clients import GENERIC
 from satchel.context import entry
 from satchel.context.cut.selection import category
 from satchel.context.edits import SEAM, Edits, Shown, view
-from satchel.context.items import Act, Exchange, Item, Kind, exchanges
+from satchel.context.items import Act, Exchange, Item, Kind, Step, exchanges
 from satchel.context.originals import ARCHIVE_FILE
+from satchel.engine import trial
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.position import RequestState
 from satchel.engine.reading.log import Log, digest
-from satchel.store import CATEGORIES, Arrival, Entry, Page, Trace
+from satchel.store import (
+    CATEGORIES,
+    TITLE_PAGE,
+    Arrival,
+    CutFigures,
+    Entry,
+    Page,
+    Trace,
+    cost_of_a_call,
+)
+from satchel.text.clip import counted, one_line
 from satchel.text.tokens import count
+
+_TITLE_CHARS, _LISTED_CALLS = 100, 100
 
 
 def trace(
@@ -42,21 +56,71 @@ def trace(
     sizes["head"] -= state.deferred_tokens(edits)
     page = digest(log.key, log.thinking_bindings[-1], *now.layers)
     head = digest(log.head_key, edits.guide + edits.deferred_note)
-    pages = {page: Page(before.page if extends else "", tuple(_entries(log, shown, owners, edits)))}
+    entries = (*_entries(log, shown, owners, edits), *_folded(steps, edits))
+    pages = {page: Page(before.page if extends else "", entries)}
+    is_chore = _is_chore(state)
+    is_retry = state.match.exact and bool(before.page) and last.number > 0
+    user_spoke = last.holds(Kind.TYPED) and not (is_chore or is_retry)
+    if user_spoke and (title := _title(log, edits)):
+        pages[TITLE_PAGE] = Page("", (Entry("typed", "", title, 0),))
     if not extends or before.head != now.head:
         pages[head] = Page("", tuple(_head(log, edits)))
     arrivals = [_arrival(log, exchange, edits, state.folder, ratio) for exchange in last.exchanges]
+    opening = log.fixed_tokens - log.head_tokens if last.number == 0 else 0  # system messages
     return Trace(
         step=last.number,
         categories={name: sizes[name] for name in CATEGORIES},
         arrivals=tuple(arrivals),
-        user_spoke=last.holds(Kind.TYPED),
+        user_spoke=user_spoke,
+        side=is_chore,
         look_up=entry.is_look_up(last, state.folder),
         first_token_seconds=first_token,
         head=head,
         page=page,
         client=state.request.client.name,
+        ratio=round(ratio, 3),
+        added=round(ratio * (sum(item.tokens for item in last) - opening)),
+        after_a_pause=bool(last.number and before.time)
+        and state.request.now - before.time >= state.model.cache_lifetime,
+        cut_figures=_cut_figures(state, now) if now.cut else None,
+        files_read_again=_files_read_again(log.steps, state.match.edits),
+        on_plan=state.request.on_plan,
+        in_trial=trial.takes_part(state.request.label, state.settings),
     ), pages
+
+
+def _is_chore(state: RequestState) -> bool:
+    """A coding client that asks one question with no tools wants a title, or its like."""
+    is_one_off = len(state.log.steps) == 1 and not state.log.parsed.has_tools
+    return state.is_side_request or (is_one_off and state.request.client.name != GENERIC)
+
+
+def _title(log: Log, edits: Edits) -> str:
+    """The start of the first message that the user typed."""
+    typed = chain(edits.restored, (step.words for step in log.steps))
+    return one_line(next((words.strip() for words in typed if words.strip()), ""), _TITLE_CHARS)
+
+
+def _cut_figures(state: RequestState, now: Checkpoint) -> CutFigures:
+    uncut = round(state.size_with(state.match.edits) * (now.ratio or 1))
+    return CutFigures(uncut, state.model.read, cost_of_a_call(state.model))
+
+
+def _files_read_again(steps: list[Step], edits: Edits) -> int:
+    """The files that the newest step reads, and whose latest read before that a cut had hidden."""
+    if not (edits.left_out or edits.folded or len(edits.texts) > len(edits.on_entry)):
+        return 0
+    wanted = {path for e in steps[-1].exchanges if e.shows_file for path in e.action.paths}
+    again = 0
+    for step in reversed(steps[:-1]):
+        if not wanted:
+            break
+        for exchange in filter(lambda each: each.shows_file, step.exchanges):
+            same, key = wanted.intersection(exchange.action.paths), exchange.result.key
+            wanted -= same
+            if edits.hides(step) or edits.texts.get(key) not in (None, edits.on_entry.get(key)):
+                again += len(same)
+    return again
 
 
 def _arrival(log: Log, exchange: Exchange, edits: Edits, folder: str, ratio: float) -> Arrival:
@@ -86,18 +150,36 @@ def _entries(
                 "satchel", "", text or "", log.size_of(piece), original=index[0] if index else ""
             )
             continue
-        why = (
-            ""
-            if text is None
-            else "on entry"
-            if edits.on_entry.get(item.key) == text
-            else "at a cut"
-        )
-        name = owners[item].call.name if item in owners else ""
-        text = item.text if text is None else text
+        size = log.size_of(piece)
+        is_entry_form = edits.on_entry.get(item.key) == text
+        is_whole = text is None or (size >= item.tokens and not is_entry_form)
         yield Entry(
-            item.kind.name.lower(), name, text, log.size_of(piece), why, files.get(item.key, "")
+            item.kind.name.lower(),
+            owners[item].call.name if item in owners else "",
+            item.text if text is None else text,
+            size,
+            why="" if is_whole else "on entry" if is_entry_form else "at a cut",
+            original="" if is_whole else files.get(item.key, ""),
+            whole_tokens=0 if is_whole else item.tokens,
+            attachments=item.attachments if text is None else 0,
         )
+
+
+def _folded(steps: list[Step], edits: Edits) -> Iterator[Entry]:
+    """What a cut has left out: each tool's calls with their results, then the model's own words."""
+    hidden = [step for step in steps if edits.hides(step)]
+    by_tool: dict[str, list[tuple[int, str]]] = {}
+    for exchange in exchanges(hidden):
+        size = exchange.call.tokens + exchange.result.tokens
+        line = f"step {exchange.step}: {one_line(exchange.action.label, _TITLE_CHARS)}"
+        by_tool.setdefault(exchange.call.name, []).append((size, line))
+    for tool, calls in by_tool.items():
+        largest = [line for _, line in sorted(calls, reverse=True)[:_LISTED_CALLS]]
+        text = "\n".join([f"{counted(len(calls), 'call')}, the largest first:", *largest])
+        yield Entry("folded", tool, text, 0, "at a cut", whole_tokens=sum(n for n, _ in calls))
+    if own := sum(i.tokens for step in hidden for i in step.reply if i.kind is not Kind.CALL):
+        text = f"What the model said and thought in {counted(len(hidden), 'step')}"
+        yield Entry("folded", "", text, 0, "at a cut", whole_tokens=own)
 
 
 def _head(log: Log, edits: Edits) -> Iterator[Entry]:

@@ -18,6 +18,7 @@ from satchel.launch.mcp import McpServer
 from satchel.launch.run_service import RunService
 from satchel.memory import Memory
 from satchel.settings import Settings
+from satchel.text.amounts import money
 
 
 def run(
@@ -109,17 +110,24 @@ def _leaving(client: Client, tally: Totals) -> Iterator[str]:
 
 
 def savings(tally: Totals, observed: bool) -> str:
-    """One line: the net saving, against an estimate of the client by itself."""
-    now, without, form = tally.dollars, tally.unmanaged_dollars, "${:,.2f}"
-    if tally.unpriced:
-        now, without, form = tally.tokens, tally.unmanaged_tokens, "{:,} input tokens"
-    amounts = [form.format(amount) for amount in (abs(without - now), now, without)]
-    verb = ("would have " if observed else "") + ("saved" if now <= without else "cost an extra")
-    share = abs(without - now) / without if without else 0
+    """One line: the net saving and its range, against an estimate of the client by itself."""
+    if tally.left_unmanaged and tally.left_unmanaged == tally.requests:
+        return f"the trial left these {tally.requests} requests unmanaged; see `satchel stats`"
+    now, without = tally.dollars, tally.unmanaged_dollars
+    ends = tally.dollars_saved_at_worst, tally.dollars_saved_at_best
+    form: Callable[[float], str] = money
+    if tally.unpriced or tally.on_plan:
+        now, without, form = tally.tokens, tally.unmanaged_tokens, "{:,} input tokens".format
+        ends = tally.tokens_saved_at_worst, tally.tokens_saved_at_best
+    amounts = [form(amount) for amount in (abs(without - now), now, without)]
+    verb = ("could have " if observed else "") + ("saved" if now <= without else "cost an extra")
+    share = f"{abs(without - now) / without if without > 0 else 0:.0%}"
+    if tally.cuts:
+        share += f"; the saving lies between {form(ends[0])} and {form(ends[1])}"
     failures = f", {tally.failures} failures" if tally.failures else ""
     kept_warm = f", {tally.keep_alives} keep-alives" if tally.keep_alives else ""
     return (
-        f"{verb} about {amounts[0]} net ({share:.0%}): {amounts[1]} against {amounts[2]} for the "
+        f"{verb} about {amounts[0]} net ({share}): {amounts[1]} against {amounts[2]} for the "
         f"client alone, by estimate; {tally.requests} requests, {tally.cuts} cuts{kept_warm}"
         f"{failures}"
     )

@@ -53,6 +53,10 @@ class Savings:
     unmanaged_tokens: int
     dollars: float
     unmanaged_dollars: float
+    dollars_saved_at_best: float = 0
+    """If the agent loses no request after a cut. `dollars_saved` allows for one to three."""
+    dollars_saved_at_worst: float = 0
+    """If it loses six."""
 
     @property
     def tokens_saved(self) -> int:

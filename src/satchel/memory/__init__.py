@@ -8,7 +8,7 @@ from satchel.memory.files import FILE_NAME
 from satchel.memory.loading import Loaded, loadable
 from satchel.memory.memory import Memory
 from satchel.memory.pins import Pin, Pins, split_place
-from satchel.memory.repository import shared_root
+from satchel.memory.repository import branch, is_worktree, shared_root
 from satchel.memory.starting import started_projects
 from satchel.memory.tasks import Handover
 from satchel.memory.versions import Version
@@ -24,9 +24,11 @@ __all__ = [
     "Pin",
     "Pins",
     "Version",
+    "branch",
     "digest",
     "erase_conversation_pins",
     "erase_task",
+    "is_worktree",
     "known_tasks",
     "loadable",
     "locked",

@@ -17,6 +17,11 @@ def shared_root(root: Path) -> Path:
     return common.parent if common.name == ".git" else common
 
 
+def is_worktree(root: Path) -> bool:
+    """Whether this is a linked worktree, and not a repository's main checkout."""
+    return bool(_line(_git_folder(root) / "commondir"))
+
+
 def _git_folder(root: Path) -> Path:
     link = _line(root / ".git")
     return root / (link.removeprefix("gitdir: ") if link.startswith("gitdir: ") else ".git")

@@ -80,6 +80,7 @@ def engine_request(
     client = client_of(headers)
     client_window = client.compaction.window(str(body.get("model")), with_betas_of(body, headers))
     purpose = Purpose.CHORE if client.asks_aside(headers) else Purpose.REPLY
+    on_plan = on_subscription(headers) or "/backend-api/" in path
     return Request(
         endpoint.wire,
         body,
@@ -89,7 +90,8 @@ def engine_request(
         purpose=Purpose.COUNT if endpoint.is_side else purpose,
         provider=provider,
         frozen=True,
-        allows_own_calls=not (on_subscription(headers) or "/backend-api/" in path),
+        allows_own_calls=not on_plan,
+        on_plan=on_plan,
         client_window=client_window,
         client=client,
     )

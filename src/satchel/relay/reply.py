@@ -8,7 +8,7 @@ from typing import Protocol
 import httpx2
 
 from satchel.text.jsonio import Json
-from satchel.wire import HOLD_SECONDS, Events, Wire, read_whole, stream_of
+from satchel.wire import HOLD_SECONDS, Events, Wire, plan_limits, read_whole, stream_of
 
 _OF_THE_BYTES = (b"content-encoding", b"content-length", b"transfer-encoding")
 
@@ -132,4 +132,5 @@ class RelayedReply:
         # A Chat stream gives its usage in an event after the one that finishes the reply.
         if self._settle and (self._ended or state.error or (state.finished and state.usage)):
             settle, self._settle = self._settle, None
+            state.plan_limits = plan_limits(self._incoming.response.headers)
             await settle()

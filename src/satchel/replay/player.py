@@ -15,13 +15,13 @@ from itertools import pairwise
 from satchel import models, paths
 from satchel.clients import client_named
 from satchel.conversation import ConversationId
-from satchel.engine import Engine, KeepAlive, Prepared, Purpose, Request, cache_of
+from satchel.engine import Engine, KeepAlive, Prepared, Purpose, Request, cache_of, with_splits
 from satchel.models import HOUR, Model, Usage
 from satchel.replay.logins import Login, login_of, under
 from satchel.replay.lookups import LookUps
 from satchel.replay.transcripts import Run, Turn, reading_requests
 from satchel.settings import Retention, Settings
-from satchel.store import FOLDER_NAME, Database, NoArchive, Page, Receipt, Trace
+from satchel.store import FOLDER_NAME, TITLE_PAGE, Database, NoArchive, Page, Receipt, Trace
 from satchel.text.clip import encodable
 from satchel.text.file_paths import file_name
 from satchel.wire import WIRES, ReplyState
@@ -31,44 +31,28 @@ _LOOK_UP_OUTPUT = 100
 
 
 @dataclass
-class Side:
-    tokens: int = 0  # input, summed over requests
-    dollars: float | None = 0.0  # input and output; None if a model has no price
-    sizes: list[int] = field(default_factory=list)
-
-    @property
-    def peak(self) -> int:
-        return max(self.sizes, default=0)
-
-    def add(self, model: Model, usage: Usage) -> None:
-        self.tokens += usage.prompt + usage.other_input
-        dollars = model.dollars(model.cost(usage))
-        self.dollars = None if dollars is None or self.dollars is None else self.dollars + dollars
-
-
-@dataclass
 class Played:
+    """As when observing, the side of a receipt without Satchel is the real one."""
+
     path: str
     client: str
     scripted: bool
-    without: Side = field(default_factory=Side)
-    managed: Side = field(default_factory=Side)
-    models: set[str] = field(default_factory=set)
-    cuts: int = 0
-    look_ups: int = 0
-    keep_alives: int = 0
-    compactions: int = 0
+    receipts: list[Receipt] = field(default_factory=list)
+    title: str = ""
+    compactions: int = 0  # the client's own
 
-    @property
-    def requests(self) -> int:
-        return len(self.without.sizes)
+
+def _id_of(run: Run) -> ConversationId:
+    """A subagent's run goes under its parent."""
+    own = encodable(run.session or file_name(run.path).partition(".")[0])
+    return ConversationId.named(*filter(None, (encodable(run.parent), own)))
 
 
 @dataclass
 class Recording:
     """Receipts and pages of played runs, in memory, for the reports to read as they read a store.
 
-    As when observing, the side without Satchel is the real one. A run's project is its file's name.
+    A run's project is its file's name.
     """
 
     store: Database = field(default_factory=lambda: Database(None))
@@ -77,13 +61,8 @@ class Recording:
     _names: Counter[str] = field(default_factory=Counter)
 
     def name(self, run: Run) -> ConversationId:
-        """A subagent's run goes under its parent. A name that is taken gets a number."""
-        own = encodable(run.session or file_name(run.path).partition(".")[0])
-        name = (
-            ConversationId.named(encodable(run.parent), own)
-            if run.parent
-            else ConversationId.named(own)
-        )
+        """A name that is taken gets a number."""
+        name = _id_of(run)
         self._names[name] += 1
         return name if self._names[name] == 1 else ConversationId(f"{name} ({self._names[name]})")
 
@@ -109,16 +88,16 @@ class Player:
         """With no `login`, it is the one that the transcript shows; a subagent's shows none."""
         self._login = login or (Login.PLAN if run.parent else login_of(run))
         run = under(self._login, run)
-        keeps_pages = bool(recording and recording.keeps_pages)
-        settings = settings.model_copy(update={"store": Retention(keep_views=keeps_pages)})
         mode = "manage" if settings.context.mode == "observe" else settings.context.mode
-        context = settings.context.model_copy(update={"mode": mode, "summary_model": None})
-        settings = settings.model_copy(update={"context": context})
+        context = settings.context.model_copy(
+            update={"mode": mode, "summary_model": None, "trial_share": 0}
+        )
+        settings = settings.model_copy(update={"context": context, "store": Retention()})
         self.run, self.settings, self._wire = run, settings, WIRES[run.wire]
         self.played = Played(run.path, run.client, run.scripted)
         self._recording, self._name = (
             recording,
-            recording.name(run) if recording else ConversationId(),
+            recording.name(run) if recording else _id_of(run),
         )
         folder = str(paths.home() / FOLDER_NAME / "replay")
         archive = _Archive(folder, recording.originals if recording else None)
@@ -137,9 +116,10 @@ class Player:
     def requests(self, copies: Container[int] = ()) -> Iterator[Prepared]:
         """Plays the run, one request for each step of the iteration.
 
-        `copies` are the places of turns that another run counts. They only set the scene here.
+        `copies` are the places of turns that only set the scene: another run counts them, or they
+        lie outside the period.
         """
-        last = (0.0, 0)
+        last, ends_here = (0.0, 0), len(self.run.turns) - 1 not in copies
         try:
             for at, (turn, counted) in enumerate(zip(self.run.turns, self._counted, strict=True)):
                 model = models.describe(turn.model, self.settings, turn.time)
@@ -148,12 +128,13 @@ class Player:
                 self._keep_alive(until=turn.time, counts=at not in copies)
                 prepared, managed, look_up = self._play(at, recorded)
                 if at not in copies:
-                    self._add(turn, model, recorded, managed, look_up)
-                    self.played.cuts += 1 if prepared.cut else 0
-                    self._record(model, recorded, managed, look_up)
+                    if look_up:
+                        likely = Trace(look_up=True)
+                        self._keep(self._receipt(turn.time, model, Usage(0), look_up, likely), {})
+                    self._record(turn, model, recorded, managed)
                 last = turn.time, recorded.prompt
                 yield prepared
-            self._keep_alive(until=0 if self.run.parent else math.inf, counts=True)
+            self._keep_alive(until=0 if self.run.parent else math.inf, counts=ends_here)
         finally:
             self._engine.store.close()
 
@@ -163,9 +144,8 @@ class Player:
             usage = Usage(self._last_prompt, read=self._last_prompt)
             self._due = self._engine.record_keep_alive(due, ReplyState(usage), 200, due.due)
             if counts:
-                self.played.managed.add(due.model, usage)
-                self.played.keep_alives += 1
-                self._record(due.model, Usage(0), usage, None)
+                kept_warm = Trace(keep_alive=True)
+                self._keep(self._receipt(due.due, due.model, Usage(0), usage, kept_warm), {})
 
     def _play(self, at: int, recorded: Usage) -> tuple[Prepared, Usage, Usage | None]:
         """The request as prepared, its usage, and that of a look-up. None if it needs none."""
@@ -175,6 +155,7 @@ class Player:
         # What look-ups fetched is in no transcript, but it fills the window and brings on a cut.
         unseen = max(0, round(recorded.prompt / self._ratio) - counted) + self._look_ups.carried
         carried = round(self._look_ups.carried * self._ratio)
+        self._held = None
         prepared = self._engine.prepare(self._request(turn, unseen))
         bare = self._with_cache_levers(prepared, self._managed(prepared, recorded, counted))
         laden = replace(bare, prompt=bare.prompt + carried, read=bare.read + carried)
@@ -218,51 +199,52 @@ class Player:
             sizes["head"] = max(0, sizes["head"] - carried)
             sizes["results"] += carried if still_carried else 0
 
-    def _add(
-        self, turn: Turn, model: Model, recorded: Usage, managed: Usage, look_up: Usage | None
-    ) -> None:
-        for side, usage in ((self.played.without, recorded), (self.played.managed, managed)):
-            side.add(model, usage)
-            side.sizes.append(usage.prompt)
-        self.played.models.add(turn.model)
-        self.played.compactions += 1 if turn.after_compaction else 0
-        if look_up:
-            self.played.managed.add(model, look_up)
-            self.played.look_ups += 1
-
     def _hold(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
         """Holds a receipt for `_record`, which puts the transcript's usage in for an estimate."""
         self._held = receipt, pages
 
-    def _record(self, model: Model, recorded: Usage, managed: Usage, look_up: Usage | None) -> None:
-        held, self._held = self._held, None
-        if not (self._recording and held):
-            return
+    def _record(self, turn: Turn, model: Model, recorded: Usage, managed: Usage) -> None:
+        trace, cut, pages = Trace(), "", dict(self._held[1] if self._held else {})
+        if self._held:
+            trace, cut = self._held[0].trace, self._held[0].cut
+        receipt = replace(self._receipt(turn.time, model, recorded, managed, trace), cut=cut)
+        self._keep(with_splits(receipt, model, managed, recorded), pages)
+        self.played.compactions += 1 if turn.after_compaction else 0
+        if TITLE_PAGE in pages:
+            self.played.title = pages[TITLE_PAGE].entries[0].text
 
-        def receipt(without: Usage, usage: Usage) -> Receipt:
-            return replace(
-                held[0],
-                project=encodable(file_name(self.run.path)),
-                conversation=self._name,
-                observed=True,
-                tokens=usage.prompt,
-                unmanaged_tokens=without.prompt,
-                cache_read=without.read,
-                cache_written=without.written,
-                output=without.output,
-                cost=model.cost(usage),
-                unmanaged_cost=model.cost(without),
-            )
+    def _receipt(
+        self, time: float, model: Model, without: Usage, managed: Usage, trace: Trace
+    ) -> Receipt:
+        on_plan, branch = self._login is Login.PLAN, encodable(self.run.branch)
+        return Receipt(
+            time=time,
+            project=encodable(file_name(self.run.path)),
+            conversation=self._name,
+            model=encodable(model.name),
+            observed=True,
+            cut="",
+            tokens=managed.prompt,
+            unmanaged_tokens=without.prompt,
+            cache_read=without.read,
+            cache_written=without.written,
+            output=without.output,
+            cost=model.cost(managed),
+            unmanaged_cost=model.cost(without),
+            dollars_per_million=model.dollars_per_million,
+            trace=replace(trace, other_input=without.other_input, on_plan=on_plan, branch=branch),
+        )
 
-        if look_up:
-            likely = replace(receipt(Usage(0), look_up), cut="", trace=Trace(look_up=True))
-            self._recording.store.add_receipt(likely, {})
-        # No transcript has the tools' definitions; the one in the request is ours.
-        pages = {
-            id_: replace(page, entries=tuple(e for e in page.entries if e.role != "tool"))
-            for id_, page in held[1].items()
-        }
-        self._recording.store.add_receipt(receipt(recorded, managed), pages)
+    def _keep(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
+        self.played.receipts.append(receipt)
+        if self._recording:
+            # No transcript has the tools' definitions; the one in the request is ours.
+            kept = {
+                id_: replace(page, entries=tuple(e for e in page.entries if e.role != "tool"))
+                for id_, page in pages.items()
+                if self._recording.keeps_pages
+            }
+            self._recording.store.add_receipt(receipt, kept)
 
     def _request(self, turn: Turn, unseen_head: int) -> Request:
         wire = self._wire

@@ -17,7 +17,7 @@ from satchel.report.records import by_conversation, family, grouped
 from satchel.report.unused import unused
 from satchel.settings import Settings
 from satchel.store import Receipt, Reports
-from satchel.tally import HIGH_SUBAGENT_SHARE, MANY_CUTS_AN_HOUR
+from satchel.tally import HIGH_SUBAGENT_SHARE, MANY_CUTS_AN_HOUR, busiest_hour
 
 _JUMP = 10_000  # tokens from one tool in one request
 
@@ -29,11 +29,52 @@ def diagnose(reports: Reports, receipts: list[Receipt], settings: Settings) -> l
     findings = [
         replace(finding, project=case.receipts[0].project)
         for case in cases
-        for diagnosis in (jumps, broken_cache, frequent_cuts, costly_look_ups)
+        for diagnosis in (growth, cache_misses, frequent_cuts, costly_look_ups)
         for finding in diagnosis(case)
     ]
     findings += [*busy_subagents(receipts), *unused(cases)]
     return sorted(findings, key=lambda finding: -finding.tokens)
+
+
+def growth(case: Case) -> Iterator[Finding]:
+    """Jumps; failing those, the steady growth that `stats` warns of."""
+    found = list(jumps(case))
+    yield from found
+    if not found and (slope := _warned_of(case, "slope")) is not None:
+        arrived = _arrived(case.requests)
+        results = f" Results brought {arrived.total():,}: {shares(arrived)}." if arrived else ""
+        yield Finding(
+            "growth",
+            case.id,
+            f"Each request added about {slope:,.0f} tokens.{results}",
+            "Have the agent read ranges of lines and filter long output, and put long material in "
+            "files for it to search.",
+            round(slope * len(case.requests)),
+        )
+
+
+def cache_misses(case: Case) -> Iterator[Finding]:
+    """A broken cache; failing that, the low share of hits that `stats` warns of."""
+    found = list(broken_cache(case))
+    yield from found
+    if not found and (rate := _warned_of(case, "cache_hit_rate")) is not None:
+        paused = [request for request in case.requests if request.trace.after_a_pause]
+        cuts = [request for request in case.requests if request.was_cut]
+        yield Finding(
+            "cache hits",
+            case.id,
+            f"Only {rate:.0%} of the input was read from the cache. Of {len(case.requests)} "
+            f"requests, {len(paused)} came after it had expired, and {len(cuts)} were cuts.",
+            "After a long pause, start a new conversation where you can. If cuts are the cause, "
+            "raise max_context_tokens or clear_at_least.",
+            sum(request.sent_tokens - request.cache_read for request in (*paused, *cuts)),
+        )
+
+
+def _warned_of(case: Case, name: str) -> float | None:
+    """The figure of an early warning; None if it is not raised."""
+    kinds = filter(None, (case.figures, case.figures["observed"]))
+    return next((kind[name] for kind in kinds if name in kind["warnings"]), None)
 
 
 def jumps(case: Case) -> Iterator[Finding]:
@@ -58,10 +99,7 @@ def jumps(case: Case) -> Iterator[Finding]:
 
 
 def frequent_cuts(case: Case) -> Iterator[Finding]:
-    """Looks at the busiest hour. Cuts that the user asked for do not count."""
-    cuts = [request for request in case.requests if request.cut not in ("", Reason.ASKED)]
-    hours = ([cut for cut in cuts if 0 <= cut.time - first.time < HOUR] for first in cuts)
-    busiest = max(hours, key=len, default=[])
+    busiest = busiest_hour(case.requests)
     if len(busiest) < MANY_CUTS_AN_HOUR:
         return
     last = busiest[-1]

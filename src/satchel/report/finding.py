@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from satchel import models
+from satchel.report.figures import figures
 from satchel.settings import Settings
 from satchel.store import Page, Receipt, Reports
 from satchel.tally import thread
+from satchel.text.jsonio import Json
 
 _NAMED = 5
 
@@ -34,6 +36,10 @@ class Case:
     @cached_property
     def requests(self) -> list[Receipt]:
         return thread(self.receipts)
+
+    @cached_property
+    def figures(self) -> Json:
+        return figures(self.receipts)
 
     def number(self, request: Receipt) -> int:
         """As the dashboard counts, whatever period is being looked at."""

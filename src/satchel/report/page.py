@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import os
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -11,14 +12,27 @@ from string import Template
 from pydantic_core import to_jsonable_python
 
 from satchel.replay.player import Recording
-from satchel.replay.report import ESTIMATE, SCRIPTED
-from satchel.report.records import by_conversation
+from satchel.report.account import title_of
+from satchel.report.overview import Overview
+from satchel.report.records import by_conversation, family, grouped
+from satchel.report.replays import ESTIMATE, SCRIPTED
 from satchel.report.timeline import timeline
 from satchel.store import Selection
 from satchel.text.jsonio import Json
 
 _STYLES = ("vendor/uPlot.min.css", "page.css")
-_SCRIPTS = ("vendor/uPlot.iife.min.js", "text.js", "source.js", "charts.js", "view.js", "page.js")
+_SCRIPTS = (
+    "vendor/uPlot.iife.min.js",
+    "text.js",
+    "source.js",
+    "place.js",
+    "account.js",
+    "charts.js",
+    "originals.js",
+    "view.js",
+    "list.js",
+    "page.js",
+)
 
 
 def render(data: Json) -> str:
@@ -46,12 +60,15 @@ def render(data: Json) -> str:
 
 def write_replay(path: Path, recording: Recording, scripted: bool) -> None:
     """Content goes in only if the recording kept it, and then the file is its owner's alone."""
-    runs = by_conversation(recording.store.select(Selection()))
-    conversations = [timeline(receipts) for receipts in runs.values()]
-    conversations.sort(key=lambda found: -found["figures"]["without"]["tokens"])
+    receipts, titles = recording.store.select(Selection()), partial(title_of, recording.store)
+    runs = by_conversation(receipts)
     data: Json = {
         "note": f"{SCRIPTED} {ESTIMATE}" if scripted else ESTIMATE,
-        "conversations": conversations,
+        "overview": Overview(recording.store).read(order="dearest", most=None),
+        "conversations": {
+            id_: timeline(id_, own, titles)
+            for id_, own in (runs | grouped(receipts, family)).items()
+        },
     }
     if recording.keeps_pages:
         data["pages"] = {id_: to_jsonable_python(recording.store.pages(id_)) for id_ in runs}

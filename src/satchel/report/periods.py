@@ -1,5 +1,6 @@
 """Reads `--since` and `--until`."""
 
+import math
 import re
 from datetime import date, datetime, time
 
@@ -7,6 +8,15 @@ from satchel.errors import SatchelError
 from satchel.models import DAY, HOUR
 
 _UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
+
+
+def period(since: str, until: str) -> tuple[float, float]:
+    """Its two ends, in seconds since 1970. One that is not given is open."""
+    now = datetime.now().timestamp()
+    return (
+        moment(since, now) if since else -math.inf,
+        moment(until, now, end_of_day=True) if until else math.inf,
+    )
 
 
 def moment(text: str, now: float, end_of_day: bool = False) -> float:

@@ -28,3 +28,8 @@ def by_conversation(receipts: Iterable[Receipt]) -> dict[str, list[Receipt]]:
 def family(receipt: Receipt) -> str:
     """The conversation, or for a subagent its parent."""
     return receipt.conversation.root
+
+
+def repository(receipt: Receipt) -> str:
+    """The project, or for a linked worktree that of its main checkout."""
+    return receipt.trace.repository or receipt.project

@@ -1,13 +1,13 @@
-"""Serves the dashboard on loopback. Every address starts with a random token."""
+"""Serves the dashboard on loopback, to its owner. Every address starts with a random token."""
 
-import io
+import math
 import os
 import secrets
 import socket
-from collections import Counter
+import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 import uvicorn
 from pydantic_core import to_json
@@ -20,16 +20,18 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from satchel.context.originals import ARCHIVE_FILE
+from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
+from satchel.proxy import OwnerOnlyProtocol
 from satchel.report import page
+from satchel.report.account import title_of
 from satchel.report.figures import NOTE
+from satchel.report.overview import Overview
+from satchel.report.periods import moment
 from satchel.report.records import chain
-from satchel.report.timeline import listing, timeline
-from satchel.store import FOLDER_NAME, HoldsOriginals, Reports
-from satchel.text.jsonio import Json
+from satchel.report.timeline import timeline
+from satchel.store import FOLDER_NAME, Conversation, HoldsOriginals, Receipt, Reports
 
-_MOST_LISTED = 201  # one more than the page shows, so that it can tell that there are more
-_MOST_BYTES = 2_000_000
 _HEADERS = {
     "cache-control": "no-store",
     "content-security-policy": "frame-ancestors 'none'",  # the page carries the rest of the policy
@@ -45,7 +47,7 @@ class Dashboard:
     def __init__(self, reports: Reports, home: Path, port: int) -> None:
         self._reports, self._archive = reports, home / FOLDER_NAME
         self._token = secrets.token_urlsafe(24)
-        self._listed: dict[str, Json] = {}
+        self._overview = Overview(reports)
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
         except OSError as error:
@@ -58,6 +60,7 @@ class Dashboard:
         app = Starlette(routes=[Route("/{token}/{what:path}", self._answer)], middleware=[hosts])
         config = uvicorn.Config(
             app,
+            http=OwnerOnlyProtocol,
             lifespan="off",
             ws="none",
             log_config=None,
@@ -90,9 +93,14 @@ class Dashboard:
     def _data(self, what: str, query: dict[str, str]) -> object:
         reports, id_ = self._reports, query.get("id", "")
         if what == "conversations":
-            return self._conversations(query.get("filter", "").lower(), id_)
-        if what == "conversation" and (receipts := reports.receipts(id_)):
-            return timeline(receipts)
+            # To the minute, so that the last answer still serves while nothing has changed.
+            period, now = query.get("period"), time.time() // 60 * 60
+            since = moment(period, now) if period else -math.inf
+            return self._overview.read(since, query.get("filter", ""), query.get("order", ""))
+        if what == "conversation" and (receipts := self._receipts(ConversationId(id_))):
+            return timeline(id_, receipts, partial(title_of, reports))
+        if what == "size":
+            return sum(found.requests for found in self._included(ConversationId(id_)))
         if what == "pages":
             head, end = (chain(reports, id_, query.get(name, "")) for name in ("head", "page"))
             return head | end
@@ -100,22 +108,13 @@ class Dashboard:
             return self._original(id_, query.get("name", ""))
         raise HTTPException(404, "there is nothing of that name", _HEADERS)
 
-    def _conversations(self, words: str, opened: str) -> list[Json]:
-        """The newest that match, and the open one. Only one that has grown is summed again."""
-        known_ones = self._reports.conversations()
-        matches = [c.id for c in known_ones if words in f"{c.id} {c.project} {c.model}".lower()]
-        chosen = {opened, *list(dict.fromkeys(matches))[:_MOST_LISTED]}
-        counts: Counter[str] = Counter()
-        for found in (found for found in known_ones if found.id in chosen):
-            counts[found.id] += found.requests
-        listed = {}
-        for id_, count in counts.items():
-            if (known := self._listed.get(id_)) and known["receipts"] == count:
-                listed[id_] = known
-            elif receipts := self._reports.receipts(id_):
-                listed[id_] = listing(receipts)
-        self._listed = listed
-        return list(listed.values())
+    def _included(self, id_: ConversationId) -> list[Conversation]:
+        """The conversation and its subagents."""
+        return [found for found in self._reports.conversations() if id_.includes(found.id)]
+
+    def _receipts(self, id_: ConversationId) -> list[Receipt]:
+        ids = dict.fromkeys(found.id for found in reversed(self._included(id_)))
+        return [receipt for each in ids for receipt in self._reports.receipts(each)]
 
     def _original(self, conversation: str, name: str) -> str | None:
         if not ARCHIVE_FILE.fullmatch(name):
@@ -123,15 +122,10 @@ class Dashboard:
         for found in (each for each in self._reports.conversations() if each.id == conversation):
             if isinstance(self._reports, HoldsOriginals):
                 if content := self._reports.read_files(found.project, [name]).get(name):
-                    return _start_of(io.BytesIO(content), "the database")
+                    return content.decode(errors="replace")
                 continue
             path = Path(os.path.realpath(self._archive / found.project / name))
             if path.is_relative_to(self._archive.resolve()) and path.is_file():
-                with suppress(OSError), path.open("rb") as file:
-                    return _start_of(file, str(path))
+                with suppress(OSError):
+                    return path.read_bytes().decode(errors="replace")
         return None
-
-
-def _start_of(file: BinaryIO, place: str) -> str:
-    text = file.read(_MOST_BYTES).decode(errors="replace")
-    return f"{text}\n[Satchel: the rest is in {place}]" if file.read(1) else text

@@ -1,43 +1,53 @@
-"""The dashboard's data: a conversation in the list, and request by request. It holds no content."""
+"""The page's data for one conversation: its account, and request by request."""
 
-from satchel.report.figures import figures
-from satchel.store import CATEGORIES, Receipt
-from satchel.tally import thread
+from collections.abc import Callable
+from heapq import merge
+
+from satchel.report.account import Account, conversation_row
+from satchel.report.records import by_conversation
+from satchel.store import CATEGORIES, CAUSES, Receipt, allowance_for
+from satchel.tally import Tallies, thread
 from satchel.text.jsonio import Json
 
 
-def listing(receipts: list[Receipt]) -> Json:
-    last = (thread(receipts) or receipts)[-1]
-    return {
-        "id": last.conversation,
-        "project": last.project,
-        "model": last.model,
-        "last": receipts[-1].time,
-        "receipts": len(receipts),
-        "figures": figures(receipts),
+def timeline(id_: str, receipts: list[Receipt], title_of: Callable[[str], str]) -> Json:
+    """`receipts` are the conversation's own and its subagents'. All of them count in the bill."""
+    groups = by_conversation(receipts)
+    parts = {name: Tallies.of(own) for name, own in groups.items()}
+    account, own = Account.of(parts.values()), groups.pop(id_, [])
+    priced = any(receipt.dollars_per_million for receipt in receipts)
+    in_order = list(merge(own, *groups.values(), key=lambda receipt: receipt.time))
+    return conversation_row(id_, account.total, title_of(id_)) | {
+        "account": account.report(),
+        "parts": [conversation_row(name, part, title_of(name)) for name, part in parts.items()],
+        "priced": priced,
+        "timeline": _requests(in_order, thread(own), priced=priced),
     }
 
 
-def timeline(receipts: list[Receipt]) -> Json:
+def _requests(receipts: list[Receipt], numbered: list[Receipt], *, priced: bool) -> list[Json]:
     """The running bill is in dollars, or, with no price, in units of one fresh input token.
 
     Beside managed requests, those that were only observed save nothing.
     """
-    priced = any(receipt.dollars_per_million for receipt in receipts)
-    numbered = {id(receipt) for receipt in thread(receipts)}
+    ids, only_observed = set(map(id, numbered)), all(receipt.observed for receipt in receipts)
     requests: list[Json] = []
     bill = unmanaged_bill = 0.0
-    only_observed = all(receipt.observed for receipt in receipts)
     for receipt in receipts:
         cost = receipt.cost if only_observed else receipt.billed_cost
         bill += receipt.dollars(cost) if priced else cost
         unmanaged = receipt.unmanaged_cost
         unmanaged_bill += receipt.dollars(unmanaged) if priced else unmanaged
-        if id(receipt) in numbered:
+        lost = allowance_for(receipt)
+        if only_observed:
+            bill += lost.requests * lost.dollars_each
+        elif not receipt.observed:
+            unmanaged_bill -= lost.requests * lost.dollars_each
+        if id(receipt) in ids:
             requests.append(_request(receipt))
         if requests:
             requests[-1] |= {"bill": round(bill, 6), "unmanaged_bill": round(unmanaged_bill, 6)}
-    return listing(receipts) | {"priced": priced, "requests": requests}
+    return requests
 
 
 def _request(receipt: Receipt) -> Json:
@@ -47,10 +57,12 @@ def _request(receipt: Receipt) -> Json:
         "observed": bool(receipt.observed),
         "tokens": receipt.tokens,
         "unmanaged_tokens": receipt.unmanaged_tokens,
-        "categories": [trace.categories.get(name, 0) for name in CATEGORIES],
+        "categories": _stack(receipt),
+        "ratio": trace.ratio,
         "cache_hits": round(receipt.cache_read / max(1, receipt.sent_tokens), 4),
         "output": receipt.output,
         "cut": receipt.cut,
+        "cut_figures": _cut_figures(receipt),
         "look_up": trace.look_up,
         "side": trace.side,
         "user_spoke": trace.user_spoke,
@@ -58,4 +70,25 @@ def _request(receipt: Receipt) -> Json:
         "arrivals": [[a.tool, a.tokens, a.shown_tokens] for a in trace.arrivals],
         "head": trace.head,
         "page": trace.page,
+    }
+
+
+def _stack(receipt: Receipt) -> list[int]:
+    """The categories, scaled so that they add up to the request's size."""
+    sizes = [receipt.trace.categories.get(name, 0) for name in CATEGORIES]
+    scaled = [size * receipt.tokens // max(1, sum(sizes)) for size in sizes]
+    scaled[sizes.index(max(sizes))] += receipt.tokens - sum(scaled)
+    return scaled
+
+
+def _cut_figures(receipt: Receipt) -> Json | None:
+    """What a cut cost, and what it saves on each later request. None if that is not on record."""
+    cut, split = receipt.trace.cut_figures, receipt.trace.split
+    if not (receipt.cut and cut and split):
+        return None
+    hidden = max(0, cut.tokens_before - receipt.tokens)
+    return {
+        "tokens_before": receipt.tokens + hidden,
+        "dollars": round(receipt.dollars(split[CAUSES.index("cuts")]), 6),
+        "saves_each": round(receipt.dollars(hidden * cut.read_price), 6),
     }

@@ -1,5 +1,6 @@
 """SQLite for edits and receipts, and plain files for originals; or PostgreSQL for all three."""
 
+from satchel.store.allowance import LOST_AT_WORST, Allowance, allowance_for, cost_of_a_call
 from satchel.store.archive import (
     FOLDER_NAME,
     FileArchive,
@@ -29,17 +30,31 @@ from satchel.store.interface import (
 from satchel.store.own_files import LOG_NAME
 from satchel.store.recall import search, search_folders
 from satchel.store.sqlite import FILE_NAME, Database
-from satchel.store.trace import CATEGORIES, Arrival, Entry, Page, Trace
+from satchel.store.trace import (
+    CATEGORIES,
+    CAUSES,
+    TITLE_PAGE,
+    Arrival,
+    CutFigures,
+    Entry,
+    Page,
+    Trace,
+)
 
 __all__ = [
     "CATEGORIES",
+    "CAUSES",
     "FILE_NAME",
     "FOLDER_NAME",
     "LOG_NAME",
+    "LOST_AT_WORST",
+    "TITLE_PAGE",
+    "Allowance",
     "Archive",
     "Arrival",
     "Claim",
     "Conversation",
+    "CutFigures",
     "Database",
     "Deletions",
     "Entry",
@@ -57,8 +72,10 @@ __all__ = [
     "Store",
     "StoreError",
     "Trace",
+    "allowance_for",
     "ask_for_cut",
     "claim_originals",
+    "cost_of_a_call",
     "keep_originals",
     "last_used",
     "mask_file",

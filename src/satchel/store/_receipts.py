@@ -20,7 +20,7 @@ COLUMNS = ", ".join(_NAMES)
 def insert(receipt: Receipt) -> Statement:
     return Statement(
         f"INSERT INTO receipts ({COLUMNS}) VALUES (:{', :'.join(_NAMES)})",
-        vars(receipt) | {"trace": _TRACE.dump_json(receipt.trace).decode()},
+        vars(receipt) | {"trace": _TRACE.dump_json(receipt.trace, exclude_defaults=True).decode()},
     )
 
 

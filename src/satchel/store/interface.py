@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, runtime_checkable
@@ -230,6 +230,9 @@ class Reports(Protocol):
         """The receipts of one conversation, without those of its subagents."""
 
     def select(self, selection: Selection) -> list[Receipt]: ...
+
+    def select_by_conversation(self, selection: Selection) -> Iterator[list[Receipt]]:
+        """The same receipts, a conversation at a time."""
 
     def page(self, conversation: str, id_: str) -> Page | None:
         """None if the page is no longer kept."""

@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from satchel.models import PlanLimit
+
 CATEGORIES = ("head", "history", "files", "results")
+# What a request's cost is split into. The last three are writes of what had been cached before.
+CAUSES = ("output", "head", "history", "new", "pauses", "changes", "cuts")
+TITLE_PAGE = "title"  # a page, since a title is text of a message and must expire like one
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,15 @@ class Arrival:
     shown_tokens: int  # after any shortening on entry
     fetched: tuple[str, ...] = ()  # the archive files that its call read
     skill: str = ""  # the skill that its call loaded
+
+
+@dataclass(frozen=True)
+class CutFigures:
+    """The figures behind a cut. Prices and costs are in fresh input tokens."""
+
+    tokens_before: int  # what the request would have held without it
+    read_price: float  # of a token that is read from the cache
+    call_cost: float  # of a short call by the model
 
 
 @dataclass(frozen=True)
@@ -36,18 +50,35 @@ class Trace:
     head: str = ""  # the page with the system prompt and tools
     page: str = ""  # the page with the end of the view
     client: str = ""  # the name of its profile; empty if it is not known
+    ratio: float = 1  # the provider's tokens for each of those in which pages give sizes
+    added: int = 0  # the newest step, before any shortening
+    after_a_pause: bool = False  # one in which the client's own cache expires
+    # Each side's cost, in the order of CAUSES. Empty where Satchel made the request itself.
+    split: tuple[float, ...] = ()
+    unmanaged_split: tuple[float, ...] = ()
+    cut_figures: CutFigures | None = None  # None if the request was not a cut
+    files_read_again: int = 0  # reads of files whose last read a cut had hidden
+    on_plan: bool = False  # the login was a subscription's
+    plan_limits: tuple[PlanLimit, ...] = ()
+    in_trial: bool = False  # a draw decided whether its conversation is managed
+    branch: str = ""
+    repository: str = ""  # the main checkout's project, if this one is a linked worktree
 
 
 @dataclass(frozen=True)
 class Entry:
     """One piece of a view."""
 
-    role: str  # "tool" for a definition, "satchel" for our own text, else the kind of item
+    # "tool" for a definition, "satchel" for our own text, "folded" for a list of what a cut left
+    # out, which the model does not see; else the kind of item.
+    role: str
     name: str  # of the tool, where there is one
     text: str
     tokens: int
     why: str = ""  # why it was edited; empty if it was not
     original: str = ""  # the archive file that holds it whole, or that lists the folded steps
+    whole_tokens: int = 0  # before it was edited; 0 if it was not
+    attachments: int = 0  # images, documents or recordings
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from satchel.wire.http import (
     stream_of,
     with_betas_of,
 )
+from satchel.wire.plans import plan_limits
 from satchel.wire.responses import Responses
 from satchel.wire.sse import HOLD_SECONDS, UNKNOWN_SHAPE, Events
 from satchel.wire.usage import anthropic_usage, terms_in
@@ -37,6 +38,7 @@ __all__ = [
     "json_text",
     "keys_in",
     "on_subscription",
+    "plan_limits",
     "read_whole",
     "stream_of",
     "terms_in",

@@ -10,7 +10,7 @@ from typing import Any
 from satchel.context.edits import Shown
 from satchel.context.items import Item, Kind, Media
 from satchel.errors import SatchelError
-from satchel.models import Usage
+from satchel.models import PlanLimit, Usage
 from satchel.text.jsonio import Json, dumps
 from satchel.wire.calls import Call, Reply, Result, ToolDefinition
 
@@ -49,6 +49,7 @@ class ReplyState:
     model: str = ""  # the one that answered; empty if the reply does not say
     cleared_tokens: int = 0  # of the request, which the server cleared and did not bill
     dropped_thinking: bool = False  # the server left some out, as what preceded it had changed
+    plan_limits: tuple[PlanLimit, ...] = ()
     parts: list[str] = field(default_factory=list)
 
     @property

@@ -67,6 +67,7 @@ def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
     reader = _Reader()
     feed(source, reader.take, problems)
     run = Run(path, "claude-code", "messages", reader.session, reader.turns, problems)
+    run = replace(run, branch=reader.branch)
     # A subagent's run is kept in `agent-ID.jsonl`, and names only its parent's session.
     stem = file_name(path).partition(".")[0]
     is_subagent = run.session and stem.startswith("agent-")
@@ -150,7 +151,7 @@ class _Line:
 
 class _Reader:
     def __init__(self) -> None:
-        self.session = ""
+        self.session = self.branch = ""
         self.turns = Turns()
         self._last = _Place()
         self._places: dict[str, _Place] = {}
@@ -165,6 +166,7 @@ class _Reader:
     def take(self, record: Json) -> None:
         kind = need(record, "type", str)
         self.session = get(record, "sessionId", str) or self.session
+        self.branch = get(record, "gitBranch", str) or self.branch
         if kind == "api-request-shape":
             blocks = objects(get(record, "shape", dict), "system")
             system = "\n\n".join(get(block, "text", str) for block in blocks)

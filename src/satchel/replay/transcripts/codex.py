@@ -45,7 +45,14 @@ def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
     feed(source, reader.take, problems)
     reader.close_replies()
     return Run(
-        path, "codex", "responses", reader.session, reader.turns, problems, parent=reader.parent
+        path,
+        "codex",
+        "responses",
+        reader.session,
+        reader.turns,
+        problems,
+        parent=reader.parent,
+        branch=reader.branch,
     )
 
 
@@ -58,7 +65,7 @@ class _Start(NamedTuple):
 
 class _Reader:
     def __init__(self) -> None:
-        self.session = ""
+        self.session = self.branch = ""
         self.parent = ""
         self.turns = Turns()
         self._origin = ""  # the session that this one was forked from, or else itself
@@ -83,6 +90,7 @@ class _Reader:
             self._origin = get(meta, "forked_from_id", str) or get(meta, "id", str)
             if not self.session:  # a fork goes on with a copy of its origin's line
                 self.session, self.parent = get(meta, "id", str), _parent(meta)
+                self.branch = get(get(meta, "git", dict), "branch", str)
         elif kind == "turn_context":
             context = need(record, "payload", dict)
             self._model = get(context, "model", str) or self._model

@@ -59,6 +59,7 @@ class Run:
     scripted: bool = False
     parent: str = ""
     """The session that started this one as a subagent. Empty if none did."""
+    branch: str = ""
 
 
 class SeenRequests:

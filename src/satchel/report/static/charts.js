@@ -12,30 +12,32 @@ const CHART_HEIGHT = 250;
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
 class Charts {
-  constructor(conversation, onPick) {
+  // `onPick` takes a request's index. `onUndo` takes back the last pick.
+  constructor(conversation, onPick, onUndo) {
     this.conversation = conversation;
     this.onPick = onPick;
+    this.onUndo = onUndo;
     this.chosen = null;
     this.zoomed = false;
-    const { estimated } = conversation.figures;
+    const { estimated } = conversation;
     const label = (side, text) => (estimated.includes(side) ? `${text} (estimate)` : text);
     const line = (text, field, format, style) => ({
       label: text,
       width: 2,
-      points: { show: conversation.requests.length < 2 },
+      points: { show: conversation.timeline.length < 2 },
       value: this.legend((request) => format(request[field])),
       ...style,
     });
     const unmanaged = { stroke: colour("ink"), dash: [5, 4], width: 1.5 };
     const without = label("without", "Without");
-    const cost = conversation.priced ? money : short;
+    const cost = conversation.priced ? fineMoney : short;
     // Each band is drawn from zero, the highest first, so that the lower ones cover it.
     const bands = CATEGORIES.map(([text, name], at) => ({
       label: text,
       stroke: colour(name),
       fill: colour(name),
       width: 0,
-      points: { show: conversation.requests.length < 2 },
+      points: { show: conversation.timeline.length < 2 },
       value: this.legend((request) => short(request.categories[at])),
     })).reverse();
     const cuts = {
@@ -88,13 +90,13 @@ class Charts {
   legend(describe) {
     return (plot, value, series, index) => {
       const at = index ?? this.chosen;
-      const request = this.conversation.requests[at];
+      const request = this.conversation.timeline[at];
       return request ? describe(request, at) : "";
     };
   }
 
   columns() {
-    const column = (value) => this.conversation.requests.map(value);
+    const column = (value) => this.conversation.timeline.map(value);
     const top = (request, bands) => request.categories.slice(0, bands).reduce((a, b) => a + b);
     const numbers = column((request, at) => at + 1);
     return [
@@ -135,7 +137,9 @@ class Charts {
     const plot = new uPlot(options, columns, byId(id));
     // A click on the legend would hide a band and leave the stack wrong.
     plot.root.querySelector(".u-legend").style.pointerEvents = "none";
-    plot.over.onclick = (event) => this.onPick(plot.posToIdx(event.offsetX));
+    // A double click resets the zoom, and its first click was not meant as a pick.
+    plot.over.onclick = (event) => event.detail < 2 && this.onPick(plot.posToIdx(event.offsetX));
+    plot.over.ondblclick = () => this.onUndo();
     return plot;
   }
 
@@ -155,7 +159,7 @@ class Charts {
     };
     const [cut, pixel] = [colour("cut"), uPlot.pxRatio];
     ctx.save();
-    this.conversation.requests.forEach((request, at) => request.cut && rule(at, cut, 0.3, pixel));
+    this.conversation.timeline.forEach((request, at) => request.cut && rule(at, cut, 0.3, pixel));
     if (this.chosen !== null) rule(this.chosen, colour("accent"), 1, 2 * pixel);
     ctx.restore();
   }

@@ -1,217 +1,198 @@
-// The list of conversations, the figures of the open one, and following a live run.
+// Draws what `place` names, and keeps it up to date.
 
 const POLL_MILLISECONDS = 1000;
-const LISTED_AT_MOST = 200;
 
-const state = {
-  list: [],
-  wanted: new URLSearchParams(location.hash.slice(1)).get("conversation"),
-  conversation: null,
-  charts: null,
-  index: 0,
-  follows: true, // the chosen request moves on with a live run
-  onlyHidden: false,
-  view: null,
-};
+// What is on the page now.
+const shown = { overview: null, conversation: null, charts: null, request: null, view: null, tab: "" };
+let lastRefresh = 0; // only the latest refresh may draw
+let beforeChartPick = "";
 
-function setStatus(text, className) {
-  Object.assign(byId("status"), { textContent: text, className });
+// Moves, and draws. Only a conversation that was not open starts from the top.
+async function go(changes) {
+  const before = place.conversation;
+  moveTo(changes);
+  await refresh({ withList: !("request" in changes || "tab" in changes) || "conversation" in changes });
+  if (place.conversation !== before) scrollTo(0, 0);
 }
 
-function showFailure(error) {
-  setStatus("● Not connected", "bad");
-  byId("status").title = error.message;
-}
+const openConversation = (id) => go({ conversation: id, request: "" });
+const pick = (index) => go({ request: String(index + 1) });
 
-function saving(figures) {
-  const unit = figures.saved_share.dollars === null ? "tokens" : "dollars";
-  const share = figures.saved_share[unit] ?? 0;
-  const gain = figures.estimated.includes("with") ? "to save" : "saved";
-  const [word, className] = share < 0 ? ["loss", "bad"] : [gain, "good"];
-  return { unit, className, text: `~${percent(Math.abs(share))} ${word}` };
-}
-
-// Each subagent comes under its parent.
-function inFamilies(list) {
-  const families = new Map();
-  for (const found of list) {
-    const [parent] = found.id.split("/");
-    if (!families.has(parent)) families.set(parent, []);
-    families.get(parent)[found.id === parent ? "unshift" : "push"](found);
+async function refresh({ withList }) {
+  const own = ++lastRefresh;
+  const isLatest = () => own === lastRefresh;
+  showControls();
+  try {
+    if (withList && !place.conversation) await loadOverview(isLatest);
+    if (place.conversation) await loadConversation(isLatest);
+    if (withList && place.conversation) await loadOverview(isLatest);
+    if (isLatest()) showStatus("");
+  } catch (error) {
+    if (isLatest()) showStatus(error.message);
   }
-  return [...families.values()].flat();
 }
 
-function showList() {
-  const words = byId("filter").value.toLowerCase();
-  const matches = inFamilies(state.list).filter((found) =>
-    `${found.id} ${found.project} ${found.model}`.toLowerCase().includes(words),
-  );
-  const rows = matches.slice(0, LISTED_AT_MOST).map((found) => {
-    const [, agent] = found.id.split("/");
-    const { text, className } = saving(found.figures);
-    const { requests, observed } = found.figures;
-    const row = button(
-      () => openConversation(found.id).catch(showFailure),
-      element("b", "", agent ? `↳ ${agent}` : found.id),
-      element("span", className, text),
-      element("span", "quiet", found.project),
-      element("span", "quiet", counted(requests + (observed?.requests ?? 0), "request")),
-    );
-    row.title = `${found.id}\n${found.project}\n${moment(found.last)}`;
-    row.classList.toggle("subagent", Boolean(agent));
-    row.ariaPressed = found.id === state.wanted;
-    return row;
-  });
-  if (matches.length > rows.length) rows.push(element("p", "quiet", "For more, use the filter."));
-  byId("list").replaceChildren(...rows);
+function showStatus(problem) {
+  const [text, className] = source.live ? ["● Live", "good"] : ["Replay", "quiet"];
+  const status = problem ? { textContent: "● Not connected", className: "bad" } : { textContent: text, className };
+  if (byId("status").textContent !== status.textContent) Object.assign(byId("status"), status);
+  const failure = `The dashboard's server gave no answer (${problem}). Is \`satchel dashboard\` still running?`;
+  byId("failure").hidden = !problem;
+  byId("failure").textContent = problem && failure;
+  if (problem && !viewIsOfPlace()) {
+    shown.view = null;
+    redraw(byId("view"), element("p", "bad", `This request could not be loaded. ${failure}`));
+  }
 }
 
-function tiles(figures) {
-  const side = (name, unit, format) =>
-    (figures.estimated.includes(name) ? "~" : "") + format(figures[name][unit]);
-  const tile = (label, value, remark, className) =>
-    element(
-      "div",
-      "tile",
-      element("span", "quiet", label),
-      element("b", className, value),
-      element("span", "quiet", remark),
-    );
-  const compared = (label, unit, format) =>
-    tile(label, side("with", unit, format), `${side("without", unit, format)} without Satchel`);
-  const warn = (name) => (figures.warnings.includes(name) ? "warn" : "");
-  const { unit, text, className } = saving(figures);
-  const [bill, tokens] = [["dollars", money], ["tokens", short]];
-  const [, format] = unit === "dollars" ? bill : tokens;
-  const sides = `${side("with", unit, format)} against ${side("without", unit, format)}`;
-  return [
-    tile(unit === "dollars" ? "Bill, net" : "Tokens (no price)", text, sides, className),
-    compared("Input tokens", ...tokens),
-    compared("Peak context", "peak", short),
-    tile(
-      "Cuts",
-      (figures.estimated.includes("with") ? "~" : "") + whole(figures.cuts),
-      `${figures.cuts_per_hour.toFixed(1)} an hour, ${counted(figures.look_ups, "look-up")}`,
-      warn("cuts_per_hour"),
-    ),
-    tile(
-      "Cache hits",
-      percent(figures.cache_hit_rate ?? 0),
-      figures.estimated.includes("with") ? "without Satchel" : "of the input sent",
-      warn("cache_hit_rate"),
-    ),
-  ];
+function showControls() {
+  for (const name of ["period", "order", "filter"]) {
+    if (byId(name).value !== place[name]) byId(name).value = place[name];
+  }
+  byId("overview").hidden = Boolean(place.conversation);
+  byId("conversation").hidden = shown.conversation?.name !== place.conversation;
+  byId("everything").ariaPressed = !place.conversation;
+  byId("latest").ariaPressed = source.live && !place.request;
+  byId("tab-seen").ariaPressed = place.tab !== "hidden";
+  byId("tab-hidden").ariaPressed = place.tab === "hidden";
+}
+
+async function loadOverview(isLatest) {
+  const overview = await source.overview(place);
+  const stamp = JSON.stringify([overview, place.conversation, place.filter]);
+  if (!isLatest() || stamp === shown.overview) return;
+  shown.overview = stamp;
+  redraw(byId("list"), ...listRows(overview, openConversation));
+  redraw(byId("overview-account"), ...overviewOf(overview));
+  byId("empty").hidden = Boolean(overview.words.headline);
+}
+
+async function loadConversation(isLatest) {
+  const id = place.conversation;
+  const isOpen = shown.conversation?.name === id;
+  if (isOpen) showRequest();
+  const size = await source.size(id);
+  if (!size) return isLatest() && openConversation(""); // it has been erased
+  if (!isOpen || size !== shown.conversation.receipts) {
+    const conversation = await source.conversation(id);
+    if (!isLatest()) return;
+    showConversation(conversation);
+    showRequest();
+  }
+  await loadView(isLatest);
+}
+
+function showConversation(conversation) {
+  const before = shown.conversation;
+  const { name, timeline, priced, account } = (shown.conversation = conversation);
+  byId("conversation").hidden = false;
+  byId("title").textContent = nameOf(conversation);
+  byId("subtitle").textContent = subtitleOf(conversation);
+  redraw(byId("answer"), answer(account));
+  redraw(byId("parts"), ...partsOf(conversation, openConversation));
+  redraw(byId("tiles"), ...tiles(conversation));
+  redraw(byId("split"), ...split(account));
+  const bill = conversation.parts.length > 1 ? "Running bill, with subagents" : "Running bill";
+  const unit = conversation.plan_requests ? ", at list prices" : "";
+  byId("bill-title").textContent = bill + (priced ? unit : ", in fresh input tokens");
+  byId("count").textContent = `of ${whole(timeline.length)}`;
+  byId("number").max = timeline.length;
+  byId("request").hidden = byId("charts").hidden = !timeline.length;
+  if (!timeline.length) return;
+  const goesOn = before?.name === name && before.priced === priced && before.timeline.length > 1;
+  if (goesOn) shown.charts.update(conversation);
+  else drawCharts();
 }
 
 function drawCharts() {
-  state.charts?.destroy();
-  state.charts = new Charts(state.conversation, pick);
-  state.charts.choose(state.index);
+  const pickInChart = (index) => {
+    beforeChartPick = place.request;
+    pick(index);
+  };
+  shown.charts?.destroy();
+  shown.charts = new Charts(shown.conversation, pickInChart, () => go({ request: beforeChartPick }));
+  shown.charts.choose(chosenIndex());
 }
 
-async function openConversation(id) {
-  state.wanted = id;
-  showList();
-  const conversation = await source.conversation(id);
-  if (state.wanted !== id) return;
-  const before = state.conversation;
-  const { figures, requests, project, model, priced } = (state.conversation = conversation);
-  history.replaceState(null, "", `#${new URLSearchParams({ conversation: id })}`);
-  byId("conversation").hidden = false;
-  byId("title").textContent = id;
-  byId("subtitle").textContent = [
-    project,
-    model,
-    counted(figures.requests, "request"),
-    figures.observed && `${whole(figures.observed.requests)} more only observed`,
-    counted(figures.turns, "turn"),
-    figures.slope !== null && `slope ${whole(figures.slope)} tokens a request, as sent`,
-    figures.first_token_seconds && `first token in ${figures.first_token_seconds.median.toFixed(1)} s`,
-    priced && figures.unpriced_requests && `${whole(figures.unpriced_requests)} with no price`,
-  ]
-    .filter(Boolean)
-    .join(" · ");
-  byId("tiles").replaceChildren(...tiles(figures));
-  byId("bill-title").textContent = priced ? "Running bill" : "Running bill, in fresh input tokens";
-  byId("count").textContent = `of ${whole(requests.length)}`;
-  byId("number").max = requests.length;
-  byId("request").hidden = byId("charts").hidden = !requests.length;
-  if (!requests.length) return;
-  const same = before?.id === id;
-  if (same && before.priced === priced && before.requests.length > 1) state.charts.update(conversation);
-  else drawCharts();
-  // A row that is open is being read, and is not taken away.
-  const reading = byId("view").querySelector("details[open]");
-  if (!same || (state.follows && !reading)) await choose(requests.length - 1, true);
-  else showSteps();
+function chosenIndex() {
+  const last = shown.conversation.timeline.length - 1;
+  const number = Number.parseInt(place.request);
+  return Number.isNaN(number) ? last : Math.max(0, Math.min(number - 1, last));
 }
 
-function pick(index) {
-  choose(index, false).catch(showFailure);
-}
+const viewIsOfPlace = () => shown.view?.id === place.conversation && shown.view.index === chosenIndex();
 
-async function choose(wanted, follows) {
-  const { conversation } = state;
-  const index = Math.max(0, Math.min(wanted, conversation.requests.length - 1));
-  const request = conversation.requests[index];
-  Object.assign(state, { index, follows });
-  byId("number").value = index + 1;
-  byId("facts").replaceChildren(...facts(request));
-  showSteps();
-  const pages = await source.pages(conversation.id, request);
-  if (state.conversation?.id !== conversation.id || state.index !== index) return;
-  state.view = new View(conversation, index, pages);
-  showView(state.onlyHidden);
-}
-
-function showSteps() {
-  const { requests } = state.conversation;
+function showRequest() {
+  const [{ timeline }, index] = [shown.conversation, chosenIndex()];
+  if (!timeline.length) return;
   const cuts = {
-    "previous-cut": requests.findLastIndex((request, at) => request.cut && at < state.index),
-    "next-cut": requests.findIndex((request, at) => request.cut && at > state.index),
+    "previous-cut": timeline.findLastIndex((request, at) => request.cut && at < index),
+    "next-cut": timeline.findIndex((request, at) => request.cut && at > index),
   };
   for (const [id, at] of Object.entries(cuts)) {
-    Object.assign(byId(id), { disabled: at < 0, onclick: () => pick(at) });
+    // A button that is really disabled would lose the keyboard's focus.
+    Object.assign(byId(id), { ariaDisabled: at < 0, onclick: () => at >= 0 && pick(at) });
   }
-  byId("latest").ariaPressed = source.live && state.follows;
-  state.charts.choose(state.index);
+  if (shown.request === timeline[index]) return;
+  shown.request = timeline[index];
+  if (document.activeElement !== byId("number")) byId("number").value = index + 1;
+  redraw(byId("facts"), ...facts(timeline[index]));
+  shown.charts.choose(index);
 }
 
-function showView(onlyHidden) {
-  state.onlyHidden = onlyHidden;
-  byId("tab-seen").ariaPressed = !onlyHidden;
-  byId("tab-hidden").ariaPressed = onlyHidden;
-  byId("view").replaceChildren(...(state.view?.rows(onlyHidden) ?? []));
+async function loadView(isLatest) {
+  const [{ conversation }, index] = [shown, chosenIndex()];
+  if (!conversation.timeline.length) return;
+  if (!viewIsOfPlace()) {
+    const pages = await source.pages(conversation.name, conversation.timeline[index]);
+    if (!isLatest()) return;
+    Object.assign(shown, { view: new View(conversation, index, pages), tab: "" });
+  }
+  if (shown.tab !== place.tab) redraw(byId("view"), ...shown.view.rows(place.tab === "hidden"));
+  shown.tab = place.tab;
 }
 
-async function refresh() {
-  const list = await source.conversations(byId("filter").value, state.wanted ?? "");
-  const stamp = (conversations) => JSON.stringify(conversations.map((c) => [c.id, c.receipts]));
-  const changed = stamp(list) !== stamp(state.list);
-  state.list = list;
-  if (changed) showList();
-  byId("empty").hidden = list.length > 0 || byId("filter").value !== "";
-  const open = list.find((found) => found.id === state.wanted) ?? inFamilies(list)[0];
-  const shown = state.conversation;
-  if (!open) byId("conversation").hidden = true;
-  else if (open.id !== shown?.id || open.receipts !== shown.receipts) await openConversation(open.id);
-  setStatus(source.live ? "● Live" : "Replay", source.live ? "good" : "quiet");
+// What is being read is not taken away, and Latest goes out to say so.
+function stopFollowing() {
+  if (place.request || !shown.view) return;
+  moveTo({ request: String(shown.view.index + 1) });
+  showControls();
+  showRequest();
 }
 
-async function poll() {
-  await refresh().catch(showFailure);
-  if (source.live) setTimeout(poll, POLL_MILLISECONDS);
+async function arrive() {
+  const position = history.state;
+  place = placeInAddress();
+  await refresh({ withList: true });
+  returnTo(position);
+}
+
+// A refresh that the reader asked for is left to finish.
+function poll() {
+  const before = lastRefresh;
+  setTimeout(async () => {
+    if (lastRefresh === before) await refresh({ withList: true });
+    poll();
+  }, POLL_MILLISECONDS);
 }
 
 byId("note").textContent = embedded.note;
-byId("filter").oninput = showList;
-byId("number").onchange = (event) => pick(Math.round(event.target.value) - 1);
-byId("number").onfocus = () => (state.follows = false);
-byId("latest").onclick = () => choose(Infinity, true).catch(showFailure);
-byId("tab-seen").onclick = () => showView(false);
-byId("tab-hidden").onclick = () => showView(true);
-byId("close").onclick = () => byId("original").close();
-new ResizeObserver(() => state.charts?.resize()).observe(byId("charts"));
-matchMedia("(prefers-color-scheme: dark)").onchange = () => state.charts && drawCharts();
-poll();
+byId("period").hidden = !source.live;
+byId("everything").onclick = byId("back").onclick = () => openConversation("");
+for (const name of ["period", "order", "filter"]) {
+  byId(name).oninput = (event) => go({ [name]: event.target.value });
+}
+byId("number").onchange = (event) => {
+  moveTo({ request: String(Math.round(event.target.value)) });
+  event.target.value = chosenIndex() + 1;
+  pick(chosenIndex());
+};
+byId("number").onfocus = stopFollowing;
+for (const name of ["focusin", "click"]) byId("view").addEventListener(name, stopFollowing);
+byId("latest").onclick = () => go({ request: "" });
+byId("tab-seen").onclick = () => go({ tab: "seen" });
+byId("tab-hidden").onclick = () => go({ tab: "hidden" });
+addEventListener("popstate", arrive);
+new ResizeObserver(() => shown.charts?.resize()).observe(byId("charts"));
+matchMedia("(prefers-color-scheme: dark)").onchange = () => shown.conversation?.timeline.length && drawCharts();
+arrive().then(() => source.live && poll());

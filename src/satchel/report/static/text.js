@@ -15,11 +15,30 @@ function button(onClick, ...children) {
   return made;
 }
 
+// Draws an element's content anew. The keyboard's focus stays on the part that has the same key.
+function redraw(parent, ...children) {
+  const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  parent.replaceChildren(...children.filter(Boolean));
+  if (key) focusOn(key);
+}
+
+function focusOn(key) {
+  const found = byId(key) ?? document.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  found?.focus({ preventScroll: true });
+}
+
+function keyed(key, made) {
+  made.dataset.key = key;
+  return made;
+}
+
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const short = (number) => compact.format(number).replace("K", "k");
 const whole = (number) => number.toLocaleString("en");
 const percent = (share) => `${(100 * share).toFixed(Math.abs(share) < 0.1 ? 1 : 0)}%`;
-const money = (dollars) => `$${dollars.toFixed(dollars && dollars < 0.1 ? 3 : 2)}`;
+const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD", signDisplay: "negative" });
+const money = (dollars) => cents.format(dollars);
+const fineMoney = (dollars) => (dollars && dollars < 0.1 ? `$${dollars.toFixed(3)}` : money(dollars));
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 const moment = (time) =>
   new Date(1000 * time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

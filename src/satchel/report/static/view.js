@@ -1,15 +1,29 @@
-// One request: its facts, what the model saw, what was hidden and why, and the originals.
+// One request: its facts, what the model saw, and what was hidden and why.
 
 const ROLES = {
   typed: "User",
   said: "Assistant",
   tool: "Tool",
   satchel: "Satchel",
+  folded: "Left out",
   other_reply: "Reply",
   other_input: "Input",
 };
-const ARCHIVE_FILE = /\b([0-9a-f]{16}\.txt)/;
 const ROWS_AT_ONCE = 200;
+
+const reasonFor = (request) =>
+  request.cut === "it pays" ? "carrying the old steps had come to cost more than a cut" : request.cut;
+
+// What a cut did, in figures.
+function aboutCut(request, number) {
+  const opening = `The cut at request ${number} came because ${reasonFor(request)}.`;
+  if (!request.cut_figures) return opening;
+  const { tokens_before: before, dollars, saves_each: saves } = request.cut_figures;
+  const sizes = `${opening} It took the request from ${whole(before)} tokens to ${whole(request.tokens)}.`;
+  if (!saves) return sizes;
+  const cost = dollars ? `Writing the cache again cost ${fineMoney(dollars)}` : "It cost no extra writing";
+  return `${sizes} ${cost}, and each later request costs ${fineMoney(saves)} less.`;
+}
 
 function facts(request) {
   const [managed, unmanaged] = request.observed ? ["~", ""] : ["", "~"];
@@ -29,7 +43,7 @@ function facts(request) {
     ...arrivals,
   ];
   return [
-    ...(request.cut ? [element("span", "cut", `Cut, because ${request.cut}`)] : []),
+    ...(request.cut ? [element("span", "cut", `Cut, because ${reasonFor(request)}`)] : []),
     ...texts.filter(Boolean).map((text) => element("span", "", text)),
   ];
 }
@@ -43,33 +57,57 @@ function entriesOf(pages, id) {
 
 const isHidden = (entry) => Boolean(entry.why || entry.original);
 
+// For an entry that has no text to show.
+function standIn(entry) {
+  if (entry.attachments) return `(${counted(entry.attachments, "attachment")}, such as an image)`;
+  return entry.role === "thinking" ? "(thinking, which the provider does not show)" : "(empty)";
+}
+
 class View {
   constructor(conversation, index, pages) {
-    const request = conversation.requests[index];
+    const request = conversation.timeline[index];
     const [head, body] = [request.head, request.page].map((id) => entriesOf(pages, id));
-    this.id = conversation.id;
+    this.id = conversation.name;
+    this.index = index;
     this.observed = request.observed;
     this.kept = Boolean(pages[request.page]);
     this.whole = head.whole && body.whole;
     this.head = head.entries;
     this.body = body.entries;
-    const cut = conversation.requests.findLastIndex((r, at) => at <= index && r.cut);
-    const reason = conversation.requests[cut]?.cut;
-    this.atCut = reason ? `by the cut at request ${cut + 1}, made because ${reason}` : "by a cut";
+    this.size = (tokens) => short(Math.round(tokens * request.ratio)); // as the provider counts
+    const cut = conversation.timeline.findLastIndex((r, at) => at <= index && r.cut);
+    this.aboutCut = cut >= 0 && aboutCut(conversation.timeline[cut], cut + 1);
   }
 
   rows(onlyHidden) {
-    if (!this.kept) return [element("p", "quiet", source.noView)];
+    const aboutCut = onlyHidden && this.aboutCut && element("p", "", this.aboutCut);
+    if (!this.kept) return [aboutCut, element("p", "quiet", source.noView)];
     const remarks = [
       this.observed && "The request went unmanaged; this is what the model would have seen.",
       !this.whole && "The start of this view is no longer kept.",
-      onlyHidden && !this.body.some(isHidden) && "Nothing was hidden from this request.",
     ].filter(Boolean);
+    const seen = this.body.filter((entry) => entry.role !== "folded");
     return [
       ...remarks.map((text) => element("p", "quiet", text)),
-      ...(onlyHidden ? [] : this.headRows()),
-      ...this.newest(onlyHidden ? this.body.filter(isHidden) : this.body),
+      aboutCut,
+      ...(onlyHidden ? this.hiddenRows() : [...this.headRows(), ...this.newest(seen)]),
     ];
+  }
+
+  // The largest loss comes first.
+  hiddenRows() {
+    const lost = (entry) => Math.max(0, entry.whole_tokens - entry.tokens);
+    const hidden = this.body.filter(isHidden).sort((a, b) => lost(b) - lost(a));
+    if (!hidden.length) return [element("p", "quiet", "Nothing was hidden from this request.")];
+    const total = (entries) => this.size(entries.reduce((sum, entry) => sum + lost(entry), 0));
+    const leftOut = hidden.filter((entry) => entry.role === "folded");
+    const shortened = hidden.filter((entry) => entry.role !== "folded" && lost(entry));
+    const parts = [
+      leftOut.length && `${total(leftOut)} tokens in steps that were left out`,
+      shortened.length && `${total(shortened)} tokens from ${counted(shortened.length, "shortened text")}`,
+    ].filter(Boolean);
+    const summary = parts.length && element("p", "", `The model did not see ${parts.join(", or ")}.`);
+    return [summary, ...hidden.map((entry) => this.row(entry))];
   }
 
   headRows() {
@@ -78,7 +116,7 @@ class View {
     const tokens = tools.reduce((sum, tool) => sum + tool.tokens, 0);
     const list = () => tools.map((tool) => this.row(tool));
     return [
-      ...(tools.length ? [folded(counted(tools.length, "tool"), names, "", tokens, list)] : []),
+      ...(tools.length ? [folded(counted(tools.length, "tool"), names, "", this.size(tokens), list)] : []),
       ...this.head.filter((entry) => entry.role !== "tool").map((entry) => this.row(entry)),
     ];
   }
@@ -95,47 +133,40 @@ class View {
   row(entry) {
     const role = ROLES[entry.role] ?? entry.role[0].toUpperCase() + entry.role.slice(1);
     const [badge, why] = this.why(entry);
-    const open = entry.original && button(() => this.showOriginal(entry.original), "Show the original");
-    const content = () => [why && element("p", "", `${why} `, open), element("pre", "", entry.text)];
+    const name = entry.role === "folded" ? this.indexOfSteps() : entry.original;
+    const label = entry.why && entry.role !== "folded" ? "Show the original" : "List the steps";
+    const open = name && button(() => originals.open(this, name), label);
+    const text = entry.text.trim() ? entry.text : standIn(entry);
+    const content = () => [why && element("p", "", `${why} `, open), element("pre", "", text)];
+    const size = [entry.whole_tokens && this.size(entry.whole_tokens), this.size(entry.tokens)];
     const title = entry.name ? `${role} · ${entry.name}` : role;
-    return folded(title, entry.text, badge, entry.tokens, content);
+    return folded(title, text, badge, size.filter(Boolean).join(" → "), content);
+  }
+
+  indexOfSteps() {
+    return this.body.findLast((entry) => entry.role === "satchel" && entry.original)?.original;
   }
 
   why(entry) {
     if (entry.why === "on entry") {
       return ["changed on entry", "Changed before the model first saw it; the note in it says how."];
     }
-    if (entry.why) return ["shortened at a cut", `Shortened or cleared ${this.atCut}.`];
-    if (entry.original) return ["stands for hidden text", `Earlier steps were folded ${this.atCut}.`];
+    if (entry.role === "folded") return ["left out at a cut", "The model saw none of this."];
+    if (entry.why) return ["shortened at a cut", "A cut left only this of it."];
+    if (entry.original) return ["stands for hidden text", "The model saw this in place of earlier steps."];
     return ["", ""];
-  }
-
-  // An index of folded steps names other files of the archive, so each name can be opened in turn.
-  async showOriginal(name) {
-    const gone = this.observed
-      ? "Satchel only observed, so it kept no original."
-      : "This original is no longer in the archive. Resuming the conversation brings it back.";
-    const text = await source.original(this.id, name).catch(() => undefined);
-    const shown = element("pre");
-    for (const [at, part] of (text ?? "").split(ARCHIVE_FILE).entries()) {
-      shown.append(at % 2 ? button(() => this.showOriginal(part), part) : part);
-    }
-    const problem = element("p", "quiet", text === null ? gone : "The server did not answer.");
-    byId("original-name").textContent = `Original: ${name}`;
-    byId("original-text").replaceChildren(typeof text === "string" ? shown : problem);
-    if (!byId("original").open) byId("original").showModal();
   }
 }
 
 // A row that builds its content when it is first opened.
-function folded(title, text, badge, tokens, content) {
+function folded(title, text, badge, size, content) {
   const summary = element(
     "summary",
     "",
     element("b", "", title),
     element("code", "", text.slice(0, 200)),
     badge && element("span", "why", badge),
-    element("span", "size", short(tokens)),
+    element("span", "size", size),
   );
   const row = element("details", "", summary);
   row.addEventListener("toggle", () => row.append(...content().filter(Boolean)), { once: true });

@@ -1,0 +1,59 @@
+"""The three changes that would take most off this user's bill."""
+
+from collections.abc import Iterator
+
+from satchel.report.figures import main_kind
+from satchel.tally import Tallies
+from satchel.text.jsonio import Json
+
+_SHOWN = 3
+_LEAST_DOLLARS = 0.005
+# For a cause: the share of it that the change takes away, and the change.
+_BY_CAUSE = {
+    "head": (
+        0.25,
+        "Take a quarter off the system prompt and tools: `satchel doctor` names those never used.",
+    ),
+    "pauses": (
+        0.5,
+        "After every other long pause, start a new conversation and leave the old one.",
+    ),
+    "changes": (
+        1.0,
+        "Keep the model, tools and system prompt the same through a conversation: "
+        "`satchel doctor` names what changed.",
+    ),
+    "output": (0.25, "Take a quarter off the output, with less thinking effort for routine work."),
+    "look_ups": (0.25, 'Spare a quarter of the look-ups: preset = "careful" keeps more at a cut.'),
+}
+
+
+def advice(tallies: Tallies) -> list[Json]:
+    """Each has `change`, and `dollars` for what it was worth in this period. The best is first."""
+    best = sorted(_changes(tallies), key=lambda change: -change[0])[:_SHOWN]
+    return [
+        {"change": change, "dollars": round(dollars, 6)}
+        for dollars, change in best
+        if dollars >= _LEAST_DOLLARS
+    ]
+
+
+def _changes(tallies: Tallies) -> Iterator[tuple[float, str]]:
+    """They are worked out on the bill as it was, so their worths overlap."""
+    tally, estimated_side = main_kind(tallies)
+    causes, tools = tally.causes, tally.tools
+    if estimated_side == "with":
+        causes, tools = tally.unmanaged_causes, tally.unmanaged_tools
+    observed = tallies.observed
+    if not observed.in_trial:
+        gain = observed.unmanaged_dollars - observed.dollars - observed.lost_dollars
+        yield gain, "Let Satchel manage this work: `satchel enable`, and no observe mode."
+    for name, (share, change) in _BY_CAUSE.items():
+        yield share * causes.get(name, 0), change
+    if tools:
+        tool = max(tools, key=tools.__getitem__)
+        yield (
+            tools[tool] / 2,
+            f"Halve what {tool} returns: have the agent ask for ranges, or filter its output.",
+        )
+    yield tally.subagents_dollars / 2, "Run subagents on a model at half the price."

@@ -1,0 +1,98 @@
+// An account: the answer, where the money went, and what to change.
+
+const TOOLS_SHOWN = 8;
+
+const onlyObserved = (figures) => figures.estimated.includes("with");
+const mark = (figures, side) => (figures.estimated.includes(side) ? "~" : "");
+
+// Green is for what was saved, not for what could have been.
+function toneOf(figures) {
+  if (onlyObserved(figures)) return "";
+  return figures.saved[figures.unit] < 0 ? "bad" : "good";
+}
+
+function amount(figures, of) {
+  return figures.unit === "dollars" ? money(of.dollars) : `${short(of.tokens)} tokens`;
+}
+
+function saving(figures) {
+  const { dollars, tokens } = figures.saved;
+  const size = amount(figures, { dollars: Math.abs(dollars), tokens: Math.abs(tokens) });
+  const verb = figures.saved[figures.unit] < 0 ? "lost" : "saved";
+  const text = `${onlyObserved(figures) ? "could have " : ""}${verb} ~${size}`;
+  return element("span", toneOf(figures), text);
+}
+
+// What really went to the provider, managed or not.
+function billed(figures) {
+  const sent = figures[onlyObserved(figures) ? "without" : "with"].tokens;
+  const tokens = sent + (figures.observed?.without.tokens ?? 0);
+  return amount(figures, { dollars: figures.billed_dollars, tokens });
+}
+
+function answer({ total, words }) {
+  const lines = [...words.details, ...words.plan_limits].map((line) => element("p", "", line));
+  return element("section", "answer", element("h2", toneOf(total), words.headline), ...lines);
+}
+
+function table(headings, rows) {
+  const line = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
+  const lines = [line("th", headings), ...rows.map((cells) => line("td", cells))];
+  return element("section", "", element("table", "figures", ...lines));
+}
+
+function split({ total, by_cause: causes, by_tool: tools, advice }) {
+  if (!causes.length) return [];
+  const sides = [`${mark(total, "without")}Without`, `${mark(total, "with")}With`];
+  const cells = (part) => [part.label ?? part.name, money(part.without), money(part.with)];
+  const sum = cells({ name: "Total", without: total.without.dollars, with: total.with.dollars });
+  const prices = total.plan_requests ? " at list prices" : "";
+  const changes = advice.map(({ change, dollars }) => {
+    const parts = change.split("`").map((part, at) => (at % 2 ? element("code", "", part) : part));
+    return element("li", "", element("b", "", `${money(dollars)}: `), ...parts);
+  });
+  const columns = [
+    table([`Dollars${prices} by cause`, ...sides], [...causes.map(cells), sum.map((cell) => element("b", "", cell))]),
+    tools.length && table(["Of those, results by tool", ...sides], tools.slice(0, TOOLS_SHOWN).map(cells)),
+    changes.length &&
+      element("section", "", element("h2", "", `What you could change, and its worth${prices}`), element("ol", "", ...changes)),
+  ];
+  return [element("div", "columns", ...columns)];
+}
+
+function overviewOf(account) {
+  if (!account.words.headline) return [];
+  const trial = account.words.trial.map((line) => element("p", "", line));
+  const projects = account.projects.map((found) => [found.name, billed(found), saving(found)]);
+  return [
+    answer(account),
+    ...split(account),
+    trial.length && element("section", "", element("h2", "", "The trial"), ...trial),
+    table([source.live ? "By project" : "By transcript", "Used", "Saving"], projects),
+  ];
+}
+
+function tiles(figures) {
+  const side = (name, unit) => mark(figures, name) + short(figures[name][unit]);
+  const tile = (label, value, remark, warning) =>
+    element(
+      "div",
+      "tile",
+      element("span", "quiet", label),
+      element("b", figures.warnings.includes(warning) ? "warn" : "", value),
+      element("span", "quiet", remark),
+    );
+  const compared = (label, unit) => tile(label, side("with", unit), `${side("without", unit)} without Satchel`);
+  const after = `${counted(figures.look_ups, "look-up")}, ${counted(figures.files_read_again, "file")} read again`;
+  return [
+    compared("Input tokens", "tokens"),
+    compared("Peak context", "peak"),
+    tile("Cuts", mark(figures, "with") + whole(figures.cuts), after, "cuts_per_hour"),
+    tile(
+      "Cache hits",
+      percent(figures.cache_hit_rate ?? 0),
+      onlyObserved(figures) ? "without Satchel" : "of the input sent",
+      "cache_hit_rate",
+    ),
+  ];
+}
