@@ -37,5 +37,7 @@ def data_left(roots: list[Path]) -> Iterator[str]:
     if paths.user_settings().is_file():
         yield f"{paths.user_settings()}: your settings"
     for root in roots:
-        for name in memory.Memory(root, home).files():
-            yield f"{root / name}: the project's memory"
+        is_repository = (root / ".git").exists()  # any other folder may be a whole home
+        for name in memory.Memory(root, home).files() if is_repository else [memory.FILE_NAME]:
+            if (root / name).is_file():
+                yield f"{root / name}: the project's memory"
