@@ -138,3 +138,15 @@ def test_the_cost_of_leaving_is_told_where_the_history_is_far_longer_than_the_vi
     told = dict(leaving.costs([receipt("a", 235_000), receipt("b", 70_000), receipt("a/x", 10**6)]))
     assert list(told) == ["a"]
     assert all(figure in told["a"] for figure in ("235,000", "$1.18", "63,000"))
+
+
+@pytest.mark.parametrize(("option", "plan"), [("claude", "team"), ("--no-proxy", "")])
+def test_with_no_proxy_only_the_plugin_is_added(run, file, home, option, plan):
+    assert "as a plugin only" in run("enable", option, "--yes", PLAN=plan).stdout
+    settings = json.loads(file.read_text())
+    assert (settings["env"], "hooks" in settings) == (json.loads(SETTINGS)["env"], False)
+    assert (file.parent / "skills/satchel-plugin/hooks/hooks.json").exists()
+    assert not service.Instance.read(home / "service")
+    assert "on, without the proxy" in run("status", PLAN=plan).stdout
+    run("uninstall", "--yes")
+    assert (list(file.parent.iterdir()), file.read_text()) == ([file], SETTINGS)

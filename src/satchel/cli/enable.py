@@ -29,6 +29,10 @@ def enable(
         typer.Argument(help="claude, codex or opencode; by default, all that are installed."),
     ] = None,
     yes: Yes = False,
+    no_proxy: Annotated[
+        bool,
+        typer.Option("--no-proxy", help="Add only the plugin for Claude Code, which cannot cut."),
+    ] = False,
 ) -> None:
     """Send a client's requests through Satchel from now on, however it is started.
 
@@ -38,15 +42,16 @@ def enable(
 
     load_settings(None)  # a mistake is named now, since the service has no screen
     set_up = SetUp()
-    if not (names := _known(clients) or installed()):
+    if not (names := _known(clients) or (["claude"] if no_proxy else installed())):
         raise SatchelError("none of claude, codex and opencode is on PATH")
+    unproxied = set(names) if no_proxy else set()
     if set_up.leave_taken_port():
         say(f"another program has the service's port, so it moves to {set_up.instance.port}")
-        names = list(dict.fromkeys([*names, *set_up.enabled()]))
+        names = list(dict.fromkeys([*names, *filter(set_up.instance.routes_of, set_up.enabled())]))
     plans = []
     for name in names:
         try:
-            plans.append(set_up.plan_for(name))
+            plans.append(set_up.plan_for(name, proxy=name not in unproxied))
         except SatchelError as error:
             say(str(error))
     for plan in plans:
@@ -67,6 +72,12 @@ def enable(
         set_up.enable(plans)
     if routed := [plan.client for plan in plans if plan.routes]:
         print(f"Satchel is on for {', '.join(routed)}. `satchel disable` takes it out again.")
+    for plan in plans:
+        if plan.changes and not plan.routes:
+            print(
+                f"Satchel is on for {plan.client} as a plugin only: it shortens new results and "
+                "carries memory, but cannot cut. `satchel disable` takes it out again."
+            )
     if len(plans) < len(names):
         raise typer.Exit(2)
     if not any(plan.changes for plan in plans):

@@ -47,17 +47,20 @@ def is_exempt(exchange: Exchange, options: Context) -> bool:
     )
 
 
+def shrinks(options: Context) -> bool:
+    return options.shrink_on_entry and not options.is_lossless
+
+
 def new_forms(
     steps: list[Step], edits: Edits, options: Context, originals: Originals
 ) -> dict[str, str]:
     """The texts that the model gets in place of the newest results, by their keys."""
     texts = {}
-    shrinks = options.shrink_on_entry and not options.is_lossless
     for exchange in steps[-1].exchanges:
         text = None
         if exchange.outcome.unchanged:
             text = restore(exchange, History(steps), edits)
-        elif shrinks and not _asked_again(exchange, steps, edits):
+        elif shrinks(options) and not _asked_again(exchange, steps, edits):
             text = shrink(exchange, options, originals)
         if text:
             texts[exchange.result.key] = text

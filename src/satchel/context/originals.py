@@ -21,6 +21,11 @@ def file_name(content: bytes, suffix: str = ".txt") -> str:
     return hashlib.sha256(content).hexdigest()[:16] + suffix
 
 
+def calls_listed_in(index: str) -> list[str]:
+    """The rows of an index that are a result's file and its call."""
+    return re.findall(rf"(?m)^step \d+ ({ARCHIVE_FILE.pattern} .+)", index)
+
+
 class Originals:
     def __init__(self, folder: str) -> None:
         self.folder = folder

@@ -93,7 +93,8 @@ def _whole(key: str, text: str, loaded: str) -> str:
         if all(entry.strip() in loaded for entry in entries) and present:
             return ""
         text = "\n".join(line for line in lines if line not in present)
-    return _section(key, text) if text else ""
+    section = _section(key, text) if text else ""
+    return "" if f"{section}\n" in loaded else section  # Satchel's plugin may have given it
 
 
 def _wrapped(parts: list[str]) -> str:

@@ -42,6 +42,7 @@ class Checkpoint:
     extra_tokens: dict[str, int] = field(default_factory=dict)  # item: what its media added
     account: Annotated[CostAccount, Field(alias="meter")] = field(default_factory=CostAccount)
     cut: str = ""  # why the request was a cut; empty if it was not
+    uncut: tuple[int, int] = (0, 0)  # the view before its cut, and the part of it in the cache
     cold: bool = False  # nothing of the history was in the cache
     lifetimes: Lifetimes = field(default_factory=Lifetimes)
     page: str = ""  # the id of the page that describes its view

@@ -141,7 +141,8 @@ def _guide(state: RequestState, external: ExternalInputs) -> str:
         lines.append(f"To read such a file: {state.how_to_search}")
     if external.memory_guide:
         lines.append(external.memory_guide)
-    return "\n".join(lines) if state.log.parsed.has_tools else ""
+    given = state.log.instructions  # Satchel's plugin for the client may have given them
+    return "\n".join(li for li in lines if li not in given) if state.log.parsed.has_tools else ""
 
 
 def _on_entry(state: RequestState, earlier: Edits, originals: Originals) -> Edits:
@@ -243,6 +244,7 @@ def _settled(
             after, kept=next_cut_size, spent=after.spent + (timing.fee if reason else 0)
         ),
         cut=reason or "",
+        uncut=(timing.size, 0 if timing.cold else before.size) if reason else (0, 0),
         cold=timing.cold,
         saving=(after.unmanaged_spent - before.unmanaged_spent) - (after.spent - before.spent),
     )

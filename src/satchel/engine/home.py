@@ -4,7 +4,7 @@ import gc
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
@@ -20,7 +20,7 @@ from satchel.engine.receipts import Totals, watcher_for
 from satchel.engine.replica import Replica
 from satchel.errors import SatchelError
 from satchel.settings import Retention, Settings
-from satchel.store import LOG_NAME, Database, FileArchive, retention, shared
+from satchel.store import LOG_NAME, Database, FileArchive, Page, Receipt, retention, shared
 
 
 class _PrivateLog(RotatingFileHandler):
@@ -51,6 +51,7 @@ class Engines:
         self._home, self._notify, self._caches = paths.home(), notify, ReaderCaches()
         _log_to(self._home)
         self.keeping, self.totals = keeping, Totals()
+        self.after_receipt: Callable[[Receipt], None] = lambda receipt: None
         self.store = Database(self._home, self._tidy)
         if keeping.database_url:
             self.tell("only `satchel proxy` and the library use database_url; this is kept here")
@@ -80,12 +81,17 @@ class Engines:
             project,
             self.tell,
             memory,
+            take_receipt=self._take_receipt,
             caches=self._caches,
             watch=watch,
             checkout=Checkout(root) if root else None,
         )
         engine.totals = self.totals
         return engine
+
+    def _take_receipt(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
+        self.store.add_receipt(receipt, pages)
+        self.after_receipt(receipt)
 
     def _tidy(self, db: Database, now: float) -> None:
         retention.daily(self._home, self.keeping)(db, now)

@@ -61,9 +61,19 @@ def of_reply(
     earlier = state.match.checkpoint
     is_repeat = state.match.exact and earlier.page and earlier.layers == checkpoint.layers
     billed = replace(checkpoint, cut="", saving=0) if is_repeat else checkpoint
+    if (cut := trace.cut_figures) and billed.cut:
+        extra_cost = _cost_beyond_uncut(state, cut.tokens_before, billed.uncut[1], reply.usage)
+        trace = replace(trace, cut_figures=replace(cut, extra_cost=extra_cost))
     receipt = _receipt(state, billed, reply.usage, project, trace)
     managed, unmanaged = (None, reply.usage) if receipt.observed else (reply.usage, None)
     return checkpoint, with_splits(receipt, state.model, managed, unmanaged), pages
+
+
+def _cost_beyond_uncut(state: RequestState, uncut: int, cached: int, usage: Usage) -> float:
+    """`uncut` is in the provider's tokens, and `cached`, the part of it in the cache, in ours."""
+    read = min(uncut, max(round(cached * state.ratio), usage.read))
+    other = replace(usage, prompt=uncut, read=read, written=uncut - read, written_long=None)
+    return state.model.cost(usage) - state.model.cost(other)
 
 
 def _extra_tokens(state: RequestState, decision: Decision, unexplained: int) -> dict[str, int]:

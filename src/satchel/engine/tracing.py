@@ -102,7 +102,7 @@ def _title(log: Log, edits: Edits) -> str:
 
 
 def _cut_figures(state: RequestState, now: Checkpoint) -> CutFigures:
-    uncut = round(state.size_with(state.match.edits) * (now.ratio or 1))
+    uncut = round((now.uncut[0] or state.size_with(state.match.edits)) * state.ratio)
     return CutFigures(uncut, state.model.read, cost_of_a_call(state.model))
 
 

@@ -22,7 +22,8 @@ from satchel.launch.client import (
 from satchel.launch.hook import lines_that_restore
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.launch.organisation import Login, cached_sign_of_organisation, login_of
-from satchel.paths import project_root, replace_file
+from satchel.launch.plugins import claude as plugin
+from satchel.paths import home, project_root, replace_file
 from satchel.relay import Upstream
 from satchel.service import Instance, Route, clouds, own_variables
 from satchel.store import FOLDER_NAME
@@ -97,7 +98,7 @@ class Claude(Client):
 
     def changes(self, instance: Instance, *, on_demand: bool) -> list[Change]:
         file = self._user_folder() / "settings.json"
-        if self._settings_files()[file].get("disableAllHooks"):
+        if self._user_settings().get("disableAllHooks"):
             raise UnmanagedError("Claude Code's hooks are off, and Satchel's service needs them")
         if self._login.method == "none":
             raise UnmanagedError("Claude Code is not logged in yet")
@@ -124,8 +125,15 @@ class Claude(Client):
             Change.append(file, ("hooks", event), hook, _PURPOSES[event])
             for event, hook in self._hooks(instance).items()
         ]
-        rule = f"Edit(/{(instance.home / FOLDER_NAME).as_posix()}/**)"
-        return [*changes, Change.append(file, ("permissions", "deny"), rule, _PURPOSES["deny"])]
+        return [*changes, self._guard_of_archive()]
+
+    def plugin_changes(self) -> list[Change]:
+        return plugin.changes(self._user_folder(), self._user_settings())
+
+    def changes_without_proxy(self) -> list[Change]:
+        if self._user_settings().get("disableAllHooks"):
+            return []
+        return [self._guard_of_archive(), *self.plugin_changes()]
 
     def policy_at_stake(self) -> str | None:
         sign = cached_sign_of_organisation(self._user_folder()) or self._login.organisation
@@ -146,6 +154,8 @@ class Claude(Client):
         self.take_option("--settings")
         for event, hook in self._hooks(target.instance).items() if target.instance else ():
             settings.setdefault("hooks", {}).setdefault(event, []).append(hook)
+        if target.instance:
+            self._add_plugin(settings, target.scratch)
         ours = self._own_variables(target.proxy)
         ours["CLAUDE_ENV_FILE"] = str(self._shell_preamble(target.scratch))
         if task := self.environment.pop("SATCHEL_TASK", ""):
@@ -234,6 +244,25 @@ class Claude(Client):
         """As they are without Satchel; empty where they are not set."""
         return {name: self._variables.get(name, "") for name in self._pointed_at("")}
 
+    def _add_plugin(self, settings: dict[str, Any], scratch: Path) -> None:
+        """For one run, whose `settings` it adds to."""
+        for event, groups in plugin.hooks(always_proxied=True).items():
+            settings.setdefault("hooks", {}).setdefault(event, []).extend(groups)
+        layers = [*self._settings_files().values(), settings]
+        theirs = [layer["statusLine"] for layer in layers if "statusLine" in layer]
+        settings["statusLine"] = plugin.status_line(theirs[-1] if theirs else None)
+        if not self.policy_at_stake():
+            settings.setdefault("env", {}).update(
+                plugin.variables_for_one_run(scratch, self._variables)
+            )
+
+    def _guard_of_archive(self) -> Change:
+        file, rule = self._user_folder() / "settings.json", f"Edit(/{home() / FOLDER_NAME}/**)"
+        return Change.append(file, ("permissions", "deny"), rule, _PURPOSES["deny"])
+
+    def _user_settings(self) -> dict[str, Any]:
+        return self._settings_files()[self._user_folder() / "settings.json"]
+
     def _own_variables(self, proxy: str) -> dict[str, str]:
         variables = self._variables
         ours = self._pointed_at(proxy) | direct_to_loopback(variables)
@@ -250,7 +279,8 @@ class Claude(Client):
     def _shell_preamble(self, scratch: Path) -> Path:
         """Gives the agent's commands the base URL that they would have had without Satchel."""
         theirs = self._variables.get("CLAUDE_ENV_FILE")
-        lines = lines_that_restore(self._replaced_variables())
+        plugins = {plugin.FOLDERS: self._variables.get(plugin.FOLDERS, "")}
+        lines = lines_that_restore(self._replaced_variables() | plugins)
         lines += [f". {shlex.quote(theirs)}"] if theirs else []
         file = scratch / "shell.sh"
         file.write_text("\n".join([*lines, ""]), encoding="utf-8")

@@ -66,6 +66,14 @@ class Client(ABC):
         """
 
     @abstractmethod
+    def plugin_changes(self) -> list[Change]:
+        """What shows Satchel's work inside the client. They go with `changes`."""
+
+    def changes_without_proxy(self) -> list[Change]:
+        """What lets hooks do some of the proxy's work. Empty if the client's hooks cannot."""
+        return []
+
+    @abstractmethod
     def point_at(self, target: LaunchTarget) -> None:
         """Changes `args` and `environment`."""
 

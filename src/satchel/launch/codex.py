@@ -20,6 +20,7 @@ from satchel.launch.client import (
 )
 from satchel.launch.codex_workspace import require_usual_route
 from satchel.launch.mcp import NAME, McpServer
+from satchel.launch.plugins import codex as plugin
 from satchel.relay import Upstream
 from satchel.service import Instance, Route
 
@@ -78,6 +79,9 @@ class Codex(Client):
             Change.set(file, self._url_path, url, "sends requests through Satchel"),
             Change.set(file, ("mcp_servers", "satchel_service"), server, purpose),
         ]
+
+    def plugin_changes(self) -> list[Change]:
+        return plugin.changes(self._home())
 
     def point_at(self, target: LaunchTarget) -> None:
         self._override({self._url_key: target.proxy + self._path})

@@ -56,17 +56,21 @@ class SetUp:
             return True
         return False
 
-    def plan_for(self, name: str) -> Plan:
+    def plan_for(self, name: str, *, proxy: bool = True) -> Plan:
         """Raises SatchelError if the client is missing, or a file of its cannot be changed."""
         client, plan = client_named(name, [], os.environ), Plan(name)
         client.ignore_project()
         try:
+            if not proxy:
+                raise UnmanagedError(f"you chose no proxy for {name}")
             client.upstreams()
             if reason := client.policy_at_stake():
                 raise UnmanagedError(reason)
             plan.changes += client.changes(self.instance, on_demand=self.manager is None)
+            plan.changes += client.plugin_changes()
             plan.routes = client.routes()
         except UnmanagedError as reason:
+            plan.changes = client.changes_without_proxy()
             plan.notes.append(
                 f"{reason}, so its requests will not go through Satchel{reason.advice}"
             )

@@ -13,7 +13,7 @@ from typing import Any
 
 from satchel import paths
 from satchel.errors import SatchelError
-from satchel.launch.read_only import files_read_by
+from satchel.launch.read_only import lie_in, places_read_by
 from satchel.service import Instance, ensure_running, note_client, present_conversation
 
 _STOPS_THE_CLIENT = 2  # as an exit status
@@ -93,16 +93,11 @@ def _archive(instance: Instance, root: Path) -> Path:
 
 
 def _reads_own_archive(instance: Instance, event: dict[str, Any]) -> bool:
-    given = event.get("tool_input", {})
-    if event.get("tool_name") == "Bash":
-        places = files_read_by(given.get("command", ""))
-    else:
-        places = [given.get("file_path") or given.get("path") or ""]
+    places = places_read_by(event)
     if not (places and all(place.startswith(str(instance.home)) for place in places)):
         return False
     present = present_conversation(event.get("session_id", ""), instance.home)
-    own = present and _archive(instance, present.root).resolve()
-    return bool(own and all(Path(place).resolve().is_relative_to(own) for place in places))
+    return bool(present and lie_in(places, _archive(instance, present.root)))
 
 
 def main(folder: str, client: str) -> None:

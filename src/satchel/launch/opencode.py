@@ -23,10 +23,11 @@ from satchel.launch.client import (
     require_direct_loopback,
 )
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
+from satchel.launch.plugins import opencode as screen
 from satchel.relay import Upstream
 from satchel.service import FOLDER_HEADER, Instance, Route
 
-_CONTENT = "OPENCODE_CONFIG_CONTENT"
+_CONTENT, _SCREEN_SETTINGS = "OPENCODE_CONFIG_CONTENT", "OPENCODE_TUI_CONFIG"
 # The libraries that speak one of our wires: the variable that each obeys, and its own address.
 _LIBRARIES = {
     "@ai-sdk/anthropic": ("ANTHROPIC_BASE_URL", "https://api.anthropic.com/v1"),
@@ -86,8 +87,7 @@ class OpenCode(Client):
         }
         set_up = {"command": instance.command(HOOK, self.command), "providers": providers}
         template = (files(__package__) / "opencode_plugin.js").read_text("utf-8")
-        folder = Path(self.environment.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-        if not (folder / "opencode/node_modules/@opencode-ai/plugin").is_dir():
+        if not self._has_plugin_library():
             raise UnmanagedError(
                 "OpenCode has not yet fetched its plugin library, as it does when it first runs "
                 "with a network, and with a plugin it would wait for that at every start",
@@ -95,7 +95,10 @@ class OpenCode(Client):
             )
         plugin = template.replace("SET_UP", json.dumps(set_up, indent=2))
         purpose = f"a plugin that sends requests to {', '.join(providers)} through Satchel"
-        return [Change.write(folder / "opencode/plugins/satchel.js", plugin, purpose)]
+        return [Change.write(self._folder() / "plugins/satchel.js", plugin, purpose)]
+
+    def plugin_changes(self) -> list[Change]:
+        return screen.changes(self._folder())
 
     def point_at(self, target: LaunchTarget) -> None:
         content = json_object(self.environment.get(_CONTENT, ""), _CONTENT)
@@ -111,6 +114,8 @@ class OpenCode(Client):
         edits = _as_rules(rules.get("edit")) | {f"*/archive/{target.archive.name}/*": "deny"}
         content["permission"] = rules | {"external_directory": outside, "edit": edits}
         self.environment |= {_CONTENT: json.dumps(content), **direct_to_loopback(self.environment)}
+        if self._has_plugin_library() and not self.environment.get(_SCREEN_SETTINGS):
+            self.environment[_SCREEN_SETTINGS] = str(screen.settings_for_one_run(target.scratch))
 
     def add_server(self, server: McpServer) -> None:
         content = json_object(self.environment.get(_CONTENT, ""), _CONTENT)
@@ -123,6 +128,12 @@ class OpenCode(Client):
         theirs = _as_rules(self._resolved.get("permission"))
         content["permission"] = theirs | _as_rules(content.get("permission")) | _asking(theirs)
         self.environment[_CONTENT] = json.dumps(content)
+
+    def _folder(self) -> Path:
+        return Path(self.environment.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+
+    def _has_plugin_library(self) -> bool:
+        return (self._folder() / "node_modules/@opencode-ai/plugin").is_dir()
 
     def _address(self, provider: str, api: dict[str, str]) -> str:
         if api.get("npm") not in _LIBRARIES:

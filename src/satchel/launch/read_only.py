@@ -2,6 +2,8 @@
 
 import re
 import shlex
+from pathlib import Path
+from typing import Any
 
 # A pipeline of plain words and quoted text, in which a shell expands nothing but a `*`.
 _WORD = r"""(?:[\w./=,:+@%*-]|'[^']*'|"(?:[^"$`\\!]|\\[^"$`\\!\n])*")++"""
@@ -16,6 +18,20 @@ _OPTIONS = {
 }
 _PLAIN_GLOB = r"/[^*]*/\w*\*[^/]*"  # in the last name only, which cannot match ".."
 _TAKES_A_NUMBER = {"grep": "ABCm", "head": "nc", "tail": "nc"}
+
+
+def places_read_by(event: dict[str, Any]) -> list[str]:
+    """For a hook of Claude Code's on Read, Grep, Glob or Bash. Empty if the call may do more."""
+    given = event.get("tool_input", {})
+    if event.get("tool_name") == "Bash":
+        return files_read_by(given.get("command", ""))
+    return [given.get("file_path") or given.get("path") or ""]
+
+
+def lie_in(places: list[str], folder: Path) -> bool:
+    """Whether there are any, and each is a whole path that leads into the folder."""
+    paths, own = [Path(place) for place in places], folder.resolve()
+    return bool(paths) and all(p.is_absolute() and p.resolve().is_relative_to(own) for p in paths)
 
 
 def files_read_by(command: str) -> list[str]:

@@ -11,6 +11,7 @@ from satchel.context import profiles
 from satchel.conversation import ConversationId
 from satchel.engine import Engine, Engines
 from satchel.errors import SatchelError
+from satchel.inside.summaries import Summaries
 from satchel.lru_cache import LruCache
 from satchel.service.instance import Instance
 from satchel.settings import Context, Settings
@@ -26,6 +27,7 @@ class Projects:
         self._roots: LruCache[Path] = LruCache(_MOST_CONVERSATIONS)
         self._problems: list[str] = []
         self.engines = Engines(self._settings(None).store, notify)
+        self.engines.after_receipt = Summaries(self.engines.store, paths.home()).note_receipt
 
     def engine(self, root: Path | None) -> Engine:
         """None is for a caller whose folder is not known. Changed settings hold at once."""

@@ -31,13 +31,17 @@ def task_notes(home: Path) -> list[Path]:
     return _find(home, "memory/*/tasks/*", f"({PROJECT_ID})/tasks/({names})")
 
 
-def agent_records(home: Path) -> dict[str, list[Path]]:
-    """The histories and audit logs of Satchel's own agent, by conversation."""
+def records(home: Path) -> dict[str, list[Path]]:
+    """By conversation: the agent's histories and audit logs, and what a client's hooks read."""
     names = rf"(about|history|subagent-{_HASH})\.json|audit\.jsonl|{_PARTIAL}"
-    records: dict[str, list[Path]] = {}
-    for path in _find(home, "agent/*/*", f"{_HASH}/({names})"):
-        records.setdefault(path.parent.name, []).append(path)
-    return records
+    for_hooks = r"((own-)?status|cut|shortened|given|prompt|(told|part)-\d+)(\.[0-9a-f]{8})?"
+    found: dict[str, list[Path]] = {}
+    for path in (
+        *_find(home, "agent/*/*", f"{_HASH}/({names})"),
+        *_find(home, "status/*/*", rf"[\w-]+/{for_hooks}"),
+    ):
+        found.setdefault(path.parent.name, []).append(path)
+    return found
 
 
 def search_indexes(home: Path) -> list[Path]:

@@ -63,7 +63,7 @@ def stored(home: Path, db: Database, others: Iterable[str] = ()) -> list[Convers
     """
     found = db.stored_conversations()
     files: dict[str, list[Path]] = {id_: [] for id_ in others}
-    files |= own_files.agent_records(home)
+    files |= own_files.records(home)
     if unclaimed := _unclaimed(home, db):
         files[UNCLAIMED] = unclaimed
     for id_ in files.keys() - {conversation.id for conversation in found}:
@@ -92,7 +92,7 @@ def collect(home: Path, db: Database, retention: Retention, now: float) -> Freed
         db.note_freed()
     freed += _delete(_unused(own_files.task_notes(home), max(cutoff, now - _TASK_DAYS * DAY)))
     freed += _delete(_unused(own_files.damaged_databases(home), cutoff))
-    for records in own_files.agent_records(home).values():
+    for records in own_files.records(home).values():
         if max(map(last_used, records)) < cutoff:
             freed += _delete_records(records)
     _trim_logs(home, cutoff)
@@ -106,7 +106,7 @@ def erase(home: Path, db: Database, chosen: ConversationId) -> Freed:
     The log and any store that was set aside go too, since its part of them cannot be told apart.
     """
     freed = _delete(own_files.damaged_databases(home))
-    freed += _delete_records(own_files.agent_records(home).get(chosen.root, []))
+    freed += _delete_records(own_files.records(home).get(chosen.root, []))
     if chosen == UNCLAIMED:
         freed += _delete(_unclaimed(home, db))
     _trim_logs(home, before=None)
@@ -130,7 +130,7 @@ def erase_all(home: Path, db: Database) -> Freed:
     # Files go first: that needs no room on the disk, and makes some for the database's journal.
     freed = _delete(_originals(home, db) + own_files.task_notes(home))
     freed += _delete(own_files.search_indexes(home) + own_files.damaged_databases(home))
-    for records in own_files.agent_records(home).values():
+    for records in own_files.records(home).values():
         freed += _delete_records(records)
     _trim_logs(home, before=None)
     try:
@@ -171,7 +171,7 @@ def _trim_logs(home: Path, before: float | None) -> None:
 
 
 def _delete_records(records: list[Path]) -> Freed:
-    """Deletes the files of one agent conversation, and their folder if that leaves it empty."""
+    """Deletes the files of one conversation, and their folder if that leaves it empty."""
     freed = _delete(records)
     if records:
         with suppress(OSError):

@@ -28,6 +28,8 @@ class CutFigures:
     tokens_before: int  # what the request would have held without it
     read_price: float  # of a token that is read from the cache
     call_cost: float  # of a short call by the model
+    # Beyond the cost of the same request uncut, and below 0 if it was cheaper. None if not known.
+    extra_cost: float | None = None
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from satchel.context import preamble
 from satchel.context.edits import Edits
 from satchel.context.facts.history import History
 from satchel.context.items import Kind, Step, exchanges
+from satchel.conversation import ConversationId
 from satchel.engine.inputs import user_messages
 from satchel.engine.position import Position, RequestState
 from satchel.memory import FILE_NAME, Memory, Pins
@@ -42,10 +43,23 @@ class ProjectMemory:
 
     def changed(self, state: RequestState, tell: Callable[[str], None]) -> dict[str, str]:
         """The sources whose text is not the one last given. One that is gone has an empty text."""
-        log, conversation = state.log, state.conversation
         known = {} if state.rules.starts_afresh else state.match.edits.known
-        new = exchanges(log.steps[state.first_new_step :])
+        new = exchanges(state.log.steps[state.first_new_step :])
         touched = [path for exchange in new for path in exchange.action.touched]
+        current = self.sources(state.conversation, known, touched, tell)
+        if self._mentions_handover(state):
+            line = preamble.HANDOVER_LINE.format(self._how_to_read())
+            current[preamble.source(preamble.HANDOVER)] = line
+        return differences(known, current, state.request.secrets)
+
+    def sources(
+        self,
+        conversation: ConversationId,
+        known: Mapping[str, str],
+        touched: Iterable[str],
+        tell: Callable[[str], None],
+    ) -> dict[str, str]:
+        """The memory, pins and notes that hold now, for one that has `known` and touches paths."""
         given = [key.split("\n")[1] for key in known if key.startswith(preamble.MEMORY)]
         loaded = self.memory.load([*given, *touched])
         for problem in loaded.problems:
@@ -58,12 +72,7 @@ class ProjectMemory:
             current[preamble.source(preamble.PIN, pin.source, pin.id)] = outdated + pin.text
         notes = [self.memory.scratch(task) for task in (conversation.root, self.task) if task]
         current[preamble.source(preamble.SCRATCH)] = "\n".join(filter(None, notes))
-        if self._mentions_handover(state):
-            line = preamble.HANDOVER_LINE.format(self._how_to_read())
-            current[preamble.source(preamble.HANDOVER)] = line
-        gone = {key: "" for key in known if not key.startswith(preamble.HANDOVER)}
-        safe = {key: mask(text, state.request.secrets) for key, text in (gone | current).items()}
-        return {key: text for key, text in safe.items() if text != known.get(key, "")}
+        return current
 
     def guide(self) -> str:
         """How to add to the memory. Empty unless the user has made a memory file."""
@@ -126,6 +135,14 @@ class ProjectMemory:
         paths = edited or [path for call in calls for path in call.action.paths]
         names = list(dict.fromkeys(path.removeprefix(f"{self._root}/") for path in paths))
         return f"{'Edited' if edited else 'Read'} {listed(names, _NAMED_FILES)}." if names else ""
+
+
+def differences(
+    known: Mapping[str, str], current: dict[str, str], secrets: tuple[str, ...]
+) -> dict[str, str]:
+    gone = {key: "" for key in known if not key.startswith(preamble.HANDOVER)}
+    safe = {key: mask(text, secrets) for key, text in (gone | current).items()}
+    return {key: text for key, text in safe.items() if text != known.get(key, "")}
 
 
 def _own_command() -> str:

@@ -43,10 +43,10 @@ def restoration(lost: list[str], ceiling: int, originals: Originals) -> Edits:
 
 def typed(log: Log, edits: Edits) -> list[str]:
     """What the user has typed, with what was said in rejecting a call."""
-    return [*edits.restored, *_spoken(log, answers=False)]
+    return [*edits.restored, *spoken(log, answers=False)]
 
 
-def _spoken(log: Log, *, answers: bool) -> list[str]:
+def spoken(log: Log, *, answers: bool) -> list[str]:
     """`answers` takes in what the user said to a question or a plan."""
     words = []
     for step in log.steps:
@@ -80,7 +80,7 @@ class UserMessages:
             step.holds(Kind.TYPED) or any(e.outcome.user_words for e in step.exchanges)
             for step in log.steps[min(saved_step + 1, state.first_new_step) :]
         ):
-            words = [*edits.restored, *_spoken(log, answers=True)]
+            words = [*edits.restored, *spoken(log, answers=True)]
             self._store.save_user_messages(digest(self._project, label), label, words)
         self._saved.put(label, log.key)
         if self._unsaved.get(label):
@@ -94,16 +94,16 @@ class UserMessages:
         """In memory only, for a compaction that comes before the store can take them."""
         if (label := state.request.label) and state.log.parsed.has_tools:
             held = self._unsaved.get(label) or []
-            self._unsaved.put(label, _joined(held, _spoken(state.log, answers=True)))
+            self._unsaved.put(label, joined(held, spoken(state.log, answers=True)))
 
     def lost(self, state: RequestState) -> list[str]:
         """Whatever the client's summary did not keep as a message."""
-        label, present = state.request.label, set(_spoken(state.log, answers=True))
+        label, present = state.request.label, set(spoken(state.log, answers=True))
         stored = self._store.user_messages(digest(self._project, label)) if label else []
-        earlier = _joined(stored, self._unsaved.get(label) or [])
+        earlier = joined(stored, self._unsaved.get(label) or [])
         return [text for text in earlier if text not in present]
 
 
-def _joined(older: list[str], newer: list[str]) -> list[str]:
+def joined(older: list[str], newer: list[str]) -> list[str]:
     known = set(older)
     return older + [text for text in newer if text not in known]

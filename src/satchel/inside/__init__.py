@@ -1,0 +1,7 @@
+"""What runs inside a client: the status line, the hooks and the commands.
+
+A client starts `status_line.py` and `hook.py` at every step, so they load almost nothing, and read
+what was left for them on the conversation's `board.py`. The service leaves it there, through
+`summaries.py`. `commands.py` and `without_proxy.py` are loaded only when there is work for them.
+`satchel.launch.plugins` tells each client to run all this.
+"""

@@ -1,0 +1,84 @@
+"""A folder of small files for one conversation, where one process leaves things for another."""
+
+import os
+import re
+from pathlib import Path
+
+STATUS = "status"  # the status line, with the proxy
+CUT = "cut"  # the number of the latest cut, a line break, and its announcement
+SHORTENED = "shortened"  # with no proxy: a line for each result that a hook has shortened
+GIVEN = "given"  # with no proxy: the memory and pins that the model has, as JSON
+PROMPT = "prompt"  # with no proxy: the user's latest message
+OWN_STATUS = "own-status"  # the status line, with no proxy
+_PART = "part-"
+
+
+class Board:
+    """`store/own_files.py` knows these names too, so that `gc` deletes them."""
+
+    def __init__(self, home: Path, conversation: str) -> None:
+        """Raises ValueError for an id that cannot be a folder's name. No client's id is such."""
+        if not re.fullmatch(r"[\w-]{1,200}", conversation, re.ASCII):
+            raise ValueError(f"{conversation!r} is not the id of a conversation")
+        self.home, self.conversation = home, conversation
+        self._folder = home / "status" / conversation
+
+    def read(self, name: str) -> str:
+        """Empty if nothing has been left under that name."""
+        try:
+            return (self._folder / name).read_bytes().decode()
+        except FileNotFoundError:
+            return ""
+
+    def write(self, name: str, text: str) -> None:
+        partial = f"{name}.{os.urandom(4).hex()}"
+        self.append(partial, text)
+        (self._folder / partial).replace(self._folder / name)
+
+    def append(self, name: str, text: str) -> None:
+        for folder in (self.home, self._folder.parent, self._folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        handle = os.open(self._folder / name, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        with os.fdopen(handle, "wb") as file:
+            file.write(text.encode(errors="backslashreplace"))
+
+    def take_announcement(self) -> str:
+        """That of the latest cut, for the first process that asks. Empty for all others."""
+        number, _, announcement = self.read(CUT).partition("\n")
+        try:
+            if announcement:
+                (self._folder / f"told-{int(number)}").touch(mode=0o600, exist_ok=False)
+        except FileExistsError:
+            return ""
+        return announcement
+
+    def leave_parts(self, parts: list[str]) -> None:
+        """Texts that are yet to be given to the model. They follow those that wait already."""
+        waiting = self._waiting()
+        for number, part in enumerate(parts, waiting[-1] + 1 if waiting else 0):
+            self.write(f"{_PART}{number}", part)
+
+    def take_part(self) -> str:
+        """The next of those texts, which no other process then gets. Empty if there is none."""
+        for number in self._waiting():
+            part = self.read(f"{_PART}{number}")
+            try:
+                (self._folder / f"{_PART}{number}").unlink()
+            except FileNotFoundError:
+                continue
+            return part
+        return ""
+
+    def _waiting(self) -> list[int]:
+        numbers = (path.name.removeprefix(_PART) for path in self._folder.glob(f"{_PART}*"))
+        return sorted(int(number) for number in numbers if number.isdecimal())
+
+
+def is_behind_service() -> bool:
+    """Whether the Claude Code that started this process sends its requests to Satchel's service."""
+    return any(re.fullmatch(r"http://127\.0\.0\.1:\d+/claude(/\w+)?", url) for url in base_urls())
+
+
+def base_urls() -> list[str]:
+    """Those that Claude Code has been given, for Anthropic's API or for a cloud."""
+    return [url for name, url in os.environ.items() if re.fullmatch(r"ANTHROPIC\w*_BASE_URL", name)]

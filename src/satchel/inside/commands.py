@@ -1,0 +1,114 @@
+"""The commands that a user types in a client. Each acts on that conversation, and gives a text."""
+
+import os
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from satchel import paths
+from satchel.context.originals import calls_listed_in
+from satchel.conversation import ConversationId
+from satchel.errors import SatchelError
+from satchel.inside import board, wording
+from satchel.inside.board import Board
+from satchel.inside.summaries import receipts_of
+from satchel.report.records import chain
+from satchel.store import Database, FileArchive, ask_for_cut, search
+from satchel.text.clip import counted, one_line, printable
+from satchel.text.encoding import decode
+
+_MOST_ROWS = 10
+_SECONDS = 20
+
+
+def run_command(own: Board, typed: str, folder: str, *, has_proxy: bool) -> str:
+    """`typed` is the command's name and what follows it. `folder` is where the client is.
+
+    It never raises, since the prompt would then go to the model as a paid turn.
+    """
+    name, *rest = typed.split(maxsplit=1)
+    try:
+        with closing(Database(own.home)) as db:
+            here = _Commands(own, db, Path(folder), has_proxy=has_proxy)
+            known = {"saved": here.saved, "cut": here.cut, "pin": here.pin, "hidden": here.hidden}
+            if name.lower() not in known:
+                raise SatchelError(f"there is no command {name!r}; there are {', '.join(known)}")
+            return printable(known[name.lower()]("".join(rest).strip()))
+    except Exception as error:
+        return printable(f"satchel: {error}")
+
+
+class _Commands:
+    def __init__(self, own: Board, db: Database, folder: Path, *, has_proxy: bool) -> None:
+        self._board, self._db, self._folder, self._has_proxy = own, db, folder, has_proxy
+        self._id = ConversationId(own.conversation)
+        stored = db.project_root(self._id)
+        self._root = Path(stored) if stored else project_of(folder)
+        self._archive = FileArchive(own.home, paths.project_id(self._root))
+
+    def saved(self, _: str) -> str:
+        if not self._has_proxy:
+            line = self._board.read(board.OWN_STATUS) or "No result has been shortened yet."
+            return f"{line}\nWith no proxy Satchel sees no bill, and counts only tokens."
+        receipts = receipts_of(self._db, self._id)
+        return wording.account(receipts) if receipts else "No request has gone through Satchel yet."
+
+    def cut(self, focus: str) -> str:
+        if not self._has_proxy:
+            return "With no proxy Satchel cannot cut. Use /compact; your words are then restored."
+        if not any(receipt.trace.step for receipt in self._db.receipts(self._id)):
+            return "There is nothing to cut yet."
+        ask_for_cut(self._db, (), self._id, focus, now=0)
+        return "The next request will be a cut" + (f", in favour of: {focus}" if focus else ".")
+
+    def pin(self, text: str) -> str:
+        """Through the command line, which knows a file from a text, and `list` and `remove`."""
+        words = text.split()
+        given = words if words[:1] in (["remove"], ["rm"]) and len(words) <= 2 else [text or "list"]
+        options = [f"--conversation={self._id}", f"--project={self._root}"]
+        done = subprocess.run(
+            [sys.executable, "-P", "-m", "satchel", "pin", *options, "--", *given],
+            cwd=self._folder,
+            env=os.environ | {"SATCHEL_HOME": str(self._board.home), "PYTHONUTF8": "1"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SECONDS,
+        )
+        return decode(done.stdout).strip() or decode(done.stderr).strip().split("\n")[-1]
+
+    def hidden(self, words: str) -> str:
+        owned = self._db.owned_by(self._id)
+        names = [n for n in self._archive.newest_first(owned) if (self._archive.path / n).exists()]
+        if not names:
+            return "Nothing is hidden in this conversation."
+        heading = f"All that is hidden is in {counted(len(names), 'file')} in {self._archive.path}"
+        if not words:
+            rows = self._hidden_calls()
+            more = [f"… and {len(rows) - _MOST_ROWS} earlier"] if len(rows) > _MOST_ROWS else []
+            advice = "Add words to the command to search it."
+            return "\n".join([f"{heading}:", *more, *rows[-_MOST_ROWS:], advice])
+        hits = search((n for n in names if n.endswith(".txt")), self._text_of, words, _MOST_ROWS)
+        rows = [f"{hit.path}:{hit.line}: {one_line(hit.text, 120)}" for hit in hits]
+        return "\n".join([f"{heading}:", *(rows or [f"Nothing there matches {words!r}."])])
+
+    def _hidden_calls(self) -> list[str]:
+        """Each call whose result the model does not have whole, and its file. Oldest first."""
+        rows = [line.split(" ", 2)[2] for line in self._board.read(board.SHORTENED).splitlines()]
+        steps = [receipt for receipt in self._db.receipts(self._id) if receipt.trace.history]
+        pages = chain(self._db, self._id, steps[-1].trace.page) if steps else {}
+        for entry in (entry for page in reversed(pages.values()) for entry in page.entries):
+            if entry.role == "satchel" and entry.original:
+                rows += calls_listed_in(self._text_of(entry.original))
+            elif entry.original:
+                rows.append(f"{entry.original} {entry.name or 'a message'}, shortened {entry.why}")
+        by_file = {row.split()[0]: one_line(row, 120) for row in rows}
+        return list(by_file.values())
+
+    def _text_of(self, name: str) -> str:
+        return (self._archive.read(name) or b"").decode(errors="replace")
+
+
+def project_of(folder: Path) -> Path:
+    """Claude Code names the folder that it began in, wherever its shell has gone since."""
+    return paths.project_root(Path(os.environ.get("CLAUDE_PROJECT_DIR") or folder))

@@ -1,0 +1,44 @@
+"""Prints the status line. Run as `python -m satchel.inside.status_line HOME CLIENT`.
+
+The client's description of the conversation comes on standard input, as JSON.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from satchel.inside import board
+from satchel.inside.board import Board
+
+_PLAN = " · plan used: "
+_PLAN_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
+
+
+def status_line(home: Path, client: str, event: dict[str, Any]) -> str:
+    own = Board(home, event["session_id"])
+    if client == "claude" and not board.is_behind_service():
+        line = own.read(board.OWN_STATUS) or "satchel · no proxy"
+    else:
+        line = own.read(board.STATUS) or "satchel"
+    limits = event.get("rate_limits") or {}
+    windows = filter(limits.get, _PLAN_WINDOWS)
+    return with_plan(line, {_PLAN_WINDOWS[key]: limits[key]["used_percentage"] for key in windows})
+
+
+def with_plan(line: str, percentages: dict[str, float]) -> str:
+    """The line with how much of each limit is used, in place of any older figures for that."""
+    used = ", ".join(f"{window} {percentage:.0f}%" for window, percentage in percentages.items())
+    return f"{line.partition(_PLAN)[0]}{_PLAN}{used}" if used else line
+
+
+def main(home: str, client: str) -> None:
+    try:
+        line = status_line(Path(home), client, json.load(sys.stdin.buffer))
+    except Exception:  # the user's own line must still be shown
+        return
+    sys.stdout.buffer.write(f"{line}\n".encode())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

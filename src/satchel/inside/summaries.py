@@ -1,0 +1,59 @@
+"""Works out a conversation's status line when its receipts change, away from any request."""
+
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from satchel.conversation import ConversationId
+from satchel.inside import board, wording
+from satchel.inside.board import Board
+from satchel.store import Database, Receipt
+
+_REST = 9  # times as long as the work took, so that it takes at most a tenth of the process
+
+
+def receipts_of(db: Database, conversation: ConversationId) -> list[Receipt]:
+    """With those of its subagents."""
+    ids = {found.id for found in db.conversations() if conversation.includes(found.id)}
+    return [receipt for id_ in sorted(ids) for receipt in db.receipts(id_)]
+
+
+def publish(db: Database, home: Path, conversation: ConversationId) -> None:
+    own = Board(home, conversation)
+    if receipts := receipts_of(db, conversation):
+        if cut := wording.latest_cut(receipts):
+            own.write(board.CUT, "{}\n{}".format(*cut))
+        own.write(board.STATUS, wording.status_line(receipts))
+
+
+class Summaries:
+    """One thread publishes for all conversations. It ends when none is waiting."""
+
+    def __init__(self, db: Database, home: Path) -> None:
+        self._db, self._home, self._lock = db, home, threading.Lock()
+        self._waiting: dict[ConversationId, None] = {}
+        self._is_at_work = False
+
+    def note_receipt(self, receipt: Receipt) -> None:
+        with self._lock:
+            self._waiting[receipt.conversation.root] = None
+            if not self._is_at_work:
+                self._is_at_work = True
+                threading.Thread(target=self._work, name="satchel-summaries").start()
+
+    def _work(self) -> None:
+        while (conversation := self._next()) is not None:
+            began = time.thread_time()
+            with suppress(Exception):  # the earlier line stays, and `saved` will name the fault
+                publish(self._db, self._home, conversation)
+            time.sleep(_REST * (time.thread_time() - began))
+
+    def _next(self) -> ConversationId | None:
+        with self._lock:
+            conversation = next(iter(self._waiting), None)
+            if conversation is None:
+                self._is_at_work = False
+            else:
+                del self._waiting[conversation]
+            return conversation

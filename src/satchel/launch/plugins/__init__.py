@@ -1,0 +1,1 @@
+"""What tells each client to run `satchel.inside`: its status line, hooks and commands."""
