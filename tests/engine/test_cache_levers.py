@@ -1,6 +1,7 @@
 """Keep-alives, and the choice of the cache's lifetime."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from support.api_replies import Call, Reply
@@ -8,6 +9,8 @@ from support.chat import Chat, numbered, source
 from support.provider import Seen
 
 from satchel import paths
+from satchel.clients import UserChoices
+from satchel.launch.claude import Claude
 from satchel.models import HOUR, Usage
 from satchel.relay import engine_request
 from satchel.settings import Settings
@@ -25,7 +28,7 @@ class Timed(Chat):
         super().__init__(model="claude-opus-5-6", settings=Settings.model_validate(settings))
         self.headers, self.origin = {"x-claude-code-session-id": "one", **headers}, origin
         self.system = source("prompt", 900)
-        self.due, self.sent = None, []
+        self.due, self.sent, self.choices = None, [], UserChoices()
         self.user("Go.")
 
     def send(self, reply=None):
@@ -33,7 +36,7 @@ class Timed(Chat):
         request = engine_request(
             "/v1/messages", self.headers, self.body(), now=self.now, provider=self.origin
         )
-        self.prepared = self.engine.prepare(request)
+        self.prepared = self.engine.prepare(replace(request, user_choices=self.choices))
         status, answer, _ = self.provider.answer(Seen("messages", self.prepared.body))
         assert status == 200, answer
         WIRES["messages"].note(state := ReplyState(), answer)
@@ -172,6 +175,12 @@ def test_frequent_long_pauses_lengthen_all_of_it_until_they_stop():
         chat.take(chat.send(Reply("", [call])))
         chat.results([call], [numbered(source(f"big{number}", 200))])
     assert chat.lifetimes == ["1h", "5m"]
+
+
+def test_a_lifetime_that_the_user_has_set_in_the_client_stays(tmp_path):
+    chat, variables = Timed(), {"HOME": str(tmp_path), "FORCE_PROMPT_CACHING_5M": "1"}
+    chat.choices = UserChoices(**Claude("claude", [], variables).user_choices())
+    assert chat.work(3).pause(1_500).work().lifetimes == ["5m", "5m"]
 
 
 def test_a_lifetime_that_the_user_has_set_stays():

@@ -3,12 +3,13 @@
 from satchel.clients.calls import arguments
 from satchel.clients.meanings import Meanings, text_of
 from satchel.clients.messages import is_transient, speech_of, split_reminders
-from satchel.clients.profile import GENERIC, ClientProfile, client_named, client_of
+from satchel.clients.profile import GENERIC, ClientProfile, UserChoices, client_named, client_of
 
 __all__ = [
     "GENERIC",
     "ClientProfile",
     "Meanings",
+    "UserChoices",
     "arguments",
     "client_named",
     "client_of",

@@ -59,6 +59,14 @@ class Compaction:
         return max(int(window * self.share) - self.margin, window // 2)
 
 
+@dataclass(frozen=True)
+class UserChoices:
+    """What the user has set in the client, and its requests do not show."""
+
+    compacts_at: int | None = None  # in the provider's tokens; None if the user has not said
+    cache_lifetime_is_set: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class ClientProfile:
     name: str

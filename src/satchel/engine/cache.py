@@ -63,6 +63,7 @@ def may_choose_lifetime(state: RequestState) -> bool:
         state.settings.cache.choose_lifetime
         and state.request.allows_own_calls
         and state.log.parsed.leaves_lifetime_open
+        and not state.request.user_choices.cache_lifetime_is_set
         and not (own and own.cache_lifetime is not None)
         and state.settings.context.mode != "observe"
         and state.request.goes_to_the_maker

@@ -161,7 +161,7 @@ class RequestState:
     def client_threshold(self) -> int:
         """Where the client alone would compact, in the provider's tokens."""
         by_default = self.request.client.compaction.threshold(self.client_window)
-        chosen = self.request.client_compacts_at
+        chosen = self.request.user_choices.compacts_at
         return min(chosen, self.model.window) if chosen else by_default
 
     def size_with(self, edits: Edits) -> int:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
 
-from satchel.clients import GENERIC, ClientProfile, client_named
+from satchel.clients import GENERIC, ClientProfile, UserChoices, client_named
 from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
 from satchel.text.jsonio import Json
@@ -31,7 +31,7 @@ class Request:
     allows_own_calls: bool = False  # Satchel may send requests of its own: never on a subscription
     on_plan: bool = False  # the login is a subscription's
     client_window: int | None = None  # in the provider's tokens; None if it is the model's
-    client_compacts_at: int | None = None  # by the user's settings; None if they do not say
+    user_choices: UserChoices = field(default_factory=UserChoices)
 
     @property
     def goes_to_the_maker(self) -> bool:

@@ -58,6 +58,10 @@ _PURPOSES = {
     "PermissionRequest": "lets the model read its own project's archive",
     "deny": "keeps the model from editing an archive",
 }
+_CACHE_LIFETIME_SETTINGS = (
+    *("CLAUDE_CODE_PROMPT_CACHE_TTL", "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL"),
+    *("FORCE_PROMPT_CACHING_5M", "promptCacheTtl", "subagentPromptCacheTtl"),
+)
 
 
 class Claude(Client):
@@ -89,7 +93,7 @@ class Claude(Client):
             variable="" if self._url_is_in_settings else _BASE_URL,
             inherited_url=url,
             settings_file=str(self._user_folder() / "settings.json"),
-            client_compacts_at=self.compacts_at(),
+            user_choices=self.user_choices(),
         )
         return {"": route}
 
@@ -141,6 +145,11 @@ class Claude(Client):
             f"Claude Code has {sign}. Behind a proxy it does not fetch an organisation's "
             "settings, so their deny rules and hooks may not apply"
         )
+
+    def sets_cache_lifetime(self) -> bool:
+        given = [self.environment, self._settings_variables(), self._flag_settings()]
+        given += self._settings_files().values()
+        return any(source.get(name) for source in given for name in _CACHE_LIFETIME_SETTINGS)
 
     def compacts_at(self) -> int | None:
         variables = self.environment | self._settings_variables()
@@ -229,7 +238,7 @@ class Claude(Client):
             variable="" if is_in_settings else cloud.base_url,
             inherited_url=replaced[cloud.base_url],
             settings_file=str(self._user_folder() / "settings.json"),
-            client_compacts_at=self.compacts_at(),
+            user_choices=self.user_choices(),
             cloud=cloud.name,
             set_up_variables=clouds.set_up_variables(variables),
             project_settings=[_PROJECT_SETTINGS, _LOCAL_SETTINGS],

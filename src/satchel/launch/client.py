@@ -3,10 +3,11 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from satchel.clients import UserChoices
 from satchel.errors import SatchelError
 from satchel.launch.changes import Change
 from satchel.launch.mcp import McpServer
@@ -95,6 +96,13 @@ class Client(ABC):
     def policy_at_stake(self) -> str | None:
         """Why a proxy may take the user out of an organisation's settings; None if it cannot."""
         return None
+
+    def user_choices(self) -> dict[str, Any]:
+        """As a route keeps them."""
+        return asdict(UserChoices(self.compacts_at(), self.sets_cache_lifetime()))
+
+    def sets_cache_lifetime(self) -> bool:
+        return False
 
     def compacts_at(self) -> int | None:
         """The prompt size, in tokens, at which the user's settings have the client compact.

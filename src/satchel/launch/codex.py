@@ -59,7 +59,7 @@ class Codex(Client):
         return {self._path: upstream}
 
     def routes(self) -> dict[str, Route]:
-        route = Route(self._url, client_compacts_at=self.compacts_at())
+        route = Route(self._url, user_choices=self.user_choices())
         if self._path and not self._url_is_set:  # with a ChatGPT login, one run may still use a key
             route = replace(route, url=_OPENAI, url_by_header={"chatgpt-account-id": self._url})
         return {self._path: route}

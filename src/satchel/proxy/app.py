@@ -13,6 +13,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from satchel import wire as wires
+from satchel.clients import UserChoices
 from satchel.engine import Engine, Prepared
 from satchel.engine import Request as EngineRequest
 from satchel.relay import (
@@ -50,15 +51,15 @@ class Proxy:
         engine: Engine,
         upstreams: Mapping[str, Upstream],
         manages: Callable[[Headers], bool] = lambda headers: True,
-        client_compacts_at: int | None = None,
+        user_choices: UserChoices | None = None,
     ) -> None:
         self.engine, self.upstreams, self.manages = engine, upstreams, manages
         self.managed_requests = 0
         self.pauses = Pauses()
-        self._client_compacts_at = client_compacts_at
+        self._user_choices = user_choices or UserChoices()
 
     def _prepare(self, request: EngineRequest) -> Prepared:
-        return self.engine.prepare(replace(request, client_compacts_at=self._client_compacts_at))
+        return self.engine.prepare(replace(request, user_choices=self._user_choices))
 
     async def aclose(self) -> None:
         self.pauses.end_all()

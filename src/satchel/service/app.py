@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive, Scope, Send
 
 from satchel import paths
-from satchel.clients import GENERIC, client_of
+from satchel.clients import GENERIC, UserChoices, client_of
 from satchel.engine import Engine
 from satchel.errors import SatchelError
 from satchel.proxy import Proxy, check_caller, error_response, process_of
@@ -95,7 +95,9 @@ class Service:
         # A program that the client started may have inherited the address. It passes through.
         is_client = client_of(caller.headers).name != GENERIC
         engine = self.projects.engine(self._root(caller, body, pid) if is_client else None)
-        return Proxy(engine, {prefix: upstream}, lambda _: is_client, route.client_compacts_at)
+        return Proxy(
+            engine, {prefix: upstream}, lambda _: is_client, UserChoices(**route.user_choices)
+        )
 
     def _route(self, path: str) -> tuple[str, Route]:
         """Read each time, since `enable` may have added a client."""

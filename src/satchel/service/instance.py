@@ -33,7 +33,7 @@ class Route:
     inherited_url: str = ""  # what the client's own commands would find in that variable
     url_by_header: dict[str, str] = field(default_factory=dict)  # beats `url`, if one is present
     settings_file: str = ""  # JSON, whose `env` beats the caller's environment
-    client_compacts_at: int | None = None  # in tokens; None if the user's settings do not say
+    user_choices: dict[str, Any] = field(default_factory=dict)  # the fields of a `UserChoices`
     # The rest are for a cloud. Its `url` is empty where the cloud's own address is meant.
     cloud: str = ""
     set_up_variables: dict[str, str] = field(default_factory=dict)  # they lead to AWS credentials
