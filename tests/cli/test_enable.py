@@ -150,3 +150,13 @@ def test_with_no_proxy_only_the_plugin_is_added(run, file, home, option, plan):
     assert "on, without the proxy" in run("status", PLAN=plan).stdout
     run("uninstall", "--yes")
     assert (list(file.parent.iterdir()), file.read_text()) == ([file], SETTINGS)
+
+
+def test_the_user_s_status_line_comes_back_with_what_they_changed_since(run, file):
+    theirs = {"type": "command", "command": "~/line.sh", "padding": 1}
+    file.write_text(json.dumps({"statusLine": theirs}))
+    run("enable", "--no-proxy", "--yes")
+    assert "satchel.inside.status_line" in file.read_text()
+    file.write_text(file.read_text().replace('"padding": 1', '"padding": 2'))
+    run("disable")
+    assert json.loads(file.read_text()) == {"statusLine": theirs | {"padding": 2}}

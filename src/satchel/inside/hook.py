@@ -6,6 +6,7 @@ PART, the hook only hands over a text that was too long for an earlier one.
 """
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -63,8 +64,12 @@ def _is_long(event: Json) -> bool:
 
 def _is_near_memory(event: Json) -> bool:
     """Whether the call names a file that a module's memory may govern."""
-    folders = Path(str(event["tool_input"].get("file_path", ""))).parents
-    return any((f / _MEMORY_FILE).exists() and not (f / ".git").exists() for f in folders)
+    for folder in Path(str(event["tool_input"].get("file_path", ""))).parents:
+        if (folder / ".git").exists() or str(folder) == os.environ.get("CLAUDE_PROJECT_DIR"):
+            break
+        if (folder / _MEMORY_FILE).exists():
+            return True
+    return False
 
 
 def _next_part(own: Board, event: Json) -> Json:

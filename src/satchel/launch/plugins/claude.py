@@ -39,9 +39,7 @@ def changes(folder: Path, settings: dict[str, Any]) -> list[Change]:
             "lets `disable` delete the folder that Claude Code makes for the plugin",
         ),
     ]
-    line = status_line(settings.get("statusLine"))
-    purpose = "adds Satchel's status line below your own, if you have one"
-    return [*found, Change.set(folder / "settings.json", ("statusLine",), line, purpose)]
+    return [*found, _status_line_change(folder / "settings.json", settings.get("statusLine"))]
 
 
 def variables_for_one_run(scratch: Path, variables: Mapping[str, str]) -> dict[str, str]:
@@ -75,6 +73,15 @@ def status_line(setting: object) -> dict[str, Any]:
         f'[ -z "$own" ] || printf \'%s\\n\' "$own"; printf %s "$input" | {ours}'
     )
     return theirs | {"command": joined}
+
+
+def _status_line_change(file: Path, theirs: object) -> Change:
+    """Of the user's own setting only the command is replaced, so they may edit the rest."""
+    line = status_line(theirs)
+    if isinstance(theirs, dict) and theirs.get("command"):
+        purpose = "adds Satchel's status line below your own"
+        return Change.set(file, ("statusLine", "command"), line["command"], purpose)
+    return Change.set(file, ("statusLine",), line, "shows Satchel's status line")
 
 
 def _files() -> dict[str, tuple[str, str]]:
