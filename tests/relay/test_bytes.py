@@ -4,6 +4,7 @@ import gzip
 import json
 import threading
 import zlib
+from contextlib import closing
 
 import pytest
 import zstandard
@@ -11,7 +12,9 @@ from support import api_replies
 from support.chat import WIRE_NAMES, archived, source
 from support.serving import KEY, events
 
+from satchel import paths
 from satchel.relay import reply
+from satchel.store import Database, Selection
 
 pytestmark = pytest.mark.parametrize("kind", ["proxy", "sync", "async"])
 each_wire = pytest.mark.parametrize("wire", WIRE_NAMES)
@@ -140,3 +143,16 @@ def test_the_error_that_ends_a_broken_stream_has_the_api_s_form(door, provider):
         _, last = events(door.caller(wire).post(stream=True))
         assert (last.get("type") == "error") == (wire == "messages")
         assert "cut off" in last["error"]["message"]
+
+
+def test_a_plan_s_limits_reach_both_the_caller_and_the_receipt(door, provider):
+    limits = {"anthropic-ratelimit-unified-5h-utilization": "0.42"}
+    whole = {"content": [], "stop_reason": "end_turn", "usage": {"input_tokens": 9}}
+    provider.faults.append(lambda handler, *_: handler.send_json(200, whole, limits))
+    body = {"model": "claude-opus-4-5", "messages": [{"role": "user", "content": "Hi"}]}
+    login = {"authorization": "Bearer sk-ant-oat01-dummy"}
+    answer = door.fetch("/v1/messages", json=body, headers=login)
+    assert limits.items() <= answer.headers.items()
+    with closing(Database(paths.home())) as db:
+        (receipt,) = db.select(Selection())
+    assert (receipt.trace.on_plan, receipt.trace.plan_limits[0].used) == (True, 0.42)

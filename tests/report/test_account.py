@@ -130,6 +130,9 @@ def test_a_title_request_is_billed_and_is_neither_a_turn_nor_the_title(satchel):
     assert (found["turns"], found["requests"], found["title"]) == (1, 4, "Mend the cart, 全部.")
     assert found["with"]["tokens"] == sum(s.tokens for s in (*chat.provider.seen, asking.seen))
     assert "Mend the cart" in satchel("stats", "--by", "conversation").out
+    assert "Mend the cart" in satchel("gc", "--list").out
+    satchel("gc", "--conversation", "one")
+    assert b"Mend the cart" not in (paths.home() / "satchel.db").read_bytes()
 
 
 def test_a_title_expires_with_the_text_and_is_in_no_receipt(satchel, home):

@@ -104,6 +104,7 @@ def gc(
     """
     from satchel import settings
     from satchel.cli.tidying import LocalTidying, SharedTidying
+    from satchel.report.records import branch_and_title
 
     if [conversation is not None, everything, list_].count(True) > 1:
         raise SatchelError("give only one of --conversation, --all and --list")
@@ -111,7 +112,7 @@ def gc(
     with closing((SharedTidying if options.database_url else LocalTidying)(options)) as store:
         if list_:
             for found in store.conversations():
-                print(printable(str(found)))
+                print(printable("  ".join([str(found), *branch_and_title(store.db, found.id)])))
             return
         if conversation is not None:
             known = (found.id for found in store.conversations())

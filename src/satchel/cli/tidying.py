@@ -10,49 +10,49 @@ from satchel.store.retention import Freed
 class LocalTidying:
     def __init__(self, options: Retention) -> None:
         self._home, self._options = paths.home(), options
-        self._db = Database(self._home)
+        self.db = Database(self._home)
 
     def conversations(self) -> list[Conversation]:
-        return retention.stored(self._home, self._db, memory.known_tasks(self._home))
+        return retention.stored(self._home, self.db, memory.known_tasks(self._home))
 
     def erase(self, chosen: ConversationId) -> Freed:
         memory.erase_task(self._home, chosen)
-        return retention.erase(self._home, self._db, chosen)
+        return retention.erase(self._home, self.db, chosen)
 
     def erase_all(self) -> Freed:
-        freed = retention.erase_all(self._home, self._db)
+        freed = retention.erase_all(self._home, self.db)
         memory.erase_conversation_pins(self._home)
         return freed
 
     def collect(self, now: float) -> Freed:
-        return retention.collect(self._home, self._db, self._options, now)
+        return retention.collect(self._home, self.db, self._options, now)
 
     def close(self) -> None:
-        self._db.close()
+        self.db.close()
 
 
 class SharedTidying:
     """For one tenant. This machine's own store is left as it is."""
 
     def __init__(self, options: Retention) -> None:
-        self._db, self._options = shared.open_shared(options), options
+        self.db, self._options = shared.open_shared(options), options
 
     def conversations(self) -> list[Conversation]:
-        return sorted(self._db.stored_conversations(), key=lambda found: -found.last_used)
+        return sorted(self.db.stored_conversations(), key=lambda found: -found.last_used)
 
     def erase(self, chosen: ConversationId) -> Freed:
         memory.erase_task(paths.home(), chosen)
-        return shared.erase(self._db, self._options, chosen)
+        return shared.erase(self.db, self._options, chosen)
 
     def erase_all(self) -> Freed:
         here = set(memory.known_tasks(paths.home()))
         for found in self.conversations() if here else ():
             if found.id in here:
                 memory.erase_task(paths.home(), found.id)
-        return shared.erase_all(self._db, self._options)
+        return shared.erase_all(self.db, self._options)
 
     def collect(self, now: float) -> Freed:
-        return shared.collect(self._db, self._options, now)
+        return shared.collect(self.db, self._options, now)
 
     def close(self) -> None:
-        self._db.close()
+        self.db.close()

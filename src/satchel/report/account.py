@@ -10,7 +10,7 @@ from satchel.report import trial, wording
 from satchel.report.advice import advice
 from satchel.report.figures import figures_of, split_of
 from satchel.report.records import family, grouped, repository
-from satchel.store import TITLE_PAGE, Receipt, Reports
+from satchel.store import Receipt
 from satchel.tally import Tallies
 from satchel.text.jsonio import Json
 
@@ -82,12 +82,6 @@ def conversation_row(name: str, tallies: Tallies, title: str) -> Json:
     assert latest
     about = {"branch": latest.trace.branch, "project": repository(latest), "model": latest.model}
     return row(name, tallies) | about | {"title": title, "receipts": tallies.receipts}
-
-
-def title_of(reports: Reports, conversation: str) -> str:
-    """Empty where the text of its messages is not kept."""
-    page = reports.page(conversation, TITLE_PAGE)
-    return page.entries[0].text if page and page.entries else ""
 
 
 def _group_key(by: str) -> Callable[[Receipt], str]:

@@ -47,7 +47,7 @@ def _changes(tallies: Tallies) -> Iterator[tuple[float, str]]:
     observed = tallies.observed
     if not observed.in_trial:
         gain = observed.unmanaged_dollars - observed.dollars - observed.lost_dollars
-        yield gain, "Let Satchel manage this work: `satchel enable`, and no observe mode."
+        yield gain, "Let Satchel manage the work that is unmanaged now: see `satchel enable`."
     for name, (share, change) in _BY_CAUSE.items():
         yield share * causes.get(name, 0), change
     if tools:

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from satchel.report.account import Account, conversation_row, row, title_of
+from satchel.report.account import Account, conversation_row, row
 from satchel.report.figures import figures_of
-from satchel.report.records import repository
+from satchel.report.records import repository, title_of
 from satchel.store import Reports
 from satchel.tally import Tallies
 from satchel.text.jsonio import Json

@@ -12,9 +12,8 @@ from string import Template
 from pydantic_core import to_jsonable_python
 
 from satchel.replay.player import Recording
-from satchel.report.account import title_of
 from satchel.report.overview import Overview
-from satchel.report.records import by_conversation, family, grouped
+from satchel.report.records import by_conversation, family, grouped, title_of
 from satchel.report.replays import ESTIMATE, SCRIPTED
 from satchel.report.timeline import timeline
 from satchel.store import Selection

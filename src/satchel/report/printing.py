@@ -85,7 +85,7 @@ def split(report: Json, console: Console) -> None:
     of_plan = " at list prices" if total["plan_requests"] else ""
     for title, parts in (
         (f"Dollars{of_plan} by cause", report["by_cause"]),
-        ("Of those, results by tool", report["by_tool"][:_MOST_TOOLS]),
+        ("Results by tool", report["by_tool"][:_MOST_TOOLS]),
     ):
         rows = [(p.get("label", p["name"]), [Text(money(p[s])) for s in sides]) for p in parts]
         if rows:

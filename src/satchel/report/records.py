@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from satchel.store import Page, Receipt, Reports
+from satchel.store import TITLE_PAGE, Page, Receipt, Reports
 
 
 def chain(reports: Reports, conversation: str, id_: str) -> dict[str, Page]:
@@ -12,6 +12,18 @@ def chain(reports: Reports, conversation: str, id_: str) -> dict[str, Page]:
     while id_ and id_ not in pages and (page := reports.page(conversation, id_)):
         pages[id_], id_ = page, page.parent
     return pages
+
+
+def title_of(reports: Reports, conversation: str) -> str:
+    """Empty where the text of its messages is not kept."""
+    page = reports.page(conversation, TITLE_PAGE)
+    return page.entries[0].text if page and page.entries else ""
+
+
+def branch_and_title(reports: Reports, conversation: str) -> list[str]:
+    """Those of the two that are known."""
+    branches = [receipt.trace.branch for receipt in reports.receipts(conversation)[-1:]]
+    return list(filter(None, [*branches, title_of(reports, conversation)]))
 
 
 def grouped(receipts: Iterable[Receipt], key: Callable[[Receipt], str]) -> dict[str, list[Receipt]]:

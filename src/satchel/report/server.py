@@ -24,11 +24,10 @@ from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
 from satchel.proxy import OwnerOnlyProtocol
 from satchel.report import page
-from satchel.report.account import title_of
 from satchel.report.figures import NOTE
 from satchel.report.overview import Overview
 from satchel.report.periods import moment
-from satchel.report.records import chain
+from satchel.report.records import chain, title_of
 from satchel.report.timeline import timeline
 from satchel.store import FOLDER_NAME, Conversation, HoldsOriginals, Receipt, Reports
 

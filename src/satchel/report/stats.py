@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.text import Text
 
 from satchel.report import printing
-from satchel.report.account import conversation_row, grouped_account, row, title_of
+from satchel.report.account import conversation_row, grouped_account, row
 from satchel.report.figures import NOTE
 from satchel.report.printing import MOST_ROWS, PAIR
-from satchel.report.records import repository
+from satchel.report.records import repository, title_of
 from satchel.report.wording import moment
 from satchel.store import Receipt, Reports, Selection
 from satchel.text.amounts import short

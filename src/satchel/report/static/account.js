@@ -53,7 +53,7 @@ function split({ total, by_cause: causes, by_tool: tools, advice }) {
   });
   const columns = [
     table([`Dollars${prices} by cause`, ...sides], [...causes.map(cells), sum.map((cell) => element("b", "", cell))]),
-    tools.length && table(["Of those, results by tool", ...sides], tools.slice(0, TOOLS_SHOWN).map(cells)),
+    tools.length && table(["Results by tool", ...sides], tools.slice(0, TOOLS_SHOWN).map(cells)),
     changes.length &&
       element("section", "", element("h2", "", `What you could change, and its worth${prices}`), element("ol", "", ...changes)),
   ];
@@ -83,11 +83,15 @@ function tiles(figures) {
       element("span", "quiet", remark),
     );
   const compared = (label, unit) => tile(label, side("with", unit), `${side("without", unit)} without Satchel`);
-  const after = `${counted(figures.look_ups, "look-up")}, ${counted(figures.files_read_again, "file")} read again`;
+  const after = [
+    figures.warnings.includes("cuts_per_hour") && `${figures.cuts_per_hour} within an hour`,
+    counted(figures.look_ups, "look-up"),
+    `${counted(figures.files_read_again, "file")} read again`,
+  ];
   return [
     compared("Input tokens", "tokens"),
     compared("Peak context", "peak"),
-    tile("Cuts", mark(figures, "with") + whole(figures.cuts), after, "cuts_per_hour"),
+    tile("Cuts", mark(figures, "with") + whole(figures.cuts), after.filter(Boolean).join(", "), "cuts_per_hour"),
     tile(
       "Cache hits",
       percent(figures.cache_hit_rate ?? 0),
