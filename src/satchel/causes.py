@@ -43,50 +43,48 @@ WITHOUT = Side(
 def by_cause(priced: list[Receipt], side: Side) -> dict[str, float]:
     """The causes add up to the side's dollars."""
     dollars: dict[str, float] = defaultdict(float)
-    only_cause = _only_cause if side.is_managed else _unsplit
-    splits = defaultdict(list)  # by price
+    splits: dict[float, list[float]] = defaultdict(list)  # by price, one split after another
+    is_managed, split_of = side.is_managed, side.split
     for receipt in priced:
-        if cause := only_cause(receipt):
-            dollars[cause] += receipt.dollars(side.cost(receipt))
-        else:
-            splits[receipt.dollars_per_million or 0].append(side.split(receipt))
-    for price, rows in splits.items():
-        for cause, costs in zip(CAUSES, zip(*rows, strict=False), strict=False):
-            dollars[cause] += sum(costs) * price / 1e6
+        split = split_of(receipt)
+        if split and not (is_managed and receipt.trace.look_up):
+            splits[receipt.dollars_per_million or 0] += split
+        elif cost := side.cost(receipt):
+            dollars[_only_cause(receipt) if is_managed else "unsplit"] += receipt.dollars(cost)
+    for price, costs in splits.items():
+        for at, cause in enumerate(CAUSES):
+            dollars[cause] += sum(costs[at :: len(CAUSES)]) * price / 1e6
     return dollars
 
 
 def _only_cause(receipt: Receipt) -> str:
-    """Empty if the cost has several."""
     trace = receipt.trace
     if trace.look_up:
         return "look_ups"
     if trace.keep_alive:
         return "keep_alives"
-    return "summaries" if trace.summary else _unsplit(receipt)
-
-
-def _unsplit(receipt: Receipt) -> str:
-    return "" if receipt.trace.split else "unsplit"
+    return "summaries" if trace.summary else "unsplit"
 
 
 def by_tool(requests: list[Receipt], side: Side) -> dict[str, float]:
     """A result is written once, then carried by each request up to the next cut or compaction."""
     dollars: dict[str, float] = defaultdict(float)
     carried, later_size = 0.0, 0  # what a token costs in the requests that follow; the next's size
+    is_managed, _, tokens_of, split_of, result_tokens = side
     for request in reversed(requests):
-        trace, split = request.trace, side.split(request)
+        trace, split = request.trace, split_of(request)
         if trace.side or not (split and request.dollars_per_million):
             continue
-        size, price, added = side.tokens(request), request.dollars_per_million / 1e6, trace.added
+        size, price, added = tokens_of(request), request.dollars_per_million / 1e6, trace.added
         _, head, history, new, pauses, changes, _ = split
         if later_size < _COMPACTED * size:
             carried = 0
-        if side.is_managed:
-            added -= sum(each.tokens - each.shown_tokens for each in trace.arrivals)
+        for arrival in trace.arrivals if is_managed else ():
+            added -= arrival.tokens - arrival.shown_tokens
+        each = carried + price * new / added if added > 0 else carried
         for arrival in trace.arrivals:
-            each = carried + price * new / max(1, added)
-            dollars[arrival.tool] += side.result_tokens(arrival) * each
-        carried += price * (head + history + pauses + changes) / max(1, size - added)
-        later_size = 0 if side.is_managed and request.cut else size
+            dollars[arrival.tool] += result_tokens(arrival) * each
+        if size > added:
+            carried += price * (head + history + pauses + changes) / (size - added)
+        later_size = 0 if is_managed and request.cut else size
     return dollars

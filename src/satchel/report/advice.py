@@ -14,14 +14,11 @@ _BY_CAUSE = {
         0.25,
         "Take a quarter off the system prompt and tools: `satchel doctor` names those never used.",
     ),
-    "pauses": (
-        0.5,
-        "After every other long pause, start a new conversation and leave the old one.",
-    ),
+    "pauses": (0.5, "Halve the writes after a pause: after a long one, start a new conversation."),
     "changes": (
-        1.0,
-        "Keep the model, tools and system prompt the same through a conversation: "
-        "`satchel doctor` names what changed.",
+        0.5,
+        "Halve the writes after a change: keep one model and one set of tools through a "
+        "conversation. `satchel doctor` names what changed.",
     ),
     "output": (0.25, "Take a quarter off the output, with less thinking effort for routine work."),
     "look_ups": (0.25, 'Spare a quarter of the look-ups: preset = "careful" keeps more at a cut.'),

@@ -58,13 +58,11 @@ def _about_dollars(found: Json) -> Iterator[str]:
         yield (
             "On a subscription, dollars are list prices that you do not pay: "
             f"{money(found['with']['dollars'])} with Satchel, "
-            f"{money(found['without']['dollars'])} without."
+            f"{money(found['without']['dollars'])} without. They count a token from the cache for "
+            "less than a new one, as your plan's limits may."
         )
     elif found["plan_requests"]:
-        yield (
-            f"{found['plan_requests']:,} request(s) were on a subscription, where dollars are list "
-            "prices that you do not pay."
-        )
+        yield "Part of this was on a subscription: there, these are list prices that you don't pay."
     if found["unpriced_requests"]:
         yield f"Dollars leave out {found['unpriced_requests']:,} request(s) with no known price."
 

@@ -27,7 +27,9 @@ function saving(figures) {
 function billed(figures) {
   const sent = figures[onlyObserved(figures) ? "without" : "with"].tokens;
   const tokens = sent + (figures.observed?.without.tokens ?? 0);
-  return amount(figures, { dollars: figures.billed_dollars, tokens });
+  const used = amount(figures, { dollars: figures.billed_dollars, tokens });
+  const isPlan = figures.unit === "tokens" && figures.billed_dollars !== null;
+  return isPlan ? `${used}, ${money(figures.billed_dollars)} at list prices` : used;
 }
 
 function answer({ total, words }) {
@@ -35,10 +37,10 @@ function answer({ total, words }) {
   return element("section", "answer", element("h2", toneOf(total), words.headline), ...lines);
 }
 
-function table(headings, rows) {
+function table(headings, rows, className = "") {
   const line = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
   const lines = [line("th", headings), ...rows.map((cells) => line("td", cells))];
-  return element("section", "", element("table", "figures", ...lines));
+  return element("section", "", element("table", `figures ${className}`, ...lines));
 }
 
 function split({ total, by_cause: causes, by_tool: tools, advice }) {
@@ -68,7 +70,7 @@ function overviewOf(account) {
     answer(account),
     ...split(account),
     trial.length && element("section", "", element("h2", "", "The trial"), ...trial),
-    table([source.live ? "By project" : "By transcript", "Used", "Saving"], projects),
+    source.live && table(["By project", "Used", "Saving"], projects, "wraps"),
   ];
 }
 

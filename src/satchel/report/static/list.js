@@ -8,11 +8,9 @@ function listRows({ conversations, has_more: hasMore }, onOpen) {
     const where = source.live ? found.project : found.name;
     const row = button(
       () => onOpen(found.name),
-      element("b", "", nameOf(found)),
-      element("span", "", billed(found)),
-      saving(found),
-      element("span", "quiet", found.branch || where),
-      element("span", "quiet", moment(found.last_used)),
+      element("b", found.title && "title", nameOf(found)),
+      element("span", "", element("span", "", billed(found)), saving(found)),
+      element("span", "quiet", element("span", "", found.branch || where), element("span", "", moment(found.last_used))),
     );
     row.title = [found.title, found.name, found.project, found.branch].filter(Boolean).join("\n");
     row.ariaPressed = found.name === place.conversation.split("/")[0];
@@ -34,7 +32,7 @@ function subtitleOf(found) {
     counted(found.requests, "request"),
     found.observed && `${whole(found.observed.requests)} more only observed`,
     counted(found.turns, "turn"),
-    found.slope !== null && `slope ${whole(found.slope)} tokens a request, as sent`,
+    found.slope !== null && `slope ${whole(found.slope)}`,
     wait && `first token in ${wait.median.toFixed(1)} s`,
   ]
     .filter(Boolean)

@@ -37,7 +37,7 @@ const short = (number) => compact.format(number).replace("K", "k");
 const whole = (number) => number.toLocaleString("en");
 const percent = (share) => `${(100 * share).toFixed(Math.abs(share) < 0.1 ? 1 : 0)}%`;
 const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD", signDisplay: "negative" });
-const money = (dollars) => cents.format(dollars);
+const money = (dollars) => cents.format(dollars.toFixed(2)); // rounds as the terminal does
 const fineMoney = (dollars) => (dollars && dollars < 0.1 ? `$${dollars.toFixed(3)}` : money(dollars));
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 const moment = (time) =>
