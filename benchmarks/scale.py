@@ -44,6 +44,9 @@ def fill_receipts(home):
                 head="a" * 24,
                 page=f"{step:024}",
                 client="claude-code",
+                added=700,
+                split=(1_500, 1_000, size / 8 - 3_375, 875, 0, 0, 0),
+                unmanaged_split=(1_500, 1_000, size / 5 - 3_375, 875, 0, 0, 0),
             )
             names = "p0", ConversationId("c0"), "claude-opus-5-6"
             sizes = size, 2 * size, size - 700, 700, 300, size / 8, size / 5
@@ -96,7 +99,7 @@ def report(name, process, began):
 def time_the_dashboard(home):
     began, process = time.monotonic(), start(home, "dashboard")
     url = urlsplit(process.stdout.readline().strip())
-    for page in ("conversations", "conversations", "conversation?id=c7"):
+    for page in (*["conversations?period=30d"] * 2, "conversation?id=c7"):
         asked, connection = time.monotonic(), HTTPConnection(url.netloc)
         connection.request("GET", url.path + page)
         size = len(connection.getresponse().read())

@@ -57,6 +57,8 @@ class Savings:
     """If the agent loses no request after a cut. `dollars_saved` allows for one to three."""
     dollars_saved_at_worst: float = 0
     """If it loses six."""
+    tokens_saved_at_best: int = 0
+    tokens_saved_at_worst: int = 0
 
     @property
     def tokens_saved(self) -> int:
