@@ -4,7 +4,7 @@ import json
 import lzma
 from pathlib import Path
 
-# No weight or default is tuned on these projects.
+# The token estimate was not fitted on these projects.
 HELD_OUT = ("entireio-skills", "lumintime", "session-bridge", "session-share", "charming")
 
 
