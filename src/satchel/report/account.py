@@ -18,10 +18,10 @@ _PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 
 
 class Account:
-    """Takes in a conversation at a time."""
+    """Takes in a conversation at a time. Unless it `lists` them, it keeps only the trial's."""
 
-    def __init__(self) -> None:
-        self.total = Tallies()
+    def __init__(self, *, lists: bool = True) -> None:
+        self.total, self._lists = Tallies(), lists
         self.families: dict[str, Tallies] = defaultdict(Tallies)  # each with its subagents
 
     @classmethod
@@ -34,7 +34,8 @@ class Account:
     def add(self, conversation: Tallies) -> None:
         assert conversation.latest
         self.total.add(conversation)
-        self.families[family(conversation.latest)].add(conversation)
+        if self._lists or conversation.managed.in_trial or conversation.observed.in_trial:
+            self.families[family(conversation.latest)].add(conversation)
 
     def report(self) -> Json:
         """The total, its split and what follows from it; and under `words`, that in sentences."""
@@ -63,7 +64,7 @@ def grouped_account(
     conversations: Iterable[list[Receipt]], by: str
 ) -> tuple[Account, dict[str, Tallies]]:
     """The account, and its groups by name."""
-    key, account = _group_key(by), Account()
+    key, account = _group_key(by), Account(lists=by == "conversation")
     groups: dict[str, Tallies] = defaultdict(Tallies)
     for receipts in conversations:
         account.add(whole := Tallies.of(receipts))
