@@ -58,8 +58,8 @@ def check_errand(answer, provider, satchel):
     assert 1 <= breaks == savings.cuts
     assert savings.tokens == sum(request.tokens for request in seen)
     assert (savings.requests, savings.failures) == (len(seen), 0)
-    assert savings.tokens_saved_at_worst < savings.tokens_saved < savings.tokens_saved_at_best
-    assert savings.tokens_saved_at_best > 0
+    assert savings.tokens_saved > 0
+    assert savings.dollars_saved_at_worst <= savings.dollars_saved <= savings.dollars_saved_at_best
 
 
 class Loop(History):

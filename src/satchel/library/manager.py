@@ -57,8 +57,6 @@ class Savings:
     """If the agent loses no request after a cut. `dollars_saved` allows for one to three."""
     dollars_saved_at_worst: float = 0
     """If it loses six."""
-    tokens_saved_at_best: int = 0
-    tokens_saved_at_worst: int = 0
 
     @property
     def tokens_saved(self) -> int:
@@ -175,7 +173,13 @@ class Satchel:
     def savings(self) -> Savings:
         """So far, over all conversations."""
         tally = self._engine.totals
-        return Savings(**{part.name: getattr(tally, part.name) for part in fields(Savings)})
+        figures = {part.name: getattr(tally, part.name) for part in fields(Savings)}
+        # Tokens compare the same requests, with no allowance for any that a cut may have cost.
+        if self._engine.settings.context.mode == "observe":
+            figures["tokens"] = tally.unmanaged_tokens - tally.tokens_saved_at_best
+        else:
+            figures["unmanaged_tokens"] = tally.tokens + tally.tokens_saved_at_best
+        return Savings(**figures)
 
     @property
     def recall(self) -> recall.RecallFunction:
