@@ -111,10 +111,11 @@ def test_a_subagent_counts_in_its_parent_and_reload_and_back_keep_the_place(page
     expect(page.locator("#answer h2")).to_have_text("Saved about $20.00 (50%)")
     page.locator("#number").fill("2")
     page.click("#tab-hidden")
-    scrolled = page.evaluate("scrollY")
+    expect(page.locator("#tab-hidden")).to_have_attribute("aria-pressed", "true")
+    page.wait_for_function("() => (scrollTo(0, 300), scrollY === 300)")
     page.reload()
     expect(page.locator("#tab-hidden")).to_be_focused()
-    assert page.evaluate("scrollY") == scrolled > 0
+    page.wait_for_function("() => scrollY === 300", timeout=10_000)
     page.click("#parts button")
     expect(page.locator("#answer h2")).to_have_text("Saved about $5.00 (50%)")
     page.go_back()

@@ -85,13 +85,13 @@ def test_the_reports_read_it(shared, run, home):
         server = Dashboard(db, home, 0)
         (thread := threading.Thread(target=server.serve)).start()
         try:
-            listed = HTTP.get(f"{server.url}conversations").json()
+            listed = HTTP.get(f"{server.url}conversations").json()["conversations"]
             query = {"id": "c", "name": Path(loop.index).name}
             original = HTTP.get(f"{server.url}original", params=query).json()
         finally:
             server.stop()
             thread.join()
-    assert ([row["id"] for row in listed], "step 1" in original) == (["c"], True)
+    assert ([row["name"] for row in listed], "step 1" in original) == (["c"], True)
     assert not (home / "satchel.db").exists()
 
 

@@ -74,8 +74,11 @@ class Postgres:
         shutil.rmtree(self.folder)
 
 
+READY_FOR_QUERY = b"Z\0\0\0\5I"
+
+
 class Link:
-    """Passes bytes to the server. A round trip is each time that a client speaks after it."""
+    """Passes bytes to the server. A round trip ends when it says that it is ready for a query."""
 
     def __init__(self, server):
         self._server, self._listener = server, socket.create_server(("127.0.0.1", 0))
@@ -108,18 +111,14 @@ class Link:
                     continue
                 server = socket.create_connection(("127.0.0.1", self._server.port))
                 self._sockets += [client, server]
-                last = [server]
                 for ends in ((client, server), (server, client)):
                     ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    arguments = (*ends, client, last)
-                    threading.Thread(target=self._pass, args=arguments, daemon=True).start()
+                    threading.Thread(target=self._pass, args=ends, daemon=True).start()
 
-    def _pass(self, source, target, client, last):
+    def _pass(self, source, target):
         with suppress(OSError):
             while data := source.recv(1 << 20):
-                if source is client and last[0] is not client:
-                    self.round_trips += 1
-                last[0] = source
+                self.round_trips += data.count(READY_FOR_QUERY)
                 if not self.is_silent:
                     target.sendall(data)
             target.shutdown(socket.SHUT_RDWR)

@@ -26,6 +26,7 @@ from satchel.engine.prepared import Prepared, with_edits
 from satchel.engine.reading.log import Log, reply_mark
 from satchel.engine.reading.reader import Reader, ReaderCaches
 from satchel.engine.request import Attempt, Request, TryAgainError
+from satchel.engine.totals import Totals
 from satchel.lru_cache import LruCache
 from satchel.settings import Settings
 from satchel.store import (
@@ -65,7 +66,7 @@ class Engine:
         if settings.context.profile != "auto":
             profiles.named(settings.context.profile)  # an unknown one is refused at once
         self.settings, self.store, self.archive, self.project = settings, store, archive, project
-        self.totals, self._keep_alives = receipts.Totals(), KeepAlives()
+        self.totals, self._keep_alives = Totals(), KeepAlives()
         self._memory, self._recall_tool, self._notices = memory, recall_tool, Notices(notify)
         self._take_receipt = take_receipt or store.add_receipt
         self._checkout, self._observing_settings = checkout, trial.observing(settings)

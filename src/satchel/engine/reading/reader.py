@@ -28,8 +28,8 @@ class ReaderCaches:
 
     def __init__(self) -> None:
         self.tokens: LruCache[int] = LruCache(50_000)
-        self.calls: LruCache[tuple[Action, Outcome]] = LruCache(10_000_000)  # characters
-        self.own_sizes: LruCache[int] = LruCache(4_000_000)  # characters
+        self.calls: LruCache[tuple[Action, Outcome]] = LruCache(4_000_000)  # characters
+        self.own_sizes: LruCache[int] = LruCache(2_000_000)  # characters
         self.latest: LruCache[tuple[list[Json], Log]] = LruCache(_HELD_TOKENS)
 
 
