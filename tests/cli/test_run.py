@@ -10,7 +10,7 @@ import pytest
 from support.clouds import NO_METADATA
 from support.serving import SATCHEL
 
-from satchel.engine.receipts import Totals
+from satchel.engine.totals import Totals
 from satchel.launch.run import savings
 
 

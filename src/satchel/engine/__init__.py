@@ -7,10 +7,11 @@ from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.keep_alives import KeepAlive
 from satchel.engine.notices import logger
 from satchel.engine.prepared import Prepared
-from satchel.engine.receipts import Totals, watcher_for
+from satchel.engine.receipts import watcher_for
 from satchel.engine.replica import Replica
 from satchel.engine.request import Purpose, Request, TryAgainError
 from satchel.engine.splits import with_splits
+from satchel.engine.totals import Totals
 
 __all__ = [
     "Engine",

@@ -16,8 +16,9 @@ from satchel.engine.inputs.checkout import Checkout
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.notices import logger
 from satchel.engine.reading.reader import ReaderCaches
-from satchel.engine.receipts import Totals, watcher_for
+from satchel.engine.receipts import watcher_for
 from satchel.engine.replica import Replica
+from satchel.engine.totals import Totals
 from satchel.errors import SatchelError
 from satchel.settings import Retention, Settings
 from satchel.store import LOG_NAME, Database, FileArchive, Page, Receipt, retention, shared
