@@ -46,15 +46,18 @@ def split_reminders(text: str) -> tuple[str, list[str]]:
     return text[start:end].strip(), reminders
 
 
-def speech_of(text: str, step: Step, client: ClientProfile) -> Speech:
+def speech_of(text: str, step: Step, client: ClientProfile, *, after_calls: bool = False) -> Speech:
     """Who wrote a text in the user's role. `step` holds what came before it since the last reply.
 
     Where that is in doubt the text is the user's, since the user's words are never dropped.
+    `after_calls` means that the step before made calls, so this agent gets its output in results.
     """
     own, reminders = split_reminders(text)
     inner = [_inside(reminder) for reminder in reminders]
     if any(client.phrases.match("aside", reminder) for reminder in inner):
         return Speech(Kind.ASIDE)
+    if not after_calls and _is_output(own, step, client):
+        return Speech(Kind.OUTPUT)
     speech = _speech_without_reminders(own, step, client) if own else Speech(Kind.NOTICE)
     if speech.kind not in (Kind.NOTICE, Kind.USER_ACTION):
         return speech
@@ -118,8 +121,6 @@ def _written_by_client(item: Item) -> list[str]:
 def _speech_without_reminders(text: str, step: Step, client: ClientProfile) -> Speech:
     if request := client.messages.match("slash_request", text):
         return Speech(Kind.TYPED, " ".join(filter(None, request.groups())))
-    if _is_output(text, step, client):
-        return Speech(Kind.OUTPUT)
     kinds, rest = _unwrapped(text, client)
     if not rest:
         return Speech(min(kinds))

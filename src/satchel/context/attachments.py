@@ -16,9 +16,14 @@ def in_view(steps: list[Step], edits: Edits) -> list[Item]:
     return [item for item in whole if item.attachments and not item.fixed]
 
 
+def size_of(item: Item) -> int:
+    """About how many bytes it takes in a request."""
+    return len(item.text) + sum(len(one.base64) for one in item.media)
+
+
 def heavier_half(items: list[Item]) -> list[Item]:
     """Those that make half of all the bytes: the largest first, and of like size the oldest."""
-    sizes = {item: len(item.text) + sum(len(one.base64) for one in item.media) for item in items}
+    sizes = {item: size_of(item) for item in items}
     chosen, to_go = [], sum(sizes.values()) / 2
     for item in sorted(items, key=lambda item: -(sizes[item].bit_length() // 3)):
         if to_go > 0:

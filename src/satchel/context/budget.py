@@ -28,13 +28,23 @@ class Budget:
         return self.head + min(shares, max(0, ceiling - self.head) // 2)
 
 
-def budget(model: Model, settings: Settings, head: int, asked_output: int, ratio: float) -> Budget:
-    """`ratio` is the provider's tokens for each of ours."""
+def budget(
+    model: Model,
+    settings: Settings,
+    head: int,
+    asked_output: int,
+    ratio: float,
+    ceiling: int | None = None,
+) -> Budget:
+    """`ratio` is the provider's tokens for each of ours.
+
+    `ceiling` is a limit below the model's, in our tokens; None if refusals have shown none.
+    """
     reserve = settings.model.max_output_tokens or asked_output or _USUAL_OUTPUT
     if reserve > model.window // 2:
         reserve = model.window // (2 if settings.model.max_output_tokens else 4)
     context = settings.context
-    limit = int((model.window - reserve) / ratio)
+    limit = ceiling or int((model.window - reserve) / ratio)
     longest = int(min(context.max_context_tokens, model.dearer_above or model.window) / ratio)
     trigger = min(int(limit * settings.model.compression_threshold), longest)
     room = max(0, (min(limit, longest) if head < longest else limit) - head)

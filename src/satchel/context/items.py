@@ -52,6 +52,7 @@ class Item:
     failed: bool = False
     flags_failure: bool = False  # its wire has a field for that, which output cannot forge
     fixed: bool = False  # the API's rules forbid changing it or hiding its step
+    is_finished_work: bool = False  # of a server's tool: its step may go if nothing else fits
     attachments: int = 0  # how many images, documents or recordings it holds or refers to
     media: tuple[Media, ...] = ()  # those of them that are inline, where its text leaves them out
     unseen_tokens: int = 0  # what it is taken to cost beyond its text

@@ -146,7 +146,7 @@ class Engine:
         Without `resends` they are stored at once, for the client's own retry.
         """
         state, cause = prepared.state, refusals.cause_of(error, status)
-        if not (state and cause and (resends or cause.is_certain)):
+        if not (state and cause and (resends or remedies.is_kept_untried(state, cause, status))):
             return None
         window = refusals.stated_window(error) if cause is refusals.Cause.TOO_LONG else None
         binds = cause is refusals.Cause.VOID_THINKING

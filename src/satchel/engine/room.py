@@ -29,8 +29,7 @@ def budget_for(state: RequestState) -> Budget:
     def below(ceiling: int | None) -> Budget:
         if not ceiling or ceiling >= usual.limit:
             return usual
-        ratio = state.ratio * usual.limit / ceiling
-        return budget(state.model, state.settings, head, asked_output, ratio)
+        return budget(state.model, state.settings, head, asked_output, state.ratio, ceiling)
 
     attempt = state.attempt
     depth = next((remedy for remedy in _DEPTHS if remedy in attempt.remedies), None)

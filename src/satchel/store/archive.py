@@ -14,6 +14,7 @@ from typing import IO
 
 from satchel.paths import make_private
 from satchel.store.interface import Archive, Store, StoreError
+from satchel.text.secrets import spellings
 
 FOLDER_NAME = "archive"
 FILE_NAMES = r"[0-9a-f]{16}\.\w+|run-\w{8}\.txt"  # a hash of the content, or a command's output
@@ -46,7 +47,7 @@ def mask_file(path: Path, secrets: Iterable[str]) -> None:
         if path.is_symlink():
             return
         with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
-            for secret in map(str.encode, filter(None, secrets)):
+            for secret in map(str.encode, spellings(tuple(secrets))):
                 end = 0
                 while (at := content.find(secret, end)) >= 0:
                     end = at + len(secret)

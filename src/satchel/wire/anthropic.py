@@ -91,7 +91,9 @@ class Messages(Wire):
                 size = max(size, len(block.get("thinking") or "") // 4)
                 yield Item(Kind.THINKING, place, unseen_tokens=size)
             else:
-                yield base.other(Kind.OTHER_REPLY if reply else Kind.OTHER_INPUT, place, block)
+                item = base.other(Kind.OTHER_REPLY if reply else Kind.OTHER_INPUT, place, block)
+                item.is_finished_work = reply and _is_finished_work(block, blocks)
+                yield item
 
     def write(
         self, body: Json, shown: list[Shown], guide: str, cache_points: Sequence[int] = ()
@@ -201,9 +203,9 @@ class Messages(Wire):
 
     def note(self, progress: ReplyState, event: Json) -> None:
         kind = event.get("type")
-        progress.finished |= kind in ("message", "message_stop", "error")
-        if kind == "error":
-            progress.error = base.json_text(event)
+        progress.finished |= kind in ("message", "message_stop")
+        if kind == "error" or event.get("error"):
+            progress.error, progress.finished = base.json_text(event), True
         applied = (event.get("context_management") or {}).get("applied_edits") or ()
         progress.cleared_tokens += sum(base.number(one, "cleared_input_tokens") for one in applied)
         streamed = [event[key] for key in ("content_block", "delta") if key in event]
@@ -294,3 +296,12 @@ class Messages(Wire):
         # The API takes no text beside references.
         content = [{"type": "tool_reference", "tool_name": tool["name"]} for tool in found]
         return {"type": "tool_result", "tool_use_id": call.get("id"), "content": content or if_none}
+
+
+def _is_finished_work(block: Json, reply: list[Json]) -> bool:
+    """Whether it is the call or the result of a server's tool, and the reply holds both."""
+    call_id = block.get("tool_use_id") or block.get("id")
+    has_call = any(other.get("id") == call_id for other in reply)
+    results = (other for other in reply if other.get("tool_use_id") == call_id)
+    # What a tool search has found stays loaded only while its result is there.
+    return bool(call_id) and has_call and any("tool_search" not in r["type"] for r in results)

@@ -17,7 +17,7 @@ from satchel.wire.calls import Call, Reply, Result, ToolDefinition
 Tools = Sequence[ToolDefinition]
 IMAGE_TOKENS = 1_500
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_MEDIA_TYPE = re.compile(r"image|screenshot|audio|video|^(?:input_)?file$|^document$")
+_MEDIA_TYPE = re.compile(r"image|screenshot|audio|video|^(?:input_)?(?:file|document)(?:_url)?$")
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,")
 
 
@@ -284,7 +284,12 @@ def other(kind: Kind, place: tuple[int, int], part: Json) -> Item:
     if media := media_of(part):
         return _attached(Item(kind, place, media=(media,), fixed=kind.from_model), part)
     item = Item(kind, place, json_text(part), fixed=kind.from_model)
-    return _attached(item, part) if _is_media(part) else item
+    return _attached(item, part) if _is_media(part) or holds_media(item.text) else item
+
+
+def holds_media(block: str) -> bool:
+    """Whether a block's JSON has inline media at any depth, as in a page that a server fetched."""
+    return '"type":"base64"' in block or bool(_DATA_URL.search(block))
 
 
 def _is_media(part: Json) -> bool:

@@ -71,7 +71,8 @@ class Chat(Wire):
         if _has_signed_thinking(message):
             yield Item(Kind.THINKING, place, unseen_tokens=len(thought) // 4)
             thought = ""
-        yield Item(Kind.SAID, place, text, unseen_tokens=len(thought) // 4)
+        drawn = len(message.get("images") or ()) * base.IMAGE_TOKENS
+        yield Item(Kind.SAID, place, text, unseen_tokens=len(thought) // 4 + drawn)
         for call in message.get("tool_calls") or ():
             tool = call.get("function") or call["custom"]
             args = tool.get("arguments", tool.get("input"))

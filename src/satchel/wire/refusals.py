@@ -27,10 +27,10 @@ _TOO_LONG = re.compile(
     r"|input token count.{0,40}exceeds|exceeded model token limit|greater than the context length",
     re.IGNORECASE,
 )
-# Bedrock also says these with a 400, and inside a stream. With a colon, it is Cohere's overflow.
+# Bedrock also says these with a 400, and inside a stream.
 _THROTTLED = re.compile(
-    r"throttl|too many (?:tokens(?!:)|requests|connections)|resource.?exhausted"
-    r"|quota.?exceeded|RateLimitReached",
+    r"throttl|too many (?:tokens(?: per |, please wait)|requests|connections)"
+    r"|resource.?exhausted|quota.?exceeded|RateLimitReached",
     re.IGNORECASE,
 )
 _TOO_LARGE = re.compile(
@@ -41,15 +41,37 @@ _WINDOW = re.compile(
     r"|context size \(|\"n_ctx\": ?|tokens allowed \(|n_ctx: "
     r"|allowed input length of |configured limit of )(\d{3,8})"
 )
-# In order: the first that matches gives the guess. None is a cause that no view can cure.
-_HINTS = (
-    (r"rate.?limit|quota|credit|billing|content.?(?:filter|policy|management)|moderation", None),
-    (r"model identifier|inference profile|on-demand throughput|not servable", None),
-    (r"timeoutException|unavailableException|internalServerException", None),
-    (r"signature|encrypted.content", Cause.PERHAPS_THINKING),
-    (r"image|\bpdf|document|media|audio|attachment", Cause.PERHAPS_MEDIA),
-    (r"too (?:long|large|big|many)|exceed|overflow|context.(?:length|size)", Cause.PERHAPS_LENGTH),
-    (r"api.?key|\bbeta|schema|(?:unsupported|unknown) param|extra inputs|temperature", None),
+_LINK = re.compile(r"https?://[^\s\"']+")
+# An error inside a reply of status 200 tells in its body what status it stands for.
+_CALLS_ITSELF_A_REFUSAL = re.compile(
+    r"(?:code|status)\W{1,4}(?:400|413|422)\b|invalid_(?:request|prompt|argument)|bad.?request"
+    r"|validation.?(?:error|exception)",
+    re.IGNORECASE,
+)
+_INPUT = r"(?:prompt|input|context|\btokens|payload|body|\bsize|length)"
+_EXCESS = (
+    r"(?:too (?:long|large|big|many)|exceed|overflow|(?:long|larg|great)er than|over the limit"
+    r"|not fit|at most)"
+)
+_NO_VIEW_HELPS = re.compile(
+    r"rate.?limit|quota|content.?(?:filter|policy|management)|moderation|timeout|timed out|deadline"
+    r"|model identifier|inference profile|on-demand throughput|not servable"
+    r"|unavailableException|internalServerException",
+    re.IGNORECASE,
+)
+# Gateways pass an overflow on under any status, so these words count without one.
+_ABOUT_SIZE = re.compile(
+    rf'{_INPUT}[^."]{{0,60}}{_EXCESS}|{_EXCESS}[^."]{{0,60}}{_INPUT}|context.(?:length|size|window)',
+    re.IGNORECASE,
+)
+_ABOUT_THINKING = re.compile(r"signature|encrypted.content", re.IGNORECASE)
+_ABOUT_MEDIA = re.compile(
+    r"image|\bpdf|document(?!ation)|(?<![a-z])media|audio|video|attachment", re.IGNORECASE
+)
+_ABOUT_EXCESS = re.compile(_EXCESS, re.IGNORECASE)
+_ABOUT_THE_CALLER = re.compile(
+    r"credit|billing|api.?key|\bbeta|schema|(?:unsupported|unknown) param|extra inputs|temperature",
+    re.IGNORECASE,
 )
 
 
@@ -63,13 +85,27 @@ def cause_of(error: str, status: int | None) -> Cause | None:
         return Cause.TOO_LONG
     if status == 413 or _TOO_LARGE.search(error):
         return Cause.TOO_LARGE
-    if status == 429 and "request too large" in error.lower():  # for any minute's allowance
+    if status == 429:  # a request can be too large for any minute's allowance
+        return Cause.PERHAPS_LENGTH if "request too large" in error.lower() else None
+    words = _LINK.sub("", error)
+    return None if status == 401 or _NO_VIEW_HELPS.search(words) else _guess(words, status)
+
+
+def _guess(words: str, status: int | None) -> Cause | None:
+    status_is_silent = status is None or 200 <= status < 300
+    is_refusal = status in _REFUSING_STATUSES or (
+        status_is_silent and _CALLS_ITSELF_A_REFUSAL.search(words)
+    )
+    if is_refusal or status_is_silent or status == 500:
+        if _ABOUT_THINKING.search(words):
+            return Cause.PERHAPS_THINKING
+        if _ABOUT_MEDIA.search(words):
+            return Cause.PERHAPS_MEDIA
+    if _ABOUT_SIZE.search(words):
         return Cause.PERHAPS_LENGTH
-    is_refusal = status in _REFUSING_STATUSES
-    if not (is_refusal or status is None or status == 500 or 200 <= status < 300):
+    if not is_refusal or _ABOUT_THE_CALLER.search(words):
         return None
-    guesses = (cause for words, cause in _HINTS if re.search(words, error, re.IGNORECASE))
-    return next(guesses, Cause.UNKNOWN if is_refusal else None)
+    return Cause.PERHAPS_LENGTH if _ABOUT_EXCESS.search(words) else Cause.UNKNOWN
 
 
 def stated_window(error: str) -> int | None:

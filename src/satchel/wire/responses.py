@@ -24,6 +24,9 @@ _CALLS = {
     "program": "code",
 }
 _OUTPUTS = {f"{kind}_output" for kind in _CALLS}
+# The server's own tools, whose one item holds both the call and its result.
+_SERVER_TOOLS = ("web_search", "file_search", "image_generation", "code_interpreter", "mcp")
+_SERVER_CALLS = {f"{tool}_call" for tool in _SERVER_TOOLS}
 _OTHER_ITEMS = {"context_compaction": Kind.SUMMARY, "current_time_reminder": Kind.NOTICE}
 _NOTE = "satchel_note"  # of a patched item: what `write` puts in a message after it
 _BLANK_SCREEN = {
@@ -93,7 +96,8 @@ class Responses(Wire):
                 usual = Kind.OTHER_REPLY if kind.endswith("_call") else Kind.OTHER_INPUT
                 item = Item(_OTHER_ITEMS.get(kind, usual), place, base.json_text(content))
                 item.fixed = kind not in ("agent_message", "current_time_reminder")
-                if kind == "image_generation_call":
+                item.is_finished_work = kind in _SERVER_CALLS
+                if kind == "image_generation_call" or base.holds_media(item.text):
                     item.attachments, item.unseen_tokens = 1, base.IMAGE_TOKENS
                 yield item
 

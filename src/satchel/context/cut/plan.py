@@ -54,7 +54,7 @@ def _cut(inputs: CutInputs, scale: float, squeeze: float = 1.0) -> tuple[Edits, 
     history_share = int(inputs.ceiling("history") * squeeze)
     replies = min(int(inputs.profile.conclusion_tokens * scale), history_share // 3)
 
-    required.keep_required(selection)
+    required.keep_required(selection, squeeze)
     anchors = conversation.keep_anchors(selection, history_share // 3)
     conversation.keep_proposals(selection, history_share // 3)
     conversation.keep_closing_replies(selection, replies)

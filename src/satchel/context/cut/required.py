@@ -8,13 +8,14 @@ TOO_SMALL_TO_SHORTEN = 200  # tokens
 _NEWEST_SHARE = 0.8  # of the window, less the head
 
 
-def keep_required(selection: Selection) -> None:
+def keep_required(selection: Selection, squeeze: float) -> None:
     inputs, steps = selection.inputs, selection.steps
     selection.keep(0)
     for step, before in zip(steps[1:], steps, strict=False):
         # OpenCode's summary is the reply to a question that it asks in the user's name.
         is_summary = before.holds(Kind.SUMMARY) and not step.has_calls
-        if is_summary or any(item.fixed for item in step):
+        binding = (item for item in step if squeeze == 1 or not item.is_finished_work)
+        if is_summary or any(item.fixed for item in binding):
             selection.keep(step.number)
     for exchange in inputs.history.exchanges:
         if entry.is_exempt(exchange, inputs.options):

@@ -10,6 +10,7 @@ from satchel.text.rules import rules_in
 from satchel.text.tokens import count
 
 _LEAST_PASTE_CHARS = 300  # a shorter paste, such as a path or a command, is part of the sentence
+_END_CHARS = 300
 _GAP = "[…]\n"
 _WORTH_A_MARKER = 0.8  # of the message's size
 
@@ -52,7 +53,8 @@ def abridge(
         for message in candidates:
             if total <= target:
                 break
-            text = _abridged(message, stays, Originals(originals.folder))
+            draft = Originals(originals.folder)
+            text = _abridged(message, stays, draft, is_needed=message in ends)
             if (size := count(text)) < _WORTH_A_MARKER * sizes[message]:
                 total -= sizes[message] - size
                 texts[message.item.key], sizes[message] = text, size
@@ -60,17 +62,21 @@ def abridge(
     for message in ends if desperate and total > most else ():
         if sizes[message] > most // len(ends):
             stays = _first_within(most // len(ends))
-            texts[message.item.key] = _abridged(message, stays, originals)
+            texts[message.item.key] = _abridged(message, stays, originals, is_needed=True)
     return texts
 
 
-def _abridged(message: Message, stays: Test, originals: Originals) -> str:
+def _abridged(message: Message, stays: Test, originals: Originals, *, is_needed: bool) -> str:
+    """Of a needed message with no paragraph to keep, both ends stay, where a request is typed."""
     parts: list[str] = []
     for paragraph in paragraphs(message.item.text):
         if stays(paragraph):
             parts.append(paragraph.text)
         elif parts[-1:] != [_GAP]:
             parts.append(_GAP)
+    whole = message.item.text.strip()
+    if parts == [_GAP] and is_needed and len(whole) > 2 * _END_CHARS:
+        parts = [whole[:_END_CHARS], _GAP, whole[-_END_CHARS:]]
     if parts == [_GAP] and message.may_go and stays is not _is_own:
         return ""
     note = (

@@ -18,7 +18,7 @@ from satchel.text.tokens import count
 from satchel.wire import ParsedRequest
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
-_BASE64 = re.compile(r"[A-Za-z0-9+/]{200,}")
+_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{200,}|(?:[A-Za-z0-9+/]{60,}(?:\\r)?\\n){3,}")  # or in lines
 _HELD_TOKENS = 2_500_000  # of recent logs, in all
 _LEAST_HELD = 25_000  # what the smallest log counts as
 
@@ -105,7 +105,8 @@ class Reader:
                 log.steps.append(step := Step(len(log.steps), chain, log.meanings.of))
             hashed, unhashed = _identity(item)
             if item.kind is Kind.TYPED:
-                item.kind, words = speech_of(item.text, step, client)
+                after_calls = bool(step.number) and log.steps[-2].holds(Kind.CALL)
+                item.kind, words = speech_of(item.text, step, client, after_calls=after_calls)
                 item.words = log.meanings.safe(words)
             elif item.kind is Kind.SYSTEM and step.number and not item.configures:
                 item.transient = item.expired or is_transient(item.text, client)
