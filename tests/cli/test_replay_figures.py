@@ -116,6 +116,12 @@ def test_a_run_whose_usage_shows_a_cut_is_named_and_left_out(replay, satchel, tm
     assert satchel("replay", tmp_path, "--html", tmp_path / "a.html").returncode == 0
 
 
+def test_many_managed_runs_take_one_line(replay, satchel, tmp_path):
+    replay(*(reading(growing(40) + growing(12)[5:]) for _ in range(5)))
+    (line,) = satchel("replay", tmp_path).stderr.splitlines()
+    assert line.endswith("2.jsonl and 2 more")
+
+
 def test_thinking_that_the_provider_left_out_is_no_cut(replay):
     assert replay(reading([*growing(40), 56_000]))["managed"] == []
 

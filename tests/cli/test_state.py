@@ -5,7 +5,9 @@ import time
 import pytest
 from support.chat import Chat, archived, broken_pointers, settings_of, source
 
+from satchel.cli.common import root_of
 from satchel.engine.home import run_retention
+from satchel.errors import SatchelError
 from satchel.models import DAY
 
 SMALL = settings_of(window=20_000, recent_tokens=2_000, working_set_tokens=1)
@@ -135,6 +137,14 @@ def test_config_says_where_each_value_came_from(satchel, home, project):
     assert found["clear_at_least"] == (11, str(project / "satchel.toml"))
     assert found["max_file_lines"] == (3, str(home / "satchel.toml"))
     assert found["model.compression_threshold"] == (0.75, "default")
+
+
+def test_a_deleted_working_folder_is_named_as_the_cause(tmp_path, monkeypatch):
+    (worktree := tmp_path / "worktree").mkdir()
+    monkeypatch.chdir(worktree)
+    worktree.rmdir()
+    with pytest.raises(SatchelError, match="the folder that you are in has been deleted"):
+        root_of(None)
 
 
 def test_a_bad_setting_is_one_line(satchel, project):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from satchel.errors import SatchelError
 from satchel.models import Usage
+from satchel.text.clip import counted
 
 
 class StoppedError(SatchelError):
@@ -54,7 +55,7 @@ class Budget:
 
     def __str__(self) -> str:
         tokens = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out"
-        return f"{self.requests} requests, {tokens}"
+        return f"{counted(self.requests, 'request')}, {tokens}"
 
     def _upwards(self) -> list["Budget"]:
         return [self, *(self.parent._upwards() if self.parent else ())]

@@ -36,7 +36,10 @@ def root_of(folder: Path | None) -> Path:
 
     if folder and not folder.is_dir():
         raise SatchelError(f"--project: there is no folder {folder}")
-    return project_root(folder or Path.cwd())
+    try:
+        return project_root(folder or Path.cwd())
+    except FileNotFoundError:
+        raise SatchelError("the folder that you are in has been deleted; go to another") from None
 
 
 def present_root(folder: Path | None) -> Path:

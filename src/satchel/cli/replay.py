@@ -12,6 +12,7 @@ import typer
 
 from satchel.cli.common import AsJson, Mode, Set, Since, Until, load_settings, root_of, say
 from satchel.errors import SatchelError
+from satchel.text.clip import listed
 
 if TYPE_CHECKING:
     from satchel.replay.player import Recording
@@ -128,7 +129,6 @@ def play(
         copies = seen.add(run)
         if run in managed:
             left_out.managed.append(run.path)
-            say(f"left out {run.path}: its context was already managed")
             return
         left_out.copied_requests += len(copies)
         since, until = period
@@ -166,6 +166,8 @@ def play(
                 play_one(run, lambda: progress.advance(this_run))
             except TranscriptError as error:
                 _skip(left_out.skipped, run.path, error)
+    if left_out.managed:
+        say(f"left out, as already managed: {listed(left_out.managed, 3)}")
     return played
 
 

@@ -11,7 +11,7 @@ import typer
 from satchel.cli.common import AsJson, Mode, Project, Set, load_settings, present_root, root_of, say
 from satchel.conversation import resolve
 from satchel.errors import SatchelError
-from satchel.text.clip import printable
+from satchel.text.clip import counted, printable
 
 if TYPE_CHECKING:
     from satchel.settings import Retention
@@ -119,7 +119,7 @@ def gc(
             freed = store.erase(resolve(conversation, known))
         else:
             freed = store.erase_all() if everything else store.collect(time.time())
-    print(f"Freed {freed.files:,} files, {freed.bytes / 1e6:,.1f} MB.")
+    print(f"Freed {counted(freed.files, 'file')}, {freed.bytes / 1e6:,.1f} MB.")
 
 
 def config(

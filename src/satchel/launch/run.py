@@ -19,6 +19,7 @@ from satchel.launch.run_service import RunService
 from satchel.memory import Memory
 from satchel.settings import Settings
 from satchel.text.amounts import money
+from satchel.text.clip import counted
 
 
 def run(
@@ -124,10 +125,10 @@ def savings(tally: Totals, observed: bool) -> str:
     share = f"{abs(without - now) / without if without > 0 else 0:.0%}"
     if tally.cuts:
         share += f"; the saving lies between {form(ends[0])} and {form(ends[1])}"
-    failures = f", {tally.failures} failures" if tally.failures else ""
-    kept_warm = f", {tally.keep_alives} keep-alives" if tally.keep_alives else ""
+    rare = {"keep-alive": tally.keep_alives, "failure": tally.failures}
+    counts = [counted(tally.requests, "request"), counted(tally.cuts, "cut")]
+    counts += [counted(number, noun) for noun, number in rare.items() if number]
     return (
         f"{verb} about {amounts[0]} net ({share}): {amounts[1]} against {amounts[2]} for the "
-        f"client alone, by estimate; {tally.requests} requests, {tally.cuts} cuts{kept_warm}"
-        f"{failures}"
+        f"client alone, by estimate; {', '.join(counts)}"
     )
