@@ -27,7 +27,7 @@ class ReaderCaches:
     """Readers that share these stay under one bound together. None sees another's entries."""
 
     def __init__(self) -> None:
-        self.tokens: LruCache[int] = LruCache(50_000)
+        self.tokens: LruCache[int] = LruCache(25_000)
         self.calls: LruCache[tuple[Action, Outcome]] = LruCache(4_000_000)  # characters
         self.own_sizes: LruCache[int] = LruCache(2_000_000)  # characters
         self.latest: LruCache[tuple[list[Json], Log]] = LruCache(_HELD_TOKENS)
