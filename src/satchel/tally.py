@@ -11,7 +11,7 @@ from typing import Any
 from satchel import causes
 from satchel.context.timing import Reason
 from satchel.models import HOUR, PlanLimit
-from satchel.store import LOST_AT_WORST, Receipt, allowance_for
+from satchel.store import Receipt, allowance_for
 from satchel.text.jsonio import Json
 
 # Where the early warnings begin.
@@ -213,8 +213,8 @@ def _allowance(cuts: list[Receipt]) -> dict[str, Any]:
     return {
         "lost_tokens": sum(each.requests * each.tokens_each for each in lost),
         "lost_dollars": sum(each.requests * each.dollars_each for each in lost),
-        "worst_lost_tokens": LOST_AT_WORST * sum(each.tokens_each for each in lost),
-        "worst_lost_dollars": LOST_AT_WORST * sum(each.dollars_each for each in lost),
+        "worst_lost_tokens": sum(each.at_worst * each.tokens_each for each in lost),
+        "worst_lost_dollars": sum(each.at_worst * each.dollars_each for each in lost),
     }
 
 

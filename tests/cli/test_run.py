@@ -48,6 +48,16 @@ def test_a_command_that_reaches_no_model_is_left_as_it_is(claude, args):
     assert (done.args, done.settings, done.stderr) == (args, None, "")
 
 
+def test_a_key_among_the_user_s_own_settings_does_not_outlast_the_run(claude, home):
+    theirs = {"env": {"ANTHROPIC_API_KEY": "quince-4417-larch", "A": "1"}}
+    assert (
+        theirs["env"].items() <= claude(f"--settings={json.dumps(theirs)}").settings["env"].items()
+    )
+    kept = b"".join(file.read_bytes() for file in home.rglob("*") if file.is_file())
+    assert b'"A": "1"' in kept
+    assert b"quince" not in kept
+
+
 def test_the_user_s_own_settings_are_kept(claude):
     theirs = {"env": {"A": "1"}, "permissions": {"allow": ["Bash"]}, "model": "m"}
     settings = claude(

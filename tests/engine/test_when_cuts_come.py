@@ -223,3 +223,11 @@ def test_a_cut_that_is_sent_twice_counts_once():
     chat.send()
     assert chat.seen.pieces == chat.provider.seen[-2].pieces
     assert chat.engine.totals.cuts == 1
+
+
+def test_cuts_that_follow_closely_lose_at_most_half_of_the_requests():
+    chat = Chat(label="one").user("Go.").work(8)
+    for _ in range(8):
+        chat.work(2).cut_now()
+    receipts, totals = chat.engine.store.receipts("one"), chat.engine.totals
+    assert totals.unmanaged_tokens > sum(receipt.unmanaged_tokens for receipt in receipts) / 2

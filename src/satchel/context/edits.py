@@ -11,6 +11,7 @@ from pydantic import Field
 
 from satchel.context.items import Item, Kind, Step
 
+PACK_TAG = "<satchel-state>"  # opens the note that ends a cut
 STAND_IN_REPLY = "(Earlier work; see the state pack.)"
 STAND_IN_THOUGHT = "(Thinking left out.)"
 STAND_IN_RESULTS = "(Results left out.)"

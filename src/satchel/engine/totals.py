@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass, field, replace
 
-from satchel.store import LOST_AT_WORST, Receipt, allowance_for
+from satchel.store import Receipt, allowance_for
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Totals:
             self._add_amounts(receipt)
 
     def _add_amounts(self, receipt: Receipt) -> None:
-        lost, tokens_each, dollars_each = allowance_for(receipt)
+        lost, tokens_each, dollars_each, at_worst = allowance_for(receipt)
         more, fewer = (lost, 0) if receipt.observed else (0, lost)
         other = receipt.trace.other_input
         self.tokens += receipt.tokens + other + more * tokens_each
@@ -61,9 +61,9 @@ class Totals:
         tokens = receipt.unmanaged_tokens - receipt.tokens
         dollars = receipt.dollars(receipt.unmanaged_cost - receipt.cost)
         self.tokens_saved_at_best += tokens
-        self.tokens_saved_at_worst += tokens - LOST_AT_WORST * tokens_each
+        self.tokens_saved_at_worst += tokens - at_worst * tokens_each
         self.dollars_saved_at_best += dollars
-        self.dollars_saved_at_worst += dollars - LOST_AT_WORST * dollars_each
+        self.dollars_saved_at_worst += dollars - at_worst * dollars_each
 
     def fail(self) -> None:
         with self._lock:

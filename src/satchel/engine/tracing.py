@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 from satchel.clients import GENERIC
 from satchel.context import entry
 from satchel.context.cut.selection import category
-from satchel.context.edits import SEAM, Edits, Shown, view
+from satchel.context.edits import PACK_TAG, SEAM, Edits, Shown, view
 from satchel.context.items import Act, Exchange, Item, Kind, Step, exchanges
 from satchel.context.originals import ARCHIVE_FILE
 from satchel.engine import trial
@@ -103,7 +103,10 @@ def _title(log: Log, edits: Edits) -> str:
 
 def _cut_figures(state: RequestState, now: Checkpoint) -> CutFigures:
     uncut = round((now.uncut[0] or state.size_with(state.match.edits)) * state.ratio)
-    return CutFigures(uncut, state.model.read, cost_of_a_call(state.model))
+    notes = state.match.edits.notes
+    packs = (step for step in reversed(state.log.steps) if PACK_TAG in notes.get(step.key, ""))
+    since = next((len(state.log.steps) - 1 - step.number for step in packs), None)
+    return CutFigures(uncut, state.model.read, cost_of_a_call(state.model), steps_since_last=since)
 
 
 def _files_read_again(steps: list[Step], edits: Edits) -> int:

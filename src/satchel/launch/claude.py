@@ -1,6 +1,7 @@
 """Claude Code."""
 
 import json
+import re
 import shlex
 from functools import cached_property
 from pathlib import Path
@@ -58,6 +59,7 @@ _PURPOSES = {
     "PermissionRequest": "lets the model read its own project's archive",
     "deny": "keeps the model from editing an archive",
 }
+_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|CUSTOM_HEADERS)\Z|BEARER", re.IGNORECASE)
 _CACHE_LIFETIME_SETTINGS = (
     *("CLAUDE_CODE_PROMPT_CACHE_TTL", "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL"),
     *("FORCE_PROMPT_CACHING_5M", "promptCacheTtl", "subagentPromptCacheTtl"),
@@ -191,17 +193,19 @@ class Claude(Client):
         return bool({"--bg", "--background"} & set(self.args))
 
     def after_run(self, target: LaunchTarget) -> None:
-        """The port may be another's by the time of a resume, so no request may precede the hook."""
-        if self._calls_before_its_hooks():
-            file = target.scratch / "settings.json"
-            settings = json_object(read_text(file), file)
-            if self._clouds:  # nothing stops those requests, so a resume goes to the cloud itself
-                for name, before in self._replaced_variables().items():
-                    del settings["env"][name]
-                    settings["env"] |= {name: before} if before else {}
-            else:
-                settings["env"]["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
-            replace_file(file, json.dumps(settings).encode())
+        """Makes the run's settings safe to keep for a resume."""
+        file = target.scratch / "settings.json"
+        settings = json_object(read_text(file), file)
+        variables = {k: v for k, v in settings["env"].items() if not _SECRET_NAME.search(k)}
+        # The port may be another's by then, so no request may come before the hook has checked it.
+        if self._calls_before_its_hooks() and self._clouds:
+            # Nothing stops those requests, so a resume goes to the cloud itself.
+            for name, before in self._replaced_variables().items():
+                variables.pop(name, None)
+                variables |= {name: before} if before and not _SECRET_NAME.search(name) else {}
+        elif self._calls_before_its_hooks():
+            variables["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+        replace_file(file, json.dumps(settings | {"env": variables}).encode())
 
     @cached_property
     def _login(self) -> Login:

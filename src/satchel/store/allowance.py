@@ -19,6 +19,7 @@ class Allowance(NamedTuple):
     requests: int = 0
     tokens_each: int = 0
     dollars_each: float = 0
+    at_worst: int = 0  # requests
 
 
 def cost_of_a_call(model: Model) -> float:
@@ -35,4 +36,8 @@ def allowance_for(receipt: Receipt) -> Allowance:
     read = cut.read_price if cut else _USUAL_PRICES.read
     call = cut.call_cost if cut else cost_of_a_call(_USUAL_PRICES)
     requests = LOST_AT_A_TURN if receipt.trace.user_spoke else LOST_IN_A_TURN
-    return Allowance(requests, size, receipt.dollars(size * read + call))
+    most = LOST_AT_WORST
+    if cut and cut.steps_since_last is not None and not receipt.observed:
+        # The lost requests are among those that were made, and some of those did the work.
+        most = min(most, cut.steps_since_last // 2)
+    return Allowance(min(requests, most), size, receipt.dollars(size * read + call), most)

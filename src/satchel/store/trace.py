@@ -30,6 +30,7 @@ class CutFigures:
     call_cost: float  # of a short call by the model
     # Beyond the cost of the same request uncut, and below 0 if it was cheaper. None if not known.
     extra_cost: float | None = None
+    steps_since_last: int | None = None  # since the cut before; None if there was none
 
 
 @dataclass(frozen=True)

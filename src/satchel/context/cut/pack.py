@@ -11,6 +11,7 @@ from satchel.context import preamble
 from satchel.context.cut import wording
 from satchel.context.cut.inputs import CutInputs
 from satchel.context.cut.selection import Selection
+from satchel.context.edits import PACK_TAG
 from satchel.context.facts.files import File
 from satchel.context.facts.history import History
 from satchel.context.facts.runs import Run, State
@@ -49,7 +50,7 @@ def pack(selection: Selection, originals: Originals, allowance: int) -> str:
         f"are left out. Each step is listed in {index}. To find a detail: {inputs.search}",
         body.replace("</satchel-state", "<-/satchel-state"),
     ]
-    return "\n".join(["<satchel-state>", *filter(None, lines), "</satchel-state>"])
+    return "\n".join([PACK_TAG, *filter(None, lines), "</satchel-state>"])
 
 
 def _field(name: str, lines: list[str]) -> str:
