@@ -282,6 +282,18 @@ def test_words_typed_while_the_disk_is_full_outlive_a_compaction(steps_after):
     assert "Never edit setup.py." in chat.user(SUMMARY).answer().seen.text
 
 
+def test_words_that_a_full_disk_and_a_restart_lost_are_taken_from_the_summary_s_request():
+    chat = Chat(label="session").user("Start.").answer()
+    with full_disk(chat):
+        chat.user("Never edit setup.py.").answer()
+    chat.restart()
+    chat.user("Your task is to create a detailed summary of the conversation.").answer()
+    chat.messages = []
+    view = chat.user(SUMMARY).answer().seen.text
+    assert "Never edit setup.py." in view
+    assert "detailed summary" not in view
+
+
 def test_words_are_restored_though_the_disk_was_full_at_the_compaction():
     chat = Chat(label="session").user("Never edit setup.py.").answer()
     chat.messages = []

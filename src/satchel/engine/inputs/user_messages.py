@@ -1,5 +1,7 @@
 """The user's own words, kept across a client's compaction."""
 
+from dataclasses import replace
+
 from satchel.context.cut import user_text
 from satchel.context.edits import Edits
 from satchel.context.items import Item, Kind
@@ -85,6 +87,20 @@ class UserMessages:
         self._saved.put(label, log.key)
         if self._unsaved.get(label):
             self._unsaved.put(label, [])
+
+    def rescue(self, state: RequestState) -> None:
+        """Adds any words that a fault kept from the store, from a client's request for a summary.
+
+        It is the last request that holds them. Its own last message is the client's, and is left.
+        """
+        log, label = state.log, state.request.label
+        if not label or (self._saved.get(label) and not self._unsaved.get(label)):
+            return
+        key = digest(self._project, label)
+        stored = self._store.user_messages(key)
+        words = joined(stored, spoken(replace(log, steps=log.steps[:-1]), answers=True))
+        if words != stored:
+            self._store.save_user_messages(key, label, words)
 
     def doubt_saved(self) -> None:
         """Has each conversation's words written again with its next request."""
