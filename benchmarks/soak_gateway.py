@@ -15,14 +15,19 @@ def refusal(status, words):
     return lambda handler, seen, _: handler.send_json(status, api_replies.error(seen.wire, words))
 
 
+def overloaded_in_a_stream(handler, seen, _):
+    """The server's own fault. An invalid request would be a refusal, and change the view."""
+    event = api_replies.error(seen.wire, "busy")
+    event["error"]["type"] = "overloaded_error"
+    handler.send_events([event])
+
+
 # Each befalls one request. The last two make the proxy send another view.
 FAULTS = {
     "429": refusal(429, "busy"),
     "500": refusal(500, "busy"),
     "cut stream": lambda handler, _, events: handler.send_events(events[:1], finish=False),
-    "stream error": lambda handler, seen, _: handler.send_events(
-        [api_replies.error(seen.wire, "x")]
-    ),
+    "stream error": overloaded_in_a_stream,
     "upstream drops": lambda handler, *_: setattr(handler, "close_connection", True),
     "client hangs up": lambda handler, *_: (time.sleep(0.5), refusal(500, "busy")(handler, *_)),
     "too long": refusal(400, "prompt is too long"),
