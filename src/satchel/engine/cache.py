@@ -37,7 +37,7 @@ def cache_of(state: RequestState) -> Cache:
         head_is_warm=same_head and idle < (HOUR if before.long_head else model.cache_lifetime),
         warm_for_client_alone=same_head and now - earlier.time < model.cache_lifetime,
     )
-    account, head = earlier.account, state.log.fixed_tokens + state.request.unseen_head
+    account, head = earlier.account, state.head_size
     renewals = MOST_KEEP_ALIVES if may_keep_alive(state) else 0
     chosen = before.after(
         now - earlier.time,

@@ -36,9 +36,7 @@ class ExternalInputs:
     memory_guide: str = ""  # empty where the project keeps no memory
     may_choose_to_cut: bool = True  # if not, only a request that overflows is cut
     focus: str | None = None  # of the cut that the user has asked for; None if there is none
-    tool_calls: deferring.ToolCalls = field(
-        default_factory=dict
-    )  # empty where none may be deferred
+    tool_calls: deferring.ToolCalls = field(default_factory=dict)  # empty if none may be deferred
 
 
 @dataclass(frozen=True)
@@ -142,7 +140,8 @@ def _guide(state: RequestState, external: ExternalInputs) -> str:
     if external.memory_guide:
         lines.append(external.memory_guide)
     given = state.log.instructions  # Satchel's plugin for the client may have given them
-    return "\n".join(li for li in lines if li not in given) if state.log.parsed.has_tools else ""
+    new = [line for line in lines if line not in given]
+    return "\n".join(new) if state.log.parsed.has_tools else ""
 
 
 def _on_entry(state: RequestState, earlier: Edits, originals: Originals) -> Edits:

@@ -64,7 +64,7 @@ class KeepAlives:
         has_ended = not reply.first_call
         if not (may_keep_alive(state) and reply.usage) or (conversation.agent and has_ended):
             return None
-        head = state.log.fixed_tokens + request.unseen_head
+        head = state.head_size
         at_stake = checkpoint.account.after_a_pause
         if checkpoint.lifetimes.long_head and not checkpoint.lifetimes.long_history:
             at_stake -= head

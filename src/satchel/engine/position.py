@@ -164,6 +164,11 @@ class RequestState:
         chosen = self.request.user_choices.compacts_at
         return min(chosen, self.model.window) if chosen else by_default
 
+    @property
+    def head_size(self) -> int:
+        """Of the system prompt and tools, in our tokens."""
+        return self.log.fixed_tokens + self.request.unseen_head
+
     def size_with(self, edits: Edits) -> int:
         """The size of the view under these edits, in our tokens."""
         return self.log.size(edits) + self.request.unseen_head - self.deferred_tokens(edits)

@@ -19,7 +19,7 @@ _DEPTHS = {
 
 
 def budget_for(state: RequestState) -> Budget:
-    head = state.log.fixed_tokens + state.request.unseen_head
+    head = state.head_size
     asked_output = state.log.parsed.max_output or 0
     usual = budget(state.model, state.settings, head, asked_output, state.ratio)
     if state.reported_ratio is None:

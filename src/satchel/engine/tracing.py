@@ -50,9 +50,7 @@ def trace(
     for piece in shown:
         owner = owners.get(piece.item) if piece.item else None
         sizes[category(owner) if owner else "history"] += log.size_of(piece)
-    sizes["head"] = (
-        log.fixed_tokens + state.request.unseen_head + log.size_of(Shown(None, edits.guide))
-    )
+    sizes["head"] = state.head_size + log.size_of(Shown(None, edits.guide))
     sizes["head"] -= state.deferred_tokens(edits)
     page = digest(log.key, log.thinking_bindings[-1], *now.layers)
     head = digest(log.head_key, edits.guide + edits.deferred_note)

@@ -237,10 +237,6 @@ class _Aliases:
         return [other for other in others if is_absolute(other) and _ends_as(other, path)]
 
 
-def _has_suffix(path: str) -> bool:
-    return file_name(path).partition(".")[2].replace(".", "").isalnum()
-
-
 def _ends_as(full: str, path: str) -> bool:
     if is_absolute(path):  # Git Bash writes D:/work as /d/work
         return full[1:2] == ":" and path == f"/{full[0].lower()}{full[2:]}"
