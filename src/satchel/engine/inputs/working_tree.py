@@ -39,10 +39,11 @@ class WorkingTree:
     def lines(self, path: str) -> list[str] | None:
         file = self._root / path
         try:
-            if not file.is_file() or file.stat().st_size > MOST_BYTES:
+            size = file.stat().st_size
+            if not file.is_file() or size > MOST_BYTES:
                 return None
             with file.open("rb") as opened:
-                text = decode(opened.read(file.stat().st_size))
+                text = decode(opened.read(size))  # a kernel's file may have no end
         except (OSError, ValueError):
             return None
         if "\0" in text:
@@ -52,7 +53,7 @@ class WorkingTree:
 
     def git(self, path: str) -> GitState | None:
         place = self._root / path
-        folder = next((each for each in (place, *place.parents) if os.path.isdir(each)), place)
+        folder = next(filter(os.path.isdir, (place, *place.parents)), place)
         answers = _ask_all(folder, [_TOP, _BRANCH, _LOG, _SETTINGS])
         if answers is None:
             return None
