@@ -148,9 +148,13 @@ def _switch(value: Any) -> Any:
     return {"true": "on", "1": "on", "false": "off", "0": "off"}.get(word, word)
 
 
+LoginChoice = Literal["auto", "key", "subscription"]
+
+
 class Caching(Section):
     keep_alive: Annotated[Literal["auto", "on", "off"], BeforeValidator(_switch)] = "auto"
     choose_lifetime: bool = True
+    login: Annotated[LoginChoice, BeforeValidator(_lower)] = "auto"
 
 
 Url = Annotated[

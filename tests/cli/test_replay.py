@@ -78,6 +78,15 @@ def test_keep_alives_are_played_on_a_key_only(satchel, tmp_path):
     assert (key["keep_alives"] >= 10, plan["keep_alives"]) == (True, 0)
 
 
+def test_the_login_setting_holds_in_a_replay(satchel, tmp_path):
+    file = transcript(tmp_path / "a.jsonl", 10, gap=400)
+    auto, plan = (
+        json.loads(satchel("replay", file, "--json", SATCHEL_LOGIN=login).stdout)["total"]
+        for login in ("auto", "subscription")
+    )
+    assert (auto["keep_alives"] >= 10, plan["keep_alives"]) == (True, 0)
+
+
 def test_real_timestamps_decide_when_the_cache_has_expired(satchel, tmp_path):
     files = [transcript(tmp_path / f"{gap}.jsonl", 55, gap=gap) for gap in (10, 4_000)]
     busy, idle = json.loads(satchel("replay", *files, "--json").stdout)["runs"]

@@ -123,6 +123,7 @@ def play(
 
     played, notify, seen, managed = [], cache(say), SeenRequests(), ManagedRuns()
 
+    login = login or {"key": Login.KEY, "subscription": Login.PLAN}.get(settings.cache.login)
     logins: dict[str, Login] = {}  # by session
 
     def play_one(run: "Run", advance: Callable[[], None]) -> None:

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, TypeVar
+from urllib.parse import urlsplit
 
 import httpx2
 
@@ -20,6 +21,7 @@ from satchel.relay import bodies
 from satchel.relay.pauses import Pauses, Timer
 from satchel.relay.reply import Incoming, RelayedReply
 from satchel.relay.signing import CannotSignError, Signer, is_signed, signature_in
+from satchel.settings import LoginChoice
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
 from satchel.wire import ReplyState, Wire, keys_in, on_subscription, with_betas_of
@@ -72,7 +74,13 @@ def _path_of(request: httpx2.Request) -> str:
 
 
 def engine_request(
-    path: str, headers: Mapping[str, str], body: Json, *, now: float, provider: str = ""
+    path: str,
+    headers: Mapping[str, str],
+    body: Json,
+    *,
+    now: float,
+    provider: str = "",
+    login: LoginChoice = "auto",
 ) -> Request:
     """The engine's view of a POST to a wire's path. The engine may keep `body`."""
     endpoint, headers = wires.endpoint_at(path), httpx2.Headers(headers)
@@ -80,7 +88,7 @@ def engine_request(
     client = client_of(headers)
     client_window = client.compaction.window(str(body.get("model")), with_betas_of(body, headers))
     purpose = Purpose.CHORE if client.asks_aside(headers) else Purpose.REPLY
-    on_plan = on_subscription(headers) or "/backend-api/" in path
+    on_plan = on_subscription(f"{urlsplit(provider).hostname or ''}{path}", headers, login)
     return Request(
         endpoint.wire,
         body,

@@ -260,6 +260,7 @@ class Player:
             purpose=Purpose.COUNT if turn.compaction else Purpose.REPLY,
             provider=wire.own_origin,
             allows_own_calls=self._login is Login.KEY,
+            on_plan=self._login is Login.PLAN,
             frozen=True,
             unseen_head=unseen_head,
             client=client_named(self.run.client),

@@ -1,9 +1,11 @@
 """What every door that speaks HTTP reads from a request and its reply."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from satchel.settings import LoginChoice
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
 from satchel.text.secrets import real_keys
@@ -14,6 +16,23 @@ from satchel.wire.sse import UNKNOWN_SHAPE, Events
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key", "x-amz-security-token")
 # ChatGPT's and GitHub Copilot's logins come with these.
 _PLAN_HEADERS = ("chatgpt-account-id", "copilot-integration-id", "openai-intent")
+# A host and path that only a plan's login is sent to.
+_PLAN_ADDRESS = re.compile(
+    r""".*/backend-api/  # ChatGPT, also through a gateway
+    | api\.([a-z]+\.)?githubcopilot\.com/
+    | (api\.z\.ai | open\.bigmodel\.cn | ark\.cn-beijing\.volces\.com)/api/coding/
+    | api\.kimi\.com/coding/
+    | coding(-intl)?\.dashscope\.aliyuncs\.com/
+    | opencode\.ai/zen/go/""",
+    re.VERBOSE,
+)
+# Z.ai's coding plan is served here, with the same keys that are billed by the token elsewhere.
+_SHARED_ADDRESSES = (
+    "api.z.ai/api/anthropic/",
+    "api.z.ai/api/v1/",
+    "open.bigmodel.cn/api/anthropic/",
+)
+_JWT = re.compile(r"\beyJ[\w-]*\.[\w-]+\.")
 _KEY_VARIABLES = (
     *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "CODEX_API_KEY"),
     *("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
@@ -32,13 +51,29 @@ def keys_in(headers: Iterable[tuple[str, str]]) -> tuple[str, ...]:
     return real_keys(words[-1] for words in values if words)
 
 
-def on_subscription(headers: Mapping[str, str]) -> bool:
-    """Whether the login is a plan's, such as Claude Max or ChatGPT, and not an API key."""
-    return (
-        "sk-ant-oat" in headers.get("authorization", "") + headers.get("x-api-key", "")
-        or "oauth-" in headers.get("anthropic-beta", "")
-        or any(name in headers for name in _PLAN_HEADERS)
-    )
+def on_subscription(address: str, headers: Mapping[str, str], login: LoginChoice) -> bool:
+    """Whether the login counts as a plan's, such as Claude Max, and not as billed by the token.
+
+    `address` is the host and the path. The user's word, `login`, cannot overrule a sure sign.
+    """
+    if login == "subscription" or _is_surely_a_plan(address, headers):
+        return True
+    return login == "auto" and _may_be_a_plan(address, headers)
+
+
+def _is_surely_a_plan(address: str, headers: Mapping[str, str]) -> bool:
+    if address.startswith("api.openai.com/") and _JWT.search(headers.get("authorization", "")):
+        return True
+    return bool(_PLAN_ADDRESS.match(address)) or any(name in headers for name in _PLAN_HEADERS)
+
+
+def _may_be_a_plan(address: str, headers: Mapping[str, str]) -> bool:
+    """Claude's plans share their kind of token, and its beta, with logins billed by the token."""
+    bearer, key = headers.get("authorization", ""), headers.get("x-api-key", "")
+    if "sk-ant-oat" in bearer + key or address.startswith(_SHARED_ADDRESSES):
+        return True
+    is_api_key = "sk-ant-api" in (bearer or key)
+    return "oauth-" in headers.get("anthropic-beta", "") and not is_api_key
 
 
 def with_betas_of(body: Json, headers: Mapping[str, str]) -> dict[str, str]:
