@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from satchel.context.items import Item, Kind, Step
+from satchel.context.notes import Note
 
 PACK_TAG = "<satchel-state>"  # opens the note that ends a cut
 STAND_IN_REPLY = "(Earlier work; see the state pack.)"
@@ -41,6 +42,8 @@ class Edits:
     cache_points: list[int] = field(default_factory=list)
     deferred: dict[str, int] = field(default_factory=dict)  # tool: its definition's tokens
     deferred_note: str = ""  # names those tools, after the system prompt
+    # All of this chain, oldest first. They show only where a text above holds them.
+    model_notes: list[Note] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -66,6 +69,7 @@ class Edits:
             cache_points=later.cache_points or self.cache_points,
             deferred=later.deferred or self.deferred,
             deferred_note=later.deferred_note or self.deferred_note,
+            model_notes=later.model_notes or self.model_notes,
         )
 
 

@@ -203,6 +203,7 @@ def _cut_inputs(
         deferred_note=sent.deferred_note,
         restored=sent.restored,
         opening=sent.opening,
+        model_notes=sent.model_notes,
         known=known,
         preface=preamble.opening(known, log.instructions),
         on_entry={key: text for key, text in sent.on_entry.items() if key in recent},
