@@ -4,6 +4,7 @@ docs/benchmarks.md has the command.
 """
 
 import sys
+from dataclasses import replace
 
 from satchel import settings
 from satchel.engine import open_engine
@@ -11,28 +12,46 @@ from satchel.relay import engine_request
 from satchel.wire import WIRES, ReplyState
 
 WIRE = WIRES["messages"]
+NOTE_SECONDS = 20  # how long a model is taken to need for a note
+# No model answers, so these 600 tokens stand in for a note. They name nothing that a log must hold.
+LINE = "- This line stands in for one that the model would write about its work here.\n"
+HEADS = {"Decisions": 10, "Tried and dropped": 8, "Learned": 9, "State": 5, "Next": 4}
+FILLER = "".join(f"{head}:\n{LINE * lines}" for head, lines in HEADS.items())
 
 
 class Manager:
     def __init__(self, send, clock):
-        self.send, self.clock, self.keep_alive = send, clock, None
+        self.send, self.clock = send, clock
         self.engine = open_engine(settings.load().settings, None, self.tell)
+        self.call = None  # the next of the pause
+        self.note = None  # one that is under way: its call and its reply
 
     def request(self, body, headers):
         now, provider = self.clock(), WIRE.own_origin
+        self.catch_up(now)
         request = engine_request("/v1/messages", headers, body, now=now, provider=provider)
-        prepared = self.engine.prepare(request)
-        while prepared.summary_call:
-            prepared = self.engine.resume(prepared, ReplyState(error="no model is here"))
+        prepared = self.engine.prepare(replace(request, allows_notes=True))
         reply = self.send(prepared.body)
-        self.keep_alive = self.engine.record(prepared, read(reply))
+        self.call = self.engine.record(prepared, read(reply))
         return reply
 
     def tick(self):
-        due, now = self.keep_alive, self.clock()
-        if due and now >= due.due and self.engine.may_send(due, now):
-            reply = read(self.send(due.body))
-            self.keep_alive = self.engine.record_keep_alive(due, reply, 200, now)
+        self.catch_up(self.clock())
+
+    def catch_up(self, now):
+        """Does what the proxy's timers would have done by now."""
+        while (call := self.call) and (call.due <= now or call.is_urgent):
+            self.call = None
+            if not self.engine.may_send(call, call.due):
+                break
+            reply = read(self.send(call.body))
+            if call.is_note:
+                self.note, self.call = (call, replace(reply, parts=[FILLER])), call.following
+            else:
+                self.call = self.engine.record_own(call, reply, 200, call.due)
+        if self.note and now >= self.note[0].due + NOTE_SECONDS:
+            (call, reply), self.note = self.note, None
+            self.engine.record_own(call, reply, 200, call.due)
 
     def tell(self, notice):
         print(notice, file=sys.stderr)

@@ -16,7 +16,7 @@ NAMES = {
     "cuts": "Cuts",
     "look_ups": "Look-ups",
     "keep_alives": "Keep-alives",
-    "summaries": "Summary calls",
+    "summaries": "Notes by the model",
     "unsplit": "Not split",
     "allowance": "Allowance for lost requests",
 }

@@ -48,6 +48,11 @@ def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _note_model(value: Any) -> Any:
+    word = str(value).strip().lower()
+    return {"true": "same", "on": "same", "false": "off", "off": "off", "": "off"}.get(word, value)
+
+
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("a number is needed")
@@ -101,7 +106,7 @@ class Context(Section):
     mode: Mode = "manage"
     preset: Annotated[Literal["careful", "balanced", "lean"], BeforeValidator(_lower)] = "balanced"
     profile: Annotated[str, BeforeValidator(_lower)] = "auto"
-    summary_model: str | None = None
+    summary_model: Annotated[str | None, BeforeValidator(_note_model)] = None  # writes the notes
     trial_share: Share = 0
     max_context_tokens: Window = 200_000
     history_share: Share = 0.3

@@ -138,7 +138,7 @@ def busiest_hour(conversation: list[Receipt]) -> list[Receipt]:
 def thread(conversation: list[Receipt]) -> list[Receipt]:
     """The requests that carry the conversation, which the reports number from 1.
 
-    Left out are summary calls, a replay's likely look-ups, and a client's one-off questions,
+    Left out are requests for notes, a replay's likely look-ups, and a client's one-off questions,
     such as for a title. They count in the bill all the same.
     """
     viewed = [receipt for receipt in conversation if receipt.trace.categories]

@@ -12,7 +12,7 @@ from satchel.agent.provider import Provider, ProviderError
 from satchel.conversation import ConversationId
 from satchel.engine import Engine, Prepared, Request
 from satchel.models import Usage
-from satchel.relay import Door, RelayedReply
+from satchel.relay import Door, Pauses, RelayedReply
 from satchel.settings import Settings
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json, dumps
@@ -36,6 +36,7 @@ class Model:
         """`prices` leaves out the project's file, which could otherwise lift the limit."""
         self.name, self.api = name, provider.api
         self._provider, self._engine, self._prices = provider, engine, prices
+        self.pauses = Pauses()
         window = models.describe(name, engine.settings).window
         self.max_output = engine.settings.model.max_output_tokens or min(_USUAL_OUTPUT, window // 4)
 
@@ -56,7 +57,14 @@ class Model:
             return self._engine.prepare(named)
 
         provider = self._provider
-        door = Door(self._engine, prepare, provider.name, around_call=partial(self._paying, budget))
+        door = Door(
+            self._engine,
+            prepare,
+            provider.name,
+            around_call=partial(self._paying, budget),
+            pauses=self.pauses,
+            keeps_alive=False,
+        )
         attempt = await self._send(body, door, show)
         if attempt.progress.error and attempt.events:  # the SDK does not repeat a broken stream
             attempt = await self._send(body, door, show)
@@ -88,10 +96,12 @@ class Model:
         return attempt
 
     @contextmanager
-    def _paying(self, budget: Budget, prepared: Prepared, reply: RelayedReply) -> Iterator[None]:
+    def _paying(
+        self, budget: Budget, prepared: Prepared | None, reply: RelayedReply
+    ) -> Iterator[None]:
         """Sets aside the most that one call can cost, then charges what it did cost."""
         model = models.describe(reply.body["model"], self._prices)
-        if prepared.decision and not prepared.summary_call:
+        if prepared and prepared.decision:
             counted, ratio = prepared.size, prepared.decision.checkpoint.ratio
         else:
             counted, ratio = count(dumps(reply.body).decode()), None

@@ -129,6 +129,7 @@ async def open_session(options: Options, user: User) -> AsyncIterator[Session]:
         for name, problem in pool.problems.items():
             user.notify(f"the MCP server {name} is not available: {problem}")
         model = Model(about.model, provider, engine, options.own_settings)
+        stack.callback(model.pauses.end_all)
         yield Session(about.id, options, user, engine, model, kept, sandbox, pool)
 
 

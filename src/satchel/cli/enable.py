@@ -38,9 +38,11 @@ def enable(
 
     It shows what it will change, and asks. Example: satchel enable claude
     """
+    from satchel import note_notice, paths
     from satchel.launch.enable import MANAGER, SetUp, installed
 
-    load_settings(None)  # a mistake is named now, since the service has no screen
+    # A mistake is named now, since the service has no screen.
+    writes_notes = load_settings(None).settings.context.summary_model != "off"
     set_up = SetUp()
     if not (names := _known(clients) or (["claude"] if no_proxy else installed())):
         raise SatchelError("none of claude, codex and opencode is on PATH")
@@ -67,10 +69,14 @@ def enable(
     ]
     if new:
         _show(new)
+        if writes_notes and any(plan.routes for plan in plans):
+            print(note_notice.TEXT)
         _confirm("Make these changes?", yes=yes)
     if plans:
         set_up.enable(plans)
     if routed := [plan.client for plan in plans if plan.routes]:
+        if new:
+            note_notice.take(paths.home())  # it has just been shown
         print(f"Satchel is on for {', '.join(routed)}. `satchel disable` takes it out again.")
     for plan in plans:
         if plan.changes and not plan.routes:

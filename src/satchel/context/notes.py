@@ -38,11 +38,6 @@ def texts(notes: list[Note], tokens: int, originals: Originals) -> list[tuple[No
     return [(note, text) for note, text in shown if text]
 
 
-def archived_among(originals: dict[str, str]) -> dict[str, str]:
-    """Of archive files and their sources, those that hold notes."""
-    return {name: key for name, key in originals.items() if key.startswith(_ARCHIVED)}
-
-
 def as_items(notes: list[Note], sources: Iterable[str]) -> list[Item]:
     """What `Originals.bring_back` needs to write the files of notes among these sources again."""
     numbers = (key.removeprefix(_ARCHIVED) for key in sources if key.startswith(_ARCHIVED))

@@ -86,6 +86,15 @@ class CostAccount:
 
 
 @dataclass(frozen=True)
+class Outlook:
+    """The cuts that are in sight after a request."""
+
+    cut_at_next_turn: bool = False  # one would be due if the user spoke now
+    nears_threshold: bool = False
+    cold_cut_saves: float = 0  # if the cache expired now
+
+
+@dataclass(frozen=True)
 class CutTiming:
     """The request at hand, before any cut."""
 
@@ -102,7 +111,7 @@ class CutTiming:
     turn_steps: int  # since the user last spoke
     looked_up: bool  # the request only fetches something that was hidden
     client_threshold: int  # above this size, the client alone would compact
-    fee: float  # what a cut costs beyond the request itself: a summary call
+    fee: float  # what a cut costs beyond the request itself: a note that is yet to be paid for
 
     def reason(self, kept: int, *, planned: bool = False) -> Reason | None:
         """Why to cut down to this size now; None is not to. Unless `planned`, it is a guess."""
@@ -114,13 +123,10 @@ class CutTiming:
         if self.size >= budget.trigger:
             return Reason.THRESHOLD
         lost = kept * self.model.read + _LOST_OUTPUT * self.model.output
-        fee = self.fee + _LOST_REQUESTS[self.stage] * lost
+        fee = (0 if self.cold else self.fee) + _LOST_REQUESTS[self.stage] * lost
         if self.cold and gain * self.model.write > fee:
             return Reason.COLD
-        ahead = min(
-            _REQUESTS_AHEAD * self.account.growth, _EARLIEST * (budget.trigger - budget.head)
-        )
-        if self.stage is not Stage.IN_THE_MIDDLE and self.size + ahead >= budget.trigger:
+        if self.stage is not Stage.IN_THE_MIDDLE and self._nears_threshold:
             return Reason.GROWTH
         price = self._cost(kept, cut=True) - self._cost(self.size) + gain * self.model.read + fee
         patience = _PATIENCE[self.stage] * _USUAL_TURN / max(_USUAL_TURN, self.turn_steps)
@@ -129,6 +135,26 @@ class CutTiming:
             return None
         after = self.advance(kept, kept, cut=True)
         return Reason.PAYS if fee <= after.room_to_spend else None
+
+    def outlook(self, account: CostAccount, kept: int) -> Outlook:
+        """What follows once a view has gone out with this account, if a cut would keep so much."""
+        gain = account.size - kept
+        if gain < max(self.budget.least_gain, 1):
+            return Outlook()
+        then = replace(
+            self, account=account, size=account.size, cold=False, stage=Stage.BETWEEN_TASKS
+        )
+        return Outlook(
+            cut_at_next_turn=then.reason(kept) is not None,
+            nears_threshold=then._nears_threshold,
+            cold_cut_saves=gain * self.model.write,
+        )
+
+    @property
+    def _nears_threshold(self) -> bool:
+        room = self.budget.trigger - self.budget.head
+        ahead = min(_REQUESTS_AHEAD * self.account.growth, _EARLIEST * room)
+        return self.size + ahead >= self.budget.trigger
 
     def advance(self, size: int, kept: int, *, cut: bool) -> CostAccount:
         """The account once a view of this size has gone out."""

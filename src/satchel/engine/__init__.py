@@ -4,8 +4,8 @@ from satchel.engine.cache import cache_of
 from satchel.engine.engine import Engine
 from satchel.engine.home import Engines, open_engine, open_replica, run_retention, warm_up
 from satchel.engine.inputs.memory import ProjectMemory
-from satchel.engine.keep_alives import KeepAlive
 from satchel.engine.notices import logger
+from satchel.engine.own_calls import OwnCall
 from satchel.engine.prepared import Prepared
 from satchel.engine.receipts import watcher_for
 from satchel.engine.replica import Replica
@@ -16,7 +16,7 @@ from satchel.engine.totals import Totals
 __all__ = [
     "Engine",
     "Engines",
-    "KeepAlive",
+    "OwnCall",
     "Prepared",
     "ProjectMemory",
     "Purpose",

@@ -29,7 +29,9 @@ def cache_of(state: RequestState) -> Cache:
         warm = bool(model.cache_lifetime)
         return Cache(model, Lifetimes(), warm, warm, warm)
     same_head = (earlier.model, earlier.head) == (model.name, state.log.head_key)
-    before, idle = earlier.lifetimes, now - max(earlier.time, state.kept_warm.at)
+    note = state.note.progress
+    noted_at = note.began if note and note.renews_cache else 0
+    before, idle = earlier.lifetimes, now - max(earlier.time, state.kept_warm.at, noted_at)
     found = Cache(
         model,
         history_is_warm=same_head
@@ -48,6 +50,11 @@ def cache_of(state: RequestState) -> Cache:
         new=state.log.tokens + state.request.unseen_head - account.log_size,
     )
     return _with(state, chosen, found)
+
+
+def last_moment(lifetime: float) -> float:
+    """The seconds after its last use at which a cache can still safely be read."""
+    return lifetime - min(KEEP_ALIVE_MARGIN, lifetime / 4)
 
 
 def may_keep_alive(state: RequestState) -> bool:

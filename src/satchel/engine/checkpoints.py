@@ -24,6 +24,18 @@ _BATCHES = (slice(None, -_NEAREST - 1, -1), slice(-_NEAREST - 1, None, -1))  # o
 
 
 @dataclass(frozen=True)
+class NoteState:
+    """Where a chain stands with the model's notes. The fields are part of the store's format."""
+
+    asked: str = ""  # the key of the note that was planned last, and is not yet taken in
+    asked_in: str = ""  # the conversation that planned it, of which this may be a fork
+    settled_at: int = 0  # the step of the last note that came or failed; 0 if none has
+    cut_waits: str = ""  # the reason of a cut that waits for a note
+    await_a_result: bool = False  # the notes have outlasted a compaction, and are not in view
+    reads_cache: bool = False  # the last reply reported that
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     """One request's decision. The fields, by their aliases, are part of the store's format."""
 
@@ -48,6 +60,7 @@ class Checkpoint:
     page: str = ""  # the id of the page that describes its view
     categories: dict[str, int] = field(default_factory=dict)  # that view's size, in our tokens
     saving: float = 0  # by this request, in fresh input tokens
+    notes: NoteState = field(default_factory=NoteState)
 
 
 @dataclass(frozen=True)

@@ -13,16 +13,16 @@ from satchel.context.cut.inputs import CutInputs
 from satchel.context.edits import Edits
 from satchel.context.facts.history import History
 from satchel.context.items import Item
+from satchel.context.notes import Note
 from satchel.context.originals import Originals
-from satchel.context.timing import CostAccount, CutTiming, Reason, stage_after
-from satchel.engine import deferring, room
+from satchel.context.timing import CostAccount, CutTiming, Outlook, Reason, stage_after
+from satchel.engine import deferring, note_intake, note_requests, room
 from satchel.engine.cache import Cache, cache_of
 from satchel.engine.checkpoints import Checkpoint, Layer, layers_of, merged
-from satchel.engine.inputs import summary_call, user_messages
+from satchel.engine.inputs import user_messages
 from satchel.engine.position import Position, RequestState
 from satchel.engine.request import Remedy
 from satchel.engine.thinking import edit_for_void_thinking
-from satchel.text.jsonio import Json
 
 _REMEMBERED_STEPS = 250  # for so long, a cut shows a result in the form that it had on entry
 
@@ -32,6 +32,7 @@ class ExternalInputs:
     """What has come from outside the log."""
 
     restored: list[str] = field(default_factory=list)  # the user's words from before a compaction
+    earlier_notes: list[Note] = field(default_factory=list)  # the model's, likewise
     memory: dict[str, str] = field(default_factory=dict)  # changed since last given, by source
     memory_guide: str = ""  # empty where the project keeps no memory
     may_choose_to_cut: bool = True  # if not, only a request that overflows is cut
@@ -45,7 +46,7 @@ class Decision:
     layers: tuple[Layer, ...]
     files: dict[str, bytes] = field(default_factory=dict)  # to archive first, by name
     budget: Budget | None = None  # None where nothing new was decided
-    summary_call: Json | None = None  # a request to make before anything is decided
+    outlook: Outlook = field(default_factory=Outlook)
 
     @cached_property
     def edits(self) -> Edits:
@@ -62,7 +63,9 @@ def unchanged(state: RequestState) -> Decision:
 def decide(state: RequestState, external: ExternalInputs) -> Decision:
     limits = room.budget_for(state)
     uncut = _without_a_cut(state, external, limits)
-    timing = _timing(state, limits, cache_of(state), uncut.edits)
+    notes = uncut.checkpoint.notes
+    fee = note_requests.fee(state, notes, state.size_with(uncut.edits))
+    timing = _timing(state, limits, cache_of(state), uncut.edits, fee or 0)
     asked = external.focus is not None and len(state.log.steps) > 2
     refused = bool(state.attempt.remedies & Remedy.ANY_CUT)
     overflows = refused or timing.size > limits.limit
@@ -72,8 +75,14 @@ def decide(state: RequestState, external: ExternalInputs) -> Decision:
 
     guess = plan.expected_size(state.log.steps, limits, state.settings.context)
     guess = min(timing.size, max(timing.account.kept, guess))
-    if not (asked or overflows or (external.may_choose_to_cut and timing.reason(guess))):
+    is_free = external.may_choose_to_cut
+    waiting = Reason(notes.cut_waits) if notes.cut_waits and is_free else None
+    is_due = is_free and (waiting or timing.reason(guess))
+    cannot_wait = asked or overflows or timing.cold or bool(state.attempt.remedies)
+    if not (asked or overflows or is_due):
         return _settled(state, uncut, timing, guess, timing.account.kept)
+    if waiting and state.note.is_under_way and not cannot_wait:
+        return _settled(state, uncut, timing, guess, timing.account.kept, waits=waiting)
 
     inputs = _cut_inputs(state, external, limits, uncut.edits)
     edits, originals = (lossless if state.settings.context.is_lossless else plan).plan(inputs)
@@ -81,17 +90,16 @@ def decide(state: RequestState, external: ExternalInputs) -> Decision:
     reason = Reason.ASKED if asked else timing.reason(size, planned=True)
     if refused and size < timing.size:
         reason = Reason.OVERFLOW
-    if reason:
-        call, additions = summary_call.consult(state, inputs)
-        if call:
-            return replace(uncut, summary_call=call)
-        if additions:
-            edits, originals = plan.plan(replace(inputs, additions=additions))
-            size = state.size_with(edits)
+    if timing.size - size >= max(limits.least_gain, 1):
+        reason = reason or waiting
+    # A cut that has waited once, and seen no note begin, waits no longer.
+    note_is_coming = state.note.is_under_way or (fee is not None and not waiting)
+    waits = reason if note_is_coming and not cannot_wait else None
+    reason = None if waits else reason
     chosen = replace(uncut, layers=layers_of(edits), files=originals.files) if reason else uncut
     # The newest step must stay now, however large, but by the next cut it need not.
     next_size = size - sum(item.tokens for item in state.log.steps[-1]) // 2
-    return _settled(state, chosen, timing, size, next_size, reason)
+    return _settled(state, chosen, timing, size, next_size, reason, waits)
 
 
 def _without_a_cut(state: RequestState, external: ExternalInputs, limits: Budget) -> Decision:
@@ -105,8 +113,11 @@ def _without_a_cut(state: RequestState, external: ExternalInputs, limits: Budget
     lighter = attachments.refused(media, originals) if media else Edits()
     was_seen = any(item not in state.log.steps[-1].inputs for item in media)
     void = edit_for_void_thinking(state, earlier, front | lighter if was_seen else front)
-    layers += layers_of(added, lighter, void)
-    return Decision(_checkpoint(state, layers), layers, originals.files, limits)
+    sent = earlier | added | lighter
+    noted, notes = note_intake.taken_in(state, sent, external.earlier_notes, limits, originals)
+    layers += layers_of(added, lighter, void, noted)
+    checkpoint = replace(_checkpoint(state, layers), notes=notes)
+    return Decision(checkpoint, layers, originals.files, limits)
 
 
 def _refused_media(state: RequestState, edits: Edits) -> list[Item]:
@@ -161,10 +172,12 @@ def _memory_changes(state: RequestState, changed: dict[str, str], earlier: Edits
     return Edits(known=changed, notes={last.key: notes} if note else {})
 
 
-def _timing(state: RequestState, limits: Budget, cache: Cache, edits: Edits) -> CutTiming:
+def _timing(
+    state: RequestState, limits: Budget, cache: Cache, edits: Edits, fee: float
+) -> CutTiming:
     log, model, account = state.log, cache.model, state.match.checkpoint.account
     last, log_size = log.steps[-1], log.tokens + state.request.unseen_head
-    account = replace(account, spent=account.spent + state.kept_warm.cost)
+    account = replace(account, spent=account.spent + state.kept_warm.cost + state.note.fee_paid)
     if state.rules.starts_afresh:
         account = CostAccount()
     elif state.position is Position.JOINED:
@@ -187,7 +200,7 @@ def _timing(state: RequestState, limits: Budget, cache: Cache, edits: Edits) -> 
         turn_steps=next((at for at, s in enumerate(reversed(log.steps)) if s.words), last.number),
         looked_up=entry.is_look_up(last, state.folder),
         client_threshold=int(state.client_threshold / state.ratio),
-        fee=summary_call.fee(state, size),
+        fee=fee,
     )
 
 
@@ -233,22 +246,26 @@ def _settled(
     cut_size: int,
     next_cut_size: int,
     reason: Reason | None = None,
+    waits: Reason | None = None,
 ) -> Decision:
-    """The decision with its account. The sizes are what a cut would come to, now and next time."""
+    """The decision with its account. The sizes are what a cut would come to, now and next time.
+
+    `reason` is that of a cut that is made, and `waits` that of one that waits for a note.
+    """
+    notes = replace(chosen.checkpoint.notes, cut_waits=waits or "")
     before = timing.account
     after = timing.advance(cut_size if reason else timing.size, cut_size, cut=bool(reason))
     checkpoint = replace(
         _checkpoint(state, chosen.layers),
         summary=state.restored_for,
-        account=replace(
-            after, kept=next_cut_size, spent=after.spent + (timing.fee if reason else 0)
-        ),
+        account=replace(after, kept=next_cut_size),
+        notes=replace(notes, await_a_result=False) if reason else notes,
         cut=reason or "",
         uncut=(timing.size, 0 if timing.cold else before.size) if reason else (0, 0),
         cold=timing.cold,
         saving=(after.unmanaged_spent - before.unmanaged_spent) - (after.spent - before.spent),
     )
-    return replace(chosen, checkpoint=checkpoint)
+    return replace(chosen, checkpoint=checkpoint, outlook=timing.outlook(after, cut_size))
 
 
 def _checkpoint(state: RequestState, layers: tuple[Layer, ...]) -> Checkpoint:

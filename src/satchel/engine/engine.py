@@ -7,20 +7,22 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from satchel.context import notes as shown_notes
 from satchel.context import profiles
 from satchel.context.edits import Edits
 from satchel.context.originals import Originals
 from satchel.context.timing import Reason
 from satchel.conversation import ConversationId
-from satchel.engine import deferring, receipts, remedies, trial
+from satchel.engine import deferring, note_requests, receipts, remedies, trial
 from satchel.engine.checkpoints import Checkpoint, Checkpoints, Match
 from satchel.engine.decide import Decision, ExternalInputs, decide, unchanged
-from satchel.engine.inputs import model_limits, user_messages
+from satchel.engine.inputs import model_limits, notes, user_messages
 from satchel.engine.inputs.checkout import Checkout
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.inputs.tool_order import ToolOrders
-from satchel.engine.keep_alives import KeepAlive, KeepAlives
+from satchel.engine.keep_alives import KeepAlive
 from satchel.engine.notices import Notices, logger
+from satchel.engine.own_calls import OwnCall, OwnCalls
 from satchel.engine.position import KeptWarm, Position, RequestState
 from satchel.engine.prepared import Prepared, with_edits
 from satchel.engine.reading.log import Log, reply_mark
@@ -66,7 +68,7 @@ class Engine:
         if settings.context.profile != "auto":
             profiles.named(settings.context.profile)  # an unknown one is refused at once
         self.settings, self.store, self.archive, self.project = settings, store, archive, project
-        self.totals, self._keep_alives = Totals(), KeepAlives()
+        self.totals, self._own_calls = Totals(), OwnCalls(store)
         self._memory, self._recall_tool, self._notices = memory, recall_tool, Notices(notify)
         self._take_receipt = take_receipt or store.add_receipt
         self._checkout, self._observing_settings = checkout, trial.observing(settings)
@@ -98,46 +100,36 @@ class Engine:
             self._failed(error, request)
             return Prepared(request, request.body)
 
-    def resume(self, prepared: Prepared, reply: ReplyState) -> Prepared:
-        """Takes the reply to a summary call, and prepares the request again."""
-        request, state = prepared.request, prepared.state
-        assert state
-        if receipt := receipts.of_summary_call(state, reply, self.project):
-            self._add_own(receipt, request.wire.name, request.provider)
-        if reply.error:
-            self._notices.tell("a summary call failed, so the derived state pack was used")
-        answers = (
-            *state.attempt.summaries,
-            None if reply.error else mask(reply.text, request.secrets),
-        )
-        return self.prepare(request, replace(state.attempt, summaries=answers))
-
-    def record(self, prepared: Prepared, reply: ReplyState) -> KeepAlive | None:
-        """Takes the provider's reply. Gives the keep-alive for a pause, if one is worth sending."""
+    def record(self, prepared: Prepared, reply: ReplyState) -> OwnCall | None:
+        """The first call for the pause after the provider's reply, if one is worth sending."""
         try:
-            if (state := prepared.state) and prepared.decision:
-                checkpoint = self._record(state, prepared.decision, prepared.size, reply)
-                if state.continues_the_work:
-                    due = self._keep_alives.first(state, checkpoint, prepared.body, reply)
-                    return due and replace(due, last_erasure=self._deletions.erased)
+            if prepared.state and prepared.decision:
+                return self._record(prepared, prepared.state, prepared.decision, reply)
         except Exception as error:
             self._failed(error, prepared.request)
         return None
 
-    def may_send(self, due: KeepAlive, now: float) -> bool:
-        """False for a keep-alive that a refusal, an erasure or the cache's expiry has overtaken."""
+    def may_send(self, call: OwnCall, now: float) -> bool:
+        """Whether a call that is due is still worth sending. If so, it is taken to go now."""
         with suppress(StoreError):
-            return self._keep_alives.may_go(due, now, self.store.deletions().erased)
+            return self._own_calls.begin(call, now)
         return False
 
-    def record_keep_alive(
-        self, sent: KeepAlive, reply: ReplyState, status: int, now: float
-    ) -> KeepAlive | None:
-        """Takes the reply to a keep-alive that went at `now`, and gives the next, if any."""
-        if reply.usage:
-            receipt = receipts.of_keep_alive(sent, reply.usage, now, self.project)
-            self._add_own(receipt, sent.wire, sent.provider)
-        return self._keep_alives.next(sent, reply, status, now)
+    def record_own(
+        self, call: OwnCall, reply: ReplyState, status: int, now: float
+    ) -> OwnCall | None:
+        """The next call of the pause, if any, given the reply to one that went at `now`."""
+        sent = call.request
+        if isinstance(sent, KeepAlive):
+            self._add_own(call, reply, now)
+            return self._own_calls.after_keep_alive(call, sent, reply, status, now)
+        if reply.error:
+            self._notices.tell("a request for the model's note failed, so a cut goes without it")
+        with suppress(StoreError):
+            if not self._own_calls.keep_note(sent, reply, now):
+                return None
+        self._add_own(call, reply, now)
+        return call.following
 
     def recover(
         self, prepared: Prepared, error: str, *, status: int | None = None, resends: bool = True
@@ -174,8 +166,6 @@ class Engine:
     def _manage(self, state: RequestState, stored: Decision) -> Prepared:
         self._renew_originals(state, stored)
         decision = decide(state, self._external_inputs(state))
-        if decision.summary_call:
-            return Prepared(state.request, state.request.body, state, decision)
         prepared = with_edits(state, decision)
         self._keep(state, decision.files)
         if self._commit(state, decision, self._checkpoints):
@@ -216,10 +206,11 @@ class Engine:
         try:
             self._catch_up(request, log)
             match, store_answered = self._checkpoints.find(log, request.label), True
+            news = notes.news(self.store, match.checkpoint.notes, request.now)
         except StoreError as error:
             self._failed(error, request)
             match = self._checkpoints.find(log, request.label, use_store=False)
-            store_answered = False
+            store_answered, news = False, notes.NoteNews()
         settings = self._observing_settings if self._observes(request) else self.settings
         is_alike = not match.step and match.checkpoint.conversation != request.label
         if is_alike and trial.leaves_unmanaged(request.label, settings):
@@ -232,7 +223,7 @@ class Engine:
             self._notices.about_model(model)
         where = self.archive.folder, self._recall_tool
         kept_warm = self._kept_warm(match.checkpoint)
-        state = RequestState(request, attempt, log, match, model, settings, *where, kept_warm)
+        state = RequestState(request, attempt, log, match, model, settings, *where, kept_warm, news)
         return state, store_answered
 
     def _catch_up(self, request: Request, log: Log) -> None:
@@ -243,14 +234,15 @@ class Engine:
             self._forget()
 
     def _kept_warm(self, checkpoint: Checkpoint) -> KeptWarm:
-        return self._keep_alives.since(checkpoint)
+        return self._own_calls.keep_alives.since(checkpoint)
 
     def _external_inputs(self, state: RequestState) -> ExternalInputs:
         restored = self._user_messages.lost(state) if state.restores_words else []
+        noted = self._user_messages.notes(state) if state.restores_words else []
         focus = self.store.requested_cut(state.conversation)
         focus = focus and mask(focus, state.request.secrets)
         calls = self.store.tool_calls(self.project) if deferring.is_possible(state) else {}
-        external = ExternalInputs(restored, focus=focus, tool_calls=calls)
+        external = ExternalInputs(restored, noted, focus=focus, tool_calls=calls)
         if not (self._memory and self._memory.serves(state)):
             return external
         changed = self._memory.changed(state, self._notices.tell)
@@ -306,12 +298,14 @@ class Engine:
     def _rendered(state: RequestState, edits: Edits, sources: dict[str, str]) -> dict[str, bytes]:
         """The files of these originals of the edits, made again from the log."""
         originals = Originals(state.folder)
-        originals.bring_back(state.log.steps, user_messages.as_items(edits.restored), sources)
+        others = user_messages.as_items(edits.restored)
+        others += shown_notes.as_items(edits.model_notes, sources.values())
+        originals.bring_back(state.log.steps, others, sources)
         return originals.files
 
     def _record(
-        self, state: RequestState, decision: Decision, size: int, reply: ReplyState
-    ) -> Checkpoint:
+        self, prepared: Prepared, state: RequestState, decision: Decision, reply: ReplyState
+    ) -> OwnCall | None:
         state = model_limits.with_served_model(self.store, state, reply.model)
         self._notices.about_model(state.model)
         log, label, checkpoint = state.log, state.request.label, decision.checkpoint
@@ -319,7 +313,10 @@ class Engine:
         if len(log.steps) == 1 and not label:
             checkpoint = replace(checkpoint, conversation=ConversationId(log.name(mark)))
         checkpoint, receipt, pages = receipts.of_reply(
-            state, replace(decision, checkpoint=checkpoint), size, reply, self.project
+            state, replace(decision, checkpoint=checkpoint), prepared.size, reply, self.project
+        )
+        checkpoint, note = note_requests.after(
+            state, checkpoint, decision.outlook, prepared.body, decision.edits.model_notes, reply
         )
         if receipt:
             self._count(receipt, state.request.wire.name, state.request.provider)
@@ -333,7 +330,7 @@ class Engine:
             self._file(receipt, pages if self.settings.store.keep_views else {})
         if self._memory and not (state.is_side_request or state.observes):
             self._memory.hand_over(state, decision.edits, reply)
-        return checkpoint
+        return self._own_calls.first(prepared, checkpoint, note, reply, self._deletions.erased)
 
     def _count(self, receipt: Receipt, wire: str, provider: str) -> None:
         self.totals.add(receipt)
@@ -343,10 +340,12 @@ class Engine:
             except Exception as error:
                 self._notices.tell(f"telemetry failed ({type(error).__name__})", "telemetry")
 
-    def _add_own(self, receipt: Receipt, wire: str, provider: str) -> None:
-        self._count(receipt, wire, provider)
-        with suppress(StoreError):
-            self._file(receipt, {})
+    def _add_own(self, call: OwnCall, reply: ReplyState, now: float) -> None:
+        if reply.usage:
+            receipt = receipts.of_own_call(call, reply.usage, now, self.project)
+            self._count(receipt, call.request.wire, call.request.provider)
+            with suppress(StoreError):
+                self._file(receipt, {})
 
     def _file(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
         self._take_receipt(self._checkout.noted_on(receipt) if self._checkout else receipt, pages)

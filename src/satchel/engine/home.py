@@ -10,7 +10,7 @@ from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from satchel import models, paths
+from satchel import models, note_notice, paths
 from satchel.engine.engine import Engine
 from satchel.engine.inputs.checkout import Checkout
 from satchel.engine.inputs.memory import ProjectMemory
@@ -43,6 +43,11 @@ def _log_to(home: Path) -> None:
 def _tell(notify: Callable[[str], None], message: str) -> None:
     logger.warning(message)
     notify(message)
+
+
+def _tell_of_notes(notify: Callable[[str], None], receipt: Receipt) -> None:
+    if receipt.trace.summary and (notice := note_notice.take(paths.home())):
+        notify(notice)
 
 
 class Engines:
@@ -107,6 +112,7 @@ def open_engine(
     has_memory_tool: bool = False,
 ) -> Engine:
     engines = Engines(settings.store, notify)
+    engines.after_receipt = partial(_tell_of_notes, notify)
     return engines.open(settings, root, task, has_memory_tool=has_memory_tool)
 
 
@@ -121,7 +127,22 @@ def open_replica(settings: Settings, root: Path | None, notify: Callable[[str], 
     memory = ProjectMemory(root, home) if root else None
     tell = partial(_tell, notify)
     watch, checkout = watcher_for(settings), Checkout(root) if root else None
-    return Replica(settings, store, archive, project, tell, memory, watch=watch, checkout=checkout)
+
+    def take_receipt(receipt: Receipt, pages: Mapping[str, Page]) -> None:
+        store.add_receipt(receipt, pages)
+        _tell_of_notes(notify, receipt)
+
+    return Replica(
+        settings,
+        store,
+        archive,
+        project,
+        tell,
+        memory,
+        take_receipt=take_receipt,
+        watch=watch,
+        checkout=checkout,
+    )
 
 
 def warm_up(settings: Settings) -> None:

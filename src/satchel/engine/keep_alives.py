@@ -3,10 +3,10 @@
 This decides whether and when one is due. The door sends it.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from satchel.conversation import ConversationId
-from satchel.engine.cache import KEEP_ALIVE_MARGIN, MOST_KEEP_ALIVES, may_keep_alive
+from satchel.engine.cache import MOST_KEEP_ALIVES, last_moment, may_keep_alive
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.position import KeptWarm, RequestState
 from satchel.lru_cache import LruCache
@@ -33,7 +33,6 @@ class KeepAlive:
     more: int  # how many may follow it in this pause
     cost: float  # about what it takes, in fresh input tokens of ours
     wire: str = ""  # its name
-    last_erasure: str = ""  # the store's mark for it, when this was planned
 
     @property
     def expiry(self) -> float:
@@ -42,7 +41,7 @@ class KeepAlive:
 
     @property
     def due(self) -> float:
-        return self.expiry - min(KEEP_ALIVE_MARGIN, self.model.cache_lifetime / 4)
+        return self.last_use + last_moment(self.model.cache_lifetime)
 
 
 class KeepAlives:
@@ -56,16 +55,22 @@ class KeepAlives:
         return pause if pause and pause.at > checkpoint.time else KeptWarm()
 
     def first(
-        self, state: RequestState, checkpoint: Checkpoint, sent: Json, reply: ReplyState
+        self,
+        state: RequestState,
+        checkpoint: Checkpoint,
+        sent: Json,
+        reply: ReplyState,
+        cut_follows: bool,
     ) -> KeepAlive | None:
         """The one to follow the request that was `sent`. None if none is allowed or worth it."""
         request, conversation = state.request, ConversationId(checkpoint.conversation)
         model = state.model.with_cache(HOUR) if checkpoint.lifetimes.long_history else state.model
         has_ended = not reply.first_call
-        if not (may_keep_alive(state) and reply.usage) or (conversation.agent and has_ended):
+        is_allowed = request.allows_keep_alives and may_keep_alive(state)
+        if not (is_allowed and reply.usage) or (conversation.agent and has_ended):
             return None
         head = state.head_size
-        at_stake = checkpoint.account.after_a_pause
+        at_stake = head if cut_follows else checkpoint.account.after_a_pause
         if checkpoint.lifetimes.long_head and not checkpoint.lifetimes.long_history:
             at_stake -= head
         chance = _CHANCE_AFTER_A_TURN if has_ended else _CHANCE_IN_A_TURN
@@ -88,26 +93,26 @@ class KeepAlives:
         )
         return None if self._is_refused(first) else first
 
-    def next(self, sent: KeepAlive, reply: ReplyState, status: int, now: float) -> KeepAlive | None:
-        """Takes the reply to one that was sent at `now`, and gives the next of this pause.
+    def has_worked(self, sent: KeepAlive, reply: ReplyState, status: int, now: float) -> bool:
+        """Whether one that was sent at `now` has renewed the cache, by its reply.
 
         A refusal ends them for a day for that model, as does a reply that shows that the
         provider wrote output, or did not read the cache.
         """
         usage = reply.usage
         if reply.error and (status >= 500 or status in _NOT_A_REFUSAL):
-            return None
+            return False
         if reply.error or not usage or usage.output or 2 * usage.read < usage.prompt:
             self._refused_at.put(_model_key(sent), now)
-            return None
+            return False
         earlier = self._pauses.get(sent.conversation)
         spent = earlier.cost if earlier and earlier.at == sent.last_use else 0
         self._pauses.put(sent.conversation, KeptWarm(now, spent + sent.cost))
-        return replace(sent, last_use=now, more=sent.more - 1) if sent.more else None
+        return True
 
-    def may_go(self, due: KeepAlive, now: float, last_erasure: str) -> bool:
+    def may_go(self, due: KeepAlive, now: float) -> bool:
         is_late = now >= due.expiry  # as after a laptop's sleep
-        return not (is_late or self._is_refused(due) or last_erasure != due.last_erasure)
+        return not (is_late or self._is_refused(due))
 
     def _is_refused(self, keep_alive: KeepAlive) -> bool:
         refused_at = self._refused_at.get(_model_key(keep_alive))

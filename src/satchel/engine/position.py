@@ -9,6 +9,7 @@ from satchel.context.edits import Edits, Shown
 from satchel.context.items import Kind
 from satchel.conversation import ConversationId
 from satchel.engine.checkpoints import Match
+from satchel.engine.inputs.notes import NoteNews
 from satchel.engine.reading.log import Log
 from satchel.engine.request import Attempt, Purpose, Remedy, Request
 from satchel.models import Model
@@ -81,6 +82,7 @@ class RequestState:
     folder: str  # of the archive
     recall_tool: str = ""  # the model's way to the archive; empty if it has a shell
     kept_warm: KeptWarm = field(default_factory=KeptWarm)
+    note: NoteNews = field(default_factory=NoteNews)
 
     @cached_property
     def position(self) -> Position:

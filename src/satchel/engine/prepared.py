@@ -28,11 +28,6 @@ class Prepared:
         """Why this request is a cut; empty if it is not one."""
         return str(self.decision.checkpoint.cut) if self.decision else ""
 
-    @property
-    def summary_call(self) -> Json | None:
-        """A request to send first, whose reply goes to `Engine.resume`. None if there is none."""
-        return self.decision.summary_call if self.decision else None
-
 
 def with_edits(state: RequestState, decision: Decision) -> Prepared:
     request, edits, body = state.request, decision.edits, state.log.body

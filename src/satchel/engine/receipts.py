@@ -8,8 +8,7 @@ from satchel.conversation import ConversationId
 from satchel.engine import tracing
 from satchel.engine.checkpoints import Checkpoint, Match
 from satchel.engine.decide import Decision
-from satchel.engine.inputs import summary_call
-from satchel.engine.keep_alives import KeepAlive
+from satchel.engine.own_calls import OwnCall
 from satchel.engine.position import RequestState
 from satchel.engine.splits import with_splits
 from satchel.errors import SatchelError
@@ -89,7 +88,7 @@ def _receipt(
 ) -> Receipt:
     """The cost of what was sent is the provider's figure. That of the alternative is estimated."""
     model, account, ratio = state.model, checkpoint.account, checkpoint.ratio or 1
-    side = trace.side or trace.summary
+    side = trace.side
     hidden = 0 if side else round((account.unmanaged_size - account.size) * ratio)
     # The account knows the long-context tier, but not the terms that the reply names.
     on_these_terms, _ = model.factors(Usage(1, terms=usage.terms))
@@ -128,22 +127,14 @@ def _receipt(
     )
 
 
-def of_summary_call(state: RequestState, reply: ReplyState, project: str) -> Receipt | None:
-    """For a call that the client alone would not have made. None if no usage was reported."""
-    if not (reply.usage and (model := summary_call.model_of(state))):
-        return None
-    blank = Checkpoint(conversation=state.conversation)
-    made = _receipt(replace(state, model=model), blank, reply.usage, project, Trace(summary=True))
-    return replace(made, unmanaged_tokens=0, unmanaged_cost=0)
-
-
-def of_keep_alive(keep_alive: KeepAlive, usage: Usage, now: float, project: str) -> Receipt:
-    """It is all Satchel's own cost. What it saves shows in the receipt of the next request."""
+def of_own_call(call: OwnCall, usage: Usage, now: float, project: str) -> Receipt:
+    """It is all Satchel's own cost. What it saves shows in the receipts of later requests."""
+    model = call.request.model
     return Receipt(
         time=now,
         project=project,
-        conversation=keep_alive.conversation,
-        model=keep_alive.model.name,
+        conversation=call.conversation,
+        model=model.name,
         observed=False,
         cut="",
         tokens=usage.prompt,
@@ -151,10 +142,10 @@ def of_keep_alive(keep_alive: KeepAlive, usage: Usage, now: float, project: str)
         cache_read=usage.read,
         cache_written=usage.written,
         output=usage.output,
-        cost=keep_alive.model.cost(usage),
+        cost=model.cost(usage),
         unmanaged_cost=0,
-        dollars_per_million=keep_alive.model.dollars_per_million,
-        trace=Trace(keep_alive=True),
+        dollars_per_million=model.dollars_per_million,
+        trace=Trace(summary=call.is_note, keep_alive=not call.is_note),
     )
 
 

@@ -18,12 +18,12 @@ from satchel.engine import room
 from satchel.engine.checkpoints import Checkpoint, Checkpoints
 from satchel.engine.decide import Decision, ExternalInputs
 from satchel.engine.engine import FIRST_ATTEMPT, Engine
-from satchel.engine.keep_alives import KeepAlive
+from satchel.engine.own_calls import OwnCall
 from satchel.engine.position import KeptWarm, Position, RequestState
 from satchel.engine.prepared import Prepared
 from satchel.engine.reading.log import Log
 from satchel.engine.request import Attempt, Purpose, Request, TryAgainError
-from satchel.store import Claim, Receipt, SharedStore, StoreError
+from satchel.store import Claim, SharedStore, StoreError
 from satchel.store.shared import SharedArchive
 from satchel.wire import ReplyState
 
@@ -40,7 +40,7 @@ class Replica(Engine):
             prepared = super().prepare(request, attempt)
         return prepared
 
-    def record(self, prepared: Prepared, reply: ReplyState) -> KeepAlive | None:
+    def record(self, prepared: Prepared, reply: ReplyState) -> OwnCall | None:
         with suppress(StoreError), self.store.batch():
             return super().record(prepared, reply)
         return None
@@ -52,21 +52,21 @@ class Replica(Engine):
             again = super().recover(prepared, error, status=status, resends=resends)
         return again
 
-    def may_send(self, due: KeepAlive, now: float) -> bool:
+    def may_send(self, call: OwnCall, now: float) -> bool:
         """Also False if another replica has taken the conversation's next request."""
         with suppress(StoreError), self.store.batch():
-            is_paused = self.store.last_request(due.conversation) <= due.last_use
-            return is_paused and super().may_send(due, now)
+            is_paused = self.store.last_request(call.conversation) <= call.request.last_use
+            return (is_paused or call.is_urgent) and super().may_send(call, now)
         return False
 
-    def record_keep_alive(
-        self, sent: KeepAlive, reply: ReplyState, status: int, now: float
-    ) -> KeepAlive | None:
-        following = super().record_keep_alive(sent, reply, status, now)
-        pause = self._keep_alives.since(Checkpoint(sent.conversation, time=sent.last_use))
-        if pause.at:
-            with suppress(StoreError), self.store.batch():
-                self.store.save_kept_warm(sent.conversation, *pause)
+    def record_own(
+        self, call: OwnCall, reply: ReplyState, status: int, now: float
+    ) -> OwnCall | None:
+        with suppress(StoreError), self.store.batch():
+            following = super().record_own(call, reply, status, now)
+            since = Checkpoint(call.conversation, time=call.request.last_use)
+            if (pause := self._own_calls.keep_alives.since(since)).at:
+                self.store.save_kept_warm(call.conversation, *pause)
         return following
 
     # Read.
@@ -137,17 +137,13 @@ class Replica(Engine):
         return is_ours
 
     def _record(
-        self, state: RequestState, decision: Decision, size: int, reply: ReplyState
-    ) -> Checkpoint:
+        self, prepared: Prepared, state: RequestState, decision: Decision, reply: ReplyState
+    ) -> OwnCall | None:
         if decision.budget:  # it was decided here, and perhaps not yet stored
             self._user_messages.save(state, decision.edits)
-        checkpoint = super()._record(state, decision, size, reply)
+        call = super()._record(prepared, state, decision, reply)
         self.store.flush()
-        return checkpoint
-
-    def _add_own(self, receipt: Receipt, wire: str, provider: str) -> None:
-        with suppress(StoreError), self.store.batch():
-            super()._add_own(receipt, wire, provider)
+        return call
 
     def _renew_originals(self, state: RequestState, stored: Decision) -> None:
         """The stamp is in the store, so that one replica does it for all."""

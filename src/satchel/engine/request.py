@@ -30,6 +30,8 @@ class Request:
     frozen: bool = False  # nobody will change `body`, so the engine may hold on to it
     allows_own_calls: bool = False  # Satchel may send requests of its own: never on a subscription
     on_plan: bool = False  # the login is a subscription's
+    allows_notes: bool = False  # the door sends requests for the model's notes
+    allows_keep_alives: bool = True
     client_window: int | None = None  # in the provider's tokens; None if it is the model's
     user_choices: UserChoices = field(default_factory=UserChoices)
 
@@ -70,7 +72,6 @@ class Attempt:
     Sizes are in our tokens, and 0 until they apply.
     """
 
-    summaries: tuple[str | None, ...] = ()  # the answers to summary calls; None where one failed
     remedies: Remedy = Remedy.NONE
     first_refused_size: int = 0
     size_to_undercut: int = 0  # of the view whose refusal led to the latest cut

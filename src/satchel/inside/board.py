@@ -6,6 +6,7 @@ from pathlib import Path
 
 STATUS = "status"  # the status line, with the proxy
 CUT = "cut"  # the number of the latest cut, a line break, and its announcement
+NOTED = "noted"  # not empty once the model has been asked for a note
 SHORTENED = "shortened"  # with no proxy: a line for each result that a hook has shortened
 GIVEN = "given"  # with no proxy: the memory and pins that the model has, as JSON
 PROMPT = "prompt"  # with no proxy: the user's latest message

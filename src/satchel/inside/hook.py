@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from satchel import note_notice
 from satchel.inside import board
 from satchel.inside.board import Board
 
@@ -33,6 +34,8 @@ def answer(own: Board, client: str, event: Json) -> Json:
     if name not in ("UserPromptSubmit", "PostToolUse", "Stop") or event.get("agent_id"):
         return {}
     lines = [own.take_announcement()]
+    if own.read(board.NOTED):
+        lines.append(note_notice.take(own.home))
     if client == "codex" and name == "Stop":  # it has no status line
         lines.append(own.read(board.STATUS))
     return {"systemMessage": "\n".join(filter(None, lines))} if any(lines) else {}

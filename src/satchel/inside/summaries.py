@@ -24,6 +24,8 @@ def publish(db: Database, home: Path, conversation: ConversationId) -> None:
     if receipts := receipts_of(db, conversation):
         if cut := wording.latest_cut(receipts):
             own.write(board.CUT, "{}\n{}".format(*cut))
+        if any(receipt.trace.summary for receipt in receipts):
+            own.write(board.NOTED, "yes")
         own.write(board.STATUS, wording.status_line(receipts))
 
 

@@ -51,19 +51,20 @@ def latest_cut(receipts: list[Receipt]) -> tuple[int, str] | None:
     places = [at for at, receipt in enumerate(own) if receipt.was_cut]
     if not places:
         return None
-    summaries = takewhile(lambda earlier: earlier.trace.summary, reversed(own[: places[-1]]))
-    announcement = _announcement(own[places[-1]], list(summaries))
+    since_last_cut = takewhile(lambda earlier: not earlier.was_cut, reversed(own[: places[-1]]))
+    notes = [receipt for receipt in since_last_cut if receipt.trace.summary]
+    announcement = _announcement(own[places[-1]], notes)
     return (len(places), announcement) if announcement else None
 
 
-def _announcement(receipt: Receipt, summaries: list[Receipt]) -> str | None:
+def _announcement(receipt: Receipt, notes: list[Receipt]) -> str | None:
     """The cost has all that `stats` charges to the cut. None for a cut by an older Satchel."""
     cut, lost = receipt.trace.cut_figures, allowance_for(receipt)
     if not cut or cut.extra_cost is None:
         return None
     cost = cut.extra_cost + lost.requests * (lost.tokens_each * cut.read_price + cut.call_cost)
-    if receipt.dollars_per_million:  # another model may have made the summary
-        cost += sum(summary.dollars(summary.cost) for summary in summaries) / receipt.dollars(1)
+    if receipt.dollars_per_million:  # another model may have written the note
+        cost += sum(note.dollars(note.cost) for note in notes) / receipt.dollars(1)
     sizes = f"from {short(cut.tokens_before)} to {short(receipt.tokens)} tokens"
     opening = f"Satchel cut the context {sizes}, because {receipt.cut}."
     if cost <= 0:

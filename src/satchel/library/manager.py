@@ -64,7 +64,7 @@ class Savings:
 
     @property
     def dollars_saved(self) -> float:
-        """Net of cache writes and summaries. A loss is negative."""
+        """Net of cache writes and notes. A loss is negative."""
         return self.unmanaged_dollars - self.dollars
 
 
@@ -204,11 +204,11 @@ class Satchel:
 
     @property
     def _door(self) -> Door:
-        is_chosen = self._engine.settings.cache.keep_alive == "on"
         return Door(
             self._engine,
             self._prepare,
-            pauses=Pauses() if is_chosen else None,
+            pauses=Pauses(),
+            keeps_alive=self._engine.settings.cache.keep_alive == "on",
             signer=self._signer,
             on_cannot_sign=self._tell_why_unsigned,
         )
@@ -224,6 +224,8 @@ class Satchel:
     def _prepare(self, request: engine.Request) -> engine.Prepared:
         self._storage.store.tidy(time.time())
         secrets = (*request.secrets, *self._secrets)
+        if self._engine.settings.context.summary_model is None:  # a program must ask for notes
+            request = replace(request, allows_notes=False)
         state = self._engine.prepare(replace(request, label=self._conversation, secrets=secrets))
         if _hides_with_no_way_back(state) and not self._warned.is_set():
             self._warned.set()

@@ -1,4 +1,4 @@
-"""The timers of the keep-alives that are due. Each holds a request, with its headers."""
+"""The timers of Satchel's own calls. Each holds a request, with its headers."""
 
 import threading
 from collections.abc import Callable
@@ -35,7 +35,7 @@ class Pauses:
         self.end_all(lambda name: name == conversation)
 
     def end_all(self, chosen: Callable[[str], bool] = lambda conversation: True) -> None:
-        """Cancels the keep-alives of the chosen conversations, as when their client has exited."""
+        """Cancels the timers of the chosen conversations, as when their client has exited."""
         with self._lock:
             ended = [self._timers.pop(name) for name in list(self._timers) if chosen(name)]
         for _, timer in ended:

@@ -1,4 +1,4 @@
-"""One request's way to the provider: prepare, summary call, send, recover, record, keep alive.
+"""One request's way to the provider: prepare, send, recover, record, then Satchel's own calls.
 
 This module does no I/O. It awaits a `Network`, and since the blocking one never suspends, the
 same coroutines serve blocking and asyncio callers.
@@ -7,7 +7,7 @@ same coroutines serve blocking and asyncio callers.
 import time
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -15,7 +15,8 @@ import httpx2
 
 from satchel import wire as wires
 from satchel.clients import client_of
-from satchel.engine import Engine, KeepAlive, Prepared, Purpose, Request
+from satchel.engine import Engine, OwnCall, Prepared, Purpose, Request
+from satchel.errors import SatchelError
 from satchel.relay import bodies
 from satchel.relay.pauses import Pauses, Timer
 from satchel.relay.reply import Incoming, RelayedReply
@@ -25,9 +26,10 @@ from satchel.text.jsonio import Json
 from satchel.wire import ReplyState, Wire, keys_in, on_subscription, with_betas_of
 
 T = TypeVar("T")
-MOST_SENDS = 6  # of one request, summary calls apart
-SUMMARY_SECONDS = 120  # the limit on any call of the engine's own
+MOST_SENDS = 6  # of one request
+OWN_CALL_SECONDS = 120  # the limit on any call of the engine's own
 _NO_ANSWER = 502
+AroundCall = Callable[[Prepared | None, RelayedReply], AbstractContextManager[object]]
 
 
 class Network(Protocol):
@@ -36,7 +38,7 @@ class Network(Protocol):
     async def work(self, job: Callable[[], T]) -> T:
         """Runs a call of the engine where it holds up nothing else."""
 
-    def later(self, seconds: float, job: Callable[[], Coroutine[Any, Any, None]]) -> Timer:
+    def later(self, seconds: float, job: Callable[[], Coroutine[Any, Any, object]]) -> Timer:
         """Runs the job after so long, unless it is cancelled or the program ends first."""
 
 
@@ -51,10 +53,15 @@ class Door:
     """The name under which a model's limits are learned. None means the URL's origin."""
     refuses_oversize: bool = False
     """Whether a body too large or deep to read raises `RefusedError`, or goes as it came."""
-    around_call: Callable[[Prepared, RelayedReply], AbstractContextManager[object]] | None = None
-    """Entered before each call to the provider, and left when its reply is closed."""
+    around_call: AroundCall | None = None
+    """Entered before each call to the provider, and left when its reply is closed.
+
+    A call of Satchel's own comes with None. A `SatchelError` on entry keeps that from going.
+    """
     pauses: Pauses | None = None
-    """Where keep-alives wait for their time. With None, the door sends none."""
+    """Where keep-alives and requests for notes wait for their time. With None, it sends none."""
+    keeps_alive: bool = True
+    """If not, only requests for notes are sent."""
     signer: Signer | None = None
     """With None, a request that is signed for AWS goes as it came."""
     on_cannot_sign: Callable[[str], None] = lambda reason: None
@@ -114,9 +121,6 @@ class Relay:
             return None
         if self._door.pauses and (state := prepared.state) and state.continues_the_work:
             self._door.pauses.end(state.conversation)
-        while prepared.summary_call:
-            answer, _ = await self._own_call(prepared.request.wire, prepared.summary_call, prepared)
-            prepared = await self._network.work(partial(self._engine.resume, prepared, answer))
         wire = prepared.request.wire
         for sends in range(1, MOST_SENDS + 1):
             body = prepared.body if prepared.changed else None
@@ -149,7 +153,11 @@ class Relay:
         self._sent: Json = sent
         provider = self._door.provider or f"{url.scheme}://{url.netloc.decode()}"
         request = engine_request(url.path, headers, body, now=time.time(), provider=provider)
-        return self._door.prepare(request)
+        door = self._door
+        has_timers = door.pauses is not None
+        return door.prepare(
+            replace(request, allows_notes=has_timers, allows_keep_alives=door.keeps_alive)
+        )
 
     def _can_sign(self) -> bool:
         signer, signature = self._door.signer, signature_in(self._request.headers)
@@ -159,19 +167,17 @@ class Relay:
             self._door.on_cannot_sign(str(reason))
             return False
 
-    async def _own_call(
-        self, wire: Wire, body: Json, prepared: Prepared | None = None
-    ) -> tuple[ReplyState, int]:
+    async def _own_call(self, wire: Wire, body: Json) -> tuple[ReplyState, int]:
         """The reply to a call of the engine's own, and its status. The caller sees none of it."""
-        request, deadline = self._outgoing(body), time.monotonic() + SUMMARY_SECONDS
+        request, deadline = self._outgoing(body), time.monotonic() + OWN_CALL_SECONDS
         request.headers.pop("idempotency-key", None)  # it stands for the caller's own request
         request.headers["user-agent"] = f"{request.headers.get('user-agent', '')} satchel".strip()
-        request.extensions["timeout"] = httpx2.Timeout(SUMMARY_SECONDS).as_dict()
+        request.extensions["timeout"] = httpx2.Timeout(OWN_CALL_SECONDS).as_dict()
         try:
-            reply = await self._call(wire, body, request, prepared)
+            reply = await self._call(wire, body, request, None)
             async with reply.closed_on_error():
                 await reply.hold_all(deadline)
-        except (httpx2.RequestError, CannotSignError) as error:
+        except (httpx2.RequestError, CannotSignError, SatchelError) as error:
             return ReplyState(error=type(error).__name__), _NO_ANSWER
         await reply.close()
         if not reply.complete:
@@ -185,7 +191,7 @@ class Relay:
         if self._door.signer and is_signed(request.headers):
             await self._network.work(partial(self._door.signer.sign, request))
         with ExitStack() as stack:
-            if self._door.around_call and prepared:
+            if self._door.around_call:
                 stack.enter_context(self._door.around_call(prepared, reply))
             reply.begin(await self._network.send(request), on_close=stack.pop_all())
         return reply
@@ -195,25 +201,34 @@ class Relay:
         if reply.state.error:
             await self._recover(prepared, reply, resends=False)
         elif reply.complete:
-            due = await self._network.work(partial(self._engine.record, prepared, reply.state))
-            if due and self._door.pauses:
-                start = partial(self._set_timer, prepared.request.wire, due)
-                self._door.pauses.begin(due.conversation, self, start)
+            call = await self._network.work(partial(self._engine.record, prepared, reply.state))
+            if call and call.is_urgent:
+                self._network.later(0, partial(self._send_own, call))
+                call = call.following
+            if call and self._door.pauses:
+                self._door.pauses.begin(call.conversation, self, partial(self._set_timer, call))
 
-    def _set_timer(self, wire: Wire, due: KeepAlive) -> Timer:
-        return self._network.later(due.due - time.time(), partial(self._keep_alive, wire, due))
+    def _set_timer(self, call: OwnCall) -> Timer:
+        # A long reply may have used up a short delay, which is to run from the reply's end.
+        seconds = max(call.due - time.time(), call.least_wait)
+        return self._network.later(seconds, partial(self._send_in_pause, call))
 
-    async def _keep_alive(self, wire: Wire, due: KeepAlive) -> None:
+    async def _send_in_pause(self, call: OwnCall) -> None:
         assert self._door.pauses
-        following, now = None, time.time()
+        following = None
         try:
-            if await self._network.work(partial(self._engine.may_send, due, now)):
-                answer, status = await self._own_call(wire, due.body)
-                record = partial(self._engine.record_keep_alive, due, answer, status, now)
-                following = await self._network.work(record)
+            following = await self._send_own(call)
         finally:
-            start = partial(self._set_timer, wire, following) if following else None
-            self._door.pauses.renew(due.conversation, self, start)
+            start = partial(self._set_timer, following) if following else None
+            self._door.pauses.renew(call.conversation, self, start)
+
+    async def _send_own(self, call: OwnCall) -> OwnCall | None:
+        """The call that is to follow this one, if any."""
+        now, work = time.time(), self._network.work
+        if not await work(partial(self._engine.may_send, call, now)):
+            return None
+        answer, status = await self._own_call(self._endpoint.wire, await work(lambda: call.body))
+        return await work(partial(self._engine.record_own, call, answer, status, now))
 
     async def _recover(
         self, prepared: Prepared, reply: RelayedReply, *, resends: bool

@@ -9,7 +9,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import httpx2
 
@@ -81,7 +81,7 @@ class BlockingTransport(httpx2.BaseTransport):
     async def work(self, job: Callable[[], T]) -> T:
         return job()
 
-    def later(self, seconds: float, job: Callable[[], Coroutine[Any, Any, None]]) -> Timer:
+    def later(self, seconds: float, job: Callable[[], Coroutine[Any, Any, object]]) -> Timer:
         timer = threading.Timer(seconds, lambda: _finish(job()))
         timer.daemon = True
         timer.start()
@@ -138,19 +138,23 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
     async def work(self, job: Callable[[], T]) -> T:
         return await asyncio.to_thread(job)
 
-    def later(self, seconds: float, job: Callable[[], Coroutine[Any, Any, None]]) -> Timer:
+    def later(self, seconds: float, job: Callable[[], Coroutine[Any, Any, object]]) -> Timer:
         return _AsyncTimer(seconds, job)
 
 
 class _AsyncTimer:
     """Any thread may cancel it. A job that has begun runs to its end, so that it is billed."""
 
-    def __init__(self, seconds: float, job: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    _running: ClassVar[set[asyncio.Task[object]]] = set()  # the loop holds a task only weakly
+
+    def __init__(self, seconds: float, job: Callable[[], Coroutine[Any, Any, object]]) -> None:
         self._loop = asyncio.get_running_loop()
         self._handle = self._loop.call_later(seconds, self._begin, job)
 
-    def _begin(self, job: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        self._task = self._loop.create_task(job())
+    def _begin(self, job: Callable[[], Coroutine[Any, Any, object]]) -> None:
+        task = self._loop.create_task(job())
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
 
     def cancel(self) -> None:
         with suppress(RuntimeError):  # the loop has closed, and the timer with it

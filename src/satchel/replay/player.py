@@ -15,7 +15,7 @@ from itertools import pairwise
 from satchel import models, paths
 from satchel.clients import client_named
 from satchel.conversation import ConversationId
-from satchel.engine import Engine, KeepAlive, Prepared, Purpose, Request, cache_of, with_splits
+from satchel.engine import Engine, OwnCall, Prepared, Purpose, Request, cache_of, with_splits
 from satchel.models import HOUR, Model, Usage
 from satchel.replay.logins import Login, login_of, under
 from satchel.replay.lookups import LookUps
@@ -89,9 +89,7 @@ class Player:
         self._login = login or (Login.PLAN if run.parent else login_of(run))
         run = under(self._login, run)
         mode = "manage" if settings.context.mode == "observe" else settings.context.mode
-        context = settings.context.model_copy(
-            update={"mode": mode, "summary_model": None, "trial_share": 0}
-        )
+        context = settings.context.model_copy(update={"mode": mode, "trial_share": 0})
         settings = settings.model_copy(update={"context": context, "store": Retention()})
         self.run, self.settings, self._wire = run, settings, WIRES[run.wire]
         self.played = Played(run.path, run.client, run.scripted)
@@ -106,7 +104,7 @@ class Player:
             settings, Database(None), archive, "replay", notify, take_receipt=self._hold
         )
         self._look_ups = LookUps()
-        self._due: KeepAlive | None = None
+        self._due: OwnCall | None = None
         self._last_prompt = 0  # of the last managed request
         self._long_cache = any(turn.usage.written_long for turn in run.turns)
         with reading_requests():
@@ -125,7 +123,7 @@ class Player:
                 model = models.describe(turn.model, self.settings, turn.time)
                 model = model.with_cache(HOUR if turn.usage.written_long else None)
                 recorded = self._recorded(turn, counted, model, *last)
-                self._keep_alive(until=turn.time, counts=at not in copies)
+                self._own_calls(until=turn.time, counts=at not in copies)
                 prepared, managed, look_up = self._play(at, recorded)
                 if at not in copies:
                     if look_up:
@@ -134,18 +132,20 @@ class Player:
                     self._record(turn, model, recorded, managed)
                 last = turn.time, recorded.prompt
                 yield prepared
-            self._keep_alive(until=0 if self.run.parent else math.inf, counts=ends_here)
+            self._own_calls(until=0 if self.run.parent else math.inf, counts=ends_here)
         finally:
             self._engine.store.close()
 
-    def _keep_alive(self, until: float, *, counts: bool) -> None:
-        """Plays the keep-alives that fall due before this time."""
-        while (due := self._due) and due.due < until:
-            usage = Usage(self._last_prompt, read=self._last_prompt)
-            self._due = self._engine.record_keep_alive(due, ReplyState(usage), 200, due.due)
+    def _own_calls(self, until: float, *, counts: bool) -> None:
+        """Prices the keep-alives and notes that fall due before this time. No note has words."""
+        while (call := self._due) and (call.due < until or call.is_urgent):
+            usage = call.likely_usage(self._last_prompt)
+            if not self._engine.may_send(call, call.due):
+                break
+            self._due = self._engine.record_own(call, ReplyState(usage), 200, call.due)
             if counts:
-                kept_warm = Trace(keep_alive=True)
-                self._keep(self._receipt(due.due, due.model, Usage(0), usage, kept_warm), {})
+                trace = Trace(summary=call.is_note, keep_alive=not call.is_note)
+                self._keep(self._receipt(call.due, call.request.model, Usage(0), usage, trace), {})
 
     def _play(self, at: int, recorded: Usage) -> tuple[Prepared, Usage, Usage | None]:
         """The request as prepared, its usage, and that of a look-up. None if it needs none."""
@@ -260,6 +260,7 @@ class Player:
             purpose=Purpose.COUNT if turn.compaction else Purpose.REPLY,
             provider=wire.own_origin,
             allows_own_calls=self._login is Login.KEY,
+            allows_notes=True,
             frozen=True,
             unseen_head=unseen_head,
             client=client_named(self.run.client),

@@ -10,7 +10,7 @@ from satchel.text.jsonio import Json
 NOTE = (
     "~ marks an estimate: the client alone, with its own compaction, or, where Satchel only "
     "observed, the side with Satchel. Tokens are input. Dollars are input and output at list "
-    "prices, net of cache rewrites, summaries, keep-alives, look-ups and lost requests."
+    "prices, net of cache rewrites, notes, keep-alives, look-ups and lost requests."
 )
 _UNITS = ("tokens", "dollars")
 
@@ -72,7 +72,7 @@ def subagent_share(receipts: list[Receipt]) -> float | None:
 
 
 def _of_one_kind(tally: Tally, estimated_side: str) -> Json:
-    """Both sides are net: summaries, look-ups and cache rewrites are all on the receipts."""
+    """Both sides are net: notes, look-ups and cache rewrites are all on the receipts."""
     without, managed = _sides(tally, estimated_side, tally.lost_tokens, tally.lost_dollars)
     worst = _sides(tally, estimated_side, tally.worst_lost_tokens, tally.worst_lost_dollars)
     saved = _saved(without, managed)

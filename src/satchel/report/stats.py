@@ -96,7 +96,7 @@ def _remarks(report: Json) -> Iterator[str]:
     yield (
         f"{cuts}: {total['cuts']:,}. Look-ups: {total['look_ups']:,}. "
         f"Files read again after a cut: {total['files_read_again']:,}. "
-        f"Keep-alives: {total['keep_alives']:,}. Summary calls: {total['summaries']:,}. "
+        f"Keep-alives: {total['keep_alives']:,}. Notes by the model: {total['summaries']:,}. "
         "Slope is input tokens added per request."
     )
     if len(groups) > MOST_ROWS:

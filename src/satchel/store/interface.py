@@ -100,6 +100,17 @@ class LearnedLimits:
 
 
 @dataclass(frozen=True)
+class NoteProgress:
+    """A request for the model's note, from the moment that it goes."""
+
+    step: int  # the last that the note is to cover
+    began: float
+    fee: float  # about what it costs, in fresh input tokens of ours
+    renews_cache: bool
+    is_over: bool = False
+
+
+@dataclass(frozen=True)
 class Deletions:
     """Marks that change whenever any process deletes something. Empty if none ever has."""
 
@@ -132,6 +143,19 @@ class Store(Protocol):
         """What the user has typed in a conversation, oldest first."""
 
     def save_user_messages(self, key: str, conversation: str, messages: list[str]) -> None: ...
+
+    def notes(self, key: str) -> str | None:
+        """The model's notes under this key, as opaque text."""
+
+    def save_notes(self, key: str, conversation: str, notes: str) -> None: ...
+
+    def note_progress(self, conversation: str, key: str) -> NoteProgress | None:
+        """None if no request for a note has gone under this key."""
+
+    def begin_note(self, conversation: str, key: str, progress: NoteProgress) -> None: ...
+
+    def end_note(self, key: str, progress: NoteProgress, notes: str) -> bool:
+        """Keeps the answer for `notes`. False, and nothing kept, if what was begun is erased."""
 
     def model_limits(self, key: str) -> LearnedLimits | None:
         """None if no refusal has taught anything about that provider's model."""

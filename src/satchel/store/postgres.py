@@ -17,7 +17,7 @@ from satchel.store.dialect import POSTGRES, Statement
 from satchel.store.interface import Claim, StoreError
 from satchel.store.postgres_server import Result, Server
 from satchel.store.queries import Queries
-from satchel.store.sql_store import MODEL_LIMITS, USER_MESSAGES, SqlStore, as_list
+from satchel.store.sql_store import MODEL_LIMITS, NOTES, USER_MESSAGES, SqlStore, as_list
 
 _PATIENT_SECONDS = 600  # the limit on a round trip of a report or of `gc`
 _CLAIM, _WARM, _RENEWED = "claim:", "warm:", "renewed:"  # more prefixes of keys in `facts`
@@ -28,7 +28,7 @@ _ADD_CLAIM = (
 )
 _SMALL_FACTS = (
     "SELECT key, value FROM facts WHERE conversation = ANY(ARRAY['', :conversation])"
-    f" AND NOT starts_with(key, '{USER_MESSAGES}')"
+    f" AND NOT starts_with(key, '{USER_MESSAGES}') AND NOT starts_with(key, '{NOTES}')"
 )
 # With its layers, less the text of those that are held. A checkpoint that was written during an
 # erasure may have lost its layers, and does not count. LIMIT keeps each look-up on its index.

@@ -13,7 +13,14 @@ from pydantic import TypeAdapter, ValidationError
 from satchel.conversation import ConversationId, resolve
 from satchel.store import _receipts
 from satchel.store.dialect import Statement
-from satchel.store.interface import Conversation, Deletions, LearnedLimits, Receipt, Selection
+from satchel.store.interface import (
+    Conversation,
+    Deletions,
+    LearnedLimits,
+    NoteProgress,
+    Receipt,
+    Selection,
+)
 from satchel.store.queries import Queries
 from satchel.store.trace import Page
 
@@ -21,6 +28,7 @@ _PAGE = TypeAdapter(Page)
 _TABLES_BY_CONVERSATION = ("checkpoints", "facts", "originals", "receipts", "pages")
 # Keys in `facts`, the table of small values. Those that end in a colon are prefixes.
 USER_MESSAGES, MODEL_LIMITS, _CUT_REQUEST = "words:", "lesson:", "cut:"
+NOTES, _NOTE_PROGRESS = "notes:", "noting:"
 _TOOL_ORDER, _PROJECT_ROOT = "order:", "root:"
 _FAILURES, _ERASED, _FREED, _COLLECTED = "engine:failures", "gc:erased", "gc:freed", "gc:last-run"
 
@@ -84,6 +92,26 @@ class SqlStore(ABC):
 
     def save_user_messages(self, key: str, conversation: str, messages: list[str]) -> None:
         self._set_fact(USER_MESSAGES + key, json.dumps(messages), conversation)
+
+    def notes(self, key: str) -> str | None:
+        return self._fact(NOTES + key, None)
+
+    def save_notes(self, key: str, conversation: str, notes: str) -> None:
+        self._set_fact(NOTES + key, notes, conversation)
+
+    def note_progress(self, conversation: str, key: str) -> NoteProgress | None:
+        stored = self._fact(_NOTE_PROGRESS + key, conversation)
+        return NoteProgress(**json.loads(stored)) if stored else None
+
+    def begin_note(self, conversation: str, key: str, progress: NoteProgress) -> None:
+        self.save_notes(key, conversation, "")  # a row for `end_note`, which adds none
+        self._set_fact(_NOTE_PROGRESS + key, json.dumps(vars(progress)), conversation)
+
+    def end_note(self, key: str, progress: NoteProgress, notes: str) -> bool:
+        query = "UPDATE facts SET value = :value WHERE key = :key"
+        values = {NOTES + key: notes, _NOTE_PROGRESS + key: json.dumps(vars(progress))}
+        updates = (Statement(query, {"key": name, "value": text}) for name, text in values.items())
+        return all(self._write_now(*updates))
 
     def model_limits(self, key: str) -> LearnedLimits | None:
         stored = self._fact(MODEL_LIMITS + key)

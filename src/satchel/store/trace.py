@@ -43,7 +43,7 @@ class Trace:
     user_spoke: bool = False
     look_up: bool = False  # the request only fetched what was hidden
     side: bool = False  # the client's own compaction, or its like
-    summary: bool = False  # Satchel's own summary call
+    summary: bool = False  # Satchel's own request for the model's note
     keep_alive: bool = False  # Satchel's own request, which kept the cache warm
     other_input: int = 0  # tokens of the provider's further rounds, such as an advisor's
     history: int = 0  # all that the client sent; 0 for a chore, or where it gives no id

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from satchel.context.edits import Shown
+from satchel.context.edits import STAND_IN_REPLY, Shown
 from satchel.context.items import Item, Kind, Media
 from satchel.errors import SatchelError
 from satchel.models import PlanLimit, Usage
@@ -19,6 +19,12 @@ IMAGE_TOKENS = 1_500
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _MEDIA_TYPE = re.compile(r"image|screenshot|audio|video|^(?:input_)?(?:file|document)(?:_url)?$")
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,")
+# The types of tool that the client runs, or with which the server only looks something up.
+_HARMLESS_TOOL = re.compile(
+    r"function|custom|namespace|local_shell|apply_patch|bash_|text_editor_|memory_|computer"
+    r"|tool_search|web_search|web_fetch|file_search|image_generation|advisor_"
+)
+_SERVER_STATE = ("mcp_servers", "container", "thread", "background")  # fields of a request
 
 
 @dataclass(frozen=True)
@@ -121,6 +127,27 @@ class Wire(ABC):
     def with_long_cache(self, body: Json, *, history_too: bool) -> Json:
         """A copy that asks for the system prompt and tools to be cached for an hour."""
         return body
+
+    def may_be_asked(self, body: Json) -> bool:
+        """Whether a question added to this request gets prose, and sets nothing going."""
+        types = (str(tool.get("type") or "function") for tool in body.get("tools") or ())
+        acts = any(map(body.get, _SERVER_STATE)) or not all(map(_HARMLESS_TOOL.match, types))
+        choice = body.get("tool_choice") or "auto"
+        must_call = (choice if isinstance(choice, str) else choice.get("type")) not in (
+            "auto",
+            "none",
+        )
+        output = body.get("output_config") or body.get("text") or {}
+        form = output.get("format") or body.get("response_format") or {}
+        return not (acts or must_call) and form.get("type", "text") == "text"
+
+    def with_question(self, body: Json, text: str) -> Json:
+        """A copy of the request that ends in this text of the user's, and so reads its cache."""
+        messages = list(body[self.field])
+        if messages[-1].get("role") in ("system", "developer"):  # no user's message may follow one
+            messages.append(self.message(STAND_IN_REPLY, True, messages))
+        self.append(messages, self.message(text, False, messages))
+        return {**body, self.field: messages}
 
     def question(self, like: Json, model: str, text: str, most_tokens: int) -> Json:
         """A request of Satchel's own, in the manner that the client's shows the server to take."""

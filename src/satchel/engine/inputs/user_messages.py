@@ -1,11 +1,13 @@
-"""The user's own words, kept across a client's compaction."""
+"""The user's own words and the model's notes, kept across a client's compaction."""
 
 from dataclasses import replace
 
 from satchel.context.cut import user_text
 from satchel.context.edits import Edits
 from satchel.context.items import Item, Kind
+from satchel.context.notes import Note
 from satchel.context.originals import Originals
+from satchel.engine.inputs import notes
 from satchel.engine.position import RequestState
 from satchel.engine.reading.log import Log, digest
 from satchel.lru_cache import LruCache
@@ -78,12 +80,18 @@ class UserMessages:
             return
         last = self._saved.get(label)
         saved_step = next((step for key, step in reversed(log.marks) if key == last), None)
-        if saved_step is None or any(
-            step.holds(Kind.TYPED) or any(e.outcome.user_words for e in step.exchanges)
-            for step in log.steps[min(saved_step + 1, state.first_new_step) :]
+        has_new_note = edits.model_notes != state.match.edits.model_notes
+        if (
+            saved_step is None
+            or has_new_note
+            or any(
+                step.holds(Kind.TYPED) or any(e.outcome.user_words for e in step.exchanges)
+                for step in log.steps[min(saved_step + 1, state.first_new_step) :]
+            )
         ):
             words = [*edits.restored, *spoken(log, answers=True)]
             self._store.save_user_messages(digest(self._project, label), label, words)
+            self._save_notes(label, edits.model_notes)
         self._saved.put(label, log.key)
         if self._unsaved.get(label):
             self._unsaved.put(label, [])
@@ -94,6 +102,8 @@ class UserMessages:
         It is the last request that holds them. Its own last message is the client's, and is left.
         """
         log, label = state.log, state.request.label
+        if label and state.note.arrived:
+            self._save_notes(label, [*state.match.edits.model_notes, state.note.arrived])
         if not label or (self._saved.get(label) and not self._unsaved.get(label)):
             return
         key = digest(self._project, label)
@@ -118,6 +128,14 @@ class UserMessages:
         stored = self._store.user_messages(digest(self._project, label)) if label else []
         earlier = joined(stored, self._unsaved.get(label) or [])
         return [text for text in earlier if text not in present]
+
+    def notes(self, state: RequestState) -> list[Note]:
+        """Those of the chain that the conversation was on last."""
+        label = state.request.label
+        return notes.stored(self._store, digest(self._project, label)) if label else []
+
+    def _save_notes(self, label: str, model_notes: list[Note]) -> None:
+        self._store.save_notes(digest(self._project, label), label, notes.as_stored(model_notes))
 
 
 def joined(older: list[str], newer: list[str]) -> list[str]:

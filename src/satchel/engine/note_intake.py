@@ -1,0 +1,54 @@
+"""Takes the model's notes into a request's edits, as they arrive or outlast a compaction.
+
+A cut shows them. After a compaction they go into the first new result, and wait for no cut.
+"""
+
+from dataclasses import replace
+
+from satchel.context import notes as shown_notes
+from satchel.context.budget import Budget
+from satchel.context.edits import Edits
+from satchel.context.items import Kind
+from satchel.context.notes import Note
+from satchel.context.originals import Originals
+from satchel.engine.checkpoints import NoteState
+from satchel.engine.position import RequestState
+
+_SHARE = 0.15  # of the room, for the notes that follow a compaction
+
+
+def taken_in(
+    state: RequestState, sent: Edits, earlier: list[Note], budget: Budget, originals: Originals
+) -> tuple[Edits, NoteState]:
+    """The edits to lay over those `sent`, and where the chain then stands with its notes.
+
+    `earlier` are the conversation's notes from before a compaction that has just come.
+    """
+    standing, notes = state.match.checkpoint.notes, list(sent.model_notes)
+    if state.rules.starts_afresh:
+        standing = NoteState()
+    elif (progress := state.note.progress) and progress.is_over:
+        standing = replace(standing, asked="", asked_in="", settled_at=progress.step)
+        notes += filter(None, [state.note.arrived])
+    held = {(note.findings, note.outlook) for note in notes}
+    if lost := [note for note in earlier if (note.findings, note.outlook) not in held]:
+        notes += [replace(note, step=0) for note in lost]
+        standing = replace(standing, await_a_result=True)
+    edits = Edits(model_notes=notes if notes != sent.model_notes else [])
+    may_show = standing.await_a_result and state.rules.shortens_results
+    if may_show and (shown := _in_a_new_result(state, sent, notes, budget, originals)):
+        return edits | shown, replace(standing, await_a_result=False)
+    return edits, standing
+
+
+def _in_a_new_result(
+    state: RequestState, sent: Edits, notes: list[Note], budget: Budget, originals: Originals
+) -> Edits:
+    """Empty if the newest step has no result that can take more text."""
+    tokens = int(budget.room * _SHARE)
+    for item in state.log.steps[-1].inputs:
+        if item.kind is Kind.RESULT and not (item.fixed or item.attachments):
+            texts = (text for _, text in shown_notes.texts(notes, tokens, originals))
+            joined = "\n\n".join([sent.texts.get(item.key, item.text), *texts])
+            return Edits(texts={item.key: joined}, originals=dict(originals.sources))
+    return Edits()

@@ -1,0 +1,180 @@
+"""Requests for the model's note before a cut. This decides whether and when one is due.
+
+The door sends it, in a pause or beside a real request, so nobody waits for it.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from satchel import models
+from satchel.context import note_check, note_prompt
+from satchel.context.items import Kind
+from satchel.context.notes import Note
+from satchel.context.timing import Outlook
+from satchel.conversation import ConversationId
+from satchel.engine.cache import last_moment
+from satchel.engine.checkpoints import Checkpoint, NoteState
+from satchel.engine.position import RequestState
+from satchel.engine.reading.log import digest
+from satchel.engine.room import budget_for
+from satchel.models import HOUR, Model, Usage
+from satchel.store import NoteProgress
+from satchel.text.jsonio import Json
+from satchel.text.secrets import mask
+from satchel.wire import ReplyState
+
+FRESH_STEPS = 8  # for so many steps after a note, a cut needs no other
+COLD_CUT_WORTH = 6  # a cut on a cold cache gets a note if it saves so many times the note's fee
+AFTER_A_TURN_SECONDS = 3  # by then a client that ran for one answer has exited
+
+_USUAL_OUTPUT = 1_200  # tokens, with thinking
+_PROMPT_TOKENS = 700  # with the last note
+_RECORD_TOKENS = 20_000  # the most of the log that another model is given
+_MOST_OUTPUT = 4_000
+
+
+@dataclass(frozen=True)
+class NoteRequest:
+    """Times are in seconds since 1970."""
+
+    state: RequestState  # of the request that it follows
+    sent: Json  # that request, as it went
+    earlier: list[Note]
+    conversation: ConversationId
+    model: Model  # the one that is asked
+    fee: float
+    last_use: float  # of the cache
+    lifetime: float  # of the cache
+    delay: float = 0  # after `last_use`
+    is_urgent: bool = False  # it goes at once, even beside the conversation's next request
+    is_last_resort: bool = False  # it goes only if the pause is about to outlast the cache
+
+    @property
+    def due(self) -> float:
+        return self.last_use + self.delay
+
+    @property
+    def wire(self) -> str:
+        return self.state.request.wire.name
+
+    @property
+    def provider(self) -> str:
+        return self.state.request.provider
+
+    @property
+    def key(self) -> str:
+        return digest(self.conversation, self.state.log.key)
+
+    @cached_property
+    def body(self) -> Json:
+        state, model = self.state, self.model
+        wire = state.request.wire
+        if model is state.model:
+            return wire.with_question(self.sent, note_prompt.prompt(self.earlier))
+        output = min(_MOST_OUTPUT, model.window // 4)
+        room = int(0.9 * (model.window - output) / max(state.ratio, model.tokens_per_count))
+        tokens = min(room, _RECORD_TOKENS)
+        question = note_prompt.prompt_with_record(self.earlier, state.log.steps, tokens)
+        return wire.question(self.sent, model.name, question, output)
+
+    def progress(self, began: float) -> NoteProgress:
+        renews_cache = self.model is self.state.model
+        return NoteProgress(len(self.state.log.steps) - 1, began, self.fee, renews_cache)
+
+    def likely_usage(self, size: int) -> Usage:
+        return _likely_usage(size, reads_cache=self.model is self.state.model)
+
+    def note_in(self, reply: ReplyState) -> Note | None:
+        log = self.state.log
+        answer = "" if reply.error else mask(reply.text, self.state.request.secrets)
+        earlier = (f"{note.findings}\n{note.outlook}" for note in self.earlier)
+        known = "\n".join([log.instructions, *self.state.match.edits.restored, *earlier])
+        return note_check.read(answer, log.steps, known)
+
+
+def model_of(state: RequestState, notes: NoteState) -> Model | None:
+    """The model to ask after this request. None where no note may be asked for."""
+    request, options = state.request, state.settings.context
+    name = options.summary_model
+    if name is None:
+        name = "same" if state.model.dollars_per_million and notes.reads_cache else "off"
+    is_allowed = request.allows_notes and request.allows_own_calls and not request.on_plan
+    is_wanted = name != "off" and options.mode == "manage" and not options.is_lossless
+    if not (is_allowed and is_wanted and _has_a_place_for_notes(state)):
+        return None
+    if name.lower() not in ("same", state.model.name.lower()):
+        return models.describe(name, state.settings, request.now)
+    last = state.log.steps[-1]
+    # The API takes no added text while one of its own tool calls is under way.
+    takes_text = last.inputs and not any(item.fixed for item in last.reply)
+    return state.model if takes_text and request.wire.may_be_asked(state.log.body) else None
+
+
+def _has_a_place_for_notes(state: RequestState) -> bool:
+    items = state.log.parsed.items
+    has_result = any(item.kind is Kind.RESULT and not item.fixed for item in items)
+    return has_result and state.continues_the_work
+
+
+def is_fresh(state: RequestState, notes: NoteState) -> bool:
+    """Whether a note came, or failed, so lately that a cut needs no other."""
+    steps_since = len(state.log.steps) - 1 - notes.settled_at
+    return bool(notes.settled_at) and steps_since <= FRESH_STEPS
+
+
+def fee(state: RequestState, notes: NoteState, size: int) -> float | None:
+    """About what a note on a view of this size would cost, in the conversation's input tokens.
+
+    None if no new note is to be had, or needed.
+    """
+    model = model_of(state, notes)
+    if model is None or is_fresh(state, notes) or state.note.is_under_way:
+        return None
+    usage = _likely_usage(round(size * state.ratio), reads_cache=model is state.model)
+    cost = model.cost(usage) / state.ratio
+    if model is state.model:
+        return cost if size + _PROMPT_TOKENS <= budget_for(state).limit else None
+    own, other = state.model.dollars_per_million, model.dollars_per_million
+    return cost * other / own if own and other is not None else cost
+
+
+def _likely_usage(size: int, *, reads_cache: bool) -> Usage:
+    """That of a note on a view of so many tokens."""
+    if reads_cache:
+        return Usage(size + _PROMPT_TOKENS, read=size, output=_USUAL_OUTPUT)
+    return Usage(min(size // 4, _RECORD_TOKENS) + _PROMPT_TOKENS, output=_USUAL_OUTPUT)
+
+
+def after(
+    state: RequestState,
+    checkpoint: Checkpoint,
+    outlook: Outlook,
+    sent: Json,
+    earlier: list[Note],
+    reply: ReplyState,
+) -> tuple[Checkpoint, NoteRequest | None]:
+    """The checkpoint that names it, and the one to follow the request that was `sent`.
+
+    That is None if no cut is in sight that needs a note.
+    """
+    conversation = ConversationId(checkpoint.conversation)
+    notes = replace(checkpoint.notes, reads_cache=bool(reply.usage and reply.usage.read))
+    checkpoint = replace(checkpoint, notes=notes)
+    has_ended = not reply.first_call
+    model = model_of(state, notes)
+    price = fee(state, notes, checkpoint.account.size)
+    if model is None or price is None or (conversation.agent and has_ended):
+        return checkpoint, None
+    lifetime = HOUR if checkpoint.lifetimes.long_history else state.model.cache_lifetime
+    note = NoteRequest(
+        state, sent, earlier, conversation, model, price, state.request.now, lifetime
+    )
+    if has_ended and (notes.cut_waits or outlook.cut_at_next_turn):
+        note = replace(note, delay=AFTER_A_TURN_SECONDS)
+    elif notes.cut_waits or outlook.nears_threshold:
+        note = replace(note, is_urgent=True)
+    elif 0 < lifetime <= HOUR and outlook.cold_cut_saves > COLD_CUT_WORTH * price:
+        note = replace(note, delay=last_moment(lifetime), is_last_resort=True)
+    else:
+        return checkpoint, None
+    return replace(checkpoint, notes=replace(notes, asked=note.key, asked_in=conversation)), note
