@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 
 from support import api_replies, api_rules
 from support.api_replies import Reply
+from support.notes import NOTE, asks_for_a_note
 from support.provider import Provider
 
 
@@ -95,6 +96,8 @@ class Gateway(Provider):
 
     def _ticket(self, seen):
         """A request may come after its client has given it up."""
+        if asks_for_a_note(seen):  # it has the headers of the request that it follows
+            return Ticket(Reply(NOTE))
         return self._tickets.get(seen.headers.get("x-ticket")) or Ticket(Reply("Too late."))
 
     def next_fault(self, seen):

@@ -1,4 +1,4 @@
-"""What the user is told, once, of what the model's notes cost. A hook loads this, so it is light."""
+"""What the user is told, once, of what the model's notes cost. Light enough for a hook."""
 
 from pathlib import Path
 

@@ -70,7 +70,7 @@ def test_an_overflow_is_overcome_by_a_cut(bench, project, api):
     assert "too long" in bench.provider.refused
 
 
-def test_a_summary_call_is_made_and_counted(bench, project):
+def test_a_note_is_asked_for_and_counted(bench, project):
     bench.play(*reads(project, 12))
     flags = "context_window=14000", "max_output_tokens=500", "summary_model=gpt-4o-mini"
     script = bench.provider.script

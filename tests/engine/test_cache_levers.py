@@ -48,7 +48,7 @@ class Timed(Chat):
         while (due := self.due) and due.due < self.now:
             self.sent.append(due.body)
             hit = ReplyState(Usage(self.seen.tokens, read=self.seen.tokens))
-            self.due = self.engine.record_keep_alive(due, reply or hit, status, due.due)
+            self.due = self.engine.record_own(due, reply or hit, status, due.due)
         return self
 
     @property

@@ -105,9 +105,12 @@ def test_the_tools_come_back_if_the_client_loses_its_search():
     assert chat.provider.refused == []
 
 
-def test_a_summary_call_repeats_the_head_that_is_in_the_cache():
+def test_a_request_for_a_note_repeats_the_head_that_is_in_the_cache():
     history()
-    chat = conversation("new", settings=settings_of(summary_model="same")).work(12)
-    chat.engine.store.request_cut("new", "")
-    call = chat.prepare().summary_call
-    assert (call["tools"], call["system"]) == (chat.seen.body["tools"], chat.seen.body["system"])
+    chat = conversation("new", settings=settings_of(max_context_tokens=30_000))
+    chat.door["allows_notes"] = True
+    while not (chat.work().call and chat.call.is_note):
+        assert not chat.cuts
+    call, sent = chat.call.body, chat.seen.body
+    assert (call["tools"], call["system"]) == (sent["tools"], sent["system"])
+    assert deferred(call)

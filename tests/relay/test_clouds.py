@@ -140,7 +140,7 @@ def test_a_bearer_token_passes_untouched_and_needs_no_botocore(talk, monkeypatch
 
 
 @pytest.mark.parametrize("name", ["bedrock", "vertex"])
-def test_a_summary_call_goes_to_its_own_models_path(talk, name):
+def test_a_request_for_a_note_goes_to_its_own_models_path(talk, name):
     settings = settings_of(20_000, summary_model="eu.anthropic.claude-haiku-4-5-20251001-v1:0")
     chat = talk(name, "library", settings=settings).work(6, streams=True)
     assert any("/eu.anthropic.claude-haiku-4-5-20251001-v1:0" in s.path for s in chat.cloud.seen)

@@ -1,23 +1,14 @@
 """What the provider can do wrong. Each test runs through the proxy, the library and the agent."""
 
-import json
-import select
 import threading
 
 import pytest
 from support import api_replies
-from support.api_replies import Reply
 from support.chat import WIRE_NAMES
-from support.doors import reads_the_next_file
 
 from satchel.relay import relay, reply
 
 each_wire = pytest.mark.parametrize("wire", WIRE_NAMES)
-SUMMARY = {
-    "decisions": [{"decision": "Keep one ledger", "reason": "two would drift apart"}],
-    "failed_attempts": [],
-    "next": [],
-}
 TOO_LONG = api_replies.error("messages", "prompt is too long")
 TOO_LONG_IN_A_STREAM = {
     "type": "response.failed",
@@ -35,25 +26,6 @@ def refuses_in_the_stream(handler, seen, events):
 
 def went_again(door):
     return any("went again" in notice for notice in door.notices)
-
-
-def is_summary_call(seen):
-    return "<record>" in seen.text
-
-
-def work_until_a_cut(caller, provider):
-    while "<satchel-state>" not in provider.seen[-1].text:
-        caller.work()
-    return provider.seen[-1].text
-
-
-@pytest.fixture
-def summarising(open_door, provider):
-    """A conversation whose cuts make a summary call."""
-    provider.script = lambda seen: (
-        Reply(json.dumps(SUMMARY)) if is_summary_call(seen) else reads_the_next_file(seen)
-    )
-    return open_door(max_context_tokens=24_000, summary_model="same").caller().work()
 
 
 @each_wire
@@ -156,17 +128,6 @@ def test_a_refusal_in_unknown_words_is_overcome(open_door, provider, wire):
     assert provider.seen[-1].tokens < provider.seen[-2].tokens
 
 
-@pytest.mark.parametrize("kind", ["proxy", "sync"])
-@pytest.mark.parametrize(
-    "login", [{"authorization": "Bearer sk-ant-oat01-dummy"}, {"chatgpt-account-id": "one"}]
-)
-def test_on_a_subscription_no_summary_call_is_made(summarising, provider, login):
-    while "<satchel-state>" not in provider.seen[-1].text:
-        summarising.options = {"headers": summarising.headers | login}
-        summarising.work()
-    assert not any(map(is_summary_call, provider.seen))
-
-
 def test_a_request_that_cannot_be_cut_is_sent_once(door, provider):
     provider.window = 10
     assert "prompt is too long" in door.caller().ask()
@@ -199,32 +160,3 @@ def test_a_stream_that_stops_early_ends_in_an_error(door, provider, wire, ending
     provider.faults.extend([stop_mid_event] * 2)  # the agent tries twice
     assert "cut off" in door.caller(wire).ask()
     assert door.totals.requests == 0
-
-
-def test_a_summary_call_goes_the_same_way(summarising, provider):
-    assert "Keep one ledger" in work_until_a_cut(summarising, provider)
-
-
-@pytest.mark.parametrize("silent", ["from the start", "after the head", "never, but endless"])
-def test_a_summary_call_has_a_time_limit(summarising, provider, monkeypatch, silent):
-    def stall(handler, seen, events):
-        if silent != "from the start":
-            handler.send_events(events[:1], finish=False)
-        while not select.select([handler.connection], [], [], 0.02)[0]:
-            if silent == "never, but endless":
-                handler.wfile.write(b"3\r\n:\n\n\r\n")
-
-    assert relay.SUMMARY_SECONDS == 120
-    monkeypatch.setattr(relay, "SUMMARY_SECONDS", 0.1)
-    provider.next_fault = lambda seen: is_summary_call(seen) and stall
-    assert "Keep one ledger" not in work_until_a_cut(summarising, provider)
-    assert any("a summary call failed" in notice for notice in summarising.door.notices)
-
-
-@pytest.mark.parametrize("kind", ["proxy", "sync", "async"])
-def test_a_summary_call_does_not_take_the_caller_s_idempotency_key(summarising, provider):
-    provider.seen.clear()
-    while not any(map(is_summary_call, provider.seen)):
-        summarising.options = {"headers": summarising.headers | {"idempotency-key": "once"}}
-        summarising.work()
-    assert all(("idempotency-key" in s.headers) != is_summary_call(s) for s in provider.seen)

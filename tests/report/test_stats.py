@@ -33,7 +33,7 @@ def test_the_totals_are_the_provider_s_tokens_and_the_engine_s_own_tally(satchel
     assert total["cache_hit_rate"] == pytest.approx(hits, abs=1e-4)
 
 
-def test_a_summary_call_can_turn_a_saving_into_a_loss_and_it_shows(satchel):
+def test_a_note_can_turn_a_saving_into_a_loss_and_it_shows(satchel):
     store(receipt(tokens=800_000, unmanaged_tokens=1_000_000, unmanaged_cost=1_000_000))
     assert "~5.00 → 4.00" in satchel("stats").out
     only_ours = {"unmanaged_tokens": 0, "unmanaged_cost": 0, "categories": {}}

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 from support.api_replies import Call, Reply
 from support.chat import Chat, broken_pointers, numbered, settings_of, source
+from support.notes import NOTE, Noting
 
 from satchel import TryAgainError
-from satchel.engine import open_replica
+from satchel.engine import OwnCall, open_replica
 from satchel.engine.keep_alives import KeepAlive
 from satchel.models import Usage
 from satchel.settings import Caching, Retention
@@ -132,16 +133,39 @@ def test_an_ordinary_request_takes_two_round_trips_on_any_replica(shared, link):
     assert (link.round_trips - before, chat.seen.text.count("Downloading") < 50) == (3, True)
 
 
+def noting(shared, **store):
+    engines = replicas(shared, 2, settings_of(max_context_tokens=30_000), **store)
+    return on(engines[0], Noting()), *engines
+
+
+def test_a_cut_on_one_replica_waits_for_the_note_that_another_has_asked_for(shared, link):
+    chat, first, second = noting(shared, database_url=link.url)
+    call = chat.until_a_cut_waits()
+    on(second, chat).work()
+    before = link.round_trips
+    assert (bool(chat.work().cut_waits), link.round_trips - before) == (True, 2)
+    on(first, chat).deliver(call)
+    assert (bool(on(second, chat).work().cut), len(chat.notes)) == (True, 1)
+
+
+def test_a_note_that_returns_after_an_erasure_is_not_stored(shared):
+    chat, first, second = noting(shared)
+    call = chat.until_a_note_is_urgent()
+    second.store.erase(["a"])
+    first.record_own(call, ReplyState(Usage(9_000), parts=[NOTE]), 200, call.due)
+    assert second.store.stored_conversations() == []
+
+
 def test_a_keep_alive_counts_on_every_replica_and_ends_with_the_pause(shared):
     settings = settings_of().model_copy(update={"cache": Caching(keep_alive="on")})
     first, second = replicas(shared, 2, settings)
     chat = talk(first).work(3)
     state = chat.prepare(side=True).state
     began = state.match.checkpoint.time
-    due = KeepAlive({}, state.conversation, "", state.model, began, 1, 500)
+    due = OwnCall(KeepAlive({}, state.conversation, "", state.model, began, 1, 500), "")
     assert first.may_send(due, began + 280)
     reply = ReplyState(usage=Usage(9_000, read=9_000))
-    following = first.record_keep_alive(due, reply, 200, began + 280)
+    following = first.record_own(due, reply, 200, began + 280)
     assert first.may_send(following, began + 300)
     chat.now = began + 400
     prepared = on(second, chat).prepare()

@@ -204,7 +204,7 @@ class Chat(History):
         assert status == 200, answer
         progress = ReplyState()
         WIRES[self.wire].note(progress, answer)
-        self.engine.record(prepared, progress)
+        self.prepared, self.call = prepared, self.engine.record(prepared, progress)
         self.cut = prepared.cut
         self.cuts += [self.cut] if self.cut else []
         self.now += 5

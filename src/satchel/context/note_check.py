@@ -20,7 +20,7 @@ _OUTLOOK = {
 }
 # A head's words, perhaps in bold or with a remark in brackets, then a colon or the line's end.
 _HEADS = {
-    head: re.compile(rf"(?i)[*_]*(?:{words})(?: ?\(.*?\))?[*_ ]*(?:[:\uff1a][*_]*\s*|$)")
+    head: re.compile(rf"(?i)[*_]*(?:{words})[*_ ]*(?:\(.*?\)[*_ ]*)?(?:[:\uff1a][*_]*\s*|$)")
     for head, words in (_FINDINGS | _OUTLOOK).items()
 }
 _BULLET = re.compile(r"^\s*(?:#+\s*|[-*•+]\s+|\**\d+[.)]\s+|\w、)*")
@@ -41,7 +41,7 @@ def read(answer: str, steps: list[Step], also_known: str = "") -> Note | None:
     log_words = _words(log)
     kept: dict[str, list[str]] = {head: [] for head in _HEADS}
     for head, line in _lines(answer):
-        fits = count("\n".join([*kept[head], line])) <= _MOST_TOKENS
+        fits = count("\n- ".join([*kept[head], line])) <= _MOST_TOKENS
         if fits and _is_borne_out(line, log, log_words):
             kept[head].append(line)
 

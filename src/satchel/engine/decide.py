@@ -70,11 +70,12 @@ def decide(state: RequestState, external: ExternalInputs) -> Decision:
     refused = bool(state.attempt.remedies & Remedy.ANY_CUT)
     overflows = refused or timing.size > limits.limit
     as_before = state.match.checkpoint.model == state.model.name and not refused
-    if not (state.rules.may_add_or_cut or asked) and (as_before or not overflows):
-        return uncut  # a retry gets the same view
-
     guess = plan.expected_size(state.log.steps, limits, state.settings.context)
     guess = min(timing.size, max(timing.account.kept, guess))
+    if not (state.rules.may_add_or_cut or asked) and (as_before or not overflows):
+        # A retry gets the same view.
+        return replace(uncut, outlook=timing.outlook(timing.account, guess))
+
     is_free = external.may_choose_to_cut
     waiting = Reason(notes.cut_waits) if notes.cut_waits and is_free else None
     is_due = is_free and (waiting or timing.reason(guess))

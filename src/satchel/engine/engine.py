@@ -27,7 +27,7 @@ from satchel.engine.position import KeptWarm, Position, RequestState
 from satchel.engine.prepared import Prepared, with_edits
 from satchel.engine.reading.log import Log, reply_mark
 from satchel.engine.reading.reader import Reader, ReaderCaches
-from satchel.engine.request import Attempt, Purpose, Request, TryAgainError
+from satchel.engine.request import Attempt, Request, TryAgainError
 from satchel.engine.totals import Totals
 from satchel.lru_cache import LruCache
 from satchel.settings import Settings
@@ -84,7 +84,7 @@ class Engine:
             if store_answered:
                 self._claim_originals(state)
             if state.is_side_request:
-                if store_answered and request.purpose is not Purpose.COUNT:
+                if store_answered:
                     with suppress(StoreError):
                         self._user_messages.rescue(state)
                 return with_edits(state, stored)

@@ -15,6 +15,7 @@ class Totals:
 
     requests: int = 0
     keep_alives: int = 0
+    notes: int = 0  # they count as requests too
     cuts: int = 0
     failures: int = 0
     unpriced: int = 0
@@ -44,6 +45,7 @@ class Totals:
                 self.requests += 1
             if receipt.trace.history:
                 self.latest[receipt.conversation] = receipt
+            self.notes += 1 if receipt.trace.summary else 0
             self.cuts += 1 if receipt.cut else 0
             self.unpriced += 0 if receipt.dollars_per_million else 1
             self.on_plan += 1 if receipt.trace.on_plan else 0

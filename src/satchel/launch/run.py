@@ -125,7 +125,7 @@ def savings(tally: Totals, observed: bool) -> str:
     share = f"{abs(without - now) / without if without > 0 else 0:.0%}"
     if tally.cuts:
         share += f"; the saving lies between {form(ends[0])} and {form(ends[1])}"
-    rare = {"keep-alive": tally.keep_alives, "failure": tally.failures}
+    rare = {"note": tally.notes, "keep-alive": tally.keep_alives, "failure": tally.failures}
     counts = [counted(tally.requests, "request"), counted(tally.cuts, "cut")]
     counts += [counted(number, noun) for noun, number in rare.items() if number]
     return (

@@ -10,6 +10,7 @@ from satchel.context.originals import Originals
 from satchel.engine.inputs import notes
 from satchel.engine.position import RequestState
 from satchel.engine.reading.log import Log, digest
+from satchel.engine.request import Purpose
 from satchel.lru_cache import LruCache
 from satchel.store import Store
 from satchel.text.tokens import count
@@ -100,10 +101,13 @@ class UserMessages:
         """Adds any words that a fault kept from the store, from a client's request for a summary.
 
         It is the last request that holds them. Its own last message is the client's, and is left.
+        A note that has arrived since the last step is kept too.
         """
         log, label = state.log, state.request.label
         if label and state.note.arrived:
             self._save_notes(label, [*state.match.edits.model_notes, state.note.arrived])
+        if state.request.purpose is Purpose.COUNT:
+            return
         if not label or (self._saved.get(label) and not self._unsaved.get(label)):
             return
         key = digest(self._project, label)
