@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from satchel import paths, service
+from satchel import note_notice, paths, service
 from satchel.conversation import ConversationId
 from satchel.launch import leaving
 from satchel.store import Database, FileArchive, Receipt, Trace
@@ -41,6 +41,7 @@ def test_on_and_off_under_systemd_each_twice(run, file, home, tmp_path):
     units = tmp_path / "user/.config/systemd/user"
     first = run("enable", "--yes", **session)
     assert all(str(path) in first.stdout for path in (file, units / "satchel.socket"))
+    assert (note_notice.TEXT in first.stdout, note_notice.take(home)) == (True, "")
     enabled, port = file.read_text(), service.Instance.read(home / "service").port
     assert f"ListenStream=127.0.0.1:{port}\n" in (units / "satchel.socket").read_text()
     assert "--user enable --now satchel.socket" in (tmp_path / "asked").read_text()

@@ -107,7 +107,9 @@ def test_the_tools_come_back_if_the_client_loses_its_search():
 
 def test_a_request_for_a_note_repeats_the_head_that_is_in_the_cache():
     history()
-    chat = conversation("new", settings=settings_of(max_context_tokens=30_000))
+    chat = conversation(
+        "new", settings=settings_of(max_context_tokens=30_000, summary_model="same")
+    )
     chat.door["allows_notes"] = True
     while not (chat.work().call and chat.call.is_note):
         assert not chat.cuts

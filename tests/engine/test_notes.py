@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from support.chat import WIRE_NAMES, settings_of, source
-from support.notes import NOTE, Noting
+from support.chat import WIRE_NAMES, source
+from support.notes import NOTE, Noting, with_notes
 
 from satchel import paths
 from satchel.context.timing import Reason
@@ -45,27 +45,26 @@ def test_a_cut_that_comes_unforeseen_waits_and_is_then_made_in_mid_turn():
 
 def until_the_next_turn_would_cut(chat):
     for _ in range(60):
-        call = chat.work().fork().answer().call
-        if call and call.least_wait:
+        if chat.work().prepared.decision.outlook.cut_at_next_turn:
             return chat.answer()
     raise AssertionError("no cut was foreseen")
 
 
 def test_a_note_in_the_pause_lets_the_cut_come_with_the_user_s_message():
-    chat = until_the_next_turn_would_cut(Noting(settings=settings_of()))
+    chat = until_the_next_turn_would_cut(Noting(settings=with_notes(max_context_tokens=200_000)))
     assert (chat.call.due - chat.prepared.request.now, chat.call.is_urgent) == (3, False)
     chat.deliver(chat.call)
     assert (chat.user("Go on.").work().cut, len(chat.notes)) == (Reason.PAYS, 1)
 
 
 def test_a_user_who_never_pauses_delays_a_cut_by_one_request():
-    chat = until_the_next_turn_would_cut(Noting(settings=settings_of()))
+    chat = until_the_next_turn_would_cut(Noting(settings=with_notes(max_context_tokens=200_000)))
     assert chat.user("Go on.").answer().cut_waits
     assert (chat.user("And on.").answer().cut, chat.notes) == (Reason.PAYS, [])
 
 
 def test_a_note_comes_just_before_the_cache_expires_if_the_cut_then_hides_much():
-    chat = Noting(settings=settings_of())
+    chat = Noting(settings=with_notes(max_context_tokens=200_000))
     assert chat.work(10).call is None
     chat.work(6, lines=900)
     assert chat.call.due - chat.prepared.request.now == 285
@@ -116,7 +115,7 @@ def test_the_fee_is_counted_once_and_its_receipt_is_a_loss():
     ],
 )
 def test_no_cut_waits_where_no_note_may_be_asked_for(context, door):
-    chat = Noting(settings=settings_of(max_context_tokens=30_000, **context))
+    chat = Noting(settings=with_notes(**context))
     chat.door |= door
     assert not asks_ever(chat)
 
@@ -124,7 +123,7 @@ def test_no_cut_waits_where_no_note_may_be_asked_for(context, door):
 @pytest.mark.parametrize("name", [None, "same"])
 @pytest.mark.parametrize("lacks", ["a price", "cache reads"])
 def test_it_is_the_default_only_with_a_price_and_cache_reads(name, lacks):
-    settings = settings_of(max_context_tokens=30_000, summary_model=name)
+    settings = with_notes(summary_model=name)
     chat = Noting(settings=settings, model="house-model" if lacks == "a price" else None)
     if lacks == "cache reads":
         body = chat.body
@@ -165,9 +164,7 @@ def test_the_question_may_follow_a_system_entry(wire):
 
 def test_another_model_gets_a_record_that_fits_its_window():
     models = {"tiny": {"context_window": 2_000}}
-    chat = Noting(
-        settings=settings_of(models=models, max_context_tokens=30_000, summary_model="tiny")
-    )
+    chat = Noting(settings=with_notes(models=models, summary_model="tiny"))
     seen = chat.deliver(chat.until_a_note_is_urgent())
     assert (seen.body["model"], "tools" in seen.body) == ("tiny", False)
     assert seen.tokens + seen.body["max_tokens"] <= 2_000

@@ -8,13 +8,15 @@ from dataclasses import replace
 
 import pytest
 from support.chat import Chat, engine_of, settings_of
+from support.notes import Noting
 from typer.testing import CliRunner
 
-from satchel import paths
+from satchel import note_notice, paths
 from satchel.cli.app import app
 from satchel.conversation import ConversationId
 from satchel.engine import open_engine
 from satchel.inside import hook, status_line, summaries, wording
+from satchel.inside.board import Board
 from satchel.launch.plugins import claude
 from satchel.store import CutFigures, Receipt, Trace, allowance_for, retention
 
@@ -59,6 +61,20 @@ def test_the_saving_is_that_of_stats_with_subagents_and_no_neighbour(client, pro
     view = round(cut.seen.tokens / 1000)
     assert re.fullmatch(rf"satchel · {view}k of \d+k · 2 cuts · saved \${saved:.2f}", client.line())
     assert f"With Satchel: ${total['with']['dollars']:.2f} " in client.command("/satchel:saved")
+
+
+@pytest.mark.parametrize("has_a_terminal", [True, False])
+def test_one_who_has_upgraded_is_told_once_what_notes_cost(client, project, has_a_terminal):
+    client.use_proxy()
+    chat = Noting(label=TALK)
+    if has_a_terminal:
+        chat.engine = open_engine(chat.settings, project, chat.notices.append)
+    told = chat.notices
+    for _ in range(2):
+        publish(chat.with_a_note())
+        answer = hook.answer(Board(paths.home(), TALK), "claude", {"hook_event_name": "Stop"})
+        told.append(answer.get("systemMessage", ""))
+    assert "".join(told).count(note_notice.TEXT) == 1
 
 
 def test_a_cut_is_announced_once_and_priced_against_the_same_request_uncut(client, project, cut):

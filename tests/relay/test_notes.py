@@ -63,7 +63,7 @@ def test_requests_go_on_beside_a_note_and_the_cut_follows_it(start, provider):
 
 
 def test_notes_are_the_default_except_in_the_library(start, provider, kind):
-    caller = start()
+    caller = start(summary_model=None)
     work_until(caller, lambda: caller.door.totals.cuts)
     assert any(map(asks_for_a_note, provider.seen)) is (kind in ("proxy", "agent"))
 

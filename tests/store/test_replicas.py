@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support.api_replies import Call, Reply
 from support.chat import Chat, broken_pointers, numbered, settings_of, source
-from support.notes import NOTE, Noting
+from support.notes import NOTE, Noting, with_notes
 
 from satchel import TryAgainError
 from satchel.engine import OwnCall, open_replica
@@ -134,7 +134,7 @@ def test_an_ordinary_request_takes_two_round_trips_on_any_replica(shared, link):
 
 
 def noting(shared, **store):
-    engines = replicas(shared, 2, settings_of(max_context_tokens=30_000), **store)
+    engines = replicas(shared, 2, with_notes(), **store)
     return on(engines[0], Noting()), *engines
 
 

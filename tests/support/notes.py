@@ -9,6 +9,10 @@ from support.provider import Seen
 NOTE = "Decisions:\n- Keep one ledger, as two would drift apart.\nNext:\n- Read on."
 
 
+def with_notes(**context):
+    return settings_of(**{"summary_model": None, "max_context_tokens": 30_000} | context)
+
+
 def asks_for_a_note(seen):
     return OPENING in seen.text
 
@@ -17,7 +21,7 @@ class Noting(Chat):
     """`call` is the first of the pause after the last reply. No timer sends it."""
 
     def __init__(self, wire="messages", settings=None, label="a", **options):
-        settings = settings or settings_of(max_context_tokens=30_000)
+        settings = settings or with_notes()
         super().__init__(wire, settings=settings, label=label, **options)
         self.door = {"allows_own_calls": True, "allows_notes": True}
         self.user("Mind the ledger.")

@@ -33,7 +33,8 @@ def in_thread(upstream, settings=None, environment=None, root=None, **options):
 
 class Process:
     def __init__(self, upstream, *flags, program=SATCHEL):
-        command = [*program, "proxy", "--upstream", upstream, "--port", "0", *flags]
+        command = [*program, "proxy", "--upstream", upstream, "--port", "0"]
+        command += ["--set=summary_model=off", *flags]
         self.popen = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ)
         self.url = re.search(r"http://\S+", self.popen.stderr.readline())[0]
 

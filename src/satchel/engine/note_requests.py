@@ -24,7 +24,7 @@ from satchel.text.secrets import mask
 from satchel.wire import ReplyState
 
 FRESH_STEPS = 8  # for so many steps after a note, a cut needs no other
-COLD_CUT_WORTH = 6  # a cut on a cold cache gets a note if it saves so many times the note's fee
+COLD_CUT_WORTH = 3  # a cut on a cold cache gets a note if it saves so many times the note's fee
 AFTER_A_TURN_SECONDS = 3  # by then a client that ran for one answer has exited
 
 _USUAL_OUTPUT = 1_200  # tokens, with thinking
@@ -169,11 +169,13 @@ def after(
     note = NoteRequest(
         state, sent, earlier, conversation, model, price, state.request.now, lifetime
     )
+    is_affordable = price <= checkpoint.account.room_to_spend
+    is_worth_it = is_affordable and outlook.cold_cut_saves > COLD_CUT_WORTH * price
     if has_ended and (notes.cut_waits or outlook.cut_at_next_turn):
         note = replace(note, delay=AFTER_A_TURN_SECONDS)
     elif notes.cut_waits or outlook.nears_threshold:
         note = replace(note, is_urgent=True)
-    elif 0 < lifetime <= HOUR and outlook.cold_cut_saves > COLD_CUT_WORTH * price:
+    elif is_worth_it and 0 < lifetime <= HOUR:
         note = replace(note, delay=last_moment(lifetime), is_last_resort=True)
     else:
         return checkpoint, None

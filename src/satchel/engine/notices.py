@@ -74,6 +74,8 @@ class Notices:
                     f"against {limit:,}; start a new one or use --mode manage",
                     "full",
                 )
+        elif checkpoint.notes.cut_waits:
+            return
         elif size >= trigger or (checkpoint.cut and size > _CROWDED * trigger):
             self.tell(
                 f"a cut cannot get far below the threshold of {trigger:,} tokens: the system "

@@ -11,7 +11,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from satchel import note_notice
 from satchel.inside import board
 from satchel.inside.board import Board
 
@@ -35,6 +34,8 @@ def answer(own: Board, client: str, event: Json) -> Json:
         return {}
     lines = [own.take_announcement()]
     if own.read(board.NOTED):
+        from satchel import note_notice
+
         lines.append(note_notice.take(own.home))
     if client == "codex" and name == "Stop":  # it has no status line
         lines.append(own.read(board.STATUS))

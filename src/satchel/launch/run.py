@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from satchel import paths
+from satchel import note_notice, paths
 from satchel.engine import Totals
 from satchel.errors import SatchelError
 from satchel.launch import leaving
@@ -61,6 +61,8 @@ def run(
             notices.append(
                 f"no request came through Satchel; if {name} reached a model, it went around it"
             )
+    if totals.notes and (notice := note_notice.take(paths.home())):
+        notices.append(notice)
     for line in (*notices, *_leaving(client, totals)):
         say(line)
     if totals.requests:
