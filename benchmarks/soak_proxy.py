@@ -13,7 +13,11 @@ from pathlib import Path
 
 from support.serving import Process
 
-FLAGS = ("--set=max_context_tokens=9000", "--set=models.claude-small.context_window=7000")
+FLAGS = (
+    "--set=summary_model=same",
+    "--set=max_context_tokens=9000",
+    "--set=models.claude-small.context_window=7000",
+)
 # The proxy, with a bug in its engine for as long as a certain file exists.
 WITH_A_BUG = """
 import os

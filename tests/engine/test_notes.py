@@ -13,6 +13,7 @@ from satchel.wire import ReplyState
 
 SUMMARY = "This session is being continued from a previous conversation that ran out of context."
 LEDGER = "Keep one ledger"
+ROOMY = with_notes(max_context_tokens=200_000, working_set_tokens=1)
 
 
 def asks_ever(chat, steps=25):
@@ -51,22 +52,23 @@ def until_the_next_turn_would_cut(chat):
 
 
 def test_a_note_in_the_pause_lets_the_cut_come_with_the_user_s_message():
-    chat = until_the_next_turn_would_cut(Noting(settings=with_notes(max_context_tokens=200_000)))
+    chat = until_the_next_turn_would_cut(Noting(settings=ROOMY))
     assert (chat.call.due - chat.prepared.request.now, chat.call.is_urgent) == (3, False)
     chat.deliver(chat.call)
     assert (chat.user("Go on.").work().cut, len(chat.notes)) == (Reason.PAYS, 1)
 
 
 def test_a_user_who_never_pauses_delays_a_cut_by_one_request():
-    chat = until_the_next_turn_would_cut(Noting(settings=with_notes(max_context_tokens=200_000)))
+    chat = until_the_next_turn_would_cut(Noting(settings=ROOMY))
     assert chat.user("Go on.").answer().cut_waits
     assert (chat.user("And on.").answer().cut, chat.notes) == (Reason.PAYS, [])
 
 
 def test_a_note_comes_just_before_the_cache_expires_if_the_cut_then_hides_much():
-    chat = Noting(settings=with_notes(max_context_tokens=200_000))
+    chat = Noting(settings=ROOMY)
     assert chat.work(10).call is None
-    chat.work(6, lines=900)
+    while not chat.work().call:
+        assert not chat.cuts
     assert chat.call.due - chat.prepared.request.now == 285
     chat.deliver(chat.call)
     chat.now += 200

@@ -49,7 +49,7 @@ def numbered(text):
 
 
 def settings_of(window=None, models=None, **context):
-    """With no notes unless a test asks, since their requests come at no fixed place among others."""
+    """With no notes unless a test asks, as their requests come at no fixed place among others."""
     context.setdefault("summary_model", "off")
     limits = {"context_window": window, "max_output_tokens": 500} if window else {}
     return Settings.model_validate({"model": limits, "context": context, "models": models or {}})
