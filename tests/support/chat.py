@@ -49,6 +49,8 @@ def numbered(text):
 
 
 def settings_of(window=None, models=None, **context):
+    """With no notes unless a test asks, as their requests come at no fixed place among others."""
+    context.setdefault("summary_model", "off")
     limits = {"context_window": window, "max_output_tokens": 500} if window else {}
     return Settings.model_validate({"model": limits, "context": context, "models": models or {}})
 
@@ -204,7 +206,7 @@ class Chat(History):
         assert status == 200, answer
         progress = ReplyState()
         WIRES[self.wire].note(progress, answer)
-        self.engine.record(prepared, progress)
+        self.prepared, self.call = prepared, self.engine.record(prepared, progress)
         self.cut = prepared.cut
         self.cuts += [self.cut] if self.cut else []
         self.now += 5

@@ -33,6 +33,10 @@ def answer(own: Board, client: str, event: Json) -> Json:
     if name not in ("UserPromptSubmit", "PostToolUse", "Stop") or event.get("agent_id"):
         return {}
     lines = [own.take_announcement()]
+    if own.read(board.NOTED):
+        from satchel import note_notice
+
+        lines.append(note_notice.take(own.home))
     if client == "codex" and name == "Stop":  # it has no status line
         lines.append(own.read(board.STATUS))
     return {"systemMessage": "\n".join(filter(None, lines))} if any(lines) else {}

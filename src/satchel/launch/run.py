@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from satchel import paths
+from satchel import note_notice, paths
 from satchel.engine import Totals
 from satchel.errors import SatchelError
 from satchel.launch import leaving
@@ -61,6 +61,8 @@ def run(
             notices.append(
                 f"no request came through Satchel; if {name} reached a model, it went around it"
             )
+    if totals.notes and (notice := note_notice.take(paths.home())):
+        notices.append(notice)
     for line in (*notices, *_leaving(client, totals)):
         say(line)
     if totals.requests:
@@ -125,7 +127,7 @@ def savings(tally: Totals, observed: bool) -> str:
     share = f"{abs(without - now) / without if without > 0 else 0:.0%}"
     if tally.cuts:
         share += f"; the saving lies between {form(ends[0])} and {form(ends[1])}"
-    rare = {"keep-alive": tally.keep_alives, "failure": tally.failures}
+    rare = {"note": tally.notes, "keep-alive": tally.keep_alives, "failure": tally.failures}
     counts = [counted(tally.requests, "request"), counted(tally.cuts, "cut")]
     counts += [counted(number, noun) for noun, number in rare.items() if number]
     return (
