@@ -86,15 +86,16 @@ class ModelLimits(Section):
 # What each preset changes of the defaults below.
 PRESETS: dict[str, dict[str, Any]] = {
     "careful": {
-        "look_up_tokens": 8_000,
+        "look_up_tokens": 3_600,
         "recent_tokens": 10_000,
+        "max_inline_tokens": 2_000,
         "pack_tokens": 4_000,
         "max_file_lines": 2_000,
     },
     "balanced": {},
     "lean": {
-        "look_up_tokens": 900,
-        "recent_tokens": 2_000,
+        "look_up_tokens": 200,
+        "recent_tokens": 1_500,
         "pack_tokens": 2_000,
         "max_inline_tokens": 800,
         "max_file_lines": 500,
@@ -114,15 +115,15 @@ class Context(Section):
     results_share: Share = 0.2
     buffer_share: Share = 0.1
     history_keep_rounds: Count = 10
-    recent_tokens: Count = 4_500
+    recent_tokens: Count = 2_500
     working_set_tokens: Count = 40_000
-    look_up_tokens: Count = 3_600
+    look_up_tokens: Count = 400
     pack_tokens: Count = 3_200
     clear_at_least: Count = 10_000
     never_clear: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
     shrink_on_entry: bool = True
     defer_tools: bool = True
-    max_inline_tokens: Count = 2_000
+    max_inline_tokens: Count = 1_500
     max_tool_output_lines: Count = 100
     max_file_lines: Count = 1_000
 

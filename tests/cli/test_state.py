@@ -10,7 +10,7 @@ from satchel.engine.home import run_retention
 from satchel.errors import SatchelError
 from satchel.models import DAY
 
-SMALL = settings_of(window=20_000, recent_tokens=2_000, working_set_tokens=1)
+SMALL = settings_of(window=20_000, recent_tokens=2_000)
 
 
 def conversation(label, *outputs):

@@ -1,6 +1,6 @@
 import pytest
 
-from satchel.clients.messages import is_transient, speech_of
+from satchel.clients.messages import is_transient, speech_of, stated_folder
 from satchel.clients.profile import CLIENTS, client_named, client_of
 from satchel.context.items import Item, Kind, Step
 
@@ -135,3 +135,18 @@ def test_a_system_entry_is_transient_only_if_all_of_it_is(text, passing):
 def test_the_client_is_known_by_its_headers(headers, name, label):
     client = client_of(headers)
     assert (client.name, client.conversation_label(headers)) == (name, label)
+
+
+@pytest.mark.parametrize(
+    ("client", "form"),
+    [
+        ("claude-code", "# Environment\n - Primary working directory: {}\n - Platform: linux"),
+        ("claude-code", "<env>\nWorking directory: {}\r\n</env>"),
+        ("codex", "<environment_context>\n  <cwd>{}</cwd>\n</environment_context>"),
+        ("opencode", "<env>\n  Working directory: {}\n  Workspace root folder: /\n</env>"),
+    ],
+)
+def test_the_folder_is_the_last_that_the_client_states(client, form):
+    texts = [form.format("/old"), form.format("/my shop"), "See the working directory: /no"]
+    assert stated_folder(texts, client_named(client)) == "/my shop"
+    assert stated_folder(texts[2:], client_named(client)) == ""

@@ -120,11 +120,10 @@ def test_like_records_give_their_shape_their_count_and_the_odd_one(
 ):
     value = {"page": 1, "jobs": records(status), "next": "b2"} if wrapped else records(status)
     result = checked(json.dumps(value, indent=indent))
-    assert (result.kind, result.routine > 0.9) == ("json", True)
+    assert (result.kind, result.routine) == ("json", 0)
     for words in ['"job-0"', "of 1000 items", '"job-613"', f'"status": {json.dumps(status)}']:
         assert words in result.text
     assert ('"next": "b2"' in result.text) == wrapped
-    assert len(result.text) < 700
 
 
 def test_a_record_with_an_extra_field_is_odd(checked):
@@ -139,12 +138,21 @@ def test_an_error_after_a_huge_value_is_kept(checked):
 
 
 @pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
-def test_json_lines(separators, checked):
-    result = checked("\n".join(json.dumps(record, separators=separators) for record in records()))
+def test_a_log_in_json_lines_is_routine(separators, checked):
+    events = [{"level": "info", **record} for record in records()]
+    result = checked("\n".join(json.dumps(event, separators=separators) for event in events))
     assert (result.kind, result.routine > 0.9) == ("json", True)
     assert '"job-613"' in result.text
     assert "999 in all" in result.text
     assert len(result.text) < 700
+
+
+@pytest.mark.parametrize("write", [json.dumps, lambda rows: "\n".join(map(json.dumps, rows))])
+def test_json_records_are_kept_as_a_table_is(write, checked):
+    text = write(records()[:150])
+    result = checked(text, len(text))
+    assert (result.text, result.routine) == (text, 0)
+    assert '"job-613"' in checked(write(records())).text
 
 
 def test_json_that_was_cut_off_is_read_as_lines(checked):

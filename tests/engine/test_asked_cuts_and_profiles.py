@@ -44,11 +44,12 @@ def test_several_active_conversations_are_listed_and_one_can_be_named():
 def after_three_failures(profile):
     chat = Chat(settings=settings_of(profile=profile, recent_tokens=500), label=profile)
     chat.user(f"Work as {profile}.").work(6)
-    for n in range(3):
-        chat.run(f"./try {n}", FAILURE.format(n), failed=True)
+    outputs = [f"{source(f'try{n}', 60)}\n{FAILURE.format(n)}" for n in range(3)]
+    for n, output in enumerate(outputs):
+        chat.run(f"./try {n}", output, failed=True)
     compact(chat.work(2), profile)
     chat.send()
-    return sum(FAILURE.format(n) in chat.seen.text for n in range(3))
+    return sum(output in chat.seen.text for output in outputs)
 
 
 def test_debug_keeps_more_of_what_was_tried_and_auto_picks_it():

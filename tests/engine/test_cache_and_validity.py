@@ -8,7 +8,7 @@ from support.chat import WIRE_NAMES, Chat, numbered, settings_of, source
 from satchel.context.markers import GUIDE
 from satchel.engine import Prepared
 
-SMALL = settings_of(window=24_000, recent_tokens=4_000, working_set_tokens=1)
+SMALL = settings_of(window=24_000, recent_tokens=4_000)
 BINDING = "claude-opus-5-6"
 
 

@@ -28,7 +28,7 @@ def test_routine_output_is_archived_and_sampled_verbatim(wire):
     path, lines, size = POINTER.search(text).groups()
     assert (Path(path).read_text(), int(lines), int(size)) == (output, 801, len(output))
     assert FATAL in text.split("\n")
-    assert "FAILED" in text
+    assert "FAILED" not in text  # the client has not said so
     assert len(text) < len(output) / 10
 
 

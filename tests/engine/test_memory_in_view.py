@@ -10,7 +10,7 @@ from support.chat import WIRE_NAMES, Chat, archived, broken_pointers, settings_o
 
 from satchel.memory import Memory, Pins
 
-SMALL = settings_of(window=24_000, recent_tokens=2_500, working_set_tokens=1)
+SMALL = settings_of(window=24_000)
 FACT = "- Amounts are whole cents, 以分为单位."
 
 

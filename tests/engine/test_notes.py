@@ -13,7 +13,7 @@ from satchel.wire import ReplyState
 
 SUMMARY = "This session is being continued from a previous conversation that ran out of context."
 LEDGER = "Keep one ledger"
-ROOMY = with_notes(max_context_tokens=200_000, working_set_tokens=1)
+ROOMY = with_notes(max_context_tokens=200_000)
 
 
 def asks_ever(chat, steps=25):

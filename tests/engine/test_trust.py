@@ -1,7 +1,6 @@
 """What a cut says is true, and what it keeps is a good example."""
 
 import re
-from pathlib import Path
 
 import pytest
 from support.api_replies import Reply
@@ -11,10 +10,8 @@ from support.view_rules import broken, replies
 from satchel.context.markers import GUIDE
 from satchel.engine import Prepared
 
-SMALL = settings_of(window=24_000, recent_tokens=2_500, working_set_tokens=1)
+SMALL = settings_of(window=24_000)
 COUNTER = "<total_tokens>{} tokens left</total_tokens>"
-RUNNING = "Chunk ID: 1\nWall time: 1 s\nProcess running with session ID 7\nOutput:\n"
-EXITED = "Chunk ID: 2\nWall time: 1 s\nProcess exited with code {}\nOutput:\n{}"
 REPORT = (
     "<task-notification>\n<task-id>{}</task-id>\n<status>{}</status>\n<summary>{}</summary>\n"
     "</task-notification>"
@@ -31,12 +28,11 @@ def test_each_report_of_work_follows_a_call_of_its_own_turn(wire):
     for n in range(6):
         chat.user(f"/commit {n}").work(2).run(f"git commit -m {n}", f"[main abc123{n}] {n}")
         chat.answer(f"Commit {n} succeeded.")
-    text = chat.user("/commit again").cut_now()
+    chat.user("/commit again").cut_now()
     view = replies(chat.seen.body)
     for n in range(6):
         at = next(at for at, reply in enumerate(view) if reply.texts == [f"Commit {n} succeeded."])
         assert f"git commit -m {n}" in "".join(view[at - 1].calls.values())
-    assert "steps 1-4 of this turn are not all shown" in text
 
 
 def test_the_check_of_the_rules_sees_a_bare_report_an_altered_reply_and_promoted_output():
@@ -54,7 +50,7 @@ def test_a_proposal_stays_whole_with_its_answer_however_old():
     proposal = "Two ways.\n1. Hardcode 2.\n2. Read it from the config.\nWhich do you want?"
     chat = chat_of().user("Set the retries.").work(1).answer(proposal).user("2")
     for n in range(12):
-        chat.work(2).answer(f"Part {n} is in. " + "It was a long job. " * 80)
+        chat.work(2).answer(f"Part {n} is in. " + "It was a long job. " * 160)
         chat.user(f"Now take part {n + 1}, please.")
     assert f"{proposal}\nuser\ntext\n2\n" in chat.cut_now()
     assert "Part 0 is in." not in chat.seen.text
@@ -98,54 +94,18 @@ def test_what_the_client_said_is_not_restored_as_the_user_s_words(injected):
 
 
 def test_a_side_question_on_a_cold_cache_makes_no_cut():
-    chat = Chat().user("Work.").work(30).answer()
+    chat = Chat().user("Work.").work(20).answer()
     chat.now += 3_000
     aside = "<system-reminder>This is a side question from the user.</system-reminder>\nWhy?"
     assert chat.fork().user(aside).answer().cut == ""
     assert chat.user("Go on.").answer().cut
 
 
-def codex_command(command, output):
-    return "exec_command", {"cmd": command}, output
-
-
-def test_a_rerun_that_is_still_running_has_not_passed_and_a_poll_can_fail_it():
-    chat = chat_of("responses", client="codex").user("Migrate.")
-    chat.step(codex_command("./migrate.sh", EXITED.format(1, "error: no table")))
-    text = chat.step(codex_command("./migrate.sh", RUNNING)).work(8).cut_now()
-    assert "error: no table" in text
-    assert "Running: `./migrate.sh` as 7" in chat.pack
-    chat.step(("write_stdin", {"session_id": 7}, EXITED.format(1, "error: lock timeout")))
-    text = chat.work(8).cut_now()
-    assert "`./migrate.sh` failed with exit code 1 at step 11: error: lock timeout" in text
-    assert not re.search("Running|passed|no error", chat.pack)
-
-
-def test_a_failure_that_was_mended_is_not_told_as_one():
-    chat = chat_of().user("Fix it.").run("pytest -q | tail -3", "1 failed in 1s", failed=True)
-    chat.run("pytest -q 2>&1 | tail -9", "3 passed in 1s").edit("a", "x", "y").work(8).cut_now()
-    assert "passed at step 2; files have been changed since" in chat.pack
-    assert "failed" not in chat.seen.text
-
-
-def test_a_failed_check_stands_until_files_change_and_a_like_check_passes():
-    chat = chat_of().user("Fix it.").run("pytest a.py", "1 failed in 1s", failed=True)
-    assert "`pytest a.py` failed" in chat.run("pytest b.py", "3 passed in 1s").work(8).cut_now()
-    chat.edit("a", "x", "y").run("pytest", "4 passed in 1s").work(8)
-    assert "` failed" not in chat.cut_now()
-
-
-def test_a_file_that_was_not_there_is_not_listed_as_read():
-    output = "sed: can't read docs/gone.md: No such file or directory\nx = 1"
-    chat = chat_of().user("Look.").run("sed -n 1,9p docs/gone.md; cat src/a.py", output).work(8)
-    assert re.search(r"read lately: .*src/a.py", chat.cut_now())
-    assert not re.search(r"read lately: .*gone.md", chat.pack)
-
-
-def test_a_check_that_fails_after_a_diff_is_a_failure():
-    chat = chat_of().user("Fix it.")
-    chat.run("git diff --stat && pytest -q", "Exit code 1\n a.py | 2 +-\nF", failed=True)
-    assert "pytest -q` failed with exit code 1" in chat.work_until_cuts(1).pack
+def test_only_files_that_were_read_are_listed_as_read():
+    chat = chat_of().user("Look.").run("cat src/a.py", "x = 1")
+    chat.run("sed -n 1,9p docs/gone.md; cat src/b.py", "sed: can't read docs/gone.md\ny = 1")
+    chat.run("cat AGENTS.md 2>/dev/null", "").run("gh api x --jq '.tree[].path'", "a/b.py")
+    assert "\nFiles: read lately: src/a.py\n" in chat.cut_now()
 
 
 def test_what_runs_and_what_it_has_reported_stay_known():
@@ -154,14 +114,11 @@ def test_what_runs_and_what_it_has_reported_stay_known():
     chat.step(("Agent", {"description": "Audit licences", "prompt": "Go."}, launched))
     chat.run("npm run dev", "Command running in background with ID: bq81. Output is in a file.")
     pack = chat.work_until_cuts(4).pack
-    assert re.search(
-        r'Running:\n- subagent a7f3 \("Audit licences"\).*\n- `npm run dev` as bq81', pack
-    )
+    assert re.search(r"Running:\n- `Agent Audit licences`.* a7f3 .*\n- `npm run dev`.* bq81 ", pack)
     chat.user(REPORT.format("a7f3", "completed", "Two packages are GPL."))
     pack = chat.work_until_cuts(2).pack
-    assert "Running: `npm run dev` as bq81" in pack
-    assert "GPL" not in pack
-    assert "are GPL" in Path(re.search(r"Reported: subagent a7f3.*: (\S+)", pack)[1]).read_text()
+    assert "Running: `npm run dev` went on in the background as bq81" in pack
+    assert ("GPL" in pack, "are GPL" in chat.seen.text) == (False, True)
     chat.step(("TaskStop", {"task_id": "bq81"}, "Stopped."))
     assert "Running" not in chat.work_until_cuts(1).pack
 
@@ -174,16 +131,6 @@ def test_next_is_the_open_to_do_entries_or_nothing():
     chat = chat_of().user("Work.").step(listed("completed", "in_progress", "pending"))
     assert re.findall(r"Step \d", chat.work_until_cuts(1).pack) == ["Step 1", "Step 2"]
     assert "Next" not in chat.step(listed(*["completed"] * 3)).work_until_cuts(1).pack
-
-
-def test_files_touched_counts_the_kept_calls_too_and_knows_of_commits():
-    chat = chat_of().user("Work.").read("a", 6).edit("b", "x", "y")
-    chat.run("git commit -am b", "[main 3f2a1c9] b").work(8)
-    chat.edit("a", "def ", "async def ").edit("a", "async def ", "def ").cut_now()
-    assert re.search(
-        r"since your own last commit \(3f2a1c9 at step 3\): \S*a.py \(2 edits in all", chat.pack
-    )
-    assert re.search(r"before your own last commit \(3f2a1c9 at step 3\): \S*b.py", chat.pack)
 
 
 @pytest.mark.parametrize("wire", WIRE_NAMES)
@@ -238,7 +185,7 @@ def test_a_conversation_that_began_without_satchel_gets_the_guide_with_its_first
 def test_the_specification_stays_whole_until_the_next_task():
     spec = "\n\n".join(f"Clause {n}: the uploader handles case {n * 7}." for n in range(80))
     chat = chat_of().user("implement SPEC.md").run("cat SPEC.md", spec).work_until_cuts(2)
-    assert spec in chat.answer().user("go on").work_until_cuts(2).seen.text
+    assert numbered(spec) in chat.answer().user("go on").work_until_cuts(2).seen.text
     chat.answer().user("Now something else: make the downloader resume after a break.")
     assert "Clause 40" not in chat.work_until_cuts(2).seen.text
 
@@ -251,13 +198,22 @@ def test_a_skill_that_was_loaded_eight_times_is_there_once():
     assert chat.work(1).cut_now().count(source("skill", 40)) == 1
 
 
-def test_a_stub_for_a_file_already_in_context_brings_back_the_file_as_it_stands():
+def test_a_stub_for_a_file_that_was_edited_and_hidden_says_how_to_get_it():
     stub = "<system-reminder>This file is already in your context.</system-reminder>"
     chat = chat_of().user("Work.").read("first")
-    old = source("first").split("\n")[1]
-    chat.edit("first", old, "    changed = 1").work_until_cuts(3)
+    chat.edit("first", source("first").split("\n")[1], "    changed = 1").work_until_cuts(3)
     chat.step(("Read", {"file_path": "/src/first.py"}, stub)).send()
-    assert numbered(source("first").replace(old, "    changed = 1")) in chat.seen.text
+    assert "Print the file with a shell command" in str(chat.seen.body["messages"][-1])
+
+
+def test_a_stub_brings_back_its_own_file_and_not_another_of_that_name():
+    read = "Read", {"file_path": "/app/docs/README.md"}
+    chat = chat_of().user("Work.").step((*read, numbered(source("docs"))))
+    chat.run("cat README.md", source("root")).work_until_cuts(3)
+    chat.step((*read, "File unchanged since last read.")).send()
+    assert chat.seen.body["messages"][-1]["content"][0]["content"].endswith(
+        numbered(source("docs"))
+    )
 
 
 def test_finished_turns_stay_byte_for_byte_behind_a_breakpoint():
@@ -276,7 +232,7 @@ def test_finished_turns_stay_byte_for_byte_behind_a_breakpoint():
 
 
 def test_a_cut_waits_for_the_user_s_turn():
-    chat = Chat().user("The first job.").work(80, lines=60).answer()
+    chat = Chat().user("The first job.").work(43, lines=60).answer()
     assert chat.cuts == []
     assert chat.user("Now the second job.").work().cut == "it pays"
 
@@ -303,29 +259,6 @@ def test_the_pack_leaves_out_what_would_not_help():
     assert "ImportError: no app" in view
 
 
-def test_a_failure_is_told_with_the_variant_that_then_worked():
-    chat = Chat(label="one").user("Merge the pull request once it has been reviewed.")
-    chat.run("gh pr merge 235 --merge", "Exit code 1\nerror: not mergeable", failed=True)
-    chat.run("gh pr merge 235 --merge --admin", "Merged.").run("gh pr merge 236", "Merged.")
-    chat.work(6).cut_now()
-    assert "step 1; `gh pr merge 235 --merge --admin` then ended with no error" in chat.pack
-
-
-@pytest.mark.parametrize(
-    ("command", "output"),
-    [
-        ("uv run ruff format tests/b.py && uv run ./check tests/b.py", "1 file reformatted"),
-        ("uv run ruff format --check .", "1 file would be reformatted"),
-    ],
-)
-def test_a_formatter_is_not_blamed_for_files_that_it_left_alone(command, output):
-    chat = Chat(label="one").user("Tidy up.").read("a", 20)
-    chat.edit("a", source("a", 20).split("\n")[1], "    pass").run(command, output)
-    view = chat.work(3, lines=20).cut_now()
-    assert "of a.py as you read it" in view
-    assert "so read it again" not in view
-
-
 def test_a_to_do_list_that_was_left_behind_is_not_what_comes_next():
     todo = {"todos": [{"content": "Write the parser", "status": "pending"}]}
     chat = Chat(label="one").user("Build it.").step(("TodoWrite", todo, "Noted."))
@@ -335,10 +268,3 @@ def test_a_to_do_list_that_was_left_behind_is_not_what_comes_next():
     chat.task(20, lines=10)
     chat.work().cut_now()
     assert "Write the parser" not in chat.pack
-
-
-def test_edits_that_a_command_may_have_undone_are_not_counted():
-    chat, lines = Chat(label="one").user("Try it.").read("a", 20), source("a", 20).split("\n")
-    chat.edit("a", lines[1], "    one").edit("a", lines[2], "    two")
-    chat.run("git checkout /src/a.py", "").work(4).cut_now()
-    assert "a.py (then `git checkout /src/a.py` ran)" in chat.pack

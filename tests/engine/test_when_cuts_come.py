@@ -40,7 +40,7 @@ def test_a_cheaper_cache_means_later_cuts():
 def test_a_cut_comes_when_the_cache_has_expired_anyway(ttl, cuts):
     chat = Chat().user("Work.")
     chat.extra = {"cache_control": {"type": "ephemeral", "ttl": ttl}} if ttl else {}
-    chat.work(45).now += 400
+    chat.work(20).now += 400
     chat.send()
     assert chat.cuts == cuts
 

@@ -2,8 +2,11 @@
 
 import httpx2
 import pytest
+from support.doors import DOORS
 
+from satchel.engine import Engine
 from satchel.relay import engine_request
+from satchel.settings import Settings
 
 CLAUDE, OPENAI = "https://api.anthropic.com/v1/messages", "https://api.openai.com/v1/responses"
 KEY, JWT = {"authorization": "Bearer sk-dummy"}, {"Authorization": "Bearer eyJhbGc.eyJzdWI.dummy"}
@@ -69,3 +72,17 @@ def test_a_login_in_doubt_is_a_subscription_unless_the_user_says_otherwise(addre
 )
 def test_any_other_login_is_a_key_unless_the_user_says_otherwise(address, headers):
     assert choices_on_plan(address, headers) == {"subscription"}
+
+
+@pytest.mark.parametrize(("login", "on_plan"), [("auto", False), ("subscription", True)])
+def test_every_door_follows_the_setting(kind, provider, monkeypatch, login, on_plan):
+    seen, prepare = [], Engine.prepare
+
+    def watched(engine, request):
+        seen.append(request.on_plan)
+        return prepare(engine, request)
+
+    monkeypatch.setattr(Engine, "prepare", watched)
+    with DOORS[kind](provider.url, Settings(cache={"login": login})) as door:
+        door.caller().work()
+    assert seen == [on_plan]

@@ -67,7 +67,7 @@ def test_the_dashboard_s_period_counts_only_the_requests_in_it(satchel, dashboar
 
 
 def test_the_bill_is_split_by_what_caused_it(satchel):
-    chat = Chat(label="one").user("Work.").work(8)
+    chat = Chat(label="one", settings=settings_of(clear_at_least=50_000)).user("Work.").work(8)
     steady = causes(satchel("stats", "--json").json, "with")
     assert set(steady) == {"output", "head", "history", "new"}
     read = sum(seen.cached for seen in chat.provider.seen)

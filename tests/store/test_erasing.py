@@ -18,7 +18,7 @@ from satchel.models import DAY
 from satchel.settings import Context, Retention
 from satchel.store import Database, FileArchive, StoreError, retention
 
-SMALL = settings_of(window=20_000, recent_tokens=2_000, working_set_tokens=1)
+SMALL = settings_of(window=20_000, recent_tokens=2_000)
 SECRET = "hunter2-swordfish"
 LOG = f"error: bad key {SECRET}\n" + "Downloading a part\n" * 900
 

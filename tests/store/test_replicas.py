@@ -19,7 +19,7 @@ from satchel.settings import Caching, Retention
 from satchel.wire import ReplyState
 
 pytestmark = pytest.mark.outside
-SMALL = settings_of(window=16_000, recent_tokens=2_000, working_set_tokens=1)
+SMALL = settings_of(window=16_000, recent_tokens=2_000)
 LOG = "error: no \0 route\n" + "Downloading a part\n" * 900
 BINDS = "claude-opus-5-6"
 
@@ -95,7 +95,7 @@ def test_the_user_s_words_are_restored_by_another_replica(shared):
 @pytest.mark.parametrize("first_to_come", [0, 1])
 def test_two_that_would_decide_otherwise_agree(shared, first_to_come):
     """One finds the cache warm, and would add nothing. The other finds it cold, and would cut."""
-    roomy = settings_of(clear_at_least=1_000, recent_tokens=2_000, working_set_tokens=1)
+    roomy = settings_of(clear_at_least=1_000, recent_tokens=2_000)
     engines = replicas(shared, 2, roomy)
     chat = talk(engines[0]).work(6)
     racers = [on(engine, chat.fork()) for engine in engines]

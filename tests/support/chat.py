@@ -13,6 +13,7 @@ from satchel.clients import profile
 from satchel.conversation import ConversationId
 from satchel.engine import Engine, Purpose, Request
 from satchel.engine.inputs.memory import ProjectMemory
+from satchel.engine.inputs.working_tree import WorkingTree
 from satchel.settings import Settings
 from satchel.store import retention
 from satchel.store.archive import FileArchive
@@ -64,7 +65,12 @@ def engine_of(settings=None, notices=None, root=None):
         "project",
         notify,
     )
-    return Engine(settings, *parts, ProjectMemory(root, home) if root else None)
+    return Engine(
+        settings,
+        *parts,
+        ProjectMemory(root, home) if root else None,
+        disk=WorkingTree(root) if root else None,
+    )
 
 
 def archived():

@@ -12,9 +12,21 @@ from typing import Any, NamedTuple
 from replay.transcripts.samples import claude_sample, codex_sample, opencode_sample
 
 from satchel.clients import calls, client_named, file_parts, messages, results
-from satchel.context.facts.content import Content
+from satchel.context.facts import lines as known
+from satchel.context.facts.files import Files
 from satchel.context.facts.passages import passages_of
-from satchel.context.items import Change, FilePart, How, Hunk, Item, Kind, Range, Step
+from satchel.context.items import (
+    Act,
+    Action,
+    Change,
+    Exchange,
+    FilePart,
+    Item,
+    Kind,
+    Outcome,
+    Range,
+    Step,
+)
 from satchel.distill import distill, failure_line, verdict_line
 from satchel.memory.document import Document
 from satchel.text.paragraphs import paragraphs
@@ -23,7 +35,6 @@ from satchel.wire.sse import UNKNOWN_SHAPE, Events
 from support.transcript_fuzzing import lines_of, play_damaged, read_export, runs_in
 
 CLIENT = client_named("generic")  # it has the forms of every client
-NO_SOURCE: Any = None
 COMMON = [*" \n\t\r\"'`\\/.:-_=#*,;|$<>()[]{}a1A", "\n\n", "\r\n", "word ", "北京", "\ufeff", "\0"]
 
 
@@ -108,32 +119,34 @@ def read_message(text: str) -> None:
     messages.is_transient(text, CLIENT)
     messages.fenced_command(text)
     list(messages.job_reports(notice, CLIENT))
-    list(messages.changed_files(notice, CLIENT))
+
+
+def file_after(text: str, *changes: Change) -> Any:
+    """The file `a`, read with this text and then edited by one call."""
+    item, part = Item(Kind.RESULT, (0, 0), text), FilePart("a", 1, tuple(text.split("\n")))
+    read = Exchange(1, item, item, Action(Act.READ, "", ("a",)), Outcome(parts=(part,)))
+    edit = Exchange(2, item, item, Action(Act.EDIT, "", ("a",), changes=changes), Outcome())
+    return Files([read, edit], "", will_confirm=False).all[0]
 
 
 def edit_file(text: str) -> None:
-    lines = tuple(text.split("\n"))
+    lines = text.split("\n")
     half = lines[: len(lines) // 2]
-    changes = [
-        Change("a", How.REPLACE, text[:2] or "a", "b\n", everywhere=True),
-        Change("a", How.REPLACE, "\n".join([*half, "unseen"]), "b"),
-        Change("a", How.PATCH, hunks=tuple(Hunk((x,), (x, "b"), "") for x in half)),
-        Change("a", How.PATCH, hunks=tuple(Hunk((x,), (x,), "unseen") for x in half)),
-        Change("a", How.PATCH, hunks=(Hunk((*half, "unseen"), (), ""),)),
-    ]
-    for change in changes:
-        for part in (FilePart("a", 1, lines, whole=True), FilePart("a", 5, lines)):
-            content = Content()
-            content.read(part, NO_SOURCE)
-            content.change(change, NO_SOURCE)
-    passages_of(content)
+    for changes in (
+        [Change("a", text[:2] or "a", "b", everywhere=True)],
+        [Change("a", "\n".join([*half, "unseen"]), "b")],
+        [Change("a", line, f"{line}\nb") for line in half],
+    ):
+        file = file_after(text, *changes)
+        passages_of(known.in_the_log(file))
+        assert all(
+            lines[x.number - 1] == x.text for b in known.on_the_disk(file, lines, []) for x in b
+        )
 
 
 def split_file(text: str) -> None:
-    content = Content()
-    content.change(Change("a", How.WRITE, new=text), NO_SOURCE)
-    lines = [line for passage in passages_of(content) for line in passage.lines]
-    assert lines == content.blocks[0].lines
+    blocks = known.in_the_log(file_after(text))
+    assert [line for passage in passages_of(blocks) for line in passage.lines] == blocks[0]
 
 
 def split_paragraphs(text: str) -> None:

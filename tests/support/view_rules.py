@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 
 from support.api_rules import blocks
 
-_COPY = re.compile(r"\[Satchel: here is \w+ of (\S+) as you (?:read|wrote) it[^\n]*\]\n")
+_COPY = re.compile(
+    r"\[Satchel: here is \w+ of \S*?([^/\s]+) as (?:of step|it is on disk)[^\n]*\]\n"
+)
 _NUMBERED = re.compile(r"(\d+)\t(.*)")
 _COMPACTED = re.compile(
     "This session is being continued|Another language model started|What did we do so far"
@@ -131,12 +133,12 @@ def _facts(log, pack):
     """Rule 2, as far as the log alone can tell: what the pack quotes is in the log."""
     said = " ".join(" ".join(text for reply in log for text in reply.after).split())
     called = " ".join(" ".join(text for reply in log for text in reply.calls.values()).split())
-    lines = [line for line in pack.split("\n") if "(summary)" not in line]
+    lines = pack.split("\n")
     goal = re.search(r'(?s)latest message(?::|, which begins) "(.*?)…?"', pack)
     restored = _COMPACTED.search(said)  # then the goal may be from before the log
     if goal and not restored and not _quoted(" ".join(goal[1].split()).lstrip("/"), said):
         yield f"2: the goal is not the user's words: {goal[1]!r}"
-    for line in (line for line in lines if re.match(r"(?:- |Checks: |Running: )`", line)):
+    for line in (line for line in lines if re.match(r"(?:- |Running: )`", line)):
         command = re.search(r"`(.*?)…?`", line)[1].replace("<-/", "</")
         if not _quoted(command, called + " ".join(" ".join(r.texts) for r in log)):
             yield f"2: no call ran {command!r}"
@@ -162,7 +164,8 @@ def _files_once(log, view):
             copies.add((copy[1], calls[id_]))
             rows = text[copy.end() :].partition("[Satchel:")[0].split("\n")
             numbers = [int(match[1]) for row in rows if (match := _NUMBERED.fullmatch(row))]
-            if numbers != sorted(set(numbers)):
+            is_of_one_moment = " as of steps " not in copy[0]
+            if is_of_one_moment and numbers != sorted(set(numbers)):
                 yield f"3: lines of {copy[1]} are repeated or out of order"
             if any("…" in row and row != "…" and row.split("\t")[-1] not in source for row in rows):
                 yield f"3: part of a line of {copy[1]} is shown"

@@ -2,7 +2,7 @@
 
 from satchel.clients.calls import arguments
 from satchel.clients.meanings import Meanings, text_of
-from satchel.clients.messages import is_transient, speech_of, split_reminders
+from satchel.clients.messages import is_transient, speech_of, split_reminders, stated_folder
 from satchel.clients.profile import GENERIC, ClientProfile, UserChoices, client_named, client_of
 
 __all__ = [
@@ -16,5 +16,6 @@ __all__ = [
     "is_transient",
     "speech_of",
     "split_reminders",
+    "stated_folder",
     "text_of",
 ]

@@ -9,12 +9,16 @@ from typing import Any
 from satchel.clients import patches, scripts, shell
 from satchel.clients.profile import ClientProfile
 from satchel.clients.shell import LABEL_CHARS
-from satchel.context.items import Act, Action, Change, How, Range, Risk, ToDo
+from satchel.context.items import Act, Action, Change, Range, ToDo
 from satchel.text.clip import one_line
 from satchel.text.file_paths import joined
 
 # The operations of the Responses API's own `apply_patch` tool.
 _OPERATIONS = {"create_file": "Add", "update_file": "Update", "delete_file": "Delete"}
+# The one form of shell command that Codex takes for its edit tool.
+_PATCH_COMMAND = re.compile(
+    r"""\s*(?:cd (["']?)([^"'$`~&\n]+)\1 && *)?apply_?patch\s*(?:<<.*\n|["'])?\*\*\* Begin Patch"""
+)
 
 
 def arguments(args: Any) -> dict[str, Any]:
@@ -68,7 +72,6 @@ def action_of(name: str, args: dict[str, Any], client: ClientProfile) -> Action:
         act,
         f"{name} {one_line(' '.join(values), LABEL_CHARS)}".strip(),
         searched=(path,) if path else (),
-        risk=Risk.POSSIBLE if act is Act.DELEGATE else Risk.NONE,
         job=str(fields.first("task" if act is Act.TASK else "job") or ""),
         to_do=_to_do_entries(act, fields),
     )
@@ -98,17 +101,17 @@ def _command_or_patch(name: str, act: Act, fields: _Fields) -> Action | None:
     if act is Act.EDIT:
         patch = fields.text("patch")
         return _patch(name, [patch], folder) if patches.BEGINNING in patch else None
-    if patches.BEGINNING in command and "apply_patch" in command.partition(patches.BEGINNING)[0]:
-        return _patch(name, [command], folder)
+    if form := _PATCH_COMMAND.match(command):
+        return _patch(name, [command], joined(folder, form[2]) if form[2] else folder)
     if command:
         return shell.action_of([(command, folder)])
     script = scripts.read(fields.text("script"))
     if script.commands:
         action = shell.action_of(script.commands)
-        changes = _patch(name, script.patches, "").changes + action.changes
-        paths = tuple(dict.fromkeys(change.path for change in changes)) or action.paths
-        ranges = action.ranges if script.prints_plainly and not changes else ()
-        return replace(action, paths=paths, ranges=ranges, changes=changes)
+        if changes := _patch(name, script.patches, "").changes:
+            paths = tuple(dict.fromkeys(change.path for change in changes))
+            return replace(action, act=Act.RUN, paths=paths, span="", ranges=(), changes=changes)
+        return action if script.prints_plainly else replace(action, ranges=())
     if script.polled:
         return Action(Act.POLL, f"{name} {script.polled}", job=script.polled)
     return _patch(name, script.patches, "") if script.patches else None
@@ -149,19 +152,10 @@ def _change(path: str, edit: _Fields) -> Change:
     old, new = (edit.text(role).replace("\r\n", "\n") for role in ("old", "new"))
     if edit.all("content") and not old:
         appends = edit.values.get("append") or edit.values.get("mode") == "append"
-        return Change(path, How.APPEND if appends else How.WRITE, new=edit.text("content"))
+        return Change(path, new=edit.text("content"), whole=not appends)
     if not edit.all("old"):  # a notebook's cell, or an insertion at a line
-        return Change(path, How.EDIT_UNSEEN)
-    if not old:
-        return Change(path, How.WRITE, new=new)
-    return Change(
-        path,
-        How.REPLACE,
-        old,
-        new,
-        everywhere=edit.first("everywhere") is True,
-        takes_line_end=not new and "deletes_line_end" in edit.client.habits,
-    )
+        return Change(path)
+    return Change(path, old, new, whole=not old, everywhere=edit.first("everywhere") is True)
 
 
 def _to_do_entries(act: Act, fields: _Fields) -> tuple[ToDo, ...]:

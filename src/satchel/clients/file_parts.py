@@ -5,7 +5,6 @@ import re
 from satchel.context.items import FilePart, Range
 
 LINE_NUMBER = re.compile(r" *(\d{1,7})(?:→|\t|: ?|\| ?|\Z)")
-_LONGEST_READ = 2_000  # lines; tools stop there without saying so
 _MOST_HEADING_LINES = 2
 _MOST_RANGES = 100  # of one call
 
@@ -38,10 +37,8 @@ def _single(lines: list[str], asked: Range, *, trimmed: bool) -> FilePart | None
         count = _count(asked)
         if count is not None and len(lines) > count:
             return None
-        ends = count is None or (len(lines) < count and not trimmed)
         placed = asked.first == 1 or len(lines) == count or not trimmed
-        whole = asked.first == 1 and ends
-        return FilePart(asked.path, asked.first if placed else None, tuple(lines), whole)
+        return FilePart(asked.path, asked.first if placed else None, tuple(lines))
     for start, line in enumerate(lines[: _MOST_HEADING_LINES + 1]):
         opening = LINE_NUMBER.match(line)
         if opening and asked.first in (None, int(opening[1])):
@@ -49,13 +46,12 @@ def _single(lines: list[str], asked: Range, *, trimmed: bool) -> FilePart | None
             rest = [line for line in lines[start + len(code) :] if line.strip()]
             if len(rest) > _MOST_HEADING_LINES:
                 return None
-            whole = wants_all and not rest and len(code) < _LONGEST_READ
             # Some tools number the nothing that follows the last line end.
             code = code if code[-1] else code[:-1]
-            return FilePart(asked.path, int(opening[1]), tuple(code), whole)
+            return FilePart(asked.path, int(opening[1]), tuple(code))
     is_text = not asked.path.lower().endswith((".ipynb", ".pdf"))
     if wants_all and asked.numbered is None and is_text:
-        return FilePart(asked.path, 1, tuple(lines), len(lines) < _LONGEST_READ)
+        return FilePart(asked.path, 1, tuple(lines))
     return None
 
 

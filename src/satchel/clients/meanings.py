@@ -5,7 +5,17 @@ from typing import Any
 
 from satchel.clients import calls, messages, results
 from satchel.clients.profile import ClientProfile
-from satchel.context.items import Action, Exchange, Item, Kind, Meaning, Outcome, Step
+from satchel.context.items import (
+    Act,
+    Action,
+    Exchange,
+    Item,
+    JobReport,
+    Kind,
+    Meaning,
+    Outcome,
+    Step,
+)
 from satchel.lru_cache import LruCache
 from satchel.text.secrets import mask
 
@@ -36,14 +46,18 @@ class Meanings:
 
     def of(self, step: Step) -> Meaning:
         made = {item.call_id: item for item in step.reply if item.kind is Kind.CALL}
-        meaning = Meaning([], [], [])
+        meaning = Meaning([], [])
         for item in step.inputs:
             if item.kind is Kind.RESULT and (call := made.get(item.call_id)):
                 meaning.exchanges.append(self._exchange(step, call, item))
             elif item.kind is Kind.OUTPUT:
                 meaning.exchanges.append(self._exchange(step, step.reply[-1], item))
             meaning.reports.extend(messages.job_reports(item, self.client))
-            meaning.changed_files.extend(messages.changed_files(item, self.client))
+        for exchange in meaning.exchanges:
+            stops = exchange.action.act is Act.STOP
+            if stops and self.client.results.match("last_report", exchange.result.text):
+                report = JobReport(exchange.action.job, "completed", None, exchange.result)
+                meaning.reports.append(report)
         return meaning
 
     def _exchange(self, step: Step, call: Item, result: Item) -> Exchange:

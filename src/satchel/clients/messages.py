@@ -1,7 +1,8 @@
 """Tells what the user typed from what a client put in the user's or the system's role."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from html import unescape
 from typing import NamedTuple
 
 from satchel.clients.profile import ClientProfile
@@ -102,10 +103,15 @@ def job_reports(item: Item, client: ClientProfile) -> Iterator[JobReport]:
                 yield JobReport(heading[1], heading[2] or "", int(code[1]) if code else None, item)
 
 
-def changed_files(item: Item, client: ClientProfile) -> Iterator[str]:
-    """The files that, as the client tells in a text, somebody else has changed."""
-    for text in _written_by_client(item):
-        yield from (m[1] for p in client.messages["changed_file"] for m in p.finditer(text))
+def stated_folder(texts: Iterable[str], client: ClientProfile) -> str:
+    """The working folder that the client states last in these texts; empty if it states none."""
+    folder = ""
+    for text in texts:
+        stated = [m for form in client.messages["stated_folder"] for m in form.finditer(text)]
+        if stated:
+            last = max(stated, key=re.Match.start)
+            folder = unescape(last[1]) if last[0].endswith("</cwd>") else last[1].strip()
+    return folder
 
 
 def fenced_command(reply: str) -> str:
@@ -115,7 +121,8 @@ def fenced_command(reply: str) -> str:
 
 def _written_by_client(item: Item) -> list[str]:
     own, reminders = split_reminders(item.text)
-    return [own, *reminders] if item.kind in (Kind.NOTICE, Kind.SYSTEM) else reminders
+    is_own = item.kind in (Kind.NOTICE, Kind.SYSTEM, Kind.OTHER_INPUT)
+    return [own, *reminders] if is_own else reminders
 
 
 def _speech_without_reminders(text: str, step: Step, client: ClientProfile) -> Speech:

@@ -72,7 +72,6 @@ class ClientProfile:
     name: str
     habits: frozenset[str]
     """`trims_output`: blank lines are taken off both ends of a command's output.
-    `deletes_line_end`: an edit that replaces a text with nothing takes the next line end too.
     `asks_for_its_summary`: a summary is the reply to a question that opens the history."""
     compaction: Compaction
     head: Head

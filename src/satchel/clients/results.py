@@ -6,22 +6,13 @@ from dataclasses import replace
 
 from satchel.clients import file_parts, messages
 from satchel.clients.profile import ClientProfile
-from satchel.context.items import Act, Action, FilePart, Item, Outcome, Risk
-from satchel.distill import failure_line, verdict_line
-from satchel.text.clip import one_line
+from satchel.context.items import Act, Action, FilePart, Item, Outcome
 
 _ENVELOPE_CHARS = 1_000  # the client's own words stand within so many of either end
-_LINE_CHARS = 200
-_LONGEST_STUB, _LONGEST_REJECTION = 600, 4_000
+_LONGEST_STUB = 600
+_LONGEST_REJECTION = 4_000
 _COMPLAINT = re.compile(r"^(?:[\w.-]+: .*(?:No such|denied|not found)|fatal: )", re.MULTILINE)
-_TROUBLE = re.compile(
-    r"(?i)error|unknown|invalid|not found|cannot|fail|denied|no such|not permitted"
-)
-_NO_TESTS = re.compile(r"no tests? (?:to run|ran|files)")
-_COMMIT = re.compile(r"^\[[^\]\n]+ ([0-9a-f]{7,40})\] ", re.MULTILINE)
-_REFORMATTED = re.compile(
-    r"(?<!would be )reformatted|files were modified|[Ff]ixed [1-9]\d* files?|lint-staged"
-)
+_DIFF = re.compile(r"(?:git )?diff ")
 
 
 def plain_text(text: str, client: ClientProfile) -> str:
@@ -64,10 +55,10 @@ def _from_the_client(
         if result.failed and call.name.lower() in client.acts:
             feedback = forms.search("feedback", text)
             words = feedback[1] if feedback else ""
-            return Outcome(True, ran=False, line="the user rejected this call", user_words=words)
+            return Outcome(True, ran=False, user_words=words)
         if not result.flags_failure and len(text) < _LONGEST_REJECTION:
             # With no error flag to go by, the words stay inside their result and are never quoted.
-            return Outcome(True, ran=False, line="the call was rejected", trailer=result.text)
+            return Outcome(True, ran=False, trailer=result.text)
     if forms.match("cleared", text) and not result.failed:
         return Outcome(cleared=True)
     if action.act is Act.ASK and not result.failed:
@@ -80,43 +71,40 @@ def _from_the_client(
         return Outcome(task=task[1] if task else "")
     if forms.match("not_run", text):
         ended = bool(forms.match("ended", text))
-        return Outcome(True, ran=False, line=one_line(text, _LINE_CHARS), ended=ended)
+        return Outcome(True, ran=False, ended=ended)
     return None
 
 
 def _from_the_tool(action: Action, result: Item, text: str, client: ClientProfile) -> Outcome:
-    forms, ends = client.results, text[:_ENVELOPE_CHARS] + text[-_ENVELOPE_CHARS:]
+    forms = client.results
     body, preamble = _body(result.text, text, client)
-    runs = bool(action.program) or action.act in (Act.RUN, Act.POLL)
+    runs = bool(action.commands) or action.act in (Act.RUN, Act.POLL)
     if (runs or action.act is Act.DELEGATE) and (job := forms.match("running", text)):
         return Outcome(running=job[1], preamble=preamble)
     code = forms.match("exit_code", text)
     status = int(code[1][:9]) if code else None
-    only_looks = action.act in (Act.SEARCH, Act.DIFF) and not action.program
-    if only_looks and status == 1 and not _COMPLAINT.search(body, 0, 2_000):
-        return Outcome(exit_code=status)  # grep found nothing, or diff found something
-    commits = _COMMIT.findall(body) if action.commits or action.act is Act.POLL else []
-    outcome = Outcome(
+    is_silent = not body.strip() and not result.attachments
+    ends = text[:_ENVELOPE_CHARS] + text[-_ENVELOPE_CHARS:]
+    broke_off = runs and forms.search("failed", ends)
+    refused = action.changes and forms.search("refused_edit", text)
+    failed = bool(result.failed or status or broke_off or refused)
+    if status == 1 and _answers_by_status(action, is_silent=is_silent):
+        failed = False
+    return Outcome(
+        failed=failed,
         exit_code=status,
+        is_silent=is_silent,
         ended=bool(code or forms.match("ended", text) or action.act is Act.STOP),
-        commit=commits[-1] if commits else "",
-        altered=bool(action.changes and forms.search("altered", ends)),
-        risk=Risk.LIKELY if runs and _REFORMATTED.search(body) else Risk.NONE,
+        parts=() if failed or result.attachments else _parts(action, body, client),
         preamble=preamble,
     )
-    refused = action.changes and not action.program and forms.match("refused_edit", text)
-    reported = bool(result.failed or status or refused or (runs and forms.search("failed", ends)))
-    # A pipe hides a command's status, and some clients give none, so its output counts too.
-    in_doubt = runs and action.act is not Act.READ and (status is None or action.hides_status)
-    error = failure_line(body) if reported or in_doubt else None
-    if reported or error:
-        unclear = action.ends_with_search and action.program
-        line = one_line(error or ("" if unclear else _likeliest_error(body)), _LINE_CHARS)
-        return replace(outcome, failed=True, by_output=not reported, line=line)
-    verdict = verdict_line(body) if runs else None
-    verdict = None if _NO_TESTS.search(verdict or "") else verdict
-    parts = () if result.attachments else _parts(action, body, client)
-    return replace(outcome, line=one_line(verdict or "", _LINE_CHARS), parts=parts)
+
+
+def _answers_by_status(action: Action, *, is_silent: bool) -> bool:
+    """Whether exit status 1 only says that a search found nothing, or a diff something."""
+    if action.act is Act.DIFF and len(action.commands) == 1:
+        return is_silent or bool(_DIFF.match(action.commands[0]))
+    return action.act is Act.SEARCH and is_silent
 
 
 def _body(whole: str, without_reminders: str, client: ClientProfile) -> tuple[str, int]:
@@ -137,9 +125,3 @@ def _parts(action: Action, body: str, client: ClientProfile) -> tuple[FilePart, 
     if client.results.search("truncated", body) or _COMPLAINT.match(body):
         return ()
     return file_parts.parts_in(body, action.ranges, trimmed="trims_output" in client.habits)
-
-
-def _likeliest_error(text: str) -> str:
-    """Of output whose error has no known form: the last line that sounds like one, or the last."""
-    lines = [line for line in text[-4_000:].splitlines() if line.strip()][::-1]
-    return next(filter(_TROUBLE.search, lines), lines[0] if lines else "")

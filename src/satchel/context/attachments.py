@@ -43,8 +43,7 @@ def spent(history: History, sent: Edits, allowance: int, *, desperate: bool) -> 
 
     The newest stay: those of the task under way, or a few. None comes back once it has gone.
     """
-    task_steps = history.task[0].steps
-    task_start = task_steps[0].number - 1 if task_steps else history.now
+    task_start = history.task_start - 1  # the user's message ends the step before
     gone, kept = [], 0
     for step in reversed(history.steps):
         most = _MOST_KEPT if step.number >= task_start else _KEPT_FROM_EARLIER_TASKS

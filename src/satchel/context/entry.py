@@ -3,10 +3,8 @@
 import re
 from pathlib import PurePosixPath
 
-from satchel.context import file_text, markers
+from satchel.context import markers
 from satchel.context.edits import Edits
-from satchel.context.facts.history import History
-from satchel.context.facts.passages import passages_of
 from satchel.context.items import Act, Exchange, Step, exchanges
 from satchel.context.originals import Originals
 from satchel.distill import distill
@@ -19,15 +17,17 @@ _LEAST_SAVING = 600
 _MOSTLY_ROUTINE = 0.5
 # Output that is not routine may all be wanted. It is sampled only at this multiple of the limit.
 _TOO_MUCH_TO_READ = 2
+_TOO_MUCH_DATA = 4  # the same, for records and tables
 _SAMPLE_CHARS_PER_TOKEN = 3
 _ASKED_AGAIN_WITHIN = 3  # steps
+_OWN_RECALL = re.compile(r"^\S*satchel\S*recall\b|satchel recall", re.IGNORECASE)
 
 
 def reads_archive(exchange: Exchange, folder: str) -> bool:
-    recalls = re.search(
-        r"^\S*satchel\S*recall\b|satchel recall", exchange.action.label, re.IGNORECASE
-    )
-    return folder in exchange.call.text or bool(recalls) or exchange.call.name == "recall"
+    """Whether the call fetches what Satchel has hidden. Other programs have a `recall` too."""
+    if folder in exchange.call.text or _OWN_RECALL.search(exchange.action.label):
+        return True
+    return exchange.call.name == "recall" and exchange.result.text.startswith(folder)
 
 
 def is_look_up(step: Step, folder: str) -> bool:
@@ -59,7 +59,7 @@ def new_forms(
     for exchange in steps[-1].exchanges:
         text = None
         if exchange.outcome.unchanged:
-            text = restore(exchange, History(steps), edits)
+            text = restore(exchange, steps, edits)
         elif shrinks(options) and not _asked_again(exchange, steps, edits):
             text = shrink(exchange, options, originals)
         if text:
@@ -67,26 +67,29 @@ def new_forms(
     return texts
 
 
-def restore(stub: Exchange, history: History, edits: Edits) -> str | None:
+def restore(stub: Exchange, steps: list[Step], edits: Edits) -> str | None:
     """The content behind a client's "you have this file already", if the model lacks it."""
-    if not stub.action.paths:
-        return None
-    file = history.files.of(stub)[0]
-    on_file = [e for e in history.exchanges if e is not stub and file in history.files.of(e)]
-    shown = [e for e in on_file if not edits.hides(history.steps[e.step])]
-    seen = "\n".join(
-        f"{e.call.text}\n{edits.texts.get(e.result.key, e.result.text)}" for e in shown
-    )
-    reads = [e for e in on_file if e.shows_file and e.action.span == stub.action.span]
-    if reads and not history.files.changes_after(reads[-1], file):
-        text = reads[-1].result.text
-        return None if text in seen else markers.read_again(stub, text)
-    if passages := passages_of(file.content):
-        if all(line.text in seen for passage in passages for line in passage.lines):
-            return None
-        text = file_text.render(file, passages, history.files)
-        return markers.read_again(stub, text)
-    return markers.read_anew(stub) if len(shown) < len(on_file) else None
+    paths = set(stub.action.paths)
+    on_file = [
+        call
+        for call in exchanges(steps)
+        if (call.shows_file or call.changes_files) and paths.intersection(call.action.paths)
+    ]
+    shown = [call for call in on_file if not edits.hides(steps[call.step])]
+    for call in reversed(on_file):
+        if call.changes_files:
+            break
+        if call.action == stub.action:
+            later = (e for e in exchanges(steps[call.step :]) if e.action == stub.action)
+            in_view = (
+                edits.texts.get(e.result.key, e.result.text)
+                for e in later
+                if not edits.hides(steps[e.step])
+            )
+            is_in_view = any(call.result.text in text for text in in_view)
+            return None if is_in_view else markers.read_again(stub, call.result.text)
+    is_whole = len(shown) == len(on_file) and not any(e.result.key in edits.texts for e in shown)
+    return None if is_whole else markers.read_anew(stub)
 
 
 def shrink(exchange: Exchange, options: Context, originals: Originals) -> str | None:
@@ -152,6 +155,10 @@ def _long_output(exchange: Exchange, options: Context, originals: Originals) -> 
     distilled = distill(result.text, _SAMPLE_CHARS_PER_TOKEN * options.max_inline_tokens)
     if distilled.kind in ("code", "diff"):
         return None
-    flood = result.tokens > _TOO_MUCH_TO_READ * options.max_inline_tokens
+    is_data = distilled.kind in ("json", "data")
+    flood = (
+        result.tokens
+        > (_TOO_MUCH_DATA if is_data else _TOO_MUCH_TO_READ) * options.max_inline_tokens
+    )
     routine = distilled.routine >= _MOSTLY_ROUTINE and exchange.action.act is not Act.SEARCH
     return markers.sample(exchange, originals, distilled.text) if routine or flood else None

@@ -1,42 +1,63 @@
-"""A file as it now stands, in the words and lines that the model is shown."""
+"""A file's copy, in the words and lines that the model is shown."""
 
-from satchel.context.facts.files import Doubt, File, Files
-from satchel.context.facts.passages import Passage
-from satchel.context.items import Risk
-from satchel.text.clip import clip, counted
+from typing import NamedTuple
+
+from satchel.context.facts import lines
+from satchel.context.facts.files import File
+from satchel.context.facts.history import History
+from satchel.context.facts.passages import Passage, passages_of
+from satchel.text.file_paths import is_absolute
 
 _GAP = "…"
-_COMMAND_CHARS = 80
 
 
-def render(file: File, passages: list[Passage], files: Files) -> str:
-    """`passages` are in the file's order."""
-    oldest = files.earliest({line.source for passage in passages for line in passage.lines})
-    heading = f"{file.name} as you {'read' if oldest.shows_file else 'wrote'} it"
-    if edits := [e for e in files.changes_after(oldest, file) if file.follows(e)]:
-        heading += f", brought up to date with your {counted(len(edits), 'edit')}"
-        heading += f" (to step {edits[-1].step})"
-    is_whole = file.content.whole and _row_count(passages) == len(file.content.blocks[0].lines)
-    sentences = [f"here is {'all' if is_whole else 'part'} of {heading}."]
-    if any(passage.block.first is None for passage in passages):
-        sentences.append("Where a line has no number, its place is not known.")
-    if doubt := files.doubt_after(oldest, file):
-        sentences.append(_warning(doubt, file))
-    return "\n".join([f"[Satchel: {' '.join(sentences)}]", *_numbered(passages)])
+class FileText(NamedTuple):
+    """All that a copy of a file may show."""
+
+    passages: list[Passage]
+    length: int | None = None  # of the file on disk, in lines; None if the disk was not asked
 
 
-def _warning(doubt: Doubt, file: File) -> str:
-    if doubt.cause is None:
-        return "It has been changed since, so read it again before you edit it."
-    if doubt.risk is Risk.POSSIBLE and file.name not in doubt.cause.call.text:
-        return "Other programs have run since, and may have changed it."
-    command = clip(doubt.cause.action.label.removeprefix("$ "), _COMMAND_CHARS)
-    advice = "so read it again before you edit it"
-    return f"`{command}` may have changed it since you first saw it, {advice}."
+def text_of(file: File, history: History) -> FileText:
+    """The lines that the disk confirms or, for a file that is out of its reach, the log's own."""
+    disk = history.disk
+    if disk and is_absolute(file.path):
+        texts = disk.lines(file.path)
+        if texts is not None:
+            blocks = lines.on_the_disk(file, texts, history.exchanges)
+            return FileText(passages_of(blocks), len(texts))
+        if file.path.startswith(f"{disk.root}/"):
+            return FileText([])  # it is gone
+    return FileText(passages_of(lines.in_the_log(file)))
 
 
-def _row_count(passages: list[Passage]) -> int:
-    return sum(passage.end - passage.start for passage in passages)
+def render(file: File, text: FileText, chosen: set[Passage], now: int) -> str:
+    """The chosen passages, under a heading that says as of when they are true."""
+    passages = [passage for passage in text.passages if passage in chosen]
+    shown = [line for passage in passages for line in passage.lines]
+    if text.length is None:
+        heading = f"part of {file.path} {_as_of(shown)}"
+    else:
+        share = "all" if len(shown) == text.length else "part"
+        heading = f"{share} of {file.path} as it is on disk at step {now} ({text.length} lines)."
+    return "\n".join([f"[Satchel: here is {heading}]", *_numbered(passages)])
+
+
+def _as_of(shown: list[lines.Line]) -> str:
+    read = {line.source.step for line in shown if line.source.shows_file}
+    written = {line.source.step for line in shown if not line.source.shows_file}
+    if not read:
+        return f"as of {_steps(written)}, when you wrote it."
+    if not written:
+        return f"as of {_steps(read)}, when you read it."
+    return (
+        f"as of {_steps(read)}, when you read it, with what you wrote at {_steps(written)} put in. "
+        "Line numbers are those of the read."
+    )
+
+
+def _steps(numbers: set[int]) -> str:
+    return f"step {min(numbers)}" if len(numbers) == 1 else f"steps {min(numbers)}-{max(numbers)}"
 
 
 def _numbered(passages: list[Passage]) -> list[str]:
@@ -45,8 +66,6 @@ def _numbered(passages: list[Passage]) -> list[str]:
     for passage in passages:
         if last and (last.block is not passage.block or last.end != passage.start):
             rows.append(_GAP)
-        first = passage.block.first
-        for row, line in enumerate(passage.lines, passage.start):
-            rows.append(line.text if first is None else f"{first + row}\t{line.text}")
+        rows += [f"{line.number or ''}\t{line.text}" for line in passage.lines]
         last = passage
     return rows

@@ -32,8 +32,8 @@ class Kind(IntEnum):
         return self <= Kind.OTHER_REPLY
 
 
-# The texts that a cut leaves in place.
-LASTING = (Kind.TYPED, Kind.INSTRUCTION, Kind.USER_ACTION, Kind.SUMMARY, Kind.ASIDE)
+# The texts that a cut leaves in view.
+LASTING = (Kind.SAID, Kind.TYPED, Kind.INSTRUCTION, Kind.USER_ACTION, Kind.SUMMARY, Kind.ASIDE)
 
 
 class Media(NamedTuple):
@@ -84,36 +84,14 @@ class Act(Enum):
     OTHER = auto()
 
 
-class How(Enum):
-    """The ways in which a call changes a file."""
+class Change(NamedTuple):
+    """Text that an edit tool or one hunk of a patch puts in a file. No shell command makes one."""
 
-    WRITE = auto()
-    APPEND = auto()
-    REPLACE = auto()
-    PATCH = auto()
-    DELETE = auto()
-    EDIT_UNSEEN = auto()  # in a way that the call does not spell out, as `sed -i` does
-    WRITE_UNSEEN = auto()  # all of it, with text that the call does not hold
-
-
-class Hunk(NamedTuple):
-    """One part of a patch, in whole lines."""
-
-    old: tuple[str, ...]
-    new: tuple[str, ...]
-    after: str = ""  # a line that stands somewhere before it
-
-
-@dataclass(frozen=True)
-class Change:
     path: str
-    how: How
-    old: str = ""
-    new: str = ""
+    old: str = ""  # the text that it replaces; of a hunk, with the lines around it
+    new: str = ""  # empty also where the call does not spell it out
+    whole: bool = False  # `new` is all that the file then holds, as after a write or a deletion
     everywhere: bool = False  # each `old` is replaced, and not the only one
-    takes_line_end: bool = False  # the line end after `old` goes with it
-    hunks: tuple[Hunk, ...] = ()
-    moved_from: str = ""  # the file's earlier path
 
 
 class Range(NamedTuple):
@@ -131,15 +109,6 @@ class FilePart(NamedTuple):
     path: str
     first: int | None  # None where their place in the file is not certain
     lines: tuple[str, ...]
-    whole: bool = False
-
-
-class Risk(IntEnum):
-    """Whether a call changes files in ways that its text does not show."""
-
-    NONE = auto()
-    POSSIBLE = auto()  # it runs a program that Satchel does not know
-    LIKELY = auto()  # it runs a formatter, or checks out another commit
 
 
 class ToDo(NamedTuple):
@@ -149,23 +118,25 @@ class ToDo(NamedTuple):
 
 @dataclass(frozen=True)
 class Action:
-    """What a call does, whichever client's tool it is."""
+    """What a call asks for, whichever client's tool it is.
+
+    A path is absolute where the call says enough for that, and otherwise stays as it was written.
+    """
 
     act: Act
     label: str  # the call in one line
-    paths: tuple[str, ...] = ()  # the files that it reads or changes
+    paths: tuple[str, ...] = ()  # the files that it reads, or that its `changes` are to
     span: str = ""  # the lines that a read names, if it names any
     ranges: tuple[Range, ...] = ()  # in order; empty unless the result holds nothing else
     changes: tuple[Change, ...] = ()
-    searched: tuple[str, ...] = ()  # other paths that it names
-    program: str = ""  # what a command runs, without filters and redirections
-    folder: str = ""  # where it runs that, if it says
-    risk: Risk = Risk.NONE
-    at_risk: tuple[str, ...] = ()  # the only files that the risk concerns; empty if it may be any
-    wider_risk: Risk = Risk.NONE  # to all other files, where `at_risk` names some
-    commits: bool = False
-    hides_status: bool = False  # a part of it can fail without its exit code showing that
-    ends_with_search: bool = False  # so its exit code may only mean that nothing was found
+    searched: tuple[str, ...] = ()  # other words of it that may be paths. They are never shown
+    commands: tuple[str, ...] = ()
+    """Each program that a shell command starts, with its arguments, in order.
+
+    Redirections, filters after a pipe, and commands such as `cd` and `echo` are left out.
+    """
+    checks: tuple[str, ...] = ()  # those of `commands` that test, lint or build
+    folder: str = ""  # where its commands run, if it says and they all run in one
     job: str = ""  # the job that it polls or stops, or the task that it updates
     to_do: tuple[ToDo, ...] = ()
 
@@ -176,20 +147,16 @@ class Action:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a result says."""
+    """What the client says of a call. Nothing here is inferred from what a program printed."""
 
-    failed: bool = False
+    failed: bool = False  # by the client's flag, its own refusal, or an exit status
     exit_code: int | None = None  # None where the client does not give it
-    by_output: bool = False  # only what it printed shows the failure
     ran: bool = True  # false if the call was rejected or malformed
     cleared: bool = False  # by the client, so how the call went is not known
-    line: str = ""  # the error, or a test run's verdict
+    is_silent: bool = False  # the tool itself printed nothing
     running: str = ""  # the id of the job that goes on in the background
     ended: bool = False  # the job that was polled or stopped is over
-    commit: str = ""  # the id of the commit that it made
     parts: tuple[FilePart, ...] = ()
-    altered: bool = False  # the file now differs from what the edit alone would have made
-    risk: Risk = Risk.NONE  # as the output shows it
     user_words: str = ""  # an answer, a rejection or an approval
     trailer: str = ""  # words or instructions that the client appended, which must outlast it
     user_spoke: bool = False  # the trailer holds the user's words
@@ -219,15 +186,8 @@ class Exchange:
 
     @property
     def changes_files(self) -> bool:
-        """A command that fails may have made its changes first; an edit that fails has not."""
-        refused = self.outcome.failed and not self.action.program
-        return bool(self.action.changes) and self.outcome.ran and not refused
-
-    @property
-    def commits(self) -> bool:
-        return bool(self.outcome.commit) or (
-            self.action.commits and not (self.outcome.failed or self.outcome.running)
-        )
+        """Whether it is an edit that the client has carried out."""
+        return bool(self.action.changes) and not self.outcome.failed
 
     @property
     def shows_file(self) -> bool:
@@ -240,7 +200,6 @@ class Meaning(NamedTuple):
 
     exchanges: list[Exchange]
     reports: list[JobReport]
-    changed_files: list[str]  # by others, as the client tells
 
 
 @dataclass(eq=False)
@@ -249,10 +208,11 @@ class Step:
 
     number: int
     key: str = ""
-    work_out: Callable[["Step"], Meaning] = lambda step: Meaning([], [], [])
+    work_out: Callable[["Step"], Meaning] = lambda step: Meaning([], [])
     reply: list[Item] = field(default_factory=list)
     inputs: list[Item] = field(default_factory=list)
-    lasting_tokens: int = 0  # of the texts that a cut leaves in place
+    lasting_tokens: int = 0  # of the texts that a cut leaves in view
+    said_tokens: int = 0  # the part of those that is the agent's prose
     only_results: bool = True
     has_calls: bool = False  # a command written in the reply counts, if its output follows
 
@@ -260,6 +220,8 @@ class Step:
         (self.reply if item.kind.from_model else self.inputs).append(item)
         if item.kind in LASTING:
             self.lasting_tokens += item.tokens
+        if item.kind is Kind.SAID:
+            self.said_tokens += item.tokens
         if item.kind > Kind.RESULT:
             self.only_results = False
         if item.kind in (Kind.CALL, Kind.OUTPUT):

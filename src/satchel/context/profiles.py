@@ -25,8 +25,8 @@ class Profile:
     history_share: float = _DEFAULTS.history_share
     files_share: float = _DEFAULTS.files_share
     results_share: float = _DEFAULTS.results_share
-    failures_kept: int = 1  # the latest failed commands that stay as real calls
-    conclusion_tokens: int = 2_000  # for replies that ended a turn, and as much for remarks
+    failures_kept: int = 1  # the latest failed commands whose results stay at length
+    conclusion_tokens: int = 500  # for remarks to stand beside their calls, and not be quoted
 
     def favour(self, exchange: Exchange) -> float:
         """Multiplies the worth of keeping this call and its result. 1 is neutral."""
@@ -38,7 +38,7 @@ class Docs(Profile):
     history_share: float = 0.35
     files_share: float = 0.45
     results_share: float = 0.1
-    conclusion_tokens: int = 3_500
+    conclusion_tokens: int = 1_000
 
     def favour(self, exchange: Exchange) -> float:
         return 1.5 if is_prose(exchange) or exchange.action.act in _REPORTS else 1.0

@@ -5,6 +5,7 @@ is called `rent` here. A cut pays once, to write what it keeps. To cut when the 
 price is cheapest for a run of unknown length. Costs are in units of one fresh input token.
 """
 
+import re
 from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
 from functools import partial
@@ -44,19 +45,22 @@ class Stage(Enum):
 # For each stage: the requests that an agent is taken to lose in finding its feet after a cut, and
 # how many times its price a cut must have earned. So most cuts wait for the user's turn.
 _LOST_REQUESTS = {Stage.BETWEEN_TASKS: 1, Stage.PIECE_DONE: 2, Stage.IN_THE_MIDDLE: 3}
-_PATIENCE = {Stage.BETWEEN_TASKS: 1, Stage.PIECE_DONE: 4, Stage.IN_THE_MIDDLE: 7}
+_PATIENCE = {Stage.BETWEEN_TASKS: 1, Stage.PIECE_DONE: 2, Stage.IN_THE_MIDDLE: 3}
 # The longer a turn has run past so many steps, the less point there is in waiting for its end.
 _USUAL_TURN = 80
 _LOST_OUTPUT = 150  # tokens of each such request
+_COMMITS = re.compile(r"git (?:-[Cc] \S+ )*commit\b")
 
 
 def stage_after(step: Step) -> Stage:
     if step.words:
         return Stage.BETWEEN_TASKS
     for exchange in step.exchanges:
-        outcome = exchange.outcome
-        ticks_off = any(entry.status == "completed" for entry in exchange.action.to_do)
-        if not outcome.failed and (exchange.commits or ticks_off or outcome.line):
+        action = exchange.action
+        ticks_off = any(entry.status == "completed" for entry in action.to_do)
+        commits = any(map(_COMMITS.match, action.commands))
+        ends_a_piece = ticks_off or commits or bool(action.checks)
+        if ends_a_piece and not (exchange.outcome.failed or exchange.outcome.running):
             return Stage.PIECE_DONE
     return Stage.IN_THE_MIDDLE if step.has_calls else Stage.PIECE_DONE
 

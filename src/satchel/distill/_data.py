@@ -19,6 +19,7 @@ _FEWEST_ENTRIES = 4
 _ENDING = 20  # the last lines, where a run's verdict would be
 
 _LEVEL = re.compile(r"\b(?:INFO|DEBUG|TRACE|WARN(?:ING)?)\b|\blevel=|\[(?:info|debug|warn)\]")
+_LOG_FIELD = re.compile(r'"(?:level|severity|msg|[Tt]ime|ts|@?timestamp)":')
 _STAMP = re.compile(r":\d\d:\d\d(?:[\d.]*+Z \S|[\d. +-]*+\])")
 _WORK = re.compile(
     r"""\s*+(?:[-=>*\#]++\d*+\ )?(?:
@@ -59,9 +60,12 @@ class Data:
 
 def data_in(lines: list[str], kind: Kind) -> Data | None:
     """How the lines are laid out if they are data, given what kind they seem to be otherwise."""
-    if kind in ("diff", "json"):
+    if kind == "diff":
         return None
     sample = sample_of(lines, _SAMPLE)
+    if kind == "json":
+        records = list(filter(_is_json_record, sample))
+        return Data(None) if len(records) > 0.7 * len(sample) else None
     aligned = () if kind in ("code", "search") else aligned_tables(lines, sample)
     for table, rows in chain(delimited_tables(lines, sample), aligned):
         if _is_data(table, rows, kind):
@@ -81,6 +85,11 @@ def is_event(line: str) -> bool:
     if noise_of(line):
         return "..." in line or not _PADDED.search(line) or _is_noise_at_start(line)
     return bool(_WORK.match(line) or _LEVEL.search(line) or _STAMP.search(line))
+
+
+def _is_json_record(line: str) -> bool:
+    """Whether the line is a JSON object, and not an event of a structured log."""
+    return line.startswith('{"') and not _LOG_FIELD.search(line[:_LOOK]) and not is_event(line)
 
 
 def _is_noise_at_start(row: str) -> bool:

@@ -79,11 +79,10 @@ def _distill(pieces: Iterable[str], max_chars: int) -> Distilled:
 def _as_json(text: str, max_chars: int) -> Distilled | None:
     text = without_escapes(text)
     start = json_start(text)
-    if start is None or (result := distill_json(text, start, max_chars)) is None:
+    if start is None or (shown := distill_json(text, start, max_chars)) is None:
         return None
-    shown, routine = result
     lines = text.removesuffix("\n").count("\n") + 1
-    return Distilled(shown, "json", lines, routine)
+    return Distilled(shown, "json", lines, 0.0)
 
 
 def _thin(survey: Survey, max_chars: int) -> None:

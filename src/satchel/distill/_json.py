@@ -18,14 +18,12 @@ from satchel.distill._survey import ROUTINE
 _DEEPEST = 6
 _MOST_MEMBERS = 100_000
 _MARKER_ROOM = 56
-_ALIKE = 0.85  # above this share of repetition, one record stands for the ordinary ones
-_FRAME, _ALARMING, _SAMPLE, _ODD, _ORDINARY, _HIDDEN = range(6)  # best first
+_FRAME, _ALARMING, _SAMPLE, _ODD, _ORDINARY = range(5)  # best first
 
 _decode = json.JSONDecoder().raw_decode
 _SPACE = re.compile(r"\s*+")
 _COLON = re.compile(r"\s*+:\s*+")
 _SEPARATOR = re.compile(r"(?:\s*+,)?(?:[ \t]*+\n)?")
-_DIGITS = str.maketrans("", "", "0123456789")
 _BAD_VALUE = re.compile(r'"(?:errors?|failed|failure|fatal)"(?!\s*+:\s*+(?:null|false|0|\[\]|""))')
 
 
@@ -57,8 +55,8 @@ def json_start(text: str) -> int | None:
     return None
 
 
-def distill_json(text: str, start: int, budget: int) -> tuple[str, float] | None:
-    """The distilled text and its routine share, or None if this is not one JSON document."""
+def distill_json(text: str, start: int, budget: int) -> str | None:
+    """The distilled text, or None if this is not one JSON document."""
     if budget < 8 * _MARKER_ROOM:
         return None
     document = _Document(text, budget)
@@ -69,17 +67,15 @@ def distill_json(text: str, start: int, budget: int) -> tuple[str, float] | None
     if not all(is_client_header(line) for line in text[end:].split("\n") if line.strip()):
         return None
     document.parts.append(_Part(end, len(text), _FRAME))
-    routine = document.routine_chars / len(text)
-    if len(text) <= budget and routine < _ALIKE:
-        return text, routine
+    if len(text) <= budget:
+        return text
     shown = document.write()
-    return (shown, routine) if len(shown) <= min(budget, len(text)) else None
+    return shown if len(shown) <= budget else None
 
 
 class _Document:
     def __init__(self, text: str, budget: int) -> None:
         self.parts: list[_Part] = []
-        self.routine_chars = 0
         self._text = text
         self._budget = budget
         self._widest = budget // 3
@@ -124,11 +120,7 @@ class _Document:
         for row, member in enumerate(members):
             for path, value in _fields(member.value, "", 0):
                 columns[path][row] = value
-        size = members[-1].end - members[0].start
-        strings = (v for column in columns.values() for v in column.values() if isinstance(v, str))
-        fresh = sum(len(words) + 3 for words in {value.translate(_DIGITS) for value in strings})
-        self.routine_chars += max(0, size - fresh)
-        tiers = [_HIDDEN if fresh < (1 - _ALIKE) * size else _ORDINARY] * len(members)
+        tiers = [_ORDINARY] * len(members)
         for column in columns.values():
             for rows in _minorities(column, len(members)):
                 for row in rows:
@@ -179,7 +171,7 @@ class _Document:
         spans = []
         edges: set[int] = set()
         for part in sorted(self.parts, key=lambda part: part.tier):
-            if part.tier == _HIDDEN or room < _MARKER_ROOM:
+            if room < _MARKER_ROOM:
                 break
             for start, end in self._excerpts(part):
                 joins = len([edge for edge in (start, end) if edge in edges])

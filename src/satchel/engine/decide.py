@@ -6,11 +6,13 @@ Deciding is pure. All that it needs has been read before, and it writes nothing.
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from satchel.clients import stated_folder
 from satchel.context import attachments, entry, markers, preamble
 from satchel.context.budget import Budget
 from satchel.context.cut import lossless, plan
 from satchel.context.cut.inputs import CutInputs
 from satchel.context.edits import Edits
+from satchel.context.facts.disk import Disk
 from satchel.context.facts.history import History
 from satchel.context.items import Item
 from satchel.context.notes import Note
@@ -38,6 +40,7 @@ class ExternalInputs:
     may_choose_to_cut: bool = True  # if not, only a request that overflows is cut
     focus: str | None = None  # of the cut that the user has asked for; None if there is none
     tool_calls: deferring.ToolCalls = field(default_factory=dict)  # empty if none may be deferred
+    disk: Disk | None = None  # asked only while a cut is planned
 
 
 @dataclass(frozen=True)
@@ -209,6 +212,7 @@ def _cut_inputs(
     state: RequestState, external: ExternalInputs, limits: Budget, sent: Edits
 ) -> CutInputs:
     log = state.log
+    client = state.request.client
     recent = {item.key for step in log.steps[-_REMEMBERED_STEPS:] for item in step.inputs}
     known = {key: text for key, text in (sent.known | external.memory).items() if text}
     lasting = Edits(
@@ -225,7 +229,7 @@ def _cut_inputs(
         originals=user_messages.originals_among(sent.originals),
     )
     return CutInputs(
-        history=History(log.steps),
+        history=History(log.steps, external.disk, stated_folder([log.instructions], client)),
         sent=sent,
         lasting=lasting,
         budget=limits,

@@ -10,6 +10,7 @@ from dataclasses import replace
 from satchel.context import notes as shown_notes
 from satchel.context import profiles
 from satchel.context.edits import Edits
+from satchel.context.facts.disk import Disk
 from satchel.context.originals import Originals
 from satchel.context.timing import Reason
 from satchel.conversation import ConversationId
@@ -64,6 +65,7 @@ class Engine:
         caches: ReaderCaches | None = None,
         watch: receipts.Watcher | None = None,
         checkout: Checkout | None = None,
+        disk: Disk | None = None,
     ) -> None:
         if settings.context.profile != "auto":
             profiles.named(settings.context.profile)  # an unknown one is refused at once
@@ -73,6 +75,7 @@ class Engine:
         self._take_receipt = take_receipt or store.add_receipt
         self._checkout, self._observing_settings = checkout, trial.observing(settings)
         self._deletions, self._caches, self._watch = Deletions(), caches, watch
+        self._disk = disk
         self._forget()
 
     def prepare(self, request: Request, attempt: Attempt = FIRST_ATTEMPT) -> Prepared:
@@ -242,7 +245,7 @@ class Engine:
         focus = self.store.requested_cut(state.conversation)
         focus = focus and mask(focus, state.request.secrets)
         calls = self.store.tool_calls(self.project) if deferring.is_possible(state) else {}
-        external = ExternalInputs(restored, noted, focus=focus, tool_calls=calls)
+        external = ExternalInputs(restored, noted, focus=focus, tool_calls=calls, disk=self._disk)
         if not (self._memory and self._memory.serves(state)):
             return external
         changed = self._memory.changed(state, self._notices.tell)

@@ -14,6 +14,7 @@ from satchel import models, note_notice, paths
 from satchel.engine.engine import Engine
 from satchel.engine.inputs.checkout import Checkout
 from satchel.engine.inputs.memory import ProjectMemory
+from satchel.engine.inputs.working_tree import WorkingTree
 from satchel.engine.notices import logger
 from satchel.engine.reading.reader import ReaderCaches
 from satchel.engine.receipts import watcher_for
@@ -91,6 +92,7 @@ class Engines:
             caches=self._caches,
             watch=watch,
             checkout=Checkout(root) if root else None,
+            disk=WorkingTree(root) if root else None,
         )
         engine.totals = self.totals
         return engine

@@ -24,7 +24,7 @@ from satchel.text.secrets import mask
 from satchel.wire import ReplyState
 
 FRESH_STEPS = 8  # for so many steps after a note, a cut needs no other
-COLD_CUT_WORTH = 3  # a cut on a cold cache gets a note if it saves so many times the note's fee
+COLD_CUT_WORTH = 5  # a cut on a cold cache gets a note if it saves so many times the note's fee
 AFTER_A_TURN_SECONDS = 3  # by then a client that ran for one answer has exited
 
 _USUAL_OUTPUT = 1_200  # tokens, with thinking

@@ -160,7 +160,14 @@ class Relay:
             return None
         self._sent: Json = sent
         provider = self._door.provider or f"{url.scheme}://{url.netloc.decode()}"
-        request = engine_request(url.path, headers, body, now=time.time(), provider=provider)
+        request = engine_request(
+            url.path,
+            headers,
+            body,
+            now=time.time(),
+            provider=provider,
+            login=self._engine.settings.cache.login,
+        )
         door = self._door
         has_timers = door.pauses is not None
         return door.prepare(

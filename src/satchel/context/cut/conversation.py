@@ -1,86 +1,93 @@
-"""Chooses the replies that stay, so that the view still reads as the conversation that it was."""
+"""Keeps what the agent has said, so that the view still reads as the conversation that it was."""
 
-import re
-
+from satchel.context import notes
 from satchel.context.cut.selection import Selection
 from satchel.context.facts.turns import Turn
-from satchel.context.items import Exchange, Kind, Step
+from satchel.context.items import Step
 
-_ASKS = re.compile(r"[?？]")
-_END_OF_REPLY = 400  # characters
-_BARE_ANSWER, _SHORT_ANSWER = 12, 200  # characters
-_LEAST_REMARK = 18  # tokens
+_LEAST_REMARK = 18  # tokens; a shorter one is only quoted
+_BARE_ANSWER = 12  # characters
+_NOTE_TOKENS = 30  # that open the note on a turn
 
 
-def keep_anchors(selection: Selection, allowance: int) -> dict[Turn, Exchange]:
-    """Keeps one real call to stand for each turn, newest first, and gives those calls."""
-    anchors = {}
+def keep_anchors(selection: Selection, allowance: int) -> None:
+    """Keeps one real call to stand for each turn, newest first, for notes to follow."""
     for turn in reversed(selection.inputs.history.turns):
-        work = [step for step in turn.steps if step.exchanges and _takes_a_note(step)]
-        work = [step for step in work if step is not selection.steps[-1]]
+        work = [step for step in turn.steps if selection.can_host(step)]
         if not work:
             continue
-        step = selection.best_evidence(work)
-        if (cost := selection.step_cost(step.number)) <= allowance:
+        older = [step for step in work if step is not selection.steps[-1]]
+        step = selection.best_evidence(older or work)
+        cost = selection.step_cost(step.number) + _NOTE_TOKENS
+        if cost <= allowance:
             allowance -= cost
             selection.keep(step.number)
-            anchors[turn] = step.exchanges[-1]
-    return anchors
+            selection.spent["history"] += _NOTE_TOKENS
+            selection.anchors[turn] = step.exchanges[-1]
 
 
-def keep_proposals(selection: Selection, allowance: int) -> None:
-    """Keeps the last closing reply, and each that a short answer such as "yes" or "2" refers to."""
-    closings = _closings(selection)
-    for step in reversed(closings):
+def keep_notes(selection: Selection, allowance: int) -> None:
+    """Keeps the model's notes, each after the anchor of the last turn that it covers."""
+    inputs = selection.inputs
+    if not inputs.lasting.model_notes:
+        return
+    hosts = [selection.anchors[turn] for turn in reversed(selection.anchors)]
+    spare = [step for step in selection.steps if selection.can_host(step)]
+    if spare and not hosts:
+        selection.keep(spare[-1].number)
+        hosts = [spare[-1].exchanges[-1]]
+    if not hosts:
+        return
+    starts = {anchor: turn.steps[0].number for turn, anchor in selection.anchors.items()}
+    for note, text in notes.texts(inputs.lasting.model_notes, allowance, selection.originals):
+        covered = [host for host in hosts if starts.get(host, 0) <= note.step]
+        selection.add_note(covered[-1] if covered else hosts[0], text)
+
+
+def keep_prose(selection: Selection) -> bool:
+    """Whether all of the agent's prose stays. Where room is short, the oldest goes.
+
+    A reply that ended a turn stays in place, and those go last. A remark in mid-turn is quoted in
+    its turn's note, since its call is often many times its size.
+    """
+    turns = selection.inputs.history.turns[::-1]
+    replies = [turn.closing for turn in turns if turn.closing]
+    # An answer such as "yes" or "2" means nothing without the reply before it.
+    replies[1:] = sorted(replies[1:], key=lambda reply: len(reply.words) > _BARE_ANSWER)
+    closings = [_keep_in_place(selection, reply) for reply in replies]
+    remarks = [_quote_remarks(selection, turn) for turn in turns]
+    return all(closings) and all(remarks)
+
+
+def keep_remarks_in_place(selection: Selection) -> None:
+    """Of the task under way, keeps the steps in which the agent said most for what they cost."""
+    history = selection.inputs.history
+    allowance = selection.inputs.profile.conclusion_tokens
+    steps = selection.steps[history.task_start :]
+    remarks = [step for step in steps if step.exchanges and step.said_tokens >= _LEAST_REMARK]
+    remarks.sort(key=lambda step: selection.step_cost(step.number) / step.said_tokens)
+    for step in remarks:
         cost = selection.step_cost(step.number)
-        if (step is closings[-1] or _is_proposal(step)) and cost <= allowance:
+        if cost <= min(allowance, selection.room) and not selection.holds_an_old_file(step):
             selection.keep(step.number)
             allowance -= cost
 
 
-def keep_closing_replies(selection: Selection, allowance: int) -> None:
-    """Keeps the replies that ended turns. Old ones go in batches, so that the cache holds."""
-    closings = [step for step in _closings(selection) if step.number not in selection.kept]
-    costs = [selection.step_cost(step.number) for step in closings]
-    half = max(1, allowance // 2)
-    to_drop = -((allowance - sum(costs)) // half) * half  # rounded up
-    for step, cost in zip(closings, costs, strict=True):
-        if to_drop > 0:
-            to_drop -= cost
-        else:
-            selection.keep(step.number)
+def _keep_in_place(selection: Selection, step: Step) -> bool:
+    fits = selection.step_cost(step.number) <= selection.room
+    if fits:
+        selection.keep(step.number)
+    return fits
 
 
-def keep_remarks(selection: Selection, allowance: int) -> None:
-    """Of the task under way, the steps in which the agent said most for what they cost."""
-    steps = (step for turn in selection.inputs.history.task[-2:] for step in turn.steps)
-    remarks = [
-        (_said_tokens(step), selection.step_cost(step.number), step.number)
-        for step in steps
-        if step.number not in selection.kept
-        and not selection.holds_an_old_file(step)
-        and not any(exchange.outcome.failed for exchange in step.exchanges)
-    ]
-    for said, _, number in sorted(remarks, key=lambda remark: -remark[0] / max(1, remark[1])):
-        if said >= _LEAST_REMARK and (cost := selection.step_cost(number)) <= allowance:
-            selection.keep(number)
-            allowance -= cost
-
-
-def _closings(selection: Selection) -> list[Step]:
-    return [turn.closing for turn in selection.inputs.history.turns[:-1] if turn.closing]
-
-
-def _is_proposal(step: Step) -> bool:
-    asks = _ASKS.search(step.said[-_END_OF_REPLY:])
-    return len(step.words) <= (_SHORT_ANSWER if asks else _BARE_ANSWER)
-
-
-def _said_tokens(step: Step) -> int:
-    return sum(item.tokens for item in step.reply if item.kind is Kind.SAID)
-
-
-def _takes_a_note(step: Step) -> bool:
-    last = step.exchanges[-1]
-    result = last.result
-    return not (result.fixed or result.attachments or last.call.fixed or last.outcome.user_words)
+def _quote_remarks(selection: Selection, turn: Turn) -> bool:
+    """Whether each remark of the turn is now in view."""
+    for step in reversed(turn.steps):
+        if step.number in selection.kept or step is turn.closing or not step.said:
+            continue
+        if turn not in selection.anchors:
+            if not _keep_in_place(selection, step):
+                return False
+        elif not selection.quote(step):
+            return False
+    return True

@@ -4,18 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from satchel.context import profiles
+from satchel.context import file_text, profiles
 from satchel.context.budget import Budget
-from satchel.context.cut.summary import Additions
 from satchel.context.edits import Edits
 from satchel.context.facts.files import File
 from satchel.context.facts.history import History
-from satchel.context.facts.passages import Passage, passages_of
+from satchel.context.file_text import FileText
 from satchel.context.originals import Originals
 from satchel.settings import Context
 from satchel.text.terms import search_terms
-
-_WORKING_SET_SHARE = 0.6  # of what a cut may keep
 
 
 @dataclass(frozen=True)
@@ -32,8 +29,7 @@ class CutInputs:
     turn_opens_with_thinking: bool
     measure: Callable[[Edits], int]  # the size of the view under these edits
     focus: str | None = None  # set if the user asked for the cut
-    additions: Additions = field(default_factory=Additions)
-    _passages: dict[File, list[Passage]] = field(default_factory=dict)
+    _texts: dict[File, FileText] = field(default_factory=dict)
 
     @cached_property
     def profile(self) -> profiles.Profile:
@@ -51,15 +47,10 @@ class CutInputs:
         terms = search_terms((self.focus or "").replace("_", " "))
         return {term for term in terms if len(term) > 3 or not term.isascii()}
 
-    @property
-    def working_set_tokens(self) -> int:
-        room = self.budget.goal - self.budget.head
-        return min(self.options.working_set_tokens, int(_WORKING_SET_SHARE * room))
-
-    def passages(self, file: File) -> list[Passage]:
-        if file not in self._passages:
-            self._passages[file] = passages_of(file.content)
-        return self._passages[file]
+    def text_of(self, file: File) -> FileText:
+        if file not in self._texts:
+            self._texts[file] = file_text.text_of(file, self.history)
+        return self._texts[file]
 
     def ceiling(self, category: str) -> int:
         share = f"{category}_share"

@@ -1,50 +1,45 @@
-"""The state pack: facts of the whole history as of the cut.
+"""The state pack: facts of the whole history, and of git, as of the cut.
 
-It goes out in the user's role, so it holds nothing that a tool printed but the ids of jobs and
-commits.
+It goes out in the user's role, so it holds nothing that a tool printed but the ids of jobs. From
+git it holds names and hashes, and only those commit messages that the model itself wrote.
 """
 
 import re
-from collections.abc import Iterator
+from collections import Counter
 
 from satchel.context import preamble
-from satchel.context.cut import wording
 from satchel.context.cut.inputs import CutInputs
 from satchel.context.cut.selection import Selection
 from satchel.context.edits import PACK_TAG
-from satchel.context.facts.files import File
+from satchel.context.facts.disk import Commit, GitState
 from satchel.context.facts.history import History
-from satchel.context.facts.runs import Run, State
-from satchel.context.items import Act, Exchange, Item, Risk
-from satchel.context.originals import Originals
-from satchel.text.clip import clip, counted
-from satchel.text.file_paths import is_temporary
+from satchel.context.facts.reports import reports_in
+from satchel.context.facts.runs import State
+from satchel.text.clip import clip, counted, listed, one_line
+from satchel.text.file_paths import is_absolute, is_temporary
 from satchel.text.tokens import count
 
 _GOAL_CHARS, _GOAL_OPENING = 500, 80
-_MOST_CHECKS, _MOST_JOBS, _MOST_TO_DO = 4, 10, 20
-_MOST_READ, _MOST_REMARKS = 25, 30  # files
-_REPORT_TURNS, _RECENT_STEPS = 1, 20
-_FILES_SHARE = 0.7  # of the allowance
-_ONE_OFF = re.compile(r"""<<|\s-[ce] ["']|^\$ (?:for|ps|pgrep|kill|tail|ls|cat|find|which)\b""")
+_LABEL_CHARS = 140
+_MOST_COMMITS, _MOST_JOBS, _MOST_TO_DO, _MOST_READ = 20, 10, 20, 25
+_REPORT_TOKENS = 60  # of the line that points to one
 
 
-def pack(selection: Selection, originals: Originals, allowance: int) -> str:
-    """`allowance` is in tokens. What the pack points to is put in `originals`."""
+def pack(selection: Selection, allowance: int) -> str:
+    """`allowance` is in tokens. What the pack points to is put in the selection's originals."""
     inputs = selection.inputs
-    history, added, index = inputs.history, inputs.additions, originals.index_path(inputs.archived)
+    history = inputs.history
     fields = {
         "Goal": _goal(inputs),
         "Constraints": _constraints(inputs),
-        "Files touched": _files(history, int(allowance * _FILES_SHARE)),
-        "Decisions": [f"(summary) {what}. Reason: {why}" for what, why in added.decisions],
-        "Failed attempts": [f"(summary) {what}" for what, _ in added.failed_attempts],
-        "Checks": _checks(history),
+        "Git": _git(history, history.git, allowance // 2) if history.git else [],
+        "Files": _files(history, allowance // 2 if history.git else allowance),
         "Running": _running(history),
-        "Reported": _reported(history, selection.notices, originals),
-        "Next": [*_to_do(history), *(f"(summary) {step}" for step in added.next)],
+        "Subagents' reports": _reports(selection, max(3, allowance // _REPORT_TOKENS)),
+        "Next": _to_do(history),
     }
     body = "\n".join(_field(name, lines) for name, lines in fields.items() if lines)
+    index = selection.originals.index_path(inputs.archived)
     lines = [
         f"Satchel's note, not the user's, as of step {history.now}. Some earlier calls and replies "
         f"are left out. Each step is listed in {index}. To find a detail: {inputs.search}",
@@ -82,132 +77,113 @@ def _constraints(inputs: CutInputs) -> list[str]:
     return [f"{counted(len(pins), 'pin')} in <satchel-memory>, at the top"] if pins else []
 
 
+def _git(history: History, git: GitState, allowance: int) -> list[str]:
+    branch = f"on branch {git.branch}" if git.branch else "on no branch"
+    head = f"at {git.commits[0].hash}" if git.commits else "with no commit yet"
+    lines = [f"{git.folder} is {branch}, {head}"]
+    own = _own_commits(history, git)
+    commits = [f'{commit.hash} "{clip(commit.subject, _LABEL_CHARS)}"' for commit in own]
+    if commits:
+        lines.append(f"your commits, newest first: {listed(commits, _MOST_COMMITS)}")
+    if git.changes == {}:
+        lines.append("nothing is changed or untracked")
+    for state, paths in (git.changes or {}).items():
+        lines.append(f"{state}: {_within(paths, allowance // len(git.changes or ()))}")
+    return [one_line(line, len(line)) for line in lines]  # a file's name can hold a line end
+
+
+def _own_commits(history: History, git: GitState) -> list[Commit]:
+    """Those whose subject the model has written in a call, as a line or a string of its own."""
+    calls = (call for call in history.exchanges if not call.shows_file)
+    texts = [call.call.text for call in calls if "commit" in call.call.text.lower()]
+    written = "\n".join([*texts, ""])
+    own = []
+    taken: Counter[str] = Counter()
+    for commit in (commit for commit in git.commits if commit.subject in written):
+        places = re.findall(rf"""(?:["'\n]|-\w?m ){re.escape(commit.subject)}["'\n\\]""", written)
+        taken[commit.subject] += 1
+        if commit.subject and taken[commit.subject] <= len(places):
+            own.append(commit)
+    return own
+
+
 def _files(history: History, allowance: int) -> list[str]:
-    """Those that were changed, then those only read; the latest first, within so many tokens."""
-    commit = next((call for call in reversed(history.exchanges) if call.commits), None)
-    changed = _of_interest(_changed_files(history), history)
-    unchanged = [file for file in history.files.all if not file.changes]
-    read = _of_interest(unchanged, history)[:_MOST_READ]
-    entries = [
-        (
-            _group_of(file, commit),
-            file.path + (_remarks(file, history) if at < _MOST_REMARKS else ""),
-        )
-        for at, file in enumerate([*changed, *read])
+    """Those that tools have named, the latest first. In a checkout, git says what has changed."""
+    files = history.files.all
+    lasting = [file for file in files if not is_temporary(file.path)]
+    files = lasting or files
+    changed = [file.path for file in files if file.changes]
+    if history.git:
+        changed = [path for path in changed if not path.startswith(f"{history.git.folder}/")]
+    # A command that reads several files may have failed on some of them.
+    read = [
+        file.path
+        for file in history.files_in_hand
+        if not file.changes and any(call.outcome.parts for call in file.touches)
     ]
-    entries += [("named in commands", path) for path in history.files.only_named[:_MOST_READ]]
-    base = wording.base_folder([path for _, path in entries])
-    groups: dict[str, list[str]] = {}
-    for at, (group, path) in enumerate(entries):
-        if (allowance := allowance - count(path.removeprefix(base)) - 1) < 0:
-            if at < len(changed):
-                groups["changed earlier"] = [counted(len(changed) - at, "more file")]
-            break
-        groups.setdefault(group, []).append(path)
-    return [f"{group}: {wording.paths_in(base, paths)}" for group, paths in groups.items()]
-
-
-def _of_interest(files: list[File], history: History) -> list[File]:
-    """Without files in a temporary folder that have lain idle, unless all the work is there."""
-    if all(is_temporary(file.path) for file in history.files.all):
-        return files
-    recently = history.now - _RECENT_STEPS
-    return [f for f in files if f.touches[-1].step > recently or not is_temporary(f.path)]
-
-
-def _changed_files(history: History) -> list[File]:
-    """Without scratch files that came and went, and those that only caught a command's output."""
-    found = []
-    for file in history.files.all:
-        on_purpose = file.created or any(c.action.act is not Act.RUN for c in file.changes)
-        if on_purpose and not (file.deleted and file.created):
-            found.append(file)
-    return found
-
-
-def _group_of(file: File, commit: Exchange | None) -> str:
-    """The log shows when a commit was made, but not which files went into it."""
-    if file.deleted:
-        return "deleted"
-    if not file.changes:
-        return "read lately"
-    if commit is None:
-        return "changed"
-    when = "since" if file.changes[-1].step > commit.step else "before"
-    which = f"{commit.outcome.commit} at step {commit.step}".lstrip()
-    return f"changed {when} your own last commit ({which})"
-
-
-def _remarks(file: File, history: History) -> str:
-    remarks = ["written whole"] if file.created else []
-    edits = len(file.changes) - len(remarks)
-    doubt = file.changes and history.files.doubt_after(file.changes[-1], file)
-    cause = doubt.cause if doubt and doubt.risk is Risk.LIKELY else None
-    if cause and cause is not file.changes[-1] and file.name in cause.action.program:
-        remarks.append(f"then `{clip(cause.action.program, _GOAL_OPENING)}` ran")  # as to undo it
-    elif (edits > 1 or (edits and file.created)) and not file.doubts:
-        remarks.append(counted(edits, "edit") + " in all")
-    if file.misfit:
-        remarks.append(f"Satchel could not apply the edit at step {file.misfit.step} to your copy")
-    return f" ({', '.join(remarks)})" if remarks and not file.deleted else ""
-
-
-def _checks(history: History) -> list[str]:
-    """The latest run of each command that passed or failed, in this turn and the one before."""
-    changed = max((file.changes[-1].step for file in _changed_files(history)), default=0)
-    lines: list[str] = []
-    passed_later = False
-    for run in sorted(history.runs, key=lambda run: -run.ended):
-        if len(lines) == _MOST_CHECKS or history.turns_since(run.ended) > 1:
-            break
-        # An error in the output alone is weak evidence, once something else has passed.
-        weak = passed_later and run.latest.outcome.by_output
-        # An old failure of a script or a probe stays in its turn's note, with its error.
-        is_old = history.now - run.ended > _RECENT_STEPS
-        weak = weak or bool(is_old and _ONE_OFF.search(run.label))
-        if not (run.again or run.overtaken) and (run.passed or (run.failed_plainly and not weak)):
-            since = "; files have been changed since" if changed > run.ended else ""
-            lines.append(f"{wording.name_of(run)} {wording.ending_of(run)}{since}")
-            passed_later = passed_later or run.passed
-    return lines[::-1]
-
-
-def _running(history: History) -> list[str]:
-    """Without a look, such as `git status`, that a client put in the background long ago."""
-
-    def is_forgotten(run: Run) -> bool:
-        action = run.start.action
-        only_looks = action.act is not Act.DELEGATE and action.risk is Risk.NONE
-        return only_looks and history.turns_since(run.start.step) > 1
-
-    jobs = [run for run in history.runs if run.state is State.RUNNING and not is_forgotten(run)]
-    return [
-        f"{_job_name(run)}, started at step {run.start.step}; no end has been seen"
-        for run in jobs[-_MOST_JOBS:]
-    ]
-
-
-def _reported(history: History, in_view: set[Item], originals: Originals) -> list[str]:
-    """Where to read what recent subagents, and the jobs that still run, have reported."""
-    lines, in_view = [], in_view | set(history.steps[-1].inputs)
-    for run in (run for run in history.runs if run.reports and run.reports[-1].item not in in_view):
-        is_recent = history.turns_since(run.ended) <= _REPORT_TURNS
-        old_failure = run.state is not State.CLEAN and history.turns_since(run.ended)
-        is_recent = is_recent and not old_failure
-        if run.state is State.RUNNING or (run.start.action.act is Act.DELEGATE and is_recent):
-            failed = ", which failed" if run.state is State.FAILED else ""
-            lines.append(f"{_job_name(run)}{failed}: {originals.pointer(run.reports[-1].item)}")
-    if len(lines) > _MOST_JOBS:
-        lines[:-_MOST_JOBS] = [f"{len(lines) - _MOST_JOBS} earlier, in the list of steps"]
+    lines = []
+    if changed:
+        lines.append(f"changed by your edit tools{_in_folder(changed, allowance)}")
+    if read:
+        lines.append(f"read lately{_in_folder(read[:_MOST_READ], allowance // 4)}")
     return lines
 
 
-def _job_name(run: Run) -> str:
-    name = wording.name_of(run)
-    return name if run.start.action.act is Act.DELEGATE else f"{name} as {run.job}"
+def _in_folder(paths: list[str], allowance: int) -> str:
+    """The paths, with the folder that most of them share named once."""
+    folders = Counter(folder for path in paths for folder in _folders_above(path))
+    base = max(folders, key=lambda folder: folders[folder] ** 2 * len(folder), default="")
+    if folders[base] < 2 or not all(map(is_absolute, paths)):
+        return f": {_within(paths, allowance)}"
+    return f", in {base}: {_within([path.removeprefix(base) for path in paths], allowance)}"
 
 
-def _to_do(history: History) -> Iterator[str]:
+def _folders_above(path: str) -> list[str]:
+    ends = [at + 1 for at, char in enumerate(path) if char == "/"]
+    return [path[:end] for end in ends[1:]]
+
+
+def _within(names: list[str], allowance: int) -> str:
+    """The first names that fit so many tokens, and how many more there are."""
+    for at, name in enumerate(names):
+        allowance -= count(name) + 1
+        if allowance < 0:
+            return listed(names, max(1, at))
+    return listed(names, len(names))
+
+
+def _running(history: History) -> list[str]:
+    """The jobs of this turn and the one before. A client does not always report an end."""
+    jobs = [run for run in history.runs if run.state is State.RUNNING]
+    recent = [run for run in jobs if history.turns_since(run.start.step) <= 1]
+    return [
+        f"`{clip(run.start.action.label.removeprefix('$ '), _LABEL_CHARS)}` went on in the "
+        f"background as {run.job} at step {run.start.step}; the client has reported no end"
+        for run in recent[-_MOST_JOBS:]
+    ]
+
+
+def _reports(selection: Selection, most: int) -> list[str]:
+    """Where to read each report that is not in view."""
+    in_view = {call.result for call in selection.forms} | selection.notices
+    in_view.update(selection.steps[-1].inputs)
+    reports = [r for r in reports_in(selection.inputs.history) if r.item not in in_view]
+    lines = [
+        f"step {report.step}, {clip(report.label, _LABEL_CHARS // 2)}: "
+        f"{selection.originals.pointer(report.item)}"
+        for report in reports[-most:]
+    ]
+    earlier = (
+        [f"{len(reports) - most} earlier, in the list of steps"] if len(reports) > most else []
+    )
+    return [*earlier, *lines]
+
+
+def _to_do(history: History) -> list[str]:
+    lines = []
     for entry in history.to_do[:_MOST_TO_DO]:
         status = "in progress" if entry.status == "in_progress" else "open"
-        yield f"{status} in your to-do list as of step {entry.step}: {clip(entry.text, 200)}"
+        lines.append(
+            f"{status} in your to-do list as of step {entry.step}: {clip(entry.text, 200)}"
+        )
+    return lines

@@ -1,9 +1,14 @@
-"""Plans a cut. A plan is always made from the log, never from the last view."""
+"""Plans a cut. A plan is always made from the log, never from the last view.
+
+Room goes, in this order, to: what must stay, such as the user's words and the newest step; the
+model's notes; the agent's prose; the latest check; failures; subagents' reports; and only then to
+recent steps, copies of files and other results.
+"""
 
 from itertools import takewhile
 
 from satchel.context.budget import Budget
-from satchel.context.cut import conversation, required, working_set
+from satchel.context.cut import conversation, evidence, required, working_set
 from satchel.context.cut.inputs import CutInputs
 from satchel.context.cut.selection import Selection
 from satchel.context.cut.writing import Writer
@@ -13,9 +18,10 @@ from satchel.context.originals import Originals
 from satchel.settings import Context
 
 _SMALLEST_PACK = 400  # tokens
-_USUAL_EXTRAS = 3_000  # tokens of the pack, and of the calls and replies that stand for turns
+_USUAL_EXTRAS = 6_000  # tokens of the pack, of notes, of copies and of the calls that stay
 # A cut that the user asks for ends a phase: it goes deeper, and less of the past will be needed.
 _ASKED_SCALE, _ASKED_ODDS = 0.4, 0.3
+_NOTES_SHARE = 0.4  # of the room
 _TRIES = 3
 _TIGHTEST_SQUEEZE = 0.001
 
@@ -29,18 +35,18 @@ def expected_size(steps: list[Step], budget: Budget, options: Context) -> int:
 
 def plan(inputs: CutInputs) -> tuple[Edits, Originals]:
     """The gentlest cut that reaches the budget's goal, or failing that, the gentlest that fits."""
-    budget, options = inputs.budget, inputs.options
-    wanted = options.recent_tokens + inputs.working_set_tokens + options.pack_tokens
-    scale = min(1.0 if inputs.focus is None else _ASKED_SCALE, (budget.goal - budget.head) / wanted)
-    cut = _cut(inputs, scale)
+    budget = inputs.budget
+    room = budget.goal - budget.head
+    cut = _cut(inputs, room)
     for _ in range(_TRIES):
         excess = inputs.measure(cut[0]) - budget.goal
-        # What must stay may alone be past the goal. The recent steps are not starved for that.
-        least = min(scale, max(0, budget.trigger - budget.goal - excess) / wanted / 2)
-        smaller = max(scale - 1.2 * excess / wanted, least)
-        if smaller >= scale:
+        # What must stay may alone be past the goal. The rest is not starved for that.
+        least = min(room, max(0, budget.trigger - budget.goal - excess) // 2)
+        smaller = max(room - int(1.2 * excess), least)
+        if smaller >= room:
             break
-        scale, cut = smaller, _cut(inputs, smaller)
+        room = smaller
+        cut = _cut(inputs, room)
     squeeze = 1.0
     while inputs.measure(cut[0]) > budget.limit and squeeze > _TIGHTEST_SQUEEZE:
         squeeze /= 2
@@ -48,36 +54,42 @@ def plan(inputs: CutInputs) -> tuple[Edits, Originals]:
     return cut
 
 
-def _cut(inputs: CutInputs, scale: float, squeeze: float = 1.0) -> tuple[Edits, Originals]:
-    """`scale` shrinks optional content. `squeeze` shrinks protected content, to fit the window."""
-    options, selection = inputs.options, Selection(inputs)
-    history_share = int(inputs.ceiling("history") * squeeze)
-    replies = min(int(inputs.profile.conclusion_tokens * scale), history_share // 3)
-
+def _cut(inputs: CutInputs, room: int, squeeze: float = 1.0) -> tuple[Edits, Originals]:
+    """`room` is the tokens for what may go. `squeeze` shrinks what may not, to fit the window."""
+    selection = Selection(inputs)
     required.keep_required(selection, squeeze)
-    anchors = conversation.keep_anchors(selection, history_share // 3)
-    conversation.keep_proposals(selection, history_share // 3)
-    conversation.keep_closing_replies(selection, replies)
+    required.keep_newest_step(selection, squeeze)
+    selection.limit = selection.total + room
+
+    conversation.keep_anchors(selection, int(inputs.ceiling("history") * squeeze) // 3)
+    conversation.keep_notes(selection, int(room * _NOTES_SHARE))
+    has_all_prose = conversation.keep_prose(selection)
     settled = set(selection.kept)
 
-    required.keep_newest_step(selection, squeeze)
+    evidence.keep_latest_check(selection)
     if squeeze == 1:
-        working_set.keep_specification(selection, inputs.budget.goal - inputs.budget.head)
-        working_set.keep_open_work(selection, scale)
-    working_set.keep_recent_steps(selection, int(options.recent_tokens * scale))
-    odds = 1 if inputs.focus is None else _ASKED_ODDS
-    allowance = int(inputs.working_set_tokens * scale)
-    working_set.keep_likeliest(selection, allowance, options.look_up_tokens * odds)
-    conversation.keep_remarks(selection, replies)
-    working_set.move_copies_after_their_edits(selection)
+        evidence.keep_to_do_list(selection)
+    evidence.keep_failures(selection)
+    has_all_reports = evidence.keep_reports(selection)
+    if has_all_prose and has_all_reports:
+        _keep_working_set(selection)
 
-    # The pack is the cheapest part of a view, so it is the last to shrink.
-    pack_tokens = min(int(options.pack_tokens * min(1, 3 * scale)), history_share // 2)
-    edits, originals = Writer(selection, squeeze).write(
-        anchors, max(pack_tokens, int(_SMALLEST_PACK * squeeze))
-    )
+    pack_tokens = max(min(inputs.options.pack_tokens, room // 2), int(_SMALLEST_PACK * squeeze))
+    edits, originals = Writer(selection, squeeze).write(pack_tokens)
     edits.cache_points = _cache_points(selection, settled, edits)
     return edits, originals
+
+
+def _keep_working_set(selection: Selection) -> None:
+    options = selection.inputs.options
+    was_asked = selection.inputs.focus is not None
+    scale = _ASKED_SCALE if was_asked else 1
+    odds = _ASKED_ODDS if was_asked else 1
+    working_set.keep_specification(selection)
+    working_set.keep_recent_steps(selection, int(options.recent_tokens * scale))
+    conversation.keep_remarks_in_place(selection)
+    allowance = int(options.working_set_tokens * scale)
+    working_set.keep_likeliest(selection, allowance, options.look_up_tokens * odds)
 
 
 def _cache_points(selection: Selection, settled: set[int], edits: Edits) -> list[int]:

@@ -3,14 +3,16 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from satchel.context import markers
 from satchel.context.cut.inputs import CutInputs
 from satchel.context.facts.files import File
 from satchel.context.facts.passages import Passage
+from satchel.context.facts.turns import Turn
 from satchel.context.items import ITEM_OVERHEAD, Act, Exchange, Item, Kind, Step
 from satchel.context.originals import Originals
 from satchel.text.tokens import count
 
-MARKER_TOKENS = 60  # a result no larger than the marker for it stays as it is
+SHORT_RESULT = 2 * markers.TOKENS  # a marker would save too little of such a result, so it stays
 _CHEAP_STEP = 200  # tokens
 _FILE_ACTS = (Act.READ, Act.DIFF, Act.EDIT, Act.WRITE)
 
@@ -31,17 +33,27 @@ class Selection:
     """A kept step keeps its whole reply. Each of its results is shown somehow, or cleared."""
 
     def __init__(self, inputs: CutInputs) -> None:
-        self.inputs, self.steps = inputs, inputs.history.steps
+        self.inputs = inputs
+        self.steps = inputs.history.steps
+        self.originals = Originals(inputs.folder)  # what the view points to
         self.draft = Originals(inputs.folder)  # for markers that are only being measured
         self.kept: set[int] = set()
+        self.quoted: set[int] = set()  # the steps whose prose stays, though they are not kept
+        self.anchors: dict[Turn, Exchange] = {}  # the latest turn first
+        self.notes: dict[Exchange, list[str]] = {}  # the model's, by the result that holds them
         self.forms: dict[Exchange, str | None] = {}  # the results shown; None is as it came
         self.copies: dict[File, Copy] = {}
         self.notices: set[Item] = set()  # those that stay whole
         self.spent: Counter[str] = Counter()
+        self.limit = 0  # on the `total`
 
     @property
     def total(self) -> int:
         return self.spent.total()
+
+    @property
+    def room(self) -> int:
+        return max(0, self.limit - self.total)
 
     def usual_form(self, exchange: Exchange) -> str | None:
         """The result as the model first saw it."""
@@ -79,16 +91,54 @@ class Selection:
         self.spent[category(exchange)] += self.cost(exchange, form)
         self.forms[exchange] = form
 
+    def keep_result(self, exchange: Exchange, room: int) -> bool:
+        """Whether the result stays as the model first saw it, for at most so many more tokens."""
+        form = self.usual_form(exchange)
+        cost = self.cost(exchange, form)
+        fits = cost <= 0 or (cost <= room and self.has_room(category(exchange), cost))
+        if fits and cost >= 0:
+            self.show(exchange, form)
+        return fits
+
+    def keep_notice(self, notice: Item, room: int) -> bool:
+        """Whether the notice stays whole, for at most so many more tokens."""
+        fits = notice.tokens <= room and self.has_room("results", notice.tokens)
+        if fits and notice not in self.notices:
+            self.notices.add(notice)
+            self.spent["results"] += notice.tokens
+        return notice in self.notices
+
+    def quote(self, step: Step) -> bool:
+        """Whether there was room to quote the step's prose."""
+        fits = step.said_tokens <= self.room
+        if fits:
+            self.quoted.add(step.number)
+            self.spent["history"] += step.said_tokens
+        return fits
+
+    def add_note(self, host: Exchange, text: str) -> None:
+        self.notes.setdefault(host, []).append(text)
+        self.spent["history"] += count(text)
+
+    def can_host(self, step: Step) -> bool:
+        """Whether a note may be added to the step's last result."""
+        if not step.exchanges:
+            return False
+        last = step.exchanges[-1]
+        is_fixed = last.call.fixed or last.result.fixed
+        is_stub = last.outcome.unchanged and step is self.steps[-1]
+        return not (is_fixed or is_stub or last.result.attachments or last.outcome.user_words)
+
     def best_evidence(self, steps: list[Step]) -> Step:
         """Of steps that make calls, a cheap one that shows how the work went."""
 
         def fitness(step: Step) -> tuple[int, bool, bool, bool, int]:
-            outcomes = [exchange.outcome for exchange in step.exchanges]
+            calls = step.exchanges
             return (
                 -(self._own_cost(step) // _CHEAP_STEP),
-                not any(outcome.failed or outcome.running for outcome in outcomes),
-                any(outcome.line or outcome.commit for outcome in outcomes),
-                any(exchange.action.program for exchange in step.exchanges),
+                not any(call.outcome.failed or call.outcome.running for call in calls),
+                all(call.result.tokens <= SHORT_RESULT for call in calls),
+                any(call.action.commands for call in calls),
                 step.number,
             )
 
@@ -118,8 +168,9 @@ class Selection:
             i for i in step.reply if not (self.inputs.drops_thinking and i.kind is Kind.THINKING)
         )
         results = (_cleared_size(exchange.result) for exchange in step.exchanges)
-        return sum(item.tokens for item in reply) + sum(results)
+        quoted = step.said_tokens if step.number in self.quoted else 0  # and so paid for
+        return sum(item.tokens for item in reply) + sum(results) - quoted
 
 
 def _cleared_size(result: Item) -> int:
-    return min(result.tokens, MARKER_TOKENS)
+    return result.tokens if result.tokens <= SHORT_RESULT else markers.TOKENS

@@ -1,53 +1,47 @@
-"""The note that tells what a turn did. It quotes errors, so it stands inside a tool result."""
+"""The notes that stand for a turn's hidden steps, inside the results of the calls that stay."""
 
-from satchel.context.cut import wording
-from satchel.context.facts.history import History
-from satchel.context.facts.runs import Run
+from satchel.context.cut.selection import Selection
 from satchel.context.facts.turns import Turn
-from satchel.context.items import How, exchanges
+from satchel.context.items import Exchange, Step, exchanges
 from satchel.text.clip import listed
-from satchel.text.file_paths import file_name
 
-_MOST_FILES = 8
-_SHORT_NAME, _SHORT_HASH = 70, 7  # characters
-_FAILURES_UNDER_WAY, _FAILURES_OF_OLD = 10, 3
+_MOST_FILES = 12
 
 
-def note_for(
-    turn: Turn, history: History, kept: set[int], summarised: list[tuple[str, str]]
-) -> str:
-    """What the turn did, beyond what its `kept` steps show.
+def notes_on(turn: Turn, selection: Selection) -> dict[Exchange, str]:
+    """Each note, by the call that it follows. A gap with nothing to tell of it gets none.
 
-    `summarised` is failed attempts with their errors, from a summary model.
+    The gap that opens a turn has no call before it, so its note follows the first one.
     """
-    calls, first, last = exchanges(turn.steps), turn.steps[0].number, turn.steps[-1].number
-    under_way = turn is history.turns[-1]
-    closing = ", nor is its closing reply" if turn.closing and last not in kept else ""
-    sentences = [f"steps {first}-{last} of this turn are not all shown{closing}."]
-    shown = "\n".join(i.text for step in turn.steps if step.number in kept for i in step.reply)
-    changes = [c for call in calls if call.changes_files for c in call.action.changes]
-    edited = [c.path for c in changes if c.how not in (How.DELETE, How.WRITE_UNSEEN)]
-    if not (under_way or all(file_name(path) in shown for path in edited)):
-        names = list(dict.fromkeys("/".join(path.split("/")[-2:]) for path in edited))
-        sentences.append(f"Files edited: {listed(names, _MOST_FILES)}.")
-    commits = [call.outcome.commit for call in calls if call.outcome.commit]
-    if not all(commit[:_SHORT_HASH] in shown for commit in commits):
-        sentences.append(f"Commits made: {listed(commits, _MOST_FILES)}.")
-    runs = [run for run in history.runs if first <= run.start.step <= last]
-    # The pack has the checks of the last two turns.
-    passed = [run for run in runs if run.passed and not run.again]
-    if passed and history.turns_since(passed[-1].ended) > 1:
-        sentences.append(f"{wording.name_of(passed[-1], _SHORT_NAME)} passed.")
-    most = _FAILURES_UNDER_WAY if under_way else _FAILURES_OF_OLD
-    failures = [_failure(run) for run in list(filter(_is_dead_end, runs))[-most:]]
-    failures += [f"(summary) {attempt}: {error}" for attempt, error in summarised]
-    return "\n".join([f"[Satchel: {' '.join(sentences)}", *failures]) + "]"
+    hosts = [s for s in turn.steps if s.number in selection.kept and selection.can_host(s)]
+    if not hosts:
+        return {}
+    gaps: dict[Step, list[Step]] = {host: [] for host in hosts}
+    host = hosts[0]
+    for step in turn.steps:
+        if step in gaps:
+            host = step
+        elif step.number not in selection.kept:
+            gaps[host].append(step)
+    notes = {host.exchanges[-1]: _note(gap, turn, selection) for host, gap in gaps.items()}
+    return {call: note for call, note in notes.items() if note}
 
 
-def _is_dead_end(run: Run) -> bool:
-    return run.failed_plainly and run.is_unresolved and not run.latest.outcome.by_output
-
-
-def _failure(run: Run) -> str:
-    error = f": {run.line}" if run.line and run.latest.outcome.failed else "."
-    return f"{wording.name_of(run)} {wording.ending_of(run)}{error}"
+def _note(gap: list[Step], turn: Turn, selection: Selection) -> str:
+    facts = []
+    edits = [call for call in exchanges(gap) if call.changes_files]
+    paths = dict.fromkeys("/".join(p.split("/")[-2:]) for e in edits for p in e.action.paths)
+    if paths and turn is not selection.inputs.history.turns[-1]:  # the state pack has those
+        facts.append(f"Your edit tools changed {listed(list(paths), _MOST_FILES)}.")
+    if turn.closing in gap:
+        facts.append("The last was your closing reply.")
+    remarks = [f"(step {s.number}) {s.said}" for s in gap if s.number in selection.quoted]
+    if remarks:
+        facts.append("\n".join(["You said:", *remarks]))
+    if not facts:
+        return ""
+    first = gap[0].number
+    last = gap[-1].number
+    steps = f"step {first}" if first == last else f"steps {first}-{last}"
+    some = "" if len(gap) == last - first + 1 else "some of "
+    return f"[Satchel: left out: {some}{steps}. {' '.join(facts)}]"

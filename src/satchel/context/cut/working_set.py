@@ -7,69 +7,54 @@ kept until the allowance is spent or the next is worth less than it costs to car
 import math
 import re
 from collections.abc import Iterator
-from statistics import fmean
+from functools import cache, partial
 from typing import NamedTuple
 
 from satchel.context import entry, markers
-from satchel.context.cut.selection import MARKER_TOKENS, Copy, Selection, category
+from satchel.context.cut.selection import Copy, Selection
 from satchel.context.facts.files import File
 from satchel.context.facts.passages import Passage
 from satchel.context.items import Act, Exchange, Item, Kind
 from satchel.text.terms import search_terms
 
 _FRESH_STEPS = 8  # worth halves over the first so many steps
-_STEPS_PER_TURN = 10  # a message from the user ages all before it by so many steps
+_STEPS_PER_TURN = 5  # a message from the user ages all before it by so many steps
 _NARROW_LINES = 150  # a read of more lines says less about which of them matter
 _SMALL_RESULT = 400  # tokens; likewise for a larger result
 # What multiplies a worth.
-_EDITED_FILE, _EDITED_PASSAGE, _IN_FOCUS = 6.0, 2.0, 20.0
+_EDITED_FILE, _EDITED_PASSAGE, _IN_FOCUS = 8.0, 2.0, 20.0
+_READ_THIS_TURN = 3.0
 _SEARCH_HITS, _OTHER_RESULT = 1.0, 0.6
 _LATER_READS = 1.5  # what reading a kept token until the next cut costs, in fresh input tokens
 _LOOK_UP_SCALE = 290  # sets how worth compares with `look_up_tokens`
 _HEADING_TOKENS = 40
-_FAILURE_TOKENS, _FAILURE_STEPS = 1_500, 30
+_MOST_FILES = 60  # that are looked at for copies
 
 
 class _Candidate(NamedTuple):
     worth: float
-    thing: Exchange | Item | Passage  # a result, a subagent's report, or lines of this file:
+    thing: Exchange | Item | Passage  # a result, a long notice, or lines of this file:
     file: File | None = None
 
 
-def keep_specification(selection: Selection, allowance: int) -> None:
+def keep_specification(selection: Selection) -> None:
     """Keeps whole the files that the user named for the task, and that have not been edited."""
     history = selection.inputs.history
-    unedited = [file for file in history.files.all if file.content.blocks and not file.changes]
+    unedited = [file for file in history.files.all if not file.changes]
     for turn in reversed(history.task):
-        if named := [file for file in unedited if _names(turn.request, file)]:
-            for file in named:
-                passages = _unseen_passages(selection, file)
-                if (cost := sum(passage.tokens for passage in passages)) <= allowance:
-                    allowance -= cost
-                    for passage in passages:
-                        _keep_passage(selection, file, passage, room=math.inf)
+        named = [file for file in unedited if _names(turn.request, file)]
+        for file in named:
+            passages = _unseen_passages(selection, file)
+            if sum(passage.tokens for passage in passages) <= selection.room:
+                for passage in passages:
+                    _keep_passage(selection, file, passage, room=math.inf)
+        if named:
             return
-
-
-def keep_open_work(selection: Selection, scale: float) -> None:
-    """Keeps the open to-do entries and the latest failures as real calls."""
-    inputs, history = selection.inputs, selection.inputs.history
-    for open_entry in history.to_do:
-        selection.show(open_entry.made, selection.usual_form(open_entry.made))
-    most = int(_FAILURE_TOKENS * max(scale, 0.2))
-    failures = [run.latest for run in history.runs if run.is_unresolved]
-    recent = [e for e in failures if _age(selection, e.step) <= _FAILURE_STEPS]
-    for failure in recent[::-1][: inputs.profile.failures_kept]:
-        if failure not in selection.forms and selection.step_cost(failure.step) <= most:
-            form = selection.usual_form(failure)
-            if selection.size(failure, form) > most:
-                form = markers.shortened(failure, selection.draft, most)
-            selection.show(failure, form)
 
 
 def keep_recent_steps(selection: Selection, allowance: int) -> None:
     """Keeps the latest steps whole. Lines of files are shown once, wherever their file is."""
-    limit = selection.total + allowance
+    limit = selection.total + min(allowance, selection.room)
     for step in reversed(selection.steps[-selection.inputs.options.history_keep_rounds : -1]):
         cost = selection.step_cost(step.number)
         if selection.total + cost > limit or selection.holds_an_old_file(step):
@@ -77,13 +62,20 @@ def keep_recent_steps(selection: Selection, allowance: int) -> None:
         if not step.exchanges:
             selection.keep(step.number)
         for exchange in step.exchanges:
-            if not exchange.outcome.parts:
-                _keep_result(selection, exchange, limit - selection.total)
+            if not _has_copies(selection, exchange):
+                selection.keep_result(exchange, limit - selection.total)
             elif selection.total + cost + exchange.result.tokens <= limit:
                 selection.keep(step.number)
                 _keep_lines_from(selection, exchange)
         for notice in (item for item in step.inputs if item.kind is Kind.NOTICE):
-            _keep_notice(selection, notice, limit - selection.total)
+            selection.keep_notice(notice, limit - selection.total)
+
+
+def _has_copies(selection: Selection, exchange: Exchange) -> bool:
+    """Whether the result is lines of files, which a cut shows in copies of those files."""
+    if exchange.outcome.parts:
+        return True
+    return bool(selection.inputs.history.disk and exchange.shows_file and exchange.action.ranges)
 
 
 def _keep_lines_from(selection: Selection, read: Exchange) -> None:
@@ -94,55 +86,47 @@ def _keep_lines_from(selection: Selection, read: Exchange) -> None:
 
 
 def keep_likeliest(selection: Selection, allowance: int, look_up_tokens: float) -> None:
-    limit = selection.total + allowance
+    limit = selection.total + min(allowance, selection.room)
     least = _LOOK_UP_SCALE * (selection.inputs.write_price + _LATER_READS) / look_up_tokens
-    candidates = [*_passages(selection, least), *_results(selection), *_reports(selection)]
+    candidates = [*_passages(selection, least), *_results(selection), *_notices(selection)]
     for worth, thing, file in sorted(candidates, key=lambda candidate: -candidate.worth):
         room = limit - selection.total
         if worth < least or room <= 0:
             return
         if isinstance(thing, Exchange):
-            _keep_result(selection, thing, room)
+            selection.keep_result(thing, room)
         elif isinstance(thing, Item):
-            _keep_notice(selection, thing, room)
+            selection.keep_notice(thing, room)
         elif file:
             _keep_passage(selection, file, thing, room)
 
 
-def move_copies_after_their_edits(selection: Selection) -> None:
-    """A copy that stood before an edit in view would show that edit before it was made."""
-    for file, copy in selection.copies.items():
-        later = selection.inputs.history.files.changes_after(copy.carrier, file)
-        kept = [e for e in later if e.step in selection.kept and _can_carry(selection, file, e)]
-        copy.carrier = kept[-1] if kept else copy.carrier
-
-
 def _passages(selection: Selection, least: float) -> Iterator[_Candidate]:
     inputs = selection.inputs
-    for file in inputs.history.files.all:
-        file_age = _age(selection, file.touches[-1].step)
-        sources = {
-            source: _worth_of_source(selection, source, file, file_age) for source in file.touches
-        }
-        if not inputs.focus and max(sources.values()) < least:
+    files = inputs.history.files.all if inputs.focus else inputs.history.files_in_hand
+    for file in files[:_MOST_FILES]:
+        worth_of = cache(partial(_worth_of_source, selection, file))
+        if not inputs.focus and max(map(worth_of, file.touches)) < least:
             continue
         for passage in _unseen_passages(selection, file):
-            worth = fmean([sources.get(line.source, 0) for line in passage.lines])
+            worth = max(worth_of(line.source) for line in passage.lines)
             if inputs.focus:
                 lines = (line.text for line in passage.lines)
                 worth *= _focus(selection, "\n".join([file.path, *lines]))
             yield _Candidate(worth, passage, file)
 
 
-def _worth_of_source(selection: Selection, source: Exchange, file: File, file_age: int) -> float:
+def _worth_of_source(selection: Selection, file: File, source: Exchange) -> float:
     """Of the lines that this call was the last to read or write."""
-    age = math.sqrt(_age(selection, source.step) * file_age)
-    lines = sum(len(part.lines) for part in source.outcome.parts)
+    age = math.sqrt(_age(selection, source.step) * _age(selection, file.touches[-1].step))
+    lines = source.result.text.count("\n") if source.shows_file else 0
     lines += sum(change.new.count("\n") for change in source.action.changes)
     worth = _freshness(age) * min(1, _NARROW_LINES / max(1, lines))
-    if file.changes:
+    if file.changes or not source.shows_file:
         worth *= _EDITED_FILE
-    if source.changes_files:
+    elif not selection.inputs.history.turns_since(source.step):
+        worth *= _READ_THIS_TURN
+    if not source.shows_file:
         worth *= _EDITED_PASSAGE
     return worth * selection.inputs.profile.favour(source)
 
@@ -153,7 +137,7 @@ def _results(selection: Selection) -> Iterator[_Candidate]:
         action, result = exchange.action, exchange.result
         repeated = action.label in labels and action.act is not Act.POLL
         labels.add(action.label)
-        told_elsewhere = exchange.outcome.parts or action.act in (Act.TODO, Act.TASK)
+        told_elsewhere = _has_copies(selection, exchange) or action.act in (Act.TODO, Act.TASK)
         outdated = exchange.shows_file and inputs.history.files.changes_after(exchange)
         unfinished = exchange.outcome.running or exchange.outcome.failed
         if repeated or told_elsewhere or outdated or unfinished or action.changes:
@@ -165,8 +149,8 @@ def _results(selection: Selection) -> Iterator[_Candidate]:
         yield _Candidate(worth * inputs.profile.favour(exchange), exchange)
 
 
-def _reports(selection: Selection) -> Iterator[_Candidate]:
-    """What subagents and jobs have reported, and other long notices."""
+def _notices(selection: Selection) -> Iterator[_Candidate]:
+    """What jobs have reported, and other long notices."""
     for step in selection.steps:
         reports = {report.item for report in step.meaning.reports}
         for item in (item for item in step.inputs if item.kind is Kind.NOTICE):
@@ -205,44 +189,28 @@ def _unseen_passages(selection: Selection, file: File) -> list[Passage]:
     shown = {source for source in file.touches if source in selection.forms and source.shows_file}
     return [
         passage
-        for passage in selection.inputs.passages(file)
+        for passage in selection.inputs.text_of(file).passages
         if not (shown and all(line.source in shown for line in passage.lines))
     ]
 
 
-def _keep_result(selection: Selection, exchange: Exchange, room: int) -> None:
-    if exchange in selection.forms:
-        return
-    form = selection.usual_form(exchange)
-    cost = selection.cost(exchange, form)
-    if cost <= room and selection.has_room(category(exchange), cost):
-        selection.show(exchange, form)
-
-
-def _keep_notice(selection: Selection, notice: Item, room: int) -> None:
-    fits = notice.tokens <= room and selection.has_room("results", notice.tokens)
-    if fits and notice not in selection.notices:
-        selection.notices.add(notice)
-        selection.spent["results"] += notice.tokens
-
-
 def _keep_passage(selection: Selection, file: File, passage: Passage, room: float) -> None:
-    if file.written_by and file.written_by.step in selection.kept:
-        return  # that call shows all of it
     copy = selection.copies.get(file)
     carrier = copy.carrier if copy else _carrier(selection, file)
-    if carrier is None:
-        if file.written_by and selection.step_cost(file.written_by.step) <= room:
-            selection.keep(file.written_by.step)
+    if carrier is None or (copy and passage in copy.passages):
         return
-    if copy and passage in copy.passages:
-        return
-    size = passage.tokens + (0 if copy else _HEADING_TOKENS)
+    sources = {line.source for line in passage.lines}
+    writes = (source for source in sources if source.action.act is Act.WRITE)
+    is_in_a_call = len(sources) == 1 and any(
+        write is carrier or write.step in selection.kept for write in writes
+    )
+    size = 0 if is_in_a_call else passage.tokens + (0 if copy else _HEADING_TOKENS)
     cost = size + selection.step_cost(carrier.step)
     if cost <= room and (room == math.inf or selection.has_room("files", cost)):
         selection.keep(carrier.step)
         selection.spent["files"] += size
-        selection.copies.setdefault(file, Copy(carrier)).passages.add(passage)
+        if size:
+            selection.copies.setdefault(file, Copy(carrier)).passages.add(passage)
 
 
 def _carrier(selection: Selection, file: File) -> Exchange | None:
@@ -250,15 +218,14 @@ def _carrier(selection: Selection, file: File) -> Exchange | None:
 
     def fitness(exchange: Exchange) -> tuple[int, int]:
         cost = selection.step_cost(exchange.step)
-        return -(cost // (2 * MARKER_TOKENS)), exchange.step
+        return -(cost // (2 * markers.TOKENS)), exchange.step
 
-    return max(
-        (e for e in file.touches if _can_carry(selection, file, e)), key=fitness, default=None
-    )
+    return max((e for e in file.touches if _can_carry(selection, e)), key=fitness, default=None)
 
 
-def _can_carry(selection: Selection, file: File, exchange: Exchange) -> bool:
-    edits = exchange.action.act is Act.EDIT and exchange is not file.written_by
-    suits = exchange.outcome.parts or (edits and exchange.result.tokens <= 10 * MARKER_TOKENS)
-    taken = exchange in selection.forms and exchange.outcome.parts
-    return bool(suits and not taken) and not entry.is_exempt(exchange, selection.inputs.options)
+def _can_carry(selection: Selection, exchange: Exchange) -> bool:
+    if entry.is_exempt(exchange, selection.inputs.options):
+        return False
+    if exchange.changes_files:
+        return exchange.result.tokens <= 10 * markers.TOKENS
+    return not exchange.result.attachments and exchange not in selection.forms

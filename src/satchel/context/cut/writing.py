@@ -4,10 +4,9 @@ from satchel.context import attachments, entry, file_text, markers
 from satchel.context.cut import turn_notes, user_text
 from satchel.context.cut.pack import pack
 from satchel.context.cut.required import TOO_SMALL_TO_SHORTEN
-from satchel.context.cut.selection import MARKER_TOKENS, Copy, Selection
+from satchel.context.cut.selection import SHORT_RESULT, Copy, Selection
 from satchel.context.edits import Edits
 from satchel.context.facts.files import File
-from satchel.context.facts.turns import Turn
 from satchel.context.items import Exchange, Item, Kind, Step
 from satchel.context.originals import Originals
 
@@ -21,16 +20,16 @@ class Writer:
     def __init__(self, selection: Selection, squeeze: float) -> None:
         self.selection, self.inputs, self.squeeze = selection, selection.inputs, squeeze
         self.history, self.steps = self.inputs.history, selection.steps
-        self.originals = Originals(self.inputs.folder)
+        self.originals = selection.originals
         self.edits = Edits() | self.inputs.lasting
 
-    def write(self, anchors: dict[Turn, Exchange], pack_tokens: int) -> tuple[Edits, Originals]:
+    def write(self, pack_tokens: int) -> tuple[Edits, Originals]:
         edits, kept = self.edits, self.selection.kept
         edits.left_out = {step.key for step in self.steps if step.number not in kept}
         if self.inputs.drops_thinking:
             edits.drop_thinking_through = self.steps[-1].key
         self._write_results()
-        self._write_turn_notes(anchors)
+        self._write_notes()
         self._write_injected_texts()
         self._write_user_messages()
         self._write_attachments()
@@ -41,8 +40,7 @@ class Writer:
     def _write_results(self) -> None:
         copies: dict[Exchange, list[tuple[File, Copy]]] = {}
         for file, copy in self.selection.copies.items():
-            if not (file.written_by and file.written_by.step in self.selection.kept):
-                copies.setdefault(copy.carrier, []).append((file, copy))
+            copies.setdefault(copy.carrier, []).append((file, copy))
         for exchange in self.history.exchanges:
             if exchange.step not in self.selection.kept:
                 if exchange.result.kind is Kind.OUTPUT:
@@ -55,7 +53,7 @@ class Writer:
         for stub in (e for e in self.steps[-1].exchanges if e.outcome.unchanged):
             self.edits.texts.pop(stub.result.key, None)
             if self.squeeze == 1:
-                self._replace(stub.result, entry.restore(stub, self.history, self.edits))
+                self._replace(stub.result, entry.restore(stub, self.steps, self.edits))
 
     def _form(self, exchange: Exchange) -> str | None:
         """None is the result as it came."""
@@ -63,39 +61,39 @@ class Writer:
         if entry.is_exempt(exchange, self.inputs.options):
             return selection.usual_form(exchange)
         if exchange not in selection.forms or outcome.unchanged:
-            is_small = result.tokens <= MARKER_TOKENS and not (outcome.parts or outcome.unchanged)
+            is_small = result.tokens <= SHORT_RESULT and not (outcome.parts or outcome.unchanged)
             return None if is_small else markers.cleared(exchange, self.originals)
         form = selection.forms[exchange]
         changes = self.history.files.changes_after(exchange) if exchange.shows_file else []
         if changes and not result.attachments:
-            return markers.outdated(result.text if form is None else form, changes)
+            return markers.outdated(result.text if form is None else form, exchange, changes)
         return form
 
-    def _with_copies(self, carrier: Exchange, copies: list[tuple[File, Copy]]) -> str | None:
-        files, outcome = self.history.files, carrier.outcome
-        lines = [line for _, copy in copies for passage in copy.passages for line in passage.lines]
-        is_current = not any(
-            files.changes_after(carrier, file) or files.doubt_after(carrier, file)
-            for file, _ in copies
-        )
-        all_its_lines = len(lines) == sum(len(part.lines) for part in outcome.parts)
-        if is_current and all_its_lines and all(line.source is carrier for line in lines):
-            return None
-        texts = [] if outcome.parts else [carrier.result.text]
-        for file, copy in copies:
-            passages = [one for one in self.inputs.passages(file) if one in copy.passages]
-            texts.append(file_text.render(file, passages, files))
-        return "\n".join([*texts, outcome.trailer] if outcome.parts and outcome.trailer else texts)
+    def _with_copies(self, carrier: Exchange, copies: list[tuple[File, Copy]]) -> str:
+        """The carrier's result. A copy takes the place of a read, and follows an edit."""
+        texts = [
+            file_text.render(file, self.inputs.text_of(file), copy.passages, self.history.now)
+            for file, copy in copies
+        ]
+        if carrier.outcome.parts:
+            return "\n".join(filter(None, [*texts, carrier.outcome.trailer]))
+        is_short = carrier.changes_files or carrier.result.tokens <= SHORT_RESULT
+        result = carrier.result.text if is_short else markers.cleared(carrier, self.originals)
+        return "\n".join([result, *texts])
 
-    def _write_turn_notes(self, anchors: dict[Turn, Exchange]) -> None:
-        kept, added = self.selection.kept, self.inputs.additions.failed_attempts
-        for turn, anchor in anchors.items():
-            if any(step.number not in kept for step in turn.steps):
-                # A summary's errors are tool output too. They go with the newest note.
-                errors, added = added, []
-                note = turn_notes.note_for(turn, self.history, kept, errors)
-                text = self.edits.texts.get(anchor.result.key, anchor.result.text)
-                self._replace(anchor.result, f"{text.rstrip()}\n{note}".lstrip("\n"))
+    def _write_notes(self) -> None:
+        """Satchel's note on each turn, and then the model's own."""
+        selection = self.selection
+        for turn in selection.anchors:
+            for host, note in turn_notes.notes_on(turn, selection).items():
+                self._append(host.result, note)
+        for host, texts in selection.notes.items():
+            self._append(host.result, "\n".join(texts))
+
+    def _append(self, result: Item, note: str) -> None:
+        if note:
+            text = self.edits.texts.get(result.key, result.text)
+            self._replace(result, f"{text.rstrip()}\n{note}".lstrip("\n"))
 
     def _write_injected_texts(self) -> None:
         """Notices go, and of an instruction that was given again only the last copy stays."""
@@ -137,7 +135,7 @@ class Writer:
         if texts and all(item.key in self.edits.dropped for item in texts):
             item = texts[-1]
             self.edits.dropped.remove(item.key)
-            if item.tokens > MARKER_TOKENS:
+            if item.tokens > SHORT_RESULT:
                 reports = [report for report in step.meaning.reports if report.item is item]
                 self._replace(item, markers.notice(item, reports, self.originals))
 
@@ -179,7 +177,7 @@ class Writer:
         """It follows the newest results, unless the API is in the middle of a call of its own."""
         place = next(s for s in reversed(self.steps) if not any(item.fixed for item in s.reply))
         if len(self.steps) > 1:
-            self.edits.notes[place.key] = pack(self.selection, self.originals, allowance)
+            self.edits.notes[place.key] = pack(self.selection, allowance)
 
     def _replace(self, item: Item, text: str | None) -> None:
         if text is not None:

@@ -4,11 +4,13 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
 
-from satchel.context.facts.files import Files
+from satchel.context.facts.disk import Disk, GitState
+from satchel.context.facts.files import File, Files
 from satchel.context.facts.runs import Run, runs_in
 from satchel.context.facts.to_do import OpenEntry, open_entries
 from satchel.context.facts.turns import Turn, turns_of
 from satchel.context.items import Act, Exchange, Step, exchanges
+from satchel.text.file_paths import joined
 
 _STALE_TURNS, _STALE_STEPS = 2, 40
 
@@ -16,6 +18,8 @@ _STALE_TURNS, _STALE_STEPS = 2, 40
 @dataclass(frozen=True)
 class History:
     steps: list[Step]
+    disk: Disk | None = None  # None where the agent's files are out of reach
+    stated_folder: str = ""  # where the client says that it works
 
     @property
     def now(self) -> int:
@@ -32,7 +36,27 @@ class History:
 
     @cached_property
     def files(self) -> Files:
-        return Files(self.steps)
+        return Files(self.exchanges, self.folder, will_confirm=self.disk is not None)
+
+    @property
+    def folder(self) -> str:
+        """Where the client works; empty if that is not known."""
+        return self.stated_folder or (self.disk.root if self.disk else "")
+
+    @cached_property
+    def git(self) -> GitState | None:
+        """Of the checkout in which the agent last edited or ran something, else the client's."""
+        if self.disk is None:
+            return None
+        places = (
+            call.action.paths[0] if call.changes_files else call.action.folder
+            for call in reversed(self.exchanges)
+        )
+        place = joined(self.folder, next(filter(None, places), ""))
+        found = self.disk.git(place)
+        # A file beside the project may lie in a checkout of the whole home.
+        is_a_detour = found is None or self.folder.startswith(f"{found.folder}/")
+        return self.disk.git(self.folder) if is_a_detour and place != self.folder else found
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -53,6 +77,30 @@ class History:
         while start and (self.turns[start].is_brief or not self.turns[start - 1].closing):
             start -= 1
         return self.turns[start:]
+
+    @cached_property
+    def task_start(self) -> int:
+        """The number of the first step of the task under way."""
+        steps = self.task[0].steps
+        return steps[0].number if steps else self.now + 1
+
+    @cached_property
+    def files_in_hand(self) -> list[File]:
+        """Those of the task under way, the one that was touched last first.
+
+        An earlier turn is part of that work if the work has come back to a file that the turn
+        edited. Until the agent touches a file for a new request, nothing shows that the last
+        edits are finished, so all from then on count.
+        """
+        in_hand: set[File] = set()
+        is_open = not any(map(self.files.of, exchanges(self.turns[-1].steps)))
+        for turn in reversed(self.turns):
+            calls = exchanges(turn.steps)
+            edited = {file for call in calls if call.changes_files for file in self.files.of(call)}
+            if is_open or edited & in_hand or turn in self.task:
+                in_hand.update(file for call in calls for file in self.files.of(call))
+            is_open = is_open and not edited
+        return [file for file in self.files.all if file in in_hand]
 
     def turns_since(self, step: int) -> int:
         """How many times the user has spoken since the reply of this step."""

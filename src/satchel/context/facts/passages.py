@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from satchel.context.facts.content import Block, Content, Line
+from satchel.context.facts.lines import Block, Line
 
 _MOST_LINES = 60  # a longer class or function is split where its own parts begin
 _LEAST_LINES = 4
@@ -20,7 +20,7 @@ class Passage:
 
     @property
     def lines(self) -> list[Line]:
-        return self.block.lines[self.start : self.end]
+        return self.block[self.start : self.end]
 
     @property
     def tokens(self) -> int:
@@ -29,12 +29,12 @@ class Passage:
         return int(size / _BYTES_PER_TOKEN) + _TOKENS_PER_LINE * (self.end - self.start)
 
 
-def passages_of(content: Content) -> list[Passage]:
-    """All of its lines, in order. Indentation shows the structure, in any language or fragment."""
+def passages_of(blocks: list[Block]) -> list[Passage]:
+    """All their lines, in order. Indentation shows the structure, in any language or fragment."""
     found = []
-    for block in content.blocks:
-        starts = _starts(block.texts, 0, len(block.lines), depth=0)
-        found += [Passage(block, a, b) for a, b in pairwise([*starts, len(block.lines)]) if a < b]
+    for block in blocks:
+        starts = _starts([line.text for line in block], 0, len(block), depth=0)
+        found += [Passage(block, a, b) for a, b in pairwise([*starts, len(block)]) if a < b]
     return found
 
 

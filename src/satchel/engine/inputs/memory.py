@@ -9,6 +9,7 @@ from pathlib import Path
 from satchel.context import preamble
 from satchel.context.edits import Edits
 from satchel.context.facts.history import History
+from satchel.context.facts.runs import State
 from satchel.context.items import Kind, Step, exchanges
 from satchel.conversation import ConversationId
 from satchel.engine.inputs import user_messages
@@ -154,7 +155,7 @@ def _next_step(history: History) -> str:
     parts = []
     if history.to_do:
         parts.append(f"To do: {clip('; '.join(entry.text for entry in history.to_do), 500)}.")
-    checks = [run for run in history.runs if run.line]
-    if checks and checks[-1].is_unresolved:
-        parts.append(f"Still failing: {clip(checks[-1].label, 150)}")
+    checks = [run for run in history.runs if run.start.action.checks]
+    if checks and checks[-1].state is State.FAILED:
+        parts.append(f"Still failing: {clip(checks[-1].start.action.label, 150)}")
     return " ".join(parts) or "not stated"
