@@ -46,12 +46,15 @@ class Manager:
                 break
             reply = read(self.send(call.body))
             if call.is_note:
-                self.note, self.call = (call, replace(reply, parts=[FILLER])), call.following
+                self.note, self.call = (call, self.answer(call, reply)), call.following
             else:
                 self.call = self.engine.record_own(call, reply, 200, call.due)
         if self.note and now >= self.note[0].due + NOTE_SECONDS:
             (call, reply), self.note = self.note, None
             self.engine.record_own(call, reply, 200, call.due)
+
+    def answer(self, call, reply):
+        return replace(reply, parts=[FILLER])
 
     def tell(self, notice):
         print(notice, file=sys.stderr)
