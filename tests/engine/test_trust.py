@@ -232,7 +232,10 @@ def test_finished_turns_stay_byte_for_byte_behind_a_breakpoint():
 
 
 def test_a_cut_waits_for_the_user_s_turn():
-    chat = Chat().user("The first job.").work(43, lines=60).answer()
+    chat, steps = Chat().user("The first job."), 0
+    while not chat.work(1, lines=60).cuts:
+        steps += 1
+    chat = Chat().user("The same job.").work(steps - 2, lines=60).answer()
     assert chat.cuts == []
     assert chat.user("Now the second job.").work().cut == "it pays"
 
