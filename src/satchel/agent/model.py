@@ -16,10 +16,10 @@ from satchel.relay import Door, Pauses, RelayedReply
 from satchel.settings import Settings
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json, dumps
-from satchel.text.secrets import mask
+from satchel.text.secrets import environment_keys, mask
 from satchel.text.tokens import count
 from satchel.tools import Tool
-from satchel.wire import UNKNOWN_SHAPE, Reply, ReplyState, environment_keys
+from satchel.wire import UNKNOWN_SHAPE, Reply, ReplyState
 
 _USUAL_OUTPUT = 16_000
 _MESSAGE = re.compile(r'"message":"((?:\\.|[^"\\])+)"')

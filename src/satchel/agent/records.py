@@ -21,8 +21,7 @@ from satchel.errors import SatchelError
 from satchel.memory import FORMAT, digest, read_state, write_state
 from satchel.store import StoreError, keep_originals, last_used
 from satchel.text.jsonio import Json
-from satchel.text.secrets import mask
-from satchel.wire import environment_keys
+from satchel.text.secrets import environment_keys, mask
 
 _ABOUT, _AUDIT = "about.json", "audit.jsonl"
 

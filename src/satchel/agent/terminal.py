@@ -15,8 +15,8 @@ from satchel.agent.session import Options, Session, open_session
 from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
-from satchel.text.secrets import mask
-from satchel.wire import Call, environment_keys
+from satchel.text.secrets import environment_keys, mask
+from satchel.wire import Call
 
 
 class Terminal:

@@ -102,7 +102,7 @@ class _Saved(io.RawIOBase):
 
     def mask_keys(self) -> None:
         from satchel.store import mask_file
-        from satchel.wire import environment_keys
+        from satchel.text.secrets import environment_keys
 
         if self.file:
             mask_file(Path(self.file.name), environment_keys())

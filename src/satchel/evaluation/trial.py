@@ -15,8 +15,7 @@ from satchel.evaluation.task import Task, Workshop
 from satchel.evaluation.worker import Limits, Worker
 from satchel.store import Database, Reports, Selection
 from satchel.text.clip import one_line
-from satchel.text.secrets import mask
-from satchel.wire import environment_keys
+from satchel.text.secrets import environment_keys, mask
 
 _POLL_SECONDS, _GRACE_SECONDS = 0.2, 10
 

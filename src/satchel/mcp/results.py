@@ -12,9 +12,8 @@ from satchel.context.originals import Originals
 from satchel.settings import Context
 from satchel.store import FileArchive, StoreError
 from satchel.text.clip import encodable
-from satchel.text.secrets import mask
+from satchel.text.secrets import environment_keys, mask
 from satchel.text.tokens import count
-from satchel.wire import environment_keys
 
 
 class Shortener:

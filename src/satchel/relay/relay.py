@@ -25,7 +25,8 @@ from satchel.relay.signing import CannotSignError, Signer, is_signed, signature_
 from satchel.settings import LoginChoice
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
-from satchel.wire import ReplyState, Wire, keys_in, on_subscription, with_betas_of
+from satchel.text.secrets import keys_in
+from satchel.wire import ReplyState, Wire, on_subscription, with_betas_of
 
 T = TypeVar("T")
 MOST_SENDS = 6  # of one request

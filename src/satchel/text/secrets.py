@@ -1,13 +1,40 @@
 """Keeps secrets out of what is stored."""
 
 import json
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from satchel.text.clip import encodable
 
 MASK = "[key masked by Satchel]"
 _NEEDS_ESCAPES = re.compile(r'["\\]|[^ -~]')
+
+# What counts as a credential, for every door and the plugin.
+KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key", "x-amz-security-token")
+KEY_VARIABLES = (
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_AWS_API_KEY",
+    "ANTHROPIC_FOUNDRY_API_KEY",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "OPENAI_API_KEY",
+)
+
+
+def environment_keys(environ: Mapping[str, str] = os.environ) -> tuple[str, ...]:
+    """The providers' keys in an environment, by default this process's."""
+    return real_keys(environ.get(name, "").strip() for name in KEY_VARIABLES)
+
+
+def keys_in(headers: Iterable[tuple[str, str]]) -> tuple[str, ...]:
+    """The credentials in a request's headers, whose names are in lower case."""
+    values = (value.split() for name, value in headers if name in KEY_HEADERS)
+    return real_keys(words[-1] for words in values if words)
 
 
 def mask(text: str, secrets: Iterable[str]) -> str:

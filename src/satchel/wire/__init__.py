@@ -6,8 +6,6 @@ from satchel.wire.calls import Call, Reply, Result, ToolDefinition
 from satchel.wire.chat import OPENAI_MODEL, Chat
 from satchel.wire.endpoints import Endpoint, cloud_endpoint
 from satchel.wire.http import (
-    environment_keys,
-    keys_in,
     on_subscription,
     read_whole,
     stream_of,
@@ -34,9 +32,7 @@ __all__ = [
     "Wire",
     "anthropic_usage",
     "endpoint_at",
-    "environment_keys",
     "json_text",
-    "keys_in",
     "on_subscription",
     "plan_limits",
     "read_whole",

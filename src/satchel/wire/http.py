@@ -1,19 +1,16 @@
 """What every door that speaks HTTP reads from a request and its reply."""
 
-import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 from satchel.settings import LoginChoice
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
-from satchel.text.secrets import real_keys
 from satchel.wire import aws_frames
 from satchel.wire.base import ReplyState, Wire
 from satchel.wire.sse import UNKNOWN_SHAPE, Events
 
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key", "x-amz-security-token")
 # ChatGPT's and GitHub Copilot's logins come with these.
 _PLAN_HEADERS = ("chatgpt-account-id", "copilot-integration-id", "openai-intent")
 # A host and path that only a plan's login is sent to.
@@ -33,22 +30,6 @@ _SHARED_ADDRESSES = (
     "open.bigmodel.cn/api/anthropic/",
 )
 _JWT = re.compile(r"\beyJ[\w-]*\.[\w-]+\.")
-_KEY_VARIABLES = (
-    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "CODEX_API_KEY"),
-    *("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
-    *("ANTHROPIC_AWS_API_KEY", "ANTHROPIC_FOUNDRY_API_KEY"),
-)
-
-
-def environment_keys() -> tuple[str, ...]:
-    """The providers' keys in this process's environment, to be masked."""
-    return real_keys(os.environ.get(name, "").strip() for name in _KEY_VARIABLES)
-
-
-def keys_in(headers: Iterable[tuple[str, str]]) -> tuple[str, ...]:
-    """The request's credentials. Header names are in lower case."""
-    values = (value.split() for name, value in headers if name in _KEY_HEADERS)
-    return real_keys(words[-1] for words in values if words)
 
 
 def on_subscription(address: str, headers: Mapping[str, str], login: LoginChoice) -> bool:
