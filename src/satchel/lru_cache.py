@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Generic, Self, TypeVar
@@ -44,6 +45,15 @@ class LruCache(Generic[V]):
             while content.weight > self._capacity and len(content.values) > 1:
                 content.weight -= content.values.popitem(last=False)[1][1]
         return value
+
+    def drop(self, is_unwanted: Callable[[str, V], bool]) -> None:
+        """Takes out this part's entries that are unwanted, given the key and the value."""
+        content = self._content
+        with self._lock:
+            for (part, key), (value, weight) in list(content.values.items()):
+                if part is self._part and is_unwanted(key, value):
+                    del content.values[part, key]
+                    content.weight -= weight
 
     def clear(self) -> None:
         """Empties every part."""

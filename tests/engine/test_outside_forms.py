@@ -4,12 +4,10 @@ import json
 
 import pytest
 from support.api_replies import Reply
-from support.chat import MARK, Chat, settings_of
+from support.chat import MARK, STUB, Chat, settings_of
 
 from satchel.relay import engine_request
 from satchel.wire import WIRES, ReplyState
-
-STUB = "[Old tool result content cleared]"
 
 
 def test_a_changing_attribution_block_costs_no_thinking_and_no_cut():
@@ -52,23 +50,15 @@ def test_reasoning_that_openai_dropped_is_reported():
     assert "left out reasoning" in chat.notices[-1]
 
 
-def clear_results(chat, keep):
-    for at, message in enumerate(chat.messages[:-keep]):
-        if message["content"][0]["type"] == "tool_result":
-            chat.messages[at] = {**message, "content": [{**message["content"][0], "content": STUB}]}
-
-
 def test_the_client_s_own_clearing_loses_nothing():
     chat = Chat(settings=settings_of(24_000), label="one").user("Go.").work_until_cuts(1)
     before = chat.work().seen
-    clear_results(chat, keep=4)
+    chat.clear_results(keep=4)
     assert chat.work(2).seen.extends(before)
 
 
 def test_a_cleared_result_that_was_never_seen_is_no_success():
-    chat = Chat(label="one").user("Go.").run("pytest", "1 failed").work(6)
-    clear_results(chat, keep=4)
-    chat.restart()
+    chat = Chat(label="one").user("Go.").run("pytest", STUB).work(6)
     chat.cut_now()
     assert "`pytest`" not in chat.seen.text
 

@@ -41,10 +41,6 @@ def time_of(db, key):
     return json.loads(db.checkpoints(["none", key]).get(key, "{}")).get("time")
 
 
-def erase(db, *ids):
-    return db.erase(ids, lambda project, name: None) if hasattr(db, "path") else db.erase(ids)
-
-
 def test_the_first_decision_stands_unless_it_is_overwritten(db):
     assert (save(db, "k", time=1), save(db, "k", time=2), time_of(db, "k")) == (True, False, 1)
     assert (save(db, "k", time=3, overwrite=True), time_of(db, "k")) == (True, 3)
@@ -110,14 +106,16 @@ def test_erasing_takes_one_conversation_or_all_and_says_so(db):
         db.add_receipt(receipt(name), {"page": Page("", ())})
         db.save_user_messages(name, name, ["words"])
     assert db.owned_by("a") == {"both.txt", "a.txt"}
-    erase(db, "a")
+    db.erase(["a"])
     mark = db.deletions().erased
+    assert [name in db.erased_since("") for name in "ab"] == [True, False]
     assert [found.id for found in db.stored_conversations() + db.conversations()] == ["b", "b"]
     assert db.layers(["of a", "of b"]).keys() == {"of b"}
     assert db.owned() == {("p", "both.txt"), ("p", "b.txt")}
     db.erase_all()
     assert (db.stored_conversations(), db.layers(["of b"])) == ([], {})
     assert db.deletions().erased not in ("", mark)
+    assert "b" in db.erased_since(mark)
 
 
 def test_edits_expire_by_age_or_with_their_originals_and_receipts_stay(db):

@@ -7,9 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from satchel.store import FILE_NAME, Database
 from satchel.store.interface import StoreError
 from satchel.store.migrations import MIGRATIONS
-from satchel.store.sqlite import FILE_NAME, Database
 
 # With a cache of one page, what the step has done so far is already on disk at the kill.
 KILLED = """

@@ -23,6 +23,7 @@ from satchel.cli import main
 from satchel.engine import open_replica
 from satchel.models import DAY
 from satchel.report.server import Dashboard
+from satchel.store import retention
 from satchel.store import shared as sharing
 
 outside = pytest.mark.outside
@@ -110,7 +111,7 @@ def test_text_goes_from_every_table_and_the_conversation_can_go_on(shared, run, 
     if how == "erased":
         run("gc", "--conversation", "c", **shared)
     else:
-        sharing.collect(sharing.open_shared(options), options, time.time() + 91 * DAY)
+        retention.collect_in_store(sharing.open_shared(options), options, time.time() + 91 * DAY)
     assert tables_with_text() == []
     assert loop.step("more", "text").prepared.cut
     assert NOTE in satchel.recall(query="staging")

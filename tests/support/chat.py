@@ -29,6 +29,7 @@ WIRE_NAMES = ("messages", "responses", "chat")
 MODELS = {"messages": "claude-opus-4-5", "responses": "gpt-5.5", "chat": "deepseek-v4-pro"}
 PATHS = {"messages": "/v1/messages", "responses": "/v1/responses", "chat": "/v1/chat/completions"}
 MARK = {"cache_control": {"type": "ephemeral"}}
+STUB = "[Old tool result content cleared]"
 POINTER = re.compile(r"(/\S+\.txt) \((\d+) lines, (\d+) bytes")
 WORDS = ["order", "price", "cart", "stock", "ledger", "refund", "route", "queue", "label", "batch"]
 
@@ -125,6 +126,18 @@ class History:
             self.messages.append(reply["choices"][0]["message"])
         else:
             self.messages.append({"role": "assistant", "content": reply["content"]})
+
+    def clear_results(self, keep):
+        """As Claude Code and OpenCode do, with all but so many of the last messages."""
+        for at, message in enumerate(self.messages[:-keep]):
+            if "output" in message:
+                self.messages[at] = {**message, "output": STUB}
+            elif message.get("role") == "tool":
+                self.messages[at] = {**message, "content": STUB}
+            elif self.wire == "messages" and message["content"][0]["type"] == "tool_result":
+                blocks = [{**block, "content": STUB} for block in message["content"]]
+                self.messages[at] = {**message, "content": blocks}
+        return self
 
     def results(self, calls, outputs, failed=False):
         pairs = [(call.id, output) for call, output in zip(calls, outputs, strict=True)]

@@ -1,7 +1,8 @@
 """What a conversation leaves on disk: its history, its audit log and its commands' output.
 
 The first two are under `agent/ID`, out of the sandbox's sight. Output goes to the project's
-archive, where a command can search it. The provider's key is masked in all of them.
+archive, where a command can search it. Every key that the conversation has
+carried is masked in all of them.
 """
 
 import json
@@ -16,10 +17,10 @@ from satchel import paths
 from satchel.agent import FOLDER_NAME
 from satchel.context.originals import file_name
 from satchel.conversation import ConversationId, matching
-from satchel.engine import Engine
+from satchel.engine import Engine, carried_keys
 from satchel.errors import SatchelError
 from satchel.memory import FORMAT, digest, read_state, write_state
-from satchel.store import StoreError, keep_originals, last_used
+from satchel.store import EXPIRES_MARK, StoreError, keep_originals, last_used
 from satchel.text.jsonio import Json
 from satchel.text.secrets import environment_keys, mask
 
@@ -55,10 +56,14 @@ class Records:
     def __init__(self, about: About, engine: Engine, notify: Callable[[str], None]) -> None:
         self.folder = paths.home() / FOLDER_NAME / about.id
         self._engine, self._notify = engine, notify
+        self._secrets = carried_keys(engine.store, about.id, environment_keys())
+        is_new = not self.folder.exists()
         write_state(self.folder / _ABOUT, asdict(about))
+        if is_new:
+            (self.folder / EXPIRES_MARK).touch(0o600)
 
     def safe(self, text: str) -> str:
-        return mask(text, environment_keys())
+        return mask(text, self._secrets)
 
     def load(self, label: str) -> list[Json]:
         history: list[Json] = read_state(self._history(label)).get("history", [])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satchel.cli.common import AsJson, Mode, Project, Set, load_settings, present_root, root_of, say
-from satchel.conversation import resolve
+from satchel.conversation import matching, resolve
 from satchel.errors import SatchelError
 from satchel.text.clip import counted, printable
 
@@ -103,23 +103,29 @@ def gc(
     Example: satchel gc --set keep_days=45
     """
     from satchel import settings
-    from satchel.cli.tidying import LocalTidying, SharedTidying
+    from satchel.cli.tidying import Stores
     from satchel.report.records import branch_and_title
 
     if [conversation is not None, everything, list_].count(True) > 1:
         raise SatchelError("give only one of --conversation, --all and --list")
     options = load_settings(None, None, set_).settings.store if set_ else settings.load_store()
-    with closing((SharedTidying if options.database_url else LocalTidying)(options)) as store:
+    with closing(Stores(options)) as stores:
         if list_:
-            for found in store.conversations():
-                print(printable("  ".join([str(found), *branch_and_title(store.db, found.id)])))
-            return
-        if conversation is not None:
-            known = (found.id for found in store.conversations())
-            freed = store.erase(resolve(conversation, known))
+            for found, db in stores.conversations():
+                print(printable("  ".join([str(found), *branch_and_title(db, found.id)])))
+        elif conversation is not None:
+            known = [found.id for found, _ in stores.conversations()]
+            # An unknown id may be in the store that cannot be reached.
+            if matching(conversation, known) or not stores.problems:
+                stores.erase(resolve(conversation, known))
+        elif everything:
+            stores.erase_all()
         else:
-            freed = store.erase_all() if everything else store.collect(time.time())
-    print(f"Freed {counted(freed.files, 'file')}, {freed.bytes / 1e6:,.1f} MB.")
+            stores.collect(time.time())
+    if not list_:
+        print(f"Freed {counted(len(stores.freed), 'file')}, {sum(stores.freed) / 1e6:,.1f} MB.")
+    if stores.problems:
+        raise SatchelError("not everything was reached: " + "; ".join(stores.problems))
 
 
 def config(

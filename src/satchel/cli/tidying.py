@@ -1,58 +1,86 @@
-"""What `gc` does to each kind of store, and to the memory that conversations left in the home."""
+"""What `gc` does to every store that may hold a conversation's text.
+
+`run`, `enable`, the agent, the plugin and the gateway write to the home even if `database_url` is
+set. So the home's store is always one of them.
+"""
+
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from satchel import memory, paths
 from satchel.conversation import ConversationId
+from satchel.errors import SatchelError
 from satchel.settings import Retention
-from satchel.store import Conversation, Database, retention, shared
-from satchel.store.retention import Freed
+from satchel.store import Conversation, Database, SqlStore, retention, shared
 
 
-class LocalTidying:
+class Stores:
+    """A store that cannot be reached stops no other. `problems` has a line for each."""
+
     def __init__(self, options: Retention) -> None:
-        self._home, self._options = paths.home(), options
-        self.db = Database(self._home)
+        self._home = paths.home()
+        self._options = options
+        self._stores: list[SqlStore] = [Database(self._home)]
+        self._shared = None
+        self.problems: list[str] = []
+        self.freed: list[int] = []  # the size of each file that went
+        if options.database_url:
+            with self._noting_problems():
+                self._shared = shared.open_shared(options)
+                self._stores.insert(0, self._shared)
 
-    def conversations(self) -> list[Conversation]:
-        return retention.stored(self._home, self.db, memory.known_tasks(self._home))
+    def conversations(self) -> list[tuple[Conversation, SqlStore]]:
+        """Each with the store that has most of its requests, the latest first."""
+        tasks = memory.known_tasks(self._home)
+        found: list[tuple[Conversation, SqlStore]] = []
+        for db in self._stores:
+            with self._noting_problems():
+                found += [(one, db) for one in retention.stored(self._home, db, tasks)]
+        found.sort(key=lambda pair: pair[0].requests)
+        by_id = {conversation.id: (conversation, db) for conversation, db in found}
+        return sorted(by_id.values(), key=lambda pair: (-pair[0].last_used, pair[0].id))
 
-    def erase(self, chosen: ConversationId) -> Freed:
+    def erase(self, chosen: ConversationId) -> None:
         memory.erase_task(self._home, chosen)
-        return retention.erase(self._home, self.db, chosen)
+        self._note_copies_elsewhere(chosen.includes)
+        self._delete(lambda db: retention.erase(self._home, db, chosen))
 
-    def erase_all(self) -> Freed:
-        freed = retention.erase_all(self._home, self.db)
+    def erase_all(self) -> None:
+        self._note_copies_elsewhere(lambda conversation: True)
+        self._delete(lambda db: retention.erase_all(self._home, db))
         memory.erase_conversation_pins(self._home)
-        return freed
 
-    def collect(self, now: float) -> Freed:
-        return retention.collect(self._home, self.db, self._options, now)
-
-    def close(self) -> None:
-        self.db.close()
-
-
-class SharedTidying:
-    """For one tenant. This machine's own store is left as it is."""
-
-    def __init__(self, options: Retention) -> None:
-        self.db, self._options = shared.open_shared(options), options
-
-    def conversations(self) -> list[Conversation]:
-        return sorted(self.db.stored_conversations(), key=lambda found: -found.last_used)
-
-    def erase(self, chosen: ConversationId) -> Freed:
-        memory.erase_task(paths.home(), chosen)
-        return shared.erase(self.db, self._options, chosen)
-
-    def erase_all(self) -> Freed:
-        here = set(memory.known_tasks(paths.home()))
-        for found in self.conversations() if here else ():
-            if found.id in here:
-                memory.erase_task(paths.home(), found.id)
-        return shared.erase_all(self.db, self._options)
-
-    def collect(self, now: float) -> Freed:
-        return shared.collect(self.db, self._options, now)
+    def collect(self, now: float) -> None:
+        self._delete(lambda db: retention.collect(self._home, db, self._options, now))
 
     def close(self) -> None:
-        self.db.close()
+        for db in self._stores:
+            db.close()
+
+    def _delete(self, delete: Callable[[SqlStore], list[int]]) -> None:
+        for db in self._stores:
+            with self._noting_problems():
+                self.freed += delete(db)
+        if self._shared:
+            with self._noting_problems():
+                shared.Copies(self._shared, self._options).prune()
+
+    def _note_copies_elsewhere(self, is_erased: Callable[[str], bool]) -> None:
+        if not self._shared:
+            return
+        with self._noting_problems():
+            ids = [found.id for found in self._shared.stored_conversations() if is_erased(found.id)]
+            for host in sorted(self._shared.hosts_with_copies(ids) - {socket.gethostname()}):
+                self.problems.append(
+                    f"{host} has copies of the originals until its proxy's next request; "
+                    "run `satchel gc` there to delete them now"
+                )
+
+    @contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except (SatchelError, OSError) as error:
+            if str(error) not in self.problems:
+                self.problems.append(str(error))

@@ -17,7 +17,7 @@ from satchel.context.items import (
     Step,
 )
 from satchel.lru_cache import LruCache
-from satchel.text.secrets import mask
+from satchel.text.secrets import Secrets, mask
 
 
 class Meanings:
@@ -26,23 +26,25 @@ class Meanings:
     def __init__(
         self,
         client: ClientProfile,
-        secrets: tuple[str, ...],
+        secrets: Secrets,
         known: LruCache[tuple[Action, Outcome]],
     ) -> None:
-        self.client, self._secrets, self._known = client, secrets, known
+        self.client = client
+        self.secrets = secrets
+        self._known = known
 
     def safe_text(self, item: Item) -> str:
         """The item as the archive holds it and `grep` can search it, with no secret in it."""
         if item.kind is Kind.RESULT:
-            return mask(results.plain_text(item.text, self.client), self._secrets)
-        return mask(text_of(item), self._secrets)
+            return mask(results.plain_text(item.text, self.client), self.secrets)
+        return mask(text_of(item), self.secrets)
 
     def safe(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {key: self.safe(part) for key, part in value.items()}
         if isinstance(value, list):
             return [self.safe(part) for part in value]
-        return mask(value, self._secrets) if isinstance(value, str) else value
+        return mask(value, self.secrets) if isinstance(value, str) else value
 
     def of(self, step: Step) -> Meaning:
         made = {item.call_id: item for item in step.reply if item.kind is Kind.CALL}
@@ -61,7 +63,7 @@ class Meanings:
         return meaning
 
     def _exchange(self, step: Step, call: Item, result: Item) -> Exchange:
-        key = f"{self.client.name}:{result.key}"
+        key = f"{self.client.name}:{hash(self.secrets)}:{result.key}"
         if not (found := self._known.get(key)):
             if result.kind is Kind.OUTPUT:
                 name, args = "shell", {"command": messages.fenced_command(step.said)}

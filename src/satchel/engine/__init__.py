@@ -3,6 +3,7 @@
 from satchel.engine.cache import cache_of
 from satchel.engine.engine import Engine
 from satchel.engine.home import Engines, open_engine, open_replica, run_retention, warm_up
+from satchel.engine.inputs.keys import carried_keys
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.notices import logger
 from satchel.engine.own_calls import OwnCall
@@ -25,6 +26,7 @@ __all__ = [
     "Totals",
     "TryAgainError",
     "cache_of",
+    "carried_keys",
     "logger",
     "open_engine",
     "open_replica",

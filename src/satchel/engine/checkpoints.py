@@ -17,7 +17,8 @@ from satchel.context.lifetimes import Lifetimes
 from satchel.context.timing import CostAccount
 from satchel.engine.reading.log import Log, digest
 from satchel.lru_cache import LruCache
-from satchel.store import Store, StoreError
+from satchel.store import Erased, Store, StoreError
+from satchel.text.secrets import KeyPrint
 
 _NEAREST = 24
 _BATCHES = (slice(None, -_NEAREST - 1, -1), slice(-_NEAREST - 1, None, -1))  # of a log's marks
@@ -61,6 +62,8 @@ class Checkpoint:
     categories: dict[str, int] = field(default_factory=dict)  # that view's size, in our tokens
     saving: float = 0  # by this request, in fresh input tokens
     notes: NoteState = field(default_factory=NoteState)
+    key_prints: tuple[KeyPrint, ...] = ()  # of every key that its chain has carried
+    results_kept: int = 0  # the store has the results of so many steps
 
 
 @dataclass(frozen=True)
@@ -172,6 +175,10 @@ class Checkpoints:
             self._recent.put(key, _Held(checkpoint, layers, saved))
         for layer in layers:
             self._hold(layer)
+
+    def forget(self, erased: Erased) -> None:
+        self._recent.drop(lambda key, held: held.checkpoint.conversation in erased)
+        self._layers.clear()  # those of a held checkpoint stay with it
 
     def _hold(self, layer: Layer) -> Layer:
         return self._layers.put(layer.id, layer, len(layer.stored) + 500)

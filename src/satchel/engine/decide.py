@@ -289,6 +289,7 @@ def _checkpoint(state: RequestState, layers: tuple[Layer, ...]) -> Checkpoint:
         ratio=state.reported_ratio,
         bindings_comparable=True,
         refusals=room.refusals_after(state),
+        key_prints=state.key_prints,
         page="",
         cut=earlier.cut if state.match.exact else "",
         saving=earlier.saving if state.match.exact else 0,

@@ -7,19 +7,17 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from satchel.context import notes as shown_notes
 from satchel.context import profiles
-from satchel.context.edits import Edits
 from satchel.context.facts.disk import Disk
-from satchel.context.originals import Originals
 from satchel.context.timing import Reason
 from satchel.conversation import ConversationId
 from satchel.engine import deferring, note_requests, receipts, remedies, trial
 from satchel.engine.checkpoints import Checkpoint, Checkpoints, Match
 from satchel.engine.decide import Decision, ExternalInputs, decide, unchanged
-from satchel.engine.inputs import model_limits, notes, user_messages
+from satchel.engine.inputs import keys, model_limits, notes, user_messages
 from satchel.engine.inputs.checkout import Checkout
 from satchel.engine.inputs.memory import ProjectMemory
+from satchel.engine.inputs.results import KeptResults
 from satchel.engine.inputs.tool_order import ToolOrders
 from satchel.engine.keep_alives import KeepAlive
 from satchel.engine.notices import Notices, logger
@@ -28,6 +26,7 @@ from satchel.engine.position import KeptWarm, Position, RequestState
 from satchel.engine.prepared import Prepared, with_edits
 from satchel.engine.reading.log import Log, reply_mark
 from satchel.engine.reading.reader import Reader, ReaderCaches
+from satchel.engine.rendering import rendered
 from satchel.engine.request import Attempt, Request, TryAgainError
 from satchel.engine.totals import Totals
 from satchel.lru_cache import LruCache
@@ -35,6 +34,7 @@ from satchel.settings import Settings
 from satchel.store import (
     Archive,
     Deletions,
+    Erased,
     Page,
     Receipt,
     Store,
@@ -42,7 +42,7 @@ from satchel.store import (
     claim_originals,
     keep_originals,
 )
-from satchel.text.secrets import mask
+from satchel.text.secrets import mask, new_prints
 from satchel.wire import ReplyState, refusals
 
 FIRST_ATTEMPT = Attempt()
@@ -74,11 +74,22 @@ class Engine:
         self._memory, self._recall_tool, self._notices = memory, recall_tool, Notices(notify)
         self._take_receipt = take_receipt or store.add_receipt
         self._checkout, self._observing_settings = checkout, trial.observing(settings)
-        self._deletions, self._caches, self._watch = Deletions(), caches, watch
+        self._deletions = Deletions()
+        self._watch = watch
         self._disk = disk
-        self._forget()
+        self._readers = {
+            observes: Reader(project, caches, undoes_clearing=not observes)
+            for observes in (False, True)
+        }
+        self._checkpoints = Checkpoints(store, is_alone=self._is_alone)
+        self._observed = Checkpoints(store, "observed:")
+        self._user_messages = user_messages.UserMessages(store, project)
+        self._tool_orders = ToolOrders(store, project)
+        self._results = KeptResults(store)
+        self._renewed: LruCache[str] = LruCache(1_000)
 
     def prepare(self, request: Request, attempt: Attempt = FIRST_ATTEMPT) -> Prepared:
+        state = None
         try:
             if not (log := self._log_of(request)):
                 return Prepared(request, request.body)
@@ -87,20 +98,18 @@ class Engine:
             if store_answered:
                 self._claim_originals(state)
             if state.is_side_request:
-                if store_answered:
-                    with suppress(StoreError):
-                        self._user_messages.rescue(state)
+                self._user_messages.rescue(state, self._flush)
                 return with_edits(state, stored)
             try:
                 if store_answered:
                     return (self._observe if state.observes else self._manage)(state, stored)
             except Exception as error:
-                self._failed(error, request)
+                self._failed(error, request, state)
             return self._without_new_edits(state, stored)
         except TryAgainError:
             raise
         except Exception as error:
-            self._failed(error, request)
+            self._failed(error, request, state)
             return Prepared(request, request.body)
 
     def record(self, prepared: Prepared, reply: ReplyState) -> OwnCall | None:
@@ -109,7 +118,7 @@ class Engine:
             if prepared.state and prepared.decision:
                 return self._record(prepared, prepared.state, prepared.decision, reply)
         except Exception as error:
-            self._failed(error, prepared.request)
+            self._failed(error, prepared.request, prepared.state)
         return None
 
     def may_send(self, call: OwnCall, now: float) -> bool:
@@ -158,7 +167,7 @@ class Engine:
             if resends and cause.is_certain:  # or the client would see a refusal, and give up
                 raise
         except Exception as failure:
-            self._failed(failure, prepared.request)
+            self._failed(failure, prepared.request, state)
         return None
 
     def measure(self, request: Request) -> int:
@@ -206,8 +215,11 @@ class Engine:
 
     def _read(self, request: Request, attempt: Attempt, log: Log) -> tuple[RequestState, bool]:
         """The state, and whether the store could be asked. If not, it rests on memory alone."""
+        reader = self._readers[self._observes(request)]
         try:
-            self._catch_up(request, log)
+            log = self._results.put_back(request, log, reader)
+            if self._catch_up(request, log):  # the log may hold erased text, put back from memory
+                log = self._results.put_back(request, reader.read(request) or log, reader)
             match, store_answered = self._checkpoints.find(log, request.label), True
             news = notes.news(self.store, match.checkpoint.notes, request.now)
         except StoreError as error:
@@ -218,6 +230,12 @@ class Engine:
         is_alike = not match.step and match.checkpoint.conversation != request.label
         if is_alike and trial.leaves_unmanaged(request.label, settings):
             match = Match()  # another conversation opened with the same words
+        inherited = match.checkpoint.key_prints
+        if store_answered:
+            prints = keys.prints_of(self.store, request.label, request.secrets, inherited)
+        else:
+            prints = inherited + new_prints(request.secrets, inherited)
+        log = keys.masked_in(log, request, prints, reader)
         if settings.context.mode != "observe":
             log = self._tool_orders.as_sent_before(request, log, match)
         log.add_extra_tokens(match.checkpoint.extra_tokens)
@@ -226,15 +244,19 @@ class Engine:
             self._notices.about_model(model)
         where = self.archive.folder, self._recall_tool
         kept_warm = self._kept_warm(match.checkpoint)
-        state = RequestState(request, attempt, log, match, model, settings, *where, kept_warm, news)
+        state = RequestState(
+            request, attempt, log, match, model, settings, *where, kept_warm, news, prints
+        )
         return state, store_answered
 
-    def _catch_up(self, request: Request, log: Log) -> None:
-        """Takes in what other processes have done to the store."""
-        deletions, known = self.store.deletions(), self._deletions
+    def _catch_up(self, request: Request, log: Log) -> bool:
+        """Takes in what other processes have done to the store. True if they have erased any."""
+        deletions = self.store.deletions()
+        has_erased = deletions.erased not in ("", self._deletions.erased)
+        if has_erased:
+            self._forget(self.store.erased_since(self._deletions.erased))
         self._deletions = deletions
-        if deletions.erased not in ("", known.erased):
-            self._forget()
+        return has_erased
 
     def _kept_warm(self, checkpoint: Checkpoint) -> KeptWarm:
         return self._own_calls.keep_alives.since(checkpoint)
@@ -243,7 +265,7 @@ class Engine:
         restored = self._user_messages.lost(state) if state.restores_words else []
         noted = self._user_messages.notes(state) if state.restores_words else []
         focus = self.store.requested_cut(state.conversation)
-        focus = focus and mask(focus, state.request.secrets)
+        focus = focus and mask(focus, state.secrets)
         calls = self.store.tool_calls(self.project) if deferring.is_possible(state) else {}
         external = ExternalInputs(restored, noted, focus=focus, tool_calls=calls, disk=self._disk)
         if not (self._memory and self._memory.serves(state)):
@@ -270,6 +292,9 @@ class Engine:
             self._notices.about_room(state, decision.budget, checkpoint)
         return True
 
+    def _flush(self) -> None:
+        """Sends any writes that the store holds back."""
+
     def _keep(self, state: RequestState, files: dict[str, bytes]) -> None:
         if files:
             owner = state.conversation
@@ -285,26 +310,17 @@ class Engine:
         texts = (item.text for step in state.log.steps[first:] for item in step.inputs)
         with suppress(StoreError):
             for name in claim_originals(self.store, texts, conversation=state.conversation):
-                self.archive.mask(name, state.request.secrets)
+                self.archive.mask(name, state.secrets)
 
     def _renew_originals(self, state: RequestState, stored: Decision) -> None:
         """Hourly, and after `gc`: marks what the edits point to as used, or writes it again."""
         stamp = self._renewal_stamp(state)
         if state.inherits or self._renewed.get(state.conversation) != stamp:
-            self._keep(state, self._rendered(state, stored.edits, stored.edits.originals))
+            self._keep(state, rendered(state, stored.edits, stored.edits.originals))
             self._renewed.put(state.conversation, stamp)
 
     def _renewal_stamp(self, state: RequestState) -> str:
         return f"{self._deletions.freed} {state.request.now // _RENEWAL_SECONDS:.0f}"
-
-    @staticmethod
-    def _rendered(state: RequestState, edits: Edits, sources: dict[str, str]) -> dict[str, bytes]:
-        """The files of these originals of the edits, made again from the log."""
-        originals = Originals(state.folder)
-        others = user_messages.as_items(edits.restored)
-        others += shown_notes.as_items(edits.model_notes, sources.values())
-        originals.bring_back(state.log.steps, others, sources)
-        return originals.files
 
     def _record(
         self, prepared: Prepared, state: RequestState, decision: Decision, reply: ReplyState
@@ -326,6 +342,7 @@ class Engine:
         self._notices.about_reply(state, reply)
         if not state.is_side_request:
             chain = self._observed if state.observes else self._checkpoints
+            checkpoint = replace(checkpoint, results_kept=self._results.keep(state))
             chain.hold(log, label, checkpoint, decision.layers, mark)
             chain.save(log, label, checkpoint, decision.layers, mark, overwrite=True)
             self._tool_orders.save(checkpoint.conversation, log)
@@ -353,24 +370,22 @@ class Engine:
     def _file(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
         self._take_receipt(self._checkout.noted_on(receipt) if self._checkout else receipt, pages)
 
-    def _forget(self) -> None:
-        """Starts every cache anew, as when a conversation has been erased."""
-        # Cleared results are put back from memory, which another machine would not have.
-        self._readers = {
-            observes: Reader(
-                self.project, self._caches, undoes_clearing=self._is_alone and not observes
-            )
-            for observes in (False, True)
-        }
-        self._checkpoints = Checkpoints(self.store, is_alone=self._is_alone)
-        self._observed = Checkpoints(self.store, "observed:")
-        self._user_messages = user_messages.UserMessages(self.store, self.project)
-        self._tool_orders = ToolOrders(self.store, self.project)
-        self._renewed: LruCache[str] = LruCache(1_000)
+    def _forget(self, erased: Erased) -> None:
+        """Drops what is held of these conversations."""
+        for reader in self._readers.values():
+            reader.forget(erased)
+        self._checkpoints.forget(erased)
+        self._observed.forget(erased)
+        self._user_messages.forget(erased)
+        self._tool_orders.forget(erased)
+        self.totals.forget(erased)
+        self._renewed.drop(lambda conversation, stamp: conversation in erased)
 
-    def _failed(self, error: Exception, request: Request) -> None:
+    def _failed(
+        self, error: Exception, request: Request, state: RequestState | None = None
+    ) -> None:
         self.totals.fail()
-        self._notices.about_failure(error, request.secrets)
+        self._notices.about_failure(error, state.secrets if state else request.secrets)
         if not isinstance(error, StoreError | OSError):
             with suppress(Exception):  # the fault may lie in the store itself
                 self.store.count_failure()

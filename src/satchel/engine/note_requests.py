@@ -86,7 +86,7 @@ class NoteRequest:
 
     def note_in(self, reply: ReplyState) -> Note | None:
         log = self.state.log
-        answer = "" if reply.error else mask(reply.text, self.state.request.secrets)
+        answer = "" if reply.error else mask(reply.text, self.state.secrets)
         earlier = (f"{note.findings}\n{note.outlook}" for note in self.earlier)
         known = "\n".join([log.instructions, *self.state.match.edits.restored, *earlier])
         return note_check.read(answer, log.steps, known)

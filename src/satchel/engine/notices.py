@@ -11,7 +11,7 @@ from satchel.engine.position import RequestState
 from satchel.lru_cache import LruCache
 from satchel.models import Model
 from satchel.store import StoreError
-from satchel.text.secrets import mask
+from satchel.text.secrets import Secrets, mask
 from satchel.wire import ReplyState
 
 logger = logging.getLogger("satchel")
@@ -29,7 +29,7 @@ class Notices:
             self._told.put(topic or message, True)
             self._notify(message)
 
-    def about_failure(self, error: Exception, secrets: tuple[str, ...]) -> None:
+    def about_failure(self, error: Exception, secrets: Secrets) -> None:
         if isinstance(error, StoreError | OSError):
             self.tell(f"{error}. Requests still go; nothing new is hidden meanwhile", "store")
             return

@@ -109,7 +109,7 @@ class OwnCalls:
     def begin(self, call: OwnCall, now: float) -> bool:
         """False for one that a refusal, an erasure or the cache's expiry has overtaken."""
         request = call.request
-        if not call.is_urgent and self._store.deletions().erased != call.last_erasure:
+        if not call.is_urgent and self._is_erased(call):
             return False
         if isinstance(request, KeepAlive):
             return self.keep_alives.may_go(request, now)
@@ -138,6 +138,11 @@ class OwnCalls:
         note = sent.note_in(reply)
         answer = notes.as_stored([note] if note else [])
         return self._store.end_note(sent.key, progress, answer)
+
+    def _is_erased(self, call: OwnCall) -> bool:
+        if self._store.deletions().erased == call.last_erasure:
+            return False
+        return call.conversation in self._store.erased_since(call.last_erasure)
 
     def _begin(self, note: NoteRequest, now: float) -> None:
         self._store.begin_note(note.conversation, note.key, note.progress(now))

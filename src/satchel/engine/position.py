@@ -14,6 +14,7 @@ from satchel.engine.reading.log import Log
 from satchel.engine.request import Attempt, Purpose, Remedy, Request
 from satchel.models import Model
 from satchel.settings import Settings
+from satchel.text.secrets import KeyPrint, Secrets
 from satchel.wire import tool_list
 
 
@@ -83,6 +84,12 @@ class RequestState:
     recall_tool: str = ""  # the model's way to the archive; empty if it has a shell
     kept_warm: KeptWarm = field(default_factory=KeptWarm)
     note: NoteNews = field(default_factory=NoteNews)
+    key_prints: tuple[KeyPrint, ...] = ()  # of every key that the conversation has carried
+
+    @property
+    def secrets(self) -> Secrets:
+        """All that is to be masked: the request's keys, and the conversation's earlier ones."""
+        return self.log.meanings.secrets
 
     @cached_property
     def position(self) -> Position:

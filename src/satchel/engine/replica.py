@@ -22,6 +22,7 @@ from satchel.engine.own_calls import OwnCall
 from satchel.engine.position import KeptWarm, Position, RequestState
 from satchel.engine.prepared import Prepared
 from satchel.engine.reading.log import Log
+from satchel.engine.rendering import rendered
 from satchel.engine.request import Attempt, Purpose, Request, TryAgainError
 from satchel.store import Claim, SharedStore, StoreError
 from satchel.store.shared import SharedArchive
@@ -71,15 +72,16 @@ class Replica(Engine):
 
     # Read.
 
-    def _catch_up(self, request: Request, log: Log) -> None:
+    def _catch_up(self, request: Request, log: Log) -> bool:
         keys, held = self._checkpoints.nearest(log, request.label)
         conversation = request.label or ConversationId(log.name(log.first_reply))
         self.store.look_ahead(conversation, keys, held, self._claim(request, log))
         known = self._deletions
-        super()._catch_up(request, log)
+        has_erased = super()._catch_up(request, log)
         if self._deletions != known:
             self.store.forget()
             self.archive.prune()
+        return has_erased
 
     def _claim(self, request: Request, log: Log) -> Claim | None:
         """None for a request whose decision is stored at once in any case, or never."""
@@ -130,6 +132,8 @@ class Replica(Engine):
         if is_ordinary and decision.budget and self._has_won(state):
             self._notices.about_room(state, decision.budget, decision.checkpoint)
             return True  # `_record` stores it
+        if decision.files:
+            self.archive.note_copies(state.conversation)
         if decision.files and not state.match.edits.originals:
             self.store.save_renewal(state.conversation, self._renewal_stamp(state))
         is_ours = super()._commit(state, decision, chain)
@@ -141,6 +145,8 @@ class Replica(Engine):
     ) -> OwnCall | None:
         if decision.budget:  # it was decided here, and perhaps not yet stored
             self._user_messages.save(state, decision.edits)
+        if decision.edits.originals:
+            self.archive.note_copies(state.conversation)
         call = super()._record(prepared, state, decision, reply)
         self.store.flush()
         return call
@@ -152,14 +158,14 @@ class Replica(Engine):
             return
         stamp = self._renewal_stamp(state)
         if state.inherits or self.store.renewal(state.conversation) != stamp:
-            self._keep(state, self._rendered(state, stored.edits, stored.edits.originals))
+            self._keep(state, rendered(state, stored.edits, stored.edits.originals))
             self.store.save_renewal(state.conversation, stamp)
 
     def _copy_originals(self, state: RequestState, decision: Decision) -> None:
         """Puts the files that the view names on this machine. They are rendered from the log."""
         sources = decision.edits.originals
         lacking = {name: sources[name] for name in self.archive.lacking(sources)}
-        self.archive.copy(self._rendered(state, decision.edits, lacking))
+        self.archive.copy(rendered(state, decision.edits, lacking))
 
     # Faults.
 
@@ -174,11 +180,18 @@ class Replica(Engine):
             self._copy_originals(state, stored)
         return super()._without_new_edits(state, stored)
 
-    def _failed(self, error: Exception, request: Request) -> None:
+    def _flush(self) -> None:
+        self.store.flush()
+
+    def _failed(
+        self, error: Exception, request: Request, state: RequestState | None = None
+    ) -> None:
         """Writes that were held back are lost with the round trip, so none counts as done."""
         self._user_messages.doubt_saved()
         self._tool_orders.doubt_saved()
-        super()._failed(error, request)
+        if state:
+            self._results.doubt_saved(state.conversation)
+        super()._failed(error, request, state)
 
 
 def _has_thinking_of_an_unknown_view(state: RequestState) -> bool:

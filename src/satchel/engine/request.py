@@ -22,7 +22,7 @@ class Request:
     body: Json
     now: float  # seconds since 1970
     label: ConversationId = field(default_factory=ConversationId)  # empty if the client gives none
-    secrets: tuple[str, ...] = ()  # masked in all that is stored
+    secrets: tuple[str, ...] = ()  # masked in all that is stored, from now on
     purpose: Purpose = Purpose.REPLY
     provider: str = ""  # what is learned about a model holds for one provider
     client: ClientProfile = field(default_factory=lambda: client_named(GENERIC))
@@ -43,7 +43,7 @@ class Request:
 
 
 class TryAgainError(SatchelError):
-    """The shared store is away, and this request cannot go without it. Nothing was sent."""
+    """The store is away or full, and this request cannot go without it. Nothing was sent."""
 
     status = 503  # which the SDKs retry
 

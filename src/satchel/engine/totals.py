@@ -3,7 +3,9 @@
 import threading
 from dataclasses import dataclass, field, replace
 
-from satchel.store import Receipt, allowance_for
+from satchel.store import Erased, Receipt, allowance_for
+
+_MOST_LATEST = 100
 
 
 @dataclass
@@ -23,7 +25,7 @@ class Totals:
     unmanaged_tokens: int = 0
     dollars: float = 0
     unmanaged_dollars: float = 0
-    # By labelled conversation, the receipt of its last step.
+    # For the user's most recent conversations, the receipt of the last step.
     latest: dict[str, Receipt] = field(default_factory=dict)
     # The saving with no request lost after a cut, and with the most that are allowed for.
     dollars_saved_at_best: float = 0
@@ -43,14 +45,24 @@ class Totals:
                 self.keep_alives += 1
             else:
                 self.requests += 1
-            if receipt.trace.history:
-                self.latest[receipt.conversation] = receipt
+            if receipt.trace.history and not receipt.conversation.agent:
+                self._note_latest(receipt)
             self.notes += 1 if receipt.trace.summary else 0
             self.cuts += 1 if receipt.cut else 0
             self.unpriced += 0 if receipt.dollars_per_million else 1
             self.on_plan += 1 if receipt.trace.on_plan else 0
             self.left_unmanaged += 1 if is_control else 0
             self._add_amounts(receipt)
+
+    def forget(self, erased: Erased) -> None:
+        with self._lock:
+            self.latest = {id_: last for id_, last in self.latest.items() if id_ not in erased}
+
+    def _note_latest(self, receipt: Receipt) -> None:
+        self.latest.pop(receipt.conversation, None)
+        self.latest[receipt.conversation] = receipt
+        if len(self.latest) > _MOST_LATEST:
+            del self.latest[next(iter(self.latest))]
 
     def _add_amounts(self, receipt: Receipt) -> None:
         lost, tokens_each, dollars_each, at_worst = allowance_for(receipt)

@@ -25,6 +25,7 @@ from satchel.library.storage import SharedStorage, Storage, in_memory, on_disk
 from satchel.relay import Door, Pauses, Signer, keys_of, transports
 from satchel.settings import Settings
 from satchel.text.jsonio import Json
+from satchel.text.secrets import environment_keys
 
 
 @dataclass(frozen=True)
@@ -223,7 +224,7 @@ class Satchel:
 
     def _prepare(self, request: engine.Request) -> engine.Prepared:
         self._storage.store.tidy(time.time())
-        secrets = (*request.secrets, *self._secrets)
+        secrets = (*request.secrets, *environment_keys(), *self._secrets)
         if self._engine.settings.context.summary_model is None:  # a program must ask for notes
             request = replace(request, allows_notes=False)
         state = self._engine.prepare(replace(request, label=self._conversation, secrets=secrets))

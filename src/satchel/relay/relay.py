@@ -25,7 +25,7 @@ from satchel.relay.signing import CannotSignError, Signer, is_signed, signature_
 from satchel.settings import LoginChoice
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
-from satchel.text.secrets import keys_in
+from satchel.text.secrets import environment_keys, keys_in
 from satchel.wire import ReplyState, Wire, on_subscription, with_betas_of
 
 T = TypeVar("T")
@@ -169,6 +169,7 @@ class Relay:
             provider=provider,
             login=self._engine.settings.cache.login,
         )
+        request = replace(request, secrets=request.secrets + environment_keys())
         door = self._door
         has_timers = door.pauses is not None
         return door.prepare(

@@ -17,6 +17,7 @@ from satchel.store.interface import (
     Claim,
     Conversation,
     Deletions,
+    Erased,
     HoldsOriginals,
     LearnedLimits,
     NoteProgress,
@@ -28,9 +29,10 @@ from satchel.store.interface import (
     Store,
     StoreError,
 )
-from satchel.store.own_files import LOG_NAME
+from satchel.store.own_files import EXPIRES_MARK, FILE_NAME, LOG_NAME
 from satchel.store.recall import search, search_folders
-from satchel.store.sqlite import FILE_NAME, Database
+from satchel.store.sql_store import SqlStore
+from satchel.store.sqlite import Database
 from satchel.store.trace import (
     CATEGORIES,
     CAUSES,
@@ -45,6 +47,7 @@ from satchel.store.trace import (
 __all__ = [
     "CATEGORIES",
     "CAUSES",
+    "EXPIRES_MARK",
     "FILE_NAME",
     "FOLDER_NAME",
     "LOG_NAME",
@@ -59,6 +62,7 @@ __all__ = [
     "Database",
     "Deletions",
     "Entry",
+    "Erased",
     "FileArchive",
     "HoldsOriginals",
     "LearnedLimits",
@@ -71,6 +75,7 @@ __all__ = [
     "Reports",
     "Selection",
     "SharedStore",
+    "SqlStore",
     "Store",
     "StoreError",
     "Trace",

@@ -14,7 +14,7 @@ from typing import IO
 
 from satchel.paths import make_private
 from satchel.store.interface import Archive, Store, StoreError
-from satchel.text.secrets import spellings
+from satchel.text.secrets import KeyPrint, Secrets, keys_for, spellings
 
 FOLDER_NAME = "archive"
 FILE_NAMES = r"[0-9a-f]{16}\.\w+|run-\w{8}\.txt"  # a hash of the content, or a command's output
@@ -41,13 +41,15 @@ def claim_originals(store: Store, texts: Iterable[str], *, conversation: str) ->
     return [f"{project}/{name}" for project, name in found]
 
 
-def mask_file(path: Path, secrets: Iterable[str]) -> None:
+def mask_file(path: Path, secrets: Secrets) -> None:
     """Overwrites each secret with as many stars, which needs no room on the disk."""
     with suppress(OSError, ValueError):  # it has gone, or is empty
         if path.is_symlink():
             return
         with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
-            for secret in map(str.encode, spellings(tuple(secrets))):
+            has_prints = any(isinstance(secret, KeyPrint) for secret in secrets)
+            text = str(content, errors="replace") if has_prints else ""
+            for secret in map(str.encode, spellings(keys_for(text, secrets))):
                 end = 0
                 while (at := content.find(secret, end)) >= 0:
                     end = at + len(secret)
@@ -74,7 +76,7 @@ class FileArchive:
                 f"the archive {self.path} cannot be written: {error.strerror}"
             ) from error
 
-    def mask(self, file: str, secrets: Iterable[str]) -> None:
+    def mask(self, file: str, secrets: Secrets) -> None:
         mask_file(self.path.parent / file, secrets)
 
     def read(self, name: str) -> bytes | None:
@@ -139,7 +141,7 @@ class MemoryArchive:
                 self.size += len(content) - len(self._files.pop(name, b""))
                 self._files[name] = content
 
-    def mask(self, file: str, secrets: Iterable[str]) -> None:
+    def mask(self, file: str, secrets: Secrets) -> None:
         pass  # no other program writes here
 
     def read(self, name: str) -> bytes | None:
@@ -171,5 +173,5 @@ class NoArchive:
     def keep(self, files: Mapping[str, bytes]) -> None:
         pass
 
-    def mask(self, file: str, secrets: Iterable[str]) -> None:
+    def mask(self, file: str, secrets: Secrets) -> None:
         pass

@@ -1,5 +1,6 @@
 """What the engine asks of a store (`Store`, `Archive`), and what readers ask (`Reports`)."""
 
+import hashlib
 import math
 import time
 from collections import Counter
@@ -11,6 +12,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
 from satchel.store.trace import Page, Trace
+from satchel.text.secrets import KeyPrint, Secrets
 
 
 class StoreError(SatchelError):
@@ -118,6 +120,31 @@ class Deletions:
     freed: str = ""  # originals
 
 
+@dataclass(frozen=True)
+class Erased:
+    """The conversations that erasures have taken, by the hashes of their ids. Ask it with `in`."""
+
+    EVERYTHING = "*"
+
+    hashes: frozenset[str]
+
+    @staticmethod
+    def hash_of(conversation: str) -> str:
+        return hashlib.sha256(conversation.encode(errors="surrogatepass")).hexdigest()[:16]
+
+    def __contains__(self, conversation: str) -> bool:
+        return self.EVERYTHING in self.hashes or self.hash_of(conversation) in self.hashes
+
+
+class StoredFile(NamedTuple):
+    """An original."""
+
+    project: str
+    name: str
+    last_used: float
+    size: int  # in bytes
+
+
 class Store(Protocol):
     """Checkpoints and layers are opaque text here, so any database will do."""
 
@@ -143,6 +170,16 @@ class Store(Protocol):
         """What the user has typed in a conversation, oldest first."""
 
     def save_user_messages(self, key: str, conversation: str, messages: list[str]) -> None: ...
+
+    def key_prints(self, conversation: str) -> tuple[KeyPrint, ...]:
+        """The prints of the keys that a conversation has carried."""
+
+    def save_key_prints(self, conversation: str, prints: Sequence[KeyPrint]) -> None: ...
+
+    def results(self, conversation: str, keys: Sequence[str]) -> dict[str, str]:
+        """Tool results as opaque text, by key: the conversation's own, or else its origin's."""
+
+    def save_results(self, conversation: str, results: Mapping[str, str]) -> None: ...
 
     def notes(self, key: str) -> str | None:
         """The model's notes under this key, as opaque text."""
@@ -181,6 +218,9 @@ class Store(Protocol):
         """Notes that the engine failed on a request."""
 
     def deletions(self) -> Deletions: ...
+
+    def erased_since(self, mark: str) -> Erased:
+        """What has gone since `deletions` gave this mark. Everything, if that is not known."""
 
     def own(self, conversation: str, project: str, names: Iterable[str]) -> None:
         """Notes which archive files a conversation wrote, so that it can be erased."""
@@ -290,5 +330,5 @@ class Archive(Protocol):
     def keep(self, files: Mapping[str, bytes]) -> None:
         """On return each file is there, whole, and counts as just used."""
 
-    def mask(self, file: str, secrets: Iterable[str]) -> None:
+    def mask(self, file: str, secrets: Secrets) -> None:
         """Overwrites secrets in PROJECT/NAME, which the gateway or `distill` has archived."""

@@ -34,6 +34,12 @@ MIGRATIONS = {
         "CREATE INDEX checkpoints_by_conversation ON checkpoints (conversation)",
         "CREATE INDEX facts_by_conversation ON facts (conversation)",
     ),
+    "results and erasures": (
+        "CREATE TABLE results (conversation TEXT, key TEXT, value TEXT NOT NULL,"
+        " PRIMARY KEY (conversation, key))",
+        "CREATE INDEX results_by_key ON results (key)",
+        "CREATE TABLE erasures (mark INTEGER NOT NULL, hash TEXT NOT NULL)",
+    ),
 }
 
 

@@ -4,14 +4,16 @@ The home may be a folder that the user keeps other things in. `gc` deletes only 
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from satchel.paths import PROJECT_ID
 from satchel.store.archive import FILE_NAMES, FOLDER_NAME
-from satchel.store.sqlite import FILE_NAME
 
+FILE_NAME = "satchel.db"
 LOG_NAME = "satchel.log"
+EXPIRES_MARK = "expires"  # in the folder of an agent's run. Satchel 0.1 kept its runs for good
 _HASH = "[0-9a-f]{16}"
 _PARTIAL = r"(tmp|\.)\w{8}\.partial"  # what a writer that was killed leaves
 _JOURNALS = "(-wal|-shm|-journal)?"
@@ -33,7 +35,7 @@ def task_notes(home: Path) -> list[Path]:
 
 def records(home: Path) -> dict[str, list[Path]]:
     """By conversation: the agent's histories and audit logs, and what a client's hooks read."""
-    names = rf"(about|history|subagent-{_HASH})\.json|audit\.jsonl|{_PARTIAL}"
+    names = rf"(about|history|subagent-{_HASH})\.json|audit\.jsonl|{EXPIRES_MARK}|{_PARTIAL}"
     for_hooks = r"((own-)?status|cut|noted|shortened|given|prompt|(told|part)-\d+)(\.[0-9a-f]{8})?"
     found: dict[str, list[Path]] = {}
     for path in (
@@ -42,6 +44,23 @@ def records(home: Path) -> dict[str, list[Path]]:
     ):
         found.setdefault(path.parent.name, []).append(path)
     return found
+
+
+def may_expire(records: list[Path]) -> bool:
+    """Whether one conversation's records go with age, and not only when it is erased."""
+    runs = (path.parent for path in records if path.parent.parent.name == "agent")
+    return all((run / EXPIRES_MARK).exists() for run in runs)
+
+
+def delete(paths: Iterable[Path]) -> list[int]:
+    """Deletes the files, and gives the sizes of those that were still there."""
+    sizes = []
+    for path in paths:
+        with suppress(FileNotFoundError):
+            size = path.stat().st_size
+            path.unlink()
+            sizes.append(size)
+    return sizes
 
 
 def search_indexes(home: Path) -> list[Path]:

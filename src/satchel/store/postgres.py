@@ -7,22 +7,23 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakValueDictionary
 
 from satchel.database_url import DatabaseUrl
 from satchel.lru_cache import LruCache
 from satchel.models import DAY, HOUR
 from satchel.store.dialect import POSTGRES, Statement
-from satchel.store.interface import Claim, StoreError
+from satchel.store.interface import Claim, StoredFile, StoreError
 from satchel.store.postgres_server import Result, Server
 from satchel.store.queries import Queries
 from satchel.store.sql_store import MODEL_LIMITS, NOTES, USER_MESSAGES, SqlStore, as_list
 
 _PATIENT_SECONDS = 600  # the limit on a round trip of a report or of `gc`
 _CLAIM, _WARM, _RENEWED = "claim:", "warm:", "renewed:"  # more prefixes of keys in `facts`
+_COPIES = "copies:"
 _SQL = Queries(POSTGRES)
-_ADD_CLAIM = (
+_ADD_FACT = (
     "INSERT INTO facts (key, conversation, value) VALUES (:key, :conversation, :value)"
     " ON CONFLICT DO NOTHING"
 )
@@ -58,13 +59,6 @@ _DELETE_OWNERLESS_FILES = (
     ") RETURNING length(content)"
 )
 _servers: WeakValueDictionary[DatabaseUrl, Server] = WeakValueDictionary()
-
-
-class StoredFile(NamedTuple):
-    project: str
-    name: str
-    last_used: float
-    size: int  # in bytes
 
 
 @dataclass
@@ -141,7 +135,7 @@ class SharedDatabase(SqlStore):
         ]
         if claim:
             row = {"key": _CLAIM + claim.key, "value": repr(claim.time)}
-            reads.insert(0, Statement(_ADD_CLAIM, row | {"conversation": conversation}))
+            reads.insert(0, Statement(_ADD_FACT, row | {"conversation": conversation}))
         *_, facts, first = self._run(*reads)
         batch.conversation, batch.facts, batch.keys = conversation, dict(facts.rows), keys
         batch.checkpoints, self._latest_facts = self._checkpoint_in(first.rows), batch.facts
@@ -164,6 +158,15 @@ class SharedDatabase(SqlStore):
 
     def save_renewal(self, conversation: str, stamp: str) -> None:
         self._set_fact(_RENEWED + conversation, stamp, conversation)
+
+    def note_copies(self, conversation: str, host: str) -> None:
+        """Notes that this machine has copies of the conversation's originals."""
+        row = {"key": f"{_COPIES}{host}:{conversation}", "value": host}
+        self._write(Statement(_ADD_FACT, row | {"conversation": conversation}))
+
+    def hosts_with_copies(self, ids: Collection[str]) -> set[str]:
+        query = f"SELECT value FROM facts WHERE starts_with(key, '{_COPIES}') AND conversation "
+        return {host for (host,) in self._rows(query + _SQL.among, **as_list(ids))}
 
     def forget(self) -> None:
         self._stored_layers = LruCache(20_000)
@@ -217,28 +220,26 @@ class SharedDatabase(SqlStore):
         return {name for (name,) in self._rows(query, **as_list(names), project=project)}
 
     def files(self) -> list[StoredFile]:
-        """The longest unused first."""
         rows = self._rows("SELECT project, name, used, length(content) FROM files ORDER BY used")
         return [StoredFile(*row) for row in rows]
 
-    # Deleting. Each gives the sizes, in bytes, of the originals that went.
+    # Deleting, for `retention`.
 
     def erase(self, ids: Collection[str]) -> list[int]:
         self._delete_conversations(ids)
-        self._note_erased()
         return self._delete_ownerless_files()
 
     def erase_all(self) -> list[int]:
         self._delete_all()
-        self._note_erased()
         return self._delete_ownerless_files()
 
     def expire(self, before: float, originals: Collection[str]) -> list[int]:
-        """Deletes these files, the edits that rest on them, and those last sent before then."""
-        has_deleted = self._delete_expired(before, originals)
-        sizes = self._delete_ownerless_files()  # with any that an interrupted erasure has left
-        if has_deleted:
-            self._note_erased()
+        self._delete_expired(before, originals)
+        return self.free(())  # with any that an interrupted erasure has left
+
+    def free(self, originals: Collection[str]) -> list[int]:
+        self.disown(originals)
+        sizes = self._delete_ownerless_files()
         if sizes:
             self.note_freed()
         return sizes

@@ -47,6 +47,11 @@ MIGRATIONS = {
         "CREATE INDEX ON all_checkpoints (tenant, conversation, rowid)",
         "CREATE INDEX ON all_facts (tenant, conversation)",
     ),
+    "results and erasures": (
+        *_table("results", "conversation text, key text, value text NOT NULL", "conversation, key"),
+        "CREATE INDEX ON all_results (tenant, key)",
+        *_table("erasures", "mark bigint NOT NULL, hash text NOT NULL", "rowid"),
+    ),
 }
 
 

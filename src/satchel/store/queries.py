@@ -9,6 +9,11 @@ class Queries:
         self.put_checkpoint = sql.replacing("checkpoints", ("key",), ("conversation", "state"))
         self.put_fact = sql.replacing("facts", ("key",), ("conversation", "value"))
         self.put_page = sql.replacing("pages", ("conversation", "id"), ("time", "page"))
+        self.put_result = sql.replacing("results", ("conversation", "key"), ("value",))
+        self.add_erasures = (
+            "INSERT INTO erasures (mark, hash)"
+            f" SELECT :mark, value FROM {sql.listed.format(':list')}"
+        )
         self.add_checkpoint = (
             "INSERT INTO checkpoints (key, conversation, state)"
             " VALUES (:key, :conversation, :state) ON CONFLICT DO NOTHING"

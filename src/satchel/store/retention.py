@@ -1,18 +1,21 @@
-"""Lists what conversations have left under the home, lets it expire, and erases it."""
+"""Lists what conversations have left, lets it expire, and erases it: in either store, and the home.
+
+The stores delete their own rows and originals. A list of numbers has the sizes of files that went.
+"""
 
 import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from satchel.conversation import ConversationId
 from satchel.models import DAY
 from satchel.settings import Retention
 from satchel.store import own_files
-from satchel.store.archive import MemoryArchive, claim_originals, last_used
-from satchel.store.interface import Conversation, DiskFullError, StoreError
+from satchel.store.archive import MemoryArchive, last_used
+from satchel.store.interface import Conversation
+from satchel.store.sql_store import SqlStore
 from satchel.store.sqlite import Database, RetentionPolicy
 
 UNCLAIMED = ConversationId("unclaimed")
@@ -22,15 +25,6 @@ SPARED_DAYS = 30  # what was used since then is not freed for the sake of size
 VIEW_DAYS = 30
 _TASK_DAYS = 14
 _LOG_ENTRY = re.compile(rb"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Freed:
-    files: int = 0
-    bytes: int = 0
-
-    def __add__(self, other: "Freed") -> "Freed":
-        return Freed(self.files + other.files, self.bytes + other.bytes)
 
 
 def daily(home: Path, retention: Retention) -> RetentionPolicy:
@@ -56,7 +50,7 @@ def bounded(archive: MemoryArchive, max_edit_bytes: int) -> RetentionPolicy:
     return apply
 
 
-def stored(home: Path, db: Database, others: Iterable[str] = ()) -> list[Conversation]:
+def stored(home: Path, db: SqlStore, others: Iterable[str] = ()) -> list[Conversation]:
     """Every conversation that has left anything, the latest first.
 
     `others` are the ids of those that have left something outside the store, such as a pin.
@@ -64,7 +58,7 @@ def stored(home: Path, db: Database, others: Iterable[str] = ()) -> list[Convers
     found = db.stored_conversations()
     files: dict[str, list[Path]] = {id_: [] for id_ in others}
     files |= own_files.records(home)
-    if unclaimed := _unclaimed(home, db):
+    if isinstance(db, Database) and (unclaimed := db.unclaimed()):
         files[UNCLAIMED] = unclaimed
     for id_ in files.keys() - {conversation.id for conversation in found}:
         used = max(map(last_used, files[id_]), default=0)
@@ -72,86 +66,62 @@ def stored(home: Path, db: Database, others: Iterable[str] = ()) -> list[Convers
     return sorted(found, key=lambda conversation: (-conversation.last_used, conversation.id))
 
 
-def collect(home: Path, db: Database, retention: Retention, now: float) -> Freed:
+def collect(home: Path, db: SqlStore, retention: Retention, now: float) -> list[int]:
     """Deletes all text that is past its age, then the oldest originals until the archive fits."""
+    freed = collect_in_store(db, retention, now)
     cutoff = now - retention.keep_days * DAY
-    originals = _originals(home, db)
-    expired = _unused(originals, cutoff)
-    try:
-        db.expire(cutoff, [path.name for path in expired])
-        db.delete_pages(before=max(cutoff, now - VIEW_DAYS * DAY))
-    finally:  # on a full disk, this makes room for the next try
-        freed = _delete(expired)
-    freed += _delete(_unused([p for p in originals if p.suffix == ".partial"], now - DAY))
-    excess = sum(map(_size, originals)) - retention.max_megabytes * 1e6
-    for path in sorted(_unused(originals, now - SPARED_DAYS * DAY), key=last_used):
-        if excess > 0:
-            excess -= _size(path)
-            freed += _delete([path])
-    if freed.files:
-        db.note_freed()
-    freed += _delete(_unused(own_files.task_notes(home), max(cutoff, now - _TASK_DAYS * DAY)))
-    freed += _delete(_unused(own_files.damaged_databases(home), cutoff))
+    old = _unused(own_files.task_notes(home), max(cutoff, now - _TASK_DAYS * DAY))
+    old += _unused(own_files.damaged_databases(home), cutoff)
+    freed += own_files.delete(old)
     for records in own_files.records(home).values():
-        if max(map(last_used, records)) < cutoff:
+        if own_files.may_expire(records) and max(map(last_used, records)) < cutoff:
             freed += _delete_records(records)
     _trim_logs(home, cutoff)
+    return freed
+
+
+def collect_in_store(db: SqlStore, retention: Retention, now: float) -> list[int]:
+    """The part of `collect` that needs no home."""
+    cutoff = now - retention.keep_days * DAY
+    files = db.files()
+    # A name goes from every project at once, so its latest use counts.
+    used = {file.name: file.last_used for file in files}
+    expired = {name for name in used if used[name] < cutoff}
+    unwanted = {name for name in used if name.endswith(".partial") and used[name] < now - DAY}
+    left = [file for file in files if file.name not in expired and file.name not in unwanted]
+    excess = sum(file.size for file in left) - retention.max_megabytes * 1e6
+    for file in left:
+        if excess > 0 and used[file.name] < now - SPARED_DAYS * DAY:
+            unwanted.add(file.name)
+            excess -= file.size
+    freed = db.expire(cutoff, expired) + db.free(unwanted)
+    db.delete_pages(before=max(cutoff, now - VIEW_DAYS * DAY))
     db.note_collected(now)
     return freed
 
 
-def erase(home: Path, db: Database, chosen: ConversationId) -> Freed:
+def erase(home: Path, db: SqlStore, chosen: ConversationId) -> list[int]:
     """Erases a conversation with its subagents.
 
     The log and any store that was set aside go too, since its part of them cannot be told apart.
     """
-    freed = _delete(own_files.damaged_databases(home))
+    freed = own_files.delete(own_files.damaged_databases(home))
     freed += _delete_records(own_files.records(home).get(chosen.root, []))
-    if chosen == UNCLAIMED:
-        freed += _delete(_unclaimed(home, db))
+    if chosen == UNCLAIMED and isinstance(db, Database):
+        freed += own_files.delete(db.unclaimed())
     _trim_logs(home, before=None)
     ids = [found.id for found in db.stored_conversations() if chosen.includes(found.id)]
-    for id_ in ids:  # Satchel 0.1 noted no owner for what the gateway and `distill` archived
-        shown = (entry.text for page in db.pages(id_).values() for entry in page.entries)
-        claim_originals(db, shown, conversation=id_)
-    originals = {(path.parent.name, path.name): path for path in _originals(home, db)}
-
-    def delete_original(project: str, name: str) -> None:
-        nonlocal freed
-        if path := originals.get((project, name)):
-            freed += _delete([path])
-
-    db.erase({chosen, *ids}, delete_original)
-    return freed
+    return freed + db.erase({chosen, *ids})
 
 
-def erase_all(home: Path, db: Database) -> Freed:
+def erase_all(home: Path, db: SqlStore) -> list[int]:
     """Erases every conversation, the log, search indexes and any store that was set aside."""
-    # Files go first: that needs no room on the disk, and makes some for the database's journal.
-    freed = _delete(_originals(home, db) + own_files.task_notes(home))
-    freed += _delete(own_files.search_indexes(home) + own_files.damaged_databases(home))
+    freed = own_files.delete(own_files.task_notes(home))
+    freed += own_files.delete(own_files.search_indexes(home) + own_files.damaged_databases(home))
     for records in own_files.records(home).values():
         freed += _delete_records(records)
     _trim_logs(home, before=None)
-    try:
-        db.erase_all()
-    except DiskFullError:
-        freed += _delete(own_files.database(home))
-        with suppress(DiskFullError):
-            db.erase_all()  # in a new file, to tell running engines
-    return freed
-
-
-def _originals(home: Path, db: Database) -> list[Path]:
-    try:
-        return own_files.originals(home, {project for project, _ in db.owned()})
-    except StoreError:
-        return own_files.originals(home, ())
-
-
-def _unclaimed(home: Path, db: Database) -> list[Path]:
-    owned = db.owned()
-    return [path for path in _originals(home, db) if (path.parent.name, path.name) not in owned]
+    return freed + db.erase_all()
 
 
 def _unused(paths: Iterable[Path], since: float) -> list[Path]:
@@ -170,28 +140,10 @@ def _trim_logs(home: Path, before: float | None) -> None:
             log.truncate()
 
 
-def _delete_records(records: list[Path]) -> Freed:
+def _delete_records(records: list[Path]) -> list[int]:
     """Deletes the files of one conversation, and their folder if that leaves it empty."""
-    freed = _delete(records)
+    freed = own_files.delete(records)
     if records:
         with suppress(OSError):
             records[0].parent.rmdir()
     return freed
-
-
-def _delete(paths: Iterable[Path]) -> Freed:
-    freed = Freed()
-    for path in paths:
-        with suppress(FileNotFoundError):
-            size = _size(path)
-            path.unlink()
-            freed += Freed(1, size)
-    return freed
-
-
-def _size(path: Path) -> int:
-    """In bytes; 0 for a file that has gone."""
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:
-        return 0

@@ -1,10 +1,11 @@
-"""Opens the store that the settings name, and keeps and frees the originals of a shared one.
+"""Opens the store that the settings name, and keeps the originals of a shared one.
 
 psycopg is imported only when a shared store is opened.
 """
 
 import hashlib
 import os
+import socket
 import stat
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -12,17 +13,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from satchel import paths, settings
-from satchel.conversation import ConversationId
 from satchel.database_url import shown
 from satchel.errors import SatchelError
-from satchel.models import DAY
 from satchel.settings import Retention
-from satchel.store import own_files
+from satchel.store import own_files, retention
 from satchel.store.archive import FOLDER_NAME, FileArchive, MemoryArchive, mask_file
 from satchel.store.interface import StoreError
 from satchel.store.recall import Hit, search
-from satchel.store.retention import SPARED_DAYS, VIEW_DAYS, Freed
 from satchel.store.sqlite import Database
+from satchel.text.secrets import Secrets
 
 if TYPE_CHECKING:
     from satchel.store.postgres import SharedDatabase
@@ -39,11 +38,16 @@ def open_shared(options: Retention) -> "SharedDatabase":
         raise SatchelError(
             f"a PostgreSQL store needs Satchel's extra `postgres` ({error.msg.splitlines()[0]})"
         ) from None
+
+    def collect(db: SharedDatabase, now: float) -> None:
+        retention.collect_in_store(db, options, now)
+        Copies(db, options).prune()
+
     return SharedDatabase(
         options.database_url,
         options.tenant or DEFAULT_TENANT,
         options.database_seconds,
-        lambda db, now: collect(db, options, now),
+        collect,
     )
 
 
@@ -106,7 +110,7 @@ class SharedArchive:
         self.copy(files)
         self._db.keep_files(self._project, files)
 
-    def mask(self, file: str, secrets: Iterable[str]) -> None:
+    def mask(self, file: str, secrets: Secrets) -> None:
         mask_file(paths.home() / FOLDER_NAME / file, secrets)  # where the gateway archives
 
     def lacking(self, names: Iterable[str]) -> list[str]:
@@ -120,6 +124,11 @@ class SharedArchive:
         if self._copies and self._files and files:
             self._copies.check()
             self._files.keep(files)
+
+    def note_copies(self, conversation: str) -> None:
+        """Lets an erasure on another machine say that this one has copies."""
+        if self._copies:
+            self._db.note_copies(conversation, socket.gethostname())
 
     def prune(self) -> None:
         if self._copies:
@@ -157,35 +166,3 @@ def search_projects(
         for name in reader.newest_first([file.name for file in files if file.project == project]):
             texts[f"{reader.folder}/{name}"] = (reader.read(name) or b"").decode(errors="replace")
     return search(texts, texts.__getitem__, query, limit)
-
-
-def collect(db: "SharedDatabase", options: Retention, now: float) -> Freed:
-    """Deletes all text that is past its age, and the oldest originals until the rest fit."""
-    cutoff, files = now - options.keep_days * DAY, db.files()
-    excess = sum(file.size for file in files) - options.max_megabytes * 1e6
-    expired = []
-    for _, name, used, size in files:
-        if used < cutoff or (excess > 0 and used < now - SPARED_DAYS * DAY):
-            expired.append(name)
-            excess -= size
-    sizes = db.expire(cutoff, expired)
-    db.delete_pages(before=max(cutoff, now - VIEW_DAYS * DAY))
-    db.note_collected(now)
-    return _freed(db, options, sizes)
-
-
-def erase(db: "SharedDatabase", options: Retention, chosen: ConversationId) -> Freed:
-    """Erases a conversation with its subagents."""
-    ids = [found.id for found in db.stored_conversations() if chosen.includes(found.id)]
-    return _freed(db, options, db.erase({chosen, *ids}))
-
-
-def erase_all(db: "SharedDatabase", options: Retention) -> Freed:
-    """Erases every conversation of the tenant."""
-    return _freed(db, options, db.erase_all())
-
-
-def _freed(db: "SharedDatabase", options: Retention, sizes: list[int]) -> Freed:
-    if sizes:
-        Copies(db, options).prune()
-    return Freed(len(sizes), sum(sizes))

@@ -16,19 +16,24 @@ from satchel.store.dialect import Statement
 from satchel.store.interface import (
     Conversation,
     Deletions,
+    Erased,
     LearnedLimits,
     NoteProgress,
     Receipt,
     Selection,
+    StoredFile,
 )
 from satchel.store.queries import Queries
 from satchel.store.trace import Page
+from satchel.text.secrets import KeyPrint
 
 _PAGE = TypeAdapter(Page)
-_TABLES_BY_CONVERSATION = ("checkpoints", "facts", "originals", "receipts", "pages")
+_TABLES_BY_CONVERSATION = ("checkpoints", "facts", "originals", "receipts", "pages", "results")
+_ERASURES_KEPT_NS = 365 * 86_400 * 10**9
 # Keys in `facts`, the table of small values. Those that end in a colon are prefixes.
 USER_MESSAGES, MODEL_LIMITS, _CUT_REQUEST = "words:", "lesson:", "cut:"
 NOTES, _NOTE_PROGRESS = "notes:", "noting:"
+_KEY_PRINTS = "keys:"
 _TOOL_ORDER, _PROJECT_ROOT = "order:", "root:"
 _FAILURES, _ERASED, _FREED, _COLLECTED = "engine:failures", "gc:erased", "gc:freed", "gc:last-run"
 
@@ -92,6 +97,23 @@ class SqlStore(ABC):
 
     def save_user_messages(self, key: str, conversation: str, messages: list[str]) -> None:
         self._set_fact(USER_MESSAGES + key, json.dumps(messages), conversation)
+
+    def key_prints(self, conversation: str) -> tuple[KeyPrint, ...]:
+        stored = self._fact(_KEY_PRINTS + conversation, conversation)
+        return tuple(KeyPrint(*fields) for fields in json.loads(stored or "[]"))
+
+    def save_key_prints(self, conversation: str, prints: Sequence[KeyPrint]) -> None:
+        self._set_fact(_KEY_PRINTS + conversation, json.dumps(prints), conversation)
+
+    def results(self, conversation: str, keys: Sequence[str]) -> dict[str, str]:
+        query = f"SELECT key, value FROM results WHERE key {self._sql.among}"
+        own_last = "ORDER BY conversation = :id, rowid"
+        return dict(self._rows(f"{query} {own_last}", **as_list(keys), id=conversation))
+
+    def save_results(self, conversation: str, results: Mapping[str, str]) -> None:
+        rows = [{"conversation": conversation, "key": k, "value": v} for k, v in results.items()]
+        if rows:
+            self._write(*(Statement(self._sql.put_result, row) for row in rows))
 
     def notes(self, key: str) -> str | None:
         return self._fact(NOTES + key, None)
@@ -162,6 +184,11 @@ class SqlStore(ABC):
         found = self._facts([_ERASED, _FREED], "")
         return Deletions(erased=found.get(_ERASED, ""), freed=found.get(_FREED, ""))
 
+    def erased_since(self, mark: str) -> Erased:
+        rows = self._rows("SELECT hash FROM erasures WHERE mark > :mark", mark=int(mark or 0))
+        # An older Satchel names nothing when it erases.
+        return Erased(frozenset([hash_ for (hash_,) in rows] or [Erased.EVERYTHING]))
+
     def own(self, conversation: str, project: str, names: Iterable[str]) -> None:
         values = as_list(sorted(names)) | {"conversation": conversation, "project": project}
         self._write(Statement(self._sql.add_owner, values))
@@ -224,7 +251,26 @@ class SqlStore(ABC):
     def pages(self, conversation: str) -> dict[str, Page]:
         return self._pages("conversation = :of", of=conversation)
 
-    # Deleting, for `retention`.
+    # Deleting, for `retention`. A list of numbers has the sizes of the originals that went.
+
+    @abstractmethod
+    def files(self) -> list[StoredFile]:
+        """The originals, the longest unused first."""
+
+    @abstractmethod
+    def erase(self, ids: Collection[str]) -> list[int]:
+        """Deletes all that these conversations left, but no original that another one owns."""
+
+    @abstractmethod
+    def erase_all(self) -> list[int]: ...
+
+    @abstractmethod
+    def expire(self, before: float, originals: Collection[str]) -> list[int]:
+        """Deletes these files, the edits that rest on them, and those last sent before then."""
+
+    @abstractmethod
+    def free(self, originals: Collection[str]) -> list[int]:
+        """Deletes these files to make room. A conversation that goes on writes them again."""
 
     def stored_conversations(self) -> list[Conversation]:
         """Every conversation that has left a row, even if no request of it was answered."""
@@ -253,17 +299,27 @@ class SqlStore(ABC):
     def note_collected(self, now: float) -> None:
         self._set_fact(_COLLECTED, str(now))
 
-    def _note_erased(self) -> None:
-        """Tells running engines to forget."""
-        self._set_fact(_ERASED, str(time.time_ns()))
+    def _note_erased(self, ids: Iterable[str] | None) -> None:
+        """Tells running engines to forget these conversations, or with None all."""
+        mark = max(time.time_ns(), int(self._fact(_ERASED) or 0) + 1)
+        # The empty name shows that the erasure was noted, even if it took no whole conversation.
+        hashes = [Erased.EVERYTHING] if ids is None else ["", *map(Erased.hash_of, ids)]
+        oldest = mark if ids is None else mark - _ERASURES_KEPT_NS
+        self._write_now(
+            Statement("DELETE FROM erasures WHERE mark < :oldest", {"oldest": oldest}),
+            Statement(self._sql.add_erasures, as_list(hashes) | {"mark": mark}),
+            Statement(self._sql.put_fact, {"key": _ERASED, "conversation": "", "value": str(mark)}),
+        )
 
-    def _delete_conversations(self, ids: Iterable[str]) -> None:
+    def _delete_conversations(self, ids: Collection[str]) -> None:
         unused = Statement(self._sql.delete_unused_layers, {})
         self._write_now(*self._deleting(_TABLES_BY_CONVERSATION, ids), unused)
+        self._note_erased(ids)
 
     def _delete_all(self) -> None:
         tables = (*_TABLES_BY_CONVERSATION, "layers")
         self._write_now(*(Statement(f"DELETE FROM {table}", {}) for table in tables))
+        self._note_erased(None)
 
     def _delete_expired(self, before: float, originals: Collection[str]) -> bool:
         """Deletes the edits that were last sent before that time, or that rest on these files.
@@ -274,11 +330,13 @@ class SqlStore(ABC):
         values = as_list(originals) | {"before": before}
         ended = [id_ for (id_,) in self._rows(self._sql.expired_conversations, **values)]
         *deleted, _ = self._write_now(
-            *self._deleting(("checkpoints", "facts", "pages"), ended),
+            *self._deleting(("checkpoints", "facts", "pages", "results"), ended),
             Statement(self._sql.delete_expired_checkpoints, values),
             Statement(self._sql.delete_unused_layers, {}),
             Statement(self._sql.disown, values),
         )
+        if any(deleted):
+            self._note_erased(ended)
         return any(deleted)
 
     def _deleting(self, tables: Iterable[str], conversations: Iterable[str]) -> list[Statement]:

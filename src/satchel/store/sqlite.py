@@ -5,13 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from satchel.store import own_files
 from satchel.store._connection import Connection
+from satchel.store.archive import claim_originals
 from satchel.store.dialect import SQLITE, Statement
-from satchel.store.interface import Deletions, DiskFullError, StoreError
+from satchel.store.interface import Deletions, DiskFullError, StoredFile, StoreError
 from satchel.store.queries import Queries
 from satchel.store.sql_store import SqlStore
 
-FILE_NAME = "satchel.db"
 _FEW_KEYS = 100
 RetentionPolicy = Callable[["Database", float], None]
 """Given the store and the time, frees what is no longer to be kept. `retention` has two."""
@@ -37,7 +38,7 @@ class Database(SqlStore):
 
     def __init__(self, home: Path | None, policy: RetentionPolicy | None = None) -> None:
         super().__init__()
-        self.path = home / FILE_NAME if home else None
+        self.path = home / own_files.FILE_NAME if home else None
         self._connection, self._policy = Connection(self.path), policy
 
     @property
@@ -69,31 +70,77 @@ class Database(SqlStore):
 
     # Deleting, for `retention`.
 
-    def erase(self, ids: Collection[str], delete_original: Callable[[str, str], None]) -> None:
-        """Erases these conversations.
+    def files(self) -> list[StoredFile]:
+        found = []
+        for path in self._originals():
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                found.append(
+                    StoredFile(path.parent.name, path.name, status.st_mtime, status.st_size)
+                )
+        return sorted(found, key=lambda file: file.last_used)
 
-        `delete_original` gets the project and name of each file that only they own. It runs under
-        the lock, so that no other conversation can come to own the file meanwhile.
-        """
-        with self._connection.writing():
+    def unclaimed(self) -> list[Path]:
+        """The originals that no conversation owns."""
+        owned = self.owned()
+        return [path for path in self._originals() if (path.parent.name, path.name) not in owned]
+
+    def erase(self, ids: Collection[str]) -> list[int]:
+        for id_ in ids:  # Satchel 0.1 noted no owner for what the gateway and `distill` archived
+            shown = (entry.text for page in self.pages(id_).values() for entry in page.entries)
+            claim_originals(self, shown, conversation=id_)
+        originals = self._originals()
+        with self._connection.writing():  # so that no other conversation comes to own a file
             before = self.owned()
             borrowers = [name for id_ in ids for (name,) in self._rows(_SELECT_BORROWERS, id=id_)]
             self._write_now(*self._deleting(("checkpoints", "pages"), borrowers))
+            self._note_erased(borrowers)
             self._delete_conversations(ids)
-            for project, name in before - self.owned():
-                delete_original(project, name)
+            disowned = before - self.owned()
+            sizes = own_files.delete(p for p in originals if (p.parent.name, p.name) in disowned)
         self._scrub()
+        return sizes
 
-    def erase_all(self) -> None:
-        self._delete_all()
-        self._scrub()
+    def erase_all(self) -> list[int]:
+        # Files go first: that needs no room on the disk, and makes some for the journal.
+        sizes = own_files.delete(self._originals())
+        try:
+            self._delete_all()
+            self._scrub()
+        except DiskFullError:
+            assert self.path
+            sizes += own_files.delete(own_files.database(self.path.parent))
+            with suppress(DiskFullError):
+                self._delete_all()  # in a new file, to tell running engines
+        return sizes
 
-    def expire(self, before: float, originals: Collection[str]) -> None:
-        """Deletes the edits that were last sent before that time, or that rest on these files."""
-        with self._connection.writing():
-            has_deleted = self._delete_expired(before, originals)
+    def expire(self, before: float, originals: Collection[str]) -> list[int]:
+        paths = self._originals(originals)
+        try:
+            with self._connection.writing():
+                has_deleted = self._delete_expired(before, originals)
+        finally:  # on a full disk, this makes room for the next try
+            sizes = self._delete_originals(paths)
         if has_deleted:
             self._scrub()
+        return sizes
+
+    def free(self, originals: Collection[str]) -> list[int]:
+        return self._delete_originals(self._originals(originals))
+
+    def _delete_originals(self, paths: list[Path]) -> list[int]:
+        sizes = own_files.delete(paths)
+        if sizes:
+            self.note_freed()
+        return sizes
+
+    def _originals(self, names: Collection[str] | None = None) -> list[Path]:
+        """The archive's files with these names, or all of them."""
+        projects = set()
+        with suppress(StoreError):
+            projects = {project for project, _ in self.owned()}
+        found = own_files.originals(self.path.parent, projects) if self.path else []
+        return [path for path in found if names is None or path.name in names]
 
     def delete_pages(self, before: float) -> None:
         super().delete_pages(before)
@@ -112,6 +159,7 @@ class Database(SqlStore):
         halve = (
             _DELETE_OLDER_HALF.format("checkpoints"),
             _DELETE_OLDER_HALF.format("facts"),
+            _DELETE_OLDER_HALF.format("results"),
             self._sql.delete_unused_layers,
             "DELETE FROM originals"
             " WHERE conversation NOT IN (SELECT conversation FROM checkpoints)",
@@ -122,8 +170,7 @@ class Database(SqlStore):
                     break
 
     def _scrub(self) -> None:
-        """Tells running engines to forget, and clears deleted rows from the file and journal."""
-        self._note_erased()
+        """Clears deleted rows from the file and its journal."""
         with suppress(DiskFullError):  # a copy needs room; deleted rows are zeroed even without
             self._rows("VACUUM")
         is_busy, _, _ = self._rows("PRAGMA wal_checkpoint(TRUNCATE)")[0]

@@ -1,9 +1,11 @@
 """Keeps secrets out of what is stored."""
 
+import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
 
 from satchel.text.clip import encodable
 
@@ -26,6 +28,45 @@ KEY_VARIABLES = (
 )
 
 
+class KeyPrint(NamedTuple):
+    """Recognises a key in a text, and cannot give it back. It is part of the store's format."""
+
+    start: str  # at most three characters, such as `sk-`, which make the search quick
+    length: int
+    salt: str
+    hash: str
+
+    def matches(self, text: str) -> bool:
+        return _salted_hash(self.salt, text) == self.hash
+
+    def find_in(self, text: str) -> str:
+        """The key, if the text holds it; else an empty string."""
+        at = -1
+        while (at := text.find(self.start, at + 1)) >= 0:
+            candidate = text[at : at + self.length]
+            if self.matches(candidate):
+                return candidate
+        return ""
+
+
+Secrets = tuple[str | KeyPrint, ...]
+
+
+def new_prints(keys: Iterable[str], known: Collection[KeyPrint]) -> tuple[KeyPrint, ...]:
+    """A print for each spelling of these keys that has none among the `known`."""
+    prints = []
+    for key in spellings(real_keys(keys)):
+        if not any(earlier.matches(key) for earlier in known):
+            salt = os.urandom(8).hex()
+            start = key[: min(3, len(key) // 8)]
+            prints.append(KeyPrint(start, len(key), salt, _salted_hash(salt, key)))
+    return tuple(prints)
+
+
+def _salted_hash(salt: str, text: str) -> str:
+    return hashlib.sha256((salt + text).encode(errors="surrogatepass")).hexdigest()[:16]
+
+
 def environment_keys(environ: Mapping[str, str] = os.environ) -> tuple[str, ...]:
     """The providers' keys in an environment, by default this process's."""
     return real_keys(environ.get(name, "").strip() for name in KEY_VARIABLES)
@@ -37,11 +78,16 @@ def keys_in(headers: Iterable[tuple[str, str]]) -> tuple[str, ...]:
     return real_keys(words[-1] for words in values if words)
 
 
-def mask(text: str, secrets: Iterable[str]) -> str:
+def mask(text: str, secrets: Iterable[str | KeyPrint]) -> str:
     """The text as it may be stored: with no secret in it, and fit to be written as UTF-8."""
-    for secret in spellings(tuple(secrets)):
+    for secret in spellings(keys_for(text, secrets)):
         text = text.replace(secret, MASK)
     return encodable(text)
+
+
+def keys_for(text: str, secrets: Iterable[str | KeyPrint]) -> tuple[str, ...]:
+    """The secrets in the clear: those that are so already, and those that prints find in `text`."""
+    return tuple(s.find_in(text) if isinstance(s, KeyPrint) else s for s in secrets)
 
 
 def spellings(secrets: tuple[str, ...]) -> list[str]:

@@ -16,7 +16,7 @@ from satchel.engine.inputs import user_messages
 from satchel.engine.position import Position, RequestState
 from satchel.memory import FILE_NAME, Memory, Pins
 from satchel.text.clip import clip, listed, one_line
-from satchel.text.secrets import mask
+from satchel.text.secrets import Secrets, mask
 from satchel.wire import ReplyState
 
 _HANDOVER_EVERY = 5  # steps; and at the end of each turn
@@ -51,7 +51,7 @@ class ProjectMemory:
         if self._mentions_handover(state):
             line = preamble.HANDOVER_LINE.format(self._how_to_read())
             current[preamble.source(preamble.HANDOVER)] = line
-        return differences(known, current, state.request.secrets)
+        return differences(known, current, state.secrets)
 
     def sources(
         self,
@@ -116,7 +116,7 @@ class ProjectMemory:
         goal = " Then: ".join(
             one_line(text, 600) for text in [asked[last_full], *asked[last_full + 1 :][-3:]]
         )
-        said = mask(reply.text, state.request.secrets) or next(
+        said = mask(reply.text, state.secrets) or next(
             (s.said for s in reversed(log.steps) if s.said), ""
         )
         progress = " ".join(
@@ -139,7 +139,7 @@ class ProjectMemory:
 
 
 def differences(
-    known: Mapping[str, str], current: dict[str, str], secrets: tuple[str, ...]
+    known: Mapping[str, str], current: dict[str, str], secrets: Secrets
 ) -> dict[str, str]:
     gone = {key: "" for key in known if not key.startswith(preamble.HANDOVER)}
     safe = {key: mask(text, secrets) for key, text in (gone | current).items()}

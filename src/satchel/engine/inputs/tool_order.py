@@ -12,7 +12,8 @@ from satchel.engine.reading.log import Log
 from satchel.engine.reading.reader import Reader
 from satchel.engine.request import Request
 from satchel.lru_cache import LruCache
-from satchel.store import Store, StoreError
+from satchel.store import Erased, Store, StoreError
+from satchel.text.secrets import KeyPrint
 from satchel.wire import tool_list
 
 
@@ -33,7 +34,13 @@ class ToolOrders:
             order = self._store.tool_order(earlier.conversation, tool_list.fingerprint(log.body))
         if order is None or order == tool_list.order_of(log.body):
             return log
-        return self._reader.read(replace(request, body=tool_list.in_order(log.body, order))) or log
+        reordered = replace(request, body=tool_list.in_order(log.body, order))
+        earlier_keys = tuple(s for s in log.meanings.secrets if isinstance(s, KeyPrint))
+        return self._reader.read(reordered, earlier_keys) or log
+
+    def forget(self, erased: Erased) -> None:
+        self._reader.forget(erased)
+        self._saved_heads.drop(lambda conversation, head: conversation in erased)
 
     def doubt_saved(self) -> None:
         """Has each conversation's order written again with its next reply."""

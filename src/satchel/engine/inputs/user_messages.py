@@ -1,5 +1,6 @@
 """The user's own words and the model's notes, kept across a client's compaction."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from satchel.context.cut import user_text
@@ -10,9 +11,9 @@ from satchel.context.originals import Originals
 from satchel.engine.inputs import notes
 from satchel.engine.position import RequestState
 from satchel.engine.reading.log import Log, digest
-from satchel.engine.request import Purpose
+from satchel.engine.request import Purpose, TryAgainError
 from satchel.lru_cache import LruCache
-from satchel.store import Store
+from satchel.store import Erased, Store, StoreError
 from satchel.text.tokens import count
 
 _RESTORED = "restored:"
@@ -97,7 +98,24 @@ class UserMessages:
         if self._unsaved.get(label):
             self._unsaved.put(label, [])
 
-    def rescue(self, state: RequestState) -> None:
+    def rescue(self, state: RequestState, flush: Callable[[], None]) -> None:
+        """Stores what a client's summary would leave out, or else refuses the request for it.
+
+        After a summary, this process would have the only copy of words that are not stored.
+        """
+        try:
+            self._save_before_a_summary(state)
+            flush()
+        except StoreError as error:
+            may_be_a_summary = state.log.steps[-1].holds(Kind.ASIDE) and not state.observes
+            if may_be_a_summary and self._may_be_unsaved(state.request.label):
+                why = f"could lose words of yours that are not yet kept ({error})"
+                raise TryAgainError(state.request, why) from None
+
+    def _may_be_unsaved(self, label: str) -> bool:
+        return bool(label) and bool(self._unsaved.get(label) or not self._saved.get(label))
+
+    def _save_before_a_summary(self, state: RequestState) -> None:
         """Adds any words that a fault kept from the store, from a client's request for a summary.
 
         It is the last request that holds them. Its own last message is the client's, and is left.
@@ -108,13 +126,18 @@ class UserMessages:
             self._save_notes(label, [*state.match.edits.model_notes, state.note.arrived])
         if state.request.purpose is Purpose.COUNT:
             return
-        if not label or (self._saved.get(label) and not self._unsaved.get(label)):
+        if not self._may_be_unsaved(label):
             return
         key = digest(self._project, label)
         stored = self._store.user_messages(key)
-        words = joined(stored, spoken(replace(log, steps=log.steps[:-1]), answers=True))
+        words = joined(stored, self._unsaved.get(label) or [])
+        words = joined(words, spoken(replace(log, steps=log.steps[:-1]), answers=True))
         if words != stored:
             self._store.save_user_messages(key, label, words)
+
+    def forget(self, erased: Erased) -> None:
+        self._saved.drop(lambda conversation, key: conversation in erased)
+        self._unsaved.drop(lambda conversation, words: conversation in erased)
 
     def doubt_saved(self) -> None:
         """Has each conversation's words written again with its next request."""

@@ -6,6 +6,11 @@ from satchel.text.jsonio import Json
 from satchel.wire import Wire
 
 
+def is_stub(item: Item, client: ClientProfile) -> bool:
+    """Whether the item is what the client leaves of a result that it has cleared."""
+    return item.kind is Kind.RESULT and bool(client.results.match("cleared", item.text))
+
+
 def restored(wire: Wire, body: Json, held: list[Json], start: int, client: ClientProfile) -> Json:
     """The request with the earlier form of each message, from `start` on, that was cleared.
 
@@ -16,15 +21,13 @@ def restored(wire: Wire, body: Json, held: list[Json], start: int, client: Clien
         parsed = wire.read({**body, wire.field: [message]})
         return parsed.items if parsed else []
 
-    def is_stub(item: Item) -> bool:
-        return item.kind is Kind.RESULT and bool(client.results.match("cleared", item.text))
-
     def was_cleared(old: Json, new: Json) -> bool:
-        if old == new or not any(map(is_stub, after := items_of(new))):
+        after = [] if old == new else items_of(new)
+        if not any(is_stub(item, client) for item in after):
             return False
         before = items_of(old)
         return len(before) == len(after) and all(
-            one.call_id == other.call_id and (one.text == other.text or is_stub(other))
+            one.call_id == other.call_id and (one.text == other.text or is_stub(other, client))
             for one, other in zip(before, after, strict=True)
         )
 

@@ -4,8 +4,9 @@ import json
 import re
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from satchel.clients import Meanings, is_transient, speech_of, split_reminders, text_of
 from satchel.context.items import ITEM_OVERHEAD, Action, Item, Kind, Outcome, Step
@@ -13,7 +14,9 @@ from satchel.engine.reading import cleared_results
 from satchel.engine.reading.log import Log, Start, digest
 from satchel.engine.request import Request
 from satchel.lru_cache import LruCache
+from satchel.store import Erased
 from satchel.text.jsonio import Json
+from satchel.text.secrets import KeyPrint, Secrets
 from satchel.text.tokens import count
 from satchel.wire import ParsedRequest
 
@@ -23,6 +26,14 @@ _HELD_TOKENS = 2_500_000  # of recent logs, in all
 _LEAST_HELD = 25_000  # what the smallest log counts as
 
 
+class _Latest(NamedTuple):
+    """A conversation's last request."""
+
+    label: str = ""
+    history: Sequence[Json] = ()
+    log: Log | None = None
+
+
 class ReaderCaches:
     """Readers that share these stay under one bound together. None sees another's entries."""
 
@@ -30,7 +41,7 @@ class ReaderCaches:
         self.tokens: LruCache[int] = LruCache(25_000)
         self.calls: LruCache[tuple[Action, Outcome]] = LruCache(4_000_000)  # characters
         self.own_sizes: LruCache[int] = LruCache(2_000_000)  # characters
-        self.latest: LruCache[tuple[list[Json], Log]] = LruCache(_HELD_TOKENS)
+        self.latest: LruCache[_Latest] = LruCache(_HELD_TOKENS)
 
 
 class Reader:
@@ -39,23 +50,32 @@ class Reader:
     def __init__(
         self, project: str, caches: ReaderCaches | None = None, *, undoes_clearing: bool = True
     ) -> None:
-        self._root, self._undoes_clearing = digest("satchel/1", project), undoes_clearing
+        self._root, self.undoes_clearing = digest("satchel/1", project), undoes_clearing
         caches = caches or ReaderCaches()
         self._tokens, self._calls = caches.tokens.part(), caches.calls.part()
         self._own_sizes, self._latest = caches.own_sizes.part(), caches.latest.part()
 
-    def read(self, request: Request) -> Log | None:
-        """None where there is no history to manage."""
+    def read(self, request: Request, earlier_keys: tuple[KeyPrint, ...] = ()) -> Log | None:
+        """The log, with the request's keys and `earlier_keys` masked. None if there is no history.
+
+        Earlier keys that were masked in the conversation's last log may be masked in this one too.
+        """
+        secrets: Secrets = (*request.secrets, *earlier_keys)
         wire, body, client = request.wire, request.body, request.client
         source = body.get(wire.field)
         if not (request.frozen and isinstance(source, list) and source):
             parsed = wire.read(body)
-            return self._extend(None, 0, body, parsed, request) if parsed and parsed.items else None
+            if not (parsed and parsed.items):
+                return None
+            return self._extend(None, 0, body, parsed, request, secrets)
         opening = source[:1] if source[0].get("role") == "user" else source[:2]
         name = digest(wire.name, client.name, request.label or repr(opening), *request.secrets)
-        held, earlier = self._latest.get(name) or ([], None)
+        _, history, earlier = self._latest.get(name) or _Latest()
+        held = list(history)
+        if earlier and not set(secrets) <= set(earlier.meanings.secrets):
+            earlier = None
         same = _common_length(held, source)
-        if self._undoes_clearing:
+        if self.undoes_clearing:
             body = cleared_results.restored(wire, body, held, same, client)
         if body is not request.body:
             source = body[wire.field]
@@ -68,13 +88,26 @@ class Reader:
             earlier, kept, parsed = None, 0, wire.read(body)
         if not (parsed and parsed.items):
             return None
-        log = self._extend(earlier, kept, body, parsed, request)
-        latest = held[:same] + source[same:], replace(log, body={})  # no second copy of the history
+        log = self._extend(earlier, kept, body, parsed, request, secrets)
+        # The log's body would be a second copy of the history.
+        latest = _Latest(request.label, held[:same] + source[same:], replace(log, body={}))
         self._latest.put(name, latest, max(_LEAST_HELD, log.tokens))
         return log
 
+    def forget(self, erased: Erased) -> None:
+        """Drops all text that may be an erased conversation's. For others that costs only time."""
+        self._latest.drop(lambda name, latest: not latest.label or latest.label in erased)
+        self._calls.clear()
+        self._own_sizes.clear()
+
     def _extend(
-        self, earlier: Log | None, kept: int, body: Json, parsed: ParsedRequest, request: Request
+        self,
+        earlier: Log | None,
+        kept: int,
+        body: Json,
+        parsed: ParsedRequest,
+        request: Request,
+        secrets: Secrets,
     ) -> Log:
         """The first `kept` steps of an earlier log, then the items that were parsed."""
         new, client = parsed.items, request.client
@@ -90,7 +123,7 @@ class Reader:
                 thinking_bindings=earlier.thinking_bindings[: kept - 1],
             )
         else:
-            log = self._empty(body, parsed, request)
+            log = self._empty(body, parsed, request, secrets)
             start = log.starts[0]
         chain, binding, tokens, summary = start.chain, start.binding, start.tokens, start.summary
         siblings = Counter(item.place[0] for item in new)
@@ -128,13 +161,13 @@ class Reader:
         log.marks, log.tokens, log.summary = log.marks or [(chain, 0)], tokens, summary
         return log
 
-    def _empty(self, body: Json, parsed: ParsedRequest, request: Request) -> Log:
+    def _empty(self, body: Json, parsed: ParsedRequest, request: Request, secrets: Secrets) -> Log:
         binding = digest(*parsed.head)
         tokens = self._tokens.get(binding)
         if tokens is None:
             tokens = sum(count(part) + ITEM_OVERHEAD for part in parsed.head if part)
             self._tokens.put(binding, tokens)
-        meanings = Meanings(request.client, request.secrets, self._calls)
+        meanings = Meanings(request.client, secrets, self._calls)
         return Log(
             body=body,
             parsed=parsed,
