@@ -15,7 +15,7 @@ from satchel.engine import carried_keys, open_replica
 from satchel.errors import SatchelError
 from satchel.models import DAY
 from satchel.settings import Retention
-from satchel.store import EXPIRES_MARK, Database, StoreError, retention
+from satchel.store import EXPIRES_MARK, Database, FileArchive, StoreError, retention
 from satchel.text.secrets import MASK, mask, new_prints
 
 OLD, NEW = "sk-old-0123456789abcdefKEY", "sk-new-fedcba9876543210KEY"
@@ -106,7 +106,8 @@ def test_a_fork_keeps_its_cleared_results_when_its_origin_is_erased(new_engine):
 def test_an_erasure_takes_what_is_held_of_its_conversation_alone(new_engine):
     engine = new_engine()
     kept, erased = (talk(engine, label).work(6, lines=30) for label in "ab")
-    before = next(chat.clear_results(keep=4).work(lines=30).seen for chat in (kept, erased))
+    erased.clear_results(keep=4).work(lines=30)
+    before = kept.clear_results(keep=4).work(lines=30).seen
     new_engine().store.erase(["b"])
     assert kept.work(2, lines=30).seen.extends(before)
     assert kept.prepared.state.match.is_held
@@ -168,6 +169,10 @@ def in_both_stores(shared, monkeypatch):
 @pytest.mark.outside
 @pytest.mark.parametrize("what", [{"everything": True}, {"conversation": "a"}])
 def test_erasing_reaches_both_stores_and_the_copies(in_both_stores, home, tmp_path, what):
+    replica = in_both_stores[1]
+    by_the_gateway = {"0123456789abcdef.txt": b"ledger"}
+    FileArchive(home, replica.project).keep(by_the_gateway)
+    replica.store.own("a", replica.project, by_the_gateway)
     commands.gc(**what)
     for engine in in_both_stores:
         stored = all_that_is_stored(engine, home) + all_that_is_stored(engine, tmp_path)

@@ -74,7 +74,7 @@ class Stores:
             for host in sorted(self._shared.hosts_with_copies(ids) - {socket.gethostname()}):
                 self.problems.append(
                     f"{host} has copies of the originals until its proxy's next request; "
-                    "run `satchel gc` there to delete them now"
+                    "run `satchel gc` there, and erase `unclaimed` if `--list` shows it"
                 )
 
     @contextmanager

@@ -292,6 +292,9 @@ class Engine:
             self._notices.about_room(state, decision.budget, checkpoint)
         return True
 
+    def _note_files(self, state: RequestState) -> None:
+        """Tells a shared store that this machine has files of the conversation."""
+
     def _flush(self) -> None:
         """Sends any writes that the store holds back."""
 
@@ -311,6 +314,7 @@ class Engine:
         with suppress(StoreError):
             for name in claim_originals(self.store, texts, conversation=state.conversation):
                 self.archive.mask(name, state.secrets)
+                self._note_files(state)
 
     def _renew_originals(self, state: RequestState, stored: Decision) -> None:
         """Hourly, and after `gc`: marks what the edits point to as used, or writes it again."""

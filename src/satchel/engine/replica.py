@@ -133,7 +133,7 @@ class Replica(Engine):
             self._notices.about_room(state, decision.budget, decision.checkpoint)
             return True  # `_record` stores it
         if decision.files:
-            self.archive.note_copies(state.conversation)
+            self._note_files(state)
         if decision.files and not state.match.edits.originals:
             self.store.save_renewal(state.conversation, self._renewal_stamp(state))
         is_ours = super()._commit(state, decision, chain)
@@ -146,7 +146,7 @@ class Replica(Engine):
         if decision.budget:  # it was decided here, and perhaps not yet stored
             self._user_messages.save(state, decision.edits)
         if decision.edits.originals:
-            self.archive.note_copies(state.conversation)
+            self._note_files(state)
         call = super()._record(prepared, state, decision, reply)
         self.store.flush()
         return call
@@ -179,6 +179,9 @@ class Replica(Engine):
         with suppress(StoreError):
             self._copy_originals(state, stored)
         return super()._without_new_edits(state, stored)
+
+    def _note_files(self, state: RequestState) -> None:
+        self.archive.note_copies(state.conversation)
 
     def _flush(self) -> None:
         self.store.flush()

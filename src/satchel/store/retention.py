@@ -6,7 +6,7 @@ The stores delete their own rows and originals. A list of numbers has the sizes 
 import re
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from satchel.conversation import ConversationId
@@ -111,7 +111,13 @@ def erase(home: Path, db: SqlStore, chosen: ConversationId) -> list[int]:
         freed += own_files.delete(db.unclaimed())
     _trim_logs(home, before=None)
     ids = [found.id for found in db.stored_conversations() if chosen.includes(found.id)]
-    return freed + db.erase({chosen, *ids})
+    owned = db.owned()
+    freed += db.erase({chosen, *ids})
+    # The gateway and `distill` archive in the home, whichever store notes the owner.
+    disowned = owned - db.owned()
+    with closing(Database(home)) as local:
+        unclaimed = local.unclaimed()
+    return freed + own_files.delete(p for p in unclaimed if (p.parent.name, p.name) in disowned)
 
 
 def erase_all(home: Path, db: SqlStore) -> list[int]:

@@ -78,8 +78,10 @@ class KeptResults:
 def _key(log: Log, step: Step, result: Item) -> str:
     """A result's key, made of what clearing leaves alone. A fork has the same."""
     calls = (item for item in step.reply if item.kind is Kind.CALL)
-    call = next((item.text for item in calls if item.call_id == result.call_id), "")
-    return digest(log.marks[0][0], str(step.number), result.call_id, call)
+    call = next((item.args for item in calls if item.call_id == result.call_id), None)
+    return digest(
+        log.marks[0][0], str(step.number), result.call_id, json.dumps(call, sort_keys=True)
+    )
 
 
 def _as_stored(state: RequestState, step: Step) -> Iterator[tuple[str, str]]:
