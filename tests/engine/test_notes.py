@@ -231,7 +231,7 @@ def test_a_note_is_erased_with_its_conversation_whenever_it_returns(returns):
     if returns == "before":
         chat.deliver(call)
         chat.work()
-    chat.engine.store.erase(["a"], lambda project, name: None)
+    chat.engine.store.erase(["a"])
     chat.engine.record_own(call, ReplyState(parts=[NOTE]), 200, call.due)
     assert chat.engine.store.stored_conversations() == []
     assert not any(LEDGER.encode() in file.read_bytes() for file in paths.home().glob("*.db*"))

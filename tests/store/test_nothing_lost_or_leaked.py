@@ -6,7 +6,7 @@ import time
 from contextlib import closing
 
 import pytest
-from support.chat import STUB, WIRE_NAMES, Chat, engine_of, settings_of
+from support.chat import STUB, WIRE_NAMES, Chat, archived, engine_of, settings_of
 
 from satchel import TryAgainError
 from satchel.cli import state as commands
@@ -140,6 +140,13 @@ def test_a_summary_waits_until_the_words_that_it_leaves_out_are_stored(monkeypat
     chat.restart()
     chat.messages = []
     assert "Never touch the ledger." in chat.user(SUMMARY).answer().seen.text
+
+
+def test_a_history_that_is_quoted_for_a_summary_is_archived_after_a_restart():
+    chat = Chat("chat", label="a", client="opencode")
+    chat.user("Here is the conversation so far:\n<conversation>[User]: Never touch the ledger.")
+    chat.send()
+    assert "Never touch the ledger." in archived()
 
 
 def test_only_a_run_of_the_agent_that_is_marked_expires(home):

@@ -98,7 +98,7 @@ class Engine:
             if store_answered:
                 self._claim_originals(state)
             if state.is_side_request:
-                self._user_messages.rescue(state, self._flush)
+                self._user_messages.rescue(state, self._finish_rescue)
                 return with_edits(state, stored)
             try:
                 if store_answered:
@@ -295,8 +295,8 @@ class Engine:
     def _note_files(self, state: RequestState) -> None:
         """Tells a shared store that this machine has files of the conversation."""
 
-    def _flush(self) -> None:
-        """Sends any writes that the store holds back."""
+    def _finish_rescue(self, state: RequestState) -> None:
+        self._keep(state, user_messages.quoted_history(state))
 
     def _keep(self, state: RequestState, files: dict[str, bytes]) -> None:
         if files:

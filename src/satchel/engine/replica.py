@@ -183,7 +183,8 @@ class Replica(Engine):
     def _note_files(self, state: RequestState) -> None:
         self.archive.note_copies(state.conversation)
 
-    def _flush(self) -> None:
+    def _finish_rescue(self, state: RequestState) -> None:
+        super()._finish_rescue(state)
         self.store.flush()
 
     def _failed(

@@ -21,7 +21,7 @@ from satchel.errors import SatchelError
 from satchel.library import apis, recall
 from satchel.library.apis import Api
 from satchel.library.parts import Folder, folder_of, project_of
-from satchel.library.storage import SharedStorage, Storage, in_memory, on_disk
+from satchel.library.storage import in_memory, in_postgres, on_disk
 from satchel.relay import Door, Pauses, Signer, keys_of, transports
 from satchel.settings import Settings
 from satchel.text.jsonio import Json
@@ -104,13 +104,14 @@ class Satchel:
             raise SatchelError("a project's memory keeps its history on disk, so give `home` too")
         name = paths.project_id(root)
         remembering = ProjectMemory(root, folder_of(home)) if root and home is not None else None
-        self._storage: Storage
+        take_receipt = None
         if chosen.store.database_url:
-            self._storage = SharedStorage(chosen.store, name)
+            self._storage = in_postgres(name, chosen.store)
         elif home is not None:
             self._storage = on_disk(folder_of(home), name, chosen.store)
         elif isinstance(max_megabytes, int | float) and 1 <= max_megabytes < math.inf:
             self._storage = in_memory(int(max_megabytes * 1e6))
+            take_receipt = _discard
         else:
             raise SatchelError(f"max_megabytes must be a number from 1 up, not {max_megabytes!r}")
         self._secrets = (secrets,) if isinstance(secrets, str) else tuple(secrets)
@@ -124,7 +125,7 @@ class Satchel:
             notify,
             remembering,
             recall.NAME,
-            take_receipt=self._storage.take_receipt,
+            take_receipt=take_receipt,
             watch=engine.watcher_for(chosen),
         )
         self._conversation = ConversationId()
@@ -235,6 +236,10 @@ class Satchel:
                 "back with; add `recall` or `recall_tool` to the agent's tools"
             )
         return state
+
+
+def _discard(*receipt_and_pages: object) -> None:
+    """No report can read a store in memory."""
 
 
 def _hides_with_no_way_back(state: engine.Prepared) -> bool:

@@ -56,7 +56,7 @@ def recall_function(storage: Storage, conversation: str) -> RecallFunction:
     ) -> str:
         try:
             span = (_whole(first_line or 1), _whole(last_line or 0), _whole(column or 1))
-            with storage.reading() as archive:
+            with storage.archive.reading() as archive:
                 own = storage.store.owned_by(conversation) if conversation else None
                 words = str(path or "").strip(), str(query or "").strip()
                 return Recall(archive, own).answer(*words, *span)

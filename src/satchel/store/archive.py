@@ -7,13 +7,13 @@ import tempfile
 import threading
 from collections import OrderedDict
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from satchel.paths import make_private
-from satchel.store.interface import Archive, Store, StoreError
+from satchel.store.interface import Archive, ReadableArchive, Store, StoreError
 from satchel.text.secrets import KeyPrint, Secrets, keys_for, spellings
 
 FOLDER_NAME = "archive"
@@ -79,6 +79,9 @@ class FileArchive:
     def mask(self, file: str, secrets: Secrets) -> None:
         mask_file(self.path.parent / file, secrets)
 
+    def reading(self) -> AbstractContextManager[ReadableArchive]:
+        return nullcontext(self)
+
     def read(self, name: str) -> bytes | None:
         """None unless the name is that of a plain file in this very folder."""
         path = self.path / name
@@ -143,6 +146,9 @@ class MemoryArchive:
 
     def mask(self, file: str, secrets: Secrets) -> None:
         pass  # no other program writes here
+
+    def reading(self) -> AbstractContextManager[ReadableArchive]:
+        return nullcontext(self)
 
     def read(self, name: str) -> bytes | None:
         with self._lock:

@@ -7,8 +7,8 @@ import hashlib
 import os
 import socket
 import stat
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ from satchel.errors import SatchelError
 from satchel.settings import Retention
 from satchel.store import own_files, retention
 from satchel.store.archive import FOLDER_NAME, FileArchive, MemoryArchive, mask_file
-from satchel.store.interface import StoreError
+from satchel.store.interface import ReadableArchive, StoreError
 from satchel.store.recall import Hit, search
 from satchel.store.sqlite import Database
 from satchel.text.secrets import Secrets
@@ -112,6 +112,12 @@ class SharedArchive:
 
     def mask(self, file: str, secrets: Secrets) -> None:
         mask_file(paths.home() / FOLDER_NAME / file, secrets)  # where the gateway archives
+
+    @contextmanager
+    def reading(self) -> Iterator[ReadableArchive]:
+        """Bounds the wait for the database, as for a request."""
+        with self._db.batch():
+            yield ArchiveReader(self._db, self._project)
 
     def lacking(self, names: Iterable[str]) -> list[str]:
         """Those that need a copy on this machine, and have none."""

@@ -65,6 +65,20 @@ def spoken(log: Log, *, answers: bool) -> list[str]:
     return [text for text in words if text]
 
 
+def quoted_history(state: RequestState) -> dict[str, bytes]:
+    """Archive files for a summary request that quotes the history in one message, as OpenCode's.
+
+    The user's words cannot be told from a tool's there, so the whole is kept.
+    """
+    originals = Originals(state.folder)
+    steps = state.log.steps
+    if len(steps) == 1 and not state.observes:
+        for item in steps[0].inputs:
+            if item.kind is Kind.ASIDE:
+                originals.pointer(item)
+    return originals.files
+
+
 class UserMessages:
     """What the user has typed in each conversation that its client names."""
 
@@ -98,14 +112,15 @@ class UserMessages:
         if self._unsaved.get(label):
             self._unsaved.put(label, [])
 
-    def rescue(self, state: RequestState, flush: Callable[[], None]) -> None:
+    def rescue(self, state: RequestState, finish: Callable[[RequestState], None]) -> None:
         """Stores what a client's summary would leave out, or else refuses the request for it.
 
         After a summary, this process would have the only copy of words that are not stored.
         """
         try:
             self._save_before_a_summary(state)
-            flush()
+            if self._may_be_unsaved(state.request.label):
+                finish(state)
         except StoreError as error:
             may_be_a_summary = state.log.steps[-1].holds(Kind.ASIDE) and not state.observes
             if may_be_a_summary and self._may_be_unsaved(state.request.label):
