@@ -4,6 +4,7 @@
 which serves `app.py`. This face loads none of the engine, since a hook imports it at each prompt.
 """
 
+from satchel.service.address import Address, is_address
 from satchel.service.control import (
     PortTakenError,
     ensure_running,
@@ -18,17 +19,20 @@ from satchel.service.control import (
     stop,
 )
 from satchel.service.instance import FOLDER_HEADER, Instance, Route, own_variables
+from satchel.service.meaning import provider_mark, variables_for_commands
 from satchel.service.present import SESSION_VARIABLES, Present, present_conversation
 
 __all__ = [
     "FOLDER_HEADER",
     "SESSION_VARIABLES",
+    "Address",
     "Instance",
     "PortTakenError",
     "Present",
     "Route",
     "ensure_running",
     "has_clients",
+    "is_address",
     "is_port_free",
     "is_running",
     "listen_on_free_port",
@@ -37,6 +41,8 @@ __all__ = [
     "one_at_a_time",
     "own_variables",
     "present_conversation",
+    "provider_mark",
     "start_keeper",
     "stop",
+    "variables_for_commands",
 ]

@@ -3,12 +3,13 @@
 import json
 import os
 import sys
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from satchel import paths
 from satchel.errors import SatchelError
+from satchel.service.address import Address
 
 RECORD = "service.json"
 # Set by a plugin inside the client, and never passed on.
@@ -26,25 +27,37 @@ _PLACES = ("HOME", "SATCHEL_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACH
 
 @dataclass(frozen=True)
 class Route:
-    """Where the requests under one path prefix would go without Satchel."""
+    """What the service records about one address, beside what the address says.
 
-    url: str  # empty if the caller always names it
-    variable: str = ""  # in the caller's environment, it beats `url`
-    inherited_url: str = ""  # what the client's own commands would find in that variable
+    A request goes to the address's own URL; else to what the caller has in `variable`; else to the
+    client's default, which is `url_by_header` or `url`.
+    """
+
+    url: str = ""  # empty on a cloud, for the cloud's own host
+    variable: str = ""  # empty if the client obeys none, or its settings beat it
     url_by_header: dict[str, str] = field(default_factory=dict)  # beats `url`, if one is present
     settings_file: str = ""  # JSON, whose `env` beats the caller's environment
     user_choices: dict[str, Any] = field(default_factory=dict)  # the fields of a `UserChoices`
-    # The rest are for a cloud. Its `url` is empty where the cloud's own address is meant.
+    # For a run: the `provider_mark` of each settings file that its address overrides. Once one
+    # differs, the client may hold another provider's key, and its requests are refused.
+    overridden: dict[str, str] = field(default_factory=dict)
+    # The rest are for a cloud.
     cloud: str = ""
+    inherited_url: str = ""  # the one value of `variable` for which Satchel signs
     set_up_variables: dict[str, str] = field(default_factory=dict)  # they lead to AWS credentials
     project_settings: list[str] = field(default_factory=list)  # files, from the caller's folder
-    replaced: dict[str, str] = field(default_factory=dict)  # variables, as they were before
+    replaced: dict[str, str] = field(default_factory=dict)  # only 0.2 wrote it; nothing reads it
+
+
+# Where an address goes that is not in the record, and names no URL.
+_USUAL = {"claude": Route("https://api.anthropic.com", "ANTHROPIC_BASE_URL")}
 
 
 @dataclass(frozen=True)
 class Instance:
     folder: Path
     port: int
+    # By `Address.path`. 0.2's keys, such as "/claude", may go but never get another route.
     routes: dict[str, Route] = field(default_factory=dict)
     environment: dict[str, str] = field(default_factory=dict)
     task: str = ""  # names one run of `satchel run`; empty for the service that stays
@@ -60,17 +73,27 @@ class Instance:
         """Satchel's home, which a hook's own environment may not lead to."""
         return self.folder.parents[2 if self.task else 0]  # a run is in service/runs/TASK
 
-    def url_for(self, client: str) -> str:
-        """The start of all that client's routes."""
-        return f"{self.url}/{client}"
-
     def routes_of(self, client: str) -> dict[str, Route]:
-        return {at: route for at, route in self.routes.items() if at.split("/")[1] == client}
+        """That client's routes, in every profile, and 0.2's too."""
+        return {at: route for at, route in self.routes.items() if _client_at(at) == client}
 
-    def with_routes(self, client: str, routes: dict[str, Route]) -> Self:
-        """With these in place of the client's earlier ones. Their prefixes follow its name."""
-        others = {at: self.routes[at] for at in self.routes if at not in self.routes_of(client)}
-        return replace(self, routes=others | {f"/{client}{at}": routes[at] for at in routes})
+    def prefix_of(self, path: str) -> str | None:
+        """The key of the route that a path lies under. None if the record has none."""
+        return next((at for at in self.routes if f"{path}/".startswith(f"{at}/")), None)
+
+    def find(self, text: str) -> tuple[Address, Route] | None:
+        """What a base URL or a request's path stands for. None if this service cannot tell."""
+        address = Address.read(text)
+        prefix = self.prefix_of(address.path if address else text.removeprefix(self.url))
+        if prefix is not None:
+            route = self.routes[prefix]
+            return address or Address(_client_at(prefix), cloud=route.cloud), route
+        if address is None or address.run:
+            return None
+        if address.url or address.resource:
+            return address, Route()
+        is_usual = address.client in _USUAL and not address.cloud
+        return (address, _USUAL[address.client]) if is_usual else None
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
@@ -93,6 +116,10 @@ class Instance:
     def command(self, module: str, *args: str) -> list[str]:
         """Runs a module of Satchel's on this service. -P keeps a project's own files out."""
         return [sys.executable, "-P", "-m", module, str(self.folder), *args]
+
+
+def _client_at(prefix: str) -> str:
+    return prefix.removeprefix("/satchel").removeprefix("/").partition("/")[0]
 
 
 def own_variables() -> dict[str, str]:
