@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from satchel.service import is_address
+
 STATUS = "status"  # the status line, with the proxy
 CUT = "cut"  # the number of the latest cut, a line break, and its announcement
 NOTED = "noted"  # not empty once the model has been asked for a note
@@ -75,9 +77,21 @@ class Board:
         return sorted(int(number) for number in numbers if number.isdecimal())
 
 
-def is_behind_service() -> bool:
-    """Whether the Claude Code that started this process sends its requests to Satchel's service."""
-    return any(re.fullmatch(r"http://127\.0\.0\.1:\d+/claude(/\w+)?", url) for url in base_urls())
+def has_proxy(client: str) -> bool:
+    """Whether the client that started this process sends its requests to Satchel's service."""
+    return client != "claude" or bool(addresses())
+
+
+def addresses() -> list[str]:
+    """Those of Claude Code's base URLs that are Satchel's."""
+    return [url for url in base_urls() if is_address(url)]
+
+
+def project_of(folder: Path) -> Path:
+    """Claude Code names the folder that it began in, wherever its shell has gone since."""
+    from satchel import paths
+
+    return paths.project_root(Path(os.environ.get("CLAUDE_PROJECT_DIR") or folder))
 
 
 def base_urls() -> list[str]:

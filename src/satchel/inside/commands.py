@@ -44,7 +44,7 @@ class _Commands:
         self._board, self._db, self._folder, self._has_proxy = own, db, folder, has_proxy
         self._id = ConversationId(own.conversation)
         stored = db.project_root(self._id)
-        self._root = Path(stored) if stored else project_of(folder)
+        self._root = Path(stored) if stored else board.project_of(folder)
         self._archive = FileArchive(own.home, paths.project_id(self._root))
 
     def saved(self, _: str) -> str:
@@ -107,8 +107,3 @@ class _Commands:
 
     def _text_of(self, name: str) -> str:
         return (self._archive.read(name) or b"").decode(errors="replace")
-
-
-def project_of(folder: Path) -> Path:
-    """Claude Code names the folder that it began in, wherever its shell has gone since."""
-    return paths.project_root(Path(os.environ.get("CLAUDE_PROJECT_DIR") or folder))

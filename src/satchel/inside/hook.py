@@ -1,16 +1,21 @@
-"""Answers a client's hooks. Run as `python -m satchel.inside.hook HOME CLIENT [PART]`.
+"""The one program for a client's hooks. `satchel.inside.hook_command` tells its arguments.
 
 Events and answers are in Claude Code's form, which Codex shares and Satchel's plugin for OpenCode
-copies. A `systemMessage`, and the `reason` for holding a prompt back, reach the user alone. With
-PART, the hook only hands over a text that was too long for an earlier one.
+copies. A `systemMessage`, and the `reason` for holding a prompt back, reach the user alone.
+
+If guarding the port fails, the client is stopped. If anything else fails, nothing is printed, and
+so the client goes on as if there were no hook.
 """
 
 import json
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from satchel.errors import SatchelError
 from satchel.inside import board
 from satchel.inside.board import Board
 
@@ -18,18 +23,88 @@ Json = dict[str, Any]
 
 _LEAST_SHORTENED = 1_500  # characters; for a shorter result the engine is not even loaded
 _MEMORY_FILE = ".agent-memory.md"
+_STOPS_THE_CLIENT = 2  # as an exit status
 
 
-def answer(own: Board, client: str, event: Json) -> Json:
+def main(home: str, client: str, job: str = "plugin", service: str = "") -> None:
+    if service and client != "claude":
+        with _failing_closed():
+            from satchel.inside import guard
+
+            {"codex": guard.for_codex, "opencode": guard.for_opencode}[client](Path(service))
+        return
+    event: Json = {}
+    with _failing_open():
+        event = dict(json.load(sys.stdin.buffer))
+    has_proxy = board.has_proxy(client)
+    if service and has_proxy:
+        _guard(Path(service), event)
+    with _failing_open():
+        own = Board(Path(home), event["session_id"])
+        if found := _answer(own, client, job, event, has_proxy=has_proxy):
+            print(json.dumps(found))
+
+
+@contextmanager
+def _failing_closed() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        unforeseen = f"the service could not be checked ({error!r}); run `satchel enable`"
+        reason = error if isinstance(error, SatchelError) else unforeseen
+        print(f"satchel: {reason}", file=sys.stderr)
+        sys.exit(_STOPS_THE_CLIENT)
+
+
+@contextmanager
+def _failing_open() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        print(f"satchel: a hook failed, and changed nothing: {error!r}", file=sys.stderr)
+
+
+def _guard(folder: Path, event: Json) -> None:
+    """For Claude Code. An event that could not be read may be a prompt."""
+    name = event.get("hook_event_name")
+    if name not in ("SessionStart", "UserPromptSubmit", None):
+        return
+    with _failing_closed():
+        from satchel.inside import guard
+
+        instance = guard.service_of_session(folder)
+        if instance is None:
+            return
+        if name == "SessionStart" and (shell_file := os.environ.get("CLAUDE_ENV_FILE")):
+            with _failing_open():
+                guard.prepare_shell(instance, Path(shell_file))
+        guard.for_claude(instance)
+
+
+def _answer(own: Board, client: str, job: str, event: Json, *, has_proxy: bool) -> Json:
     name = event["hook_event_name"]
-    if name == "UserPromptSubmit" and (typed := _command_in(event["prompt"])):
+    if name == "PermissionRequest":
+        from satchel.inside.read_only import reads_own_archive
+
+        # Where the two jobs are two processes, only one of them answers.
+        is_mine = job in ("both", "guard" if has_proxy else "plugin")
+        is_allowed = is_mine and reads_own_archive(own, event)
+        return _for_event(event, {"decision": {"behavior": "allow"}} if is_allowed else {})
+    if job == "guard":
+        return {}
+    typed = _command_in(event["prompt"]) if name == "UserPromptSubmit" else ""
+    if job.isdecimal():
+        return {} if typed or has_proxy else _for_event(event, _next_part(own, event))
+    if typed:
         from satchel.inside.commands import run_command
 
-        has_proxy = client != "claude" or board.is_behind_service()
         reason = run_command(own, typed, event["cwd"], has_proxy=has_proxy)
         return {"decision": "block", "reason": reason}
-    if client == "claude" and not board.is_behind_service():
-        return _without_proxy(own, event)
+    return _with_proxy(own, client, event) if has_proxy else _without_proxy(own, event)
+
+
+def _with_proxy(own: Board, client: str, event: Json) -> Json:
+    name = event["hook_event_name"]
     if name not in ("UserPromptSubmit", "PostToolUse", "Stop") or event.get("agent_id"):
         return {}
     lines = [own.take_announcement()]
@@ -49,7 +124,8 @@ def _command_in(prompt: str) -> str:
 
 
 def _without_proxy(own: Board, event: Json) -> Json:
-    name, fields = event["hook_event_name"], {}
+    name = event["hook_event_name"]
+    fields: Json = {}
     if name == "Stop":
         return {}
     if name != "PostToolUse" or _is_long(event) or _is_near_memory(event):
@@ -84,24 +160,6 @@ def _next_part(own: Board, event: Json) -> Json:
 def _for_event(event: Json, fields: Json) -> Json:
     named = {"hookEventName": event["hook_event_name"], **fields}
     return {"hookSpecificOutput": named} if fields else {}
-
-
-def main(home: str, client: str, part: str = "") -> None:
-    """Whatever fails, nothing is printed, and so the client goes on as if there were no hook."""
-    try:
-        event = json.load(sys.stdin.buffer)
-        own = Board(Path(home), event["session_id"])
-        if not part:
-            found = answer(own, client, event)
-        elif _command_in(event["prompt"]) or board.is_behind_service():
-            found = {}
-        else:
-            found = _for_event(event, _next_part(own, event))
-    except Exception as error:
-        print(f"satchel: a hook failed, and changed nothing: {error!r}", file=sys.stderr)
-        return
-    if found:
-        print(json.dumps(found))
 
 
 if __name__ == "__main__":

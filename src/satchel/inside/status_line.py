@@ -17,7 +17,7 @@ _PLAN_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
 
 def status_line(home: Path, client: str, event: dict[str, Any]) -> str:
     own = Board(home, event["session_id"])
-    if client == "claude" and not board.is_behind_service():
+    if not board.has_proxy(client):
         line = own.read(board.OWN_STATUS) or "satchel · no proxy"
     else:
         line = own.read(board.STATUS) or "satchel"

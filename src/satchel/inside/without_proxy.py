@@ -1,7 +1,6 @@
 """What Claude Code's hooks do in place of the proxy: shorten, carry memory, restore words."""
 
 import json
-import os
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -14,37 +13,35 @@ from satchel.conversation import ConversationId
 from satchel.engine import ProjectMemory, Request, pieces
 from satchel.inside import board
 from satchel.inside.board import Board
-from satchel.inside.commands import project_of
-from satchel.launch.read_only import lie_in, places_read_by
 from satchel.memory import FILE_NAME
 from satchel.replay import transcripts
 from satchel.store import Database, FileArchive, keep_originals, retention
 from satchel.text.amounts import short
 from satchel.text.clip import counted, one_line
 from satchel.text.jsonio import Json
-from satchel.text.secrets import mask, real_keys
+from satchel.text.secrets import environment_keys, mask
 from satchel.text.tokens import count
 from satchel.wire import WIRES
 
 # Claude Code shows only the start of a hook's text if it is over 10,000 characters, of UTF-16.
 _PART_UNITS = 9_500
 _RESTORED_TOKENS = 8_000
-_ASKED_AGAIN_WITHIN = 3  # shortened results
-_KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 
 
 class Hooks:
     """For one event. Text for the main conversation is left on the board, in parts."""
 
     def __init__(self, own: Board, event: Json) -> None:
-        self._board, self._event, self._db = own, event, Database(own.home)
+        self._board = own
+        self._event = event
+        self._db = Database(own.home)
         self._id = ConversationId.named(own.conversation, event.get("agent_id", ""))
-        self._root = project_of(Path(event["cwd"]))
+        self._root = board.project_of(Path(event["cwd"]))
         self._archive = FileArchive(own.home, paths.project_id(self._root))
         self._memory = ProjectMemory(self._root, own.home)
         self._settings = settings.load(self._root).settings
         self._client = client_named("claude-code")
-        self._secrets = real_keys(os.environ.get(name, "") for name in _KEY_VARIABLES)
+        self._secrets = environment_keys()
 
     def answer(self) -> Json:
         """The fields of the hook's answer."""
@@ -53,7 +50,6 @@ class Hooks:
             "SubagentStart": self._start_subagent,
             "UserPromptSubmit": self._take_prompt,
             "PostToolUse": self._take_result,
-            "PermissionRequest": self._permit,
         }
         with closing(self._db):
             if self._settings.context.mode == "observe" or self._has_own_proxy():
@@ -66,7 +62,7 @@ class Hooks:
         return bool(hosts & {"127.0.0.1", "localhost"}) and bool(self._db.receipts(self._id.root))
 
     def _start(self) -> Json:
-        if self._event["source"] == "resume":  # the history has what was given before
+        if self._event["source"] in ("resume", "fork"):  # the history has what was given before
             self._give(self._memory_changes())
             return {}
         while self._board.take_part():
@@ -98,10 +94,6 @@ class Hooks:
         output = _output_of(response)
         shorter = output and self._shortened(output)
         return {"updatedToolOutput": _with_output(response, shorter)} if shorter else {}
-
-    def _permit(self) -> Json:
-        is_reading = lie_in(places_read_by(self._event), self._archive.path)
-        return {"decision": {"behavior": "allow"}} if is_reading else {}
 
     def _shortened(self, output: str) -> str | None:
         """None to leave it as it is. The original is in the archive before this returns."""

@@ -1,6 +1,6 @@
 import pytest
 
-from satchel.launch.read_only import files_read_by
+from satchel.inside.read_only import files_read_by
 
 
 @pytest.mark.parametrize(

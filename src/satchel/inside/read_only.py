@@ -1,9 +1,11 @@
-"""Tells a shell command that does nothing but read named files. In any doubt, it is not one."""
+"""Tells a call that does nothing but read the archive. In any doubt, it is not one."""
 
 import re
 import shlex
 from pathlib import Path
 from typing import Any
+
+from satchel.inside.board import Board, project_of
 
 # A pipeline of plain words and quoted text, in which a shell expands nothing but a `*`.
 _WORD = r"""(?:[\w./=,:+@%*-]|'[^']*'|"(?:[^"$`\\!]|\\[^"$`\\!\n])*")++"""
@@ -20,18 +22,22 @@ _PLAIN_GLOB = r"/[^*]*/\w*\*[^/]*"  # in the last name only, which cannot match 
 _TAKES_A_NUMBER = {"grep": "ABCm", "head": "nc", "tail": "nc"}
 
 
-def places_read_by(event: dict[str, Any]) -> list[str]:
-    """For a hook of Claude Code's on Read, Grep, Glob or Bash. Empty if the call may do more."""
-    given = event.get("tool_input", {})
-    if event.get("tool_name") == "Bash":
-        return files_read_by(given.get("command", ""))
-    return [given.get("file_path") or given.get("path") or ""]
+def reads_own_archive(own: Board, event: dict[str, Any]) -> bool:
+    """Whether Claude Code's call of Read, Grep, Glob or Bash only reads this project's archive."""
+    given = event["tool_input"]
+    if event["tool_name"] == "Bash":
+        places = files_read_by(given.get("command", ""))
+    else:
+        places = [given.get("file_path") or given.get("path") or ""]
+    if not places or not all(Path(place).is_relative_to(own.home) for place in places):
+        return False
+    from satchel import paths
+    from satchel.service import present_conversation
 
-
-def lie_in(places: list[str], folder: Path) -> bool:
-    """Whether there are any, and each is a whole path that leads into the folder."""
-    paths, own = [Path(place) for place in places], folder.resolve()
-    return bool(paths) and all(p.is_absolute() and p.resolve().is_relative_to(own) for p in paths)
+    present = present_conversation(own.conversation, own.home)
+    root = present.root if present else project_of(Path(event["cwd"]))
+    archive = (own.home / "archive" / paths.project_id(root)).resolve()
+    return all(Path(place).resolve().is_relative_to(archive) for place in places)
 
 
 def files_read_by(command: str) -> list[str]:

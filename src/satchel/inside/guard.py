@@ -1,0 +1,98 @@
+"""Starts the service on demand, and keeps a client's key from a port that is not the service's."""
+
+import json
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from satchel import paths
+from satchel.errors import SatchelError
+from satchel.inside import board
+from satchel.service import Address, Instance, ensure_running, note_client, variables_for_commands
+
+_INTERNAL_ERROR = -32_603  # in JSON-RPC
+
+
+def service_of_session(folder: Path) -> Instance | None:
+    """That folder's service, if Claude Code is pointed at it. None if it is not this one's to guard.
+
+    Raises SatchelError if the session's address should be this service's, and is not.
+    """
+    instance = Instance.read(folder)
+    addresses = board.addresses()
+    if instance and any(url.startswith(f"{instance.url}/") for url in addresses):
+        return instance
+    own_run = folder.name if folder.parent.name == "runs" else ""
+    if own_run in map(_run_of, addresses):
+        raise _not_set_up("claude")
+    return None
+
+
+def for_claude(instance: Instance) -> None:
+    if instance.task:
+        note_client(instance.folder, _claude_pid())
+    ensure_running(instance)
+
+
+def prepare_shell(instance: Instance, file: Path) -> None:
+    """Gives the agent's commands the base URL that this session would have had without Satchel."""
+    variables = variables_for_commands(instance, os.environ, _claude_pid())
+    if home := instance.environment.get("SATCHEL_HOME"):
+        variables["SATCHEL_HOME"] = home
+    with file.open("a", encoding="utf-8") as shell:
+        for name, value in variables.items():
+            print(f"export {name}={shlex.quote(value)}" if value else f"unset {name}", file=shell)
+
+
+def for_codex(folder: Path) -> None:
+    """An MCP server with no tools. Codex waits for it, and does not go on if it fails."""
+    for line in sys.stdin:
+        message = json.loads(line)
+        if "id" in message:
+            answer = {"jsonrpc": "2.0", "id": message["id"], **_mcp_answer(folder, message)}
+            print(json.dumps(answer), flush=True)
+
+
+def for_opencode(folder: Path) -> None:
+    """Prints the archive of the project that holds the working folder."""
+    instance = _started(folder, "opencode")
+    print(instance.home / "archive" / paths.project_id(paths.project_root(Path.cwd())))
+
+
+def _mcp_answer(folder: Path, message: dict[str, Any]) -> dict[str, Any]:
+    if message.get("method") != "initialize":
+        return {"result": {"tools": []} if message.get("method") == "tools/list" else {}}
+    try:
+        _started(folder, "codex")
+    except SatchelError as error:
+        return {"error": {"code": _INTERNAL_ERROR, "message": f"satchel: {error}"}}
+    version = message["params"]["protocolVersion"]
+    about = {"name": "satchel", "version": "1"}
+    return {"result": {"protocolVersion": version, "capabilities": {}, "serverInfo": about}}
+
+
+def _started(folder: Path, client: str) -> Instance:
+    instance = Instance.read(folder)
+    if instance is None:
+        raise _not_set_up(client)
+    ensure_running(instance)
+    return instance
+
+
+def _not_set_up(client: str) -> SatchelError:
+    return SatchelError(
+        f"{client} is pointed at a service of Satchel's that is not set up; "
+        f"run `satchel enable {client}` or `satchel disable {client}`, and start it again"
+    )
+
+
+def _run_of(url: str) -> str:
+    """The task of the `satchel run` that made an address. One of 0.2's does not say it."""
+    address = Address.read(url)
+    return address.run if address else os.environ.get("SATCHEL_TASK", "")
+
+
+def _claude_pid() -> int:
+    return int(os.environ.get("CLAUDE_PID") or os.getppid())
