@@ -16,9 +16,10 @@ from support.serving import KEY, Caller, reads_a_file
 
 from satchel import Satchel, SatchelError, Settings, settings
 from satchel.engine import open_engine
-from satchel.proxy import Proxy, Server
 from satchel.relay import Upstream
 from satchel.report.figures import figures
+from satchel.service.proxy import OneRoute
+from satchel.service.server import server_on
 from satchel.store import Selection
 
 ON = SMALL | {"telemetry": {"opentelemetry": True}}
@@ -81,7 +82,7 @@ def test_tokens_dollars_cuts_and_warnings_are_those_of_the_reports(collector, ho
 def test_the_proxy_names_the_host_and_nothing_else_of_the_request(collector):
     with Provider(reads_a_file) as provider:
         engine = open_engine(Settings(**ON), None, print)
-        server = Server(Proxy(engine, {"": Upstream(provider.url, {})}), 0)
+        server = server_on(0, OneRoute(engine, Upstream(provider.url, {})))
         with server.in_background():
             Caller(server.url, "chat", "house-model").work()
     (span,) = collector.spans
@@ -105,7 +106,7 @@ def test_it_is_off_unless_asked_for(collector):
 
 
 def test_neither_extra_is_imported_unless_asked_for():
-    program = "import sys, satchel, satchel.proxy; satchel.Satchel(); print(*sys.modules)"
+    program = "import sys, satchel, satchel.service.server; satchel.Satchel(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout
     assert "satchel.engine" in loaded.split()
     assert not {"opentelemetry", "psycopg", "satchel.telemetry"} & set(loaded.split())

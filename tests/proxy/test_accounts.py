@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 from support.serving import Caller
 
-from satchel.proxy import peer
+from satchel.service import peer
 
 needs_root = pytest.mark.skipif(
     sys.platform != "linux" or os.geteuid() != 0, reason="only root can act as another account"
@@ -38,7 +38,7 @@ def test_another_account_gets_nothing_and_leaves_nothing(proxy, provider):
         caller.connect(("127.0.0.1", proxy.port))
         caller.sendall(head.encode() + body)
         assert caller.recv(4_096).startswith(b"HTTP/1.1 403")
-    assert not (provider.seen or provider.others or proxy.proxy.managed_requests)
+    assert not (provider.seen or provider.others or proxy.app.managed_requests)
     assert Caller(proxy.url).post().status_code == 200
 
 

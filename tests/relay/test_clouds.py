@@ -18,8 +18,9 @@ from support.doors import reads_the_next_file
 from support.serving import HTTP, Process
 
 from satchel import Satchel
-from satchel.proxy import Proxy, Server
 from satchel.relay import Signer, Upstream, keys_of
+from satchel.service.proxy import OneRoute
+from satchel.service.server import server_on
 
 MODELS = {
     "bedrock": "arn:aws:bedrock:eu-west-1:123456789012:inference-profile/eu.anthropic.claude-opus-5-6",  # noqa: E501
@@ -67,7 +68,7 @@ class Talk(History):
             engine = engine_of(settings, self.notices)
             stack.callback(engine.store.close)
             upstream = Upstream(self.cloud.url, {}, Signer(keys_of, same_chain=True))
-            server = Server(Proxy(engine, {"": upstream}), 0)
+            server = server_on(0, OneRoute(engine, upstream))
             stack.enter_context(server.in_background())
             self.url, http, self.totals = server.url, HTTP, lambda: engine.totals
         else:

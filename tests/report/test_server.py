@@ -87,5 +87,5 @@ def test_the_list_has_the_newest_that_match_and_the_total_has_all(dashboard):
 
 
 def test_another_account_gets_nothing_even_with_the_token(dashboard, monkeypatch):
-    monkeypatch.setattr("satchel.proxy.server.is_own_account", lambda *_: False)
+    monkeypatch.setattr("satchel.service.server.is_own_account", lambda *_: False)
     assert HTTP.get(dashboard.url).status_code == 403

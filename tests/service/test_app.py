@@ -13,9 +13,9 @@ from support.serving import HTTP
 
 from satchel import paths, service
 from satchel.memory import Memory, Pins
-from satchel.proxy import LoopbackServer
 from satchel.service import Instance, Route
 from satchel.service.app import Service
+from satchel.service.server import LoopbackServer
 
 TOOL = {"name": "Read", "input_schema": {"type": "object"}}
 BODY = {"model": "claude-opus-4-5", "max_tokens": 9, "tools": [TOOL]}

@@ -9,11 +9,11 @@ from support.clouds import NO_METADATA, REGION, SECRET, Cloud
 
 from satchel import paths, service
 from satchel.errors import SatchelError
-from satchel.proxy import LoopbackServer
 from satchel.service import Instance, Route
 from satchel.service.app import Service
 from satchel.service.callers import Upstreams
 from satchel.service.clouds import address
+from satchel.service.server import LoopbackServer
 
 BASE_URL = "ANTHROPIC_BEDROCK_BASE_URL"
 VERTEX = "/projects/p/locations/{}/publishers/anthropic/models/m:rawPredict"

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 
 import httpx2
 
-from satchel.proxy.app import Proxy
-from satchel.proxy.server import Server
 from satchel.relay.upstream import Upstream
+from satchel.service.proxy import OneRoute
+from satchel.service.server import server_on
 from support.api_replies import Call, Reply
 from support.chat import PATHS, History, engine_of, numbered, source
 
@@ -21,10 +21,10 @@ HTTP = httpx2.Client(trust_env=False, timeout=60, limits=httpx2.Limits(max_conne
 
 
 @contextmanager
-def in_thread(upstream, settings=None, environment=None, root=None, **options):
+def in_thread(upstream, settings=None, environment=None, root=None):
     notices = []
     engine = engine_of(settings, notices, root)
-    server = Server(Proxy(engine, {"": Upstream(upstream, environment or {})}, **options), 0)
+    server = server_on(0, OneRoute(engine, Upstream(upstream, environment or {})))
     server.notices, server.engine = notices, engine
     with server.in_background():
         yield server

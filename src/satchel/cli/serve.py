@@ -53,13 +53,14 @@ def proxy(
     Example: satchel proxy --upstream https://api.anthropic.com
     """
     from satchel.engine import open_engine, open_replica
-    from satchel.proxy import Proxy, Server
     from satchel.relay import Signer, Upstream, keys_of
+    from satchel.service.proxy import OneRoute
+    from satchel.service.server import server_on
 
     root = root_of(project) if project else None
     settings = load_settings(root, mode, set_).settings
     provider = Upstream(upstream, os.environ, Signer(keys_of, same_chain=True))
     engine = (open_replica if settings.store.database_url else open_engine)(settings, root, say)
-    server = Server(Proxy(engine, {"": provider}), port)
+    server = server_on(port, OneRoute(engine, provider))
     say(f"listening on {server.url} for {provider.name}")
     server.serve()

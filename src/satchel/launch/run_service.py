@@ -15,10 +15,10 @@ from pathlib import Path
 
 from satchel import paths, service
 from satchel.launch.client import Client, LaunchTarget
-from satchel.proxy import LoopbackServer
 from satchel.relay import Upstream
 from satchel.service import Instance
 from satchel.service.app import Service
+from satchel.service.server import LoopbackServer
 from satchel.settings import Settings
 from satchel.store import FileArchive
 

@@ -64,6 +64,8 @@ class Door:
     """Where keep-alives and requests for notes wait for their time. With None, it sends none."""
     keeps_alive: bool = True
     """If not, only requests for notes are sent."""
+    still_wants: Callable[[OwnCall], bool] = lambda call: True
+    """Is asked when a call of Satchel's own is due, since the user may have turned it off."""
     signer: Signer | None = None
     """With None, a request that is signed for AWS goes as it came."""
     on_cannot_sign: Callable[[str], None] = lambda reason: None
@@ -240,6 +242,8 @@ class Relay:
     async def _send_own(self, call: OwnCall) -> OwnCall | None:
         """The call that is to follow this one, if any."""
         now, work = time.time(), self._network.work
+        if not await work(partial(self._door.still_wants, call)):
+            return call.following
         if not await work(partial(self._engine.may_send, call, now)):
             return None
         answer, status = await self._own_call(self._endpoint.wire, await work(lambda: call.body))

@@ -46,6 +46,10 @@ class Upstream:
     def is_local(self) -> bool:
         return is_loopback(self.url.host)
 
+    def is_at(self, port: int) -> bool:
+        """Whether it is that port of this machine."""
+        return self.is_local and self.url.port == port
+
     def target(self, path: bytes, query: bytes) -> httpx2.URL:
         """A request supplies a path under the upstream's own, and nothing else of the address."""
         prefix = self.url.raw_path.partition(b"?")[0].rstrip(b"/")

@@ -22,13 +22,13 @@ from starlette.routing import Route
 from satchel.context.originals import ARCHIVE_FILE
 from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
-from satchel.proxy import OwnerOnlyProtocol
 from satchel.report import page
 from satchel.report.figures import NOTE
 from satchel.report.overview import Overview
 from satchel.report.periods import moment
 from satchel.report.records import chain, title_of
 from satchel.report.timeline import timeline
+from satchel.service.server import OwnerOnlyProtocol
 from satchel.store import FOLDER_NAME, Conversation, HoldsOriginals, Receipt, Reports
 
 _HEADERS = {

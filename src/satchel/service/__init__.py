@@ -1,7 +1,8 @@
-"""One proxy for many projects, and what keeps it running.
+"""The loopback server between clients and their providers, and what keeps it running.
 
-`instance.py` is what a service is to serve. `keeper.py` holds its port and starts `worker.py`,
-which serves `app.py`. This face loads none of the engine, since a hook imports it at each prompt.
+`proxy.py` is the ASGI application, and `app.py` its form with many routes. `address.py` is what a
+client is pointed at, and `instance.py` what a service is to serve. `keeper.py` holds the port and
+starts `worker.py`. This face loads none of the engine, since a hook imports it at each prompt.
 """
 
 from satchel.service.address import Address, is_address

@@ -1,28 +1,30 @@
-"""Finds each request's provider and project, and hands it to a proxy for those."""
+"""The proxy with many routes: it finds each request's provider and project."""
 
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from starlette.requests import ClientDisconnect, Request
-from starlette.types import Message, Receive, Scope, Send
+from starlette.requests import Request
 
 from satchel import paths
 from satchel.clients import GENERIC, UserChoices, client_of
 from satchel.engine import Engine
 from satchel.errors import SatchelError
-from satchel.proxy import Proxy, check_caller, error_response, process_of
-from satchel.relay import Pauses, RefusedError, Upstream, bodies
+from satchel.relay import RefusedError, Upstream
 from satchel.service import callers
-from satchel.service.exits import Exits
-from satchel.service.instance import FOLDER_HEADER, UPSTREAM_HEADER, Instance, Route
+from satchel.service.instance import Instance
 from satchel.service.projects import Projects
+from satchel.service.proxy import Proxy, Way
+from satchel.service.server import process_of
+from satchel.service.upstreams import Upstreams
 
 
-class Service:
-    """An ASGI application. `upstreams`, by path prefix, beat what the instance's routes say.
+class Service(Proxy):
+    """Serves the addresses of an instance.
 
+    `variables` are those in force in the client that a run has started; None outside a run.
     `usual_root` is the project of a client whose folder is not found; None means no project.
     """
 
@@ -30,88 +32,66 @@ class Service:
         self,
         instance: Instance,
         notify: Callable[[str], None],
-        upstreams: Mapping[str, Upstream] | None = None,
+        variables: Mapping[str, str] | None = None,
         usual_root: Path | None = None,
     ) -> None:
+        super().__init__(has_fixed_settings=instance.settings is not None)
+        self.projects = Projects(instance, notify)
+        self._instance = instance
+        self._upstreams = Upstreams(variables)
         self._usual_root = usual_root
-        self.projects, self.managed_requests = Projects(instance, notify), 0
-        self._instance, self._fixed = instance, upstreams or {}
-        self._upstreams = callers.Upstreams(instance)
-        self.pauses = Pauses()
-        self._exits = Exits(self.pauses)
 
     @property
     def engine(self) -> Engine:
         return self.projects.engine(None)
 
-    async def aclose(self) -> None:
-        self.pauses.end_all()
-        for upstream in (*self._fixed.values(), *self._upstreams.all()):
-            await upstream.client.aclose()
+    def upstreams(self) -> list[Upstream]:
+        return self._upstreams.all()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        caller = Request(scope, receive)
+    def check(self) -> None:
+        """Raises SatchelError now for a URL or a certificate that would fail a run's requests."""
+        self._upstreams.check(self._instance)
+
+    async def way_for(self, caller: Request, body: bytes) -> Way:
+        return await asyncio.to_thread(self._way_for, caller, body)
+
+    def _way_for(self, caller: Request, body: bytes) -> Way:
+        instance = self._as_recorded()
+        whole_path = caller.scope["raw_path"].decode("latin-1")
+        found = instance.find(whole_path)
+        if not found:
+            raise RefusedError(
+                400, "this address is not enabled; start the client again, or run `satchel enable`"
+            )
+        path = whole_path.removeprefix(found.prefix) or "/"
+        pid = process_of(caller.scope)
         try:
-            check_caller(caller.headers)
-            stated_bytes = int(caller.headers.get("content-length", 0))
-            body = await bodies.receive(caller.stream(), stated_bytes)
-            proxy = await asyncio.to_thread(self._proxy_for, caller, body)
-        except RefusedError as refusal:
-            return await error_response(caller, refusal)(scope, receive, send)
-        except ClientDisconnect:
-            return None
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-        del body
-
-        async def receive_again() -> Message:
-            return unread.pop() if unread else await receive()
-
-        ours = (FOLDER_HEADER.encode(), UPSTREAM_HEADER.encode())
-        scope["headers"] = [header for header in scope["headers"] if header[0] not in ours]
-        proxy.pauses = self.pauses
-        try:
-            await proxy(scope, receive_again, send)
-        finally:
-            self.managed_requests += proxy.managed_requests
-            conversation = client_of(caller.headers).conversation_label(caller.headers)
-            if conversation and (pid := process_of(scope)):
-                self._exits.watch(conversation, pid)
-        return None
-
-    def _proxy_for(self, caller: Request, body: bytes) -> Proxy:
-        path = caller.scope["raw_path"].decode("latin-1")
-        prefix, route = self._route(path)
-        pid, fixed = process_of(caller.scope), self._fixed.get(prefix)
-        try:
-            if route.cloud:
-                known, path = fixed.environment if fixed else None, path.removeprefix(prefix)
-                upstream = self._upstreams.of_cloud(route, path, caller.headers, pid, known)
-            else:
-                upstream = fixed or self._upstreams.of(route, caller.headers, pid)
+            upstream = self._upstreams.of(instance, found, path, caller.headers, pid)
         except SatchelError as error:
             raise RefusedError(400, str(error)) from None
-        if upstream.is_local and upstream.url.port == self._instance.port:
-            raise RefusedError(400, "the upstream is the service itself; run `satchel enable`")
         # A program that the client started may have inherited the address. It passes through.
-        is_client = client_of(caller.headers).name != GENERIC
-        engine = self.projects.engine(self._root(caller, body, pid) if is_client else None)
-        return Proxy(
-            engine, {prefix: upstream}, lambda _: is_client, UserChoices(**route.user_choices)
+        is_managed = found.is_enabled and client_of(caller.headers).name != GENERIC
+        return Way(
+            upstream,
+            path.encode("latin-1"),
+            self.projects.engine(self._root(caller, body, pid)) if is_managed else None,
+            UserChoices(**found.route.user_choices),
+            pid,
+            is_open=lambda: found.prefix in self._as_recorded().routes,
         )
 
-    def _route(self, path: str) -> tuple[str, Route]:
-        """Read each time, since `enable` may have added a client."""
-        instance = self._instance
-        with suppress(SatchelError, OSError):
-            instance = Instance.read(instance.folder) or instance
-        for prefix, route in instance.routes.items():
-            if f"{path}/".startswith(f"{prefix}/"):
-                return prefix, route
-        raise RefusedError(400, "this client is not enabled now; start it again")
+    def _as_recorded(self) -> Instance:
+        """The instance as `enable` and `disable` have left it. A run's never changes."""
+        if not self._instance.task:
+            with suppress(SatchelError, OSError):
+                recorded = Instance.read(self._instance.folder)
+                self._instance = recorded or replace(self._instance, routes={})
+        return self._instance
 
     def _root(self, caller: Request, body: bytes, pid: int | None) -> Path | None:
         """A conversation stays in the project of its first request. None if that is not known."""
-        headers, client = caller.headers, client_of(caller.headers)
+        headers = caller.headers
+        client = client_of(headers)
         conversation = client.conversation_label(headers)
         if conversation and (root := self.projects.root_of(conversation)):
             return root

@@ -49,8 +49,17 @@ class Route:
     replaced: dict[str, str] = field(default_factory=dict)  # only 0.2 wrote it; nothing reads it
 
 
-# Where an address goes that is not in the record, and names no URL.
-_USUAL = {"claude": Route("https://api.anthropic.com", "ANTHROPIC_BASE_URL")}
+_USUAL_FOR_CLAUDE = Route("https://api.anthropic.com", "ANTHROPIC_BASE_URL")
+
+
+@dataclass(frozen=True)
+class Found:
+    """An address, with all that a service knows of it."""
+
+    prefix: str  # of its requests' paths
+    address: Address
+    route: Route
+    is_enabled: bool  # if not, it is not in the record, and its requests only pass through
 
 
 @dataclass(frozen=True)
@@ -77,23 +86,21 @@ class Instance:
         """That client's routes, in every profile, and 0.2's too."""
         return {at: route for at, route in self.routes.items() if _client_at(at) == client}
 
-    def prefix_of(self, path: str) -> str | None:
-        """The key of the route that a path lies under. None if the record has none."""
-        return next((at for at in self.routes if f"{path}/".startswith(f"{at}/")), None)
-
-    def find(self, text: str) -> tuple[Address, Route] | None:
+    def find(self, text: str) -> Found | None:
         """What a base URL or a request's path stands for. None if this service cannot tell."""
         address = Address.read(text)
-        prefix = self.prefix_of(address.path if address else text.removeprefix(self.url))
-        if prefix is not None:
-            route = self.routes[prefix]
-            return address or Address(_client_at(prefix), cloud=route.cloud), route
+        path = address.path if address else text.removeprefix(self.url)
+        for prefix, route in self.routes.items():
+            if f"{path}/".startswith(f"{prefix}/"):
+                address = address or Address(_client_at(prefix), cloud=route.cloud)
+                return Found(prefix, address, route, is_enabled=True)
         if address is None or address.run:
             return None
         if address.url or address.resource:
-            return address, Route()
-        is_usual = address.client in _USUAL and not address.cloud
-        return (address, _USUAL[address.client]) if is_usual else None
+            return Found(path, address, Route(), is_enabled=False)
+        if address.client == "claude" and not address.cloud:
+            return Found(path, address, _USUAL_FOR_CLAUDE, is_enabled=False)
+        return None
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:

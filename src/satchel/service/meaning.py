@@ -3,11 +3,12 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
-from satchel.service.address import Address, is_address
+from satchel.service.address import Address
 from satchel.service.clouds import FOUNDRY_RESOURCE
 from satchel.service.instance import Instance
 from satchel.text.encoding import decode
@@ -26,39 +27,46 @@ def variables_for_commands(
     empty value means unset. A variable is left out, and so stays an address, where nothing can say.
     """
     meant: dict[str, str] = {}
-    for name, value in environment.items():
-        found = instance.find(value) if _BASE_URL.fullmatch(name) else None
-        if not found:
-            continue
-        address, route = found
-        if address.resource:
-            meant |= {name: "", FOUNDRY_RESOURCE: address.resource}
-        elif address.url or not route.variable:
-            meant[name] = address.url or route.url
-        elif (before := environment_before(pid, name)) is not None:
-            names = (name, FOUNDRY_RESOURCE) if address.cloud == "foundry" else (name,)
-            meant |= {each: before.get(each, "") for each in names}
+    for name in filter(_BASE_URL.fullmatch, environment):
+        if instance.find(environment[name]):
+            environments = chain([environment], environments_from(pid))
+            meant |= host_variables(instance, name, environments) or {}
     return meant
 
 
-def environment_before(pid: int | None, variable: str) -> dict[str, str] | None:
-    """The variables that a process was started with. None if the system does not say.
+def host_variables(
+    instance: Instance, name: str, environments: Iterator[Mapping[str, str]]
+) -> dict[str, str] | None:
+    """The base URL `name` as it would be without Satchel, and Foundry's resource beside its URL.
 
-    Where `variable` is an address that it inherited, they are those of the client above it.
+    `environments` are a process's and then its parents'. An address that names nothing leaves the
+    answer to the next of them. None if none gives it.
     """
+    for variables in environments:
+        url = variables.get(name, "")
+        resource = variables.get(FOUNDRY_RESOURCE, "")
+        found = instance.find(url) if url.startswith("http") else None
+        if address := found.address if found else Address.read(url):
+            recorded_url = found.route.url if found and not found.route.variable else ""
+            resource = address.resource
+            url = address.url or ("" if resource else recorded_url)
+            if not (url or resource):
+                continue
+        return {name: url, FOUNDRY_RESOURCE: resource} if "FOUNDRY" in name else {name: url}
+    return None
+
+
+def environments_from(pid: int | None) -> Iterator[dict[str, str]]:
+    """The variables that a process started with, then its parent's, as far as the system says."""
     import psutil  # it is slow to load, and most hooks do not come here
 
-    if pid is None:
-        return None
     with suppress(psutil.Error, OSError):
-        process = psutil.Process(pid)
-        while is_address((variables := process.environ()).get(variable, "")):
-            parent = process.parent()
-            if parent is None or parent.pid == 1 or parent.name() in _ADOPT_ORPHANS:
-                return None
-            process = parent
-        return dict(variables) or None  # a process that hides its variables shows none
-    return None
+        process = psutil.Process(pid) if pid else None
+        while process:
+            yield process.environ()
+            process = process.parent()
+            if process and (process.pid == 1 or process.name() in _ADOPT_ORPHANS):
+                return  # it did not start the one before, whose real parent has gone
 
 
 def settings_variables(file: Path) -> dict[str, str]:

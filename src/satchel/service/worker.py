@@ -7,10 +7,10 @@ import sys
 import threading
 from pathlib import Path
 
-from satchel.proxy import LoopbackServer
 from satchel.service.app import Service
 from satchel.service.control import start_keeper
 from satchel.service.instance import RECORD, Instance
+from satchel.service.server import LoopbackServer
 
 _TICK_SECONDS = 0.5
 

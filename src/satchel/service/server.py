@@ -9,17 +9,17 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Protocol
 
 import uvicorn
 from starlette.responses import JSONResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Scope
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from satchel.engine import Engine, run_retention, warm_up
+from satchel.engine import run_retention, warm_up
 from satchel.errors import SatchelError
-from satchel.proxy.app import Proxy
-from satchel.proxy.peer import calling_process, is_own_account
+from satchel.service.control import listen
+from satchel.service.peer import calling_process, is_own_account
+from satchel.service.proxy import OneRoute, Proxy
 
 _HOUSEKEEPING_SECONDS = 3_600
 _FIRST_HOUSEKEEPING_SECONDS = 30
@@ -50,23 +50,12 @@ def process_of(scope: Scope) -> int | None:
     return pid
 
 
-class Application(Protocol):
-    @property
-    def engine(self) -> Engine:
-        """One whose store is to be kept tidy."""
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None: ...
-
-    async def aclose(self) -> None: ...
-
-
 class LoopbackServer:
     """At its end, streams get `drain_seconds` to finish. None means as long as they need."""
 
-    def __init__(
-        self, app: Application, listener: socket.socket, drain_seconds: int | None = 2
-    ) -> None:
-        self._app, self._socket = app, listener
+    def __init__(self, app: Proxy, listener: socket.socket, drain_seconds: int | None = 2) -> None:
+        self.app = app
+        self._socket = listener
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port: int = self._socket.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
@@ -113,11 +102,11 @@ class LoopbackServer:
             await self._server.serve([self._socket])
         finally:
             chores.cancel()
-            await self._app.aclose()
-            await asyncio.to_thread(run_retention, self._app.engine)
+            await self.app.aclose()
+            await asyncio.to_thread(run_retention, self.app.engine)
 
     async def _chores(self) -> None:
-        engine = self._app.engine
+        engine = self.app.engine
         await asyncio.to_thread(warm_up, engine.settings)
         await asyncio.sleep(_FIRST_HOUSEKEEPING_SECONDS)
         while True:
@@ -125,21 +114,15 @@ class LoopbackServer:
             await asyncio.sleep(_HOUSEKEEPING_SECONDS)
 
 
-class Server(LoopbackServer):
-    """One proxy on a port of its own. It listens from the start. Port 0 takes a free one."""
-
-    def __init__(self, proxy: Proxy, port: int) -> None:
-        self.proxy = proxy
-        for upstream in proxy.upstreams.values():
-            upstream.client  # noqa: B018  (a bad certificate file is reported now)
-        try:
-            listener = socket.create_server(("127.0.0.1", port), backlog=1_024)
-        except OSError as error:
-            reason = os.strerror(error.errno or 0)
-            raise SatchelError(
-                f"cannot listen on port {port}: {reason}; try another --port"
-            ) from None
-        super().__init__(proxy, listener)
-        if any(u.url.port == self.port and u.is_local for u in proxy.upstreams.values()):
-            listener.close()
-            raise SatchelError("the upstream is this proxy itself; give the provider's URL")
+def server_on(port: int, proxy: OneRoute) -> LoopbackServer:
+    """A server that listens from now on. Port 0 takes a free one."""
+    proxy.upstream.client  # noqa: B018  (a bad certificate file is reported now)
+    try:
+        listener = listen(port)
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise SatchelError(f"cannot listen on port {port}: {reason}; try another --port") from None
+    if proxy.upstream.is_at(listener.getsockname()[1]):
+        listener.close()
+        raise SatchelError("the upstream is this proxy itself; give the provider's URL")
+    return LoopbackServer(proxy, listener)

@@ -12,8 +12,7 @@ import zstandard
 from support.chat import WIRE_NAMES
 from support.serving import HTTP, KEY, Caller, in_thread
 
-from satchel.proxy import app
-from satchel.relay import bodies
+from satchel.relay import TIMEOUT, bodies
 
 each_wire = pytest.mark.parametrize("wire", WIRE_NAMES)
 
@@ -59,7 +58,7 @@ def test_an_upstream_that_is_down_gives_an_error_in_the_api_s_form(wire):
 def test_an_upstream_that_stays_silent_past_the_limit_gives_a_504(
     proxy, provider, wire, monkeypatch
 ):
-    assert app.TIMEOUT.read > 600
+    assert TIMEOUT.read > 600
     monkeypatch.setattr(app, "TIMEOUT", httpx2.Timeout(0.2))
     provider.faults.append(lambda handler, *_: select.select([handler.connection], [], [], 10))
     response = Caller(proxy.url, wire).post()

@@ -1,0 +1,256 @@
+"""The one ASGI application: who may call, and a request's way to the relay and back."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from urllib.parse import urlsplit
+
+import httpx2
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from satchel import settings
+from satchel import wire as wires
+from satchel.clients import UserChoices, client_of
+from satchel.engine import Engine, OwnCall, Prepared
+from satchel.engine import Request as EngineRequest
+from satchel.errors import SatchelError
+from satchel.relay import (
+    TIMEOUT,
+    AsyncTransport,
+    CannotSignError,
+    Door,
+    Pauses,
+    RefusedError,
+    Upstream,
+    bodies,
+    is_loopback,
+    manages,
+    signature_in,
+)
+from satchel.service.exits import Exits
+from satchel.service.instance import FOLDER_HEADER, UPSTREAM_HEADER
+from satchel.text import jsonio
+
+_HOP_BY_HOP = {
+    b"connection",
+    b"keep-alive",
+    b"proxy-authorization",
+    b"proxy-connection",
+    b"te",
+    b"trailer",
+    b"transfer-encoding",
+    b"upgrade",
+}
+_NOT_FOR_THE_PROVIDER = (
+    *(b"host", b"content-length", b"expect"),
+    *(FOLDER_HEADER.encode(), UPSTREAM_HEADER.encode()),
+)
+
+
+@dataclass(frozen=True)
+class Way:
+    """Where one request goes, and what manages it."""
+
+    upstream: Upstream
+    path: bytes  # under the upstream's own
+    engine: Engine | None  # with None, it passes through
+    user_choices: UserChoices = field(default_factory=UserChoices)
+    pid: int | None = None  # of the caller, whose exit ends its pauses
+    is_open: Callable[[], bool] = lambda: True  # whether Satchel's own calls may still go this way
+
+
+class Proxy(ABC):
+    """An ASGI application. A subclass says which way each request goes."""
+
+    def __init__(self, *, has_fixed_settings: bool) -> None:
+        self.managed_requests = 0
+        self.pauses = Pauses()
+        self._exits = Exits(self.pauses)
+        # Fixed settings may overrule the user's file, but only as that was at the start.
+        self._overruled = _switched_off() if has_fixed_settings else set()
+
+    @property
+    @abstractmethod
+    def engine(self) -> Engine:
+        """One whose store is to be kept tidy."""
+
+    @abstractmethod
+    def upstreams(self) -> list[Upstream]:
+        """Those that may have connections open."""
+
+    @abstractmethod
+    async def way_for(self, caller: Request, body: bytes) -> Way:
+        """The way of a request. Raises RefusedError if it has none."""
+
+    async def aclose(self) -> None:
+        self.pauses.end_all()
+        for upstream in self.upstreams():
+            await upstream.client.aclose()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        caller = Request(scope, receive)
+        try:
+            _check_caller(caller.headers)
+            stated_bytes = int(caller.headers.get("content-length", 0))
+            body = await bodies.receive(caller.stream(), stated_bytes)
+            way = await self.way_for(caller, body)
+            request = _outgoing(caller, way, body)
+            try:
+                # The last message is sent out here, since it too would look like a hang-up.
+                if await _unless_hung_up(receive, self._forward(way, request, send)):
+                    await send({"type": "http.response.body"})
+            finally:
+                self._watch_exit(caller.headers, way)
+        except RefusedError as refusal:
+            await _error_response(caller, refusal)(scope, receive, send)
+        except ClientDisconnect:
+            pass
+
+    def _watch_exit(self, headers: Headers, way: Way) -> None:
+        if way.pid and (conversation := client_of(headers).conversation_label(headers)):
+            self._exits.watch(conversation, way.pid)
+
+    def _door(self, way: Way, engine: Engine) -> Door:
+        def prepare(request: EngineRequest) -> Prepared:
+            return engine.prepare(replace(request, user_choices=way.user_choices))
+
+        def still_wants(call: OwnCall) -> bool:
+            switch = "summary_model" if call.is_note else "keep_alive"
+            return way.is_open() and switch not in _switched_off() - self._overruled
+
+        return Door(
+            engine,
+            prepare,
+            way.upstream.name,
+            refuses_oversize=True,
+            pauses=self.pauses,
+            still_wants=still_wants,
+            signer=way.upstream.signer,
+        )
+
+    async def _forward(self, way: Way, request: httpx2.Request, send: Send) -> bool:
+        """Sends the client the provider's response, and says whether all of it came."""
+        upstream = way.upstream
+        try:
+            if upstream.signer and signature_in(request.headers):  # it was signed for this proxy
+                await asyncio.to_thread(upstream.signer.sign, request)
+            if way.engine and manages(request):
+                self.managed_requests += 1
+                transport = AsyncTransport(self._door(way, way.engine), upstream.client)
+                response = await transport.handle_async_request(request)
+            else:
+                response = await upstream.client.send(request, stream=True)
+        except CannotSignError as reason:
+            cure = f"Mend that, or point the client at {upstream.name} itself"
+            raise RefusedError(403, f"cannot sign this request: {reason}. {cure}") from None
+        except httpx2.RequestError as error:
+            status = 504 if isinstance(error, httpx2.TimeoutException) else 502
+            cause = str(error) or type(error).__name__
+            raise RefusedError(
+                status, f"no complete answer from {upstream.name} ({cause})"
+            ) from None
+        async with aclosing(response):
+            head = {"status": response.status_code, "headers": _passed_on(response.headers.raw)}
+            await send({"type": "http.response.start", **head})
+            try:
+                async for chunk in response.aiter_raw():
+                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            except httpx2.RequestError:
+                return False  # an unfinished response breaks the connection, as it broke here
+        return True
+
+
+class OneRoute(Proxy):
+    """Sends every request to one provider, through one engine. It is `satchel proxy`."""
+
+    def __init__(self, engine: Engine, upstream: Upstream) -> None:
+        super().__init__(has_fixed_settings=True)
+        self._engine = engine
+        self.upstream = upstream
+
+    @property
+    def engine(self) -> Engine:
+        return self._engine
+
+    def upstreams(self) -> list[Upstream]:
+        return [self.upstream]
+
+    async def way_for(self, caller: Request, body: bytes) -> Way:
+        return Way(self.upstream, caller.scope["raw_path"], self._engine)
+
+
+def _switched_off() -> set[str]:
+    """The switches for Satchel's own calls that are off in the user's file; all, if broken."""
+    try:
+        now = settings.load(None).settings
+    except SatchelError:
+        return {"keep_alive", "summary_model"}
+    switches = {"keep_alive": now.cache.keep_alive, "summary_model": now.context.summary_model}
+    return {name for name, value in switches.items() if value == "off"}
+
+
+def _outgoing(caller: Request, way: Way, body: bytes) -> httpx2.Request:
+    not_served = RefusedError(400, "the request's path is not one that this proxy serves")
+    if not way.path.startswith(b"/"):
+        raise not_served
+    try:
+        url = way.upstream.target(way.path, caller.scope["query_string"])
+    except (httpx2.InvalidURL, UnicodeError):
+        raise not_served from None
+    return httpx2.Request(
+        caller.method,
+        url,
+        headers=_passed_on(caller.scope["headers"], *_NOT_FOR_THE_PROVIDER),
+        content=body,
+        extensions={"timeout": TIMEOUT.as_dict()},
+    )
+
+
+async def _unless_hung_up(receive: Receive, job: Awaitable[bool]) -> bool:
+    """The job's result, or False if the client went first. The body must have been read."""
+    work, hang_up = asyncio.ensure_future(job), asyncio.ensure_future(receive())
+    try:
+        await asyncio.wait([work, hang_up], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        hang_up.cancel()
+        if not work.done():
+            work.cancel()
+            await asyncio.wait([work])
+    return not work.cancelled() and work.result()
+
+
+def _passed_on(
+    headers: Iterable[tuple[bytes, bytes]], *left_out: bytes
+) -> list[tuple[bytes, bytes]]:
+    unwanted = _HOP_BY_HOP.union(left_out)
+    return [(name, value) for name, value in headers if name.lower() not in unwanted]
+
+
+def _error_response(caller: Request, refusal: RefusedError) -> Response:
+    """An error of the proxy's own, in the form of the API that the client speaks."""
+    endpoint = wires.endpoint_at(caller.scope["path"]) if caller.method == "POST" else None
+    usual = "messages" if "anthropic-version" in caller.headers else "chat"
+    wire = endpoint.wire if endpoint else wires.WIRES[usual]
+    body = jsonio.dumps(wire.error_body(str(refusal), refusal.status))
+    return Response(body, refusal.status, media_type="application/json")
+
+
+def _check_caller(headers: Headers) -> None:
+    """A web page can reach loopback too, but it cannot hide its own name."""
+    host = headers.get("host", "")
+    try:
+        local = is_loopback(urlsplit(f"//{host}").hostname or "") and "@" not in host
+    except ValueError:
+        local = False
+    foreign = headers.get("origin") not in (None, f"http://{host}")
+    if not local or foreign or headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+        raise RefusedError(
+            403, "this proxy serves programs on this machine, not other hosts or pages"
+        )
+    if headers.get("upgrade", "").lower() == "websocket":
+        raise RefusedError(426, "WebSocket is not served; use HTTP")

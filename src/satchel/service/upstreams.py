@@ -1,0 +1,147 @@
+"""Where the caller would have sent a request without Satchel. What cannot be told is refused."""
+
+from collections.abc import Collection, Mapping
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote
+
+import httpx2
+
+from satchel.errors import SatchelError
+from satchel.relay import Signer, Upstream, keys_under, signature_in
+from satchel.service import clouds
+from satchel.service.address import Address
+from satchel.service.callers import folder_of_process
+from satchel.service.instance import NETWORK_VARIABLES, UPSTREAM_HEADER, Found, Instance, Route
+from satchel.service.meaning import (
+    environments_from,
+    host_variables,
+    provider_mark,
+    settings_variables,
+)
+
+
+class Upstreams:
+    """The providers in use. Callers that go the same way share one, and its connections.
+
+    `of_run` are the variables in force in the client that a run has started.
+    """
+
+    def __init__(self, of_run: Mapping[str, str] | None = None) -> None:
+        self._of_run = dict(of_run or {})
+        self._made: dict[tuple[object, ...], Upstream] = {}
+
+    def all(self) -> list[Upstream]:
+        return list(self._made.values())
+
+    def check(self, instance: Instance) -> None:
+        """Raises SatchelError for a run's URL or certificate that cannot be used."""
+        for found in filter(None, map(instance.find, instance.routes)):
+            host = self._host(instance, found, None)
+            if url := found.address.url or host.get(found.route.variable) or found.route.url:
+                self._shared(url, _only(NETWORK_VARIABLES, self._of_run), signs=False)
+
+    def of(
+        self,
+        instance: Instance,
+        found: Found,
+        path: str,
+        headers: Mapping[str, str],
+        pid: int | None,
+    ) -> Upstream:
+        """The provider of one request. `pid` is the caller's process; None if it was not found."""
+        route = found.route
+        _require_same_provider(route)
+        named_by_plugin = found.address.client == "opencode" and headers.get(UPSTREAM_HEADER)
+        url = unquote(named_by_plugin) if named_by_plugin else found.address.url
+        host = {} if url else self._host(instance, found, pid)
+        url = url or host.get(route.variable) or _default_url(route, headers)
+        if found.address.cloud:
+            variables = self._of_run or _cloud_variables(instance, route, pid)
+            upstream = self._of_cloud(found, url, path, headers, variables | host)
+        else:
+            network = _only(NETWORK_VARIABLES, self._of_run or _variables(instance, route, pid))
+            upstream = self._shared(url, network, signs=False)
+        if upstream.is_at(instance.port) or Address.read(upstream.name):
+            raise SatchelError("the provider's URL is an address of Satchel's; give its own")
+        return upstream
+
+    def _host(self, instance: Instance, found: Found, pid: int | None) -> dict[str, str]:
+        """The variables that name the host, where the address names no URL."""
+        name = found.route.variable
+        if found.address.resource:
+            return {clouds.FOUNDRY_RESOURCE: found.address.resource}
+        if found.address.url or not name:
+            return {}
+        host = host_variables(instance, name, environments_from(pid))
+        if host is None and self._of_run:
+            host = host_variables(instance, name, iter([self._of_run]))
+        if host is None:
+            raise SatchelError(
+                f"Satchel cannot see what {name} was for this program, and so where its key is "
+                f"meant to go. Name the provider's URL in {found.address.client}'s settings and "
+                "run `satchel enable`, or run `satchel disable`"
+            )
+        return host
+
+    def _of_cloud(
+        self,
+        found: Found,
+        url: str,
+        path: str,
+        headers: Mapping[str, str],
+        variables: dict[str, str],
+    ) -> Upstream:
+        """An empty `url` means the cloud's own host. Only an enabled host gets a signature."""
+        cloud = found.address.cloud
+        route = found.route
+        signature = signature_in(httpx2.Headers(headers))
+        of_run = self._of_run.get(route.variable)
+        enabled_urls = ("", found.address.url, route.url, route.inherited_url, of_run)
+        if signature and not (found.is_enabled and url in enabled_urls):
+            raise SatchelError("this base URL is new; run `satchel enable` to sign for it")
+        url = url or clouds.address(cloud, path, signature.region if signature else "", variables)
+        return self._shared(url, variables, signs=cloud in clouds.ON_AWS)
+
+    def _shared(self, url: str, variables: dict[str, str], *, signs: bool) -> Upstream:
+        key = (url, signs, frozenset(variables.items()))
+        if key not in self._made:
+            signer = Signer(partial(keys_under, variables), same_chain=True) if signs else None
+            upstream = Upstream(url, variables, signer)
+            upstream.client  # noqa: B018  (a bad certificate file is reported now)
+            self._made.setdefault(key, upstream)
+        return self._made[key]
+
+
+def _require_same_provider(route: Route) -> None:
+    for file, mark in route.overridden.items():
+        if provider_mark(Path(file)) != mark:
+            raise SatchelError(
+                f"{file} has chosen another provider since this run began; "
+                "go on with `satchel run claude --resume`"
+            )
+
+
+def _default_url(route: Route, headers: Mapping[str, str]) -> str:
+    return next((url for name, url in route.url_by_header.items() if name in headers), route.url)
+
+
+def _variables(instance: Instance, route: Route, pid: int | None) -> dict[str, str]:
+    """The caller's variables. Where it hides them, the service's, which name no provider."""
+    own = next(environments_from(pid), instance.environment)
+    return own | settings_variables(Path(route.settings_file))
+
+
+def _cloud_variables(instance: Instance, route: Route, pid: int | None) -> dict[str, str]:
+    """Those that choose the region and the credentials, and none that runs a program."""
+    own = _variables(instance, route, pid)
+    if folder := folder_of_process(pid):
+        for file in route.project_settings:
+            own |= _only(clouds.FROM_PROJECT, settings_variables(folder / file))
+    places = _only(instance.environment.keys() - NETWORK_VARIABLES, instance.environment)
+    network = _only(NETWORK_VARIABLES, own)
+    return places | route.set_up_variables | network | clouds.callers_variables(own)
+
+
+def _only(names: Collection[str], variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: variables[name] for name in names if name in variables}
