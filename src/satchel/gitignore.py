@@ -1,5 +1,10 @@
-"""What a project's `.gitignore` files leave out."""
+"""What git's ignore files leave out of a project."""
 
+import os
+import subprocess
+import time
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -7,6 +12,7 @@ from pathspec import GitIgnoreSpec
 from satchel.text.encoding import decode
 
 _MOST_BYTES = 1_000_000
+_GIT_SECONDS = 1
 
 Rules = tuple[tuple[str, GitIgnoreSpec], ...]
 """Each ignore file that applies, after the folder that it is in, outermost first."""
@@ -24,12 +30,34 @@ def is_ignored(root: Path, path: str) -> bool:
 
 
 def repository_rules(root: Path) -> Rules:
-    return with_rules((), root, "", ".git/info/exclude")
+    """Those of the user's own ignore file, and then the repository's."""
+    if not (root / ".git").exists():
+        return ()
+    users = _users_file(root, int(time.monotonic() // 60))
+    return _with_file(_with_file((), "", users), "", root / ".git/info/exclude")
 
 
-def with_rules(rules: Rules, root: Path, folder: str, name: str = ".gitignore") -> Rules:
-    """Adds the rules of a folder, which is empty or ends in a slash. Like git, follows no link."""
-    path = root / folder / name
+def with_rules(rules: Rules, root: Path, folder: str) -> Rules:
+    """Adds the rules of a folder, which is empty or ends in a slash."""
+    return _with_file(rules, folder, root / folder / ".gitignore")
+
+
+@lru_cache(maxsize=64)
+def _users_file(root: Path, _minute: int) -> Path:
+    """What `core.excludesFile` names, or git's default. Git is asked again each minute.
+
+    `git config` only reads settings: it starts nothing that a repository names.
+    """
+    file = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git/ignore")
+    command = ["git", "-C", str(root), "config", "--path", "--get", "core.excludesFile"]
+    with suppress(OSError, subprocess.SubprocessError):
+        said = subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=_GIT_SECONDS)
+        file = root / os.fsdecode(said.removesuffix(b"\n"))
+    return Path(os.path.realpath(file))  # the user's file may be a link into their dotfiles
+
+
+def _with_file(rules: Rules, folder: str, path: Path) -> Rules:
+    """Like git with a `.gitignore`, follows no link."""
     try:
         if path.is_symlink() or not path.is_file() or path.stat().st_size > _MOST_BYTES:
             return rules

@@ -189,3 +189,10 @@ def test_nesting_counts_the_shortest_chain(project, skill, write):
 def test_check_takes_a_path(satchel, skill):
     done = satchel("skills", "check", skill("draft", "Stuff", folder="drafts"), "--json")
     assert (done.status, [row["kind"] for row in json.loads(done.stdout)]) == (1, ["vague"])
+
+
+def test_colour_codes_do_not_hide_a_key():
+    from satchel.catalog.skills._front_matter import parse
+
+    fields = parse("---\nname: a\n\x1b[1mdescription\x1b[0m: Does b.\n---\nBody.").fields
+    assert fields == {"name": "a", "description": "Does b."}

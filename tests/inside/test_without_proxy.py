@@ -9,6 +9,7 @@ from support.chat import POINTER, Chat, source
 
 from satchel import paths
 from satchel.context import markers
+from satchel.conversation import ConversationId
 from satchel.memory import Pins
 from satchel.store import Database, retention
 
@@ -47,8 +48,9 @@ def test_a_result_is_shortened_as_the_proxy_would_and_is_whole_in_the_archive(cl
     assert list(client.home.glob("status/*")) == list(client.home.glob("archive/*/*")) == []
 
 
-def test_the_key_is_not_stored(client, monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", key := "sk-test-4f9a1c7e2b8d4e6f")
+@pytest.mark.parametrize("name", ["ANTHROPIC_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"])
+def test_the_key_is_not_stored(client, monkeypatch, name):
+    monkeypatch.setenv(name, key := "sk-test-4f9a1c7e2b8d4e6f")
     client.hook("UserPromptSubmit", prompt=f"Use {key}.")
     answer = result(client, [{"type": "text", "text": f"{key}\n{LOG}"}], "mcp__ci__log")
     assert answer["updatedToolOutput"][0]["text"].startswith("[Satchel: a verbatim sample")
@@ -153,3 +155,19 @@ def test_only_the_user_s_words_come_back_after_each_compaction(client, tmp_path)
         "用中文回答。",
         "This one has no reply yet.",
     ]
+
+
+def test_a_fork_is_not_given_again_what_its_history_has(client):
+    assert markers.GUIDE not in context(client, "SessionStart", source="fork")
+
+
+def test_an_erased_conversation_leaves_none_of_the_plugin_s_files(client, project):
+    (project / ".agent-memory.md").write_text(f"{RULE * 700}\n")
+    Pins(project, paths.home()).add("A long pin. " * 3_000)
+    client.hook("SessionStart", source="startup")
+    client.hook("UserPromptSubmit", prompt="My password is swordfish.")
+    result(client)
+    left = {file.name.partition("-")[0] for file in client.home.glob("status/talk/*")}
+    assert left == {"given", "prompt", "shortened", "part"}
+    retention.erase(client.home, Database(client.home), ConversationId("talk"))
+    assert list(client.home.glob("status/*")) == list(client.home.glob("archive/*/*")) == []

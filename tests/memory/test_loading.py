@@ -105,3 +105,17 @@ def test_an_oversized_file_loads_its_rules_and_says_what_is_missing(memory, file
     assert len(loaded.files[FILE_NAME]) < 41_000
     assert lines[-1] == f"[Some entries are left out under Facts. Read {FILE_NAME} for them.]"
     assert "over its limit" in loaded.problems[0]
+
+
+@pytest.mark.parametrize(
+    "deep", ["- " * 30 + "a\n", "".join(f"{'  ' * depth}- a\n" for depth in range(30))]
+)
+def test_a_rule_after_a_deeply_nested_list_is_an_entry_of_its_own(memory, file, deep):
+    facts = "".join(f"- Fact {number}.\n" for number in range(300))
+    file.write_text(f"{deep}{facts}- Never use floats.\n{facts}")
+    assert "- Never use floats." in memory.load().files[FILE_NAME]
+
+
+def test_a_flood_of_short_lines_is_reported_and_not_parsed(memory, file):
+    file.write_text("- a\n" * 30_000)
+    assert memory.load() == Loaded({}, [f"{FILE_NAME} is over 25,000 lines, so it is not used"])

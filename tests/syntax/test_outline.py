@@ -301,3 +301,8 @@ def test_any_damage_gives_symbols_that_point_into_the_text(path, start, end, jun
     for symbol in outline(path, text):
         assert 1 <= symbol.line <= symbol.end_line <= len(lines)
         assert symbol.signature in lines[symbol.line - 1]
+
+
+def test_a_huge_text_is_read_only_up_to_its_last_whole_line_in_bounds():
+    text = f"function early() {{}}\n{'1,' * 600_000}1\nfunction late() {{}}\n"
+    assert [symbol.name for symbol in outline("a.js", text)] == ["early"]

@@ -19,7 +19,7 @@ _MOSTLY_ROUTINE = 0.5
 _TOO_MUCH_TO_READ = 2
 _TOO_MUCH_DATA = 4  # the same, for records and tables
 _SAMPLE_CHARS_PER_TOKEN = 3
-_ASKED_AGAIN_WITHIN = 3  # steps
+ASKED_AGAIN_WITHIN = 3  # steps
 _OWN_RECALL = re.compile(r"^\S*satchel\S*recall\b|satchel recall", re.IGNORECASE)
 
 
@@ -121,7 +121,7 @@ def _asked_again(exchange: Exchange, steps: list[Step], edits: Edits) -> bool:
 
     After an edit the same command is a new run, and each poll of a job brings new output.
     """
-    recent = exchanges(steps[max(0, exchange.step - _ASKED_AGAIN_WITHIN) : exchange.step])
+    recent = exchanges(steps[max(0, exchange.step - ASKED_AGAIN_WITHIN) : exchange.step])
     for earlier in reversed(recent) if exchange.action.act is not Act.POLL else ():
         if earlier.action == exchange.action and earlier.result.key in edits.on_entry:
             return True

@@ -13,6 +13,7 @@ from satchel.engine.reading.reader import Reader
 from satchel.engine.request import Request
 from satchel.lru_cache import LruCache
 from satchel.settings import Context
+from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
 from satchel.text.tokens import count
 
@@ -35,9 +36,19 @@ def exchange(
     return step.exchanges[0]
 
 
-def shrink(exchange: Exchange, options: Context, originals: Originals) -> str | None:
-    """The result as the model would get it on entry. None if that is whole."""
-    return entry.shrink(exchange, options, originals) if entry.shrinks(options) else None
+def shrink(
+    exchange: Exchange, earlier: list[str], options: Context, originals: Originals
+) -> tuple[str, str] | None:
+    """The result as the model would get it on entry, and a row that names its file and its call.
+
+    None if it stays whole. `earlier` has the rows so far. A hook sees no edits between two calls,
+    so it takes the agent to be asking again only if the output is the same too.
+    """
+    shorter = entry.shrinks(options) and entry.shrink(exchange, options, originals)
+    if not shorter:
+        return None
+    row = f"{next(iter(originals.files))} {one_line(exchange.action.label, 100)}"
+    return None if row in earlier[-entry.ASKED_AGAIN_WITHIN :] else (shorter, row)
 
 
 def standing_text(

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from satchel.service import is_address
+from satchel.address_form import is_address
 
 STATUS = "status"  # the status line, with the proxy
 CUT = "cut"  # the number of the latest cut, a line break, and its announcement
@@ -12,7 +12,6 @@ NOTED = "noted"  # not empty once the model has been asked for a note
 SHORTENED = "shortened"  # with no proxy: a line for each result that a hook has shortened
 GIVEN = "given"  # with no proxy: the memory and pins that the model has, as JSON
 PROMPT = "prompt"  # with no proxy: the user's latest message
-OWN_STATUS = "own-status"  # the status line, with no proxy
 _PART = "part-"
 
 
@@ -44,6 +43,11 @@ class Board:
         handle = os.open(self._folder / name, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         with os.fdopen(handle, "wb") as file:
             file.write(text.encode(errors="backslashreplace"))
+
+    def shortened(self) -> list[tuple[int, int, str]]:
+        """For each such result: its tokens, the tokens shown, and its file and call."""
+        lines = (line.split(" ", 2) for line in self.read(SHORTENED).splitlines())
+        return [(int(whole), int(shown), row) for whole, shown, row in lines]
 
     def take_announcement(self) -> str:
         """That of the latest cut, for the first process that asks. Empty for all others."""

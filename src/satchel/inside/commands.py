@@ -10,7 +10,7 @@ from satchel import paths
 from satchel.context.originals import calls_listed_in
 from satchel.conversation import ConversationId
 from satchel.errors import SatchelError
-from satchel.inside import board, wording
+from satchel.inside import board, status_line, wording
 from satchel.inside.board import Board
 from satchel.inside.summaries import receipts_of
 from satchel.report.records import chain
@@ -49,7 +49,7 @@ class _Commands:
 
     def saved(self, _: str) -> str:
         if not self._has_proxy:
-            line = self._board.read(board.OWN_STATUS) or "No result has been shortened yet."
+            line = status_line.without_proxy(self._board)
             return f"{line}\nWith no proxy Satchel sees no bill, and counts only tokens."
         receipts = receipts_of(self._db, self._id)
         return wording.account(receipts) if receipts else "No request has gone through Satchel yet."
@@ -94,7 +94,7 @@ class _Commands:
 
     def _hidden_calls(self) -> list[str]:
         """Each call whose result the model does not have whole, and its file. Oldest first."""
-        rows = [line.split(" ", 2)[2] for line in self._board.read(board.SHORTENED).splitlines()]
+        rows = [row for _, _, row in self._board.shortened()]
         steps = [receipt for receipt in self._db.receipts(self._id) if receipt.trace.history]
         pages = chain(self._db, self._id, steps[-1].trace.page) if steps else {}
         for entry in (entry for page in reversed(pages.values()) for entry in page.entries):

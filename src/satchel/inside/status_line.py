@@ -17,13 +17,22 @@ _PLAN_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
 
 def status_line(home: Path, client: str, event: dict[str, Any]) -> str:
     own = Board(home, event["session_id"])
-    if not board.has_proxy(client):
-        line = own.read(board.OWN_STATUS) or "satchel · no proxy"
-    else:
-        line = own.read(board.STATUS) or "satchel"
+    line = (own.read(board.STATUS) or "satchel") if board.has_proxy(client) else without_proxy(own)
     limits = event.get("rate_limits") or {}
     windows = filter(limits.get, _PLAN_WINDOWS)
     return with_plan(line, {_PLAN_WINDOWS[key]: limits[key]["used_percentage"] for key in windows})
+
+
+def without_proxy(own: Board) -> str:
+    """The line for a conversation that only the hooks work on."""
+    from satchel.text.amounts import short
+    from satchel.text.clip import counted
+
+    results = own.shortened()
+    if not results:
+        return "satchel · no proxy"
+    kept_out = short(sum(whole - shown for whole, shown, _ in results))
+    return f"satchel · no proxy · {counted(len(results), 'result')} shortened by {kept_out} tokens"
 
 
 def with_plan(line: str, percentages: dict[str, float]) -> str:

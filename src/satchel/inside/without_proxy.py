@@ -16,8 +16,6 @@ from satchel.inside.board import Board
 from satchel.memory import FILE_NAME
 from satchel.replay import transcripts
 from satchel.store import Database, FileArchive, keep_originals, retention
-from satchel.text.amounts import short
-from satchel.text.clip import counted, one_line
 from satchel.text.jsonio import Json
 from satchel.text.secrets import environment_keys, mask
 from satchel.text.tokens import count
@@ -97,24 +95,17 @@ class Hooks:
 
     def _shortened(self, output: str) -> str | None:
         """None to leave it as it is. The original is in the archive before this returns."""
-        originals, name = Originals(self._archive.folder), self._event["tool_name"]
-        exchange = pieces.exchange(
-            self._client, name, self._event["tool_input"], output, self._secrets
-        )
-        shorter = pieces.shrink(exchange, self._settings.context, originals)
-        if not shorter:
+        tool = self._event["tool_name"]
+        args = self._event["tool_input"]
+        exchange = pieces.exchange(self._client, tool, args, output, self._secrets)
+        originals = Originals(self._archive.folder)
+        earlier = [row for _, _, row in self._board.shortened()]
+        found = pieces.shrink(exchange, earlier, self._settings.context, originals)
+        if not found:
             return None
-        row = f"{next(iter(originals.files))} {one_line(exchange.action.label, 100)}"
-        earlier = self._board.read(board.SHORTENED).splitlines()
-        if any(line.endswith(f" {row}") for line in earlier[-_ASKED_AGAIN_WITHIN:]):
-            return None  # the same call with the same output: the agent wants all of it
+        shorter, row = found
         self._keep(originals.files)
-        line = f"{exchange.result.tokens} {count(shorter)} {row}"
-        self._board.append(board.SHORTENED, f"{line}\n")
-        sizes = [line.split()[:2] for line in self._board.read(board.SHORTENED).splitlines()]
-        kept_out = sum(int(whole) - int(shown) for whole, shown in sizes)
-        results = f"{counted(len(sizes), 'result')} shortened by {short(kept_out)} tokens"
-        self._board.write(board.OWN_STATUS, f"satchel · no proxy · {results}")
+        self._board.append(board.SHORTENED, f"{exchange.result.tokens} {count(shorter)} {row}\n")
         return shorter
 
     def _memory_changes(self, *touched: str, loaded: str = "") -> str:

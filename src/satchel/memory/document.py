@@ -1,7 +1,7 @@
 """A memory file as sections and entries, each of them a range of the file's own lines."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
@@ -10,6 +10,9 @@ from satchel.text.rules import rules_in
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
+
+_Rule = Callable[["StateBlock", int, int, bool], bool]
 
 BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -17,6 +20,7 @@ _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)]|>)\s*")
 _QUOTE = re.compile(r"^[ \t]*>", re.MULTILINE)
 _CONFLICT = re.compile(r"(?:(<{7})|>{7})(?:\s|$)")
 _RULES_TITLE = re.compile(r"\b(?:rules?|constraints?)\b|规则|约束", re.IGNORECASE)
+_DEEPEST = 4  # levels; a list and its item are two
 
 
 @dataclass(frozen=True)
@@ -150,8 +154,23 @@ def _conflicts(lines: list[str]) -> list[range]:
 
 @cache
 def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
+    from markdown_it import MarkdownIt, rules_block
 
     parser = MarkdownIt("commonmark").disable(["inline", "text_join", "reference"])
+    ended = ["paragraph", "blockquote"]  # the blocks that a list or a quote can end
+    parser.block.ruler.at("list", _shallow(rules_block.list_block), {"alt": ended})
+    parser.block.ruler.at("blockquote", _shallow(rules_block.blockquote), {"alt": [*ended, "list"]})
     parser.parse("- >")  # It compiles its rules on first use, which threads must not share.
     return parser
+
+
+def _shallow(rule: _Rule) -> _Rule:
+    """The rule, but deep inside an entry it opens no block. Only the entry's own lines matter.
+
+    Each level costs time, and at its own limit the parser drops the rest of the file.
+    """
+
+    def limited(state: "StateBlock", start: int, end: int, only_asks: bool) -> bool:
+        return (only_asks or state.level < _DEEPEST) and rule(state, start, end, only_asks)
+
+    return limited

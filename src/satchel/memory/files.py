@@ -14,6 +14,7 @@ from satchel.text.encoding import decode, encoding_of
 FILE_NAME = ".agent-memory.md"
 PROJECT_LINES, MODULE_LINES, MOST_LINES = 200, 100, 500
 _MOST_BYTES = 1_000_000
+_MOST_LINES_READ = 25_000  # parsing takes its time by the line, however short that is
 _ATTEMPTS = 50
 _VENDORED = re.compile(
     r"node_modules|bower_components|(site|dist)-packages|__pycache__|\.git|pods"
@@ -83,11 +84,14 @@ def read_bytes(root: Path, name: str) -> bytes:
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise SatchelError(f"{name} is over {_MOST_BYTES:,} bytes, so it is not used")
-        return path.read_bytes()
+        content = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return b""
     except OSError as error:
         raise SatchelError(f"cannot read {name}: {error.strerror}") from None
+    if len(content.splitlines()) > _MOST_LINES_READ:
+        raise SatchelError(f"{name} is over {_MOST_LINES_READ:,} lines, so it is not used")
+    return content
 
 
 def decoded(name: str, content: bytes) -> str:

@@ -5,13 +5,11 @@ So a file that is saved, restored or synced goes where it meant, whatever was en
 
 import base64
 import json
-import re
 from dataclasses import asdict, dataclass
 from typing import Self
 
-_ORIGIN = r"http://127\.0\.0\.1:\d+"
-_ADDRESS = re.compile(rf"(?:{_ORIGIN})?/satchel/(?P<client>[a-z]+)/(?P<token>[\w-]+)")
-_ADDRESS_OF_0_2 = re.compile(rf"{_ORIGIN}/(claude|codex|opencode)(/.*)?")
+from satchel.address_form import ADDRESS
+from satchel.address_form import is_address as is_address
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Address:
     @classmethod
     def read(cls, text: str) -> Self | None:
         """The address that a URL, on any port, or a path starts with. None if there is none."""
-        found = _ADDRESS.match(text)
+        found = ADDRESS.match(text)
         if not found:
             return None
         try:
@@ -51,8 +49,3 @@ class Address:
         except (ValueError, TypeError, RecursionError):
             return None
         return address if all(isinstance(value, str) for value in said.values()) else None
-
-
-def is_address(url: str) -> bool:
-    """Whether a base URL is Satchel's. For one of 0.2's, only the record says what it meant."""
-    return bool(Address.read(url) or _ADDRESS_OF_0_2.fullmatch(url))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # A function directly inside one of these is a method.
 _OWNERS = ("class", "impl", "trait", "interface")
+_MOST_CHARS = 1_000_000  # a syntax tree can take 200 bytes for each
 
 
 def supported(path: str) -> bool:
@@ -26,8 +27,11 @@ def outline(path: str, text: str) -> list[Symbol]:
     """The definitions or headings in `text`, which may be a fragment or hold syntax errors.
 
     `path` only names the language, and is not opened. An unknown language has no outline.
+    Of a huge text, only the whole lines at its start are read.
     """
     text = clean(text)
+    if len(text) > _MOST_CHARS:
+        text = text[:_MOST_CHARS].rpartition("\n")[0]
     if _suffix(path) in _markdown.SUFFIXES:
         return _markdown.headings(text.split("\n"))
     grammar = grammar_of(path)

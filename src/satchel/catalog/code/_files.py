@@ -57,7 +57,7 @@ def locate(root: Path, file: str | Path) -> str:
         raise SatchelError(f"{str(file)[:200]!r} is not a usable path") from None
     path = real.relative_to(root).as_posix()
     if gitignore.is_ignored(root, path):
-        raise SatchelError(f"{file} is ignored by .gitignore")
+        raise SatchelError(f"{file} is ignored by git")
     return path
 
 

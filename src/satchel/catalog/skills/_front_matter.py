@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import yaml
 
+from satchel.distill import without_escapes
+
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _OPENING = re.compile(r"\s*---[ \t]*\n\s*[\w-]+[ \t]*:")
 _KEY = re.compile(r"^([A-Za-z][\w-]*)[ \t]*[:：]", re.MULTILINE)
@@ -31,7 +33,7 @@ def parse(text: str) -> Parsed:
         return Parsed({}, text, 1, "it has no front matter")
     if len(block[1]) > _LONGEST:
         raise ValueError(f"its front matter is longer than {_LONGEST:,} characters")
-    front = textwrap.dedent(block[1])
+    front = textwrap.dedent(without_escapes(block[1]))
     fields, flaw = _as_yaml(front), ""
     if fields is None:
         fields = _key_by_key(front)
