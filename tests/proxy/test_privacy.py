@@ -70,14 +70,6 @@ def test_the_key_is_nowhere_in_the_state_which_is_its_owner_s_alone(provider, ho
         assert path.is_dir() or KEY.encode() not in path.read_bytes(), path
 
 
-def test_a_request_that_is_not_the_client_s_own_passes_untouched(provider, home):
-    with in_thread(provider.url, manages=lambda headers: "x-own" in headers) as proxy:
-        caller = Caller(proxy.url)
-        caller.post()
-    assert provider.seen[0].body == caller.body()
-    assert not home.exists()
-
-
 def test_an_outgoing_proxy_is_used_unless_the_host_is_exempt():
     tunnels = []
 

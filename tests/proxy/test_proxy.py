@@ -59,7 +59,7 @@ def test_an_upstream_that_stays_silent_past_the_limit_gives_a_504(
     proxy, provider, wire, monkeypatch
 ):
     assert TIMEOUT.read > 600
-    monkeypatch.setattr(app, "TIMEOUT", httpx2.Timeout(0.2))
+    monkeypatch.setattr("satchel.service.proxy.TIMEOUT", httpx2.Timeout(0.2))
     provider.faults.append(lambda handler, *_: select.select([handler.connection], [], [], 10))
     response = Caller(proxy.url, wire).post()
     assert response.status_code == 504

@@ -1,22 +1,29 @@
 """The service in a thread: whose project a request is, and where it goes."""
 
 import json
+import os
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from urllib.parse import quote
 
 import pytest
 from support.provider import Provider
+from support.services import wait_until
 from support.serving import HTTP
 
 from satchel import paths, service
+from satchel.engine import Engine
 from satchel.memory import Memory, Pins
-from satchel.service import Instance, Route
+from satchel.relay import Pauses
+from satchel.service import Address, Instance, Route
 from satchel.service.app import Service
 from satchel.service.server import LoopbackServer
 
+BASE = "ANTHROPIC_BASE_URL"
+CLAUDE = Address("claude")
 TOOL = {"name": "Read", "input_schema": {"type": "object"}}
 BODY = {"model": "claude-opus-4-5", "max_tokens": 9, "tools": [TOOL]}
 POST = """import json, sys, urllib.request as u
@@ -43,12 +50,16 @@ def roots(tmp_path, home):
 
 
 @contextmanager
-def serving(route):
+def serving(route, address=CLAUDE, variables=None, prefix=None):
     listener = service.listen_on_free_port()
-    instance = Instance(paths.service_folder(), listener.getsockname()[1], {"/c": route})
-    app = Service(instance, print)
+    prefix = prefix or address.path
+    port = listener.getsockname()[1]
+    app = Service(
+        instance := Instance(paths.service_folder(), port, {prefix: route}), print, variables
+    )
+    instance.save()
     with LoopbackServer(app, listener).in_background():
-        app.url = f"{instance.url}/c/v1"
+        app.instance, app.url = instance, f"{instance.url}{prefix}/v1"
         yield app
     app.engine.store.close()
 
@@ -59,7 +70,7 @@ def body_with(text):
 
 def post_from(folder, app, session, text="Hello.", **variables):
     command = [sys.executable, "-IS", "-c", POST, f"{app.url}/messages", body_with(text), session]
-    subprocess.run(command, cwd=folder, env=variables, check=True)
+    subprocess.run(command, cwd=folder, env={"LANG": "C", **variables}, check=True)
 
 
 def projects_in(seen):
@@ -103,7 +114,7 @@ def test_codex_names_its_folder_in_a_message_and_a_tool_cannot(provider, roots):
 def test_a_plugin_s_headers_decide_and_go_no_further(provider, roots):
     (roots[1] / "satchel.toml").write_text("not [ TOML")
     ours = {"x-satchel-folder": quote(str(roots[1])), "x-satchel-upstream": f"{provider.url}/own"}
-    with serving(Route("")) as app:
+    with serving(Route(), Address("opencode")) as app:
         for headers in (ours | {"x-opencode-session-id": "a"}, ours):
             HTTP.post(f"{app.url}/messages", content=body_with("Hello."), headers=headers)
     managed, other_program = provider.seen
@@ -112,11 +123,135 @@ def test_a_plugin_s_headers_decide_and_go_no_further(provider, roots):
     assert not ours.keys() & managed.headers.keys()
 
 
+def places(provider):
+    return [seen.path.split("/")[1] for seen in provider.seen]
+
+
+def post(url, **headers):
+    return HTTP.post(f"{url}/messages", content=body_with("Hello."), headers=headers)
+
+
 def test_a_base_url_in_the_caller_s_environment_is_still_obeyed(provider, roots):
-    with serving(Route(f"{provider.url}/usual", "BASE", f"{provider.url}/inherited")) as app:
-        for variables in ({}, {"BASE": f"{provider.url}/theirs"}, {"BASE": app.url}):
+    with serving(Route(f"{provider.url}/usual", BASE, inherited_url="http://127.0.0.1:1")) as app:
+        other_profile = Address("claude", f"{provider.url}/named").at(1)
+        for variables in ({}, {BASE: f"{provider.url}/theirs"}, {BASE: other_profile}):
             post_from(roots[0], app, "a", **variables)
-    assert [seen.path.split("/")[1] for seen in provider.seen] == ["usual", "theirs", "inherited"]
+    assert places(provider) == ["usual", "theirs", "named"]
+
+
+@pytest.mark.parametrize("prefix", [None, "/claude"], ids=["today's", "0.2's"])
+def test_a_program_that_inherits_the_address_goes_where_its_client_does(provider, prefix):
+    route = Route(f"{provider.url}/usual", BASE, inherited_url=f"{provider.url}/at-enable")
+    with serving(route, prefix=prefix) as app:
+        program = [sys.executable, "-IS", "-c", POST, f"{app.url}/messages", body_with("Hi."), "a"]
+        client = ["/bin/sh", "-c", f'{BASE}="$0" "$@"; exit $?', app.url, *program]
+        for variables in ({BASE: f"{provider.url}/theirs"}, {"LANG": "C"}):
+            subprocess.run(client, env=variables, check=True)
+    assert places(provider) == ["theirs", "usual"]
+
+
+def test_a_caller_that_hides_its_variables_is_refused_if_they_could_matter(provider, monkeypatch):
+    monkeypatch.setattr("satchel.service.app.process_of", lambda scope: None)
+    route = Route(f"{provider.url}/usual", BASE, inherited_url=f"{provider.url}/at-enable")
+    with serving(route) as app:
+        assert "Name the provider's URL" in post(app.url).text
+    with serving(route, Address("claude", f"{provider.url}/named")) as app:
+        post(app.url)
+    with serving(route, variables={BASE: f"{provider.url}/of-the-run"}) as app:
+        app.check()
+        post(app.url)
+    assert places(provider) == ["named", "of-the-run"]
+
+
+def test_a_restored_file_goes_where_it_meant_and_no_header_turns_it(provider):
+    earlier, current = (Address("claude", f"{provider.url}/{name}") for name in "ab")
+    headers = {"x-claude-code-session-id": "a", "x-satchel-upstream": f"{provider.url}/c"}
+    with serving(Route(), current) as app:
+        for address in (earlier, current):
+            post(address.at(app.instance.port), **headers)
+    assert (places(provider), app.managed_requests) == (["a", "b"], 1)
+
+
+def test_an_address_that_cannot_be_told_is_refused(provider):
+    of_another_run = Address("claude", provider.url, run="run-1")
+    unknown = [of_another_run.path, Address("codex").path, Address("claude", cloud="vertex").path]
+    with serving(Route(), Address("claude", provider.url)) as app:
+        for path in (*unknown, "/claude", "/satchel/claude/A", "/satchel/claude/W10", ""):
+            assert "satchel enable" in post(app.instance.url + path).text
+        chained = Address("claude", CLAUDE.at(1)).at(app.instance.port)
+        assert "an address of Satchel's" in post(chained).text
+    assert not (provider.seen or provider.others)
+
+
+def test_a_run_is_refused_once_the_settings_that_it_overrides_name_another(provider, tmp_path):
+    file = tmp_path / "settings.json"
+    file.write_text(json.dumps({"env": {BASE: provider.url}}))
+    route = Route(overridden={str(file): service.provider_mark(file)})
+    with serving(route, Address("claude", provider.url, run="run-1")) as app:
+        enabled = Address("claude", provider.url).at(1)
+        file.write_text(json.dumps({"env": {BASE: enabled, "OTHER": "1"}}))
+        assert post(app.url).status_code == 200
+        file.write_text(json.dumps({"env": {BASE: "http://127.0.0.1:1"}}))
+        assert "satchel run claude --resume" in post(app.url).text
+    assert len(provider.seen) == 1
+
+
+def test_the_agent_s_commands_get_the_base_url_of_their_own_client(tmp_path):
+    instance = Instance(tmp_path, 1, {CLAUDE.path: Route("usual", BASE, inherited_url="at-enable")})
+    named = Address("claude", "http://named")
+    foundry = Address("claude", cloud="foundry", resource="team")
+
+    def given(variables, **clients):
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=os.environ | clients) as client:
+            return service.variables_for_commands(instance, variables, client.pid)
+
+    assert given({BASE: CLAUDE.at(1)}, **{BASE: "http://b"}) == {BASE: "http://b"}
+    assert given({BASE: CLAUDE.at(1)}, **{BASE: ""}) == {BASE: ""}
+    assert given({BASE: named.at(1)}, **{BASE: "http://b"}) == {BASE: "http://named"}
+    assert given({BASE: "http://own"}) == {}
+    assert given({"ANTHROPIC_FOUNDRY_BASE_URL": foundry.at(1)}) == {
+        "ANTHROPIC_FOUNDRY_BASE_URL": "",
+        "ANTHROPIC_FOUNDRY_RESOURCE": "team",
+    }
+
+
+def write_settings(text):
+    paths.replace_file(paths.user_settings(), text.encode())
+
+
+@pytest.mark.parametrize(
+    ("is_note", "change", "goes"),
+    [
+        (False, "", True),
+        (True, '[cache]\nkeep_alive = "off"', True),
+        (False, '[cache]\nkeep_alive = "off"', False),
+        (True, '[context]\nsummary_model = "off"', False),
+        (False, "disable", False),
+        (False, "disable the last", False),
+    ],
+)
+def test_what_is_turned_off_in_a_pause_does_not_go(provider, monkeypatch, is_note, change, goes):
+    """The pause's first call is due at once, and the user acts just before."""
+    asked = []
+
+    def turn_off(call):
+        if change == "disable":
+            replace(app.instance, routes={}).save()
+        elif change == "disable the last":
+            service.stop(app.instance, 0)
+        else:
+            write_settings(change)
+        return 0
+
+    call = type("Call", (), {"conversation": "a", "due": property(turn_off), "least_wait": 0})()
+    call.is_note, call.is_urgent, call.following = is_note, False, None
+    monkeypatch.setattr(Engine, "record", lambda *_: call)
+    monkeypatch.setattr(Engine, "may_send", lambda *_: asked.append("may it go?"))
+    monkeypatch.setattr(Pauses, "renew", lambda *_: asked.append("over"))
+    with serving(Route(provider.url)) as app:
+        post(app.url, **{"x-claude-code-session-id": "a"})
+        wait_until(lambda: "over" in asked)
+    assert ("may it go?" in asked) == goes
 
 
 def test_keep_alives_end_when_the_client_exits(provider, roots):
@@ -134,8 +269,7 @@ def test_keep_alives_end_when_the_client_exits(provider, roots):
         assert sorted(ended) == ["a", "a/subagent"]
 
 
-def test_a_web_page_and_an_unknown_path_are_refused(provider):
+def test_a_web_page_is_refused(provider):
     with serving(Route(provider.url)) as app:
         assert HTTP.get(app.url, headers={"origin": "https://a.invalid"}).status_code == 403
-        assert "not enabled" in HTTP.get(app.url.replace("/c/", "/d/")).text
     assert not provider.others

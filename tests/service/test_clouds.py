@@ -9,11 +9,11 @@ from support.clouds import NO_METADATA, REGION, SECRET, Cloud
 
 from satchel import paths, service
 from satchel.errors import SatchelError
-from satchel.service import Instance, Route
+from satchel.service import Address, Instance, Route
 from satchel.service.app import Service
-from satchel.service.callers import Upstreams
 from satchel.service.clouds import address
 from satchel.service.server import LoopbackServer
+from satchel.service.upstreams import Upstreams
 
 BASE_URL = "ANTHROPIC_BEDROCK_BASE_URL"
 VERTEX = "/projects/p/locations/{}/publishers/anthropic/models/m:rawPredict"
@@ -55,10 +55,20 @@ def test_a_region_or_a_resource_cannot_name_another_host(cloud):
 
 
 def test_with_no_base_url_the_signatures_region_chooses_among_the_clouds_own_hosts(tmp_path):
-    upstreams, route = Upstreams(Instance(tmp_path, 1)), Route("", BASE_URL, cloud="bedrock")
-    found = upstreams.of_cloud(route, "/model/m/invoke", SIGNED, None, {"AWS_REGION": "us-east-1"})
-    assert found.signer and found.name == f"https://bedrock-runtime.{REGION}.amazonaws.com"
-    assert upstreams.of(Route("http://127.0.0.1:2"), SIGNED, None).signer is None
+    on_bedrock = Address("claude", cloud="bedrock")
+    gateway = Address("claude", "http://127.0.0.1:2")
+    never_enabled = Address("claude", "http://127.0.0.1:2", cloud="bedrock")
+    instance = Instance(tmp_path, 1, {on_bedrock.path: Route("", BASE_URL)})
+
+    def upstream(address):
+        upstreams = Upstreams({"AWS_REGION": "us-east-1"})
+        return upstreams.of(instance, instance.find(address.path), "/model/m/invoke", SIGNED, None)
+
+    assert upstream(on_bedrock).signer
+    assert upstream(on_bedrock).name == f"https://bedrock-runtime.{REGION}.amazonaws.com"
+    assert upstream(gateway).signer is None
+    with pytest.raises(SatchelError, match="run `satchel enable` to sign"):
+        upstream(never_enabled)
 
 
 def test_the_service_signs_with_the_callers_profile_and_only_for_the_chosen_host(tmp_path):
@@ -79,6 +89,7 @@ def test_the_service_signs_with_the_callers_profile_and_only_for_the_chosen_host
         instance = Instance(
             paths.service_folder(), listener.getsockname()[1], {"/c": route}, places
         )
+        instance.save()
         app = Service(instance, print)
 
         def refusal(more_headers, **variables):

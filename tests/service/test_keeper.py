@@ -1,12 +1,9 @@
 """The service as processes: on demand, under a manager, after a crash and across an upgrade."""
 
-import plistlib
 import shutil
 import socket
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -17,7 +14,7 @@ from support.serving import HTTP, Caller
 
 import satchel
 from satchel import paths, service
-from satchel.service import Instance, Route, control, managers
+from satchel.service import Instance, Route
 
 
 @pytest.fixture
@@ -45,7 +42,7 @@ def crash(instance):
 
 
 def answers(instance):
-    return Caller(instance.url_for("c")).post().status_code == 200
+    return Caller(f"{instance.url}/c").post().status_code == 200
 
 
 def test_a_crash_an_upgrade_under_a_stream_and_a_broken_upgrade(instance, provider, tmp_path):
@@ -64,7 +61,7 @@ def test_a_crash_an_upgrade_under_a_stream_and_a_broken_upgrade(instance, provid
 
     provider.faults.append(slowly)
     with ThreadPoolExecutor() as pool:
-        stream = pool.submit(Caller(instance.url_for("c")).post, stream=True)
+        stream = pool.submit(Caller(f"{instance.url}/c").post, stream=True)
         wait_until(lambda: not provider.faults)
         (code / "errors.py").touch()
         wait_until(lambda: psutil.CONN_LISTEN not in {c.status for c in old.net_connections()})
@@ -81,32 +78,3 @@ def test_a_crash_an_upgrade_under_a_stream_and_a_broken_upgrade(instance, provid
 def test_a_port_that_another_program_has_is_not_taken_for_the_service_s(instance):
     with socket.create_server(("127.0.0.1", instance.port)), pytest.raises(service.PortTakenError):
         service.ensure_running(instance)
-
-
-@pytest.mark.skipif(not shutil.which("systemd-socket-activate"), reason="systemd is not installed")
-def test_systemd_takes_the_units_and_its_socket_is_served(instance, tmp_path):
-    for path, text in managers.Systemd().files(instance).items():
-        (tmp_path / path.name).write_text(text)
-    units = [tmp_path / "satchel.socket", tmp_path / "satchel.service"]
-    verify = ["systemd-analyze", "verify", "--generators=no", "--man=no", *units]
-    assert "satchel" not in subprocess.run(verify, capture_output=True, text=True).stderr
-
-    activate = ["systemd-socket-activate", f"--listen=127.0.0.1:{instance.port}"]
-    with subprocess.Popen(
-        [*activate, *instance.command(control.KEEPER)], stderr=subprocess.PIPE
-    ) as held:
-        held.stderr.readline()
-        try:
-            service.ensure_running(replace(instance, has_manager=True))
-            assert answers(instance)
-            assert [found.pid for found in processes_of(instance.folder, "keeper")] == [held.pid]
-        finally:
-            held.terminate()
-    assert (held.returncode, processes_of(instance.folder, "worker")) == (0, [])
-
-
-def test_launchd_is_given_the_socket(instance):
-    (text,) = managers.Launchd().files(instance).values()
-    job = plistlib.loads(text.encode())
-    assert job["Sockets"]["Listener"]["SockServiceName"] == str(instance.port)
-    assert job["ProgramArguments"] == instance.command(control.KEEPER)

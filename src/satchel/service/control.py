@@ -4,6 +4,7 @@ Whoever holds the listening socket also holds a shared lock on a private file. S
 taken while nobody holds the lock is another program's, and nothing is ever sent to it.
 """
 
+import json
 import os
 import random
 import socket
@@ -51,7 +52,7 @@ def ensure_running(instance: Instance) -> None:
             with suppress(OSError):
                 socket.create_connection(("127.0.0.1", instance.port), _ACTIVATION_SECONDS).close()
         seconds = _ACTIVATION_SECONDS if instance.has_manager else _CLOSING_SECONDS
-        if not _comes_true(lambda: _start_or_find(instance), seconds):
+        if not comes_true(lambda: _start_or_find(instance), seconds):
             cure = "start again with `satchel run`" if instance.task else "run `satchel enable`"
             raise PortTakenError(f"another program has taken port {instance.port}; {cure}")
 
@@ -60,6 +61,13 @@ def is_port_free(port: int) -> bool:
     with suppress(OSError), listen(port):
         return True
     return False
+
+
+def error_reply(status: int, message: str) -> str:
+    """A whole HTTP response, in a form that every client shows."""
+    body = json.dumps({"type": "error", "error": {"type": "api_error", "message": message}})
+    head = f"HTTP/1.1 {status} \r\ncontent-type: application/json\r\ncontent-length: {len(body)}"
+    return f"{head}\r\nconnection: close\r\n\r\n{body}"
 
 
 def start_keeper(instance: Instance, listener: socket.socket) -> None:
@@ -98,7 +106,7 @@ def is_running(folder: Path) -> bool:
 def stop(instance: Instance, seconds: float) -> None:
     """Waits so long for the port to be given up. Streams under way go on to their end."""
     (instance.folder / RECORD).unlink(missing_ok=True)
-    _comes_true(lambda: not is_running(instance.folder), seconds)
+    comes_true(lambda: not is_running(instance.folder), seconds)
     for name in (_LOCK, WORKER_LOG):
         (instance.folder / name).unlink(missing_ok=True)
 
@@ -150,7 +158,7 @@ def _start_or_find(instance: Instance) -> bool:
     return True
 
 
-def _comes_true(condition: Callable[[], bool], seconds: float) -> bool:
+def comes_true(condition: Callable[[], bool], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     while not (is_true := condition()) and time.monotonic() < deadline:
         time.sleep(0.02)

@@ -3,9 +3,9 @@
 It loads none of the engine, so it starts at once and has little that could fail. Connections wait
 in the socket's queue while a worker starts. Run as `python -m satchel.service.keeper FOLDER`, with
 the descriptors of the socket and the lock after that, unless a service manager gives the socket.
+With `check` after the folder, it only says by its exit status whether it could start.
 """
 
-import json
 import os
 import select
 import signal
@@ -105,14 +105,12 @@ class Keeper:
         return bool(select.select([self._listener], [], [], seconds)[0])
 
     def _refuse_callers(self) -> None:
-        """Tells those that wait why nothing serves them, in a form that every client shows."""
+        """Tells those that wait why nothing serves them."""
         message = f"Satchel cannot start; see its {control.WORKER_LOG}, or run `satchel disable`"
-        body = json.dumps({"type": "error", "error": {"type": "api_error", "message": message}})
-        head = f"HTTP/1.1 503 \r\ncontent-type: application/json\r\ncontent-length: {len(body)}"
         while self._has_caller(0):
             with suppress(OSError), self._listener.accept()[0] as caller:
                 caller.settimeout(1)
-                caller.sendall(f"{head}\r\nconnection: close\r\n\r\n{body}".encode())
+                caller.sendall(control.error_reply(503, message).encode())
                 caller.shutdown(socket.SHUT_WR)
                 while caller.recv(65_536):  # closing on unread bytes would discard the answer
                     pass
@@ -131,6 +129,8 @@ def _code_stamp() -> list[tuple[str, int, int]]:
 def main(folder: str, *handles: str) -> None:
     instance = Instance.read(Path(folder))
     if instance is None:
+        sys.exit(1)
+    if handles == ("check",):
         return
     if handles:
         listening, lock = map(int, handles)

@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import plistlib
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,13 +14,29 @@ from pathlib import Path
 import platformdirs
 
 from satchel.errors import SatchelError
-from satchel.service.control import KEEPER
+from satchel.service.control import KEEPER, comes_true, error_reply, is_port_free
 from satchel.service.instance import Instance
 
 _FIRST_SYSTEMD_DESCRIPTOR = 3
 _LAUNCHD_LABEL, _LAUNCHD_SOCKET = "satchel.service", "Listener"
 _DRAIN_SECONDS = 600  # for streams under way, when the manager stops the service
 _COMMAND_SECONDS = 30
+_BOOTOUT_SECONDS = 10
+_GONE = (
+    "Satchel's program or its home is gone or broken. Install Satchel again and run "
+    "`satchel enable` or `satchel uninstall`, or take the base URL {} out of this client's settings"
+)
+# Shell commands that give $1 to each caller of the socket on descriptor 3, with the system's own
+# programs. They end after two seconds, so that the next caller finds a Satchel that was mended.
+# They read the request too, since closing on unread bytes would discard the answer.
+_ANSWER_UNDER_SYSTEMD = (
+    "(sleep 2; kill $$) & exec systemd-socket-activate --accept --inetd "
+    """/bin/sh -c 'printf %s "$0"; timeout 1 cat >/dev/null' "$1\""""
+)
+_ANSWER_UNDER_LAUNCHD = (
+    """exec perl -e 'alarm 2; open S, "+<&=3"; """
+    """while (accept C, S) { syswrite C, $ARGV[0]; shutdown C, 1; 1 while <C> }' "$1\""""
+)
 
 
 class Manager(ABC):
@@ -43,17 +60,19 @@ class Systemd(Manager):
 
     def files(self, instance: Instance) -> dict[Path, str]:
         folder = platformdirs.user_config_path("systemd") / "user"
-        command = " ".join(map(_systemd_word, instance.command(KEEPER)))
+        command = " ".join(map(_systemd_word, _keeper_or(_ANSWER_UNDER_SYSTEMD, instance)))
         return {
             folder / "satchel.socket": (
                 "[Unit]\nDescription=Satchel's port\n\n"
-                f"[Socket]\nListenStream=127.0.0.1:{instance.port}\nNoDelay=true\n\n"
+                f"[Socket]\nListenStream=127.0.0.1:{instance.port}\nNoDelay=true\n"
+                "TriggerLimitIntervalSec=0\n\n"  # past a limit, systemd would give up the port
                 "[Install]\nWantedBy=sockets.target\n"
             ),
             folder / "satchel.service": (
                 "[Unit]\nDescription=Satchel\nRequires=satchel.socket\n"
-                "StartLimitIntervalSec=0\n\n"  # past a limit, systemd would give up the port
+                "StartLimitIntervalSec=0\n\n"
                 f"[Service]\nExecStart=:{command}\n"
+                'ExecStopPost=/bin/sh -c "sleep 0.5"\n'  # or one that cannot start would spin
                 f"KillMode=mixed\nTimeoutStopSec={_DRAIN_SECONDS}\n"
             ),
         }
@@ -72,9 +91,11 @@ class Launchd(Manager):
 
     def files(self, instance: Instance) -> dict[Path, str]:
         address = {"SockNodeName": "127.0.0.1", "SockServiceName": str(instance.port)}
+        as_under_systemd = "exec 3<&0 </dev/null >/dev/null 2>&1; export LISTEN_FDS=1; "
         job = {
             "Label": _LAUNCHD_LABEL,
-            "ProgramArguments": instance.command(KEEPER),
+            "ProgramArguments": _keeper_or(_ANSWER_UNDER_LAUNCHD, instance, as_under_systemd),
+            "inetdCompatibility": {"Wait": True},  # the listening socket is standard input
             "Sockets": {_LAUNCHD_SOCKET: address | {"SockFamily": "IPv4"}},
             "ProcessType": "Interactive",
             "ThrottleInterval": 1,
@@ -83,11 +104,21 @@ class Launchd(Manager):
         return {self._file(): plistlib.dumps(job).decode()}
 
     def start(self) -> None:
-        if _failure("launchctl", "print", f"{_domain()}/{_LAUNCHD_LABEL}"):
-            _require("launchctl", "bootstrap", _domain(), str(self._file()))
+        """A job that was booted out stays listed while it ends, and no new one loads till then."""
+        sockets = plistlib.loads(self._file().read_bytes())["Sockets"]
+        port = int(sockets[_LAUNCHD_SOCKET]["SockServiceName"])
+        if self._is_listed() and not is_port_free(port):
+            return
+        bootstrap = ("launchctl", "bootstrap", _domain(), str(self._file()))
+        if not comes_true(lambda: not _failure(*bootstrap), _COMMAND_SECONDS):
+            _require(*bootstrap)
 
     def stop(self) -> None:
         _failure("launchctl", "bootout", f"{_domain()}/{_LAUNCHD_LABEL}")
+        comes_true(lambda: not self._is_listed(), _BOOTOUT_SECONDS)
+
+    def _is_listed(self) -> bool:
+        return not _failure("launchctl", "print", f"{_domain()}/{_LAUNCHD_LABEL}")
 
     def _file(self) -> Path:
         return Path.home() / f"Library/LaunchAgents/{_LAUNCHD_LABEL}.plist"
@@ -107,11 +138,20 @@ def activated_socket() -> int:
     """In a process that a manager has started: the descriptor of the listening socket."""
     if os.environ.get("LISTEN_FDS"):
         return _FIRST_SYSTEMD_DESCRIPTOR
+    # The job that 0.2 wrote has launchd keep the socket until it is asked for.
     found, count = ctypes.POINTER(ctypes.c_int)(), ctypes.c_size_t()
     activate = ctypes.CDLL(None).launch_activate_socket
     if error := activate(_LAUNCHD_SOCKET.encode(), ctypes.byref(found), ctypes.byref(count)):
         raise OSError(error, os.strerror(error))
     return int(found[0])
+
+
+def _keeper_or(answer: str, instance: Instance, first: str = "") -> list[str]:
+    """A command that becomes the keeper, or else has the shell's `answer` name the cure."""
+    keeper = shlex.join(instance.command(KEEPER))
+    script = f"{first}{keeper} check && exec {keeper}; {answer}"
+    reply = error_reply(400, _GONE.format(instance.url))  # a client would retry a 503 for minutes
+    return ["/bin/sh", "-c", script, "satchel", reply]
 
 
 def _domain() -> str:

@@ -62,8 +62,8 @@ def environments_from(pid: int | None) -> Iterator[dict[str, str]]:
 
     with suppress(psutil.Error, OSError):
         process = psutil.Process(pid) if pid else None
-        while process:
-            yield process.environ()
+        while process and (variables := process.environ()):  # macOS shows hidden ones as none
+            yield variables
             process = process.parent()
             if process and (process.pid == 1 or process.name() in _ADOPT_ORPHANS):
                 return  # it did not start the one before, whose real parent has gone
