@@ -1,6 +1,7 @@
 """Changes to the user's files that can be taken back. Start with `change.py`."""
 
-from satchel.launch.changes.change import Change
-from satchel.launch.changes.journal import Journal, original_text
+from satchel.launch.changes.change import Change, Json, edited, parsed
+from satchel.launch.changes.files import SettingsFile
+from satchel.launch.changes.journal import Journal, Rewrite
 
-__all__ = ["Change", "Journal", "original_text"]
+__all__ = ["Change", "Journal", "Json", "Rewrite", "SettingsFile", "edited", "parsed"]

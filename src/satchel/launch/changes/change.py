@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from satchel.launch.changes import json_text, toml_text
 from satchel.text.clip import one_line
 
+Json = dict[str, Any]
 _ABSENT = object()
 
 
@@ -36,6 +37,22 @@ class Change:
     def write(cls, file: Path, text: str, purpose: str) -> Self:
         """Writes a whole file of Satchel's own."""
         return cls(file, "write", (), text, purpose)
+
+    def add_to(self, settings: Json) -> None:
+        """Makes the change in settings that are no file, such as those of one run."""
+        for part in self.key[:-1]:
+            settings = settings.setdefault(part, {})
+        if self.action == "append":
+            settings.setdefault(self.key[-1], []).append(self.value)
+        else:
+            settings[self.key[-1]] = self.value
+
+    def is_in(self, text: str) -> bool:
+        """Whether the text has the change, perhaps with additions of the user's."""
+        if self.action == "write":
+            return text == self.value
+        wanted = [self.value] if self.action == "append" else self.value
+        return _covers(_at(parsed(self.file, text), self.key), wanted)
 
     def __str__(self) -> str:
         if self.action == "write":
@@ -93,6 +110,47 @@ def taken_out(change: Change, former: Former, text: str) -> str:
         if _at(form.load(text), key[:length]) in ({}, []):
             text = form.remove(text, key[:length])
     return text
+
+
+def parsed(file: Path, text: str) -> Json:
+    """The settings in that file's text. Raises ValueError if it cannot be parsed."""
+    return dict(_form(file).load(text))
+
+
+def edited(file: Path, text: str, settings: Json) -> str:
+    """The file's text, changed only where it differs from these settings."""
+    return _edited(_form(file), text, (), parsed(file, text), settings)
+
+
+def _edited(form: ModuleType, text: str, key: json_text.Key, old: Any, new: Any) -> str:
+    if old == new:
+        return text
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in old | new:
+            if name in new:
+                text = _edited(form, text, (*key, name), old.get(name, _ABSENT), new[name])
+            else:
+                text = form.remove(text, (*key, name))
+        return text
+    if isinstance(old, list) and isinstance(new, list) and len(old) >= len(new):
+        place = 0
+        for number, item in enumerate(old):
+            has_spare_items = len(old) - number > len(new) - place
+            if has_spare_items and [item] != new[place : place + 1]:
+                text = form.remove(text, (*key, place))
+            else:
+                text = _edited(form, text, (*key, place), item, new[place])
+                place += 1
+        return text
+    return str(form.put(text, key, new))
+
+
+def _covers(found: Any, wanted: Any) -> bool:
+    if isinstance(found, dict) and isinstance(wanted, dict):
+        return all(_covers(found.get(name), value) for name, value in wanted.items())
+    if isinstance(found, list) and isinstance(wanted, list):
+        return all(any(_covers(item, value) for item in found) for value in wanted)
+    return bool(found == wanted)
 
 
 def _form(file: Path) -> ModuleType:

@@ -40,10 +40,20 @@ class SettingsFile:
         return cls(path, text, True, encoding)
 
     def require_writable(self) -> None:
-        if self.exists and not os.access(self.path, os.W_OK):
-            raise SatchelError(f"cannot write {self.path}: {os.strerror(errno.EACCES)}")
+        """It is replaced in one step, so its folder must be writable too."""
+        path = self.path.resolve()
+        folder = next(place for place in path.parents if place.exists())
+        for place in [path, folder] if self.exists else [folder]:
+            if not os.access(place, os.W_OK):
+                raise SatchelError(f"cannot write {place}: {os.strerror(errno.EACCES)}")
 
-    def write(self, text: str) -> None:
-        self.require_writable()
-        content = text.replace("\n", self.line_end).encode(self.encoding)
-        replace_file(self.path.resolve(), content)
+    def write(self, text: str | None) -> None:
+        """None deletes the file."""
+        path = self.path.resolve()
+        try:
+            if text is None:
+                path.unlink(missing_ok=True)
+            else:
+                replace_file(path, text.replace("\n", self.line_end).encode(self.encoding))
+        except OSError as error:
+            raise SatchelError(f"cannot write {self.path}: {error.strerror}") from None

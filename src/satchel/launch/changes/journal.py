@@ -1,13 +1,14 @@
-"""The record of what was changed in which file. It is written first, so a kill loses nothing.
+"""The record of what was changed in which file, which gives an untouched file its bytes back.
 
-A settings file may hold a key, so no copy of it is kept: only the characters that were replaced.
+It is only a help: Satchel's entries are also known by their look. A settings file may hold a key,
+so no copy of it is kept, only the characters that were replaced.
 """
 
 import hashlib
 import os
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from satchel.launch.changes.change import Change, Former, made, taken_out
 from satchel.launch.changes.files import SettingsFile
 
 Patch = tuple[int, int, str]  # a start, an end, and the text that was there
+Cleaner = Callable[[Path, str], str]  # gives a file's text without what looks like Satchel's
 
 
 @dataclass(frozen=True)
@@ -39,107 +41,157 @@ class _Record:
             for start, end, old in self.patches:
                 text = text[:start] + old + text[end:]
             return text
-        try:
-            for change, former in reversed(self.changes):
-                text = taken_out(change, former, text)
-        except (ValueError, RecursionError) as error:
-            raise SatchelError(f"{self.file} is left alone: {error}") from None
+        for change, former in reversed(self.changes):
+            text = taken_out(change, former, text)
         return text
 
 
 _RECORDS = TypeAdapter(dict[str, list[_Record]])
 
 
+@dataclass(frozen=True)
+class Rewrite:
+    """What is to become of one file."""
+
+    owner: str
+    file: SettingsFile
+    text: str | None  # None if it is to go
+    record: _Record
+
+    @property
+    def changes(self) -> list[Change]:
+        return [change for change, _ in self.record.changes]
+
+    @property
+    def alters_file(self) -> bool:
+        return self.text != (self.file.text if self.file.exists else None)
+
+
 class Journal:
-    """An owner is a name for changes that come and go together. Each file has one owner."""
+    """An owner is a client's name, or the service's. Each file has one owner."""
 
     def __init__(self) -> None:
         self._path = paths.service_folder() / "changes.json"
-        try:
-            self._records = _RECORDS.validate_json(SettingsFile.read(self._path).text or "{}")
-        except ValidationError:
-            raise SatchelError(f"{self._path} is damaged; move it away to start afresh") from None
-
-    def owners(self) -> list[str]:
-        return list(self._records)
+        self._records: dict[str, list[_Record]] = {}
+        with suppress(ValidationError, FileNotFoundError):  # a damaged journal is a lost one
+            self._records = _RECORDS.validate_json(self._path.read_bytes())
 
     def files(self, owner: str) -> list[Path]:
         return [record.file for record in self._records.get(owner, [])]
 
-    def changes(self, owner: str) -> list[Change]:
-        return [change for record in self._records.get(owner, []) for change, _ in record.changes]
+    def changes(self, path: Path) -> list[Change]:
+        record = self._record(path)
+        return [change for change, _ in record.changes] if record else []
 
-    def missing(self, owner: str) -> list[Change]:
-        """The recorded changes that are not in their files."""
-        return [change for change in self.changes(owner) if not _is_in_force(change)]
+    def is_in_force(self, path: Path) -> bool:
+        """Whether the file has all the changes that are recorded for it."""
+        with suppress(ValueError, SatchelError):
+            text = SettingsFile.read(path).text
+            return all(change.is_in(text) for change in self.changes(path))
+        return False
 
-    def holds(self, owner: str, changes: Sequence[Change]) -> bool:
-        """Whether exactly these changes are recorded and in force."""
-        wanted = [change for group in _by_file(changes).values() for change in group]
-        return self.changes(owner) == wanted and not self.missing(owner)
-
-    def check(self, changes: Sequence[Change]) -> None:
-        """Raises SatchelError if a change could not be made. Nothing is written."""
-        for path, group in _by_file(changes).items():
-            SettingsFile.read(path).require_writable()
-            _planned(path, self.original_text(path), group)
-
-    def apply(self, owner: str, changes: Sequence[Change]) -> None:
-        """Makes these changes in place of the owner's earlier ones."""
-        if self.holds(owner, changes):
-            return
-        self.check(changes)
-        self.undo(owner)
-        for path, group in _by_file(changes).items():
-            file = SettingsFile.read(path)
-            text, record = _planned(path, file.text, group)
-            self._records.setdefault(owner, []).append(record)
-            self._save()
-            file.write(text)
-
-    def undo(self, owner: str) -> None:
-        for record in reversed(self._records.get(owner, [])):
-            file = SettingsFile.read(record.file)
-            text = record.undone(file.text) if file.exists else ""
-            paths.partial_of(record.file.resolve()).unlink(missing_ok=True)
-            if record.file in record.created and text.strip() in ("", "{}"):
-                record.file.resolve().unlink(missing_ok=True)
-            elif text != file.text:
-                file.write(text)
-            for folder in record.created:
-                with suppress(OSError):  # something else is in it now
-                    folder.rmdir()
-        if self._records.pop(owner, None):
-            self._save()
-
-    def original_text(self, path: Path) -> str:
+    def original_text(self, path: Path, clean: Cleaner) -> str:
+        """A file as it would be without Satchel. One that is not there is empty."""
         text = SettingsFile.read(path).text
-        for records in self._records.values():
-            for record in records:
-                text = record.undone(text) if record.file == path else text
-        return text
+        record = self._record(path)
+        with _naming(path):
+            return clean(path, record.undone(text) if record else text)
 
-    def _save(self) -> None:
-        if self._records:
-            paths.replace_file(self._path, _RECORDS.dump_json(self._records))
+    def plan(
+        self, owner: str, files: Sequence[Path], changes: Sequence[Change], clean: Cleaner
+    ) -> list[Rewrite]:
+        """What leaves these files with these changes of Satchel's, and no others.
+
+        Nothing is written. Raises SatchelError if a file cannot be parsed or written.
+        """
+        rewrites = []
+        for path in files:
+            wanted = [change for change in changes if change.file == path]
+            is_done = wanted and wanted == self.changes(path) and self.is_in_force(path)
+            if is_done:
+                continue
+            rewrite = self._rewrite(owner, path, wanted, clean)
+            if rewrite.alters_file:
+                rewrite.file.require_writable()
+            if rewrite.alters_file or wanted or self._record(path):
+                rewrites.append(rewrite)
+        return rewrites
+
+    def carry_out(self, rewrites: Sequence[Rewrite]) -> None:
+        """Makes all of them or none. A record is written before its file, and dropped after it."""
+        with ExitStack() as way_back:
+            way_back.callback(self._save, self._records)
+            self._note([rewrite for rewrite in rewrites if rewrite.changes])
+            for rewrite in rewrites:
+                file = rewrite.file
+                way_back.callback(_tidy, rewrite.record)
+                if rewrite.alters_file:
+                    file.write(rewrite.text)
+                    way_back.callback(file.write, file.text if file.exists else None)
+            self._note(rewrites)
+            way_back.pop_all()
+        for rewrite in rewrites:
+            _tidy(rewrite.record)
+
+    def _record(self, path: Path) -> _Record | None:
+        records = (record for owned in self._records.values() for record in owned)
+        return next((record for record in records if record.file == path), None)
+
+    def _rewrite(self, owner: str, path: Path, changes: list[Change], clean: Cleaner) -> Rewrite:
+        file = SettingsFile.read(path)
+        before = self.original_text(path, clean)
+        with _naming(path):
+            text, record = _planned(path, before, changes)
+        is_empty = before.strip() in ("", "{}")
+        held_only_ours = is_empty and before != file.text and not path.is_symlink()
+        if earlier := self._record(path):
+            record = replace(record, created=record.created + earlier.created)
+        elif held_only_ours:
+            record = replace(record, created=[path])
+        is_to_go = is_empty and not changes and path in record.created
+        return Rewrite(owner, file, None if is_to_go else text, record)
+
+    def _note(self, rewrites: Sequence[Rewrite]) -> None:
+        records = dict(self._records)
+        for rewrite in rewrites:
+            others = [one for one in records.get(rewrite.owner, []) if one.file != rewrite.file.path]
+            records[rewrite.owner] = [*others, rewrite.record] if rewrite.changes else others
+        self._save({owner: owned for owner, owned in records.items() if owned})
+
+    def _save(self, records: dict[str, list[_Record]]) -> None:
+        self._records = records
+        if records:
+            paths.replace_file(self._path, _RECORDS.dump_json(records))
         else:
             self._path.unlink(missing_ok=True)
 
 
-def original_text(path: Path) -> str:
-    """A file as it would be without Satchel's changes. One that is not there is empty."""
-    return Journal().original_text(path)
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
+        raise SatchelError(f"{path} is left alone: {error}") from None
+
+
+def _tidy(record: _Record) -> None:
+    """Deletes what a kill has left, and the folders that were made for a file that has gone."""
+    with suppress(OSError):
+        paths.partial_of(record.file.resolve()).unlink()
+    for folder in record.created:
+        with suppress(OSError):  # something is in it
+            folder.rmdir()
 
 
 def _planned(path: Path, before: str, changes: list[Change]) -> tuple[str, _Record]:
-    text, done, patches = before, [], list[Patch]()
+    text = before
+    done = []
+    patches: list[Patch] = []
     for change in changes:
-        try:
-            new, former = made(change, text)
-        except (ValueError, RecursionError) as error:
-            raise SatchelError(f"{path} is left alone: {error}") from None
+        new, former = made(change, text)
         done.append((change, former))
-        patches, text = _patches(new, text) + patches, new
+        patches = _patches(new, text) + patches
+        text = new
     created = [place for place in (path, *path.parents) if not place.exists()]
     return text, _Record(path, done, created, _hash(before), _hash(text), patches)
 
@@ -154,23 +206,6 @@ def _patches(new: str, old: str) -> list[Patch]:
         for tag, first, end, old_first, old_end in SequenceMatcher(None, new, old).get_opcodes()
         if tag != "equal"
     ][::-1]
-
-
-def _is_in_force(change: Change) -> bool:
-    try:
-        text = SettingsFile.read(change.file).text
-        if change.action == "append":
-            return taken_out(change, Former(len(change.key)), text) != text
-        return made(change, text)[0] == text
-    except (ValueError, SatchelError):
-        return False
-
-
-def _by_file(changes: Sequence[Change]) -> dict[Path, list[Change]]:
-    groups: dict[Path, list[Change]] = {}
-    for change in changes:
-        groups.setdefault(change.file, []).append(change)
-    return groups
 
 
 def _hash(text: str) -> str:

@@ -1,1 +1,0 @@
-"""What tells each client to run `satchel.inside`: its status line, hooks and commands."""
