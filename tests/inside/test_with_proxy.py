@@ -17,7 +17,7 @@ from satchel.conversation import ConversationId
 from satchel.engine import open_engine
 from satchel.inside import hook, status_line, summaries, wording
 from satchel.inside.board import Board
-from satchel.launch.plugins import claude
+from satchel.launch.claude import plugin as claude
 from satchel.store import CutFigures, Receipt, Trace, allowance_for, retention
 
 TALK = ConversationId("talk")

@@ -162,8 +162,8 @@ def test_a_fork_is_not_given_again_what_its_history_has(client):
 
 
 def test_an_erased_conversation_leaves_none_of_the_plugin_s_files(client, project):
-    (project / ".agent-memory.md").write_text(f"{RULE * 700}\n")
-    Pins(project, paths.home()).add("A long pin. " * 3_000)
+    for number in range(2):
+        Pins(project, paths.home()).add(f"Pin {number}. " * 2_200)
     client.hook("SessionStart", source="startup")
     client.hook("UserPromptSubmit", prompt="My password is swordfish.")
     result(client)
