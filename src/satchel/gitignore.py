@@ -48,7 +48,8 @@ def _users_file(root: Path, _minute: int) -> Path:
 
     `git config` only reads settings: it starts nothing that a repository names.
     """
-    file = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git/ignore")
+    usual = os.path.expanduser("~/.config")  # noqa: PTH111 (pathlib raises where there is no home)
+    file = Path(os.environ.get("XDG_CONFIG_HOME") or usual, "git/ignore")
     command = ["git", "-C", str(root), "config", "--path", "--get", "core.excludesFile"]
     with suppress(OSError, subprocess.SubprocessError):
         said = subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=_GIT_SECONDS)

@@ -16,7 +16,7 @@ _INTERNAL_ERROR = -32_603  # in JSON-RPC
 
 
 def service_of_session(folder: Path) -> Instance | None:
-    """That folder's service, if Claude Code is pointed at it. None if it is not this one's to guard.
+    """That folder's service, if Claude Code is pointed at it. None if the session goes elsewhere.
 
     Raises SatchelError if the session's address should be this service's, and is not.
     """
