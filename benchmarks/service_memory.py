@@ -63,7 +63,7 @@ def measure(folder, projects, conversations, steps):
         instance = service.Instance(paths.service_folder(), port, routes, service.own_variables())
         instance.save()
         service.start_keeper(instance, listener)
-        url = instance.url_for("client")
+        url = f"{instance.url}/client"
         live = [
             Conversation(url, WIRE_NAMES[n % 3], f"talk{n}", roots[n % projects])
             for n in range(conversations)

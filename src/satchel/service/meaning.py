@@ -79,7 +79,7 @@ def settings_variables(file: Path) -> dict[str, str]:
 
 def provider_mark(file: Path) -> str:
     """A digest that changes when a settings file chooses another provider, but not at `enable`."""
-    chosen = {}
+    chosen: dict[str, str] = {}
     for name, value in settings_variables(file).items():
         if address := Address.read(value):
             chosen |= {name: address.url, FOUNDRY_RESOURCE: address.resource}
