@@ -1,9 +1,11 @@
-"""One proxy for many projects, and what keeps it running.
+"""The loopback server between clients and their providers, and what keeps it running.
 
-`instance.py` is what a service is to serve. `keeper.py` holds its port and starts `worker.py`,
-which serves `app.py`. This face loads none of the engine, since a hook imports it at each prompt.
+`proxy.py` is the ASGI application, and `app.py` its form with many routes. `address.py` is what a
+client is pointed at, and `instance.py` what a service is to serve. `keeper.py` holds the port and
+starts `worker.py`. This face loads none of the engine, since a hook imports it at each prompt.
 """
 
+from satchel.service.address import Address, is_address
 from satchel.service.control import (
     PortTakenError,
     ensure_running,
@@ -18,17 +20,20 @@ from satchel.service.control import (
     stop,
 )
 from satchel.service.instance import FOLDER_HEADER, Instance, Route, own_variables
+from satchel.service.meaning import provider_mark, variables_for_commands
 from satchel.service.present import SESSION_VARIABLES, Present, present_conversation
 
 __all__ = [
     "FOLDER_HEADER",
     "SESSION_VARIABLES",
+    "Address",
     "Instance",
     "PortTakenError",
     "Present",
     "Route",
     "ensure_running",
     "has_clients",
+    "is_address",
     "is_port_free",
     "is_running",
     "listen_on_free_port",
@@ -37,6 +42,8 @@ __all__ = [
     "one_at_a_time",
     "own_variables",
     "present_conversation",
+    "provider_mark",
     "start_keeper",
     "stop",
+    "variables_for_commands",
 ]

@@ -1,0 +1,89 @@
+"""The variables that a client would have had without Satchel."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from satchel.service.address import Address
+from satchel.service.clouds import FOUNDRY_RESOURCE
+from satchel.service.instance import Instance
+from satchel.text.encoding import decode
+
+_BASE_URL = re.compile(r"ANTHROPIC_(\w+_)?BASE_URL")
+_CHOOSES_PROVIDER = re.compile(rf"{_BASE_URL.pattern}|{FOUNDRY_RESOURCE}|CLAUDE_CODE_USE_\w+")
+_ADOPT_ORPHANS = ("systemd", "launchd", "init")
+
+
+def variables_for_commands(
+    instance: Instance, environment: Mapping[str, str], pid: int
+) -> dict[str, str]:
+    """What the agent's commands should have for each of Claude Code's variables that is an address.
+
+    `environment` is what they would inherit, and `pid` is the client or a process below it. An
+    empty value means unset. A variable is left out, and so stays an address, where nothing can say.
+    """
+    meant: dict[str, str] = {}
+    for name in filter(_BASE_URL.fullmatch, environment):
+        if instance.find(environment[name]):
+            environments = chain([environment], environments_from(pid))
+            meant |= host_variables(instance, name, environments) or {}
+    return meant
+
+
+def host_variables(
+    instance: Instance, name: str, environments: Iterator[Mapping[str, str]]
+) -> dict[str, str] | None:
+    """The base URL `name` as it would be without Satchel, and Foundry's resource beside its URL.
+
+    `environments` are a process's and then its parents'. An address that names nothing leaves the
+    answer to the next of them. None if none gives it.
+    """
+    for variables in environments:
+        url = variables.get(name, "")
+        resource = variables.get(FOUNDRY_RESOURCE, "")
+        found = instance.find(url) if url.startswith("http") else None
+        if address := found.address if found else Address.read(url):
+            recorded_url = found.route.url if found and not found.route.variable else ""
+            resource = address.resource
+            url = address.url or ("" if resource else recorded_url)
+            if not (url or resource):
+                continue
+        return {name: url, FOUNDRY_RESOURCE: resource} if "FOUNDRY" in name else {name: url}
+    return None
+
+
+def environments_from(pid: int | None) -> Iterator[dict[str, str]]:
+    """The variables that a process started with, then its parent's, as far as the system says."""
+    import psutil  # it is slow to load, and most hooks do not come here
+
+    with suppress(psutil.Error, OSError):
+        process = psutil.Process(pid) if pid else None
+        while process and (variables := process.environ()):  # macOS shows hidden ones as none
+            yield variables
+            process = process.parent()
+            if process and (process.pid == 1 or process.name() in _ADOPT_ORPHANS):
+                return  # it did not start the one before, whose real parent has gone
+
+
+def settings_variables(file: Path) -> dict[str, str]:
+    """The `env` of one of Claude Code's settings files. Empty if that cannot be read."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        found = json.loads(decode(file.read_bytes()))["env"]
+        return {name: str(value) for name, value in found.items()}
+    return {}
+
+
+def provider_mark(file: Path) -> str:
+    """A digest that changes when a settings file chooses another provider, but not at `enable`."""
+    chosen: dict[str, str] = {}
+    for name, value in settings_variables(file).items():
+        if address := Address.read(value):
+            chosen |= {name: address.url, FOUNDRY_RESOURCE: address.resource}
+        elif value and _CHOOSES_PROVIDER.fullmatch(name):
+            chosen[name] = value
+    said = sorted(pair for pair in chosen.items() if pair[1])
+    return hashlib.sha256(json.dumps(said).encode()).hexdigest()
