@@ -15,6 +15,7 @@ from satchel.lru_cache import LruCache
 from satchel.settings import Context
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
+from satchel.text.secrets import Secrets
 from satchel.text.tokens import count
 
 
@@ -23,7 +24,7 @@ def guide(options: Context, memory: ProjectMemory) -> str:
 
 
 def exchange(
-    client: ClientProfile, tool: str, args: Json, output: str, secrets: tuple[str, ...]
+    client: ClientProfile, tool: str, args: Json, output: str, secrets: Secrets
 ) -> Exchange:
     """A call that has not failed, with its result."""
     meanings = Meanings(client, secrets, LruCache(1))
@@ -56,7 +57,7 @@ def standing_text(
     conversation: ConversationId,
     known: Mapping[str, str],
     touched: Iterable[str],
-    secrets: tuple[str, ...],
+    secrets: Secrets,
     loaded: str = "",
 ) -> tuple[str, dict[str, str]]:
     """What to tell a model that has the `known` memory and pins, and what it then has.

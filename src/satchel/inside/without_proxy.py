@@ -10,14 +10,14 @@ from satchel import paths, settings
 from satchel.clients import client_named
 from satchel.context.originals import Originals, file_name
 from satchel.conversation import ConversationId
-from satchel.engine import ProjectMemory, Request, pieces
+from satchel.engine import ProjectMemory, Request, carried_keys, pieces
 from satchel.inside import board
 from satchel.inside.board import Board
 from satchel.memory import FILE_NAME
 from satchel.replay import transcripts
 from satchel.store import Database, FileArchive, keep_originals, retention
 from satchel.text.jsonio import Json
-from satchel.text.secrets import environment_keys, mask
+from satchel.text.secrets import environment_keys, keys_for, mask
 from satchel.text.tokens import count
 from satchel.wire import WIRES
 
@@ -39,7 +39,7 @@ class Hooks:
         self._memory = ProjectMemory(self._root, own.home)
         self._settings = settings.load(self._root).settings
         self._client = client_named("claude-code")
-        self._secrets = environment_keys()
+        self._secrets = carried_keys(self._db, self._id.root, environment_keys())
 
     def answer(self) -> Json:
         """The fields of the hook's answer."""
@@ -133,9 +133,10 @@ class Hooks:
                 histories += [run.turns[at].history for at in [*ends, -1] if run.turns]
         if prompt := self._board.read(board.PROMPT):
             histories.append([{"role": "user", "content": prompt}])
+        keys = keys_for(repr(histories), self._secrets)
         bodies = ({"model": "", "messages": history} for history in histories)
         requests = (
-            Request(WIRES["messages"], body, 0, secrets=self._secrets, client=self._client)
+            Request(WIRES["messages"], body, 0, secrets=keys, client=self._client)
             for body in bodies
         )
         originals = Originals(self._archive.folder)

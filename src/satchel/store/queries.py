@@ -52,7 +52,7 @@ class Queries:
             " WHERE rowid IN (SELECT max(rowid) FROM checkpoints GROUP BY conversation)"
             f" AND ({is_expired})"
             " UNION SELECT conversation FROM (SELECT conversation FROM facts EXCEPT SELECT ''"
-            " EXCEPT SELECT conversation FROM checkpoints"
+            " EXCEPT SELECT conversation FROM checkpoints EXCEPT SELECT conversation FROM originals"
             " EXCEPT SELECT conversation FROM receipts WHERE time >= :before) AS forsaken"
         )
         self.stored_conversations = (

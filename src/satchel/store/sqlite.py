@@ -126,7 +126,9 @@ class Database(SqlStore):
         return sizes
 
     def free(self, originals: Collection[str]) -> list[int]:
-        return self._delete_originals(self._originals(originals))
+        sizes = self._delete_originals(self._originals(originals))
+        self.disown(originals)
+        return sizes
 
     def _delete_originals(self, paths: list[Path]) -> list[int]:
         sizes = own_files.delete(paths)
