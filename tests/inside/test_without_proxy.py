@@ -52,6 +52,7 @@ def test_a_result_is_shortened_as_the_proxy_would_and_is_whole_in_the_archive(cl
 def test_the_key_is_not_stored(client, monkeypatch, name):
     monkeypatch.setenv(name, key := "sk-test-4f9a1c7e2b8d4e6f")
     client.hook("UserPromptSubmit", prompt=f"Use {key}.")
+    monkeypatch.setenv(name, "sk-next-0b7d3e5a9c1f2468")
     answer = result(client, [{"type": "text", "text": f"{key}\n{LOG}"}], "mcp__ci__log")
     assert answer["updatedToolOutput"][0]["text"].startswith("[Satchel: a verbatim sample")
     stored = [file.read_bytes() for file in client.home.rglob("*") if file.is_file()]
