@@ -1,20 +1,20 @@
-"""What `run` and `enable` need to know about a client."""
+"""A client's set-up, as a value, and what a client must tell `run` and `enable`."""
 
+import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from satchel.clients import UserChoices
 from satchel.errors import SatchelError
-from satchel.launch.changes import Change
+from satchel.launch import entries
+from satchel.launch.changes import Change, Journal, Json, edited, parsed
 from satchel.launch.mcp import McpServer
-from satchel.relay import Upstream
-from satchel.service import Instance, Route
+from satchel.launch.start import Start
+from satchel.service import Address, Instance, Route
 
-HOOK = "satchel.launch.hook"
+SENDS = "sends requests through Satchel"
 _QUESTIONS = ("--version", "-v", "-V", "--help", "-h", "help")
 
 
@@ -27,109 +27,123 @@ class UnmanagedError(Exception):
 
 
 @dataclass(frozen=True)
-class LaunchTarget:
-    """Where the client is to find things."""
+class Setup:
+    """What puts Satchel in front of a client. `run` applies it to a process, `enable` to files."""
 
-    proxy: str
+    routes: Mapping[str, Route]  # the destinations, by the path of their address
+    in_force: Mapping[str, str]  # the client's own variables, as they are without Satchel
+    variables: Sequence[Change] = ()  # the addresses, and what must go with them
+    hooks: Sequence[Change] = ()  # they guard the port
+    permissions: Sequence[Change] = ()
+    plugin: Sequence[Change] = ()  # it shows Satchel's work inside the client
+    # The rest are notes. Each is empty where it does not apply.
+    policy_at_stake: str = ""  # why a proxy may take the user out of an organisation's settings
+    drawbacks: str = ""  # what the user must be told before choosing the proxy
+    unguarded_login: str = ""  # a login whose token the client sends before any hook has run
+
+    @property
+    def changes(self) -> list[Change]:
+        return [*self.variables, *self.hooks, *self.permissions, *self.plugin]
+
+
+@dataclass(frozen=True)
+class Run:
+    """The places of one `satchel run`."""
+
     root: Path
     archive: Path
     scratch: Path  # a private folder that lasts at least as long as the run
-    instance: Instance | None = None  # starts the proxy again; None if nothing can
+    is_kept: bool = False  # whether a hook can start its service again later
 
 
 class Client(ABC):
+    """It holds no state. A profile is one folder of the user's settings for it."""
+
     command: str
     package: str
     way_out: str  # how to make a conversation resumable without Satchel
     housekeeping: tuple[str, ...]  # its commands that reach no model
     outlives_run = False  # whether it comes back to a run's settings after that run has ended
-
-    def __init__(self, program: str, args: list[str], environment: Mapping[str, str]) -> None:
-        self.program, self.args, self.environment = program, list(args), dict(environment)
-
-    @abstractmethod
-    def upstreams(self) -> dict[str, Upstream]:
-        """The providers that the client would use by itself, by path prefix on the proxy."""
+    profile_variable: str
+    usual_profile: str  # under the user's home
+    # Under a profile: the user's files that Satchel changes, and those that are wholly Satchel's.
+    settings_files: tuple[str, ...]
+    own_files: tuple[str, ...] = ()
 
     @abstractmethod
-    def routes(self) -> dict[str, Route]:
-        """The same for a service, which asks again at each request. Call `upstreams` first."""
+    def inspect(self, start: Start, instance: Instance) -> Setup:
+        """The set-up for that service. Unless it is a run's, only the user's own settings count.
 
-    @abstractmethod
-    def ignore_project(self) -> None:
-        """From now on only the user's own settings count, as they must for `enable`."""
-
-    @abstractmethod
-    def changes(self, instance: Instance, *, on_demand: bool) -> list[Change]:
-        """What points the client at the service for good. Call `upstreams` first.
-
-        With `on_demand` no service manager holds the port, so only the client's hook guards it.
+        Nothing is written. Raises UnmanagedError if Satchel cannot stand in front of the provider.
         """
 
     @abstractmethod
-    def plugin_changes(self) -> list[Change]:
-        """What shows Satchel's work inside the client. They go with `changes`."""
+    def applied(self, setup: Setup, start: Start, run: Run) -> Start:
+        """What starts the client with this set-up, and with none of the user's files changed."""
 
-    def changes_without_proxy(self) -> list[Change]:
+    @abstractmethod
+    def with_server(self, start: Start, server: McpServer) -> Start:
+        """What starts it with `satchel mcp` beside the user's own servers."""
+
+    @abstractmethod
+    def take_out(self, settings: Json, addresses: entries.Addresses) -> None:
+        """Takes all that looks like Satchel's out of one file's settings."""
+
+    def plugin_alone(self, start: Start) -> list[Change]:
         """What lets hooks do some of the proxy's work. Empty if the client's hooks cannot."""
         return []
 
-    @abstractmethod
-    def point_at(self, target: LaunchTarget) -> None:
-        """Changes `args` and `environment`."""
+    def after_run(self, setup: Setup, run: Run) -> None:  # noqa: B027
+        """Prepares what `applied` wrote for a later use, where the client has one."""
 
-    @abstractmethod
-    def add_server(self, server: McpServer) -> None:
-        """Adds `satchel mcp` beside the user's own servers, by `args` and `environment`."""
+    def starts_a_background_job(self, start: Start) -> bool:
+        return False
 
-    def may_reach_a_model(self) -> bool:
+    def policy_at_stake(self, start: Start) -> str:
+        """That note of the set-up, for `status`."""
+        return ""
+
+    def may_reach_a_model(self, start: Start) -> bool:
         """False where the arguments only ask for help, or manage the client itself."""
-        first = next(iter(self.args), "")
+        first = next(iter(start.args), "")
         return first not in self.housekeeping and first not in _QUESTIONS
 
-    def after_run(self, target: LaunchTarget) -> None:  # noqa: B027
-        """Prepares what `point_at` wrote for a later use, where the client has one."""
+    def profile(self, environment: Mapping[str, str]) -> Path:
+        """The one that the client uses with these variables."""
+        chosen = environment.get(self.profile_variable)
+        return Path(chosen).absolute() if chosen else Path.home() / self.usual_profile
 
-    def starts_a_background_job(self) -> bool:
-        return False
+    def choosing(self, profile: Path) -> str:
+        """The value of `profile_variable` that chooses this profile."""
+        return str(profile)
 
-    def policy_at_stake(self) -> str | None:
-        """Why a proxy may take the user out of an organisation's settings; None if it cannot."""
-        return None
+    def bound(self, address: Address, start: Start, instance: Instance) -> Address:
+        """The address for this profile, or this run. A run's names no URL: its route does."""
+        if instance.task:
+            return replace(address, url="", resource="", run=instance.task)
+        digest = hashlib.sha256(bytes(self.profile(start.environment))).hexdigest()
+        return replace(address, profile=digest[:8])
 
-    def user_choices(self) -> dict[str, Any]:
-        """As a route keeps them."""
-        return asdict(UserChoices(self.compacts_at(), self.sets_cache_lifetime()))
+    def files(self, profile: Path) -> list[Path]:
+        """All that `enable` may change there."""
+        return [profile / name for name in (*self.own_files, *self.settings_files)]
 
-    def sets_cache_lifetime(self) -> bool:
-        return False
+    def cleaned(self, file: Path, text: str) -> str:
+        """One of those files' text, without what looks like Satchel's."""
+        if any(file.match(name) for name in self.own_files):
+            return ""
+        if not entries.may_hold_any(text):
+            return text
+        settings = parsed(file, text)
+        self.take_out(settings, entries.addresses_in(text))
+        return edited(file, text, settings)
 
-    def compacts_at(self) -> int | None:
-        """The prompt size, in tokens, at which the user's settings have the client compact.
-
-        None if they set none. The model's window is not known here, and may be smaller.
-        """
-        return None
-
-    def take_option(self, *names: str) -> list[str]:
-        """Removes each use of an option from the arguments, and gives its values."""
-        values, rest, words = [], [], iter(self.args)
-        for word in words:
-            name, equals, value = word.partition("=")
-            if word == "--":
-                rest += [word, *words]
-            elif name in names:
-                values.append(value if equals else next(words, ""))
-            else:
-                rest.append(word)
-        self.args = rest
-        return values
-
-    def option(self, *names: str) -> str | None:
-        """The last value of an option, which stays among the arguments."""
-        args = self.args
-        values, self.args = self.take_option(*names), args
-        return values[-1] if values else None
+    def own_settings(self, file: Path) -> Json:
+        """The settings in a file, as they would be without Satchel."""
+        try:
+            return parsed(file, Journal().original_text(file, self.cleaned))
+        except (ValueError, RecursionError) as error:
+            raise SatchelError(f"{file} is left alone: {error}") from None
 
 
 def direct_to_loopback(environment: Mapping[str, str]) -> dict[str, str]:
@@ -141,26 +155,16 @@ def direct_to_loopback(environment: Mapping[str, str]) -> dict[str, str]:
     return {"no_proxy": value, "NO_PROXY": value}
 
 
-def unguarded(command: str, login: str) -> UnmanagedError:
-    return UnmanagedError(
-        f"no service manager can hold the port here, and on {login} {command} sends its token "
-        "before the port can be checked",
-        instead=f"satchel run {command}",
-    )
-
-
 def require_direct_loopback(environment: Mapping[str, str]) -> None:
     """For a client whose variables `enable` cannot set."""
     variables = {name.lower(): value for name, value in environment.items()}
     exempt = {host.strip() for host in variables.get("no_proxy", "").split(",")}
-    if (variables.get("http_proxy") or variables.get("all_proxy")) and not exempt & {
-        "*",
-        "127.0.0.1",
-    }:
+    has_proxy = variables.get("http_proxy") or variables.get("all_proxy")
+    if has_proxy and exempt.isdisjoint({"*", "127.0.0.1"}):
         raise UnmanagedError("HTTP_PROXY is set, and NO_PROXY does not list 127.0.0.1")
 
 
-def json_object(text: str, source: str | Path) -> dict[str, Any]:
+def json_object(text: str, source: str | Path) -> Json:
     try:
         value = json.loads(text) if text.strip() else {}
     except ValueError as error:
@@ -168,11 +172,3 @@ def json_object(text: str, source: str | Path) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise SatchelError(f"{source} does not hold a JSON object")
     return value
-
-
-def read_text(path: Path) -> str:
-    """A file that is not there is empty."""
-    try:
-        return path.read_text(encoding="utf-8-sig") if path.exists() else ""
-    except (OSError, UnicodeDecodeError) as error:
-        raise SatchelError(f"cannot read {path}: {error}") from None

@@ -1,26 +1,32 @@
 """The clients that Satchel can set up."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from satchel.errors import SatchelError
-from satchel.launch.claude import Claude
+from satchel.launch.claude.client import Claude
 from satchel.launch.client import Client
-from satchel.launch.codex import Codex
-from satchel.launch.opencode import OpenCode
+from satchel.launch.codex.client import Codex
+from satchel.launch.opencode.client import OpenCode
+from satchel.launch.start import Start
 
-CLIENTS: dict[str, type[Client]] = {"claude": Claude, "codex": Codex, "opencode": OpenCode}
+CLIENTS = {client.command: client for client in (Claude(), Codex(), OpenCode())}
 
 
-def require_known(name: str) -> None:
+def client_named(name: str) -> Client:
     if name not in CLIENTS:
         raise SatchelError(f"unknown client {name!r}; choose from {', '.join(CLIENTS)}")
+    return CLIENTS[name]
 
 
-def client_named(name: str, args: list[str], environment: Mapping[str, str]) -> Client:
-    require_known(name)
-    if not (program := shutil.which(name)):
+def start_of(client: Client, args: Sequence[str], environment: Mapping[str, str]) -> Start:
+    """Its paths are whole, since the client is also asked things from another folder."""
+    if not (program := shutil.which(client.command)):
         raise SatchelError(
-            f"{name} is not on PATH; install it with `npm install -g {CLIENTS[name].package}`"
+            f"{client.command} is not on PATH; install it with `npm install -g {client.package}`"
         )
-    return CLIENTS[name](program, args, environment)
+    start = Start(str(Path(program).absolute()), args, dict(environment))
+    if chosen := environment.get(client.profile_variable):
+        return start.with_variables({client.profile_variable: str(Path(chosen).absolute())})
+    return start

@@ -1,12 +1,18 @@
-"""The programs that a plugin runs, and the commands that it offers."""
+"""The programs that a client is given to run, and the commands that its plugin offers.
+
+Each is wrapped in a few words of shell, so that the client outlives Satchel.
+"""
 
 import os
 import shlex
 import sys
+from pathlib import Path
 
 from satchel import paths
+from satchel.inside import hook_command
+from satchel.service import Instance
 
-HOOK, STATUS_LINE = "satchel.inside.hook", "satchel.inside.status_line"
+STATUS_LINE = "satchel.inside.status_line"
 # By name: what the user may add, and what it does.
 COMMANDS = {
     "saved": ("", "What Satchel has saved in this conversation"),
@@ -16,13 +22,30 @@ COMMANDS = {
 }
 
 
-def program(module: str, *args: str) -> list[str]:
+def guard(client: str, instance: Instance) -> list[str]:
+    return hook_command(paths.home(), client, "guard", instance.folder)
+
+
+def hook(client: str, job: str = "plugin") -> list[str]:
+    return hook_command(paths.home(), client, job)
+
+
+def status_line(client: str) -> list[str]:
     """-P keeps a project's own files from being imported."""
-    return [sys.executable, "-P", "-m", module, str(paths.home()), *args]
+    return [sys.executable, "-P", "-m", STATUS_LINE, str(paths.home()), client]
 
 
-def shell_command(module: str, *args: str) -> str:
-    """It succeeds even if Satchel has been deleted, so that the client shows no error."""
+def never_failing(command: list[str]) -> str:
+    """For a shell. It succeeds even if Satchel has gone, so that the client shows no error."""
     # The variable also says where the user's settings are, and an editor's client may lack it.
     home = [f"SATCHEL_HOME={shlex.quote(str(paths.home()))}"] if os.getenv("SATCHEL_HOME") else []
-    return " ".join([*home, shlex.join(program(module, *args)), "|| true"])
+    return " ".join([*home, shlex.join(command), "|| true"])
+
+
+def how_to_mend(file: Path, formers: dict[str, str]) -> str:
+    """What the user is told if Satchel has gone. `formers` are values by key; empty for none."""
+    steps = [f"set {key} to {old}" if old else f"delete {key}" for key, old in formers.items()]
+    return (
+        "Satchel is removed or broken. Install it again and run `satchel enable`. "
+        f"Or, to go on without it, edit {file}: {', and '.join(steps)}. Then start again."
+    )

@@ -1,65 +1,31 @@
-"""Claude Code."""
+"""Works out Claude Code's set-up, and applies it to one run through `--settings`."""
 
 import json
-import re
 import shlex
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
-from satchel.errors import SatchelError
-from satchel.launch import claude_clouds, claude_compaction
-from satchel.launch.changes import Change, original_text
-from satchel.launch.client import (
-    HOOK,
-    Client,
-    LaunchTarget,
-    UnmanagedError,
-    direct_to_loopback,
-    json_object,
-    read_text,
-    unguarded,
-)
-from satchel.launch.hook import lines_that_restore
+from satchel import paths, subscription_notice
+from satchel.clients import UserChoices
+from satchel.launch import entries, programs
+from satchel.launch.changes import Change, Json, SettingsFile
+from satchel.launch.claude import clouds, compaction, plugin, settings, variables
+from satchel.launch.claude.login import login_of, policy_at_stake
+from satchel.launch.claude.settings import Settings
+from satchel.launch.claude.variables import BASE_URL
+from satchel.launch.client import SENDS, Client, Run, Setup, UnmanagedError, direct_to_loopback
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
-from satchel.launch.organisation import Login, cached_sign_of_organisation, login_of
-from satchel.launch.plugins import claude as plugin
-from satchel.paths import home, project_root, replace_file
+from satchel.launch.start import Start
 from satchel.relay import Upstream
-from satchel.service import Instance, Route, clouds, own_variables
+from satchel.service import Address, Instance, Route, provider_mark
 from satchel.store import FOLDER_NAME
 
-_BASE_URL = "ANTHROPIC_BASE_URL"
 _ANTHROPIC = "https://api.anthropic.com"
-# On for Anthropic's address and off for any other, the proxy's included, unless they are set.
-_ON_FOR_ANTHROPIC = {
-    "ENABLE_TOOL_SEARCH": "true",
-    "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING": "1",
-}
-# A project's settings arrive with a clone. These say where the key goes, so they wait for trust.
-_ROUTING = (
-    _BASE_URL,
-    "HTTPS_PROXY",
-    "HTTP_PROXY",
-    "ALL_PROXY",
-    "NODE_EXTRA_CA_CERTS",
-    "SSL_CERT_FILE",
-    "REQUESTS_CA_BUNDLE",
-    "CODEX_CA_CERTIFICATE",
-)
-_PROJECT_SETTINGS, _LOCAL_SETTINGS = ".claude/settings.json", ".claude/settings.local.json"
-_SENDS = "sends requests through Satchel"
-_PURPOSES = {
-    clouds.FOUNDRY_RESOURCE: "cannot be set beside a base URL",
-    "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "has Claude Code mark its side requests",
-    "no_proxy": "keeps your outgoing proxy out of the way",
-    "NO_PROXY": "keeps your outgoing proxy out of the way",
+_GUARDED_EVENTS = {
     "SessionStart": "starts the service if need be",
     "UserPromptSubmit": "holds a prompt back if the port is not the service's",
-    "PermissionRequest": "lets the model read its own project's archive",
-    "deny": "keeps the model from editing an archive",
 }
-_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|CUSTOM_HEADERS)\Z|BEARER", re.IGNORECASE)
 _CACHE_LIFETIME_SETTINGS = (
     *("CLAUDE_CODE_PROMPT_CACHE_TTL", "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL"),
     *("FORCE_PROMPT_CACHING_5M", "promptCacheTtl", "subagentPromptCacheTtl"),
@@ -75,285 +41,212 @@ class Claude(Client):
         *("mcp", "plugin", "plugins", "purge", "rm", "setup-token", "stop", "update", "upgrade"),
     )
     outlives_run = True
+    profile_variable = "CLAUDE_CONFIG_DIR"
+    usual_profile = ".claude"
+    settings_files = ("settings.json",)
+    own_files = tuple(plugin.files())
 
-    def upstreams(self) -> dict[str, Upstream]:
-        from_settings = self._settings_variables()
-        self._variables = variables = self.environment | from_settings
-        self._url_is_in_settings = bool(from_settings.get(_BASE_URL))
-        self._clouds = claude_clouds.chosen(variables)
-        if self._clouds:
-            return self._cloud_upstreams()
-        self._upstream = Upstream(variables.get(_BASE_URL) or _ANTHROPIC, variables)
-        return {"": self._upstream}
+    def inspect(self, start: Start, instance: Instance) -> Setup:
+        file = self._file(start)
+        if instance.task:
+            found = settings.of_run(start, file, self.own_settings)
+        else:
+            found = Settings({file: self.own_settings(file)}, {})
+        in_force = variables.without_inherited(start.environment) | found.variables
+        chosen = clouds.chosen(in_force)
+        login = login_of(start)
+        has_token = bool(in_force.get("ANTHROPIC_AUTH_TOKEN"))
 
-    def routes(self) -> dict[str, Route]:
-        if self._clouds:
-            return {f"/{cloud.name}": self._cloud_route(cloud) for cloud in self._clouds}
-        url = self._variables.get(_BASE_URL, "")
-        route = Route(
-            url if self._url_is_in_settings else _ANTHROPIC,
-            variable="" if self._url_is_in_settings else _BASE_URL,
-            inherited_url=url,
-            settings_file=str(self._user_folder() / "settings.json"),
-            user_choices=self.user_choices(),
-        )
-        return {"": route}
-
-    def ignore_project(self) -> None:
-        self.args = ["--setting-sources=user"]
-
-    def changes(self, instance: Instance, *, on_demand: bool) -> list[Change]:
-        file = self._user_folder() / "settings.json"
-        if self._user_settings().get("disableAllHooks"):
+        if chosen:
+            clouds.require_aws_keys(chosen, in_force, found.layers, is_run=bool(instance.task))
+            destinations = dict(cloud.destination(in_force, found.variables) for cloud in chosen)
+            unguarded = next((cloud.title for cloud in chosen if cloud.tries_models), "")
+        else:
+            destinations = {BASE_URL: _destination(found.variables)}
+            # On a subscription it asks about its quota as it starts, with the login's token.
+            is_by_key = has_token or login.method.startswith("api_key")
+            unguarded = "" if is_by_key else "a subscription login"
+        if chosen and unguarded and self.starts_a_background_job(start):
+            raise UnmanagedError(f"a background job on {unguarded} starts too early")
+        if not instance.task and found.last("disableAllHooks"):
             raise UnmanagedError("Claude Code's hooks are off, and Satchel's service needs them")
-        if self._login.method == "none":
+        if not instance.task and login.method == "none":
             raise UnmanagedError("Claude Code is not logged in yet")
-        if on_demand and self._calls_before_its_hooks():
-            login = self._clouds[0].title if self._clouds else "a subscription login"
-            raise unguarded(self.command, login)
-        own = self._variables  # a service has fewer of them to find credentials with
-        self._require_aws_keys(
-            own_variables() | clouds.set_up_variables(own) | clouds.callers_variables(own)
+
+        if instance.task and any(Address.read(in_force.get(name, "")) for name in destinations):
+            raise UnmanagedError("the base URL is already an address of Satchel's")
+
+        routes, ours = {}, {}
+        for name, (address, route) in destinations.items():
+            route = replace(route, settings_file=str(file))
+            route = replace(route, user_choices=_choices(start, found, in_force))
+            if instance.task:
+                marks = {str(path): provider_mark(path) for path in (file, *found.files)}
+                route = replace(route, url=address.url or route.url, overridden=marks)
+            address = self.bound(address, start, instance)
+            routes[address.path] = route
+            ours[name] = address.at(instance.port)
+        ours |= clouds.emptied(chosen)
+        formers = {name: found.variables.get(name, "") for name in ours}
+        is_anthropic = not chosen and _is_anthropic(in_force)
+        ours |= direct_to_loopback(in_force)
+        ours |= variables.switches(in_force, is_anthropic=is_anthropic)
+        if instance.task:  # what `enable` has turned on may not suit this run's provider
+            ours = dict.fromkeys(variables.switched_on_in(file), "") | ours
+
+        is_subscription = login.is_subscription and not (has_token or chosen)
+        return Setup(
+            routes,
+            in_force,
+            variables=[
+                Change.set(file, ("env", name), value, variables.PURPOSES.get(name, SENDS))
+                for name, value in ours.items()
+            ],
+            hooks=_guards(file, instance, formers),
+            permissions=[_guard_of_archives(file)],
+            plugin=plugin.changes(file, found.last("statusLine"), is_run=bool(instance.task)),
+            policy_at_stake=policy_at_stake(file.parent, login),
+            drawbacks=subscription_notice.TEXT if is_subscription else "",
+            unguarded_login=unguarded,
         )
-        variables = self._own_variables(instance.url_for(self.command))
-        changes = [
-            Change.set(
-                file,
-                ("env", name),
-                value,
-                "is off behind a proxy unless it is set"
-                if name in _ON_FOR_ANTHROPIC
-                else _PURPOSES.get(name, _SENDS),
-            )
-            for name, value in variables.items()
-        ]
-        changes += [
-            Change.append(file, ("hooks", event), hook, _PURPOSES[event])
-            for event, hook in self._hooks(instance).items()
-        ]
-        return [*changes, self._guard_of_archive()]
 
-    def plugin_changes(self) -> list[Change]:
-        return plugin.changes(self._user_folder(), self._user_settings())
-
-    def changes_without_proxy(self) -> list[Change]:
-        if self._user_settings().get("disableAllHooks"):
+    def plugin_alone(self, start: Start) -> list[Change]:
+        file = self._file(start)
+        found = self.own_settings(file)
+        if found.get("disableAllHooks"):
             return []
-        return [self._guard_of_archive(), *self.plugin_changes()]
+        return [_guard_of_archives(file), *plugin.changes(file, found.get("statusLine"))]
 
-    def policy_at_stake(self) -> str | None:
-        sign = cached_sign_of_organisation(self._user_folder()) or self._login.organisation
-        return sign and (
-            f"Claude Code has {sign}. Behind a proxy it does not fetch an organisation's "
-            "settings, so their deny rules and hooks may not apply"
-        )
+    def policy_at_stake(self, start: Start) -> str:
+        return policy_at_stake(self.profile(start.environment), login_of(start))
 
-    def sets_cache_lifetime(self) -> bool:
-        given = [self.environment, self._settings_variables(), self._flag_settings()]
-        given += self._settings_files().values()
-        return any(source.get(name) for source in given for name in _CACHE_LIFETIME_SETTINGS)
+    def take_out(self, settings: Json, addresses: entries.Addresses) -> None:
+        commands = json.dumps([settings.get("hooks"), settings.get("statusLine")], ensure_ascii=False)
 
-    def compacts_at(self) -> int | None:
-        variables = self.environment | self._settings_variables()
-        layers = [*self._settings_files().values(), self._flag_settings()]
-        return claude_compaction.threshold(
-            layers, variables, self.option("--autocompact"), self.option("--model")
-        )
+        def is_our_rule(rule: object) -> bool:
+            """Whether it names the home that one of Satchel's commands in this file names."""
+            home = str(rule).removeprefix("Edit(/").removesuffix(f"/{FOLDER_NAME}/**)")
+            return rule == _rule_for(home) and entries.names_home(commands, home)
 
-    def point_at(self, target: LaunchTarget) -> None:
-        settings = self._flag_settings()
-        self.take_option("--settings")
-        for event, hook in self._hooks(target.instance).items() if target.instance else ():
-            settings.setdefault("hooks", {}).setdefault(event, []).append(hook)
-        if target.instance:
-            self._add_plugin(settings, target.scratch)
-        ours = self._own_variables(target.proxy)
-        ours["CLAUDE_ENV_FILE"] = str(self._shell_preamble(target.scratch))
-        if task := self.environment.pop("SATCHEL_TASK", ""):
-            ours["SATCHEL_TASK"] = task  # from the environment, it would reach later runs' jobs
-        settings["env"] = settings.get("env", {}) | ours
-        permissions = settings.setdefault("permissions", {})
-        archive = f"/{target.archive.as_posix()}/**"
-        permissions.setdefault("additionalDirectories", []).append(str(target.archive))
-        permissions.setdefault("allow", []).append(f"Read({archive})")
-        permissions.setdefault("deny", []).append(f"Edit({archive})")
-        file = target.scratch / "settings.json"
-        replace_file(file, json.dumps(settings).encode())
-        self.args = ["--settings", str(file), *self.args]
+        entries.take_out(settings, ("permissions", "deny"), is_our_rule)
+        variables.take_out(settings, addresses)
+        entries.take_out_hooks(settings)
+        plugin.take_out_status_line(settings)
 
-    def add_server(self, server: McpServer) -> None:
+    def applied(self, setup: Setup, start: Start, run: Run) -> Start:
+        given = settings.given_settings(start)
+        changes = setup.changes if run.is_kept else [*setup.variables, *setup.permissions]
+        for change in changes:
+            change.add_to(given)
+        if run.is_kept and not setup.policy_at_stake:
+            given["env"] |= plugin.variables_for_one_run(run.scratch, setup.in_force)
+        given["env"]["CLAUDE_ENV_FILE"] = str(_shell_preamble(setup, run.scratch))
+        environment = dict(start.environment)
+        # From the environment, it would reach later runs' jobs.
+        given["env"]["SATCHEL_TASK"] = environment.pop("SATCHEL_TASK")
+        permissions = given["permissions"]
+        permissions.setdefault("additionalDirectories", []).append(str(run.archive))
+        permissions.setdefault("allow", []).append(f"Read(/{run.archive.as_posix()}/**)")
+        file = run.scratch / "settings.json"
+        paths.replace_file(file, json.dumps(given).encode())
+        start = replace(start.without_option("--settings"), environment=environment)
+        return start.with_args("--settings", str(file))
+
+    def with_server(self, start: Start, server: McpServer) -> Start:
         program, *args = server.command
         # Without `alwaysLoad`, the first request does not wait for the server.
         config = {"mcpServers": {NAME: {"command": program, "args": args, "alwaysLoad": True}}}
         allowed = ",".join(f"mcp__{NAME}__{tool}" for tool in HARMLESS)
         # Both options add to the user's own. With `=`, they do not take the words that follow.
-        self.args = [f"--mcp-config={json.dumps(config)}", f"--allowedTools={allowed}", *self.args]
+        return start.with_args(f"--mcp-config={json.dumps(config)}", f"--allowedTools={allowed}")
 
-    def starts_a_background_job(self) -> bool:
-        return bool({"--bg", "--background"} & set(self.args))
+    def starts_a_background_job(self, start: Start) -> bool:
+        return start.has_flag("--bg", "--background")
 
-    def after_run(self, target: LaunchTarget) -> None:
+    def after_run(self, setup: Setup, run: Run) -> None:
         """Makes the run's settings safe to keep for a resume."""
-        file = target.scratch / "settings.json"
-        settings = json_object(read_text(file), file)
-        variables = {k: v for k, v in settings["env"].items() if not _SECRET_NAME.search(k)}
+        file = run.scratch / "settings.json"
+        given = json.loads(SettingsFile.read(file).text)
+        kept = given["env"]
         # The port may be another's by then, so no request may come before the hook has checked it.
-        if self._calls_before_its_hooks() and self._clouds:
+        if setup.unguarded_login and clouds.chosen(setup.in_force):
             # Nothing stops those requests, so a resume goes to the cloud itself.
-            for name, before in self._replaced_variables().items():
-                variables.pop(name, None)
-                variables |= {name: before} if before and not _SECRET_NAME.search(name) else {}
-        elif self._calls_before_its_hooks():
-            variables["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
-        replace_file(file, json.dumps(settings | {"env": variables}).encode())
+            replaced = _replaced(setup)
+            kept = {name: value for name, value in kept.items() if name not in replaced}
+            kept |= {name: before for name, before in replaced.items() if before}
+        elif setup.unguarded_login:
+            kept["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+        given["env"] = {name: kept[name] for name in kept if not variables.SECRET_NAME.search(name)}
+        paths.replace_file(file, json.dumps(given).encode())
 
-    @cached_property
-    def _login(self) -> Login:
-        return login_of(self.program, self.environment)
-
-    def _calls_before_its_hooks(self) -> bool:
-        """On a subscription it asks about its quota as it starts, with the login's token."""
-        if self._clouds:
-            return any(cloud.tries_models for cloud in self._clouds)
-        is_by_key = self._login.method.startswith("api_key")
-        return not (is_by_key or self._variables.get("ANTHROPIC_AUTH_TOKEN"))
-
-    def _cloud_upstreams(self) -> dict[str, Upstream]:
-        for path, settings in self._settings_files().items():
-            if _env_of(settings):  # any of them could steer the search for credentials
-                self._require_trust(path, "sets variables")
-        if self.starts_a_background_job() and self._calls_before_its_hooks():
-            raise UnmanagedError(f"a background job on {self._clouds[0].title} starts too early")
-        urls = {f"/{cloud.name}": cloud.usual_url(self._variables) for cloud in self._clouds}
-        self._require_aws_keys(self._variables)
-        return {prefix: Upstream(url, self._variables) for prefix, url in urls.items()}
-
-    def _require_aws_keys(self, variables: dict[str, str]) -> None:
-        if any(cloud.signs(self._variables) for cloud in self._clouds):
-            layers = [*self._settings_files().values(), self._flag_settings()]
-            claude_clouds.require_aws_keys(variables, layers)
-
-    def _cloud_route(self, cloud: claude_clouds.Cloud) -> Route:
-        variables, from_settings = self._variables, self._settings_variables()
-        replaced = {name: variables.get(name, "") for name in cloud.pointed_at("")}
-        is_in_settings = any(map(from_settings.get, replaced))
-        return Route(
-            cloud.usual_url(variables) if is_in_settings else "",
-            variable="" if is_in_settings else cloud.base_url,
-            inherited_url=replaced[cloud.base_url],
-            settings_file=str(self._user_folder() / "settings.json"),
-            user_choices=self.user_choices(),
-            cloud=cloud.name,
-            set_up_variables=clouds.set_up_variables(variables),
-            project_settings=[_PROJECT_SETTINGS, _LOCAL_SETTINGS],
-            replaced=replaced,
-        )
-
-    def _pointed_at(self, proxy: str) -> dict[str, str]:
-        pairs = (pair for cloud in self._clouds for pair in cloud.pointed_at(proxy).items())
-        return dict(pairs) or {_BASE_URL: proxy}
-
-    def _replaced_variables(self) -> dict[str, str]:
-        """As they are without Satchel; empty where they are not set."""
-        return {name: self._variables.get(name, "") for name in self._pointed_at("")}
-
-    def _add_plugin(self, settings: dict[str, Any], scratch: Path) -> None:
-        """For one run, whose `settings` it adds to."""
-        for event, groups in plugin.hooks(always_proxied=True).items():
-            settings.setdefault("hooks", {}).setdefault(event, []).extend(groups)
-        layers = [*self._settings_files().values(), settings]
-        theirs = [layer["statusLine"] for layer in layers if "statusLine" in layer]
-        settings["statusLine"] = plugin.status_line(theirs[-1] if theirs else None)
-        if not self.policy_at_stake():
-            settings.setdefault("env", {}).update(
-                plugin.variables_for_one_run(scratch, self._variables)
-            )
-
-    def _guard_of_archive(self) -> Change:
-        file, rule = self._user_folder() / "settings.json", f"Edit(/{home() / FOLDER_NAME}/**)"
-        return Change.append(file, ("permissions", "deny"), rule, _PURPOSES["deny"])
-
-    def _user_settings(self) -> dict[str, Any]:
-        return self._settings_files()[self._user_folder() / "settings.json"]
-
-    def _own_variables(self, proxy: str) -> dict[str, str]:
-        variables = self._variables
-        ours = self._pointed_at(proxy) | direct_to_loopback(variables)
-        if not self._clouds and self._upstream.name == _ANTHROPIC:
-            ours |= {name: variables.get(name, on) for name, on in _ON_FOR_ANTHROPIC.items()}
-        return ours | {"CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"}
-
-    def _hooks(self, instance: Instance) -> dict[str, dict[str, Any]]:
-        command = shlex.join(instance.command(HOOK, self.command))
-        hook = {"hooks": [{"type": "command", "command": command}]}
-        reading = {"matcher": "Read|Grep|Glob|Bash", **hook}
-        return {"SessionStart": hook, "UserPromptSubmit": hook, "PermissionRequest": reading}
-
-    def _shell_preamble(self, scratch: Path) -> Path:
-        """Gives the agent's commands the base URL that they would have had without Satchel."""
-        theirs = self._variables.get("CLAUDE_ENV_FILE")
-        plugins = {plugin.FOLDERS: self._variables.get(plugin.FOLDERS, "")}
-        lines = lines_that_restore(self._replaced_variables() | plugins)
-        lines += [f". {shlex.quote(theirs)}"] if theirs else []
-        file = scratch / "shell.sh"
-        file.write_text("\n".join([*lines, ""]), encoding="utf-8")
-        return file
-
-    def _flag_settings(self) -> dict[str, Any]:
-        given = self.option("--settings") or "{}"
-        if given.lstrip().startswith("{"):
-            return json_object(given, "--settings")
-        if not Path(given).is_file():
-            raise SatchelError(f"--settings: there is no file {given}")
-        return json_object(read_text(Path(given)), given)
-
-    def _user_folder(self) -> Path:
-        return Path(self.environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
-
-    def _settings_files(self) -> dict[Path, dict[str, Any]]:
-        """The content of each settings file in force. A later one beats an earlier one."""
-        files = {
-            "user": [self._user_folder() / "settings.json"],
-            "project": [Path.cwd() / _PROJECT_SETTINGS],
-            "local": [f / _LOCAL_SETTINGS for f in (project_root(Path.cwd()), Path.cwd())],
-        }
-        sources = self.option("--setting-sources")
-        return {
-            path: json_object(original_text(path), path)
-            for source, paths in files.items()
-            if sources is None or source in sources
-            for path in paths
-        }
-
-    def _settings_variables(self) -> dict[str, str]:
-        """The `env` of the client's settings, which beats the environment."""
-        variables: dict[str, str] = {}
-        for path, settings in self._settings_files().items():
-            found = _env_of(settings)
-            if any(name.upper() in _ROUTING for name in found):
-                self._require_trust(path, "chooses a gateway")
-            variables |= found
-        return variables | _env_of(self._flag_settings())
-
-    def _require_trust(self, path: Path, what_it_does: str) -> None:
-        if path != self._user_folder() / "settings.json" and not self._trusts():
-            raise UnmanagedError(
-                f"{path} {what_it_does}, and Claude Code does not trust this folder yet"
-            )
-
-    def _trusts(self) -> bool:
-        if {"-p", "--print"} & set(self.args):
-            return True  # Claude Code itself asks nothing here
-        state = Path(self.environment.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
-        projects = json_object(read_text(state), state).get("projects", {})
-        places = (Path.cwd(), *Path.cwd().parents)
-        return any(projects.get(str(place), {}).get("hasTrustDialogAccepted") for place in places)
+    def _file(self, start: Start) -> Path:
+        return self.profile(start.environment) / "settings.json"
 
 
-def _env_of(settings: dict[str, Any]) -> dict[str, str]:
-    variables = settings.get("env")
-    return (
-        {name: str(value) for name, value in variables.items()}
-        if isinstance(variables, dict)
-        else {}
+def _destination(from_settings: Mapping[str, str]) -> tuple[Address, Route]:
+    if url := from_settings.get(BASE_URL):
+        return Address("claude", url), Route()
+    return Address("claude"), Route(_ANTHROPIC, BASE_URL)
+
+
+def _is_anthropic(in_force: Mapping[str, str]) -> bool:
+    return Upstream(in_force.get(BASE_URL) or _ANTHROPIC, in_force).name == _ANTHROPIC
+
+
+def _choices(start: Start, found: Settings, in_force: Mapping[str, str]) -> Json:
+    window, model = start.option("--autocompact"), start.option("--model")
+    compacts_at = compaction.threshold(found.layers, in_force, window, model)
+    sources = [in_force, *found.layers]
+    sets_lifetime = any(source.get(name) for source in sources for name in _CACHE_LIFETIME_SETTINGS)
+    return asdict(UserChoices(compacts_at, sets_lifetime))
+
+
+def _guards(file: Path, instance: Instance, formers: Mapping[str, str]) -> list[Change]:
+    """If the guard cannot run, the shell stops a client that is pointed at Satchel, and no other."""
+    guard = programs.guard("claude", instance)
+    if instance.task:
+        cure = "Satchel is removed or broken. Start Claude Code again without --settings."
+    else:
+        cure = programs.how_to_mend(file, {f"env.{name}": old for name, old in formers.items()})
+    base_urls = "".join(f"${name}" for name in formers)
+    command = (
+        f"{shlex.join(guard)}; status=$?; case $status in 0|2) exit $status;; esac; "
+        f'case "{base_urls}" in */satchel/claude/*) printf "%s\\n" {shlex.quote(cure)} >&2; exit 2;; esac'
     )
+    stopping = {"hooks": [{"type": "command", "command": command}]}
+    granting = {
+        "matcher": "Read|Grep|Glob|Bash",
+        "hooks": [{"type": "command", "command": programs.never_failing(guard)}],
+    }
+    reading = "lets the model read its own project's archive"
+    return [
+        *(Change.append(file, ("hooks", at), stopping, why) for at, why in _GUARDED_EVENTS.items()),
+        Change.append(file, ("hooks", "PermissionRequest"), granting, reading),
+    ]
+
+
+def _guard_of_archives(file: Path) -> Change:
+    rule = _rule_for(paths.home().as_posix())
+    purpose = "keeps the model from editing an archive"
+    return Change.append(file, ("permissions", "deny"), rule, purpose)
+
+
+def _rule_for(home: str) -> str:
+    return f"Edit(/{home}/{FOLDER_NAME}/**)"
+
+
+def _replaced(setup: Setup) -> dict[str, str]:
+    """The variables that choose the host, as they are without Satchel; empty if they are unset."""
+    names = [change.key[-1] for change in setup.variables]
+    return {name: setup.in_force.get(name, "") for name in names if name.startswith("ANTHROPIC_")}
+
+
+def _shell_preamble(setup: Setup, scratch: Path) -> Path:
+    """A script that gives the agent's commands the variables that they had without Satchel."""
+    before = _replaced(setup) | {plugin.FOLDERS: setup.in_force.get(plugin.FOLDERS, "")}
+    lines = lines_that_restore(before)
+    if theirs := setup.in_force.get("CLAUDE_ENV_FILE"):
+        lines.append(f". {shlex.quote(theirs)}")
+    file = scratch / "shell.sh"
+    file.write_text("\n".join([*lines, ""]), encoding="utf-8")
+    return file

@@ -1,16 +1,17 @@
 """Claude Code's variables for the clouds that serve Claude."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from satchel.errors import SatchelError
+from satchel.launch.changes import Json
+from satchel.launch.claude.settings import LOCAL_FILE, PROJECT_FILE
 from satchel.launch.client import UnmanagedError
 from satchel.relay import keys_under
-from satchel.service import clouds
+from satchel.service import Address, Route, clouds, own_variables
 from satchel.text.encoding import decode
 
 # With these `CLAUDE_CODE_USE_…` variables, no base URL says where requests go.
@@ -37,10 +38,22 @@ class Cloud:
         skips = _is_on(variables, f"CLAUDE_CODE_SKIP_{self.flag}_AUTH")
         return self.name in clouds.ON_AWS and not (skips or variables.get(self.key))
 
-    def pointed_at(self, proxy: str) -> dict[str, str]:
-        """The client takes a base URL or a resource, and refuses both."""
-        emptied = {clouds.FOUNDRY_RESOURCE: ""} if self.name == "foundry" else {}
-        return {self.base_url: f"{proxy}/{self.name}", **emptied}
+    def destination(
+        self, in_force: Mapping[str, str], from_settings: Mapping[str, str]
+    ) -> tuple[str, tuple[Address, Route]]:
+        """Its variable, and where its requests go."""
+        usual_url = self.usual_url(in_force)
+        url = from_settings.get(self.base_url, "")
+        resource = from_settings.get(clouds.FOUNDRY_RESOURCE, "") if self.name == "foundry" else ""
+        route = Route(
+            usual_url if resource else "",
+            variable="" if url or resource else self.base_url,
+            cloud=self.name,
+            inherited_url=in_force.get(self.base_url, ""),
+            set_up_variables=clouds.set_up_variables(in_force),
+            project_settings=[PROJECT_FILE, LOCAL_FILE],
+        )
+        return self.base_url, (Address("claude", url, self.name, resource), route)
 
     def usual_url(self, variables: Mapping[str, str]) -> str:
         """Where its requests go, but for a region that each request names."""
@@ -95,8 +108,20 @@ def chosen(variables: Mapping[str, str]) -> list[Cloud]:
     return [cloud for cloud in _CLOUDS if _is_on(variables, f"CLAUDE_CODE_USE_{cloud.flag}")]
 
 
-def require_aws_keys(variables: Mapping[str, str], layers: Iterable[dict[str, Any]]) -> None:
+def emptied(used: Sequence[Cloud]) -> dict[str, str]:
+    """On Foundry the client takes a base URL or a resource, and refuses both."""
+    return {clouds.FOUNDRY_RESOURCE: "" for cloud in used if cloud.name == "foundry"}
+
+
+def require_aws_keys(
+    used: Sequence[Cloud], variables: Mapping[str, str], layers: Sequence[Json], *, is_run: bool
+) -> None:
     """Raises UnmanagedError unless Satchel can sign as the client does under these settings."""
+    if not any(cloud.signs(variables) for cloud in used):
+        return
+    if not is_run:  # the service has fewer of them to find credentials with
+        for_aws = clouds.set_up_variables(variables) | clouds.callers_variables(variables)
+        variables = own_variables() | for_aws
     if any(layer.get("awsCredentialExport") for layer in layers):
         raise UnmanagedError("only Claude Code has the credentials from `awsCredentialExport`")
     try:

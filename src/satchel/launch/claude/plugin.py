@@ -2,16 +2,22 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from satchel.launch.changes import Change
-from satchel.launch.plugins.programs import COMMANDS, HOOK, STATUS_LINE, shell_command
+from satchel.launch import entries, programs
+from satchel.launch.changes import Change, Json
 
 # With `--plugin-dir` in its place, the command for resuming would leave out the run's settings.
 FOLDERS = "CLAUDE_CODE_PLUGIN_DIRS"
+_FOLDER = "skills/satchel-plugin"  # Claude Code loads any plugin among its skills
+_JOINED_LINE = re.compile(r"input=\$\(cat\); own=.*? \| \(eval (.*)\)\); \[ -z .*", re.DOTALL)
+_WORD = r"(?:'[^']*'|[^\s';|&])+"
+_OWN_LINE = re.compile(
+    rf"(SATCHEL_HOME={_WORD} )?{_WORD} -P -m {programs.STATUS_LINE} {_WORD} claude \|\| true"
+)
 _FURTHER_PARTS = 2  # hooks that each add to a prompt one part of a text too long for one
 _HOOK_SECONDS = 30
 _REFRESH_SECONDS = 10  # subagents and keep-alives change the figures while the screen is idle
@@ -23,33 +29,44 @@ _MANAGED = (
 )
 
 
-def changes(folder: Path, settings: dict[str, Any]) -> list[Change]:
-    """`folder` holds the user's `settings`. Claude Code loads any plugin among its skills."""
-    plugin = folder / "skills" / "satchel-plugin"
-    found = [Change.write(plugin / name, *file) for name, file in _files().items()]
-    found += [
-        Change.write(
-            plugin / "hooks/hooks.json",
-            json.dumps({"hooks": hooks()}, indent=2),
-            "announces cuts; with no proxy, shortens results and carries memory, pins and words",
-        ),
-        Change.write(
-            folder / "plugins/data/satchel-skills-dir/README",
-            "Claude Code keeps this folder for Satchel's plugin. `satchel disable` deletes it.\n",
-            "lets `disable` delete the folder that Claude Code makes for the plugin",
-        ),
-    ]
-    return [*found, _status_line_change(folder / "settings.json", settings.get("statusLine"))]
-
-
-def variables_for_one_run(scratch: Path, variables: Mapping[str, str]) -> dict[str, str]:
-    """Writes the plugin's commands to that folder. It stands in for one that `enable` has added.
+def changes(file: Path, their_line: object, *, is_run: bool = False) -> list[Change]:
+    """`file` holds the user's settings.
 
     A run's hooks go in its settings, so that they work where plugins are forbidden.
     """
+    line = status_line(their_line)
+    if is_run:
+        events = ("UserPromptSubmit", "PostToolUse", "Stop")
+        added = [Change.append(file, ("hooks", at), {"hooks": [_hook()]}, "") for at in events]
+        return [*added, Change.set(file, ("statusLine",), line, "")]
+    written = [Change.write(file.parent / name, *one) for name, one in files().items()]
+    if isinstance(their_line, dict) and their_line.get("command"):
+        purpose = "adds Satchel's status line below your own"
+        return [*written, Change.set(file, ("statusLine", "command"), line["command"], purpose)]
+    purpose = 'shows Satchel\'s status line, which hides footer hints such as "esc to interrupt"'
+    return [*written, Change.set(file, ("statusLine",), line, purpose)]
+
+
+def files() -> dict[str, tuple[str, str]]:
+    """The text and the purpose of each of the plugin's files, by its path under a profile."""
+    return {
+        **{f"{_FOLDER}/{name}": file for name, file in _commands().items()},
+        f"{_FOLDER}/hooks/hooks.json": (
+            json.dumps({"hooks": hooks()}, indent=2),
+            "announces cuts; with no proxy, shortens results and carries memory, pins and words",
+        ),
+        "plugins/data/satchel-skills-dir/README": (
+            "Claude Code keeps this folder for Satchel's plugin. `satchel disable` deletes it.\n",
+            "lets `disable` delete the folder that Claude Code makes for the plugin",
+        ),
+    }
+
+
+def variables_for_one_run(scratch: Path, variables: Mapping[str, str]) -> dict[str, str]:
+    """Writes the plugin's commands to that folder. It stands in for one that `enable` added."""
     if any(Path(place).exists() for place in _MANAGED):
         return {}
-    for name, (text, _) in _files().items():
+    for name, (text, _) in _commands().items():
         file = scratch / "plugin" / name
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text, encoding="utf-8")
@@ -57,14 +74,15 @@ def variables_for_one_run(scratch: Path, variables: Mapping[str, str]) -> dict[s
     return {FOLDERS: os.pathsep.join(folders)}
 
 
-def status_line(setting: object) -> dict[str, Any]:
+def status_line(setting: object) -> Json:
     """The setting that shows the user's own line, and Satchel's below it.
 
     The client's shell runs their command, as before, so it works whatever becomes of Satchel.
     """
-    theirs: dict[str, Any] = setting if isinstance(setting, dict) else {}
-    command, ours = str(theirs.get("command") or ""), shell_command(STATUS_LINE, "claude")
-    if STATUS_LINE in command:
+    theirs: Json = setting if isinstance(setting, dict) else {}
+    command = str(theirs.get("command") or "")
+    ours = programs.never_failing(programs.status_line("claude"))
+    if programs.STATUS_LINE in command:
         return theirs
     if not command:
         return {"type": "command", "command": ours, "refreshInterval": _REFRESH_SECONDS}
@@ -75,20 +93,21 @@ def status_line(setting: object) -> dict[str, Any]:
     return theirs | {"command": joined}
 
 
-def _status_line_change(file: Path, theirs: object) -> Change:
-    """Of the user's own setting only the command is replaced, so they may edit the rest."""
-    line = status_line(theirs)
-    if isinstance(theirs, dict) and theirs.get("command"):
-        purpose = "adds Satchel's status line below your own"
-        return Change.set(file, ("statusLine", "command"), line["command"], purpose)
-    return Change.set(file, ("statusLine",), line, "shows Satchel's status line")
+def take_out_status_line(settings: Json) -> None:
+    """The user's own command comes back. With none the whole setting goes, as it needs one."""
+    line = entries.table_at(settings, "statusLine")
+    command = str(line.get("command"))
+    if _OWN_LINE.fullmatch(command):
+        del settings["statusLine"]
+    elif programs.STATUS_LINE in command and (joined := _JOINED_LINE.fullmatch(command)):
+        line["command"] = " ".join(shlex.split(joined[1]))
 
 
-def _files() -> dict[str, tuple[str, str]]:
-    """The text and the purpose of each of the plugin's files, apart from its hooks."""
+def _commands() -> dict[str, tuple[str, str]]:
+    """The text and the purpose of the files that name the plugin and its commands."""
     about = {"name": "satchel", "description": "Shows Satchel's work, and does some with no proxy"}
     files = {".claude-plugin/plugin.json": (json.dumps(about, indent=2), "names Satchel's plugin")}
-    for name, (hint, description) in COMMANDS.items():
+    for name, (hint, description) in programs.COMMANDS.items():
         # The hook answers and holds the prompt back, so the model sees this only if hooks are off.
         text = (
             f"---\ndescription: {json.dumps(description)}\nargument-hint: {json.dumps(hint)}\n"
@@ -99,20 +118,16 @@ def _files() -> dict[str, tuple[str, str]]:
     return files
 
 
-def hooks(*, always_proxied: bool = False) -> dict[str, list[dict[str, Any]]]:
+def hooks() -> dict[str, list[Json]]:
     """By event. Most of them have work only in a conversation that has no proxy."""
-
-    def hook(*args: str) -> dict[str, Any]:
-        command = shell_command(HOOK, "claude", *args)
-        return {"type": "command", "command": command, "timeout": _HOOK_SECONDS}
-
-    if always_proxied:
-        return {
-            event: [{"hooks": [hook()]}] for event in ("UserPromptSubmit", "PostToolUse", "Stop")
-        }
     events = ("SessionStart", "SubagentStart", "PostToolUse", "Stop")
-    parts = [hook(str(number)) for number in range(1, _FURTHER_PARTS + 1)]
-    return {event: [{"hooks": [hook()]}] for event in events} | {
-        "UserPromptSubmit": [{"hooks": [hook(), *parts]}],
-        "PermissionRequest": [{"matcher": "Read|Grep|Glob|Bash", "hooks": [hook()]}],
+    parts = [_hook(str(number)) for number in range(1, _FURTHER_PARTS + 1)]
+    return {event: [{"hooks": [_hook()]}] for event in events} | {
+        "UserPromptSubmit": [{"hooks": [_hook(), *parts]}],
+        "PermissionRequest": [{"matcher": "Read|Grep|Glob|Bash", "hooks": [_hook()]}],
     }
+
+
+def _hook(job: str = "plugin") -> Json:
+    command = programs.never_failing(programs.hook("claude", job))
+    return {"type": "command", "command": command, "timeout": _HOOK_SECONDS}

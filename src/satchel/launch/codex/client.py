@@ -1,35 +1,44 @@
-"""Codex. Its sandbox lets commands read the whole disk, so the archive needs no grant."""
+"""Works out Codex's set-up. Its sandbox lets commands read the whole disk, the archive included."""
 
 import json
 import subprocess
 import tomllib
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
-from satchel.errors import SatchelError
-from satchel.launch.changes import Change, original_text
+from satchel.clients import UserChoices
+from satchel.launch import entries, programs
+from satchel.launch.changes import Change, Json
 from satchel.launch.client import (
-    HOOK,
+    SENDS,
     Client,
-    LaunchTarget,
+    Run,
+    Setup,
     UnmanagedError,
     direct_to_loopback,
     require_direct_loopback,
-    unguarded,
 )
-from satchel.launch.codex_workspace import require_usual_route
+from satchel.launch.codex.workspace import require_usual_route
 from satchel.launch.mcp import NAME, McpServer
-from satchel.launch.plugins import codex as plugin
+from satchel.launch.start import Start
 from satchel.relay import Upstream
-from satchel.service import Instance, Route
+from satchel.service import Address, Instance, Route
 
 _CONFIG_FLAGS = ("-c", "--config")
 # Codex takes a provider for OpenAI's own backend only if its address ends so.
 _BACKEND_PATH = "/backend-api/codex"
-_OPENAI = "https://api.openai.com/v1"
+_OPENAI, _OPENAI_URL = "https://api.openai.com/v1", "openai_base_url"
 _SHARE_OF_WINDOW = 0.9  # at which Codex compacts, at the latest
 _SYSTEM_CONFIG = Path("/etc/codex/config.toml")
+_GUARD = "satchel_service"
+_INTERNAL_ERROR = -32_603  # in JSON-RPC
+# Runs the guard. If that fails, the shell answers Codex's first message with the error in $0.
+_OR_ELSE_ANSWER = '"$@" || { printf "%s\\n" "$0"; while read -r line; do :; done; }'
+_HOOK_PURPOSES = {
+    "UserPromptSubmit": "answers satchel:saved, satchel:cut, satchel:pin and satchel:hidden",
+    "PostToolUse": "announces a cut",
+    "Stop": "shows the status line after a turn. Codex will ask you to trust these three hooks",
+}
 
 
 class Codex(Client):
@@ -40,54 +49,65 @@ class Codex(Client):
         *("archive", "completion", "delete", "doctor", "features", "login", "logout", "mcp"),
         *("plugin", "sandbox", "unarchive", "update"),
     )
+    profile_variable = "CODEX_HOME"
+    usual_profile = ".codex"
+    settings_files = ("config.toml", "hooks.json")
 
-    def upstreams(self) -> dict[str, Upstream]:
-        config = self._config()
-        provider = str(config.get("model_provider", "openai"))
-        if "--oss" in self.args:
-            raise UnmanagedError("--oss chooses a provider whose address Satchel cannot change")
-        if provider == "openai":
-            self._url_path: tuple[str, ...] = ("openai_base_url",)
-        else:
-            self._url_path = ("model_providers", provider, "base_url")
-            if self._url_key not in config:
-                raise UnmanagedError(f"Codex is set to use {provider}, which has no base_url")
-        self._url_is_set = bool(config.get(self._url_key))
-        self._url = str(config.get(self._url_key) or self._openai_url())
-        upstream = Upstream(self._url, self.environment)
-        self._path = _BACKEND_PATH if upstream.name.endswith(_BACKEND_PATH) else ""
-        return {self._path: upstream}
-
-    def routes(self) -> dict[str, Route]:
-        route = Route(self._url, user_choices=self.user_choices())
-        if self._path and not self._url_is_set:  # with a ChatGPT login, one run may still use a key
-            route = replace(route, url=_OPENAI, url_by_header={"chatgpt-account-id": self._url})
-        return {self._path: route}
-
-    def ignore_project(self) -> None:
+    def inspect(self, start: Start, instance: Instance) -> Setup:
         """A project's settings cannot choose Codex's provider, and are never read here."""
+        if start.has_flag("--oss"):
+            raise UnmanagedError("--oss chooses a provider whose address Satchel cannot change")
+        if not instance.task:
+            require_direct_loopback(start.environment)
+        file = self.profile(start.environment) / "config.toml"
+        config = self._config(start, file)
+        key = _key_of_url(config)
+        dotted_key = ".".join(key)
+        configured = str(config.get(dotted_key) or "")
+        url = configured or _url_of_login(start)
+        is_backend = Upstream(url, start.environment).name.endswith(_BACKEND_PATH)
 
-    def changes(self, instance: Instance, *, on_demand: bool) -> list[Change]:
-        require_direct_loopback(self.environment)
-        file, url = self._home() / "config.toml", instance.url_for(self.command) + self._path
-        if on_demand and self._path:
-            raise unguarded(self.command, "a ChatGPT login")
-        program, *args = instance.command(HOOK, self.command)
-        server = {"command": program, "args": args, "required": True}
-        purpose = "has no tools; starts the service, and stops Codex if the port is another's"
-        return [
-            Change.set(file, self._url_path, url, "sends requests through Satchel"),
-            Change.set(file, ("mcp_servers", "satchel_service"), server, purpose),
-        ]
+        named = str(_dotted(self.own_settings(file)).get(dotted_key) or "")
+        address = Address("codex", named, suffix=_BACKEND_PATH if is_backend else "")
+        address = self.bound(replace(address, provider=dotted_key), start, instance)
+        route = Route(url, user_choices=asdict(UserChoices(_compacts_at(config), False)))
+        if is_backend and not configured:  # with a ChatGPT login, one run may still use a key
+            route = replace(route, url=_OPENAI, url_by_header={"chatgpt-account-id": url})
 
-    def plugin_changes(self) -> list[Change]:
-        return plugin.changes(self._home())
+        command = programs.never_failing(programs.hook("codex"))
+        hook = {"hooks": [{"type": "command", "command": command}]}
+        return Setup(
+            {address.path: route},
+            start.environment,
+            variables=[Change.set(file, key, address.at(instance.port), SENDS)],
+            hooks=[_guard(file, instance, {dotted_key: named})],
+            plugin=[
+                Change.append(file.with_name("hooks.json"), ("hooks", event), hook, purpose)
+                for event, purpose in _HOOK_PURPOSES.items()
+            ],
+            unguarded_login="a ChatGPT login" if is_backend else "",
+        )
 
-    def point_at(self, target: LaunchTarget) -> None:
-        self._override({self._url_key: target.proxy + self._path})
-        self.environment |= direct_to_loopback(self.environment)
+    def take_out(self, settings: Json, addresses: entries.Addresses) -> None:
+        url = str(settings.get(_OPENAI_URL))
+        if url in addresses and addresses[url] is None and url.endswith(_BACKEND_PATH):
+            del settings[_OPENAI_URL]  # its token is ChatGPT's own
+        elif url in addresses:
+            entries.give_back_url(settings, _OPENAI_URL, addresses)
+        providers = entries.table_at(settings, "model_providers")
+        for provider in (entries.table_at(providers, name) for name in providers):
+            if str(provider.get("base_url")) in addresses:
+                entries.give_back_url(provider, "base_url", addresses)
+        # Without its command the entry would stop Codex, so it goes whole.
+        entries.take_out(settings, ("mcp_servers",), lambda name: name == _GUARD)
+        entries.take_out_hooks(settings)
 
-    def add_server(self, server: McpServer) -> None:
+    def applied(self, setup: Setup, start: Start, run: Run) -> Start:
+        """The run holds its own port, so it needs no guard. Codex takes hooks only from files."""
+        start = _overriding(start, {".".join(one.key): one.value for one in setup.variables})
+        return start.with_variables(direct_to_loopback(start.environment))
+
+    def with_server(self, start: Start, server: McpServer) -> Start:
         fields = {
             "command": server.command[0],
             "args": server.command[1:],
@@ -96,43 +116,17 @@ class Codex(Client):
             "startup_timeout_sec": server.start_seconds,
             "tool_timeout_sec": server.call_seconds,
         }
-        self._override({f"mcp_servers.{NAME}.{key}": value for key, value in fields.items()})
+        return _overriding(start, _dotted(fields, f"mcp_servers.{NAME}."))
 
-    def compacts_at(self) -> int | None:
-        config, limits = self._config(), []
-        if isinstance(window := config.get("model_context_window"), int):
-            limits.append(int(window * _SHARE_OF_WINDOW))
-        if isinstance(limit := config.get("model_auto_compact_token_limit"), int):
-            limits.append(limit)
-        return min(limits, default=None)
-
-    @property
-    def _url_key(self) -> str:
-        return ".".join(self._url_path)
-
-    def _home(self) -> Path:
-        return Path(self.environment.get("CODEX_HOME") or Path.home() / ".codex").absolute()
-
-    def _override(self, settings: dict[str, Any]) -> None:
-        # Codex reads only the last group of overrides, so all of them go into one, ours last.
-        ours = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
-        overrides = [*self.take_option(*_CONFIG_FLAGS), *ours]
-        self.args = [*(word for override in overrides for word in ("-c", override)), *self.args]
-
-    def _config(self) -> dict[str, Any]:
+    def _config(self, start: Start, user_file: Path) -> Json:
         """The settings in force, by dotted key."""
-        home, profile = self._home(), self.option("-p", "--profile")
-        files = [_SYSTEM_CONFIG, home / "config.toml"]
-        files += [home / f"{profile}.config.toml"] if profile else []
-        config: dict[str, Any] = {}
+        files = [_SYSTEM_CONFIG, user_file]
+        if name := start.option("-p", "--profile"):
+            files.append(user_file.parent / f"{name}.config.toml")
+        config: Json = {}
         for file in files:
-            try:
-                config |= _dotted(tomllib.loads(original_text(file)))
-            except tomllib.TOMLDecodeError as error:
-                raise SatchelError(f"{file}: {error}") from None
-        args = self.args
-        overrides, self.args = self.take_option(*_CONFIG_FLAGS), args
-        for override in overrides:
+            config |= _dotted(self.own_settings(file))
+        for override in start.values_of(*_CONFIG_FLAGS):
             key, _, text = override.partition("=")
             try:
                 value = tomllib.loads(f"value = {text}")["value"]
@@ -141,27 +135,65 @@ class Codex(Client):
             config |= _dotted({key.strip(): value})
         return config
 
-    def _openai_url(self) -> str:
-        """A ChatGPT login and an API key have different addresses. Codex says which it has."""
-        status = subprocess.run(
-            [self.program, "login", "status"],
-            env=self.environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-        by_key = self.environment.get("CODEX_API_KEY") and {"exec", "e"} & set(self.args)
-        if b"ChatGPT" in status.stdout + status.stderr and not by_key:
-            require_usual_route(self.program, self.environment)
-            return f"https://chatgpt.com{_BACKEND_PATH}"
-        if status.returncode and not by_key:
-            raise UnmanagedError("Codex is not logged in yet")
+
+def _key_of_url(config: Json) -> tuple[str, ...]:
+    provider = str(config.get("model_provider", "openai"))
+    if provider == "openai":
+        return (_OPENAI_URL,)
+    key = ("model_providers", provider, "base_url")
+    if ".".join(key) not in config:
+        raise UnmanagedError(f"Codex is set to use {provider}, which has no base_url")
+    return key
+
+
+def _url_of_login(start: Start) -> str:
+    """A ChatGPT login and an API key have different addresses. Codex says which it has."""
+    if start.environment.get("CODEX_API_KEY") and start.has_flag("exec", "e"):
         return _OPENAI
+    try:
+        status = start.ask("login", "status")
+    except (OSError, subprocess.TimeoutExpired):
+        raise UnmanagedError("Codex does not say how it is logged in") from None
+    if b"ChatGPT" in status.stdout + status.stderr:
+        require_usual_route(start)
+        return f"https://chatgpt.com{_BACKEND_PATH}"
+    if status.returncode:
+        raise UnmanagedError("Codex is not logged in yet")
+    return _OPENAI
 
 
-def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
+def _compacts_at(config: Json) -> int | None:
+    """The prompt size, in tokens, at which the user's settings have it compact; None for none."""
+    limits = []
+    if isinstance(window := config.get("model_context_window"), int):
+        limits.append(int(window * _SHARE_OF_WINDOW))
+    if isinstance(limit := config.get("model_auto_compact_token_limit"), int):
+        limits.append(limit)
+    return min(limits, default=None)
+
+
+def _guard(file: Path, instance: Instance, formers: dict[str, str]) -> Change:
+    cure = programs.how_to_mend(file, formers | {f"[mcp_servers.{_GUARD}]": ""})
+    answer = {"jsonrpc": "2.0", "id": 0, "error": {"code": _INTERNAL_ERROR, "message": cure}}
+    args = ["-c", _OR_ELSE_ANSWER, json.dumps(answer), *programs.guard("codex", instance)]
+    server = {"command": "/bin/sh", "args": args, "required": True}
+    purpose = "has no tools; starts the service, and stops Codex if the port is another's"
+    return Change.set(file, ("mcp_servers", _GUARD), server, purpose)
+
+
+def _overriding(start: Start, settings: Json) -> Start:
+    """Codex reads only the last group of overrides, so all of them go into one, ours last."""
+    ours = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
+    overrides = [*start.values_of(*_CONFIG_FLAGS), *ours]
+    words = [word for override in overrides for word in ("-c", override)]
+    return start.without_option(*_CONFIG_FLAGS).with_args(*words)
+
+
+def _dotted(table: Json, prefix: str = "") -> Json:
+    flat: Json = {}
     for key, value in table.items():
-        flat |= (
-            _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
+        if isinstance(value, dict):
+            flat |= _dotted(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
     return flat

@@ -2,11 +2,12 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from satchel.launch.client import UnmanagedError
+from satchel.launch.start import Start
 
 _USUAL_ROUTE = {"backendOrigin": "https://chatgpt.com", "accountRoutingOverride": "NO_CONSTRAINT"}
 _HELLO = {
@@ -21,9 +22,9 @@ _MESSAGES = (
 _ANSWER_SECONDS = 20
 
 
-def require_usual_route(program: str, environment: Mapping[str, str]) -> None:
+def require_usual_route(start: Start) -> None:
     """Raises UnmanagedError if the workspace has its own route, which a proxy would skip."""
-    answer = asyncio.run(_read_account(program, environment))
+    answer = asyncio.run(_read_account(start))
     if "error" in answer:
         raise UnmanagedError("Codex cannot say whether your workspace has residency rules")
     route = answer.get("result", {}).get("workspaceRouting") or {}
@@ -31,11 +32,13 @@ def require_usual_route(program: str, environment: Mapping[str, str]) -> None:
         raise UnmanagedError("your ChatGPT workspace has residency rules, which a proxy would skip")
 
 
-async def _read_account(program: str, environment: Mapping[str, str]) -> dict[str, Any]:
+async def _read_account(start: Start) -> dict[str, Any]:
     """The app server's answer. Empty from a Codex that has no such server."""
     pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
     server = await asyncio.create_subprocess_exec(
-        program, "app-server", env=environment, stdin=pipe, stdout=pipe, stderr=nowhere
+        start.program, "app-server", env=start.environment,
+        cwd=Path.cwd().anchor,  # away from any project and its settings
+        stdin=pipe, stdout=pipe, stderr=nowhere
     )
     assert server.stdin and server.stdout
     server.stdin.write("".join(f"{json.dumps(message)}\n" for message in _MESSAGES).encode())

@@ -1,0 +1,80 @@
+"""The variables that point Claude Code at Satchel, and how they are taken out again."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from satchel.launch import entries
+from satchel.launch.changes import Json, SettingsFile, parsed
+from satchel.service import Address, clouds
+
+BASE_URL = "ANTHROPIC_BASE_URL"
+SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|CUSTOM_HEADERS)\Z|BEARER", re.IGNORECASE)
+# The client has these on for Anthropic's address, and off for any other unless they are set.
+FOR_ANTHROPIC = ("ENABLE_TOOL_SEARCH", "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING")
+HINTS = "CLAUDE_CODE_GATEWAY_HINT_HEADERS"
+ON = "Yes"  # the client reads it as "true", and the spelling shows that Satchel set it
+PURPOSES = {
+    **dict.fromkeys(FOR_ANTHROPIC, "is off behind a proxy unless it is set"),
+    **dict.fromkeys(("no_proxy", "NO_PROXY"), "keeps your outgoing proxy out of the way"),
+    clouds.FOUNDRY_RESOURCE: "cannot be set beside a base URL",
+    HINTS: "has Claude Code mark its side requests",
+}
+_FOR_ANTHROPIC_IN_0_2 = dict(zip(FOR_ANTHROPIC, ("true", "1"), strict=True))
+
+
+def switches(in_force: Mapping[str, str], *, is_anthropic: bool) -> dict[str, str]:
+    """Those to turn on. One that the user has set stays as it is."""
+    names = (*FOR_ANTHROPIC, HINTS) if is_anthropic else (HINTS,)
+    return {name: ON for name in names if name not in in_force}
+
+
+def switched_on_in(file: Path) -> list[str]:
+    """Those that Satchel has turned on in a settings file."""
+    variables = entries.table_at(parsed(file, SettingsFile.read(file).text), "env")
+    return [name for name, value in variables.items() if _is_switch(name, value)]
+
+
+def without_inherited(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables without those of Satchel's that a client has handed down to its commands."""
+    own = {}
+    for name, value in environment.items():
+        address = Address.read(value)
+        if not _is_switch(name, value):
+            own[name] = address.url if address and address.url else value
+    return own
+
+
+def _is_switch(name: str, value: object) -> bool:
+    return name in (*FOR_ANTHROPIC, HINTS) and value == ON
+
+
+def take_out(settings: Json, addresses: entries.Addresses) -> None:
+    variables = entries.table_at(settings, "env")
+    ours = {name for name, value in variables.items() if _is_switch(name, value)}
+    for name in [name for name, value in variables.items() if str(value) in addresses]:
+        address = addresses[variables[name]]
+        if "/satchel/" not in variables[name]:
+            ours |= _added_by_0_2(variables)
+        if address is None and ours.issuperset(FOR_ANTHROPIC):
+            ours.add(name)  # 0.2 added all of them, so the file named no gateway
+        elif address and address.resource:
+            variables[clouds.FOUNDRY_RESOURCE] = address.resource
+            ours.add(name)
+        elif address and not address.url:
+            ours.add(name)
+        else:
+            entries.give_back_url(variables, name, addresses)
+        ours |= {one for one in ("no_proxy", "NO_PROXY") if variables.get(one) == "127.0.0.1"}
+        if variables.get(clouds.FOUNDRY_RESOURCE) == "":
+            ours.add(clouds.FOUNDRY_RESOURCE)
+    entries.take_out(settings, ("env",), ours.__contains__)
+
+
+def _added_by_0_2(variables: Json) -> set[str]:
+    """It had no spelling of its own. For Anthropic it added them in this order, after the URL."""
+    pairs = [pair for pair in variables.items() if pair[0].lower() != "no_proxy"]
+    added = [(BASE_URL, variables.get(BASE_URL)), *_FOR_ANTHROPIC_IN_0_2.items(), (HINTS, "1")]
+    is_in_order = any(pairs[first : first + len(added)] == added for first in range(len(pairs)))
+    may_be_for_gateway = any(map(SECRET_NAME.search, variables))
+    return {*FOR_ANTHROPIC, HINTS} if is_in_order and not may_be_for_gateway else {HINTS}

@@ -1,0 +1,1 @@
+"""Codex. Start with `client.py`."""

@@ -1,0 +1,1 @@
+"""OpenCode. Start with `client.py`."""
