@@ -4,13 +4,14 @@ import os
 import re
 from pathlib import Path
 
+from satchel.address_form import is_address
+
 STATUS = "status"  # the status line, with the proxy
 CUT = "cut"  # the number of the latest cut, a line break, and its announcement
 NOTED = "noted"  # not empty once the model has been asked for a note
 SHORTENED = "shortened"  # with no proxy: a line for each result that a hook has shortened
 GIVEN = "given"  # with no proxy: the memory and pins that the model has, as JSON
 PROMPT = "prompt"  # with no proxy: the user's latest message
-OWN_STATUS = "own-status"  # the status line, with no proxy
 _PART = "part-"
 
 
@@ -42,6 +43,11 @@ class Board:
         handle = os.open(self._folder / name, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         with os.fdopen(handle, "wb") as file:
             file.write(text.encode(errors="backslashreplace"))
+
+    def shortened(self) -> list[tuple[int, int, str]]:
+        """For each such result: its tokens, the tokens shown, and its file and call."""
+        lines = (line.split(" ", 2) for line in self.read(SHORTENED).splitlines())
+        return [(int(whole), int(shown), row) for whole, shown, row in lines]
 
     def take_announcement(self) -> str:
         """That of the latest cut, for the first process that asks. Empty for all others."""
@@ -75,9 +81,21 @@ class Board:
         return sorted(int(number) for number in numbers if number.isdecimal())
 
 
-def is_behind_service() -> bool:
-    """Whether the Claude Code that started this process sends its requests to Satchel's service."""
-    return any(re.fullmatch(r"http://127\.0\.0\.1:\d+/claude(/\w+)?", url) for url in base_urls())
+def has_proxy(client: str) -> bool:
+    """Whether the client that started this process sends its requests to Satchel's service."""
+    return client != "claude" or bool(addresses())
+
+
+def addresses() -> list[str]:
+    """Those of Claude Code's base URLs that are Satchel's."""
+    return [url for url in base_urls() if is_address(url)]
+
+
+def project_of(folder: Path) -> Path:
+    """Claude Code names the folder that it began in, wherever its shell has gone since."""
+    from satchel import paths
+
+    return paths.project_root(Path(os.environ.get("CLAUDE_PROJECT_DIR") or folder))
 
 
 def base_urls() -> list[str]:
