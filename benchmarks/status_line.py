@@ -17,7 +17,7 @@ from pathlib import Path
 
 from satchel.conversation import ConversationId
 from satchel.inside.summaries import publish
-from satchel.launch.plugins import claude
+from satchel.launch.claude import plugin as claude
 from satchel.store import Database, Receipt, Trace
 
 ROUNDS, REQUESTS = 30, 1_000

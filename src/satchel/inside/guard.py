@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,14 @@ from typing import Any
 from satchel import paths
 from satchel.errors import SatchelError
 from satchel.inside import board
-from satchel.service import Address, Instance, ensure_running, note_client, variables_for_commands
+from satchel.service import (
+    Address,
+    Instance,
+    ensure_running,
+    note_client,
+    shell_lines,
+    variables_for_commands,
+)
 
 _INTERNAL_ERROR = -32_603  # in JSON-RPC
 
@@ -42,8 +48,7 @@ def prepare_shell(instance: Instance, file: Path) -> None:
     if home := instance.environment.get("SATCHEL_HOME"):
         variables["SATCHEL_HOME"] = home
     with file.open("a", encoding="utf-8") as shell:
-        for name, value in variables.items():
-            print(f"export {name}={shlex.quote(value)}" if value else f"unset {name}", file=shell)
+        print(*shell_lines(variables), sep="\n", file=shell)
 
 
 def for_codex(folder: Path) -> None:

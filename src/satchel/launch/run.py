@@ -8,14 +8,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from satchel import note_notice, paths
+from satchel import note_notice, paths, subscription_notice
 from satchel.engine import Totals
 from satchel.errors import SatchelError
 from satchel.launch import leaving
 from satchel.launch.client import Client, UnmanagedError
-from satchel.launch.known import client_named
+from satchel.launch.known import client_named, start_of
 from satchel.launch.mcp import McpServer
-from satchel.launch.run_service import RunService
+from satchel.launch.run_service import RunService, new_instance
+from satchel.launch.start import Start
 from satchel.memory import Memory
 from satchel.settings import Settings
 from satchel.text.amounts import money
@@ -31,32 +32,34 @@ def run(
     mcp: McpServer | None = None,
 ) -> int:
     """The client's exit status."""
-    client = client_named(name, args, os.environ)
-    if not client.may_reach_a_model():
-        return _unmanaged(client, mcp)
+    client = client_named(name)
+    start = start_of(client, args, os.environ)
+    if not client.may_reach_a_model(start):
+        return _wait_for(client, start, mcp)
+    listener, instance = new_instance(settings)
     try:
-        upstreams = client.upstreams()
-        _ask_before_leaving_policy(client, say)
+        setup = client.inspect(start, instance)
+        _ask_before_leaving_policy(setup.policy_at_stake, say)
     except UnmanagedError as reason:
+        listener.close()
         say(f"{reason}, so this run is not managed")
-        return _unmanaged(client, mcp)
+        return _wait_for(client, start, mcp)
+    if setup.drawbacks and subscription_notice.is_first_telling(paths.home()):
+        say(setup.drawbacks)
 
     notices: list[str] = []  # held back, since the client owns the terminal
-    service = RunService(client, upstreams, settings, root, notices.append)
-    client.environment["SATCHEL_TASK"] = service.task
-    with service.serving() as target:
-        client.point_at(target)
-        if mcp:
-            client.add_server(mcp)
-        status = _wait_for(client)
+    service = RunService(listener, instance, setup, root, notices.append)
+    start = start.with_variables({"SATCHEL_TASK": instance.task})
+    with service.serving(client, start) as places:
+        status = _wait_for(client, client.applied(setup, start, places), mcp)
         with suppress(OSError, SatchelError):
-            client.after_run(target)
+            client.after_run(setup, places)
     totals = service.app.projects.engines.totals
     if service.goes_on:
         notices.append("work in the background goes on through Satchel; see `satchel stats`")
     else:
         with suppress(OSError, SatchelError):
-            Memory(root, paths.home()).end_task(service.task)
+            Memory(root, paths.home()).end_task(instance.task)
         if not service.app.managed_requests:
             notices.append(
                 f"no request came through Satchel; if {name} reached a model, it went around it"
@@ -70,15 +73,9 @@ def run(
     return status
 
 
-def _unmanaged(client: Client, mcp: McpServer | None) -> int:
-    if mcp:
-        client.add_server(mcp)
-    return _wait_for(client)
-
-
-def _ask_before_leaving_policy(client: Client, say: Callable[[str], None]) -> None:
+def _ask_before_leaving_policy(reason: str, say: Callable[[str], None]) -> None:
     """Raises UnmanagedError if an organisation's settings are at stake, unless the user agrees."""
-    if not (reason := client.policy_at_stake()):
+    if not reason:
         return
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         raise UnmanagedError(f"{reason}. There is no terminal to ask on")
@@ -88,11 +85,13 @@ def _ask_before_leaving_policy(client: Client, say: Callable[[str], None]) -> No
         raise UnmanagedError("you keep your organisation's settings")
 
 
-def _wait_for(client: Client) -> int:
+def _wait_for(client: Client, start: Start, mcp: McpServer | None) -> int:
+    if mcp:
+        start = client.with_server(start, mcp)
     try:
-        process = subprocess.Popen([client.program, *client.args], env=client.environment)
+        process = subprocess.Popen([start.program, *start.args], env=start.environment)
     except OSError as error:
-        raise SatchelError(f"cannot start {client.program}: {error.strerror}") from None
+        raise SatchelError(f"cannot start {start.program}: {error.strerror}") from None
     # The terminal sends Ctrl-C to the client too, and the proxy must outlive it.
     before = {signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: None)}
     for name in ("SIGTERM", "SIGHUP"):

@@ -6,16 +6,18 @@ So a run's folder stays, and the hook in that file starts the service again when
 
 import os
 import shutil
+import socket
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from satchel import paths, service
-from satchel.launch.client import Client, LaunchTarget
-from satchel.relay import Upstream
+from satchel.launch.client import Client, Run, Setup
+from satchel.launch.start import Start
 from satchel.service import Instance
 from satchel.service.app import Service
 from satchel.service.server import LoopbackServer
@@ -29,47 +31,53 @@ def runs_folder() -> Path:
     return paths.service_folder() / "runs"
 
 
+def new_instance(settings: Settings) -> tuple[socket.socket, Instance]:
+    """A port for one run, and its service, which has no routes yet."""
+    listener = service.listen_on_free_port()
+    task = f"run-{os.urandom(6).hex()}"
+    return listener, Instance(
+        runs_folder() / task,
+        listener.getsockname()[1],
+        environment=service.own_variables(),
+        task=task,
+        settings=settings.model_dump(mode="json"),
+    )
+
+
 class RunService:
     def __init__(
         self,
-        client: Client,
-        upstreams: Mapping[str, Upstream],
-        settings: Settings,
+        listener: socket.socket,
+        instance: Instance,
+        setup: Setup,
         root: Path,
         notify: Callable[[str], None],
     ) -> None:
-        for upstream in upstreams.values():
-            upstream.client  # noqa: B018  (a bad certificate file is reported now)
-        self._client, self._root = client, root
-        self._listener, self.task = service.listen_on_free_port(), f"run-{os.urandom(6).hex()}"
-        self._instance = Instance(
-            runs_folder() / self.task,
-            self._listener.getsockname()[1],
-            environment=service.own_variables(),
-            task=self.task,
-            settings=settings.model_dump(mode="json"),
-        ).with_routes(client.command, client.routes())
-        fixed = {f"/{client.command}{prefix}": found for prefix, found in upstreams.items()}
-        self.app = Service(self._instance, notify, fixed, usual_root=root)
+        self._listener = listener
+        self._instance = replace(instance, routes=dict(setup.routes))
+        self._root = root
+        self.app = Service(self._instance, notify, setup.in_force, usual_root=root)
+        self.app.check()
         self.app.projects.engine(root)  # a mistake in the settings is reported now
         self.goes_on = False  # for a background job, after the client has exited
 
     @contextmanager
-    def serving(self) -> Iterator[LaunchTarget]:
-        instance, archive = self._instance, FileArchive(paths.home(), paths.project_id(self._root))
+    def serving(self, client: Client, start: Start) -> Iterator[Run]:
+        folder = self._instance.folder
+        archive = FileArchive(paths.home(), paths.project_id(self._root)).path
         with suppress(OSError):  # the engine reports this if it ever has something to hide
-            paths.make_private(archive.path)
-        url = instance.url_for(self._client.command)
+            paths.make_private(archive)
         server = LoopbackServer(self.app, self._listener.dup())
         with ExitStack() as stack:
             stack.enter_context(server.in_background())
-            if self._client.outlives_run and self._is_recorded():
-                stack.callback(self._hand_over, server, service.mark_listening(instance.folder))
-                yield LaunchTarget(url, self._root, archive.path, instance.folder, instance)
+            if client.outlives_run and self._is_recorded():
+                self.goes_on = client.starts_a_background_job(start)
+                stack.callback(self._hand_over, server, service.mark_listening(folder))
+                yield Run(self._root, archive, folder, is_kept=True)
             else:
                 self._listener.close()
                 scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="satchel-"))
-                yield LaunchTarget(url, self._root, archive.path, Path(scratch))
+                yield Run(self._root, archive, Path(scratch))
 
     def _is_recorded(self) -> bool:
         """False where no service can be started later, as on a full disk."""
@@ -88,8 +96,7 @@ class RunService:
     def _hand_over(self, server: LoopbackServer, lock: int) -> None:
         """Leaves the port to a keeper if a background job needs it, or else gives it up."""
         with self._listener, suppress(OSError), service.one_at_a_time(self._instance.folder):
-            has_jobs = service.has_clients(self._instance.folder)
-            self.goes_on = has_jobs or self._client.starts_a_background_job()
+            self.goes_on |= service.has_clients(self._instance.folder)
             if self.goes_on:
                 service.start_keeper(self._instance, self._listener)
                 server.let_streams_finish()

@@ -154,7 +154,9 @@ class Journal:
     def _note(self, rewrites: Sequence[Rewrite]) -> None:
         records = dict(self._records)
         for rewrite in rewrites:
-            others = [one for one in records.get(rewrite.owner, []) if one.file != rewrite.file.path]
+            others = [
+                one for one in records.get(rewrite.owner, []) if one.file != rewrite.file.path
+            ]
             records[rewrite.owner] = [*others, rewrite.record] if rewrite.changes else others
         self._save({owner: owned for owner, owned in records.items() if owned})
 

@@ -18,7 +18,7 @@ from satchel.launch.client import SENDS, Client, Run, Setup, UnmanagedError, dir
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.launch.start import Start
 from satchel.relay import Upstream
-from satchel.service import Address, Instance, Route, provider_mark
+from satchel.service import Address, Instance, Route, provider_mark, shell_lines
 from satchel.store import FOLDER_NAME
 
 _ANTHROPIC = "https://api.anthropic.com"
@@ -121,7 +121,9 @@ class Claude(Client):
         return policy_at_stake(self.profile(start.environment), login_of(start))
 
     def take_out(self, settings: Json, addresses: entries.Addresses) -> None:
-        commands = json.dumps([settings.get("hooks"), settings.get("statusLine")], ensure_ascii=False)
+        commands = json.dumps(
+            [settings.get("hooks"), settings.get("statusLine")], ensure_ascii=False
+        )
 
         def is_our_rule(rule: object) -> bool:
             """Whether it names the home that one of Satchel's commands in this file names."""
@@ -244,7 +246,7 @@ def _replaced(setup: Setup) -> dict[str, str]:
 def _shell_preamble(setup: Setup, scratch: Path) -> Path:
     """A script that gives the agent's commands the variables that they had without Satchel."""
     before = _replaced(setup) | {plugin.FOLDERS: setup.in_force.get(plugin.FOLDERS, "")}
-    lines = lines_that_restore(before)
+    lines = shell_lines(before)
     if theirs := setup.in_force.get("CLAUDE_ENV_FILE"):
         lines.append(f". {shlex.quote(theirs)}")
     file = scratch / "shell.sh"

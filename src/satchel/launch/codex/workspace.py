@@ -36,9 +36,13 @@ async def _read_account(start: Start) -> dict[str, Any]:
     """The app server's answer. Empty from a Codex that has no such server."""
     pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
     server = await asyncio.create_subprocess_exec(
-        start.program, "app-server", env=start.environment,
+        start.program,
+        "app-server",
+        env=start.environment,
         cwd=Path.cwd().anchor,  # away from any project and its settings
-        stdin=pipe, stdout=pipe, stderr=nowhere
+        stdin=pipe,
+        stdout=pipe,
+        stderr=nowhere,
     )
     assert server.stdin and server.stdout
     server.stdin.write("".join(f"{json.dumps(message)}\n" for message in _MESSAGES).encode())

@@ -1,4 +1,4 @@
-"""OpenCode. It can switch providers at any time, so each gets a path of its own on the proxy."""
+"""OpenCode. It can switch providers at any time, so each gets an address of its own."""
 
 import json
 import os
@@ -6,27 +6,34 @@ import re
 import subprocess
 import tempfile
 from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from satchel.errors import SatchelError
-from satchel.launch.changes import Change
+from satchel.launch import entries, programs
+from satchel.launch.changes import Change, Json
 from satchel.launch.client import (
-    HOOK,
+    SENDS,
     Client,
-    LaunchTarget,
+    Run,
+    Setup,
     UnmanagedError,
     direct_to_loopback,
     json_object,
     require_direct_loopback,
 )
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
-from satchel.launch.plugins import opencode as screen
-from satchel.relay import Upstream
-from satchel.service import FOLDER_HEADER, Instance, Route
+from satchel.launch.start import Start
+from satchel.service import FOLDER_HEADER, Address, Instance, Route
 
+_PLUGIN, _SCREEN = "plugins/satchel.js", "satchel-screen.jsx"
+# These commands load a project's plugins later, if at all.
+_LOAD_LATER = ("acp", "pr", "serve", "web")
+_TAKE_VALUES = ("-m", "--model", "-s", "--session", "--prompt", "--agent", "--port", "--log-level")
 _CONTENT, _SCREEN_SETTINGS = "OPENCODE_CONFIG_CONTENT", "OPENCODE_TUI_CONFIG"
 # The libraries that speak one of our wires: the variable that each obeys, and its own address.
 _LIBRARIES = {
@@ -43,120 +50,177 @@ class OpenCode(Client):
     way_out = "satchel run opencode --session {id}, then type /compact"
     housekeeping = (
         *("auth", "completion", "db", "export", "import", "mcp", "models", "plugin", "providers"),
-        *("session", "stats", "uninstall", "upgrade"),
+        *("attach", "session", "stats", "uninstall", "upgrade"),
     )
+    profile_variable = "XDG_CONFIG_HOME"
+    usual_profile = ".config/opencode"
+    settings_files = ("tui.json",)
+    own_files = (_PLUGIN, _SCREEN)
 
-    def upstreams(self) -> dict[str, Upstream]:
-        self._resolved = json_object(self._ask("debug", "config"), "OpenCode's configuration")
-        addresses: dict[str, set[str]] = defaultdict(set)
-        self._routes: dict[str, Route] = {}
-        for match in re.finditer(r"^\{$.*?^\}$", self._ask("models", "--verbose"), re.M | re.S):
-            model = json_object(match[0], "OpenCode's list of models")
-            addresses[model["providerID"]].add(self._address(model["providerID"], model["api"]))
-            self._routes[model["providerID"]] = _route(model["api"])
-        # One base URL stands for all of a provider's models, so they must share it.
-        self._urls = {
-            provider: url
-            for provider, (url, *others) in addresses.items()
-            if url.startswith("http") and "{" not in url and not others
+    def profile(self, environment: Mapping[str, str]) -> Path:
+        return Path(environment.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+
+    def choosing(self, profile: Path) -> str:
+        return str(profile.parent)
+
+    def inspect(self, start: Start, instance: Instance) -> Setup:
+        if start.option("--attach"):
+            raise UnmanagedError("the server that OpenCode attaches to sends the requests")
+        if not instance.task:
+            require_direct_loopback(start.environment)
+            start = start.with_variables({"OPENCODE_DISABLE_PROJECT_CONFIG": "1"})
+        config = _config(start)
+        providers = _providers(start, config)
+        addresses = {
+            name: self.bound(Address("opencode", provider=name), start, instance)
+            for name in providers
         }
-        chosen = (self.option("-m", "--model") or self._resolved.get("model") or "").partition("/")[
-            0
-        ]
-        if not self._urls or (chosen in addresses and chosen not in self._urls):
-            raise UnmanagedError(
-                f"OpenCode is set to use {chosen or 'no provider that Satchel knows'}"
+        profile = self.profile(start.environment)
+        if instance.task:
+            file = profile / "opencode.json"
+            return Setup(
+                {addresses[name].path: Route(url) for name, (url, _) in providers.items()},
+                start.environment,
+                variables=[
+                    Change.set(file, ("provider", name, "options", "baseURL"), url, SENDS)
+                    for name, url in ((n, one.at(instance.port)) for n, one in addresses.items())
+                ],
+                permissions=[Change.set(file, ("permission",), config.get("permission"), "")],
             )
-        return {_prefix(name): Upstream(url, self.environment) for name, url in self._urls.items()}
 
-    def routes(self) -> dict[str, Route]:
-        return {_prefix(name): self._routes[name] for name in self._urls}
-
-    def ignore_project(self) -> None:
-        self.environment["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
-
-    def changes(self, instance: Instance, *, on_demand: bool) -> list[Change]:
-        """A plugin, since only that can check the port and grant one project's archive."""
-        require_direct_loopback(self.environment)
-        providers = {
-            name: {
-                "address": instance.url_for(self.command) + _prefix(name),
-                "needsBaseURL": not self._routes[name].url,
-            }
-            for name in self._urls
-        }
-        set_up = {"command": instance.command(HOOK, self.command), "providers": providers}
-        template = (files(__package__) / "opencode_plugin.js").read_text("utf-8")
-        if not self._has_plugin_library():
+        if not _has_plugin_library(profile):
             raise UnmanagedError(
                 "OpenCode has not yet fetched its plugin library, as it does when it first runs "
                 "with a network, and with a plugin it would wait for that at every start",
                 instead="satchel run opencode",
             )
-        plugin = template.replace("SET_UP", json.dumps(set_up, indent=2))
-        purpose = f"a plugin that sends requests to {', '.join(providers)} through Satchel"
-        return [Change.write(self._folder() / "plugins/satchel.js", plugin, purpose)]
+        # A plugin, since only that can check the port and grant one project's archive.
+        routed = {
+            name: {"address": addresses[name].at(instance.port), "needsBaseURL": not route.url}
+            for name, (_, route) in providers.items()
+        }
+        text = _filled("plugin.js", command=programs.guard("opencode", instance), providers=routed)
+        purpose = f"a plugin that sends requests to {', '.join(routed)} through Satchel"
+        shows = "shows the status line and cuts, and adds the /satchel commands"
+        return Setup(
+            {addresses[name].path: route for name, (_, route) in providers.items()},
+            start.environment,
+            hooks=[Change.write(profile / _PLUGIN, text, purpose)],
+            plugin=[
+                Change.write(profile / _SCREEN, _screen_plugin(), shows),
+                Change.append(profile / "tui.json", ("plugin",), f"./{_SCREEN}", "loads it"),
+            ],
+        )
 
-    def plugin_changes(self) -> list[Change]:
-        return screen.changes(self._folder())
+    def take_out(self, settings: Json, addresses: entries.Addresses) -> None:
+        entries.take_out(settings, ("plugin",), lambda name: name == f"./{_SCREEN}")
 
-    def point_at(self, target: LaunchTarget) -> None:
-        content = json_object(self.environment.get(_CONTENT, ""), _CONTENT)
-        for name in self._urls:
-            provider = content.setdefault("provider", {}).setdefault(name, {})
-            options = provider.setdefault("options", {})
-            options["baseURL"] = target.proxy + _prefix(name)
-            options.setdefault("headers", {})[FOLDER_HEADER] = quote(os.fsencode(target.root))
-        rules = _as_rules(self._resolved.get("permission"))
-        archive = f"{target.archive}/*"
-        outside = _as_rules(rules.get("external_directory")) | {archive: "allow"}
+    def applied(self, setup: Setup, start: Start, run: Run) -> Start:
+        content = json_object(start.environment.get(_CONTENT, ""), _CONTENT)
+        for change in setup.changes:
+            change.add_to(content)
+        for change in setup.variables:
+            header = (*change.key[:-1], "headers", FOLDER_HEADER)
+            replace(change, key=header, value=quote(os.fsencode(run.root))).add_to(content)
+        rules = _as_rules(content["permission"])
+        outside = _as_rules(rules.get("external_directory")) | {f"{run.archive}/*": "allow"}
         # OpenCode matches edits against a path relative to the project.
-        edits = _as_rules(rules.get("edit")) | {f"*/archive/{target.archive.name}/*": "deny"}
+        edits = _as_rules(rules.get("edit")) | {f"*/archive/{run.archive.name}/*": "deny"}
         content["permission"] = rules | {"external_directory": outside, "edit": edits}
-        self.environment |= {_CONTENT: json.dumps(content), **direct_to_loopback(self.environment)}
-        if self._has_plugin_library() and not self.environment.get(_SCREEN_SETTINGS):
-            self.environment[_SCREEN_SETTINGS] = str(screen.settings_for_one_run(target.scratch))
+        variables = {_CONTENT: json.dumps(content), **direct_to_loopback(start.environment)}
+        has_library = _has_plugin_library(self.profile(start.environment))
+        if has_library and not start.environment.get(_SCREEN_SETTINGS):
+            file = run.scratch / "tui.json"
+            file.write_text(json.dumps({"plugin": [f"./{_SCREEN}"]}), encoding="utf-8")
+            file.with_name(_SCREEN).write_text(_screen_plugin(), encoding="utf-8")
+            variables[_SCREEN_SETTINGS] = str(file)
+        return start.with_variables(variables)
 
-    def add_server(self, server: McpServer) -> None:
-        content = json_object(self.environment.get(_CONTENT, ""), _CONTENT)
+    def with_server(self, start: Start, server: McpServer) -> Start:
+        content = json_object(start.environment.get(_CONTENT, ""), _CONTENT)
         content.setdefault("mcp", {})[NAME] = {
             "type": "local",
             "command": server.command,
             "enabled": True,
             "timeout": round(1000 * max(server.start_seconds, server.call_seconds)),
         }
-        theirs = _as_rules(self._resolved.get("permission"))
+        theirs = _as_rules(_config(start).get("permission"))
         content["permission"] = theirs | _as_rules(content.get("permission")) | _asking(theirs)
-        self.environment[_CONTENT] = json.dumps(content)
+        return start.with_variables({_CONTENT: json.dumps(content)})
 
-    def _folder(self) -> Path:
-        return Path(self.environment.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
 
-    def _has_plugin_library(self) -> bool:
-        return (self._folder() / "node_modules/@opencode-ai/plugin").is_dir()
+def _providers(start: Start, config: Json) -> dict[str, tuple[str, Route]]:
+    """For each provider that can be served: its URL now, and its route with no `baseURL`."""
+    urls: dict[str, set[str]] = defaultdict(set)
+    routes = {}
+    for match in re.finditer(r"^\{$.*?^\}$", _ask(start, "models", "--verbose"), re.M | re.S):
+        model = json_object(match[0], "OpenCode's list of models")
+        name = model["providerID"]
+        route = routes[name] = _route(model["api"])
+        options = config.get("provider", {}).get(name, {}).get("options", {})
+        url = options.get("baseURL") or start.environment.get(route.variable) or route.url
+        urls[name].add(str(url) if model["api"].get("npm") in _LIBRARIES else "")
+    # One base URL stands for all of a provider's models, so they must share it.
+    served = {
+        name: (url, routes[name])
+        for name, (url, *others) in urls.items()
+        if url.startswith("http") and "{" not in url and not others
+    }
+    chosen = (start.option("-m", "--model") or config.get("model") or "").partition("/")[0]
+    if not served or chosen in urls.keys() - served.keys():
+        raise UnmanagedError(f"OpenCode is set to use {chosen or 'no provider that Satchel knows'}")
+    return served
 
-    def _address(self, provider: str, api: dict[str, str]) -> str:
-        if api.get("npm") not in _LIBRARIES:
-            return ""
-        route = _route(api)
-        options = self._resolved.get("provider", {}).get(provider, {}).get("options", {})
-        return str(options.get("baseURL") or self.environment.get(route.variable) or route.url)
 
-    def _ask(self, *args: str) -> str:
-        # Through a pipe, OpenCode can exit before a long answer has been read.
-        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as answer:
-            done = subprocess.run(
-                [self.program, *args],
-                env=self.environment | {"SATCHEL_TASK": "ask"},  # Satchel's plugin then stays out
-                stdin=subprocess.DEVNULL,
-                stdout=answer,
-                stderr=subprocess.PIPE,
-            )
-            if done.returncode:
-                cause = " ".join(done.stderr.decode(errors="replace").split())[:300]
-                raise SatchelError(f"`opencode {' '.join(args)}` failed: {cause}")
-            answer.seek(0)
-            return answer.read()
+def _config(start: Start) -> Json:
+    return json_object(_ask(start, "debug", "config"), "OpenCode's configuration")
+
+
+def _ask(start: Start, *args: str) -> str:
+    """OpenCode's answer. Asking loads plugins, so it loads only those that this start would."""
+    command = next(iter(start.args), "")
+    is_pure = start.has_flag("--pure") or command in _LOAD_LATER
+    # Through a pipe, OpenCode can exit before a long answer has been read.
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as answer:
+        done = subprocess.run(
+            [start.program, *args, *(["--pure"] if is_pure else [])],
+            env={**start.environment, "SATCHEL_TASK": "ask"},  # Satchel's plugin then stays out
+            cwd=_working_folder(start),
+            stdin=subprocess.DEVNULL,
+            stdout=answer,
+            stderr=subprocess.PIPE,
+        )
+        if done.returncode:
+            cause = " ".join(done.stderr.decode(errors="replace").split())[:300]
+            raise SatchelError(f"`opencode {' '.join(args)}` failed: {cause}")
+        answer.seek(0)
+        return answer.read()
+
+
+def _working_folder(start: Start) -> str:
+    """The one that `run --dir` names, or the screen's own argument; else the present one."""
+    words = start.without_option(*_TAKE_VALUES).args
+    first = next((word for word in words if not word.startswith("-")), ".")
+    folder = (start.option("--dir") or ".") if first in ("run", *_LOAD_LATER) else first
+    return folder if os.path.isdir(folder) else "."  # noqa: PTH112  (it never raises)
+
+
+def _has_plugin_library(profile: Path) -> bool:
+    return (profile / "node_modules/@opencode-ai/plugin").is_dir()
+
+
+def _screen_plugin() -> str:
+    return _filled(
+        "screen.jsx",
+        hook=programs.hook("opencode"),
+        statusLine=programs.status_line("opencode"),
+        commands=programs.COMMANDS,
+    )
+
+
+def _filled(template: str, **values: object) -> str:
+    text = (files(__package__) / template).read_text("utf-8")
+    return text.replace("SET_UP", json.dumps(values, indent=2))
 
 
 def _route(api: dict[str, str]) -> Route:
@@ -164,10 +228,6 @@ def _route(api: dict[str, str]) -> Route:
     variable, usual = _LIBRARIES.get(api.get("npm", ""), ("", ""))
     url = api.get("url", "")
     return Route("" if "{" in url else url) if url else Route(usual, variable)
-
-
-def _prefix(provider: str) -> str:
-    return f"/{quote(provider, safe='')}"
 
 
 def _asking(theirs: dict[str, Any]) -> dict[str, Any]:
