@@ -6,6 +6,7 @@ what was left for them on the conversation's `board.py`. The service leaves it t
 for them. `satchel.launch` tells each client to run all this.
 """
 
+import shlex
 import sys
 from pathlib import Path
 
@@ -32,3 +33,11 @@ def hook_command(
     folders = [str(service)] if service else []
     # -P keeps a project's own files from being imported.
     return [sys.executable, "-P", "-m", HOOK, str(home), client, job, *folders]
+
+
+def lines_that_restore(variables: dict[str, str]) -> list[str]:
+    """A shell's lines that set these variables, and unset the empty ones."""
+    return [
+        f"export {name}={shlex.quote(value)}" if value else f"unset {name}"
+        for name, value in variables.items()
+    ]

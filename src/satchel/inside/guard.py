@@ -2,14 +2,13 @@
 
 import json
 import os
-import shlex
 import sys
 from pathlib import Path
 from typing import Any
 
 from satchel import paths
 from satchel.errors import SatchelError
-from satchel.inside import board
+from satchel.inside import board, lines_that_restore
 from satchel.service import Address, Instance, ensure_running, note_client, variables_for_commands
 
 _INTERNAL_ERROR = -32_603  # in JSON-RPC
@@ -42,8 +41,7 @@ def prepare_shell(instance: Instance, file: Path) -> None:
     if home := instance.environment.get("SATCHEL_HOME"):
         variables["SATCHEL_HOME"] = home
     with file.open("a", encoding="utf-8") as shell:
-        for name, value in variables.items():
-            print(f"export {name}={shlex.quote(value)}" if value else f"unset {name}", file=shell)
+        shell.writelines(f"{line}\n" for line in lines_that_restore(variables))
 
 
 def for_codex(folder: Path) -> None:
