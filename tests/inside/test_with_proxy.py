@@ -16,7 +16,6 @@ from satchel.cli.app import app
 from satchel.conversation import ConversationId
 from satchel.engine import open_engine
 from satchel.inside import hook, status_line, summaries, wording
-from satchel.inside.board import Board
 from satchel.launch.claude import plugin as claude
 from satchel.store import CutFigures, Receipt, Trace, allowance_for, retention
 
@@ -72,7 +71,7 @@ def test_one_who_has_upgraded_is_told_once_what_notes_cost(client, project, has_
     told = chat.notices
     for _ in range(2):
         publish(chat.with_a_note())
-        answer = hook.answer(Board(paths.home(), TALK), "claude", {"hook_event_name": "Stop"})
+        answer = client.hook("Stop")
         told.append(answer.get("systemMessage", ""))
     assert "".join(told).count(note_notice.TEXT) == 1
 
@@ -212,6 +211,8 @@ def test_the_hook_and_the_status_line_load_almost_nothing():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     names = set(loaded.split())
     assert {name for name in names if name.startswith("satchel.")} == {
-        f"satchel.inside{name}" for name in ("", ".board", ".hook", ".status_line")
+        "satchel.address_form",
+        "satchel.errors",
+        *(f"satchel.inside{name}" for name in ("", ".board", ".hook", ".status_line")),
     }
     assert not names & {"dataclasses", "subprocess", "sqlite3", "platformdirs"}
