@@ -6,7 +6,7 @@ from satchel import paths
 
 TEXT = """\
 Claude Code is on a subscription. On such a login, Satchel's proxy:
-- saves 5 to 8% of the quota, as users have fitted that meter, and next to nothing on the median run;
+- saves 5 to 8% of the quota, by users' fit of that meter, and next to nothing on the median run;
 - turns off Remote Control;
 - is a risk to your own account: Anthropic's terms point both ways on a proxy.
 `satchel enable --no-proxy` sets up the plugin alone, and `--proxy` the proxy."""

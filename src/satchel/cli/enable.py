@@ -29,63 +29,59 @@ def enable(
         typer.Argument(help="claude, codex or opencode; by default, all that are installed."),
     ] = None,
     yes: Yes = False,
-    no_proxy: Annotated[
-        bool,
-        typer.Option("--no-proxy", help="Add only the plugin for Claude Code, which cannot cut."),
-    ] = False,
+    proxy: Annotated[
+        bool | None,
+        typer.Option(
+            "--proxy/--no-proxy",
+            help="Use the proxy on a Claude subscription too; or add only the plugin for Claude "
+            "Code, which cannot cut.",
+            show_default=False,
+        ),
+    ] = None,
 ) -> None:
     """Send a client's requests through Satchel from now on, however it is started.
 
     It shows what it will change, and asks. Example: satchel enable claude
     """
     from satchel import note_notice, paths
-    from satchel.launch.enable import MANAGER, SetUp, installed
+    from satchel.launch.enable import Installation, installed
 
     # A mistake is named now, since the service has no screen.
     writes_notes = load_settings(None).settings.context.summary_model != "off"
-    set_up = SetUp()
-    if not (names := _known(clients) or (["claude"] if no_proxy else installed())):
+    names = _known(clients) or (["claude"] if proxy is False else installed())
+    if not names:
         raise SatchelError("none of claude, codex and opencode is on PATH")
-    unproxied = set(names) if no_proxy else set()
-    if set_up.leave_taken_port():
-        say(f"another program has the service's port, so it moves to {set_up.instance.port}")
-        names = list(dict.fromkeys([*names, *filter(set_up.instance.routes_of, set_up.enabled())]))
-    plans = []
-    for name in names:
-        try:
-            plans.append(set_up.plan_for(name, proxy=name not in unproxied))
-        except SatchelError as error:
-            say(str(error))
+    installation = Installation()
+    if installation.leave_taken_port():
+        say(f"another program has the service's port, so it moves to {installation.instance.port}")
+
+    def wants_proxy(drawbacks: str) -> bool:
+        print(drawbacks)
+        may_ask = sys.stdin.isatty() and not yes
+        return proxy or (may_ask and typer.confirm("Use the proxy all the same?"))
+
+    plans = installation.plans(names, wants_proxy, proxy=proxy is not False)
     for plan in plans:
-        for note in plan.notes:
-            say(note)
-    wanted = {plan.client: plan.changes for plan in plans}
-    wanted[MANAGER] = set_up.manager_changes(plans)
-    new = [
-        change
-        for owner, changes in wanted.items()
-        if not set_up.journal.holds(owner, changes)
-        for change in changes
-    ]
+        if plan.note:
+            say(plan.note)
+    new = installation.new_changes(plans)
     if new:
         _show(new)
         if writes_notes and any(plan.routes for plan in plans):
             print(note_notice.TEXT)
         _confirm("Make these changes?", yes=yes)
-    if plans:
-        set_up.enable(plans)
-    if routed := [plan.client for plan in plans if plan.routes]:
+    installation.enable(plans)
+    if routed := dict.fromkeys(plan.profile.client.command for plan in plans if plan.routes):
         if new:
             note_notice.take(paths.home())  # it has just been shown
         print(f"Satchel is on for {', '.join(routed)}. `satchel disable` takes it out again.")
     for plan in plans:
         if plan.changes and not plan.routes:
             print(
-                f"Satchel is on for {plan.client} as a plugin only: it shortens new results and "
-                "carries memory, but cannot cut. `satchel disable` takes it out again."
+                f"Satchel is on for {plan.profile.client.command} as a plugin only: it shortens "
+                "new results and carries memory, but cannot cut. "
+                "`satchel disable` takes it out again."
             )
-    if len(plans) < len(names):
-        raise typer.Exit(2)
     if not any(plan.changes for plan in plans):
         raise typer.Exit(1)
 
@@ -107,18 +103,21 @@ def uninstall(yes: Yes = False) -> None:
     from satchel import paths
     from satchel.launch import uninstall
     from satchel.launch.changes import Journal
+    from satchel.launch.enable import MANAGER
+    from satchel.launch.profiles import enabled_profiles
     from satchel.launch.run_service import runs_folder
     from satchel.memory import Memory
 
-    journal, roots = Journal(), uninstall.projects(root_of(None))
+    roots = uninstall.projects(root_of(None))
     memories = {root: Memory(root, paths.home()) for root in roots}
-    files = [file for owner in journal.owners() for file in journal.files(owner)]
+    files = [file for profile in enabled_profiles() for file in profile.changed_files()]
+    files += Journal().files(MANAGER)
     files += [root / name for root, memory in memories.items() for name in memory.added_by_init()]
     files += [runs_folder()] if runs_folder().exists() else []
     if files:
         print(printable("\n  ".join(["Satchel's part is to go from:", *map(str, files)])))
         _confirm("Take it out?", yes=yes)
-    is_off = not journal.owners() or _disabled([])
+    is_off = sys.platform == "win32" or _disabled([])
     uninstall.end_runs()
     for memory in memories.values():
         for name in memory.added_by_init():
@@ -132,18 +131,19 @@ def uninstall(yes: Yes = False) -> None:
 
 def _disabled(names: list[str]) -> bool:
     """Whether it worked for each. No names means every client."""
-    from satchel.launch.enable import SetUp
+    from satchel.launch.enable import Installation
     from satchel.launch.known import CLIENTS
 
-    set_up, failed = SetUp(), False
-    enabled, names = set_up.enabled(), names or list(CLIENTS)
-    for name in names if set_up.instance.folder.exists() else ():
+    done = []
+    failed = False
+    for name in names or CLIENTS:
         try:
-            set_up.disable(name)
+            if Installation().disable(name):
+                done.append(name)
         except SatchelError as error:
             say(f"{error}. Mend it and run this again; until then {name} stays on")
             failed = True
-    if done := [name for name in names if name in enabled and name not in set_up.enabled()]:
+    if done:
         print(f"Satchel is off for {', '.join(done)}. Start again any that is open.")
         _tell_cost_of_leaving([CLIENTS[name].way_out for name in done])
     elif not failed:
@@ -181,11 +181,11 @@ def status(as_json: AsJson = False) -> None:
 
 
 def _known(clients: list[str] | None) -> list[str]:
-    from satchel.launch.known import require_known
+    from satchel.launch.known import client_named
 
     names = list(dict.fromkeys(name.lower() for name in clients or ()))
     for name in names:
-        require_known(name)
+        client_named(name)
     return names
 
 

@@ -7,10 +7,12 @@ import shutil
 import sys
 from dataclasses import dataclass
 
-from satchel import models
+from satchel import models, paths
 from satchel.errors import SatchelError
 from satchel.launch.client import UnmanagedError
 from satchel.launch.known import CLIENTS
+from satchel.launch.start import Start
+from satchel.service import Instance
 from satchel.settings import Loaded
 
 # How each client takes one task, with leave to edit the project.
@@ -87,11 +89,11 @@ def _client(command: str, model: str | None) -> tuple[str, list[str]]:
     if not (program := shutil.which(name)):
         raise SatchelError(f"{name} is not on PATH")
     args = [*_ONE_TASK[name], *args, *(["--model", model] if model else [])]
-    client = CLIENTS[name](program, args, os.environ)
+    start = Start(program, args, os.environ)
     try:
-        client.upstreams()
+        setup = CLIENTS[name].inspect(start, Instance(paths.service_folder(), 0, task="trial"))
     except UnmanagedError as reason:  # it would spend with nothing to count it
         raise SatchelError(f"{reason}, so its runs cannot be measured") from None
-    if policy := client.policy_at_stake():  # no run has a terminal, so each would go unmanaged
+    if policy := setup.policy_at_stake:  # no run has a terminal, so each would go unmanaged
         raise SatchelError(f"{policy}, so its runs cannot be measured")
     return name, args

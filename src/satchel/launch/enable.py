@@ -1,20 +1,18 @@
-"""Turns Satchel on and off for a client. All that it does to files is a list of `Change`s.
-
-To have `enable` do more, add changes in `plan_for`. `disable` and `status` then know them too.
-"""
+"""Turns Satchel on and off in the clients' files, and its service with them: all or nothing."""
 
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
-from satchel import paths, service
+from satchel import paths, service, subscription_notice
 from satchel.errors import SatchelError
-from satchel.launch.changes import Change, Journal
-from satchel.launch.client import UnmanagedError
-from satchel.launch.known import CLIENTS, client_named
+from satchel.launch.changes import Change, Journal, Rewrite
+from satchel.launch.client import Setup, UnmanagedError
+from satchel.launch.known import CLIENTS
+from satchel.launch.profiles import Profile, enabled_profiles
 from satchel.memory import locked
 from satchel.service import Instance, PortTakenError, Route, managers
 
@@ -22,32 +20,29 @@ MANAGER = "service"  # in the journal, the owner of the service manager's files
 _STOP_SECONDS = 10
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
-    """What `enable` will do for one client. With no routes, its requests do not pass the proxy."""
+    """All of Satchel's that one profile is to have. With no routes, it does not use the proxy."""
 
-    client: str
-    changes: list[Change] = field(default_factory=list)
-    routes: dict[str, Route] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)  # for the user, who is asked first
+    profile: Profile
+    changes: Sequence[Change] = ()
+    routes: Mapping[str, Route] = field(default_factory=dict)
+    note: str = ""  # for the user, who is asked first
+    drawbacks: str = ""  # those that the user knows of, once this is carried out
 
 
-class SetUp:
+class Installation:
     """The service that is set up, or that would be. Making one writes nothing."""
 
     def __init__(self) -> None:
         if sys.platform == "win32":
             raise SatchelError("there is no service for Windows; use `satchel run`")
-        self.manager, self.journal = managers.available(), Journal()
-        self.instance = Instance.read(paths.service_folder()) or Instance(
-            paths.service_folder(), _free_port()
-        )
-
-    def enabled(self) -> list[str]:
-        return [name for name in CLIENTS if name in self.journal.owners()]
+        self.manager = managers.available()
+        folder = paths.service_folder()
+        self.instance = Instance.read(folder) or Instance(folder, _free_port())
 
     def leave_taken_port(self) -> bool:
-        """Chooses another port if the service's is taken. Every client must then be told."""
+        """Whether the service's port is taken, in which case it chooses another."""
         try:
             if Instance.read(self.instance.folder) and not service.is_port_free(self.instance.port):
                 service.ensure_running(self.instance)
@@ -56,98 +51,162 @@ class SetUp:
             return True
         return False
 
-    def plan_for(self, name: str, *, proxy: bool = True) -> Plan:
-        """Raises SatchelError if the client is missing, or a file of its cannot be changed."""
-        client, plan = client_named(name, [], os.environ), Plan(name)
-        client.ignore_project()
-        try:
-            if not proxy:
-                raise UnmanagedError(f"you chose no proxy for {name}")
-            client.upstreams()
-            if reason := client.policy_at_stake():
-                raise UnmanagedError(reason)
-            plan.changes += client.changes(self.instance, on_demand=self.manager is None)
-            plan.changes += client.plugin_changes()
-            plan.routes = client.routes()
-        except UnmanagedError as reason:
-            plan.changes = client.changes_without_proxy()
-            plan.notes.append(
-                f"{reason}, so its requests will not go through Satchel{reason.advice}"
-            )
-        self.journal.check(plan.changes)
-        return plan
+    def plans(
+        self, names: Sequence[str], wants_proxy: Callable[[str], bool], *, proxy: bool
+    ) -> list[Plan]:
+        """One for each client's present profile, and for every other that must learn a new port.
 
-    def manager_changes(self, plans: Sequence[Plan]) -> list[Change]:
-        if not (self.manager and self._routes_after(plans)):
-            return []
-        purpose = f"{self.manager.name} holds port {self.instance.port}, and starts the service"
-        files = self.manager.files(self.instance)
-        return [Change.write(path, text, purpose) for path, text in files.items()]
+        `wants_proxy` tells the user of the proxy's drawbacks for their login, and gives the answer.
+        """
+        chosen = [Profile(CLIENTS[name], CLIENTS[name].profile(os.environ)) for name in names]
+        plans = [self._plan(profile, wants_proxy, proxy=proxy) for profile in chosen]
+        recorded = Instance.read(self.instance.folder)
+        has_moved = recorded and recorded.port != self.instance.port
+        for profile in enabled_profiles() if has_moved else ():
+            if profile not in chosen and profile.addresses():
+                plans.append(self._plan(profile, wants_proxy, proxy=True))
+        return plans
+
+    def new_changes(self, plans: Sequence[Plan]) -> list[Change]:
+        """Those that are not made yet. Raises SatchelError if a file cannot be changed."""
+        rewrites = _rewrites(plans) + self._manager_rewrites(self._after(plans))
+        return [change for rewrite in rewrites for change in rewrite.changes]
 
     def enable(self, plans: Sequence[Plan]) -> None:
         """The service comes first, so that no client is ever pointed at nothing."""
-        with self._alone():
-            routes = self._routes_after(plans)
-            self.instance = replace(
-                self.instance,
-                routes=routes,
-                environment=service.own_variables(),
-                has_manager=bool(self.manager or self.journal.files(MANAGER)),
-            )
-            if routes:
-                self.instance.save()
-                self._start(self.manager_changes(plans))
-            for plan in plans:
-                self.journal.apply(plan.client, plan.changes)
-            if not routes:
+        with self._alone(), ExitStack() as way_back:
+            rewrites = _rewrites(plans)
+            before = Instance.read(self.instance.folder) or replace(self.instance, routes={})
+            after = self._after(plans)
+            way_back.callback(self._go_back_to, before)
+            if after.routes:
+                self._start(after)
+            Journal().carry_out(rewrites)
+            way_back.pop_all()
+            if not after.routes:
                 self._stop()
+        if any(plan.drawbacks for plan in plans):
+            subscription_notice.is_first_telling(paths.home())
 
-    def disable(self, name: str) -> None:
+    def disable(self, name: str) -> bool:
+        """Whether any profile of that client was on. Now none is."""
+        plans = [Plan(profile) for profile in enabled_profiles() if profile.client.command == name]
+        if not plans and not self.instance.folder.exists():
+            return False
         with self._alone():
-            self.journal.undo(name)
-            self.instance = self.instance.with_routes(name, {})
-            if self.instance.routes:
-                self.instance.save()
+            Journal().carry_out(_rewrites(plans))
+            routes = _without(self.instance, name)
+            if routes:
+                replace(self.instance, routes=routes).save()
             else:
                 self._stop()
+        return bool(plans)
 
-    def _routes_after(self, plans: Sequence[Plan]) -> dict[str, Route]:
+    def _plan(self, profile: Profile, wants_proxy: Callable[[str], bool], *, proxy: bool) -> Plan:
+        client = profile.client
+        start = profile.start()
+        try:
+            if not proxy:
+                raise UnmanagedError(f"you chose no proxy for {client.command}")
+            setup = client.inspect(start, self.instance)
+            self._require_safe(client.command, setup)
+            if setup.drawbacks and profile.addresses():  # whoever has the proxy keeps it
+                is_told = (paths.home() / subscription_notice.FILE_NAME).exists()
+                note = "" if is_told else setup.drawbacks
+                return Plan(profile, setup.changes, setup.routes, note, setup.drawbacks)
+            if setup.drawbacks and not wants_proxy(setup.drawbacks):
+                raise UnmanagedError(f"you have not chosen the proxy for {client.command}")
+            return Plan(profile, setup.changes, setup.routes, drawbacks=setup.drawbacks)
+        except UnmanagedError as reason:
+            note = f"{reason}, so its requests will not go through Satchel{reason.advice}"
+            return Plan(profile, client.plugin_alone(start), note=note)
+
+    def _require_safe(self, command: str, setup: Setup) -> None:
+        if setup.policy_at_stake:
+            raise UnmanagedError(setup.policy_at_stake)
+        if setup.unguarded_login and not self.manager:
+            raise UnmanagedError(
+                f"no service manager can hold the port here, and on {setup.unguarded_login} "
+                f"{command} sends its token before the port can be checked",
+                instead=f"satchel run {command}",
+            )
+
+    def _after(self, plans: Sequence[Plan]) -> Instance:
+        """The service once they are carried out. An earlier address stays, for a restored file."""
+        planned = [plan.profile for plan in plans]
+        proxied = [plan.profile for plan in plans if plan.routes]
+        proxied += [one for one in enabled_profiles() if one not in planned and one.addresses()]
         instance = self.instance
         for plan in plans:
-            instance = instance.with_routes(plan.client, plan.routes)
-        return instance.routes
-
-    def _start(self, changes: list[Change]) -> None:
-        if self.manager:
-            if not self.journal.holds(MANAGER, changes):
-                self._start_afresh(self.manager, changes)
+            if any(one.client is plan.profile.client for one in proxied):
+                routes = {**instance.routes, **plan.routes}
             else:
-                try:
-                    self.manager.start()
-                except SatchelError:  # a keeper that a hook started may have the port
-                    self._start_afresh(self.manager, changes)
-        service.ensure_running(self.instance)
+                routes = _without(instance, plan.profile.client.command)
+            instance = replace(instance, routes=routes)
+        has_manager = bool(self.manager or Journal().files(MANAGER))
+        return replace(instance, environment=service.own_variables(), has_manager=has_manager)
 
-    def _start_afresh(self, manager: managers.Manager, changes: list[Change]) -> None:
-        self._stop()
-        self.instance.save()
-        self.journal.apply(MANAGER, changes)
-        manager.start()
+    def _manager_rewrites(self, instance: Instance) -> list[Rewrite]:
+        """Its files are wholly Satchel's, and are there only while the service has routes."""
+        journal = Journal()
+        if instance.routes and not self.manager:
+            return []
+        files = self.manager.files(instance) if self.manager else {}
+        purpose = f"holds port {instance.port} from login on, and starts the service"
+        changes = [Change.write(path, files[path], purpose) for path in files if instance.routes]
+        places = list(dict.fromkeys([*files, *journal.files(MANAGER)]))
+        return journal.plan(MANAGER, places, changes, lambda *_: "")
+
+    def _start(self, instance: Instance) -> None:
+        instance.save()
+        if self.manager and not self._starts_as_it_is(self.manager, instance):
+            self._stop()
+            instance.save()
+            Journal().carry_out(self._manager_rewrites(instance))
+            self.manager.start()
+        service.ensure_running(instance)
+
+    def _starts_as_it_is(self, manager: managers.Manager, instance: Instance) -> bool:
+        if self._manager_rewrites(instance):
+            return False
+        with suppress(SatchelError):  # a keeper that a hook started may have the port
+            manager.start()
+            return True
+        return False
 
     def _stop(self) -> None:
-        if self.manager and self.journal.files(MANAGER):
+        rewrites = self._manager_rewrites(replace(self.instance, routes={}))
+        if self.manager and rewrites:
             self.manager.stop()
-        self.journal.undo(MANAGER)
+        Journal().carry_out(rewrites)
         service.stop(self.instance, _STOP_SECONDS)
+
+    def _go_back_to(self, instance: Instance) -> None:
+        with suppress(SatchelError, OSError):  # the first failure is the one to report
+            if instance.routes:
+                self._start(instance)
+            else:
+                self._stop()
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
         paths.make_private(self.instance.folder)
-        with locked(paths.home()):
-            self.journal = Journal()
-            yield
-        with suppress(OSError):  # it is in use
-            self.instance.folder.rmdir()
+        try:
+            with locked(paths.home()):
+                yield
+        finally:
+            with suppress(OSError):  # it is in use
+                self.instance.folder.rmdir()
+
+
+def _rewrites(plans: Sequence[Plan]) -> list[Rewrite]:
+    return [rewrite for plan in plans for rewrite in plan.profile.rewrites(plan.changes)]
+
+
+def _without(instance: Instance, client: str) -> dict[str, Route]:
+    """The routes of all other clients."""
+    theirs = instance.routes_of(client)
+    return {at: route for at, route in instance.routes.items() if at not in theirs}
 
 
 def installed() -> list[str]:

@@ -98,6 +98,5 @@ def _address_of_0_2(url: str) -> Address | None:
     instance = Instance.read(paths.service_folder())
     if not (found := instance and instance.find(url)):
         return None
-    address, route = found
-    named_none = route.variable or route.url_by_header
-    return address if named_none else replace(address, url=route.url)
+    named_none = found.route.variable or found.route.url_by_header
+    return found.address if named_none else replace(found.address, url=found.route.url)

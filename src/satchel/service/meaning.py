@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
@@ -87,3 +88,11 @@ def provider_mark(file: Path) -> str:
             chosen[name] = value
     said = sorted(pair for pair in chosen.items() if pair[1])
     return hashlib.sha256(json.dumps(said).encode()).hexdigest()
+
+
+def shell_lines(variables: Mapping[str, str]) -> list[str]:
+    """Lines that set these variables in a shell. An empty one is unset."""
+    return [
+        f"export {name}={shlex.quote(value)}" if value else f"unset {name}"
+        for name, value in variables.items()
+    ]

@@ -204,7 +204,7 @@ def _choices(start: Start, found: Settings, in_force: Mapping[str, str]) -> Json
 
 
 def _guards(file: Path, instance: Instance, formers: Mapping[str, str]) -> list[Change]:
-    """If the guard cannot run, the shell stops a client that is pointed at Satchel, and no other."""
+    """If the guard cannot run, the shell stops a client that is pointed at Satchel."""
     guard = programs.guard("claude", instance)
     if instance.task:
         cure = "Satchel is removed or broken. Start Claude Code again without --settings."
@@ -212,8 +212,9 @@ def _guards(file: Path, instance: Instance, formers: Mapping[str, str]) -> list[
         cure = programs.how_to_mend(file, {f"env.{name}": old for name, old in formers.items()})
     base_urls = "".join(f"${name}" for name in formers)
     command = (
-        f"{shlex.join(guard)}; status=$?; case $status in 0|2) exit $status;; esac; "
-        f'case "{base_urls}" in */satchel/claude/*) printf "%s\\n" {shlex.quote(cure)} >&2; exit 2;; esac'
+        f"{shlex.join(guard)}; code=$?; case $code in 0|2) exit $code;; esac; "
+        f'case "{base_urls}" in */satchel/claude/*) '
+        f'printf "%s\\n" {shlex.quote(cure)} >&2; exit 2;; esac'
     )
     stopping = {"hooks": [{"type": "command", "command": command}]}
     granting = {

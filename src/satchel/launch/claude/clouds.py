@@ -110,7 +110,8 @@ def chosen(variables: Mapping[str, str]) -> list[Cloud]:
 
 def emptied(used: Sequence[Cloud]) -> dict[str, str]:
     """On Foundry the client takes a base URL or a resource, and refuses both."""
-    return {clouds.FOUNDRY_RESOURCE: "" for cloud in used if cloud.name == "foundry"}
+    is_foundry = any(cloud.name == "foundry" for cloud in used)
+    return {clouds.FOUNDRY_RESOURCE: ""} if is_foundry else {}
 
 
 def require_aws_keys(
