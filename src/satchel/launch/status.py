@@ -1,15 +1,17 @@
 """What is turned on, and what is wrong with it."""
 
-import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from satchel import service
 from satchel.errors import SatchelError
-from satchel.launch.enable import MANAGER, SetUp
-from satchel.launch.known import CLIENTS, client_named
+from satchel.launch.changes import Journal
+from satchel.launch.enable import MANAGER, Installation
+from satchel.launch.known import CLIENTS
+from satchel.launch.profiles import Profile, enabled_profiles
 from satchel.relay import Upstream
-from satchel.service import Route
+from satchel.service import Instance
 
 
 @dataclass
@@ -26,32 +28,47 @@ class Status:
 
 
 def status() -> Status:
-    set_up, found = SetUp(), Status()
-    if set_up.instance.routes:
-        found.url = set_up.instance.url
-        is_managed = set_up.manager and set_up.journal.files(MANAGER)
-        starter = f"by {set_up.manager.name}" if set_up.manager and is_managed else "on demand"
-        if set_up.leave_taken_port():
+    installation = Installation()
+    instance, manager = installation.instance, installation.manager
+    found = Status(clients=dict.fromkeys(CLIENTS, "off"))
+    if instance.routes:
+        found.url = instance.url
+        starter = f"by {manager.name}" if manager and Journal().files(MANAGER) else "on demand"
+        if installation.leave_taken_port():
             found.problems.append("another program has the service's port; run `satchel enable`")
-        state = "running" if service.is_running(set_up.instance.folder) else "not running"
+        state = "running" if service.is_running(instance.folder) else "not running"
         found.service = f"{state}, started {starter}"
-    for name in CLIENTS:
-        routes = list(set_up.instance.routes_of(name).values())
-        found.clients[name] = _state(routes) if name in set_up.enabled() else "off"
-        for file in dict.fromkeys(change.file for change in set_up.journal.missing(name)):
-            found.problems.append(f"{file} has lost some of Satchel's part; run `satchel enable`")
-        with suppress(SatchelError):  # the client is not on this shell's PATH
-            if routes and (reason := client_named(name, [], os.environ).policy_at_stake()):
-                found.problems.append(f"{reason}; run `satchel enable`")
+    for profile in enabled_profiles():
+        name = profile.client.command
+        label = name if profile.is_present else f"{name} in {profile.folder}"
+        found.clients[label] = _state(profile, instance)
+        found.problems += [f"{one}; run `{profile.cure}`" for one in _problems(profile, instance)]
     return found
 
 
-def _state(routes: list[Route]) -> str:
-    if not routes:
+def _state(profile: Profile, instance: Instance) -> str:
+    addresses = profile.addresses()
+    if not addresses:
         return "on, without the proxy"
-    if len(routes) > 1:
-        return f"on, for {len(routes)} providers"
-    url = routes[0].inherited_url or routes[0].url
-    if routes[0].cloud and not url:
-        return f"on, for {routes[0].cloud}"
+    if len(addresses) > 1:
+        return f"on, for {len(addresses)} providers"
+    [(base_url, address)] = addresses.items()
+    if address and address.cloud and not address.url:
+        return f"on, for {address.cloud}"
+    found = instance.find(base_url)
+    url = (address and address.url) or (found and found.route.url)
     return f"on, for {Upstream(url, {}).name}" if url else "on"
+
+
+def _problems(profile: Profile, instance: Instance) -> Iterator[str]:
+    journal = Journal()
+    for file in profile.changed_files():
+        if not journal.changes(file):
+            yield f"{file} has entries of Satchel's that are not on record here"
+        elif not journal.is_in_force(file):
+            yield f"{file} was switched, restored or edited, and has lost some of Satchel's part"
+    if any(not url.startswith(f"{instance.url}/") for url in profile.addresses()):
+        yield f"{profile.folder} points at a service that is not set up"
+    with suppress(SatchelError):  # the client is not on this shell's PATH
+        if profile.addresses() and (reason := profile.client.policy_at_stake(profile.start())):
+            yield reason
