@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -140,21 +141,43 @@ def test_a_base_url_in_the_caller_s_environment_is_still_obeyed(provider, roots)
 
 
 @pytest.mark.parametrize("prefix", [None, "/claude"], ids=["today's", "0.2's"])
-def test_a_program_that_inherits_the_address_goes_where_its_client_does(provider, prefix):
+def test_an_inherited_address_goes_where_the_client_above_does(provider, prefix, tmp_path):
+    claude = shutil.copy("/bin/sh", tmp_path / "claude")
     route = Route(f"{provider.url}/usual", BASE, inherited_url=f"{provider.url}/at-enable")
+    theirs = {BASE: f"{provider.url}/theirs"}
     with serving(route, prefix=prefix) as app:
         program = [sys.executable, "-IS", "-c", POST, f"{app.url}/messages", body_with("Hi."), "a"]
-        client = ["/bin/sh", "-c", f'{BASE}="$0" "$@"; exit $?', app.url, *program]
-        for variables in ({BASE: f"{provider.url}/theirs"}, {"LANG": "C"}):
-            subprocess.run(client, env=variables, check=True)
-    assert places(provider) == ["theirs", "usual"]
+
+        def starts(parent, setting=f"{BASE}={app.url}"):
+            return [parent, "-c", f'env {setting} "$@"; exit $?', "-"]
+
+        def goes(*parents, **variables):
+            done = subprocess.run([*parents, *program], env=variables, capture_output=True)
+            return places(provider)[-1] if done.returncode == 0 else "refused"
+
+        assert goes(*starts(claude), *starts("/bin/sh"), **theirs) == "theirs"
+        assert goes(*starts(claude), LANG="C") == "usual"
+        as_a_job = starts(claude, f"-u {BASE} CLAUDE_CODE_SESSION_KIND=bg")
+        assert goes(*as_a_job, *starts(claude), **theirs) == "theirs"
+        assert goes(*starts("/bin/sh"), LANG="C") == "refused"
+
+
+def test_a_client_that_restarts_in_its_own_process_goes_where_it_went(provider):
+    restart = """
+import os
+if url != os.environ["ANTHROPIC_BASE_URL"]:
+    os.execve(sys.executable, sys.orig_argv, {"ANTHROPIC_BASE_URL": url})"""
+    with serving(Route(f"{provider.url}/usual", BASE)) as app:
+        args = ["-c", POST + restart, f"{app.url}/messages", body_with("Hi."), "a"]
+        subprocess.run([sys.executable, *args], env={BASE: f"{provider.url}/theirs"}, check=True)
+    assert places(provider) == ["theirs", "theirs"]
 
 
 def test_a_caller_that_hides_its_variables_is_refused_if_they_could_matter(provider, monkeypatch):
     monkeypatch.setattr("satchel.service.app.process_of", lambda scope: None)
     route = Route(f"{provider.url}/usual", BASE, inherited_url=f"{provider.url}/at-enable")
     with serving(route) as app:
-        assert "Name the provider's URL" in post(app.url).text
+        assert "name the provider's URL" in post(app.url).text
     with serving(route, Address("claude", f"{provider.url}/named")) as app:
         post(app.url)
     with serving(route, variables={BASE: f"{provider.url}/of-the-run"}) as app:

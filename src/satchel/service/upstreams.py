@@ -1,13 +1,16 @@
 """Where the caller would have sent a request without Satchel. What cannot be told is refused."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 import httpx2
+import psutil
 
 from satchel.errors import SatchelError
+from satchel.lru_cache import LruCache
 from satchel.relay import Signer, Upstream, keys_under, signature_in
 from satchel.service import clouds
 from satchel.service.address import Address
@@ -20,6 +23,8 @@ from satchel.service.meaning import (
     settings_variables,
 )
 
+_MOST_CALLERS = 1_000
+
 
 class Upstreams:
     """The providers in use. Callers that go the same way share one, and its connections.
@@ -30,6 +35,7 @@ class Upstreams:
     def __init__(self, of_run: Mapping[str, str] | None = None) -> None:
         self._of_run = dict(of_run or {})
         self._made: dict[tuple[object, ...], Upstream] = {}
+        self._hosts: LruCache[dict[str, str]] = LruCache(_MOST_CALLERS)
 
     def all(self) -> list[Upstream]:
         return list(self._made.values())
@@ -73,14 +79,18 @@ class Upstreams:
             return {clouds.FOUNDRY_RESOURCE: found.address.resource}
         if found.address.url or not name:
             return {}
-        host = host_variables(instance, name, environments_from(pid))
+        host = host_variables(instance, name, environments_from(pid, name))
+        # Claude Code may restart in its own process, with the address in place of what it had.
+        with suppress(psutil.Error):
+            caller = f"{name} {pid} {psutil.Process(pid).create_time()}"
+            host = self._hosts.put(caller, host) if host else self._hosts.get(caller)
         if host is None and self._of_run:
             host = host_variables(instance, name, iter([self._of_run]))
         if host is None:
             raise SatchelError(
                 f"Satchel cannot see what {name} was for this program, and so where its key is "
-                f"meant to go. Name the provider's URL in {found.address.client}'s settings and "
-                "run `satchel enable`, or run `satchel disable`"
+                f"meant to go. Start {found.address.client} again. If that does not help, name the "
+                "provider's URL in its settings and run `satchel enable`, or run `satchel disable`"
             )
         return host
 
