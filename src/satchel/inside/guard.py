@@ -8,20 +8,8 @@ from typing import Any
 
 from satchel import paths
 from satchel.errors import SatchelError
-<<<<<<< HEAD
-from satchel.inside import board
-from satchel.service import (
-    Address,
-    Instance,
-    ensure_running,
-    note_client,
-    shell_lines,
-    variables_for_commands,
-)
-=======
 from satchel.inside import board, lines_that_restore
 from satchel.service import Address, Instance, ensure_running, note_client, variables_for_commands
->>>>>>> hook
 
 _INTERNAL_ERROR = -32_603  # in JSON-RPC
 
@@ -53,11 +41,7 @@ def prepare_shell(instance: Instance, file: Path) -> None:
     if home := instance.environment.get("SATCHEL_HOME"):
         variables["SATCHEL_HOME"] = home
     with file.open("a", encoding="utf-8") as shell:
-<<<<<<< HEAD
-        print(*shell_lines(variables), sep="\n", file=shell)
-=======
         shell.writelines(f"{line}\n" for line in lines_that_restore(variables))
->>>>>>> hook
 
 
 def for_codex(folder: Path) -> None:

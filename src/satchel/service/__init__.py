@@ -20,7 +20,7 @@ from satchel.service.control import (
     stop,
 )
 from satchel.service.instance import FOLDER_HEADER, Instance, Route, own_variables
-from satchel.service.meaning import provider_mark, shell_lines, variables_for_commands
+from satchel.service.meaning import provider_mark, variables_for_commands
 from satchel.service.present import SESSION_VARIABLES, Present, present_conversation
 
 __all__ = [
@@ -43,7 +43,6 @@ __all__ = [
     "own_variables",
     "present_conversation",
     "provider_mark",
-    "shell_lines",
     "start_keeper",
     "stop",
     "variables_for_commands",

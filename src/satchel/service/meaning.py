@@ -3,20 +3,19 @@
 import hashlib
 import json
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from satchel.service.address import Address
+from satchel.service.address import Address, is_address
 from satchel.service.clouds import FOUNDRY_RESOURCE
 from satchel.service.instance import Instance
 from satchel.text.encoding import decode
 
 _BASE_URL = re.compile(r"ANTHROPIC_(\w+_)?BASE_URL")
 _CHOOSES_PROVIDER = re.compile(rf"{_BASE_URL.pattern}|{FOUNDRY_RESOURCE}|CLAUDE_CODE_USE_\w+")
-_ADOPT_ORPHANS = ("systemd", "launchd", "init")
+_CLAUDE_CODE = re.compile(r"/claude(\.exe|/versions/[^/]+)?$")  # the path of its program
 
 
 def variables_for_commands(
@@ -30,7 +29,7 @@ def variables_for_commands(
     meant: dict[str, str] = {}
     for name in filter(_BASE_URL.fullmatch, environment):
         if instance.find(environment[name]):
-            environments = chain([environment], environments_from(pid))
+            environments = chain([environment], environments_from(pid, name))
             meant |= host_variables(instance, name, environments) or {}
     return meant
 
@@ -53,21 +52,30 @@ def host_variables(
             url = address.url or ("" if resource else recorded_url)
             if not (url or resource):
                 continue
+        elif not url and variables.get("CLAUDE_CODE_SESSION_KIND") == "bg":
+            continue  # a background job starts with no base URL, and is given its daemon's later
         return {name: url, FOUNDRY_RESOURCE: resource} if "FOUNDRY" in name else {name: url}
     return None
 
 
-def environments_from(pid: int | None) -> Iterator[dict[str, str]]:
-    """The variables that a process started with, then its parent's, as far as the system says."""
+def environments_from(pid: int | None, name: str = "") -> Iterator[dict[str, str]]:
+    """The variables that a process started with, and then those of each Claude Code above it.
+
+    They end where the system does not say, or at another program with no address in `name`: what
+    a shell started with does not show what it has exported since.
+    """
     import psutil  # it is slow to load, and most hooks do not come here
 
+    if pid is None:
+        return
     with suppress(psutil.Error, OSError):
-        process = psutil.Process(pid) if pid else None
+        process = psutil.Process(pid)
         while process and (variables := process.environ()):  # macOS shows hidden ones as none
-            yield variables
+            if process.pid == pid or _CLAUDE_CODE.search(process.exe()):
+                yield variables
+            elif not is_address(variables.get(name, "")):
+                return
             process = process.parent()
-            if process and (process.pid == 1 or process.name() in _ADOPT_ORPHANS):
-                return  # it did not start the one before, whose real parent has gone
 
 
 def settings_variables(file: Path) -> dict[str, str]:
@@ -88,11 +96,3 @@ def provider_mark(file: Path) -> str:
             chosen[name] = value
     said = sorted(pair for pair in chosen.items() if pair[1])
     return hashlib.sha256(json.dumps(said).encode()).hexdigest()
-
-
-def shell_lines(variables: Mapping[str, str]) -> list[str]:
-    """Lines that set these variables in a shell. An empty one is unset."""
-    return [
-        f"export {name}={shlex.quote(value)}" if value else f"unset {name}"
-        for name, value in variables.items()
-    ]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from satchel import paths, subscription_notice
 from satchel.clients import UserChoices
+from satchel.inside import lines_that_restore
 from satchel.launch import entries, programs
 from satchel.launch.changes import Change, Json, SettingsFile
 from satchel.launch.claude import clouds, compaction, plugin, settings, variables
@@ -18,7 +19,7 @@ from satchel.launch.client import SENDS, Client, Run, Setup, UnmanagedError, dir
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.launch.start import Start
 from satchel.relay import Upstream
-from satchel.service import Address, Instance, Route, provider_mark, shell_lines
+from satchel.service import Address, Instance, Route, provider_mark
 from satchel.store import FOLDER_NAME
 
 _ANTHROPIC = "https://api.anthropic.com"
@@ -247,7 +248,7 @@ def _replaced(setup: Setup) -> dict[str, str]:
 def _shell_preamble(setup: Setup, scratch: Path) -> Path:
     """A script that gives the agent's commands the variables that they had without Satchel."""
     before = _replaced(setup) | {plugin.FOLDERS: setup.in_force.get(plugin.FOLDERS, "")}
-    lines = shell_lines(before)
+    lines = lines_that_restore(before)
     if theirs := setup.in_force.get("CLAUDE_ENV_FILE"):
         lines.append(f". {shlex.quote(theirs)}")
     file = scratch / "shell.sh"
