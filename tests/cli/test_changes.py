@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from satchel import paths
 from satchel.errors import SatchelError
-from satchel.launch.changes import Change, Journal, json_text, original_text
+from satchel.launch.changes import Change, Journal, json_text
 from satchel.launch.changes.change import made, taken_out
 
 KEY = "sk-secret-4f9a1c7e"
@@ -36,6 +36,16 @@ def changes_to(file):
     ]
 
 
+def as_it_is(file, text):
+    return text
+
+
+def apply(changes):
+    journal = Journal()
+    files = dict.fromkeys([*journal.files("client"), *(change.file for change in changes)])
+    journal.carry_out(journal.plan("client", list(files), changes, as_it_is))
+
+
 def data_of(file):
     text = file.read_text(encoding="utf-8-sig")
     return tomllib.loads(text) if file.suffix == ".toml" else json_text.load(text)
@@ -51,7 +61,7 @@ def file(request, tmp_path):
 def test_the_same_bytes_come_back_and_no_key_is_copied(file, home):
     before, data = file.read_bytes(), data_of(file)
     file.chmod(0o640)
-    Journal().apply("client", changes_to(file))
+    apply(changes_to(file))
     after = file.read_bytes()
     assert data_of(file) == data | {
         "env": data.get("env", {}) | {"URL": "http://127.0.0.1:1"},
@@ -63,29 +73,29 @@ def test_the_same_bytes_come_back_and_no_key_is_copied(file, home):
     )
     assert b"\r" not in before or after.count(b"\r\n") == after.count(b"\n")
     assert KEY not in (home / "service/changes.json").read_text()
-    assert original_text(file) == before.decode("utf-8-sig").replace("\r", "")
-    Journal().apply("client", changes_to(file))
+    assert Journal().original_text(file, as_it_is) == before.decode("utf-8-sig").replace("\r", "")
+    apply(changes_to(file))
     assert file.read_bytes() == after
     for _ in range(2):
-        Journal().undo("client")
+        apply([])
         assert (file.read_bytes(), file.stat().st_mode & 0o777) == (before, 0o640)
 
 
 def test_after_the_user_s_own_edit_only_our_part_goes(file):
     data = data_of(file)
-    Journal().apply("client", changes_to(file))
+    apply(changes_to(file))
     text = file.read_text(encoding="utf-8-sig")
     file.write_text(made(Change.set(file, ("theirs",), 1, ""), text)[0], encoding="utf-8")
-    Journal().undo("client")
+    apply([])
     assert data_of(file) == data | {"theirs": 1}
 
 
 def test_a_value_that_the_user_has_set_since_stays(tmp_path):
     file = tmp_path / "new/settings.json"
-    Journal().apply("client", changes_to(file))
+    apply(changes_to(file))
     file.write_text(file.read_text().replace("http://127.0.0.1:1", "https://theirs"))
-    assert Journal().missing("client") == changes_to(file)[:1]
-    Journal().undo("client")
+    assert not Journal().is_in_force(file)
+    apply([])
     assert data_of(file) == {"env": {"URL": "https://theirs"}}
 
 
@@ -93,13 +103,13 @@ def test_new_files_and_folders_go_again_and_a_link_stays_a_link(tmp_path):
     (target := tmp_path / "dotfiles.json").write_text("{}")
     (link := tmp_path / "link.json").symlink_to(target)
     new = [*changes_to(tmp_path / "a/b/c.toml"), Change.write(tmp_path / "a/d.js", "text", "why")]
-    Journal().apply("client", [*changes_to(link), *new])
+    apply([*changes_to(link), *new])
     assert link.is_symlink() and "env" in data_of(target)
-    Journal().undo("client")
+    apply([])
     assert (target.read_text(), (tmp_path / "a").exists()) == ("{}", False)
 
 
-@pytest.mark.parametrize("writes", range(6))
+@pytest.mark.parametrize("writes", range(5))
 def test_a_kill_after_any_write_loses_nothing(tmp_path, monkeypatch, writes):
     files = [tmp_path / "one line.json", tmp_path / "plain.toml"]
     for file in files:
@@ -117,12 +127,12 @@ def test_a_kill_after_any_write_loses_nothing(tmp_path, monkeypatch, writes):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(type(tmp_path), "replace", killed)
-        Journal().apply("client", changes)
-        Journal().undo("client")
+        apply(changes)
+        apply([])
     if writes % 2:
-        Journal().apply("client", changes)
-        assert Journal().holds("client", changes)
-    Journal().undo("client")
+        apply(changes)
+        assert all(map(Journal().is_in_force, files))
+    apply([])
     assert [file.read_text() for file in files] == [FILES[file.name] for file in files]
     assert not any(paths.partial_of(file).exists() for file in files)
 
@@ -144,7 +154,7 @@ def test_a_kill_after_any_write_loses_nothing(tmp_path, monkeypatch, writes):
 def test_a_file_that_cannot_be_parsed_is_named_and_nothing_is_changed(tmp_path, name, content):
     (file := tmp_path / name).write_bytes(content)
     with pytest.raises(SatchelError, match=name):
-        Journal().apply("client", [*changes_to(tmp_path / "good.json"), *changes_to(file)])
+        apply([*changes_to(tmp_path / "good.json"), *changes_to(file)])
     assert (file.read_bytes(), (tmp_path / "good.json").exists()) == (content, False)
 
 

@@ -3,16 +3,31 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
 from satchel.cli.common import step_behind_users_tools
-from satchel.launch.claude import Claude
-from satchel.launch.client import LaunchTarget, UnmanagedError
-from satchel.launch.codex import Codex
+from satchel.clients import UserChoices
+from satchel.launch.claude.client import Claude
+from satchel.launch.client import UnmanagedError
+from satchel.launch.codex.client import Codex
+from satchel.launch.opencode.client import OpenCode
+from satchel.launch.start import Start
+from satchel.service import Instance
 
 WINDOW = {"autoCompactWindow": 400_000}
 BY_MODEL = WINDOW | {"modelSettings": {"claude-opus-5-6": {"autoCompactWindow": 250_000}}}
+
+
+def inspected(client, args, program="true", **variables):
+    start = Start(str(program), args, {"PATH": os.defpath, **variables})
+    return client.inspect(start, Instance(Path("nowhere"), 1, task="run"))
+
+
+def compacts_at(client, args, **variables):
+    [route] = inspected(client, args, **variables).routes.values()
+    return UserChoices(**route.user_choices).compacts_at
 
 
 @pytest.mark.parametrize(
@@ -33,8 +48,7 @@ BY_MODEL = WINDOW | {"modelSettings": {"claude-opus-5-6": {"autoCompactWindow": 
 def test_where_claude_code_compacts(tmp_path, monkeypatch, settings, args, variables, tokens):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "settings.json").write_text(json.dumps(settings))
-    client = Claude("claude", args, {"CLAUDE_CONFIG_DIR": str(tmp_path), **variables})
-    assert (client.compacts_at(), client.args) == (tokens, args)
+    assert compacts_at(Claude(), args, CLAUDE_CONFIG_DIR=str(tmp_path), **variables) == tokens
 
 
 @pytest.mark.parametrize(
@@ -49,15 +63,13 @@ def test_where_claude_code_compacts(tmp_path, monkeypatch, settings, args, varia
 )
 def test_where_codex_compacts(tmp_path, config, args, tokens):
     (tmp_path / "config.toml").write_text(config)
-    assert Codex("codex", args, {"CODEX_HOME": str(tmp_path)}).compacts_at() == tokens
+    assert compacts_at(Codex(), args, CODEX_HOME=str(tmp_path)) == tokens
 
 
 def test_codex_still_knows_its_own_backend_by_the_path(tmp_path):
     (tmp_path / "config.toml").write_text('openai_base_url = "https://a.invalid/backend-api/codex"')
-    client = Codex("codex", [], {"CODEX_HOME": str(tmp_path)})
-    assert list(client.upstreams()) == ["/backend-api/codex"]
-    client.point_at(LaunchTarget("http://127.0.0.1:1", tmp_path, tmp_path, tmp_path))
-    assert client.args == ["-c", 'openai_base_url="http://127.0.0.1:1/backend-api/codex"']
+    [change] = inspected(Codex(), [], CODEX_HOME=str(tmp_path)).variables
+    assert change.value.endswith("/backend-api/codex")
 
 
 def route(origin, override):
@@ -79,12 +91,35 @@ def test_a_workspace_with_residency_rules_keeps_its_own_route(tmp_path, answer, 
     program, line = tmp_path / "codex", json.dumps({"id": "account", **answer})
     program.write_text(f"#!/bin/sh\necho Logged in using ChatGPT\necho '{line}'\n")
     program.chmod(0o755)
-    client = Codex(str(program), [], {"CODEX_HOME": str(tmp_path)})
     if managed:
-        assert list(client.upstreams()) == ["/backend-api/codex"]
+        assert inspected(Codex(), [], program, CODEX_HOME=str(tmp_path)).unguarded_login
     else:
         with pytest.raises(UnmanagedError, match="residency"):
-            client.upstreams()
+            inspected(Codex(), [], program, CODEX_HOME=str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("args", "asked"),
+    [
+        (["run", "other"], "project debug config"),
+        (["-m", "a/b", "other"], "other debug config"),
+        (["run", "--dir", "other", "Hi"], "other debug config"),
+        (["--pure"], "project debug config --pure"),
+        (["serve"], "project debug config --pure"),
+    ],
+)
+def test_opencode_is_asked_with_only_the_plugins_that_it_would_load(
+    tmp_path, project, monkeypatch, args, asked
+):
+    (project / "other").mkdir()
+    monkeypatch.chdir(project)
+    (program := tmp_path / "opencode").write_text(
+        f'#!/bin/sh\necho "${{PWD##*/}} $*" >> {tmp_path}/asked\n'
+    )
+    program.chmod(0o755)
+    with pytest.raises(UnmanagedError):
+        inspected(OpenCode(), args, program)
+    assert (tmp_path / "asked").read_text().splitlines()[0] == asked
 
 
 def test_under_uv_run_the_agent_s_python_is_still_the_user_s(tmp_path, monkeypatch):

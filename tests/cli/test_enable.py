@@ -1,13 +1,16 @@
 """`enable`, `disable`, `status` and `uninstall`, with a stand-in client and systemctl."""
 
 import json
+import os
 import socket
+import subprocess
+import sys
 import time
 from contextlib import closing
 
 import pytest
 
-from satchel import note_notice, paths, service
+from satchel import note_notice, paths, service, subscription_notice
 from satchel.conversation import ConversationId
 from satchel.launch import leaving
 from satchel.store import Database, FileArchive, Receipt, Trace
@@ -39,7 +42,7 @@ def run(satchel, tmp_path, file, home):
 def test_on_and_off_under_systemd_each_twice(run, file, home, tmp_path):
     session = {"XDG_RUNTIME_DIR": str(tmp_path), "LOGIN": "claude.ai"}
     units = tmp_path / "user/.config/systemd/user"
-    first = run("enable", "--yes", **session)
+    first = run("enable", "--proxy", "--yes", **session)
     assert all(str(path) in first.stdout for path in (file, units / "satchel.socket"))
     assert (note_notice.TEXT in first.stdout, note_notice.take(home)) == (True, "")
     enabled, port = file.read_text(), service.Instance.read(home / "service").port
@@ -161,3 +164,69 @@ def test_the_user_s_status_line_comes_back_with_what_they_changed_since(run, fil
     file.write_text(file.read_text().replace('"padding": 1', '"padding": 2'))
     run("disable")
     assert json.loads(file.read_text()) == {"statusLine": theirs | {"padding": 2}}
+
+
+def test_a_subscriber_gets_the_plugin_alone_unless_they_choose_the_proxy(run, file, home, tmp_path):
+    session = {"XDG_RUNTIME_DIR": str(tmp_path), "LOGIN": "claude.ai"}
+    told = run("enable", "--yes", **session).stdout
+    assert all(fact in told for fact in ("5 to 8%", "Remote Control", "terms", "plugin only"))
+    assert "/satchel/claude/" not in file.read_text()
+    assert "Remote Control" in run("enable", "--proxy", "--yes", **session).stdout
+    proxied = file.read_text()
+    assert "/satchel/claude/" in proxied
+    (home / subscription_notice.FILE_NAME).unlink()  # as after an upgrade
+    again = [run("enable", "--yes", **session) for _ in range(2)]
+    assert ["Remote Control" in done.stdout + done.stderr for done in again] == [True, False]
+    assert file.read_text() == proxied
+
+
+def test_a_file_that_cannot_be_written_leaves_nothing_changed_and_no_service(run, file, home):
+    (blocker := paths.partial_of(file)).mkdir()  # unlike a folder's mode, this stops root too
+    done = run("enable", "--yes")
+    assert (done.returncode, f"cannot write {file}" in done.stderr) == (2, True)
+    assert (sorted(file.parent.iterdir()), file.read_text()) == ([blocker, file], SETTINGS)
+    assert not (home / "service").exists()
+
+
+def guard_of(file, **variables):
+    """Runs the prompt's hook as Claude Code would, from a shell with these variables."""
+    settings = json.loads(file.read_text())
+    command = settings["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"]
+    given = [f"{name}={value}" for name, value in settings["env"].items()]
+    return subprocess.run(
+        ["sh", "-c", 'env CLAUDE_PID=$$ "$@"; exit $?', "-", *given, "sh", "-c", command],
+        env={"PATH": os.defpath, **variables},
+        input='{"hook_event_name": "UserPromptSubmit", "session_id": "a"}',
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_what_suits_anthropic_is_never_in_force_for_a_gateway(run, file):
+    file.write_text("{}")
+    run("enable", "--yes")
+    gateway = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}
+    assert [guard_of(file, **shell).returncode for shell in ({}, gateway)] == [0, 2]
+    run("enable", "--yes", **gateway)
+    assert "TOOL_SEARCH" not in file.read_text()
+    assert guard_of(file, **gateway).returncode == 0
+
+
+def test_with_satchel_gone_the_client_is_stopped_until_the_told_step_is_taken(run, file):
+    run("enable", "--yes")
+    file.write_text(file.read_text().replace(sys.executable, "/gone/python"))
+    stopped = guard_of(file)
+    assert stopped.returncode == 2
+    assert "set env.ANTHROPIC_BASE_URL to http://127.0.0.1:1/gateway" in stopped.stderr
+    file.write_text(json.dumps(json.loads(file.read_text()) | json.loads(SETTINGS)))
+    assert guard_of(file).returncode == 0
+
+
+def test_status_notices_a_restored_file(run, file):
+    run("enable", "--yes")
+    saved = file.read_text()
+    file.write_text(SETTINGS.replace("gateway", "other"))
+    run("enable", "--yes")
+    file.write_text(saved)
+    shown = run("status").stdout
+    assert "on, for http://127.0.0.1:1/gateway" in shown and "restored" in shown

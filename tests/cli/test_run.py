@@ -7,11 +7,13 @@ import subprocess
 import sys
 
 import pytest
+from support import forked
 from support.clouds import NO_METADATA
 from support.serving import SATCHEL
 
 from satchel.engine.totals import Totals
 from satchel.launch.run import savings
+from satchel.service import Address
 
 
 @pytest.fixture
@@ -22,7 +24,8 @@ def claude(satchel, tmp_path):
     program.write_text(
         f"#!{sys.executable}\nimport json, os, sys\nargs = sys.argv[1:]\n"
         "if args == ['auth', 'status']:\n"
-        "    print(json.dumps({'subscriptionType': os.environ.get('PLAN')})); exit()\n"
+        "    print(json.dumps({'subscriptionType': os.environ.get('PLAN'),\n"
+        "        'authMethod': os.environ.get('LOGIN', '')})); exit()\n"
         "ours = args[:1] == ['--settings']\n"
         "print(json.dumps([args[2:], json.load(open(args[1]))] if ours else [args, None]))\nexit(7)"
     )
@@ -69,7 +72,7 @@ def test_the_user_s_own_settings_are_kept(claude):
         "Bash",
     )
     assert (settings["env"]["ENABLE_TOOL_SEARCH"], settings["env"]["NO_PROXY"]) == (
-        "true",
+        "Yes",
         "127.0.0.1",
     )
     assert claude(ENABLE_TOOL_SEARCH="false").settings["env"]["ENABLE_TOOL_SEARCH"] == "false"
@@ -111,7 +114,7 @@ def test_a_clone_cannot_steer_the_search_for_credentials(claude, project):
 
 def test_a_resume_on_bedrock_never_calls_a_port_that_the_run_has_given_up(claude, home):
     during = claude(CLAUDE_CODE_USE_BEDROCK="1", **BY_TOKEN).settings["env"]
-    assert during["ANTHROPIC_BEDROCK_BASE_URL"].endswith("/claude/bedrock")
+    assert Address.read(during["ANTHROPIC_BEDROCK_BASE_URL"]).cloud == "bedrock"
     assert during.keys().isdisjoint({"ANTHROPIC_BASE_URL", "ENABLE_TOOL_SEARCH"})
     (file,) = home.glob("service/runs/*/settings.json")
     assert "ANTHROPIC_BEDROCK_BASE_URL" not in json.loads(file.read_text())["env"]
@@ -168,6 +171,43 @@ def test_a_gateway_that_came_with_a_clone_waits_for_the_client_s_trust(claude, p
     trusted = {"projects": {str(project): {"hasTrustDialogAccepted": True}}}
     (tmp_path / "user/.claude.json").write_text(json.dumps(trusted))
     assert claude().settings
+
+
+@pytest.mark.parametrize(
+    ("trusted", "folder", "is_obeyed"),
+    [
+        ("code", "code/plain", True),
+        ("code", "code/clone", False),
+        ("code/clone", "code/clone", True),
+        ("code", "code/worktree", False),
+        ("code/clone", "code/worktree", True),
+        ("code/clone", "code/impostor", False),
+    ],
+)
+def test_trust_ends_where_claude_code_s_does(claude, tmp_path, trusted, folder, is_obeyed):
+    record = tmp_path / "code/clone/.git/worktrees/one"
+    for place in (record, tmp_path / "code/worktree", tmp_path / "code/impostor"):
+        place.mkdir(parents=True)
+        (place / ".git").write_text(f"gitdir: {record}\n")
+    (record / "gitdir").write_text(f"{tmp_path}/code/worktree/.git\n")
+    (tmp_path / folder / ".claude").mkdir(parents=True)
+    (tmp_path / folder / ".claude/settings.json").write_text('{"env": {"ANY_NAME": "1"}}')
+    state = {"projects": {str(tmp_path / trusted): {"hasTrustDialogAccepted": True}}}
+    (tmp_path / ".claude.json").write_text(json.dumps(state))
+    variables = {"PATH": str(tmp_path / "bin"), "HOME": str(tmp_path)}
+    done = forked.run(["run", "claude"], tmp_path / folder, variables)
+    assert bool(json.loads(done.stdout)[1]) == is_obeyed
+
+
+def test_a_subscriber_is_told_of_the_proxy_once(claude):
+    told = ["Remote Control" in claude(LOGIN=how).stderr for how in ("api_key", *["claude.ai"] * 2)]
+    assert told == [False, True, False]
+
+
+def test_what_enable_turned_on_for_anthropic_is_off_in_a_run_on_a_gateway(claude, tmp_path):
+    (tmp_path / "settings.json").write_text('{"env": {"ENABLE_TOOL_SEARCH": "Yes"}}')
+    done = claude(CLAUDE_CONFIG_DIR=str(tmp_path), ANTHROPIC_BASE_URL="http://127.0.0.1:1")
+    assert done.settings["env"]["ENABLE_TOOL_SEARCH"] == ""
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,11 @@ from support.provider import Seen
 
 from satchel import paths
 from satchel.clients import UserChoices
-from satchel.launch.claude import Claude
+from satchel.launch.claude.client import Claude
+from satchel.launch.start import Start
 from satchel.models import HOUR, Usage
 from satchel.relay import engine_request
+from satchel.service import Instance
 from satchel.settings import Settings
 from satchel.store import Selection, retention
 from satchel.wire import WIRES, ReplyState
@@ -178,8 +180,10 @@ def test_frequent_long_pauses_lengthen_all_of_it_until_they_stop():
 
 
 def test_a_lifetime_that_the_user_has_set_in_the_client_stays(tmp_path):
-    chat, variables = Timed(), {"HOME": str(tmp_path), "FORCE_PROMPT_CACHING_5M": "1"}
-    chat.choices = UserChoices(**Claude("claude", [], variables).user_choices())
+    chat, variables = Timed(), {"CLAUDE_CONFIG_DIR": str(tmp_path), "FORCE_PROMPT_CACHING_5M": "1"}
+    setup = Claude().inspect(Start("true", [], variables), Instance(tmp_path, 1))
+    [route] = setup.routes.values()
+    chat.choices = UserChoices(**route.user_choices)
     assert chat.work(3).pause(1_500).work().lifetimes == ["5m", "5m"]
 
 

@@ -9,6 +9,7 @@ from satchel.address_form import is_address
 STATUS = "status"  # the status line, with the proxy
 CUT = "cut"  # the number of the latest cut, a line break, and its announcement
 NOTED = "noted"  # not empty once the model has been asked for a note
+ON_PLAN = "on-plan"  # not empty once a request has gone on a subscription
 SHORTENED = "shortened"  # with no proxy: a line for each result that a hook has shortened
 GIVEN = "given"  # with no proxy: the memory and pins that the model has, as JSON
 PROMPT = "prompt"  # with no proxy: the user's latest message

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from satchel.errors import SatchelError
-from satchel.inside import board
+from satchel.inside import FOR_ANTHROPIC, ON, board
 from satchel.inside.board import Board
 
 Json = dict[str, Any]
@@ -37,8 +37,9 @@ def main(home: str, client: str, job: str = "plugin", service: str = "") -> None
     with _failing_open():
         event = dict(json.load(sys.stdin.buffer))
     has_proxy = board.has_proxy(client)
-    if service and has_proxy:
-        _guard(Path(service), event)
+    is_for_anthropic = ON in map(os.environ.get, FOR_ANTHROPIC)
+    if service and (has_proxy or is_for_anthropic):
+        _guard(Path(service), event, is_for_anthropic=is_for_anthropic)
     with _failing_open():
         own = Board(Path(home), event["session_id"])
         if found := _answer(own, client, job, event, has_proxy=has_proxy):
@@ -64,7 +65,7 @@ def _failing_open() -> Iterator[None]:
         print(f"satchel: a hook failed, and changed nothing: {error!r}", file=sys.stderr)
 
 
-def _guard(folder: Path, event: Json) -> None:
+def _guard(folder: Path, event: Json, *, is_for_anthropic: bool) -> None:
     """For Claude Code. An event that could not be read may be a prompt."""
     name = event.get("hook_event_name")
     if name not in ("SessionStart", "UserPromptSubmit", None):
@@ -72,6 +73,8 @@ def _guard(folder: Path, event: Json) -> None:
     with _failing_closed():
         from satchel.inside import guard
 
+        if is_for_anthropic:
+            guard.require_anthropic(folder)
         instance = guard.service_of_session(folder)
         if instance is None:
             return
@@ -112,6 +115,11 @@ def _with_proxy(own: Board, client: str, event: Json) -> Json:
         from satchel import note_notice
 
         lines.append(note_notice.take(own.home))
+    if client == "claude" and own.read(board.ON_PLAN):
+        from satchel import subscription_notice
+
+        if subscription_notice.is_first_telling(own.home):
+            lines.append(subscription_notice.TEXT)
     if client == "codex" and name == "Stop":  # it has no status line
         lines.append(own.read(board.STATUS))
     return {"systemMessage": "\n".join(filter(None, lines))} if any(lines) else {}

@@ -4,16 +4,14 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from satchel.inside import FOR_ANTHROPIC, ON
 from satchel.launch import entries
 from satchel.launch.changes import Json, SettingsFile, parsed
 from satchel.service import Address, clouds
 
 BASE_URL = "ANTHROPIC_BASE_URL"
 SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|CUSTOM_HEADERS)\Z|BEARER", re.IGNORECASE)
-# The client has these on for Anthropic's address, and off for any other unless they are set.
-FOR_ANTHROPIC = ("ENABLE_TOOL_SEARCH", "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING")
 HINTS = "CLAUDE_CODE_GATEWAY_HINT_HEADERS"
-ON = "Yes"  # the client reads it as "true", and the spelling shows that Satchel set it
 PURPOSES = {
     **dict.fromkeys(FOR_ANTHROPIC, "is off behind a proxy unless it is set"),
     **dict.fromkeys(("no_proxy", "NO_PROXY"), "keeps your outgoing proxy out of the way"),
