@@ -8,21 +8,11 @@ from typing import Any
 
 from satchel import paths
 from satchel.errors import SatchelError
-<<<<<<< HEAD
-from satchel.inside import board
-from satchel.service import (
-    Address,
-    Instance,
-    ensure_running,
-    note_client,
-    shell_lines,
-    variables_for_commands,
-)
-=======
 from satchel.inside import board, lines_that_restore
 from satchel.service import Address, Instance, ensure_running, note_client, variables_for_commands
->>>>>>> hook
 
+_ANTHROPIC = "https://api.anthropic.com"
+_CLOUDS = ("BEDROCK", "MANTLE", "VERTEX", "FOUNDRY")
 _INTERNAL_ERROR = -32_603  # in JSON-RPC
 
 
@@ -41,6 +31,24 @@ def service_of_session(folder: Path) -> Instance | None:
     return None
 
 
+def require_anthropic(folder: Path) -> None:
+    """Raises SatchelError if what Satchel turned on for Anthropic is in force for another provider.
+
+    Settings cannot make a variable depend on the provider, and a hook cannot unset one.
+    """
+    instance = Instance.read(folder) or Instance(folder, 0)
+    variables = os.environ | variables_for_commands(instance, os.environ, _claude_pid())
+    url = variables.get("ANTHROPIC_BASE_URL") or _ANTHROPIC
+    is_gateway = url.rstrip("/") != _ANTHROPIC and not Address.read(url)
+    is_cloud = any(variables.get(f"CLAUDE_CODE_USE_{name}") in ("1", "true") for name in _CLOUDS)
+    if is_gateway or is_cloud:
+        raise SatchelError(
+            "Satchel set variables for Anthropic's API, and this session has another provider. "
+            "Run `satchel enable claude` here to take them out, and start again. "
+            "In a project with a provider of its own, start with `satchel run claude`"
+        )
+
+
 def for_claude(instance: Instance) -> None:
     if instance.task:
         note_client(instance.folder, _claude_pid())
@@ -53,11 +61,7 @@ def prepare_shell(instance: Instance, file: Path) -> None:
     if home := instance.environment.get("SATCHEL_HOME"):
         variables["SATCHEL_HOME"] = home
     with file.open("a", encoding="utf-8") as shell:
-<<<<<<< HEAD
-        print(*shell_lines(variables), sep="\n", file=shell)
-=======
         shell.writelines(f"{line}\n" for line in lines_that_restore(variables))
->>>>>>> hook
 
 
 def for_codex(folder: Path) -> None:
