@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from satchel import paths
-
 TEXT = """\
 Claude Code is on a subscription. On such a login, Satchel's proxy:
 - saves 5 to 8% of the quota, by users' fit of that meter, and next to nothing on the median run;
@@ -16,7 +14,7 @@ FILE_NAME = "told-of-subscription"
 def is_first_telling(home: Path) -> bool:
     """True for the first process that asks, which must then show the text."""
     try:
-        paths.make_private(home)
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
         (home / FILE_NAME).touch(mode=0o600, exist_ok=False)
     except OSError:
         return False

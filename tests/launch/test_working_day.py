@@ -16,6 +16,7 @@ from support.provider import Provider
 from support.services import end_processes_with_home, processes_of, wait_until
 from support.serving import SATCHEL
 
+from satchel.inside import ON
 from satchel.service import Instance, is_port_free
 
 HIDDEN_LINE = source("mod0", 240).split("\n")[100].strip()
@@ -202,3 +203,105 @@ def test_after_run_the_printed_command_resumes_and_a_background_job_goes_on(day)
     assert all(map(day.is_managed, ("screen", "resumed", "background")))
     assert claude.call(*SATCHEL, "uninstall", "--yes").returncode == 0
     assert not day.service.exists()
+
+
+def keys_at(provider):
+    """The keys that each gateway has seen, by its name."""
+    keys = {}
+    for seen in provider.seen:
+        key = seen.headers.get("authorization", "").removeprefix("Bearer ")
+        keys.setdefault(seen.path.split("/")[1], set()).add(key)
+    return keys
+
+
+@pytest.mark.client("claude")
+@pytest.mark.client("codex")
+def test_two_profiles_and_a_switcher(day):
+    provider, own = day.claude.provider, shlex.join(SATCHEL)
+    work = copy(day.claude)
+    del day.claude.environment["ANTHROPIC_API_KEY"]
+    work.environment = day.claude.environment | {
+        "CLAUDE_CONFIG_DIR": str(day.home / "work/claude"),
+        "CODEX_HOME": str(day.home / "work/codex"),
+    }
+
+    def switch_to(gateway, folder="."):
+        url = f"{provider.url}/{gateway}"
+        variables = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_AUTH_TOKEN": gateway}
+        config = (
+            'model = "gpt-6.1-sol"\nmodel_provider = "g"\n[model_providers.g]\nname = "G"\n'
+            f'base_url = "{url}/v1"\nexperimental_bearer_token = "{gateway}"\n'
+        )
+        return (
+            work.write(f"{folder}claude/settings.json", json.dumps({"env": variables})),
+            work.write(f"{folder}codex/config.toml", config),
+        )
+
+    def do(jobs):
+        """Each job's name starts with its gateway's. It gives what each client printed."""
+
+        def one(job):
+            desk, *command = jobs[job]
+            done = desk.call(*command, f"Do job-{job}")
+            return done.stdout + done.stderr
+
+        with ThreadPoolExecutor(3) as pool:
+            return dict(zip(jobs, pool.map(one, jobs), strict=True))
+
+    def enable(desk):
+        done = desk.call(*SATCHEL, "enable", "--yes", "claude", "codex")
+        assert "is on for claude, codex" in done.stdout, done.stderr
+
+    # The switcher saves A's files whole, goes to B, and puts A's back.
+    files = switch_to("a")
+    enable(day.claude)
+    saved = {file: file.read_text() for file in files}
+    switch_to("b")
+    enable(day.claude)
+    work_files = {file: file.read_bytes() for file in switch_to("w", "work/")}
+    enable(work)
+    for file, text in saved.items():
+        file.write_text(text)
+    claude, codex = ("claude", "--allowedTools=Bash", "-p"), ("codex", "exec")
+    day.calls["w1"] = [work.shell(f"echo url=$ANTHROPIC_BASE_URL; {own} status")]
+    jobs = {"a1": (day.claude, *claude), "a2": (day.claude, *codex)}
+    jobs |= {"w1": (work, *claude), "w2": (work, *codex)}
+    jobs |= {"a3": (day.claude, *SATCHEL, "run", *claude), "w3": (work, *SATCHEL, "run", *codex)}
+    for job, printed in do(jobs).items():
+        assert f"Finished {job}." in printed, printed
+        assert day.is_managed(job) and day.seen[job][-1].path.startswith(f"/{job[0]}/")
+    assert f"url={provider.url}/w\n" in day.seen["w1"][-1].text
+    assert "restored" in day.seen["w1"][-1].text
+
+    # Satchel is removed. Each client says at once how to go on without it.
+    day.kill_service()
+    for file in files:
+        file.write_text(saved[file].replace(SATCHEL[0], "/gone/python"))
+    for printed in do({"a4": (day.claude, *claude), "a5": (day.claude, *codex)}).values():
+        assert "removed or broken" in printed and f"to {provider.url}/a" in printed, printed
+
+    # With its record lost and its entries edited, it still comes out.
+    (day.service / "service.json").unlink()
+    files[1].write_text(files[1].read_text() + "startup_timeout_sec = 30\n")
+    assert day.claude.call(*SATCHEL, "uninstall", "--yes").returncode == 0
+    assert {file: file.read_bytes() for file in work_files} == work_files
+    for job, printed in do({"a6": (day.claude, *claude), "a7": (day.claude, *codex)}).items():
+        assert f"Finished {job}." in printed and not day.is_managed(job), printed
+    assert keys_at(provider) == {"a": {"a"}, "w": {"w"}}
+
+
+@pytest.mark.client("claude")
+def test_a_conversation_on_another_shell_s_gateway(day):
+    claude, url = day.claude, day.claude.provider.url
+    claude.config.write_text(json.dumps({"env": {"ENABLE_TOOL_SEARCH": ON}}))
+    claude.environment["ANTHROPIC_BASE_URL"] = f"{url}/a"
+    claude.alone("-p", "Do job-spelling")
+    assert "ToolSearch" in [tool["name"] for tool in day.seen["spelling"][0].body["tools"]]
+
+    claude.call(*SATCHEL, "enable", "--yes", "claude")
+    claude.environment["ANTHROPIC_BASE_URL"] = f"{url}/b"
+    day.calls["b"] = [claude.shell("echo url=$ANTHROPIC_BASE_URL")]
+    claude.alone("--allowedTools=Bash", "-p", "Do job-b")
+    last = day.seen["b"][-1]
+    assert last.path.startswith("/b/") and f"url={url}/b" in last.text and day.is_managed("b")
+    assert "ToolSearch" not in [tool["name"] for tool in last.body["tools"]]

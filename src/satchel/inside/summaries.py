@@ -26,7 +26,7 @@ def publish(db: Database, home: Path, conversation: ConversationId) -> None:
             own.write(board.CUT, "{}\n{}".format(*cut))
         if any(receipt.trace.summary for receipt in receipts):
             own.write(board.NOTED, "yes")
-        if any(receipt.on_plan for receipt in receipts):
+        if any(receipt.trace.on_plan for receipt in receipts):
             own.write(board.ON_PLAN, "yes")
         own.write(board.STATUS, wording.status_line(receipts))
 

@@ -132,8 +132,6 @@ class Client(ABC):
         """One of those files' text, without what looks like Satchel's."""
         if any(file.match(name) for name in self.own_files):
             return ""
-        if not entries.may_hold_any(text):
-            return text
         settings = parsed(file, text)
         self.take_out(settings, entries.addresses_in(text))
         return edited(file, text, settings)

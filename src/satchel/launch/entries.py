@@ -17,10 +17,6 @@ _HOOK = re.compile(r" -m satchel\.(inside|launch)\.hook ")
 _GUARD_OF_0_2 = "satchel.launch.hook"
 
 
-def may_hold_any(text: str) -> bool:
-    return "satchel" in text.lower() or bool(addresses_in(text))
-
-
 def addresses_in(text: str) -> Addresses:
     """Those of Satchel's in a file's text."""
     addresses: dict[str, Address | None] = {}

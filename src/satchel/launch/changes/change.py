@@ -50,7 +50,7 @@ class Change:
     def is_in(self, text: str) -> bool:
         """Whether the text has the change, perhaps with additions of the user's."""
         if self.action == "write":
-            return text == self.value
+            return bool(text == self.value)
         wanted = [self.value] if self.action == "append" else self.value
         return _covers(_at(parsed(self.file, text), self.key), wanted)
 

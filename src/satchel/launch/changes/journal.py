@@ -7,7 +7,7 @@ so no copy of it is kept, only the characters that were replaced.
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -119,19 +119,23 @@ class Journal:
 
     def carry_out(self, rewrites: Sequence[Rewrite]) -> None:
         """Makes all of them or none. A record is written before its file, and dropped after it."""
-        with ExitStack() as way_back:
-            way_back.callback(self._save, self._records)
+        records = self._records
+        written: list[SettingsFile] = []
+        try:
             self._note([rewrite for rewrite in rewrites if rewrite.changes])
             for rewrite in rewrites:
-                file = rewrite.file
-                way_back.callback(_tidy, rewrite.record)
                 if rewrite.alters_file:
-                    file.write(rewrite.text)
-                    way_back.callback(file.write, file.text if file.exists else None)
+                    rewrite.file.write(rewrite.text)
+                    written.append(rewrite.file)
             self._note(rewrites)
-            way_back.pop_all()
-        for rewrite in rewrites:
-            _tidy(rewrite.record)
+        except BaseException:
+            for file in written:
+                file.write(file.text if file.exists else None)
+            self._save(records)
+            raise
+        finally:
+            for rewrite in rewrites:
+                _tidy(rewrite.record)
 
     def _record(self, path: Path) -> _Record | None:
         records = (record for owned in self._records.values() for record in owned)
@@ -163,7 +167,7 @@ class Journal:
     def _save(self, records: dict[str, list[_Record]]) -> None:
         self._records = records
         if records:
-            paths.replace_file(self._path, _RECORDS.dump_json(records))
+            SettingsFile(self._path, "").write(_RECORDS.dump_json(records).decode())
         else:
             self._path.unlink(missing_ok=True)
 

@@ -32,8 +32,12 @@ _SHARE_OF_WINDOW = 0.9  # at which Codex compacts, at the latest
 _SYSTEM_CONFIG = Path("/etc/codex/config.toml")
 _GUARD = "satchel_service"
 _INTERNAL_ERROR = -32_603  # in JSON-RPC
-# Runs the guard. If that fails, the shell answers Codex's first message with the error in $0.
-_OR_ELSE_ANSWER = '"$@" || { printf "%s\\n" "$0"; while read -r line; do :; done; }'
+# Runs the guard. If it cannot run, the shell answers Codex's first message with the error in $0.
+_OR_ELSE_ANSWER = (
+    '"$@"; case $? in 0|2) exit;; esac; '
+    'read -r first; id=${first#*\\"id\\":}; '
+    """printf '{"jsonrpc":"2.0","id":%s,"error":%s}\\n' "${id%%,*}" "$0"; read -r last"""
+)
 _HOOK_PURPOSES = {
     "UserPromptSubmit": "answers satchel:saved, satchel:cut, satchel:pin and satchel:hidden",
     "PostToolUse": "announces a cut",
@@ -174,8 +178,8 @@ def _compacts_at(config: Json) -> int | None:
 
 def _guard(file: Path, instance: Instance, formers: dict[str, str]) -> Change:
     cure = programs.how_to_mend(file, formers | {f"[mcp_servers.{_GUARD}]": ""})
-    answer = {"jsonrpc": "2.0", "id": 0, "error": {"code": _INTERNAL_ERROR, "message": cure}}
-    args = ["-c", _OR_ELSE_ANSWER, json.dumps(answer), *programs.guard("codex", instance)]
+    error = {"code": _INTERNAL_ERROR, "message": cure}
+    args = ["-c", _OR_ELSE_ANSWER, json.dumps(error), *programs.guard("codex", instance)]
     server = {"command": "/bin/sh", "args": args, "required": True}
     purpose = "has no tools; starts the service, and stops Codex if the port is another's"
     return Change.set(file, ("mcp_servers", _GUARD), server, purpose)
