@@ -4,6 +4,7 @@ from satchel.context import notes
 from satchel.context.cut.selection import Selection
 from satchel.context.facts.turns import Turn
 from satchel.context.items import Step
+from satchel.text.tokens import count
 
 _LEAST_REMARK = 18  # tokens; a shorter one is only quoted
 _BARE_ANSWER = 12  # characters
@@ -23,25 +24,19 @@ def keep_anchors(selection: Selection, allowance: int) -> None:
             allowance -= cost
             selection.keep(step.number)
             selection.spent["history"] += _NOTE_TOKENS
-            selection.anchors[turn] = step.exchanges[-1]
+            selection.anchored.add(turn)
 
 
 def keep_notes(selection: Selection, allowance: int) -> None:
-    """Keeps the model's notes, each after the anchor of the last turn that it covers."""
-    inputs = selection.inputs
-    if not inputs.lasting.model_notes:
-        return
-    hosts = [selection.anchors[turn] for turn in reversed(selection.anchors)]
-    spare = [step for step in selection.steps if selection.can_host(step)]
-    if spare and not hosts:
-        selection.keep(spare[-1].number)
-        hosts = [spare[-1].exchanges[-1]]
+    """Keeps the model's notes, and a call whose result can hold them."""
+    written = selection.inputs.lasting.model_notes
+    hosts = [step.number for step in selection.steps if selection.can_host(step)] if written else []
     if not hosts:
         return
-    starts = {anchor: turn.steps[0].number for turn, anchor in selection.anchors.items()}
-    for note, text in notes.texts(inputs.lasting.model_notes, allowance, selection.originals):
-        covered = [host for host in hosts if starts.get(host, 0) <= note.step]
-        selection.add_note(covered[-1] if covered else hosts[0], text)
+    if selection.kept.isdisjoint(hosts):
+        selection.keep(hosts[-1])
+    selection.notes = notes.texts(written, allowance, selection.originals)
+    selection.spent["history"] += sum(count(text) for _, text in selection.notes)
 
 
 def keep_prose(selection: Selection) -> bool:
@@ -85,7 +80,7 @@ def _quote_remarks(selection: Selection, turn: Turn) -> bool:
     for step in reversed(turn.steps):
         if step.number in selection.kept or step is turn.closing or not step.said:
             continue
-        if turn not in selection.anchors:
+        if turn not in selection.anchored:
             if not _keep_in_place(selection, step):
                 return False
         elif not selection.quote(step):

@@ -9,6 +9,7 @@ from satchel.context.facts.files import File
 from satchel.context.facts.passages import Passage
 from satchel.context.facts.turns import Turn
 from satchel.context.items import ITEM_OVERHEAD, Act, Exchange, Item, Kind, Step
+from satchel.context.notes import Note
 from satchel.context.originals import Originals
 from satchel.text.tokens import count
 
@@ -39,8 +40,8 @@ class Selection:
         self.draft = Originals(inputs.folder)  # for markers that are only being measured
         self.kept: set[int] = set()
         self.quoted: set[int] = set()  # the steps whose prose stays, though they are not kept
-        self.anchors: dict[Turn, Exchange] = {}  # the latest turn first
-        self.notes: dict[Exchange, list[str]] = {}  # the model's, by the result that holds them
+        self.anchored: set[Turn] = set()  # the turns of which a call stays that notes can follow
+        self.notes: list[tuple[Note, str]] = []  # the model's, each with its text in the view
         self.forms: dict[Exchange, str | None] = {}  # the results shown; None is as it came
         self.copies: dict[File, Copy] = {}
         self.notices: set[Item] = set()  # those that stay whole
@@ -115,10 +116,6 @@ class Selection:
             self.quoted.add(step.number)
             self.spent["history"] += step.said_tokens
         return fits
-
-    def add_note(self, host: Exchange, text: str) -> None:
-        self.notes.setdefault(host, []).append(text)
-        self.spent["history"] += count(text)
 
     def can_host(self, step: Step) -> bool:
         """Whether a note may be added to the step's last result."""

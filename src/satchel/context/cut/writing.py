@@ -82,13 +82,17 @@ class Writer:
         return "\n".join([result, *texts])
 
     def _write_notes(self) -> None:
-        """Satchel's note on each turn, and then the model's own."""
+        """Satchel's notes on hidden steps, and each of the model's where it was written."""
         selection = self.selection
-        for turn in selection.anchors:
-            for host, note in turn_notes.notes_on(turn, selection).items():
-                self._append(host.result, note)
-        for host, texts in selection.notes.items():
-            self._append(host.result, "\n".join(texts))
+        for turn in self.history.turns:
+            for call, text in turn_notes.notes_on(turn, selection).items():
+                self._append(call.result, text)
+        kept = (self.steps[number] for number in sorted(selection.kept))
+        hosts = [step for step in kept if selection.can_host(step)]
+        for note, text in selection.notes:
+            covered = [host for host in hosts if host.number <= note.step]
+            host = covered[-1] if covered else hosts[0]
+            self._append(host.exchanges[-1].result, text)
 
     def _append(self, result: Item, note: str) -> None:
         if note:
