@@ -36,6 +36,14 @@ def test_a_note_reads_the_cache_and_the_cut_waits_for_it(wire):
     assert chat.provider.refused == []
 
 
+def test_a_cut_soon_after_another_needs_a_note_of_its_own():
+    chat = Noting()
+    chat.deliver(chat.until_a_cut_waits())
+    assert chat.work().cut
+    chat.step(*[("Read", {"file_path": f"/{n}.md"}, source(f"m{n}", 400)) for n in range(6)])
+    assert chat.work().cut_waits
+
+
 def test_a_cut_that_comes_unforeseen_waits_and_is_then_made_in_mid_turn():
     chat = Noting().work(3)
     chat.step(*[("Read", {"file_path": f"/{n}.md"}, source(f"m{n}", 400)) for n in range(6)])

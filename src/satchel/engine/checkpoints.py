@@ -29,7 +29,7 @@ class NoteState:
 
     asked: str = ""  # the key of the note that was planned last, and is not yet taken in
     asked_in: str = ""  # the conversation that planned it, of which this may be a fork
-    settled_at: int = 0  # the step of the last note that came or failed; 0 if none has
+    settled_at: int = 0  # the step of the last note that came or failed since a cut, or else 0
     cut_waits: str = ""  # the reason of a cut that waits for a note
     await_a_result: bool = False  # the notes have outlasted a compaction, and are not in view
     reads_cache: bool = False  # the last reply reported that

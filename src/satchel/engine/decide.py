@@ -264,7 +264,7 @@ def _settled(
         _checkpoint(state, chosen.layers),
         summary=state.restored_for,
         account=replace(after, kept=next_cut_size),
-        notes=replace(notes, await_a_result=False) if reason else notes,
+        notes=replace(notes, await_a_result=False, settled_at=0) if reason else notes,
         cut=reason or "",
         uncut=(timing.size, 0 if timing.cold else before.size) if reason else (0, 0),
         cold=timing.cold,
