@@ -41,11 +41,18 @@ def pack(selection: Selection, allowance: int) -> str:
     body = "\n".join(_field(name, lines) for name, lines in fields.items() if lines)
     index = selection.originals.index_path(inputs.archived)
     lines = [
-        f"Satchel's note, not the user's, as of step {history.now}. Some earlier calls and replies "
-        f"are left out. Each step is listed in {index}. To find a detail: {inputs.search}",
+        f"Satchel's note, not the user's, as of step {history.now}. {_left_out(selection)} "
+        f"Each step is listed in {index}. To find a detail: {inputs.search}",
         body.replace("</satchel-state", "<-/satchel-state"),
     ]
     return "\n".join([PACK_TAG, *filter(None, lines), "</satchel-state>"])
+
+
+def _left_out(selection: Selection) -> str:
+    in_view = selection.kept | selection.quoted
+    if all(step.number in in_view for step in selection.steps if step.said):
+        return "Some earlier calls and results are left out, but nothing that you said."
+    return "Some earlier calls and replies are left out."
 
 
 def _field(name: str, lines: list[str]) -> str:
