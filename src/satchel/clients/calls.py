@@ -8,7 +8,6 @@ from typing import Any
 
 from satchel.clients import patches, scripts, shell
 from satchel.clients.profile import ClientProfile
-from satchel.clients.shell import LABEL_CHARS
 from satchel.context.items import Act, Action, Change, Range, ToDo
 from satchel.text.clip import one_line
 from satchel.text.file_paths import joined
@@ -70,7 +69,7 @@ def action_of(name: str, args: dict[str, Any], client: ClientProfile) -> Action:
     values = [value for value in told if value] or [str(v) for v in args.values() if v]
     return Action(
         act,
-        f"{name} {one_line(' '.join(values), LABEL_CHARS)}".strip(),
+        f"{name} {one_line(' '.join(values), shell.LABEL_CHARS)}".strip(),
         searched=(path,) if path else (),
         job=str(fields.first("task" if act is Act.TASK else "job") or ""),
         to_do=_to_do_entries(act, fields),
@@ -122,9 +121,7 @@ def _command(fields: _Fields) -> str:
     if not isinstance(value, list):
         return value if isinstance(value, str) else ""
     words = [str(word) for word in value]
-    if "commands" in fields.values:
-        return "\n".join(words)
-    if words[:1] == ["apply_patch"]:
+    if "commands" in fields.values or words[:1] == ["apply_patch"]:
         return "\n".join(words)
     return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else shlex.join(words)
 
@@ -132,7 +129,7 @@ def _command(fields: _Fields) -> str:
 def _patch(name: str, texts: list[str], folder: str) -> Action:
     changes = tuple(change for text in texts for change in patches.changes_in(text, folder))
     paths = tuple(dict.fromkeys(change.path for change in changes))
-    label = f"{name} {one_line(' '.join(paths), LABEL_CHARS)}"
+    label = f"{name} {one_line(' '.join(paths), shell.LABEL_CHARS)}"
     return Action(Act.EDIT, label, paths, changes=changes)
 
 

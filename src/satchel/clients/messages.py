@@ -84,9 +84,8 @@ def is_transient(reminder: str, client: ClientProfile) -> bool:
 
 def outlasts_its_result(reminder: str, client: ClientProfile) -> bool:
     """Whether a reminder holds the user's words or a project's instructions."""
-    return speaks_for_user(reminder, client) or bool(
-        client.messages.match("lasting_reminder", _inside(reminder))
-    )
+    instructs = client.messages.match("lasting_reminder", _inside(reminder))
+    return bool(instructs) or speaks_for_user(reminder, client)
 
 
 def speaks_for_user(reminder: str, client: ClientProfile) -> bool:
@@ -105,13 +104,12 @@ def job_reports(item: Item, client: ClientProfile) -> Iterator[JobReport]:
 
 def stated_folder(texts: Iterable[str], client: ClientProfile) -> str:
     """The working folder that the client states last in these texts; empty if it states none."""
-    folder = ""
-    for text in texts:
-        stated = [m for form in client.messages["stated_folder"] for m in form.finditer(text)]
-        if stated:
-            last = max(stated, key=re.Match.start)
-            folder = unescape(last[1]) if last[0].endswith("</cwd>") else last[1].strip()
-    return folder
+    text = "\n".join(texts)
+    stated = [match for form in client.messages["stated_folder"] for match in form.finditer(text)]
+    if not stated:
+        return ""
+    last = max(stated, key=re.Match.start)
+    return unescape(last[1]) if last[0].endswith("</cwd>") else last[1].strip()
 
 
 def fenced_command(reply: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.resources import files
@@ -21,11 +21,11 @@ _COPIED_TABLES = ("tools", "arguments", "tags", "messages", "results")
 Table = dict[str, list[str]]
 
 
-class Patterns:
+class Patterns(dict[str, list[re.Pattern[str]]]):
     """A table of regular expressions, with several under each name."""
 
     def __init__(self, table: Table) -> None:
-        self._table = {name: [re.compile(one) for one in many] for name, many in table.items()}
+        super().__init__({name: list(map(re.compile, many)) for name, many in table.items()})
 
     def match(self, name: str, text: str) -> re.Match[str] | None:
         return next(filter(None, (one.match(text) for one in self[name])), None)
@@ -33,11 +33,8 @@ class Patterns:
     def search(self, name: str, text: str) -> re.Match[str] | None:
         return next(filter(None, (one.search(text) for one in self[name])), None)
 
-    def __getitem__(self, name: str) -> list[re.Pattern[str]]:
-        return self._table.get(name, [])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._table)
+    def __missing__(self, name: str) -> list[re.Pattern[str]]:
+        return []
 
 
 @dataclass(frozen=True)
@@ -101,9 +98,8 @@ class ClientProfile:
 
     def conversation_label(self, headers: Mapping[str, str]) -> ConversationId:
         """The client's id for the conversation; empty if it gives none."""
-        session = self._header("session", headers) or client_named(GENERIC)._header(
-            "session", headers
-        )
+        generic = client_named(GENERIC)
+        session = self._header("session", headers) or generic._header("session", headers)
         subagent = self._header("subagent", headers)
         return ConversationId.named(session[:_LONGEST_LABEL], subagent[:_LONGEST_LABEL])
 

@@ -54,8 +54,7 @@ def _from_the_client(
         # command's failure opens with its exit code, so its output cannot pass for a rejection.
         if result.failed and call.name.lower() in client.acts:
             feedback = forms.search("feedback", text)
-            words = feedback[1] if feedback else ""
-            return Outcome(True, ran=False, user_words=words)
+            return Outcome(True, ran=False, user_words=feedback[1] if feedback else "")
         if not result.flags_failure and len(text) < _LONGEST_REJECTION:
             # With no error flag to go by, the words stay inside their result and are never quoted.
             return Outcome(True, ran=False, trailer=result.text)
@@ -70,8 +69,7 @@ def _from_the_client(
         task = forms.match("task", text)
         return Outcome(task=task[1] if task else "")
     if forms.match("not_run", text):
-        ended = bool(forms.match("ended", text))
-        return Outcome(True, ran=False, ended=ended)
+        return Outcome(True, ran=False, ended=bool(forms.match("ended", text)))
     return None
 
 
