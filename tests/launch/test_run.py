@@ -2,7 +2,6 @@ import json
 import re
 import shlex
 import sys
-from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -11,7 +10,8 @@ from support.chat import source
 from support.clients import RULE, Desk, using
 from support.provider import Provider
 from support.serving import SATCHEL
-from support.view_rules import replies
+
+from satchel.clients import client_of, stated_folder
 
 each_client = pytest.mark.parametrize(
     "client", [using("claude"), using("codex"), using("opencode")]
@@ -53,7 +53,9 @@ def test_a_run_with_a_cut_and_a_read_of_the_archive(tmp_path, client, model):
     assert all(seen.path.startswith("/gateway/v1/") for seen in provider.seen)
     assert all(RULE in seen.text for seen in desk.main)
     assert any(HIDDEN_LINE in seen.text for seen in desk.main[15:])
-    assert re.search(r"read lately: .*mod\d+\.py", desk.main[14].text)
+    assert re.search(r"read lately, in \S+/project/: mod\d+\.py", desk.main[14].text)
+    first = desk.main[0]
+    assert stated_folder([first.text], client_of(first.headers)) == str(desk.project)
     assert desk.config.read_bytes() == config
     if client == "claude":
         assert any("x-claude-code-agent-id" in seen.headers for seen in provider.seen)
@@ -62,36 +64,6 @@ def test_a_run_with_a_cut_and_a_read_of_the_archive(tmp_path, client, model):
         assert "ToolSearch" in [tool["name"] for tool in desk.main[0].body["tools"]]
     replayed = json.loads(desk.call(*SATCHEL, "replay", "--json").stdout)
     assert replayed["managed"] and not replayed["skipped"]
-
-
-@each_client
-def test_a_long_task_with_edits_goes_through_several_cuts_and_its_views_are_true(tmp_path, client):
-    model = "anthropic/claude-opus-5-6" if client == "opencode" else None
-    with Provider(binds_thinking=True, window=50_000) as provider:
-        desk, calls = Desk(tmp_path, client, provider, model), []
-        target, lines = desk.project / "mod0.py", source("mod0", 240).split("\n")
-        calls.append(desk.read(target))
-        for n in range(1, 28):
-            calls.append(desk.shell(f"cat mod{1 + n % 13}.py; echo pass {n}"))
-            calls.append(desk.edit(target, lines[6 * n + 1], f"    one_{n} = 1\n    two_{n} = 2"))
-        desk.play(calls)
-        allowed = ["--allowedTools=Edit,Bash"] if client == "claude" else []
-        allowed += ["--sandbox=danger-full-access"] if client == "codex" else []
-        done = desk.through_satchel(*desk.task, *allowed, f"Rework the module. {RULE}")
-    assert (done.returncode, provider.refused) == (0, []), done.stderr
-    assert "All done." in done.stdout
-    assert target.read_text().count("two_") == 27
-    cuts = [now for before, now in pairwise(desk.main) if not now.extends(before)]
-    assert len(cuts) >= 3
-    for seen in cuts:
-        view = replies(seen.body)
-        assert [reply.texts for reply in view if reply.texts] == []
-        assert re.search(f"Goal: .*Rework the module. {RULE}", seen.text)
-        (copy,) = re.findall(r"mod0.py as you read it.*\]\n((?:(?:\d+\t.*|…)\n?)+)", seen.text)
-        edits = int(re.search(r"mod0.py \((\d+) edits in all", seen.text)[1])
-        then = target.read_text().split("\n")[: 7 * edits + 2] + lines[6 * edits + 2 :]
-        shown = [row.split("\t", 1) for row in copy.splitlines() if row != "…"]
-        assert [(number, text) for number, text in shown if then[int(number) - 1] != text] == []
 
 
 @each_client

@@ -80,6 +80,15 @@ def test_a_request_shows_what_was_hidden_why_and_the_original_all_as_text(page, 
     assert [url for url in page.asked if not url.startswith(dashboard.url)] == []
 
 
+def test_a_tab_is_drawn_without_waiting_for_the_server(page, dashboard):
+    Chat().user("Work.").work(2)
+    open_first(page, dashboard.url)
+    expect(page.locator("details").first).to_be_visible()
+    page.route("**/*", lambda unanswered: None)
+    page.click("#tab-hidden")
+    expect(page.locator("#view")).to_have_text("Nothing was hidden from this request.")
+
+
 def test_it_follows_a_live_run_and_shows_when_it_has_stopped(page, dashboard):
     page.goto(dashboard.url)
     expect(page.locator("#empty")).to_be_visible()

@@ -65,6 +65,14 @@ class Desk:
         self.write(".config/opencode/node_modules/@opencode-ai/plugin/package.json", "{}")
         return self.write(".config/opencode/opencode.json", json.dumps(config))
 
+    def move_into(self, name):
+        """Moves the modules to a subfolder of the checkout, and has the client start there."""
+        folder = self.project / name
+        folder.mkdir()
+        for module in self.project.glob("*.py"):
+            module.rename(folder / module.name)
+        self.project = folder
+
     def add_server(self, name, tools):
         """An MCP server with these tools, in the user's own configuration."""
         listing = self.write(f"{name}.json", json.dumps(tools))

@@ -71,6 +71,7 @@ async function loadConversation(isLatest) {
   const id = place.conversation;
   const isOpen = shown.conversation?.name === id;
   if (isOpen) showRequest();
+  if (isOpen && viewIsOfPlace()) showTab(); // at once, or a row of the old tab could be opened and then lost
   const size = await source.size(id);
   if (!size) return isLatest() && openConversation(""); // it has been erased
   if (!isOpen || size !== shown.conversation.receipts) {
@@ -148,6 +149,10 @@ async function loadView(isLatest) {
     if (!isLatest()) return;
     Object.assign(shown, { view: new View(conversation, index, pages), tab: "" });
   }
+  showTab();
+}
+
+function showTab() {
   if (shown.tab !== place.tab) redraw(byId("view"), ...shown.view.rows(place.tab === "hidden"));
   shown.tab = place.tab;
 }
