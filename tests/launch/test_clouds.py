@@ -61,7 +61,9 @@ def test_a_run_goes_through_a_cut(tmp_path):
         with desk_on(name, tmp_path / name) as desk:
             done = desk.through_satchel(*TASK)
             assert "All done." in done.stdout, (name, done.stdout, done.stderr)
-            assert re.search(r"\$.* net .* [1-9]\d* cuts?\n$", done.stderr), done.stderr
+            assert re.search(r"\$.* net .* [1-9]\d* cuts?(, \d+ notes?)?\n$", done.stderr), (
+                done.stderr
+            )
             assert "unknown model" not in done.stderr
 
 

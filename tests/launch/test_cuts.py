@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from support.api_replies import Reply
 from support.chat import source
 from support.clients import RULE, Desk, using
 from support.notes import NOTE, asks_for_a_note
@@ -99,8 +98,6 @@ def test_through_several_cuts_every_copy_matches_the_disk(tmp_path, client):
         work, moments = provider.script, []
 
         def script(seen):
-            if asks_for_a_note(seen):
-                return Reply(NOTE)
             reply = work(seen)
             if desk.main and desk.main[-1] is seen:
                 moments.append(moment_of(desk, root))

@@ -12,6 +12,7 @@ import pytest
 from support.api_replies import Reply
 from support.chat import source
 from support.clients import KEY, Desk
+from support.notes import NOTE, asks_for_a_note
 from support.provider import Provider
 from support.services import end_processes_with_home, processes_of, wait_until
 from support.serving import SATCHEL
@@ -38,6 +39,8 @@ class Day:
         provider.script = self.reply
 
     def reply(self, seen):
+        if asks_for_a_note(seen):
+            return Reply(NOTE)
         jobs = re.findall(r"Do job-(\w+)", seen.text)
         if not jobs or not (seen.body.get("tools") or "additional_tools" in seen.text):
             return Reply("A title.")

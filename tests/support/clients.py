@@ -13,6 +13,7 @@ import pytest
 
 from support.api_replies import Call, Reply
 from support.chat import source
+from support.notes import NOTE, asks_for_a_note
 from support.serving import SATCHEL
 
 CLIENT_PATH = f"{Path(__file__).parents[2]}/.clients/node_modules/.bin:{os.environ['PATH']}"
@@ -189,6 +190,8 @@ class Desk:
         self.main = []
 
         def script(seen):
+            if asks_for_a_note(seen):
+                return Reply(NOTE)
             if is_summary_request(seen):
                 return Reply("<summary>Some modules were read.</summary>")
             has_tools = seen.body.get("tools") or "additional_tools" in seen.text

@@ -1,6 +1,7 @@
 """The files that a history's calls have read, or changed with an edit tool."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 
 from satchel.context.items import Change, Exchange
 from satchel.text.file_paths import file_name, joined
@@ -11,6 +12,7 @@ class File:
     path: str
     touches: list[Exchange] = field(default_factory=list)  # the calls that read or changed it
     changes: list[Exchange] = field(default_factory=list)
+    changes_until: dict[Exchange, int] = field(default_factory=dict)  # how many, as of each touch
     spellings: set[str] = field(default_factory=set)  # its path, as those calls give it
 
     @property
@@ -22,8 +24,7 @@ class File:
 
     def changes_after(self, call: Exchange) -> list[Exchange]:
         """The edits that came after one of its `touches`."""
-        later = self.touches[self.touches.index(call) + 1 :]
-        return [exchange for exchange in later if exchange.changes_files]
+        return self.changes[self.changes_until[call] :]
 
 
 class Files:
@@ -52,7 +53,7 @@ class Files:
 
     def changes_after(self, call: Exchange) -> list[Exchange]:
         """The later edits to all that the call read or wrote."""
-        return [change for file in self.of(call) for change in file.changes_after(call)]
+        return list(chain.from_iterable(file.changes_after(call) for file in self.of(call)))
 
     def _touch(self, call: Exchange, spelling: str, folder: str) -> None:
         path = joined(folder, spelling)
@@ -64,4 +65,5 @@ class Files:
         file.touches.append(call)
         if call.changes_files:
             file.changes.append(call)
+        file.changes_until[call] = len(file.changes)
         self._by_call.setdefault(call, []).append(file)

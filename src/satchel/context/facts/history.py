@@ -93,11 +93,12 @@ class History:
         edits are finished, so all from then on count.
         """
         in_hand: set[File] = set()
+        task = set(self.task)
         is_open = not any(map(self.files.of, exchanges(self.turns[-1].steps)))
         for turn in reversed(self.turns):
             calls = exchanges(turn.steps)
             edited = {file for call in calls if call.changes_files for file in self.files.of(call)}
-            if is_open or edited & in_hand or turn in self.task:
+            if is_open or edited & in_hand or turn in task:
                 in_hand.update(file for call in calls for file in self.files.of(call))
             is_open = is_open and not edited
         return [file for file in self.files.all if file in in_hand]
