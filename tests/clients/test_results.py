@@ -113,15 +113,13 @@ def test_a_patch_that_is_refused_inside_a_script_has_failed(output, failed, more
 @pytest.mark.parametrize(
     ("client", "text", "is_silent"),
     [
-        ("claude-code", "(Bash completed with no output)", True),
         ("claude-code", "Exit code 1", True),
-        ("codex", "Process exited with code 0\nOutput:\n", True),
-        ("opencode", "(no output)", True),
+        ("codex", "Process exited with code 1\nOutput:\n", True),
         ("claude-code", "Exit code 1\nno", False),
     ],
 )
 def test_the_client_s_own_words_are_not_output(client, text, is_silent):
-    assert outcome(client, "bash", {"command": "make"}, text).is_silent == is_silent
+    assert outcome(client, "bash", {"command": "grep a b"}, text).failed != is_silent
 
 
 def meaning(client, name, answer):

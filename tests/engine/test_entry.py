@@ -32,6 +32,11 @@ def test_routine_output_is_archived_and_sampled_verbatim(wire):
     assert len(text) < len(output) / 10
 
 
+def test_numbered_lines_of_a_file_stay_whatever_program_prints_them():
+    lines = "\n".join(f"{n}: {line}" for n, line in enumerate(source("a", 500).split("\n"), 2553))
+    assert shown("Bash", {"command": "awk 'NR > 2552 {print NR\": \"$0}' a.py"}, lines) == lines
+
+
 def test_120_lines_of_progress_go_and_120_search_hits_stay():
     progress = "\n".join(INSTALL.split("\n")[:120])
     hits = "\n".join(f"src/m{n}.py:{n}:{line}" for n, line in enumerate(source("hit").split("\n")))

@@ -97,7 +97,7 @@ def test_two_that_would_decide_otherwise_agree(shared, first_to_come):
     """One finds the cache warm, and would add nothing. The other finds it cold, and would cut."""
     roomy = settings_of(clear_at_least=1_000, recent_tokens=2_000)
     engines = replicas(shared, 2, roomy)
-    chat = talk(engines[0]).work(6)
+    chat = talk(engines[0]).work(8)
     racers = [on(engine, chat.fork()) for engine in engines]
     racers[1].now += 4_000
     first, second = racers[first_to_come].prepare(), racers[1 - first_to_come].prepare()

@@ -91,7 +91,6 @@ def _from_the_tool(action: Action, result: Item, text: str, client: ClientProfil
     return Outcome(
         failed=failed,
         exit_code=status,
-        is_silent=is_silent,
         ended=bool(code or forms.match("ended", text) or action.act is Act.STOP),
         parts=() if failed or result.attachments else _parts(action, body, client),
         preamble=preamble,

@@ -20,6 +20,7 @@ _TOO_MUCH_TO_READ = 2
 _TOO_MUCH_DATA = 4  # the same, for records and tables
 _SAMPLE_CHARS_PER_TOKEN = 3
 _ASKED_AGAIN_WITHIN = 3  # steps
+_LINE_NUMBER = re.compile(r"^ *(\d{1,7})[:\t]", re.MULTILINE)
 _OWN_RECALL = re.compile(r"^\S*satchel\S*recall\b|satchel recall", re.IGNORECASE)
 
 
@@ -153,7 +154,8 @@ def _long_output(exchange: Exchange, options: Context, originals: Originals) -> 
     if result.tokens <= options.max_inline_tokens and lines <= options.max_tool_output_lines:
         return None
     distilled = distill(result.text, _SAMPLE_CHARS_PER_TOKEN * options.max_inline_tokens)
-    if distilled.kind in ("code", "diff"):
+    is_lines_of_a_file = lines <= options.max_file_lines and _is_numbered_range(result.text)
+    if distilled.kind in ("code", "diff") or is_lines_of_a_file:
         return None
     is_data = distilled.kind in ("json", "data")
     flood = (
@@ -162,3 +164,11 @@ def _long_output(exchange: Exchange, options: Context, originals: Originals) -> 
     )
     routine = distilled.routine >= _MOSTLY_ROUTINE and exchange.action.act is not Act.SEARCH
     return markers.sample(exchange, originals, distilled.text) if routine or flood else None
+
+
+def _is_numbered_range(text: str) -> bool:
+    """Whether most lines open with a number, and those count up, as `awk` prints part of a file."""
+    numbers = _LINE_NUMBER.findall(text)
+    if 2 * len(numbers) <= line_count(text):
+        return False
+    return int(numbers[-1]) - int(numbers[0]) + 1 == len(numbers)

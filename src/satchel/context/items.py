@@ -153,7 +153,6 @@ class Outcome:
     exit_code: int | None = None  # None where the client does not give it
     ran: bool = True  # false if the call was rejected or malformed
     cleared: bool = False  # by the client, so how the call went is not known
-    is_silent: bool = False  # the tool itself printed nothing
     running: str = ""  # the id of the job that goes on in the background
     ended: bool = False  # the job that was polled or stopped is over
     parts: tuple[FilePart, ...] = ()

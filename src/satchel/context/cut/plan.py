@@ -21,7 +21,7 @@ _SMALLEST_PACK = 400  # tokens
 _USUAL_EXTRAS = 6_000  # tokens of the pack, of notes, of copies and of the calls that stay
 # A cut that the user asks for ends a phase: it goes deeper, and less of the past will be needed.
 _ASKED_SCALE, _ASKED_ODDS = 0.4, 0.3
-_NOTES_SHARE = 0.4  # of the room
+_NOTES_SHARE, _EVIDENCE_SHARE = 0.4, 0.15  # of the room
 _TRIES = 3
 _TIGHTEST_SQUEEZE = 0.001
 
@@ -59,17 +59,22 @@ def _cut(inputs: CutInputs, room: int, squeeze: float = 1.0) -> tuple[Edits, Ori
     selection = Selection(inputs)
     required.keep_required(selection, squeeze)
     required.keep_newest_step(selection, squeeze)
-    selection.limit = selection.total + room
+    limit = selection.total + room
 
     conversation.keep_anchors(selection, int(inputs.ceiling("history") * squeeze) // 3)
     conversation.keep_notes(selection, int(room * _NOTES_SHARE))
-    has_all_prose = conversation.keep_prose(selection)
     settled = set(selection.kept)
+    # However much prose there is, a little room goes to how the work stands.
+    selection.limit = min(limit, selection.total + int(room * _EVIDENCE_SHARE))
+    _keep_evidence(selection)
+    selection.limit = limit
+    for_evidence = selection.kept - settled
+    has_all_prose = conversation.keep_prose(selection)
+    settled = selection.kept - for_evidence
 
-    evidence.keep_latest_check(selection)
+    _keep_evidence(selection)
     if squeeze == 1:
         evidence.keep_to_do_list(selection)
-    evidence.keep_failures(selection)
     has_all_reports = evidence.keep_reports(selection)
     if has_all_prose and has_all_reports:
         _keep_working_set(selection)
@@ -78,6 +83,11 @@ def _cut(inputs: CutInputs, room: int, squeeze: float = 1.0) -> tuple[Edits, Ori
     edits, originals = Writer(selection, squeeze).write(pack_tokens)
     edits.cache_points = _cache_points(selection, settled, edits)
     return edits, originals
+
+
+def _keep_evidence(selection: Selection) -> None:
+    evidence.keep_latest_check(selection)
+    evidence.keep_failures(selection)
 
 
 def _keep_working_set(selection: Selection) -> None:

@@ -42,7 +42,7 @@ def keep_specification(selection: Selection) -> None:
     history = selection.inputs.history
     unedited = [file for file in history.files.all if not file.changes]
     for turn in reversed(history.task):
-        named = [file for file in unedited if _names(turn.request, file)]
+        named = [file for file in unedited if _names(turn.request, file)][:_MOST_FILES]
         for file in named:
             passages = _unseen_passages(selection, file)
             if sum(passage.tokens for passage in passages) <= selection.room:
