@@ -74,11 +74,18 @@ def test_a_rerun_that_is_still_running_has_not_passed_and_a_poll_can_fail_it():
     chat.step(("exec_command", {"cmd": "./migrate.sh"}, EXITED.format(1, "error: no table")))
     chat.step(("exec_command", {"cmd": "./migrate.sh"}, RUNNING))
     assert "error: no table" in chat.work(8).cut_now()
-    assert "Running: `./migrate.sh` went on in the background as 7" in chat.pack
+    assert "Process running with session ID 7" in chat.seen.text
     chat.step(("write_stdin", {"session_id": 7}, EXITED.format(1, "error: lock timeout")))
     text = chat.work(8).cut_now()
     assert ("error: lock timeout" in text, "no table" in text) == (True, False)
-    assert "Running" not in chat.pack
+
+
+def test_commands_that_no_note_covers_keep_a_line_each():
+    chat = begun().run("make site", source("long")).run("./count", "42 pages").run("true", "")
+    text = chat.run("pytest", "3 passed").work(12).cut_now()
+    assert "\n$ make site\n$ ./count → 42 pages" in text
+    noted = Noting().run("make site", source("long")).run("true", "").with_a_note()
+    assert "$ make site" not in noted.cut_now()
 
 
 def test_a_refused_edit_stays_until_its_file_is_edited():
@@ -107,7 +114,9 @@ def test_on_a_small_window_no_prose_or_report_goes_while_a_copy_stays(turns):
     chat.step(("Agent", {"description": "Audit", "prompt": "Go."}, said[-1]))
     text = chat.read("ledger", 30).run("true", "").cut_now()
     has_all = all(words.strip() in text for words in said)
-    assert (has_all, "here is part of" in text) == ((True, True) if turns == 4 else (False, False))
+    assert (has_all, "[Satchel: here is" in text) == (
+        (True, True) if turns == 4 else (False, False)
+    )
 
 
 @pytest.mark.parametrize("in_a_notice", [True, False])

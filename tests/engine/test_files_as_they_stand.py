@@ -12,7 +12,7 @@ from support.view_rules import replies
 
 ROOMY = settings_of(recent_tokens=1, look_up_tokens=10**6)
 CLIENTS = {"claude-code": "messages", "codex": "responses", "opencode": "chat"}
-COPY = re.compile(r"\[Satchel: here is \w+ of (\S+) (as [^\n]*)\]\n((?:(?!\[Satchel).*\n?)*)")
+COPY = re.compile(r"\[Satchel: here is [\w ]+? of (\S+) (as [^\n]*)\]\n((?:(?!\[Satchel).*\n?)*)")
 EXITED = "Chunk ID: 1\nWall time: 0 s\nProcess exited with code 0\nOutput:\n"
 
 

@@ -101,11 +101,10 @@ def test_a_side_question_on_a_cold_cache_makes_no_cut():
     assert chat.user("Go on.").answer().cut
 
 
-def test_only_files_that_were_read_are_listed_as_read():
-    chat = chat_of().user("Look.").run("cat src/a.py", "x = 1")
-    chat.run("sed -n 1,9p docs/gone.md; cat src/b.py", "sed: can't read docs/gone.md\ny = 1")
-    chat.run("cat AGENTS.md 2>/dev/null", "").run("gh api x --jq '.tree[].path'", "a/b.py")
-    assert "\nFiles: read lately: src/a.py\n" in chat.cut_now()
+def test_no_word_of_a_command_is_listed_as_a_file():
+    chat = chat_of().user("Look.").run("cat AGENTS.md 2>/dev/null", "")
+    chat.run("gh api x --jq '.tree[].path'", "a/b.py").cut_now()
+    assert "Files" not in chat.pack
 
 
 def test_what_runs_and_what_it_has_reported_stay_known():
@@ -113,14 +112,12 @@ def test_what_runs_and_what_it_has_reported_stay_known():
     launched = "Async agent launched successfully.\nagentId: a7f3 (internal)"
     chat.step(("Agent", {"description": "Audit licences", "prompt": "Go."}, launched))
     chat.run("npm run dev", "Command running in background with ID: bq81. Output is in a file.")
-    pack = chat.work_until_cuts(4).pack
-    assert re.search(r"Running:\n- `Agent Audit licences`.* a7f3 .*\n- `npm run dev`.* bq81 ", pack)
+    assert all(job in chat.work_until_cuts(2).seen.text for job in ("a7f3", "bq81"))
     chat.user(REPORT.format("a7f3", "completed", "Two packages are GPL."))
     pack = chat.work_until_cuts(2).pack
-    assert "Running: `npm run dev` went on in the background as bq81" in pack
     assert ("GPL" in pack, "are GPL" in chat.seen.text) == (False, True)
     chat.step(("TaskStop", {"task_id": "bq81"}, "Stopped."))
-    assert "Running" not in chat.work_until_cuts(1).pack
+    assert "npm run dev" not in chat.work_until_cuts(2).seen.text
 
 
 def test_next_is_the_open_to_do_entries_or_nothing():

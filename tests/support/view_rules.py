@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from support.api_rules import blocks
 
 _COPY = re.compile(
-    r"\[Satchel: here is \w+ of \S*?([^/\s]+) as (?:of step|it is on disk)[^\n]*\]\n"
+    r"\[Satchel: here is [\w ]+? of \S*?([^/\s]+) as (?:of step|it is on disk)[^\n]*\]\n"
 )
 _NUMBERED = re.compile(r"(\d+)\t(.*)")
 _COMPACTED = re.compile(

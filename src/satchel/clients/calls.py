@@ -103,7 +103,7 @@ def _command_or_patch(name: str, act: Act, fields: _Fields) -> Action | None:
     if form := _PATCH_COMMAND.match(command):
         return _patch(name, [command], joined(folder, form[2]) if form[2] else folder)
     if command:
-        return shell.action_of([(command, folder)])
+        return replace(shell.action_of([(command, folder)]), purpose=fields.text("subject"))
     script = scripts.read(fields.text("script"))
     if script.commands:
         action = shell.action_of(script.commands)

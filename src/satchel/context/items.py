@@ -135,6 +135,7 @@ class Action:
 
     Redirections, filters after a pipe, and commands such as `cd` and `echo` are left out.
     """
+    purpose: str = ""  # of a shell command, in the model's words, where the tool asks for that
     checks: tuple[str, ...] = ()  # those of `commands` that test, lint or build
     folder: str = ""  # where its commands run, if it says and they all run in one
     job: str = ""  # the job that it polls or stops, or the task that it updates

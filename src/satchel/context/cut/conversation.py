@@ -3,10 +3,13 @@
 from satchel.context import notes
 from satchel.context.cut.selection import Selection
 from satchel.context.facts.turns import Turn
-from satchel.context.items import Step
+from satchel.context.items import Act, Exchange, Step
+from satchel.text.clip import one_line
 from satchel.text.tokens import count
 
 _LEAST_REMARK = 18  # tokens; a shorter one is only quoted
+_COMMANDS_TOKENS = 4_000
+_SHORT_OUTPUT = 200  # characters
 _BARE_ANSWER = 12  # characters
 _NOTE_TOKENS = 30  # that open the note on a turn
 
@@ -66,6 +69,37 @@ def keep_remarks_in_place(selection: Selection) -> None:
         if cost <= min(allowance, selection.room) and not selection.holds_an_old_file(step):
             selection.keep(step.number)
             allowance -= cost
+
+
+def list_commands(selection: Selection) -> None:
+    """Keeps a line on each command that no note of the model's covers, the latest first."""
+    inputs = selection.inputs
+    noted = max((note.step for note in inputs.lasting.model_notes), default=0)
+    allowance = min(_COMMANDS_TOKENS, selection.room // 4)
+    later: set[tuple[str, ...]] = set()
+    for call in reversed(inputs.history.exchanges):
+        action = call.action
+        is_latest_run = (action.folder, *action.commands) not in later
+        later.add((action.folder, *action.commands))
+        is_hidden = call.step > noted and call.step not in selection.kept
+        has_ended = action.act is Act.RUN and action.commands and not call.outcome.running
+        if is_latest_run and is_hidden and has_ended:
+            line = _line_on(call)
+            allowance -= count(line)
+            if allowance < 0:
+                return
+            selection.listed[call] = line
+            selection.spent["history"] += count(line)
+
+
+def _line_on(call: Exchange) -> str:
+    """The command, and its output only if that is short enough to be given whole."""
+    purpose = f"  # {one_line(call.action.purpose, _SHORT_OUTPUT)}" if call.action.purpose else ""
+    lines = call.result.text.split("\n")[call.outcome.preamble :]
+    output = "\n".join(lines).strip()
+    failed = " → FAILED" if call.outcome.failed else ""
+    shown = f" → {output}" if 0 < len(output) <= _SHORT_OUTPUT else ""
+    return f"{call.action.label}{purpose}{failed}{shown}"
 
 
 def _keep_in_place(selection: Selection, step: Step) -> bool:

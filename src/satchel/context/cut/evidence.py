@@ -26,6 +26,14 @@ def keep_to_do_list(selection: Selection) -> None:
         selection.show(open_entry.made, selection.usual_form(open_entry.made))
 
 
+def keep_jobs(selection: Selection) -> None:
+    """Keeps the calls that began background work lately, if the client has reported no end."""
+    history = selection.inputs.history
+    for run in reversed(history.runs):
+        if run.state is State.RUNNING and history.turns_since(run.start.step) <= 1:
+            _keep_run(selection, run, _BRIEF)
+
+
 def keep_failures(selection: Selection) -> None:
     """Keeps each open failure, the latest first, with the call that cured it."""
     history = selection.inputs.history

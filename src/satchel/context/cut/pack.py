@@ -1,7 +1,7 @@
 """The state pack: facts of the whole history, and of git, as of the cut.
 
-It goes out in the user's role, so it holds nothing that a tool printed but the ids of jobs. From
-git it holds names and hashes, and only those commit messages that the model itself wrote.
+It goes out in the user's role, so it holds nothing that a tool printed. From git it holds names
+and hashes, and only those commit messages that the model itself wrote.
 """
 
 import re
@@ -14,14 +14,13 @@ from satchel.context.edits import PACK_TAG
 from satchel.context.facts.disk import Commit, GitState
 from satchel.context.facts.history import History
 from satchel.context.facts.reports import reports_in
-from satchel.context.facts.runs import State
 from satchel.text.clip import clip, counted, listed, one_line
 from satchel.text.file_paths import is_absolute, is_temporary
 from satchel.text.tokens import count
 
 _GOAL_CHARS, _GOAL_OPENING = 500, 80
 _LABEL_CHARS = 140
-_MOST_COMMITS, _MOST_JOBS, _MOST_TO_DO, _MOST_READ = 20, 10, 20, 25
+_MOST_COMMITS, _MOST_TO_DO = 20, 20
 _REPORT_TOKENS = 60  # of the line that points to one
 
 
@@ -34,7 +33,6 @@ def pack(selection: Selection, allowance: int) -> str:
         "Constraints": _constraints(inputs),
         "Git": _git(history, history.git, allowance // 2) if history.git else [],
         "Files": _files(history, allowance // 2 if history.git else allowance),
-        "Running": _running(history),
         "Subagents' reports": _reports(selection, max(3, allowance // _REPORT_TOKENS)),
         "Next": _to_do(history),
     }
@@ -115,25 +113,13 @@ def _own_commits(history: History, git: GitState) -> list[Commit]:
 
 
 def _files(history: History, allowance: int) -> list[str]:
-    """Those that tools have named, the latest first. In a checkout, git says what has changed."""
-    files = history.files.all
-    lasting = [file for file in files if not is_temporary(file.path)]
-    files = lasting or files
-    changed = [file.path for file in files if file.changes]
+    """Those that edit tools have changed, the latest first. In a checkout, git says so instead."""
+    changed = [file.path for file in history.files.all if file.changes]
+    if not all(is_temporary(file.path) for file in history.files.all):
+        changed = [path for path in changed if not is_temporary(path)]
     if history.git:
         changed = [path for path in changed if not path.startswith(f"{history.git.folder}/")]
-    # A command that reads several files may have failed on some of them.
-    read = [
-        file.path
-        for file in history.files_in_hand
-        if not file.changes and any(call.outcome.parts for call in file.touches)
-    ]
-    lines = []
-    if changed:
-        lines.append(f"changed by your edit tools{_in_folder(changed, allowance)}")
-    if read:
-        lines.append(f"read lately{_in_folder(read[:_MOST_READ], allowance // 4)}")
-    return lines
+    return [f"changed by your edit tools{_in_folder(changed, allowance)}"] if changed else []
 
 
 def _in_folder(paths: list[str], allowance: int) -> str:
@@ -159,17 +145,6 @@ def _within(names: list[str], allowance: int) -> str:
     return listed(names, len(names))
 
 
-def _running(history: History) -> list[str]:
-    """The jobs of this turn and the one before. A client does not always report an end."""
-    jobs = [run for run in history.runs if run.state is State.RUNNING]
-    recent = [run for run in jobs if history.turns_since(run.start.step) <= 1]
-    return [
-        f"`{clip(run.start.action.label.removeprefix('$ '), _LABEL_CHARS)}` went on in the "
-        f"background as {run.job} at step {run.start.step}; the client has reported no end"
-        for run in recent[-_MOST_JOBS:]
-    ]
-
-
 def _reports(selection: Selection, most: int) -> list[str]:
     """Where to read each report that is not in view."""
     in_view = {call.result for call in selection.forms} | selection.notices
@@ -187,8 +162,10 @@ def _reports(selection: Selection, most: int) -> list[str]:
 
 
 def _to_do(history: History) -> list[str]:
+    """The open entries of this turn. A turn that has ended may have done its own unticked."""
     lines = []
-    for entry in history.to_do[:_MOST_TO_DO]:
+    current = [entry for entry in history.to_do if not history.turns_since(entry.step)]
+    for entry in current[:_MOST_TO_DO]:
         status = "in progress" if entry.status == "in_progress" else "open"
         lines.append(
             f"{status} in your to-do list as of step {entry.step}: {clip(entry.text, 200)}"

@@ -75,6 +75,7 @@ def _cut(inputs: CutInputs, room: int, squeeze: float = 1.0) -> tuple[Edits, Ori
     _keep_evidence(selection)
     if squeeze == 1:
         evidence.keep_to_do_list(selection)
+    evidence.keep_jobs(selection)
     has_all_reports = evidence.keep_reports(selection)
     if has_all_prose and has_all_reports:
         _keep_working_set(selection)
@@ -95,6 +96,7 @@ def _keep_working_set(selection: Selection) -> None:
     was_asked = selection.inputs.focus is not None
     scale = _ASKED_SCALE if was_asked else 1
     odds = _ASKED_ODDS if was_asked else 1
+    conversation.list_commands(selection)
     working_set.keep_specification(selection)
     working_set.keep_recent_steps(selection, int(options.recent_tokens * scale))
     conversation.keep_remarks_in_place(selection)

@@ -40,6 +40,7 @@ class Selection:
         self.draft = Originals(inputs.folder)  # for markers that are only being measured
         self.kept: set[int] = set()
         self.quoted: set[int] = set()  # the steps whose prose stays, though they are not kept
+        self.listed: dict[Exchange, str] = {}  # the commands of which one line stays
         self.anchored: set[Turn] = set()  # the turns of which a call stays that notes can follow
         self.notes: list[tuple[Note, str]] = []  # the model's, each with its text in the view
         self.forms: dict[Exchange, str | None] = {}  # the results shown; None is as it came

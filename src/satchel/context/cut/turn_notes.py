@@ -9,7 +9,7 @@ _MOST_FILES = 12
 
 
 def notes_on(turn: Turn, selection: Selection) -> dict[Exchange, str]:
-    """Each note, by the call that it follows. A gap with nothing to tell of it gets none.
+    """Each note, by the call that it follows.
 
     The gap that opens a turn has no call before it, so its note follows the first one.
     """
@@ -23,8 +23,7 @@ def notes_on(turn: Turn, selection: Selection) -> dict[Exchange, str]:
             host = step
         elif step.number not in selection.kept:
             gaps[host].append(step)
-    notes = {host.exchanges[-1]: _note(gap, turn, selection) for host, gap in gaps.items()}
-    return {call: note for call, note in notes.items() if note}
+    return {host.exchanges[-1]: _note(gap, turn, selection) for host, gap in gaps.items() if gap}
 
 
 def _note(gap: list[Step], turn: Turn, selection: Selection) -> str:
@@ -35,13 +34,20 @@ def _note(gap: list[Step], turn: Turn, selection: Selection) -> str:
         facts.append(f"Your edit tools changed {listed(list(paths), _MOST_FILES)}.")
     if turn.closing in gap:
         facts.append("The last was your closing reply.")
-    remarks = [f"(step {s.number}) {s.said}" for s in gap if s.number in selection.quoted]
-    if remarks:
-        facts.append("\n".join(["You said:", *remarks]))
-    if not facts:
-        return ""
+    lines = []
+    for step in gap:
+        if step.number in selection.quoted:
+            lines.append(f"At step {step.number} you said: {step.said}")
+        lines += [selection.listed[call] for call in step.exchanges if call in selection.listed]
+    opening = " ".join([f"[Satchel: left out: {_numbers(gap)}.", *facts])
+    return "\n".join([opening, *lines]) + "]"
+
+
+def _numbers(gap: list[Step]) -> str:
     first = gap[0].number
     last = gap[-1].number
-    steps = f"step {first}" if first == last else f"steps {first}-{last}"
-    some = "" if len(gap) == last - first + 1 else "some of "
-    return f"[Satchel: left out: {some}{steps}. {' '.join(facts)}]"
+    if first == last:
+        return f"step {first}"
+    return (
+        f"steps {first}-{last}" if len(gap) == last - first + 1 else f"some of steps {first}-{last}"
+    )

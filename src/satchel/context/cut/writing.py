@@ -97,7 +97,7 @@ class Writer:
     def _append(self, result: Item, note: str) -> None:
         if note:
             text = self.edits.texts.get(result.key, result.text)
-            self._replace(result, f"{text.rstrip()}\n{note}".lstrip("\n"))
+            self._replace(result, "\n".join(filter(None, [text.rstrip("\n"), note])))
 
     def _write_injected_texts(self) -> None:
         """Notices go, and of an instruction that was given again only the last copy stays."""
