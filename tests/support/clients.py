@@ -13,6 +13,7 @@ import pytest
 
 from support.api_replies import Call, Reply
 from support.chat import source
+from support.notes import NOTE, asks_for_a_note
 from support.serving import SATCHEL
 
 CLIENT_PATH = f"{Path(__file__).parents[2]}/.clients/node_modules/.bin:{os.environ['PATH']}"
@@ -64,6 +65,14 @@ class Desk:
         self.write(".config/opencode/package-lock.json", json.dumps(library))
         self.write(".config/opencode/node_modules/@opencode-ai/plugin/package.json", "{}")
         return self.write(".config/opencode/opencode.json", json.dumps(config))
+
+    def move_into(self, name):
+        """Moves the modules to a subfolder of the checkout, and has the client start there."""
+        folder = self.project / name
+        folder.mkdir()
+        for module in self.project.glob("*.py"):
+            module.rename(folder / module.name)
+        self.project = folder
 
     def add_server(self, name, tools):
         """An MCP server with these tools, in the user's own configuration."""
@@ -181,6 +190,8 @@ class Desk:
         self.main = []
 
         def script(seen):
+            if asks_for_a_note(seen):
+                return Reply(NOTE)
             if is_summary_request(seen):
                 return Reply("<summary>Some modules were read.</summary>")
             has_tools = seen.body.get("tools") or "additional_tools" in seen.text

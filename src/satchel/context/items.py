@@ -135,6 +135,7 @@ class Action:
 
     Redirections, filters after a pipe, and commands such as `cd` and `echo` are left out.
     """
+    purpose: str = ""  # of a shell command, in the model's words, where the tool asks for that
     checks: tuple[str, ...] = ()  # those of `commands` that test, lint or build
     folder: str = ""  # where its commands run, if it says and they all run in one
     job: str = ""  # the job that it polls or stops, or the task that it updates
@@ -153,7 +154,6 @@ class Outcome:
     exit_code: int | None = None  # None where the client does not give it
     ran: bool = True  # false if the call was rejected or malformed
     cleared: bool = False  # by the client, so how the call went is not known
-    is_silent: bool = False  # the tool itself printed nothing
     running: str = ""  # the id of the job that goes on in the background
     ended: bool = False  # the job that was polled or stopped is over
     parts: tuple[FilePart, ...] = ()

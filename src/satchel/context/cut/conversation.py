@@ -3,9 +3,13 @@
 from satchel.context import notes
 from satchel.context.cut.selection import Selection
 from satchel.context.facts.turns import Turn
-from satchel.context.items import Step
+from satchel.context.items import Act, Exchange, Step
+from satchel.text.clip import one_line
+from satchel.text.tokens import count
 
 _LEAST_REMARK = 18  # tokens; a shorter one is only quoted
+_COMMANDS_TOKENS = 4_000
+_SHORT_OUTPUT = 200  # characters
 _BARE_ANSWER = 12  # characters
 _NOTE_TOKENS = 30  # that open the note on a turn
 
@@ -23,25 +27,19 @@ def keep_anchors(selection: Selection, allowance: int) -> None:
             allowance -= cost
             selection.keep(step.number)
             selection.spent["history"] += _NOTE_TOKENS
-            selection.anchors[turn] = step.exchanges[-1]
+            selection.anchored.add(turn)
 
 
 def keep_notes(selection: Selection, allowance: int) -> None:
-    """Keeps the model's notes, each after the anchor of the last turn that it covers."""
-    inputs = selection.inputs
-    if not inputs.lasting.model_notes:
-        return
-    hosts = [selection.anchors[turn] for turn in reversed(selection.anchors)]
-    spare = [step for step in selection.steps if selection.can_host(step)]
-    if spare and not hosts:
-        selection.keep(spare[-1].number)
-        hosts = [spare[-1].exchanges[-1]]
+    """Keeps the model's notes, and a call whose result can hold them."""
+    written = selection.inputs.lasting.model_notes
+    hosts = [step.number for step in selection.steps if selection.can_host(step)] if written else []
     if not hosts:
         return
-    starts = {anchor: turn.steps[0].number for turn, anchor in selection.anchors.items()}
-    for note, text in notes.texts(inputs.lasting.model_notes, allowance, selection.originals):
-        covered = [host for host in hosts if starts.get(host, 0) <= note.step]
-        selection.add_note(covered[-1] if covered else hosts[0], text)
+    if selection.kept.isdisjoint(hosts):
+        selection.keep(hosts[-1])
+    selection.notes = notes.texts(written, allowance, selection.originals)
+    selection.spent["history"] += sum(count(text) for _, text in selection.notes)
 
 
 def keep_prose(selection: Selection) -> bool:
@@ -73,6 +71,37 @@ def keep_remarks_in_place(selection: Selection) -> None:
             allowance -= cost
 
 
+def list_commands(selection: Selection) -> None:
+    """Keeps a line on each command that no note of the model's covers, the latest first."""
+    inputs = selection.inputs
+    noted = max((note.step for note in inputs.lasting.model_notes), default=0)
+    allowance = min(_COMMANDS_TOKENS, selection.room // 4)
+    later: set[tuple[str, ...]] = set()
+    for call in reversed(inputs.history.exchanges):
+        action = call.action
+        is_latest_run = (action.folder, *action.commands) not in later
+        later.add((action.folder, *action.commands))
+        is_hidden = call.step > noted and call.step not in selection.kept
+        has_ended = action.act is Act.RUN and action.commands and not call.outcome.running
+        if is_latest_run and is_hidden and has_ended:
+            line = _line_on(call)
+            allowance -= count(line)
+            if allowance < 0:
+                return
+            selection.listed[call] = line
+            selection.spent["history"] += count(line)
+
+
+def _line_on(call: Exchange) -> str:
+    """The command, and its output only if that is short enough to be given whole."""
+    purpose = f"  # {one_line(call.action.purpose, _SHORT_OUTPUT)}" if call.action.purpose else ""
+    lines = call.result.text.split("\n")[call.outcome.preamble :]
+    output = "\n".join(lines).strip()
+    failed = " → FAILED" if call.outcome.failed else ""
+    shown = f" → {output}" if 0 < len(output) <= _SHORT_OUTPUT else ""
+    return f"{call.action.label}{purpose}{failed}{shown}"
+
+
 def _keep_in_place(selection: Selection, step: Step) -> bool:
     fits = selection.step_cost(step.number) <= selection.room
     if fits:
@@ -85,7 +114,7 @@ def _quote_remarks(selection: Selection, turn: Turn) -> bool:
     for step in reversed(turn.steps):
         if step.number in selection.kept or step is turn.closing or not step.said:
             continue
-        if turn not in selection.anchors:
+        if turn not in selection.anchored:
             if not _keep_in_place(selection, step):
                 return False
         elif not selection.quote(step):
