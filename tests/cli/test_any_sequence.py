@@ -7,6 +7,7 @@ import http.client
 import json
 import random
 import shutil
+import subprocess
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -17,8 +18,7 @@ import tomlkit
 from support.provider import Provider
 from support.services import end_processes_with_home, processes_of, wait_until
 
-from satchel.errors import SatchelError
-from satchel.service import Instance, ensure_running, is_port_free
+from satchel.service import Instance, is_port_free
 
 THEIR_HOOK = {"type": "command", "command": "echo mine"}
 FILES = {"claude": "settings.json", "codex": "config.toml"}
@@ -39,6 +39,23 @@ def url_and_key(file):
         return variables["ANTHROPIC_BASE_URL"], variables["ANTHROPIC_AUTH_TOKEN"]
     provider = tomllib.loads(file.read_text())["model_providers"]["mine"]
     return provider["base_url"], provider["experimental_bearer_token"]
+
+
+def guard_lets_pass(file):
+    """Runs the file's own guard, as its client would."""
+    if file.suffix == ".json":
+        settings = json.loads(file.read_text())
+        command = ["sh", "-c", settings["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"]]
+        variables, message = settings["env"], {"hook_event_name": "UserPromptSubmit"}
+    else:
+        server = tomllib.loads(file.read_text())["mcp_servers"]["satchel_service"]
+        command, variables = [server["command"], *server["args"]], {}
+        message = {"id": 0, "method": "initialize", "params": {"protocolVersion": "1"}}
+    line = json.dumps(message).encode()
+    done = subprocess.run(command, input=line, env=variables, capture_output=True)
+    has_passed = done.returncode == 0 and b'"error"' not in done.stdout
+    assert has_passed or b"satchel enable" in done.stdout + done.stderr
+    return has_passed
 
 
 class Machine:
@@ -115,12 +132,8 @@ class Machine:
     def ask(self, file):
         """Whether a request with that file's key was answered. It is never sent past the guard."""
         url, key = url_and_key(file)
-        if url != key:
-            instance = Instance.read(self.home / "service")
-            if not (instance and url.startswith(instance.url)):
-                return False
-            with suppress(SatchelError):
-                ensure_running(instance)
+        if url != key and not guard_lets_pass(file):
+            return False
         connection = http.client.HTTPConnection(urlsplit(url).netloc)
         connection.request("GET", f"{urlsplit(url).path}/models", headers={"x-api-key": key})
         connection.getresponse().read()
@@ -157,9 +170,15 @@ def test_any_sequence(machine, seed):
     machine.random.shuffle(steps)
     for step in ["enable", *steps]:
         getattr(machine, step)()
-        for file in machine.files():
+        for file in machine.files([machine.profile]):
             machine.ask(file)
     machine.uninstall()
+
+
+def test_a_file_that_is_restored_with_an_earlier_port_sends_nothing_there(machine):
+    for step in ("enable", "switch", "delete_home", "enable", "restore"):
+        getattr(machine, step)()
+    assert not any(map(machine.ask, machine.files([""])))
 
 
 def test_entries_from_another_machine_are_known(machine):

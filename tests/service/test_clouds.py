@@ -101,6 +101,10 @@ def test_the_service_signs_with_the_callers_profile_and_only_for_the_chosen_host
 
         with LoopbackServer(app, listener).in_background():
             own_file = {"AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "the-callers-own")}
+            own_file["HOME"] = str(tmp_path)
+            assert "credentials" in refusal({}, **own_file)  # the project's profile waits for trust
+            trusted = {"projects": {str(tmp_path): {"hasTrustDialogAccepted": True}}}
+            (tmp_path / ".claude.json").write_text(json.dumps(trusted))
             assert refusal({"x-satchel-upstream": other.url}, **own_file) == ""
             assert "run `satchel enable`" in refusal({}, **{BASE_URL: other.url})
         app.engine.store.close()

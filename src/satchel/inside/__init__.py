@@ -17,7 +17,7 @@ ON = "Yes"  # Claude Code reads it as "true", and the spelling shows that Satche
 
 
 def hook_command(
-    home: Path, client: str, job: str = "plugin", service: Path | None = None
+    home: Path, client: str, job: str = "plugin", service: Path | None = None, port: int = 0
 ) -> list[str]:
     """The hook's command line, for "claude", "codex" or "opencode". Give no event a job twice.
 
@@ -26,16 +26,17 @@ def hook_command(
     - "guard" starts the service whose folder is `service`, and stops the client if the port is not
       that service's. Claude Code runs it on SessionStart, UserPromptSubmit and PermissionRequest
       (for Read, Grep, Glob and Bash), and exit status 2 stops it. Codex runs it as a required MCP
-      server. To OpenCode it prints the folder of the project's archive.
+      server. It and OpenCode do not show their address, so `port` is the one that they were given.
+      To OpenCode it prints the folder of the project's archive.
     - "plugin" does all else, and always exits with 0. Claude Code runs it on UserPromptSubmit,
       PostToolUse and Stop. Where a conversation may have no proxy, it also runs it on SessionStart,
       SubagentStart and PermissionRequest. Codex runs it on the first three.
     - "both" is those two in one process, on any of those events of Claude Code's.
     - "1" and "2" each add to UserPromptSubmit one more part of a long text, with no proxy.
     """
-    folders = [str(service)] if service else []
+    guarded = [str(service), str(port)] if service else []
     # -P keeps a project's own files from being imported.
-    return [sys.executable, "-P", "-m", HOOK, str(home), client, job, *folders]
+    return [sys.executable, "-P", "-m", HOOK, str(home), client, job, *guarded]
 
 
 def lines_that_restore(variables: dict[str, str]) -> list[str]:

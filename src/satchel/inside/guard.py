@@ -64,26 +64,26 @@ def prepare_shell(instance: Instance, file: Path) -> None:
         shell.writelines(f"{line}\n" for line in lines_that_restore(variables))
 
 
-def for_codex(folder: Path) -> None:
+def for_codex(folder: Path, port: int) -> None:
     """An MCP server with no tools. Codex waits for it, and does not go on if it fails."""
     for line in sys.stdin:
         message = json.loads(line)
         if "id" in message:
-            answer = {"jsonrpc": "2.0", "id": message["id"], **_mcp_answer(folder, message)}
+            answer = {"jsonrpc": "2.0", "id": message["id"], **_mcp_answer(folder, port, message)}
             print(json.dumps(answer), flush=True)
 
 
-def for_opencode(folder: Path) -> None:
+def for_opencode(folder: Path, port: int) -> None:
     """Prints the archive of the project that holds the working folder."""
-    instance = _started(folder, "opencode")
+    instance = _started(folder, port, "opencode")
     print(instance.home / "archive" / paths.project_id(paths.project_root(Path.cwd())))
 
 
-def _mcp_answer(folder: Path, message: dict[str, Any]) -> dict[str, Any]:
+def _mcp_answer(folder: Path, port: int, message: dict[str, Any]) -> dict[str, Any]:
     if message.get("method") != "initialize":
         return {"result": {"tools": []} if message.get("method") == "tools/list" else {}}
     try:
-        _started(folder, "codex")
+        _started(folder, port, "codex")
     except SatchelError as error:
         return {"error": {"code": _INTERNAL_ERROR, "message": f"satchel: {error}"}}
     version = message["params"]["protocolVersion"]
@@ -91,9 +91,10 @@ def _mcp_answer(folder: Path, message: dict[str, Any]) -> dict[str, Any]:
     return {"result": {"protocolVersion": version, "capabilities": {}, "serverInfo": about}}
 
 
-def _started(folder: Path, client: str) -> Instance:
+def _started(folder: Path, port: int, client: str) -> Instance:
+    """The service, running. A restored file may name an earlier port; 0 stands for any."""
     instance = Instance.read(folder)
-    if instance is None:
+    if instance is None or port not in (0, instance.port):
         raise _not_set_up(client)
     ensure_running(instance)
     return instance

@@ -26,12 +26,14 @@ _MEMORY_FILE = ".agent-memory.md"
 _STOPS_THE_CLIENT = 2  # as an exit status
 
 
-def main(home: str, client: str, job: str = "plugin", service: str = "") -> None:
+def main(home: str, client: str, job: str = "plugin", service: str = "", port: str = "0") -> None:
     if service and client != "claude":
         with _failing_closed():
             from satchel.inside import guard
 
-            {"codex": guard.for_codex, "opencode": guard.for_opencode}[client](Path(service))
+            {"codex": guard.for_codex, "opencode": guard.for_opencode}[client](
+                Path(service), int(port)
+            )
         return
     event: Json = {}
     with _failing_open():

@@ -23,7 +23,7 @@ COMMANDS = {
 
 
 def guard(client: str, instance: Instance) -> list[str]:
-    return hook_command(paths.home(), client, "guard", instance.folder)
+    return hook_command(paths.home(), client, "guard", instance.folder, instance.port)
 
 
 def hook(client: str, job: str = "plugin") -> list[str]:

@@ -22,6 +22,7 @@ from satchel.service.control import (
 from satchel.service.instance import FOLDER_HEADER, Instance, Route, own_variables
 from satchel.service.meaning import provider_mark, variables_for_commands
 from satchel.service.present import SESSION_VARIABLES, Present, present_conversation
+from satchel.service.trust import is_trusted
 
 __all__ = [
     "FOLDER_HEADER",
@@ -36,6 +37,7 @@ __all__ = [
     "is_address",
     "is_port_free",
     "is_running",
+    "is_trusted",
     "listen_on_free_port",
     "mark_listening",
     "note_client",

@@ -40,6 +40,12 @@ def folder_of_process(pid: int | None) -> Path | None:
     return None
 
 
+def arguments_of_process(pid: int | None) -> list[str]:
+    with suppress(psutil.Error, OSError):
+        return list(psutil.Process(pid).cmdline()) if pid else []
+    return []
+
+
 def _folder(name: str) -> Path | None:
     with suppress(OSError, ValueError):
         return Path(name) if Path(name).is_absolute() and Path(name).is_dir() else None

@@ -14,7 +14,7 @@ from satchel.lru_cache import LruCache
 from satchel.relay import Signer, Upstream, keys_under, signature_in
 from satchel.service import clouds
 from satchel.service.address import Address
-from satchel.service.callers import folder_of_process
+from satchel.service.callers import arguments_of_process, folder_of_process
 from satchel.service.instance import NETWORK_VARIABLES, UPSTREAM_HEADER, Found, Instance, Route
 from satchel.service.meaning import (
     environments_from,
@@ -24,6 +24,7 @@ from satchel.service.meaning import (
 )
 
 _MOST_CALLERS = 1_000
+from satchel.service.trust import is_trusted
 
 
 class Upstreams:
@@ -145,7 +146,8 @@ def _variables(instance: Instance, route: Route, pid: int | None) -> dict[str, s
 def _cloud_variables(instance: Instance, route: Route, pid: int | None) -> dict[str, str]:
     """Those that choose the region and the credentials, and none that runs a program."""
     own = _variables(instance, route, pid)
-    if folder := folder_of_process(pid):
+    folder = folder_of_process(pid)
+    if folder and is_trusted(folder, arguments_of_process(pid), own):
         for file in route.project_settings:
             own |= _only(clouds.FROM_PROJECT, settings_variables(folder / file))
     places = _only(instance.environment.keys() - NETWORK_VARIABLES, instance.environment)

@@ -1,7 +1,6 @@
 """The settings that Claude Code would obey, and none that it would not obey yet."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from satchel.launch.client import UnmanagedError, json_object
 from satchel.launch.entries import table_at
 from satchel.launch.start import Start
 from satchel.paths import project_root
+from satchel.service import is_trusted
 
 PROJECT_FILE, LOCAL_FILE = ".claude/settings.json", ".claude/settings.local.json"
 
@@ -48,7 +48,7 @@ def of_run(start: Start, user_file: Path, read: Callable[[Path], Json]) -> Setti
     files = {}
     for file in (file for name in chosen for file in by_source[name] if file.exists()):
         settings = read(file)
-        if file == user_file or _is_trusted(start, here):
+        if file == user_file or is_trusted(here, start.args, start.environment):
             files[file] = settings
         elif settings.get("env") or settings.get("awsCredentialExport"):
             raise UnmanagedError(
@@ -64,30 +64,3 @@ def given_settings(start: Start) -> Json:
     if not Path(given).is_file():
         raise SatchelError(f"--settings: there is no file {given}")
     return json_object(SettingsFile.read(Path(given)).text, given)
-
-
-def _is_trusted(start: Start, folder: Path) -> bool:
-    """A parent folder's trust counts, but not from beyond the root of a repository."""
-    if start.has_flag("-p", "--print"):
-        return True  # Claude Code itself asks nothing here
-    places = []
-    for place in (folder, *folder.parents):
-        places.append(place)
-        if (place / ".git").exists():
-            places.append(_main_checkout(place))
-            break
-    state = Path(start.environment.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
-    projects = {}
-    with suppress(OSError, UnicodeDecodeError):
-        projects = table_at(json_object(state.read_text("utf-8-sig"), state), "projects")
-    return any(table_at(projects, str(place)).get("hasTrustDialogAccepted") for place in places)
-
-
-def _main_checkout(root: Path) -> Path:
-    """The checkout that a worktree belongs to, if that one names it in turn; else `root` itself."""
-    with suppress(OSError, ValueError):
-        record = (root / (root / ".git").read_text().removeprefix("gitdir:").strip()).resolve()
-        named = (record / (record / "gitdir").read_text().strip()).resolve()
-        if named == root / ".git" and record.match(".git/worktrees/*"):
-            return record.parents[2]
-    return root
