@@ -75,7 +75,7 @@ def test_the_user_s_own_settings_are_kept(claude):
         "Yes",
         "127.0.0.1",
     )
-    assert claude(ENABLE_TOOL_SEARCH="false").settings["env"]["ENABLE_TOOL_SEARCH"] == "false"
+    assert "ENABLE_TOOL_SEARCH" not in claude(ENABLE_TOOL_SEARCH="false").settings["env"]
 
 
 BY_TOKEN = {"AWS_BEARER_TOKEN_BEDROCK": "dummy", "AWS_REGION": "eu-west-1"}

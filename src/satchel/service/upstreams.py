@@ -22,9 +22,9 @@ from satchel.service.meaning import (
     provider_mark,
     settings_variables,
 )
+from satchel.service.trust import is_trusted
 
 _MOST_CALLERS = 1_000
-from satchel.service.trust import is_trusted
 
 
 class Upstreams:
