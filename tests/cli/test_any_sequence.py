@@ -153,6 +153,7 @@ class Machine:
                 mark in text for mark in ("satchel", "padding", "timeout", "HINT", "deny")
             )
             assert [path for path in file.parent.rglob("*") if path.is_file()] == [file]
+            assert not list(file.parent.rglob("satchel*"))
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from satchel.launch.client import Setup, UnmanagedError
 from satchel.launch.known import CLIENTS
 from satchel.launch.profiles import Profile, enabled_profiles
 from satchel.memory import locked
-from satchel.service import Instance, PortTakenError, Route, managers
+from satchel.service import Address, Instance, PortTakenError, Route, managers
 
 MANAGER = "service"  # in the journal, the owner of the service manager's files
 _STOP_SECONDS = 10
@@ -79,6 +79,8 @@ class Installation:
             before = Instance.read(self.instance.folder) or replace(self.instance, routes={})
             after = self._after(plans)
             way_back.callback(self._go_back_to, before)
+            if before.routes and not any(map(Address.read, before.routes)):
+                self._stop()  # 0.2 may still be serving, and it knows none of today's addresses
             if after.routes:
                 self._start(after)
             Journal().carry_out(rewrites)

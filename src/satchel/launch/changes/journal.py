@@ -134,8 +134,7 @@ class Journal:
             self._save(records)
             raise
         finally:
-            for rewrite in rewrites:
-                _tidy(rewrite.record)
+            _tidy([rewrite.record for rewrite in rewrites])
 
     def _record(self, path: Path) -> _Record | None:
         records = (record for owned in self._records.values() for record in owned)
@@ -151,7 +150,10 @@ class Journal:
         if earlier := self._record(path):
             record = replace(record, created=record.created + earlier.created)
         elif held_only_ours:
-            record = replace(record, created=[path])
+            own = [
+                one for one in path.parents if one.match("satchel-*") or one.match("satchel-*/*")
+            ]
+            record = replace(record, created=[path, *own])
         is_to_go = is_empty and not changes and path in record.created
         return Rewrite(owner, file, None if is_to_go else text, record)
 
@@ -180,11 +182,12 @@ def _naming(path: Path) -> Iterator[None]:
         raise SatchelError(f"{path} is left alone: {error}") from None
 
 
-def _tidy(record: _Record) -> None:
-    """Deletes what a kill has left, and the folders that were made for a file that has gone."""
-    with suppress(OSError):
-        paths.partial_of(record.file.resolve()).unlink()
-    for folder in record.created:
+def _tidy(records: Sequence[_Record]) -> None:
+    """Deletes what a kill has left, and the folders that were made for files that have gone."""
+    for record in records:
+        with suppress(OSError):
+            paths.partial_of(record.file.resolve()).unlink()
+    for folder in sorted({place for one in records for place in one.created}, reverse=True):
         with suppress(OSError):  # something is in it
             folder.rmdir()
 
