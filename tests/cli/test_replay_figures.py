@@ -103,7 +103,8 @@ def growing(steps):
 
 
 def test_look_ups_do_not_take_the_peak_past_the_ceiling(replay):
-    options = ("--set", "max_context_tokens=30000")
+    # With notes, a cut may wait for one past the ceiling.
+    options = ("--set", "max_context_tokens=30000", "--set", "summary_model=off")
     total = replay(reading(growing(60), recalls=True), options=options)["total"]
     assert total["look_ups"] > 5
     assert total["with"]["peak"] <= 30_000

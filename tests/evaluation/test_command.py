@@ -34,7 +34,9 @@ def test_both_sides_are_run_checked_and_measured_by_the_provider_s_usage(own_tas
         return Reply(calls=[Call("bash", {"command": command})]) if command else Reply("Done.")
 
     with Provider(script) as provider:
-        done = evaluate(provider, own_task, "--json", f"--keep={tmp_path}/kept")
+        done = evaluate(
+            provider, own_task, "--json", f"--keep={tmp_path}/kept", "--set=summary_model=off"
+        )
     assert done.returncode == 0, done.stderr
     assert "spending limit: $10.00" in done.stderr.splitlines()[0]
     report, seen = json.loads(done.stdout), list(provider.seen)

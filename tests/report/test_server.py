@@ -81,7 +81,7 @@ def test_the_list_has_the_newest_that_match_and_the_total_has_all(dashboard):
     assert listed("filter=C7.") == (["c7."], False)
     assert listed("order=dearest")[0][:2] == ["c0.", "c1."]
     with closing(Database(paths.home())) as db:
-        db.erase(["c249."], print)
+        db.erase(["c249."])
     store(receipt(conversation="c0.", time=300))
     assert listed()[0][:2] == ["c0.", "c248."]
 
