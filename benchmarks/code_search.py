@@ -17,9 +17,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from satchel import syntax
 from satchel.catalog.code import Codebase, render
-from satchel.text import tokens
+from satchel.text import syntax, tokens
 
 EDITS = 9
 FUNCTIONS = 300

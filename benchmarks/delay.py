@@ -23,14 +23,14 @@ from pathlib import Path
 
 from recorded import messages_of
 
+from satchel.base.models import Usage
+from satchel.base.settings import Settings
 from satchel.engine import Engine, Request
-from satchel.models import Usage
-from satchel.settings import Settings
+from satchel.formats.wire import WIRES
+from satchel.formats.wire.base import ReplyState
 from satchel.store.archive import FileArchive
 from satchel.store.sqlite import Database
 from satchel.text import jsonio
-from satchel.wire import WIRES
-from satchel.wire.base import ReplyState
 
 RUNS = ("cc-entireio-cli-2", "codex-agentv-3")
 HEADERS = {

@@ -25,7 +25,7 @@ from support.clients import Desk, advice_on_the_head
 from support.provider import Provider
 from support.serving import in_thread
 
-from satchel.wire import WIRES
+from satchel.formats.wire import WIRES
 
 MODELS = {
     "claude": "claude-opus-5-6",

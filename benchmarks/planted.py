@@ -9,13 +9,13 @@ from pathlib import Path
 
 from recorded import messages_of, run_files
 
-from satchel.clients.meanings import text_of
-from satchel.conversation import ConversationId
+from satchel.base.conversation import ConversationId
+from satchel.base.settings import Settings
 from satchel.engine import Engine, Request
-from satchel.settings import Settings
+from satchel.formats.clients.meanings import text_of
+from satchel.formats.wire import WIRES
 from satchel.store.archive import NoArchive
 from satchel.store.sqlite import Database
-from satchel.wire import WIRES
 
 CUTS, RUNS = 25, 4
 RULES = [

@@ -6,10 +6,10 @@ docs/benchmarks.md has the command.
 import sys
 from dataclasses import replace
 
-from satchel import settings
+from satchel.base import settings
+from satchel.doors.relay import engine_request
 from satchel.engine import open_engine
-from satchel.relay import engine_request
-from satchel.wire import WIRES, ReplyState
+from satchel.formats.wire import WIRES, ReplyState
 
 WIRE = WIRES["messages"]
 NOTE_SECONDS = 20  # how long a model is taken to need for a note

@@ -20,8 +20,8 @@ from urllib.parse import urlsplit
 
 from recorded import messages_of, run_files
 
+from satchel.base.conversation import ConversationId
 from satchel.context.originals import file_name
-from satchel.conversation import ConversationId
 from satchel.store import Database, FileArchive, Receipt, Trace
 from satchel.store.trace import Arrival
 

@@ -22,7 +22,8 @@ from support.provider import Provider
 from support.services import processes_of, wait_until
 from support.serving import Caller, reads_a_file
 
-from satchel import paths, service
+from satchel import service
+from satchel.base import paths
 from satchel.store import Database, Selection
 
 LIMIT_MEGABYTES = 300

@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from satchel.conversation import ConversationId
+from satchel.base.conversation import ConversationId
 from satchel.inside.summaries import publish
 from satchel.launch.claude import plugin as claude
 from satchel.store import Database, Receipt, Trace

@@ -1,6 +1,6 @@
 import pytest
 
-from satchel.conversation import ConversationId, matching
+from satchel.base.conversation import ConversationId, matching
 
 KNOWN = ["", "ab", "ab/scout", "ab/scribe", "abc", "de/alone", "acme%2Falice"]
 

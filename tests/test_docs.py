@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from satchel import settings
+from satchel.base import settings
 from satchel.cli.app import app
 
 ROOT = Path(__file__).parents[1]

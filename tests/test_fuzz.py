@@ -6,8 +6,8 @@ from random import Random
 import pytest
 from support.fuzzing import CLIENT, PARSERS
 
-from satchel.clients import calls
-from satchel.wire import WIRES, Events
+from satchel.formats.clients import calls
+from satchel.formats.wire import WIRES, Events
 
 
 @pytest.mark.parametrize("name", PARSERS)

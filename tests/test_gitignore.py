@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from satchel.gitignore import is_ignored
+from satchel.base.gitignore import is_ignored
 
 
 @pytest.mark.parametrize("place", ["default", "xdg", "user's setting", "repository's setting"])

@@ -1,10 +1,11 @@
 import genai_prices
 import pytest
 
-from satchel import Satchel, models, settings
+from satchel import Satchel
+from satchel.base import models, settings
+from satchel.base.errors import SatchelError
+from satchel.base.settings import Settings
 from satchel.context.budget import budget
-from satchel.errors import SatchelError
-from satchel.settings import Settings
 
 
 def load(folder, text):

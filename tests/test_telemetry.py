@@ -14,9 +14,10 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from support.provider import Provider
 from support.serving import KEY, Caller, reads_a_file
 
-from satchel import Satchel, SatchelError, Settings, settings
+from satchel import Satchel, SatchelError, Settings
+from satchel.base import settings
+from satchel.doors.relay import Upstream
 from satchel.engine import open_engine
-from satchel.relay import Upstream
 from satchel.report.figures import figures
 from satchel.service.proxy import OneRoute
 from satchel.service.server import server_on
@@ -109,7 +110,7 @@ def test_neither_extra_is_imported_unless_asked_for():
     program = "import sys, satchel, satchel.service.server; satchel.Satchel(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout
     assert "satchel.engine" in loaded.split()
-    assert not {"opentelemetry", "psycopg", "satchel.telemetry"} & set(loaded.split())
+    assert not {"opentelemetry", "psycopg", "satchel.account.telemetry"} & set(loaded.split())
 
 
 def test_a_project_cannot_turn_it_on(tmp_path):
@@ -119,6 +120,6 @@ def test_a_project_cannot_turn_it_on(tmp_path):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "satchel.telemetry", None)
+    monkeypatch.setitem(sys.modules, "satchel.account.telemetry", None)
     with pytest.raises(SatchelError, match="extra `telemetry`"):
         Satchel(ON)

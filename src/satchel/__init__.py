@@ -7,14 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from satchel.base.errors import SatchelError
+    from satchel.base.settings import Settings
     from satchel.distill import Distilled
+    from satchel.doors.library.manager import Prepared, Satchel, Savings
+    from satchel.doors.library.parts import distill_text, open_memory
+    from satchel.doors.library.tool_search import ToolSearch
     from satchel.engine import TryAgainError
-    from satchel.errors import SatchelError
-    from satchel.library.manager import Prepared, Satchel, Savings
-    from satchel.library.parts import distill_text, open_memory
-    from satchel.library.tool_search import ToolSearch
     from satchel.memory import Memory
-    from satchel.settings import Settings
 
 # No name here may be that of a submodule, such as `distill`: importing that would replace it.
 __all__ = [
@@ -33,15 +33,15 @@ __all__ = [
 _MODULES = {
     "Distilled": "distill",
     "Memory": "memory",
-    "Prepared": "library.manager",
-    "Satchel": "library.manager",
-    "SatchelError": "errors",
-    "Savings": "library.manager",
-    "Settings": "settings",
-    "ToolSearch": "library.tool_search",
+    "Prepared": "doors.library.manager",
+    "Satchel": "doors.library.manager",
+    "SatchelError": "base.errors",
+    "Savings": "doors.library.manager",
+    "Settings": "base.settings",
+    "ToolSearch": "doors.library.tool_search",
     "TryAgainError": "engine",
-    "distill_text": "library.parts",
-    "open_memory": "library.parts",
+    "distill_text": "doors.library.parts",
+    "open_memory": "doors.library.parts",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

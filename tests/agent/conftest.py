@@ -8,9 +8,9 @@ from support.api_replies import Reply
 from support.provider import Provider, strings
 from support.serving import KEY
 
-from satchel import paths, settings
+from satchel.agent.sandbox import obstacle
 from satchel.agent.session import Options, open_session
-from satchel.sandbox import obstacle
+from satchel.base import paths, settings
 
 MODELS = {"anthropic": "claude-opus-5-6", "responses": "gpt-5.5", "chat": "deepseek-v4-pro"}
 

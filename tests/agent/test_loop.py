@@ -12,8 +12,8 @@ from support.serving import KEY
 from satchel.agent import commands, session
 from satchel.agent.apis import APIS
 from satchel.agent.budget import StoppedError
+from satchel.base.errors import SatchelError
 from satchel.cli.state import gc
-from satchel.errors import SatchelError
 
 RULE = "Never touch vendor/ while you work."
 

@@ -1,11 +1,11 @@
 import pytest
 
-from satchel import settings
 from satchel.agent.edit import edit
 from satchel.agent.permissions import Verdict, judge
-from satchel.errors import SatchelError
-from satchel.sandbox import Bounds, Sandbox
-from satchel.settings import SandboxRules
+from satchel.agent.sandbox import Bounds, Sandbox
+from satchel.base import settings
+from satchel.base.errors import SatchelError
+from satchel.base.settings import SandboxRules
 
 RULES = SandboxRules(
     allow_commands=["ls", "git", "npm test", "grep"],

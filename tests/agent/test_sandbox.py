@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from satchel.errors import SatchelError
-from satchel.sandbox import Bounds, Run, Sandbox, _systems
-from satchel.settings import SandboxRules
+from satchel.agent.sandbox import Bounds, Run, Sandbox, _systems
+from satchel.base.errors import SatchelError
+from satchel.base.settings import SandboxRules
 
 pytestmark = pytest.mark.usefixtures("confinable")
 PYTHON = os.path.realpath(sys.executable)
@@ -217,8 +217,8 @@ def agent(project, folder, command):
     """A process that runs one command. Even as root, it is bound by the modes of files."""
     script = (
         "import asyncio, pathlib, sys\n"
-        "from satchel.sandbox import Bounds, Run, Sandbox\n"
-        "from satchel.settings import SandboxRules\n"
+        "from satchel.agent.sandbox import Bounds, Run, Sandbox\n"
+        "from satchel.base.settings import SandboxRules\n"
         "root, folder = map(pathlib.Path, sys.argv[1:3])\n"
         "sandbox = Sandbox(Bounds(root, SandboxRules()), folder)\n"
         "asyncio.run(sandbox.execute(Run(['bash', '-c', sys.argv[3]])))"

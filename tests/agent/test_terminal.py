@@ -11,8 +11,8 @@ from support.api_replies import Call
 from support.serving import SATCHEL
 from typer.testing import CliRunner
 
+from satchel.base.errors import SatchelError
 from satchel.cli.app import app
-from satchel.errors import SatchelError
 
 
 def command(bench, *args):

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from satchel.base.errors import SatchelError
 from satchel.catalog.code import Codebase, render
-from satchel.errors import SatchelError
 from satchel.text import tokens
 
 CART = '''\

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from satchel import syntax
+from satchel.base.errors import SatchelError
 from satchel.catalog.code import Codebase, _index, render
-from satchel.errors import SatchelError
+from satchel.text import syntax
 
 SOURCE = "def one(): pass\n"
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from satchel.base.errors import SatchelError
 from satchel.catalog.skills import Library, check, render
-from satchel.errors import SatchelError
 from satchel.text import tokens
 
 GOOD = "Fill in PDF forms and extract their tables. Use for scanned invoices."

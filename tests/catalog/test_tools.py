@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from satchel.base.errors import SatchelError
 from satchel.catalog.tools import ToolIndex, render
-from satchel.errors import SatchelError
 
 
 def tool(name, description, server, **parameters):

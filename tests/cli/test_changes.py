@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from satchel import paths
-from satchel.errors import SatchelError
+from satchel.base import paths
+from satchel.base.errors import SatchelError
 from satchel.launch.changes import Change, Journal, json_text
 from satchel.launch.changes.change import made, taken_out
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from satchel.cli.common import step_behind_users_tools
-from satchel.clients import UserChoices
+from satchel.formats.clients import UserChoices
 from satchel.launch.claude.client import Claude
 from satchel.launch.client import UnmanagedError
 from satchel.launch.codex.client import Codex

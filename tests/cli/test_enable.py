@@ -10,8 +10,9 @@ from contextlib import closing
 
 import pytest
 
-from satchel import note_notice, paths, service, subscription_notice
-from satchel.conversation import ConversationId
+from satchel import service
+from satchel.base import note_notice, paths, subscription_notice
+from satchel.base.conversation import ConversationId
 from satchel.launch import leaving
 from satchel.store import Database, FileArchive, Receipt, Trace
 

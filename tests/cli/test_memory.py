@@ -3,8 +3,8 @@ import time
 
 import pytest
 
+from satchel.base.errors import SatchelError
 from satchel.cli import pin
-from satchel.errors import SatchelError
 from satchel.memory import FILE_NAME, Memory, Pins
 from satchel.store.interface import Conversation
 from satchel.store.sqlite import Database

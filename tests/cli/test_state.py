@@ -5,10 +5,10 @@ import time
 import pytest
 from support.chat import Chat, archived, broken_pointers, settings_of, source
 
+from satchel.base.errors import SatchelError
+from satchel.base.models import DAY
 from satchel.cli.common import root_of
 from satchel.engine.home import run_retention
-from satchel.errors import SatchelError
-from satchel.models import DAY
 
 SMALL = settings_of(window=20_000, recent_tokens=2_000)
 

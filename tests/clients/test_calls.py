@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from satchel.clients.calls import action_of, arguments
-from satchel.clients.profile import client_named
 from satchel.context.items import Act, Change, Range
+from satchel.formats.clients.calls import action_of, arguments
+from satchel.formats.clients.profile import client_named
 
 ANY = client_named("generic")
 PATCH = "*** Begin Patch\n*** Update File: a.py\n@@\n-old = 1\n+new_value = 2\n*** End Patch"

@@ -1,8 +1,8 @@
 import pytest
 
-from satchel.clients.messages import is_transient, speech_of, stated_folder
-from satchel.clients.profile import CLIENTS, client_named, client_of
 from satchel.context.items import Item, Kind, Step
+from satchel.formats.clients.messages import is_transient, speech_of, stated_folder
+from satchel.formats.clients.profile import CLIENTS, client_named, client_of
 
 RULE = "never touch billing/"
 IDE = "<ide_opened_file>The user opened the file a.py in the IDE.</ide_opened_file>"

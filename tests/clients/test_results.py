@@ -1,11 +1,11 @@
 import pytest
 
-from satchel.clients import Meanings
-from satchel.clients.calls import action_of
-from satchel.clients.profile import client_named
-from satchel.clients.results import outcome_of
+from satchel.base.lru_cache import LruCache
 from satchel.context.items import Act, Item, Kind, Step
-from satchel.lru_cache import LruCache
+from satchel.formats.clients import Meanings
+from satchel.formats.clients.calls import action_of
+from satchel.formats.clients.profile import client_named
+from satchel.formats.clients.results import outcome_of
 
 
 def outcome(client, name, args, text, failed=False):

@@ -1,8 +1,8 @@
 import pytest
 
+from satchel.base.models import Model
 from satchel.context.budget import Budget
 from satchel.context.timing import CostAccount, CutTiming, Reason, Stage
-from satchel.models import Model
 
 BUDGET = Budget(190_000, 150_000, head=10_000, room=180_000, shared=0.9, least_gain=10_000)
 

@@ -8,7 +8,7 @@ import pytest
 from support import provider
 from support.chat import WIRE_NAMES, Chat, settings_of
 
-from satchel import paths
+from satchel.base import paths
 
 PDF_TOKENS = 45_000
 

@@ -8,16 +8,16 @@ from support.api_replies import Call, Reply
 from support.chat import Chat, numbered, source
 from support.provider import Seen
 
-from satchel import paths
-from satchel.clients import UserChoices
+from satchel.base import paths
+from satchel.base.models import HOUR, Usage
+from satchel.base.settings import Settings
+from satchel.doors.relay import engine_request
+from satchel.formats.clients import UserChoices
+from satchel.formats.wire import WIRES, ReplyState
 from satchel.launch.claude.client import Claude
 from satchel.launch.start import Start
-from satchel.models import HOUR, Usage
-from satchel.relay import engine_request
 from satchel.service import Instance
-from satchel.settings import Settings
 from satchel.store import Selection, retention
-from satchel.wire import WIRES, ReplyState
 
 ANTHROPIC = "https://api.anthropic.com"
 KEY, PLAN = {"x-api-key": "sk-ant-api03-dummy"}, {"authorization": "Bearer sk-ant-oat01-dummy"}

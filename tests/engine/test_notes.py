@@ -6,10 +6,10 @@ import pytest
 from support.chat import WIRE_NAMES, source
 from support.notes import NOTE, Noting, with_notes
 
-from satchel import paths
+from satchel.base import paths
 from satchel.context.timing import Reason
+from satchel.formats.wire import ReplyState
 from satchel.store import Selection
-from satchel.wire import ReplyState
 
 SUMMARY = "This session is being continued from a previous conversation that ran out of context."
 LEDGER = "Keep one ledger"

@@ -6,8 +6,8 @@ import pytest
 from support.api_replies import Reply
 from support.chat import MARK, STUB, Chat, settings_of
 
-from satchel.relay import engine_request
-from satchel.wire import WIRES, ReplyState
+from satchel.doors.relay import engine_request
+from satchel.formats.wire import WIRES, ReplyState
 
 
 def test_a_changing_attribution_block_costs_no_thinking_and_no_cut():

@@ -5,8 +5,8 @@ import json
 import pytest
 from support.chat import WIRE_NAMES, Chat, archived, settings_of
 
-from satchel.models import HOUR
-from satchel.wire.refusals import Cause, cause_of, stated_window
+from satchel.base.models import HOUR
+from satchel.formats.wire.refusals import Cause, cause_of, stated_window
 
 each_wire = pytest.mark.parametrize("wire", WIRE_NAMES)
 

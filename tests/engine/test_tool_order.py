@@ -3,7 +3,7 @@ import json
 import pytest
 from support.chat import MARK, WIRE_NAMES, Chat, settings_of
 
-from satchel.wire import WIRES, ToolDefinition
+from satchel.formats.wire import WIRES, ToolDefinition
 
 
 def tools_of(wire, required=("a", "b"), default=1):

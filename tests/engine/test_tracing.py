@@ -4,7 +4,7 @@ import pytest
 from pydantic_core import to_jsonable_python
 from support.chat import POINTER, WIRE_NAMES, Chat, settings_of
 
-from satchel.settings import Settings
+from satchel.base.settings import Settings
 from satchel.store.interface import Selection
 
 

@@ -9,8 +9,8 @@ from support import provider
 from support.api_replies import Reply
 from support.chat import Chat, archived, settings_of
 
-from satchel.wire import WIRES, Events, read_whole
-from satchel.wire.refusals import Cause, cause_of
+from satchel.formats.wire import WIRES, Events, read_whole
+from satchel.formats.wire.refusals import Cause, cause_of
 
 DATA = random.Random(1).randbytes(9_000)
 ENCODED = base64.b64encode(DATA).decode()

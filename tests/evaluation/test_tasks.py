@@ -2,10 +2,10 @@ import importlib
 
 import pytest
 
-from satchel.errors import SatchelError
-from satchel.evaluation import task, tasks
-from satchel.evaluation.worker import AGENT_CONTEXT
-from satchel.settings import SandboxRules
+from satchel.agent.evaluation import task, tasks
+from satchel.agent.evaluation.worker import AGENT_CONTEXT
+from satchel.base.errors import SatchelError
+from satchel.base.settings import SandboxRules
 from satchel.text.tokens import count
 
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from satchel import paths
+from satchel.base import paths
 from satchel.inside import board, guard, hook_command
 from satchel.service import Address, Instance, Route
 

@@ -11,9 +11,9 @@ from support.chat import Chat, engine_of, settings_of
 from support.notes import Noting
 from typer.testing import CliRunner
 
-from satchel import note_notice, paths
+from satchel.base import note_notice, paths
+from satchel.base.conversation import ConversationId
 from satchel.cli.app import app
-from satchel.conversation import ConversationId
 from satchel.engine import open_engine
 from satchel.inside import hook, status_line, summaries, wording
 from satchel.launch.claude import plugin as claude
@@ -211,8 +211,8 @@ def test_the_hook_and_the_status_line_load_almost_nothing():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     names = set(loaded.split())
     assert {name for name in names if name.startswith("satchel.")} == {
-        "satchel.address_form",
-        "satchel.errors",
+        "satchel.base.address_form",
+        "satchel.base.errors",
         *(f"satchel.inside{name}" for name in ("", ".board", ".hook", ".status_line")),
     }
     assert not names & {"dataclasses", "subprocess", "sqlite3", "platformdirs"}

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from support.chat import POINTER, Chat, source
 
-from satchel import paths
+from satchel.base import paths
+from satchel.base.conversation import ConversationId
 from satchel.context import markers
-from satchel.conversation import ConversationId
 from satchel.memory import Pins
 from satchel.store import Database, retention
 

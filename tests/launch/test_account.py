@@ -9,7 +9,7 @@ from support.clients import Desk, using
 from support.provider import Provider
 from support.serving import SATCHEL
 
-from satchel import paths
+from satchel.base import paths
 from satchel.report.overview import Overview
 from satchel.store import Database
 

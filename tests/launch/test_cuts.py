@@ -13,7 +13,7 @@ from support.notes import NOTE, asks_for_a_note
 from support.provider import Provider
 from support.view_rules import replies
 
-from satchel.clients import client_of, stated_folder
+from satchel.formats.clients import client_of, stated_folder
 
 ROUNDS = 5
 GIT = "git -c user.name=A -c user.email=a@a.invalid"

@@ -9,8 +9,8 @@ from support.clients import Desk, advice_on_the_head, using
 from support.provider import Provider
 from support.serving import in_thread
 
-from satchel.clients import client_named
-from satchel.wire import WIRES
+from satchel.formats.clients import client_named
+from satchel.formats.wire import WIRES
 
 QUERY = {"query": {"type": "string"}, "limit": {"type": "number"}}
 

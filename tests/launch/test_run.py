@@ -11,7 +11,7 @@ from support.clients import RULE, Desk, using
 from support.provider import Provider
 from support.serving import SATCHEL
 
-from satchel.clients import client_of, stated_folder
+from satchel.formats.clients import client_of, stated_folder
 
 each_client = pytest.mark.parametrize(
     "client", [using("claude"), using("codex"), using("opencode")]

@@ -15,9 +15,9 @@ from support.chat import WIRE_NAMES
 from support.serving import KEY
 
 from satchel import Satchel
-from satchel.library.apis import plain
-from satchel.wire import WIRES
-from satchel.wire.calls import ToolDefinition
+from satchel.doors.library.apis import plain
+from satchel.formats.wire import WIRES
+from satchel.formats.wire.calls import ToolDefinition
 
 
 def endpoint(api, url, asynchronous=False, **options):

@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 from mcp import Client
 
-from satchel import paths
-from satchel.mcp.gateway import Gateway
-from satchel.mcp.results import Shortener
-from satchel.mcp.servers import load, open_pool
-from satchel.mcp.stdio import as_server
-from satchel.settings import Context
+from satchel.base import paths
+from satchel.base.settings import Context
+from satchel.catalog.builtin import builtin
+from satchel.catalog.mcp.gateway import Gateway
+from satchel.catalog.mcp.results import Shortener
+from satchel.catalog.mcp.servers import load, open_pool
+from satchel.catalog.mcp.stdio import as_server
 from satchel.store.archive import FileArchive
-from satchel.tools import builtin
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import time
 import pytest
 from support.serving import SATCHEL
 
-from satchel.errors import SatchelError
-from satchel.mcp.config import load
+from satchel.base.errors import SatchelError
+from satchel.catalog.mcp.config import load
 
 
 def is_running(pid):

@@ -12,7 +12,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from satchel.mcp.gateway import size
+from satchel.catalog.mcp.gateway import size
 
 pytestmark = pytest.mark.anyio
 OWN = ["recall", "memory", "pin", "compact", "skill", "code"]

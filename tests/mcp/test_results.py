@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from satchel.settings import Context
+from satchel.base.settings import Context
 
 pytestmark = pytest.mark.anyio
 LINES = [f"copied file number {n} of the batch to the backup" for n in range(3000)]

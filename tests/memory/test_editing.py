@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.memory import FILE_NAME, Memory, edits, files
 from satchel.memory.document import Document
 

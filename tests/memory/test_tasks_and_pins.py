@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.memory import Memory, Pins, erase_task, known_tasks
 
 DAY = 86_400

@@ -10,7 +10,7 @@ from support.chat import WIRE_NAMES, archived, source
 from support.provider import Provider
 from support.serving import HTTP, KEY, Caller, Process, in_thread, reads_a_file
 
-from satchel.relay.upstream import Upstream
+from satchel.doors.relay.upstream import Upstream
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import zstandard
 from support.chat import WIRE_NAMES
 from support.serving import HTTP, KEY, Caller, in_thread
 
-from satchel.relay import TIMEOUT, bodies
+from satchel.doors.relay import TIMEOUT, bodies
 
 each_wire = pytest.mark.parametrize("wire", WIRE_NAMES)
 

@@ -12,8 +12,8 @@ from support import api_replies
 from support.chat import WIRE_NAMES, archived, source
 from support.serving import KEY, events
 
-from satchel import paths
-from satchel.relay import reply
+from satchel.base import paths
+from satchel.doors.relay import reply
 from satchel.store import Database, Selection
 
 pytestmark = pytest.mark.parametrize("kind", ["proxy", "sync", "async"])

@@ -18,7 +18,7 @@ from support.doors import reads_the_next_file
 from support.serving import HTTP, Process
 
 from satchel import Satchel
-from satchel.relay import Signer, Upstream, keys_of
+from satchel.doors.relay import Signer, Upstream, keys_of
 from satchel.service.proxy import OneRoute
 from satchel.service.server import server_on
 
@@ -222,7 +222,7 @@ def test_what_is_missing_is_said(talk, monkeypatch, missing):
     login = {"aws_access_key": KEY_ID, "aws_secret_key": SECRET}
     direct, proxied = (talk("bedrock", door, login=login) for door in ("library", "proxy"))
     if "extra" in missing:
-        monkeypatch.setattr("satchel.relay.aws_keys.find_spec", lambda name: None)
+        monkeypatch.setattr("satchel.doors.relay.aws_keys.find_spec", lambda name: None)
     for name in AWS_KEYS:
         monkeypatch.delenv(name)
     assert direct.work().cloud.refused == []

@@ -6,7 +6,7 @@ import pytest
 from support import api_replies
 from support.chat import WIRE_NAMES
 
-from satchel.relay import relay, reply
+from satchel.doors.relay import relay, reply
 
 each_wire = pytest.mark.parametrize("wire", WIRE_NAMES)
 TOO_LONG = api_replies.error("messages", "prompt is too long")

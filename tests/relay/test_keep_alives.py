@@ -8,8 +8,8 @@ from support.api_replies import Reply
 from support.chat import source
 from support.doors import DOORS, reads_the_next_file
 
+from satchel.base.settings import Settings
 from satchel.engine import keep_alives
-from satchel.settings import Settings
 
 pytestmark = pytest.mark.parametrize("kind", ["proxy", "sync", "async"])
 
@@ -76,7 +76,7 @@ def test_a_new_request_and_the_door_s_closing_each_end_the_pause(opened, provide
         return timers[-1]
 
     for transport in ("AsyncTransport", "BlockingTransport"):
-        monkeypatch.setattr(f"satchel.relay.transports.{transport}.later", later)
+        monkeypatch.setattr(f"satchel.doors.relay.transports.{transport}.later", later)
     with opened(100) as door:
         caller = long_caller(door).work()
         provider.faults.append(lambda handler, *_: handler.send_json(401, {}))

@@ -9,7 +9,7 @@ from support.provider import Provider
 from support.serving import Caller
 
 from satchel import Satchel, SatchelError
-from satchel.relay import bodies
+from satchel.doors.relay import bodies
 
 each_client = pytest.mark.parametrize("kind", ["sync", "async"])
 

@@ -4,9 +4,9 @@ import httpx2
 import pytest
 from support.doors import DOORS
 
+from satchel.base.settings import Settings
+from satchel.doors.relay import engine_request
 from satchel.engine import Engine
-from satchel.relay import engine_request
-from satchel.settings import Settings
 
 CLAUDE, OPENAI = "https://api.anthropic.com/v1/messages", "https://api.openai.com/v1/responses"
 KEY, JWT = {"authorization": "Bearer sk-dummy"}, {"Authorization": "Bearer eyJhbGc.eyJzdWI.dummy"}

@@ -10,8 +10,8 @@ from support.api_replies import Reply
 from support.doors import reads_the_next_file
 from support.notes import NOTE, asks_for_a_note
 
-from satchel import paths
-from satchel.relay import relay
+from satchel.base import paths
+from satchel.doors.relay import relay
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 from contextlib import closing
 from dataclasses import fields, replace
 
-from satchel import paths
-from satchel.conversation import ConversationId
+from satchel.base import paths
+from satchel.base.conversation import ConversationId
 from satchel.store.interface import Receipt
 from satchel.store.sqlite import Database
 from satchel.store.trace import Trace

@@ -14,14 +14,14 @@ from report.receipts import START, receipt, store
 from support.chat import Chat, settings_of
 from support.serving import HTTP
 
-from satchel import paths
+from satchel.account.tally import Tallies, Tally
+from satchel.base import paths
+from satchel.base.settings import Settings
 from satchel.engine import open_engine
+from satchel.formats.wire import plan_limits
 from satchel.launch.run import savings
 from satchel.report import trial
-from satchel.settings import Settings
 from satchel.store import CutFigures, Database, Selection
-from satchel.tally import Tallies, Tally
-from satchel.wire import plan_limits
 
 DAY = 86_400
 

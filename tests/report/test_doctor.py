@@ -5,8 +5,8 @@ from cli.test_replay import transcript
 from report.receipts import receipt, store
 from support.chat import POINTER, Chat, settings_of, source
 
-from satchel import sandbox
-from satchel.settings import Settings
+from satchel.agent import sandbox
+from satchel.base.settings import Settings
 from satchel.store.trace import Arrival
 
 LOG = "".join(f"Downloading part {n}\n" for n in range(400))

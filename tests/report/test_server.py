@@ -6,7 +6,7 @@ import pytest
 from report.receipts import receipt, store
 from support.serving import HTTP, SATCHEL
 
-from satchel import paths
+from satchel.base import paths
 from satchel.store import Database
 
 NAME = "0123456789abcdef.txt"

@@ -4,7 +4,7 @@ import pytest
 from report.receipts import START, receipt, store
 from support.chat import Chat, settings_of
 
-from satchel import paths
+from satchel.base import paths
 from satchel.report.timeline import timeline
 
 DAY = 86_400

@@ -3,8 +3,8 @@ import re
 import pytest
 from support.chat import Chat, source
 
+from satchel.formats.wire import json_text
 from satchel.text.tokens import count
-from satchel.wire import json_text
 
 SKILLS = "The following skills are available for use with the Skill tool:\n\n"
 

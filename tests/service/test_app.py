@@ -15,10 +15,11 @@ from support.provider import Provider
 from support.services import wait_until
 from support.serving import HTTP
 
-from satchel import paths, service
+from satchel import service
+from satchel.base import paths
+from satchel.doors.relay import Pauses
 from satchel.engine import Engine
 from satchel.memory import Memory, Pins
-from satchel.relay import Pauses
 from satchel.service import Address, Instance, Route
 from satchel.service.app import Service
 from satchel.service.server import LoopbackServer

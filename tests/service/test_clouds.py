@@ -7,8 +7,9 @@ import sys
 import pytest
 from support.clouds import NO_METADATA, REGION, SECRET, Cloud
 
-from satchel import paths, service
-from satchel.errors import SatchelError
+from satchel import service
+from satchel.base import paths
+from satchel.base.errors import SatchelError
 from satchel.service import Address, Instance, Route
 from satchel.service.app import Service
 from satchel.service.clouds import address

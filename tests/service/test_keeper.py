@@ -13,7 +13,8 @@ from support.services import processes_of, wait_until
 from support.serving import HTTP, Caller
 
 import satchel
-from satchel import paths, service
+from satchel import service
+from satchel.base import paths
 from satchel.service import Instance, Route
 
 

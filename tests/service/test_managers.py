@@ -15,7 +15,8 @@ from support.provider import Provider
 from support.services import processes_of
 from support.serving import HTTP, Caller
 
-from satchel import paths, service
+from satchel import service
+from satchel.base import paths
 from satchel.service import Instance, Route, control, managers
 
 needs_systemd = pytest.mark.skipif(

@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from satchel.base.conversation import ConversationId
+from satchel.base.settings import Retention
 from satchel.context.timing import Reason
-from satchel.conversation import ConversationId
-from satchel.settings import Retention
 from satchel.store import Arrival, Entry, LearnedLimits, Page, Receipt, Selection, Trace
 from satchel.store.shared import open_store
 

@@ -11,11 +11,11 @@ from mcp import types
 from support.chat import Chat, broken_pointers, settings_of
 
 from satchel import Satchel
+from satchel.base.models import DAY
+from satchel.base.settings import Context, Retention
+from satchel.catalog.mcp.results import Shortener
 from satchel.cli.state import gc
-from satchel.mcp.results import Shortener
 from satchel.memory import Memory, Pins
-from satchel.models import DAY
-from satchel.settings import Context, Retention
 from satchel.store import Database, FileArchive, StoreError, retention
 
 SMALL = settings_of(window=20_000, recent_tokens=2_000)

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 from support.chat import WIRE_NAMES, Chat, settings_of
 
-from satchel import paths
-from satchel.conversation import ConversationId
+from satchel.base import paths
+from satchel.base.conversation import ConversationId
 from satchel.memory import Memory, Pins
 from satchel.store import retention
 from satchel.store.interface import Selection

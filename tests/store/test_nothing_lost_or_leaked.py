@@ -9,12 +9,12 @@ import pytest
 from support.chat import STUB, WIRE_NAMES, Chat, archived, engine_of, settings_of
 
 from satchel import TryAgainError
+from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
+from satchel.base.models import DAY
+from satchel.base.settings import Retention
 from satchel.cli import state as commands
-from satchel.conversation import ConversationId
 from satchel.engine import carried_keys, open_replica
-from satchel.errors import SatchelError
-from satchel.models import DAY
-from satchel.settings import Retention
 from satchel.store import EXPIRES_MARK, Database, FileArchive, StoreError, retention
 from satchel.text.secrets import MASK, mask, new_prints
 

@@ -12,11 +12,11 @@ from support.chat import Chat, broken_pointers, numbered, settings_of, source
 from support.notes import NOTE, Noting, with_notes
 
 from satchel import TryAgainError
+from satchel.base.models import Usage
+from satchel.base.settings import Caching, Retention
 from satchel.engine import OwnCall, open_replica
 from satchel.engine.keep_alives import KeepAlive
-from satchel.models import Usage
-from satchel.settings import Caching, Retention
-from satchel.wire import ReplyState
+from satchel.formats.wire import ReplyState
 
 pytestmark = pytest.mark.outside
 SMALL = settings_of(window=16_000, recent_tokens=2_000)

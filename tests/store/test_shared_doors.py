@@ -18,10 +18,11 @@ from support.postgres import PASSWORD
 from support.provider import Provider
 from support.serving import HTTP, KEY, Caller, Process, reads_a_file
 
-from satchel import Satchel, SatchelError, Settings, settings
+from satchel import Satchel, SatchelError, Settings
+from satchel.base import settings
+from satchel.base.models import DAY
 from satchel.cli import main
 from satchel.engine import open_replica
-from satchel.models import DAY
 from satchel.report.server import Dashboard
 from satchel.store import retention
 from satchel.store import shared as sharing

@@ -8,19 +8,19 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from satchel import paths
-from satchel.clients import profile
-from satchel.conversation import ConversationId
+from satchel.base import paths
+from satchel.base.conversation import ConversationId
+from satchel.base.settings import Settings
 from satchel.engine import Engine, Purpose, Request
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.inputs.working_tree import WorkingTree
-from satchel.settings import Settings
+from satchel.formats.clients import profile
+from satchel.formats.wire import WIRES
+from satchel.formats.wire.base import ReplyState
 from satchel.store import retention
 from satchel.store.archive import FileArchive
 from satchel.store.sqlite import Database
 from satchel.text.secrets import real_keys
-from satchel.wire import WIRES
-from satchel.wire.base import ReplyState
 from support import api_replies
 from support.api_replies import Call, Reply
 from support.provider import Model, Seen

@@ -6,12 +6,13 @@ from contextlib import ExitStack
 
 import httpx2
 
-from satchel import Satchel, paths
+from satchel import Satchel
 from satchel.agent.apis import APIS
 from satchel.agent.budget import Budget, StoppedError
 from satchel.agent.model import Model
 from satchel.agent.provider import Provider
-from satchel.tools.tool import Tool
+from satchel.base import paths
+from satchel.catalog.builtin.tool import Tool
 from support.api_replies import Call, Reply
 from support.chat import PATHS, engine_of, numbered, source
 from support.serving import HTTP, Caller, events, in_thread

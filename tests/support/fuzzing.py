@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from replay.transcripts.samples import claude_sample, codex_sample, opencode_sample
 
-from satchel.clients import calls, client_named, file_parts, messages, results
 from satchel.context.facts import lines as known
 from satchel.context.facts.files import Files
 from satchel.context.facts.passages import passages_of
@@ -28,10 +27,11 @@ from satchel.context.items import (
     Step,
 )
 from satchel.distill import distill, failure_line, verdict_line
+from satchel.formats.clients import calls, client_named, file_parts, messages, results
+from satchel.formats.wire import WIRES
+from satchel.formats.wire.sse import UNKNOWN_SHAPE, Events
 from satchel.memory.document import Document
 from satchel.text.paragraphs import paragraphs
-from satchel.wire import WIRES
-from satchel.wire.sse import UNKNOWN_SHAPE, Events
 from support.transcript_fuzzing import lines_of, play_damaged, read_export, runs_in
 
 CLIENT = client_named("generic")  # it has the forms of every client

@@ -1,7 +1,7 @@
 """A conversation whose door sends requests for notes, with a clock that the test moves."""
 
 from satchel.context.note_prompt import OPENING
-from satchel.wire import WIRES, ReplyState
+from satchel.formats.wire import WIRES, ReplyState
 from support.api_replies import Reply
 from support.chat import Chat, settings_of
 from support.provider import Seen

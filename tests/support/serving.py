@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import httpx2
 
-from satchel.relay.upstream import Upstream
+from satchel.doors.relay.upstream import Upstream
 from satchel.service.proxy import OneRoute
 from satchel.service.server import server_on
 from support.api_replies import Call, Reply

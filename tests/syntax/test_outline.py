@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from satchel.syntax import Symbol, outline, supported
+from satchel.text.syntax import Symbol, outline, supported
 
 SOURCES = {
     "shop.py": (
@@ -287,7 +287,7 @@ def test_threads_agree():
 
 
 def test_import_loads_no_grammar():
-    code = "import sys, satchel.syntax; print([m for m in sys.modules if 'tree_sitter' in m])"
+    code = "import sys, satchel.text.syntax; print([m for m in sys.modules if 'tree_sitter' in m])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 

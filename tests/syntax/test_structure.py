@@ -1,6 +1,6 @@
 import pytest
 
-from satchel.syntax import language, outline, structure, uses
+from satchel.text.syntax import language, outline, structure, uses
 
 
 @pytest.mark.parametrize(

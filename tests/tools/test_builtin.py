@@ -2,11 +2,11 @@ import asyncio
 
 import pytest
 
-from satchel import paths
-from satchel.errors import SatchelError
+from satchel.base import paths
+from satchel.base.errors import SatchelError
+from satchel.catalog.builtin import builtin
 from satchel.memory import Memory, Pins
 from satchel.store.archive import FileArchive
-from satchel.tools import builtin
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from support.api_replies import Reply, messages_reply
 from support.clouds import event_frame, prelude
 
-from satchel.wire import WIRES
-from satchel.wire.aws_frames import MAX_FRAME_BYTES, AwsFrames
+from satchel.formats.wire import WIRES
+from satchel.formats.wire.aws_frames import MAX_FRAME_BYTES, AwsFrames
 
 EVENTS = messages_reply(Reply("你好"), 1, "claude-opus-5-6", 900, 0, None)[1]
 FIRST, STREAM = event_frame(EVENTS[0]), b"".join(map(event_frame, EVENTS))

@@ -6,10 +6,10 @@ import pytest
 from support import api_replies
 from support.api_replies import Call, Reply, event_bytes
 
-from satchel.models import Usage
-from satchel.wire import WIRES, refusals
-from satchel.wire.http import read_whole
-from satchel.wire.sse import Events
+from satchel.base.models import Usage
+from satchel.formats.wire import WIRES, refusals
+from satchel.formats.wire.http import read_whole
+from satchel.formats.wire.sse import Events
 
 REPLY = Reply("Reading.", [Call("read", {"path": "a"}, "c1")])
 

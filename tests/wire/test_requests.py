@@ -5,11 +5,11 @@ import copy
 import pytest
 from support.api_rules import faults
 
+from satchel.base.models import HOUR
 from satchel.context.edits import Shown
 from satchel.context.items import Kind
-from satchel.models import HOUR
-from satchel.wire import WIRES, endpoint_at
-from satchel.wire.calls import Call, Result, ToolDefinition
+from satchel.formats.wire import WIRES, endpoint_at
+from satchel.formats.wire.calls import Call, Result, ToolDefinition
 
 READ = ToolDefinition("read", "Read a file.", {"type": "object"})
 CALLS = {

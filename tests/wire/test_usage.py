@@ -3,10 +3,10 @@
 import genai_prices
 import pytest
 
-from satchel import models
-from satchel.models import DAY, HOUR, Usage
-from satchel.settings import Settings
-from satchel.wire import WIRES, ReplyState
+from satchel.base import models
+from satchel.base.models import DAY, HOUR, Usage
+from satchel.base.settings import Settings
+from satchel.formats.wire import WIRES, ReplyState
 
 
 def dollars(wire, name, *events):

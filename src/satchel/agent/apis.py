@@ -1,6 +1,6 @@
 """The choices of `--api`, under the names that saved conversations hold."""
 
-from satchel.wire import OPENAI_MODEL, WIRES
+from satchel.formats.wire import OPENAI_MODEL, WIRES
 
 APIS = {"anthropic": WIRES["messages"], "responses": WIRES["responses"], "chat": WIRES["chat"]}
 

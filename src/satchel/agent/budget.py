@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from satchel.errors import SatchelError
-from satchel.models import Usage
+from satchel.base.errors import SatchelError
+from satchel.base.models import Usage
 from satchel.text.clip import counted
 
 

@@ -9,16 +9,16 @@ from importlib.resources import files
 
 from mcp import types
 
+from satchel.agent.sandbox import Run
 from satchel.agent.shell import Shell, bounded
+from satchel.base.errors import SatchelError
+from satchel.catalog.builtin import TEXT, Tool, schema_of, whole_number
+from satchel.catalog.mcp.servers import Pool
 from satchel.catalog.tools import ToolIndex, render
-from satchel.errors import SatchelError
-from satchel.mcp.servers import Pool
-from satchel.sandbox import Run
+from satchel.formats.wire import Result
 from satchel.text import jsonio
 from satchel.text.clip import clip, one_line
 from satchel.text.jsonio import Json
-from satchel.tools import TEXT, Tool, schema_of, whole_number
-from satchel.wire import Result
 
 _AUDITED_CHARS = 2_000
 _SCRIPT = (

@@ -4,11 +4,11 @@ import re
 import time
 from contextlib import closing
 
-from satchel import models, paths
 from satchel.agent.session import Session
+from satchel.base import models, paths
+from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
 from satchel.context.budget import budget
-from satchel.conversation import ConversationId
-from satchel.errors import SatchelError
 from satchel.memory import Pins
 from satchel.store import Database, ask_for_cut
 from satchel.text.clip import one_line

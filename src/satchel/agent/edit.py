@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 
 LARGEST_FILE = 20_000_000
 _BOM = "\ufeff"

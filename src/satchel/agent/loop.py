@@ -11,10 +11,10 @@ from typing import Protocol
 from satchel.agent.budget import Budget, StoppedError
 from satchel.agent.model import Model
 from satchel.agent.records import Records
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
+from satchel.catalog.builtin import Tool
+from satchel.formats.wire import Call, Result
 from satchel.text.jsonio import Json
-from satchel.tools import Tool
-from satchel.wire import Call, Result
 
 UNFINISHED = Result(
     "Error: the run was stopped, so this call may not have finished or run.", failed=True

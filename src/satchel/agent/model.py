@@ -6,20 +6,20 @@ from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from satchel import models
 from satchel.agent.budget import Budget, StoppedError
 from satchel.agent.provider import Provider, ProviderError
-from satchel.conversation import ConversationId
+from satchel.base import models
+from satchel.base.conversation import ConversationId
+from satchel.base.models import Usage
+from satchel.base.settings import Settings
+from satchel.catalog.builtin import Tool
+from satchel.doors.relay import Door, Pauses, RelayedReply
 from satchel.engine import Engine, Prepared, Request
-from satchel.models import Usage
-from satchel.relay import Door, Pauses, RelayedReply
-from satchel.settings import Settings
+from satchel.formats.wire import UNKNOWN_SHAPE, Reply, ReplyState
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json, dumps
 from satchel.text.secrets import environment_keys, mask
 from satchel.text.tokens import count
-from satchel.tools import Tool
-from satchel.wire import UNKNOWN_SHAPE, Reply, ReplyState
 
 _USUAL_OUTPUT = 16_000
 _MESSAGE = re.compile(r'"message":"((?:\\.|[^"\\])+)"')

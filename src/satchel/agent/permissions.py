@@ -12,7 +12,7 @@ from enum import IntEnum
 from fnmatch import fnmatchcase
 from itertools import dropwhile
 
-from satchel.settings import SandboxRules
+from satchel.base.settings import SandboxRules
 
 EVERYTHING = "*"
 _PLAIN_WORD = r"""(?:[\w./:,@%+=*-]|'[^']*'|"[^"$`\\!]*")++"""

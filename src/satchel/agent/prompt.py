@@ -3,9 +3,9 @@
 import shutil
 from collections.abc import Callable, Sequence
 
-from satchel.errors import SatchelError
+from satchel.agent.sandbox import Sandbox
+from satchel.base.errors import SatchelError
 from satchel.memory import files
-from satchel.sandbox import Sandbox
 
 RULE_FILES = ("AGENTS.md", "CLAUDE.md")
 

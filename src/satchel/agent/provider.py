@@ -8,10 +8,10 @@ from operator import attrgetter
 
 import httpx2
 
-from satchel.errors import SatchelError
-from satchel.relay import TIMEOUT, Door, Upstream, transports
+from satchel.base.errors import SatchelError
+from satchel.doors.relay import TIMEOUT, Door, Upstream, transports
+from satchel.formats.wire import Wire, json_text
 from satchel.text.jsonio import Json
-from satchel.wire import Wire, json_text
 
 _USUAL_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 _ENDPOINTS = {"messages": "messages", "responses": "responses", "chat": "chat.completions"}

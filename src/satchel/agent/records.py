@@ -13,12 +13,12 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from satchel import paths
 from satchel.agent import FOLDER_NAME
+from satchel.base import paths
+from satchel.base.conversation import ConversationId, matching
+from satchel.base.errors import SatchelError
 from satchel.context.originals import file_name
-from satchel.conversation import ConversationId, matching
 from satchel.engine import Engine, carried_keys
-from satchel.errors import SatchelError
 from satchel.memory import FORMAT, digest, read_state, write_state
 from satchel.store import EXPIRES_MARK, StoreError, keep_originals, last_used
 from satchel.text.jsonio import Json

@@ -7,7 +7,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from satchel import models, paths, syntax
 from satchel.agent import prompt, records, subagents
 from satchel.agent.apis import APIS, usual_api
 from satchel.agent.budget import Budget
@@ -16,18 +15,20 @@ from satchel.agent.loop import Agent, User
 from satchel.agent.model import Model
 from satchel.agent.provider import Provider
 from satchel.agent.records import About, Records
+from satchel.agent.sandbox import Bounds, Sandbox, obstacle
 from satchel.agent.shell import Shell
+from satchel.base import models, paths
+from satchel.base.errors import SatchelError
+from satchel.base.settings import Settings
+from satchel.catalog.builtin import Tool, builtin
+from satchel.catalog.mcp import servers
 from satchel.catalog.skills import Library
 from satchel.context.items import Kind
 from satchel.engine import Engine, open_engine, run_retention
-from satchel.errors import SatchelError
-from satchel.mcp import servers
+from satchel.formats.wire import Result
 from satchel.memory import locked
-from satchel.sandbox import Bounds, Sandbox, obstacle
-from satchel.settings import Settings
+from satchel.text import syntax
 from satchel.text.rules import rules_in
-from satchel.tools import Tool, builtin
-from satchel.wire import Result
 
 # Not `pin`: a pin speaks for the user.
 _SIDE_TOOLS = ("recall", "memory", "skill", "code")

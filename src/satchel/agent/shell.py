@@ -9,12 +9,12 @@ from satchel.agent import edit
 from satchel.agent.loop import User
 from satchel.agent.permissions import Verdict, judge
 from satchel.agent.records import Records
+from satchel.agent.sandbox import Run, Sandbox
+from satchel.base.errors import SatchelError
+from satchel.catalog.builtin import TEXT, Tool, schema_of
 from satchel.distill import distill
-from satchel.errors import SatchelError
-from satchel.sandbox import Run, Sandbox
+from satchel.formats.wire import Result
 from satchel.text.clip import line_count
-from satchel.tools import TEXT, Tool, schema_of
-from satchel.wire import Result
 
 # The engine shortens what is below this. What is above it stays out of the history altogether.
 MOST_CHARS = 100_000

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 from satchel.agent.budget import Budget
 from satchel.agent.loop import Agent
-from satchel.clients import text_of
+from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
+from satchel.base.settings import AgentLimits
+from satchel.catalog.builtin import TEXT, Tool, schema_of
 from satchel.context.items import Item, Kind
-from satchel.conversation import ConversationId
-from satchel.errors import SatchelError
-from satchel.settings import AgentLimits
+from satchel.formats.clients import text_of
+from satchel.formats.wire import Result
 from satchel.text.clip import clip, line_count, one_line
-from satchel.tools import TEXT, Tool, schema_of
-from satchel.wire import Result
 
 REPORT_CHARS = 4_000
 REPORT_WORDS = REPORT_CHARS // 10

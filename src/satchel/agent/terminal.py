@@ -12,11 +12,11 @@ from types import FrameType
 from satchel.agent import Exit, commands
 from satchel.agent.budget import OverBudgetError, StoppedError
 from satchel.agent.session import Options, Session, open_session
-from satchel.conversation import ConversationId
-from satchel.errors import SatchelError
+from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
+from satchel.formats.wire import Call
 from satchel.text.clip import one_line, printable
 from satchel.text.secrets import environment_keys, mask
-from satchel.wire import Call
 
 
 class Terminal:

@@ -9,8 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from satchel import paths
-from satchel.errors import SatchelError
+from satchel.base import paths
+from satchel.base.errors import SatchelError
 from satchel.text.clip import encodable, one_line
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"

@@ -4,9 +4,9 @@ import difflib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 
+from satchel.base.lru_cache import LruCache
 from satchel.catalog import lexicon
 from satchel.catalog.words import stem
-from satchel.lru_cache import LruCache
 
 # What a match counts for, where the word itself counts for 1.
 _MISSPELT = 0.6

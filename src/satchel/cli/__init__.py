@@ -4,7 +4,7 @@ import io
 import os
 import sys
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from satchel.base.errors import SatchelError
 from satchel.cli.common import (
     AsJson,
     Mode,
@@ -16,7 +17,6 @@ from satchel.cli.common import (
     say,
     step_behind_users_tools,
 )
-from satchel.errors import SatchelError
 from satchel.text.clip import printable
 
 app = typer.Typer()
@@ -114,9 +114,9 @@ def evaluate(
     """Run tasks with management on and off, and compare completion and cost."""
     import json
 
-    from satchel import paths
-    from satchel.evaluation import study, summary, task, worker
-    from satchel.sandbox import obstacle
+    from satchel.agent.evaluation import study, summary, task, worker
+    from satchel.agent.sandbox import obstacle
+    from satchel.base import paths
 
     loaded = load_settings(None, None, [*(set_ or []), f"max_dollars={max_dollars}"])
     tasks = task.load(names or [])

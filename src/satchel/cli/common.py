@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.text.clip import printable
 
 if TYPE_CHECKING:
-    from satchel.settings import Loaded
+    from satchel.base.settings import Loaded
 
 Mode = Annotated[str | None, typer.Option(help="manage, observe or lossless.")]
 Set = Annotated[
@@ -32,7 +32,7 @@ def say(message: str) -> None:
 
 
 def root_of(folder: Path | None) -> Path:
-    from satchel.paths import project_root
+    from satchel.base.paths import project_root
 
     if folder and not folder.is_dir():
         raise SatchelError(f"--project: there is no folder {folder}")
@@ -72,7 +72,7 @@ def step_behind_users_tools(root: Path) -> None:
 def load_settings(
     root: Path | None, mode: str | None = None, flags: list[str] | None = None
 ) -> "Loaded":
-    from satchel import settings
+    from satchel.base import settings
 
     loaded = settings.load(root, [*(flags or []), *([f"mode={mode}"] if mode else [])])
     if loaded.unused:

@@ -12,8 +12,8 @@ from typing import IO, Annotated, Any, TextIO, cast
 import typer
 from typer.core import TyperCommand
 
+from satchel.base.errors import SatchelError
 from satchel.cli.common import root_of, say
-from satchel.errors import SatchelError
 from satchel.text.encoding import encoding_of
 
 _CONVERT = "Convert it first, as in: iconv -f ENCODING -t UTF-8 FILE | satchel distill"
@@ -73,7 +73,7 @@ class _Saved(io.RawIOBase):
     """A command's output, copied to a file as it is read. A full disk ends only the copy."""
 
     def __init__(self, pipe: IO[bytes]) -> None:
-        from satchel import paths
+        from satchel.base import paths
         from satchel.store import FileArchive
 
         self.pipe, self.size = pipe, 0

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from satchel.base.errors import SatchelError
 from satchel.cli.common import AsJson, load_settings, root_of, say
-from satchel.errors import SatchelError
 from satchel.text.clip import printable
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def enable(
 
     It shows what it will change, and asks. Example: satchel enable claude
     """
-    from satchel import note_notice, paths
+    from satchel.base import note_notice, paths
     from satchel.launch.enable import Installation, installed
 
     # A mistake is named now, since the service has no screen.
@@ -100,7 +100,7 @@ def disable(
 @app.command()
 def uninstall(yes: Yes = False) -> None:
     """Take out all that Satchel added to your clients and projects, and list the data left."""
-    from satchel import paths
+    from satchel.base import paths
     from satchel.launch import uninstall
     from satchel.launch.changes import Journal
     from satchel.launch.enable import MANAGER
@@ -152,7 +152,7 @@ def _disabled(names: list[str]) -> bool:
 
 
 def _tell_cost_of_leaving(ways_out: list[str]) -> None:
-    from satchel import paths
+    from satchel.base import paths
     from satchel.launch import leaving
     from satchel.store import Database, Selection, StoreError
 

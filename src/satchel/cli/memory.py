@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, TypedDict
 
 import typer
 
+from satchel.base.errors import SatchelError
 from satchel.cli.common import AsJson, Project, present_root, say
-from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
 from satchel.text.encoding import decode
 
@@ -207,7 +207,7 @@ def tidy(
 
 
 def _memory(project: Path | None) -> "Memory":
-    from satchel import paths
+    from satchel.base import paths
     from satchel.memory import Memory
 
     return Memory(present_root(project), paths.home())

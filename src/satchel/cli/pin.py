@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from satchel.base.conversation import matching, resolve
+from satchel.base.errors import SatchelError
 from satchel.cli.common import AsJson, Project, present_root, say
-from satchel.conversation import matching, resolve
-from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def pin(
     as_json: AsJson = False,
 ) -> None:
     """Keep a text in every view, word for word. A pin holds up to 16,000 characters."""
-    from satchel import paths
+    from satchel.base import paths
     from satchel.memory import Pins
 
     if [bool(words), file is not None, list_, remove is not None].count(True) != 1:

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from satchel.base.errors import SatchelError
 from satchel.cli.common import AsJson, Mode, Set, Since, Until, load_settings, root_of, say
-from satchel.errors import SatchelError
 from satchel.text.clip import listed
 
 if TYPE_CHECKING:
-    from satchel.replay.player import Recording
-    from satchel.replay.transcripts import Run
+    from satchel.base.settings import Settings
+    from satchel.report.replay.player import Recording
+    from satchel.report.replay.transcripts import Run
     from satchel.report.replays import LeftOut, Summed
-    from satchel.settings import Settings
 
 
 def replay(
@@ -57,9 +57,9 @@ def replay(
     """
     from rich.console import Console
 
-    from satchel.replay.player import Recording
     from satchel.report import replays
     from satchel.report.periods import period
+    from satchel.report.replay.player import Recording
 
     _check_html(html, with_content, show)
     settings = load_settings(root_of(None), mode, set_).settings
@@ -97,7 +97,7 @@ def _check_html(html: Path | None, with_content: bool, show: int | None) -> None
 
 
 def find(paths: list[Path] | None) -> list[Path]:
-    from satchel.replay import transcripts
+    from satchel.report.replay import transcripts
 
     return transcripts.find(paths) if paths else transcripts.own_transcripts()
 
@@ -114,11 +114,11 @@ def play(
     from rich.console import Console
     from rich.progress import Progress
 
-    from satchel.replay.logins import Login, login_of
-    from satchel.replay.managed_runs import ManagedRuns
-    from satchel.replay.player import Player
-    from satchel.replay.transcripts import SeenRequests, TranscriptError
-    from satchel.replay.workers import Outcome, workers_for
+    from satchel.report.replay.logins import Login, login_of
+    from satchel.report.replay.managed_runs import ManagedRuns
+    from satchel.report.replay.player import Player
+    from satchel.report.replay.transcripts import SeenRequests, TranscriptError
+    from satchel.report.replay.workers import Outcome, workers_for
     from satchel.report.replays import Summed
 
     played, notify, seen, managed = [], cache(say), SeenRequests(), ManagedRuns()
@@ -180,8 +180,8 @@ def _skip(skipped: list[str], where: object, cause: object) -> None:
 def _runs(
     files: list[Path], skipped: list[str], or_example: bool, advance: Callable[[], None]
 ) -> Iterator["Run"]:
-    from satchel.replay import transcripts
-    from satchel.replay.example import example
+    from satchel.report.replay import transcripts
+    from satchel.report.replay.example import example
 
     found = False
     for file in files:
@@ -204,8 +204,8 @@ def _runs(
 
 def _show(runs: Iterator["Run"], number: int, settings: "Settings") -> None:
     """Requests are counted on from one run to the next."""
-    from satchel.replay.player import Player
-    from satchel.replay.view import view_text
+    from satchel.report.replay.player import Player
+    from satchel.report.replay.view import view_text
 
     passed = 0
     for run in runs:

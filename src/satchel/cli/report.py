@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from satchel.base.errors import SatchelError
 from satchel.cli import replay
 from satchel.cli.common import AsJson, Set, Since, Until, present_root, root_of, say
-from satchel.errors import SatchelError
 from satchel.text.clip import encodable
 
 if TYPE_CHECKING:
@@ -83,14 +83,14 @@ def doctor(
     """
     from rich.console import Console
 
-    from satchel.paths import home
-    from satchel.replay.player import Recording
+    from satchel.account.tally import thread
+    from satchel.base.paths import home
     from satchel.report import checks, diagnoses, doctor
     from satchel.report.records import by_conversation
+    from satchel.report.replay.player import Recording
     from satchel.report.replays import LeftOut
     from satchel.store import Database
     from satchel.store.shared import open_store
-    from satchel.tally import thread
 
     root, replays = root_of(project), bool(paths or transcripts)
     if replays and project:
@@ -130,7 +130,7 @@ def dashboard(
     import threading
     import webbrowser
 
-    from satchel import paths
+    from satchel.base import paths
     from satchel.report.server import Dashboard
     from satchel.store.shared import open_store
 
@@ -144,7 +144,7 @@ def dashboard(
 
 
 def _selection(project: Path | None, conversation: str, since: str, until: str = "") -> "Selection":
-    from satchel import paths
+    from satchel.base import paths
     from satchel.report.periods import period
     from satchel.store import Selection
 

@@ -52,8 +52,8 @@ def proxy(
 
     Example: satchel proxy --upstream https://api.anthropic.com
     """
+    from satchel.doors.relay import Signer, Upstream, keys_of
     from satchel.engine import open_engine, open_replica
-    from satchel.relay import Signer, Upstream, keys_of
     from satchel.service.proxy import OneRoute
     from satchel.service.server import server_on
 

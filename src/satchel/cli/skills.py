@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from satchel.base.errors import SatchelError
 from satchel.cli.common import AsJson, Project, root_of, say
 from satchel.cli.tools import Semantic, SemanticModel
-from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
 
 if TYPE_CHECKING:

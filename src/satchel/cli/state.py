@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from satchel.base.conversation import matching, resolve
+from satchel.base.errors import SatchelError
 from satchel.cli.common import AsJson, Mode, Project, Set, load_settings, present_root, root_of, say
-from satchel.conversation import matching, resolve
-from satchel.errors import SatchelError
 from satchel.text.clip import counted, printable
 
 if TYPE_CHECKING:
-    from satchel.settings import Retention
+    from satchel.base.settings import Retention
 
 
 def _store_at_hand() -> "Retention":
     """The user's `[store]`, but a client under `run` or `enable` is kept on this machine."""
-    from satchel import settings
+    from satchel.base import settings
 
     options = settings.load_store()
     if not options.database_url:
@@ -40,7 +40,7 @@ def recall(
 
     Example: satchel recall staging port
     """
-    from satchel import paths
+    from satchel.base import paths
     from satchel.store import FOLDER_NAME, search_folders, shared
 
     words = " ".join(query).strip()
@@ -77,7 +77,7 @@ def compact(
 
     Example: satchel compact --focus "the billing module"
     """
-    from satchel import paths
+    from satchel.base import paths
     from satchel.service import present_conversation
     from satchel.store import ask_for_cut, shared
 
@@ -102,7 +102,7 @@ def gc(
 
     Example: satchel gc --set keep_days=45
     """
-    from satchel import settings
+    from satchel.base import settings
     from satchel.cli.tidying import Stores
     from satchel.report.records import branch_and_title
 
@@ -135,7 +135,7 @@ def config(
 
     Example: satchel config --set preset=lean
     """
-    from satchel import paths
+    from satchel.base import paths
 
     root = root_of(project)
     rows = list(load_settings(root, mode, set_).rows())

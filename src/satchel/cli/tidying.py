@@ -8,10 +8,11 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from satchel import memory, paths
-from satchel.conversation import ConversationId
-from satchel.errors import SatchelError
-from satchel.settings import Retention
+from satchel import memory
+from satchel.base import paths
+from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
+from satchel.base.settings import Retention
 from satchel.store import Conversation, Database, SqlStore, retention, shared
 
 

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from satchel.base.errors import SatchelError
 from satchel.cli.common import say
-from satchel.errors import SatchelError
 
 app = typer.Typer(no_args_is_help=True, help="Search a catalog of tool definitions.")
 

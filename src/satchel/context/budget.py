@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from satchel.models import Model
-from satchel.settings import Settings
+from satchel.base.models import Model
+from satchel.base.settings import Settings
 
 _USUAL_OUTPUT = 8_192
 

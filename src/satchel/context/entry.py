@@ -3,12 +3,12 @@
 import re
 from pathlib import PurePosixPath
 
+from satchel.base.settings import Context
 from satchel.context import markers
 from satchel.context.edits import Edits
 from satchel.context.items import Act, Exchange, Step, exchanges
 from satchel.context.originals import Originals
 from satchel.distill import distill
-from satchel.settings import Context
 from satchel.text.clip import line_count
 from satchel.text.tokens import count
 

@@ -7,7 +7,7 @@ Sizes are in our tokens, and costs in fresh input tokens.
 
 from dataclasses import dataclass
 
-from satchel.models import HOUR, Model
+from satchel.base.models import HOUR, Model
 
 _MEMORY = 0.8  # what is left of the past at each pause
 _WRITES_PER_TOKEN = 1.5  # a new token is written once, and some again at cuts

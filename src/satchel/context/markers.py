@@ -1,9 +1,9 @@
 """The words that stand where something is hidden. All of them go inside the tool result."""
 
-from satchel import syntax
 from satchel.context.items import Act, Exchange, Item, JobReport, Kind
 from satchel.context.originals import Originals
 from satchel.distill import distill
+from satchel.text import syntax
 from satchel.text.clip import clip, counted
 
 GUIDE = """\

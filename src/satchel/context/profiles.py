@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from functools import cache
 
+from satchel.base.errors import SatchelError
+from satchel.base.settings import Context
 from satchel.context.items import Act, Exchange, Step, exchanges
-from satchel.errors import SatchelError
-from satchel.settings import Context
 
 ENTRY_POINTS = "satchel.profiles"
 _DEFAULTS = Context()

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
 from functools import partial
 
+from satchel.base.models import Model
 from satchel.context.budget import Budget
 from satchel.context.items import Step
-from satchel.models import Model
 
 # No cut for profit, and no second keep-alive, takes the bill above this multiple of the unmanaged
 # one. The promise is 1.10; the rest is left for look-ups.

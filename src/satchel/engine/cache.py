@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from satchel.base.models import HOUR, Model
 from satchel.context.lifetimes import Lifetimes
 from satchel.engine.position import Position, RequestState
-from satchel.models import HOUR, Model
 
 MOST_KEEP_ALIVES = 2  # in one pause
 KEEP_ALIVE_MARGIN = 15  # seconds before the cache would expire

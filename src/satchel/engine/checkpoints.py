@@ -12,11 +12,11 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from satchel.base.lru_cache import LruCache
 from satchel.context.edits import Edits
 from satchel.context.lifetimes import Lifetimes
 from satchel.context.timing import CostAccount
 from satchel.engine.reading.log import Log, digest
-from satchel.lru_cache import LruCache
 from satchel.store import Erased, Store, StoreError
 from satchel.text.secrets import KeyPrint
 

@@ -6,7 +6,6 @@ Deciding is pure. All that it needs has been read before, and it writes nothing.
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from satchel.clients import stated_folder
 from satchel.context import attachments, entry, markers, preamble
 from satchel.context.budget import Budget
 from satchel.context.cut import lossless, plan
@@ -25,6 +24,7 @@ from satchel.engine.inputs import user_messages
 from satchel.engine.position import Position, RequestState
 from satchel.engine.request import Remedy
 from satchel.engine.thinking import edit_for_void_thinking
+from satchel.formats.clients import stated_folder
 
 _REMEMBERED_STEPS = 250  # for so long, a cut shows a result in the form that it had on entry
 

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 
 from satchel.context.edits import Edits
 from satchel.engine.position import RequestState
+from satchel.formats.wire import tool_list
 from satchel.text.jsonio import Json
 from satchel.text.tokens import count
-from satchel.wire import tool_list
 
 ToolCalls = Mapping[str, Counter[str]]
 """For each of a project's recent conversations, how often it called each tool."""

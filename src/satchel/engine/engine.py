@@ -7,10 +7,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from satchel.base.conversation import ConversationId
+from satchel.base.lru_cache import LruCache
+from satchel.base.settings import Settings
 from satchel.context import profiles
 from satchel.context.facts.disk import Disk
 from satchel.context.timing import Reason
-from satchel.conversation import ConversationId
 from satchel.engine import deferring, note_requests, receipts, remedies, trial
 from satchel.engine.checkpoints import Checkpoint, Checkpoints, Match
 from satchel.engine.decide import Decision, ExternalInputs, decide, unchanged
@@ -29,8 +31,7 @@ from satchel.engine.reading.reader import Reader, ReaderCaches
 from satchel.engine.rendering import rendered
 from satchel.engine.request import Attempt, Request, TryAgainError
 from satchel.engine.totals import Totals
-from satchel.lru_cache import LruCache
-from satchel.settings import Settings
+from satchel.formats.wire import ReplyState, refusals
 from satchel.store import (
     Archive,
     Deletions,
@@ -43,7 +44,6 @@ from satchel.store import (
     keep_originals,
 )
 from satchel.text.secrets import mask, new_prints
-from satchel.wire import ReplyState, refusals
 
 FIRST_ATTEMPT = Attempt()
 _RENEWAL_SECONDS = 3_600

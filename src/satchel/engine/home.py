@@ -10,7 +10,9 @@ from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from satchel import models, note_notice, paths
+from satchel.base import models, note_notice, paths
+from satchel.base.errors import SatchelError
+from satchel.base.settings import Retention, Settings
 from satchel.engine.engine import Engine
 from satchel.engine.inputs.checkout import Checkout
 from satchel.engine.inputs.memory import ProjectMemory
@@ -20,8 +22,6 @@ from satchel.engine.reading.reader import ReaderCaches
 from satchel.engine.receipts import watcher_for
 from satchel.engine.replica import Replica
 from satchel.engine.totals import Totals
-from satchel.errors import SatchelError
-from satchel.settings import Retention, Settings
 from satchel.store import LOG_NAME, Database, FileArchive, Page, Receipt, retention, shared
 
 

@@ -5,14 +5,14 @@ This decides whether and when one is due. The door sends it.
 
 from dataclasses import dataclass
 
-from satchel.conversation import ConversationId
+from satchel.base.conversation import ConversationId
+from satchel.base.lru_cache import LruCache
+from satchel.base.models import DAY, HOUR, Model
 from satchel.engine.cache import MOST_KEEP_ALIVES, last_moment, may_keep_alive
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.position import KeptWarm, RequestState
-from satchel.lru_cache import LruCache
-from satchel.models import DAY, HOUR, Model
+from satchel.formats.wire import ReplyState
 from satchel.text.jsonio import Json
-from satchel.wire import ReplyState
 
 # How often the next request comes in the time that one keep-alive buys: where the client is running
 # a tool, and where it waits for the user.

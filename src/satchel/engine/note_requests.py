@@ -6,22 +6,22 @@ The door sends it, in a pause or beside a real request, so nobody waits for it.
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from satchel import models
+from satchel.base import models
+from satchel.base.conversation import ConversationId
+from satchel.base.models import HOUR, Model, Usage
 from satchel.context import note_check, note_prompt
 from satchel.context.items import Kind
 from satchel.context.notes import Note
 from satchel.context.timing import Outlook
-from satchel.conversation import ConversationId
 from satchel.engine.cache import last_moment
 from satchel.engine.checkpoints import Checkpoint, NoteState
 from satchel.engine.position import RequestState
 from satchel.engine.reading.log import digest
 from satchel.engine.room import budget_for
-from satchel.models import HOUR, Model, Usage
+from satchel.formats.wire import ReplyState
 from satchel.store import NoteProgress
 from satchel.text.jsonio import Json
 from satchel.text.secrets import mask
-from satchel.wire import ReplyState
 
 FRESH_STEPS = 8  # for so many steps after a note, a cut needs no other
 COLD_CUT_WORTH = 5  # a cut on a cold cache gets a note if it saves so many times the note's fee

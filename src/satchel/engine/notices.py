@@ -4,15 +4,15 @@ import logging
 import traceback
 from collections.abc import Callable
 
+from satchel.base.lru_cache import LruCache
+from satchel.base.models import Model
 from satchel.context.budget import Budget
 from satchel.engine import remedies
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.position import RequestState
-from satchel.lru_cache import LruCache
-from satchel.models import Model
+from satchel.formats.wire import ReplyState
 from satchel.store import StoreError
 from satchel.text.secrets import Secrets, mask
-from satchel.wire import ReplyState
 
 logger = logging.getLogger("satchel")
 _CROWDED = 0.8  # of the threshold, right after a cut

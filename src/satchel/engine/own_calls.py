@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, replace
 
-from satchel.conversation import ConversationId
+from satchel.base.conversation import ConversationId
+from satchel.base.models import Usage
 from satchel.engine import note_requests
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.inputs import notes
 from satchel.engine.keep_alives import KeepAlive, KeepAlives
 from satchel.engine.note_requests import NoteRequest
 from satchel.engine.prepared import Prepared
-from satchel.models import Usage
+from satchel.formats.wire import ReplyState
 from satchel.store import Store
 from satchel.text.jsonio import Json
-from satchel.wire import ReplyState
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 
-from satchel.clients import ClientProfile, Meanings
+from satchel.base.conversation import ConversationId
+from satchel.base.lru_cache import LruCache
+from satchel.base.settings import Context
 from satchel.context import entry, markers, preamble
 from satchel.context.items import Exchange, Item, Kind, Step
 from satchel.context.originals import Originals
-from satchel.conversation import ConversationId
 from satchel.engine.inputs import user_messages
 from satchel.engine.inputs.memory import ProjectMemory, differences
 from satchel.engine.reading.reader import Reader
 from satchel.engine.request import Request
-from satchel.lru_cache import LruCache
-from satchel.settings import Context
+from satchel.formats.clients import ClientProfile, Meanings
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
 from satchel.text.secrets import Secrets

@@ -5,17 +5,17 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from satchel.base.conversation import ConversationId
+from satchel.base.models import Model
+from satchel.base.settings import Settings
 from satchel.context.edits import Edits, Shown
 from satchel.context.items import Kind
-from satchel.conversation import ConversationId
 from satchel.engine.checkpoints import Match
 from satchel.engine.inputs.notes import NoteNews
 from satchel.engine.reading.log import Log
 from satchel.engine.request import Attempt, Purpose, Remedy, Request
-from satchel.models import Model
-from satchel.settings import Settings
+from satchel.formats.wire import tool_list
 from satchel.text.secrets import KeyPrint, Secrets
-from satchel.wire import tool_list
 
 
 class Position(Enum):

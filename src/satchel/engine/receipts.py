@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from satchel.conversation import ConversationId
+from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
+from satchel.base.models import Usage
+from satchel.base.settings import Settings
 from satchel.engine import tracing
 from satchel.engine.checkpoints import Checkpoint, Match
 from satchel.engine.decide import Decision
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.position import RequestState
 from satchel.engine.splits import with_splits
-from satchel.errors import SatchelError
-from satchel.models import Usage
-from satchel.settings import Settings
+from satchel.formats.wire import ReplyState
 from satchel.store import Page, Receipt, Trace
-from satchel.wire import ReplyState
 
 _LEAST_RATIO, _MOST_RATIO = 0.5, 4.0  # the provider's tokens for each of ours
 _NOISE = 1_000  # tokens; so small a difference is left to the ratio
@@ -28,7 +28,7 @@ def watcher_for(settings: Settings) -> Watcher | None:
     if not settings.telemetry.opentelemetry:
         return None
     try:
-        from satchel.telemetry import Telemetry
+        from satchel.account.telemetry import Telemetry
     except ModuleNotFoundError:
         raise SatchelError("`opentelemetry = true` needs Satchel's extra `telemetry`") from None
     return Telemetry().take

@@ -12,8 +12,8 @@ request claimed makes only those edits that the claimant must make too.
 from contextlib import suppress
 from dataclasses import replace
 
+from satchel.base.conversation import ConversationId
 from satchel.context.items import Kind
-from satchel.conversation import ConversationId
 from satchel.engine import room
 from satchel.engine.checkpoints import Checkpoint, Checkpoints
 from satchel.engine.decide import Decision, ExternalInputs
@@ -24,9 +24,9 @@ from satchel.engine.prepared import Prepared
 from satchel.engine.reading.log import Log
 from satchel.engine.rendering import rendered
 from satchel.engine.request import Attempt, Purpose, Request, TryAgainError
+from satchel.formats.wire import ReplyState
 from satchel.store import Claim, SharedStore, StoreError
 from satchel.store.shared import SharedArchive
-from satchel.wire import ReplyState
 
 
 class Replica(Engine):

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from enum import Enum, Flag, auto
 
-from satchel.clients import GENERIC, ClientProfile, UserChoices, client_named
-from satchel.conversation import ConversationId
-from satchel.errors import SatchelError
+from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
+from satchel.formats.clients import GENERIC, ClientProfile, UserChoices, client_named
+from satchel.formats.wire import Wire
 from satchel.text.jsonio import Json
-from satchel.wire import Wire
 
 
 class Purpose(Enum):

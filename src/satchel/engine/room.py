@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from satchel.base.models import HOUR
 from satchel.context.budget import Budget, budget
 from satchel.engine.position import RequestState
 from satchel.engine.request import Remedy
-from satchel.models import HOUR
 
 _MOST_UNDERCOUNT = 1.15  # allowed for in the window, until reported usage corrects our estimate
 _BELOW_REFUSAL = 0.9  # of a size that was refused

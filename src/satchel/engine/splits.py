@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from satchel.models import Model, Usage
+from satchel.base.models import Model, Usage
 from satchel.store import CAUSES, Receipt
 
 # So few tokens beyond those that we take to be new, or such a share, are new too: a count is never

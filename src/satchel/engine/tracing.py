@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
-from satchel.clients import GENERIC
 from satchel.context import entry
 from satchel.context.cut.selection import category
 from satchel.context.edits import PACK_TAG, SEAM, Edits, Shown, view
@@ -14,6 +13,7 @@ from satchel.engine import trial
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.position import RequestState
 from satchel.engine.reading.log import Log, digest
+from satchel.formats.clients import GENERIC
 from satchel.store import (
     CATEGORIES,
     TITLE_PAGE,

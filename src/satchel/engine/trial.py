@@ -1,8 +1,8 @@
 """The opt-in trial, which leaves a random share of conversations unmanaged."""
 
-from satchel.conversation import ConversationId
+from satchel.base.conversation import ConversationId
+from satchel.base.settings import Settings
 from satchel.engine.reading.log import digest
-from satchel.settings import Settings
 
 
 def observing(settings: Settings) -> Settings:

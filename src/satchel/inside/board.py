@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from satchel.address_form import is_address
+from satchel.base.address_form import is_address
 
 STATUS = "status"  # the status line, with the proxy
 CUT = "cut"  # the number of the latest cut, a line break, and its announcement
@@ -94,7 +94,7 @@ def addresses() -> list[str]:
 
 def project_of(folder: Path) -> Path:
     """Claude Code names the folder that it began in, wherever its shell has gone since."""
-    from satchel import paths
+    from satchel.base import paths
 
     return paths.project_root(Path(os.environ.get("CLAUDE_PROJECT_DIR") or folder))
 

@@ -6,10 +6,10 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from satchel import paths
+from satchel.base import paths
+from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
 from satchel.context.originals import calls_listed_in
-from satchel.conversation import ConversationId
-from satchel.errors import SatchelError
 from satchel.inside import board, status_line, wording
 from satchel.inside.board import Board
 from satchel.inside.summaries import receipts_of

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from satchel import paths
-from satchel.errors import SatchelError
+from satchel.base import paths
+from satchel.base.errors import SatchelError
 from satchel.inside import board, lines_that_restore
 from satchel.service import Address, Instance, ensure_running, note_client, variables_for_commands
 

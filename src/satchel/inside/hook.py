@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.inside import FOR_ANTHROPIC, ON, board
 from satchel.inside.board import Board
 
@@ -114,11 +114,11 @@ def _with_proxy(own: Board, client: str, event: Json) -> Json:
         return {}
     lines = [own.take_announcement()]
     if own.read(board.NOTED):
-        from satchel import note_notice
+        from satchel.base import note_notice
 
         lines.append(note_notice.take(own.home))
     if client == "claude" and own.read(board.ON_PLAN):
-        from satchel import subscription_notice
+        from satchel.base import subscription_notice
 
         if subscription_notice.is_first_telling(own.home):
             lines.append(subscription_notice.TEXT)

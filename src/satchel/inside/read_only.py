@@ -31,7 +31,7 @@ def reads_own_archive(own: Board, event: dict[str, Any]) -> bool:
         places = [given.get("file_path") or given.get("path") or ""]
     if not places or not all(Path(place).is_relative_to(own.home) for place in places):
         return False
-    from satchel import paths
+    from satchel.base import paths
     from satchel.service import present_conversation
 
     present = present_conversation(own.conversation, own.home)

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from satchel.conversation import ConversationId
+from satchel.base.conversation import ConversationId
 from satchel.inside import board, wording
 from satchel.inside.board import Board
 from satchel.store import Database, Receipt

@@ -6,20 +6,20 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from satchel import paths, settings
-from satchel.clients import client_named
+from satchel.base import paths, settings
+from satchel.base.conversation import ConversationId
 from satchel.context.originals import Originals, file_name
-from satchel.conversation import ConversationId
 from satchel.engine import ProjectMemory, Request, carried_keys, pieces
+from satchel.formats.clients import client_named
+from satchel.formats.wire import WIRES
 from satchel.inside import board
 from satchel.inside.board import Board
 from satchel.memory import FILE_NAME
-from satchel.replay import transcripts
+from satchel.report.replay import transcripts
 from satchel.store import Database, FileArchive, keep_originals, retention
 from satchel.text.jsonio import Json
 from satchel.text.secrets import environment_keys, keys_for, mask
 from satchel.text.tokens import count
-from satchel.wire import WIRES
 
 # Claude Code shows only the start of a hook's text if it is over 10,000 characters, of UTF-16.
 _PART_UNITS = 9_500

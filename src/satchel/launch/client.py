@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.launch import entries
 from satchel.launch.changes import Change, Journal, Json, edited, parsed
 from satchel.launch.mcp import McpServer

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
-from satchel import paths, service, subscription_notice
-from satchel.errors import SatchelError
+from satchel import service
+from satchel.base import paths, subscription_notice
+from satchel.base.errors import SatchelError
 from satchel.launch.changes import Change, Journal, Rewrite
 from satchel.launch.client import Setup, UnmanagedError
 from satchel.launch.known import CLIENTS

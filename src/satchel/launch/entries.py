@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from satchel import paths
+from satchel.base import paths
 from satchel.launch.changes import Json
 from satchel.service import Address, Instance, is_address
 

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.launch.claude.client import Claude
 from satchel.launch.client import Client
 from satchel.launch.codex.client import Codex

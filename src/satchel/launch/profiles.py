@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.launch import entries
 from satchel.launch.changes import Change, Journal, Rewrite, SettingsFile
 from satchel.launch.client import Client

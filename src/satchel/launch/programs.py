@@ -8,7 +8,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from satchel import paths
+from satchel.base import paths
 from satchel.inside import hook_command
 from satchel.service import Instance
 

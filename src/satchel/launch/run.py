@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from satchel import note_notice, paths, subscription_notice
+from satchel.base import note_notice, paths, subscription_notice
+from satchel.base.errors import SatchelError
+from satchel.base.settings import Settings
 from satchel.engine import Totals
-from satchel.errors import SatchelError
 from satchel.launch import leaving
 from satchel.launch.client import Client, UnmanagedError
 from satchel.launch.known import client_named, start_of
@@ -18,7 +19,6 @@ from satchel.launch.mcp import McpServer
 from satchel.launch.run_service import RunService, new_instance
 from satchel.launch.start import Start
 from satchel.memory import Memory
-from satchel.settings import Settings
 from satchel.text.amounts import money
 from satchel.text.clip import counted
 

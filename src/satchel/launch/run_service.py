@@ -15,13 +15,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from satchel import paths, service
+from satchel import service
+from satchel.base import paths
+from satchel.base.settings import Settings
 from satchel.launch.client import Client, Run, Setup
 from satchel.launch.start import Start
 from satchel.service import Instance
 from satchel.service.app import Service
 from satchel.service.server import LoopbackServer
-from satchel.settings import Settings
 from satchel.store import FileArchive
 
 _KEPT_SECONDS = 30 * 86_400  # after its last use; Claude Code keeps a transcript as long

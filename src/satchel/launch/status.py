@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from satchel import service
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
+from satchel.doors.relay import Upstream
 from satchel.launch.changes import Journal
 from satchel.launch.enable import MANAGER, Installation
 from satchel.launch.known import CLIENTS
 from satchel.launch.profiles import Profile, enabled_profiles
-from satchel.relay import Upstream
 from satchel.service import Instance
 
 

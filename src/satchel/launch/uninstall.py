@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from satchel import memory, paths, service
+from satchel import memory, service
+from satchel.base import paths
 from satchel.launch.run_service import runs_folder
 from satchel.service import Instance
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path, PurePosixPath
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.memory import files
 from satchel.memory.document import Document, Entry
 from satchel.text.terms import search_terms

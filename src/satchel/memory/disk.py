@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from satchel.errors import SatchelError
-from satchel.paths import make_private
+from satchel.base.errors import SatchelError
+from satchel.base.paths import make_private
 
 FORMAT = 1
 DAY = 86_400

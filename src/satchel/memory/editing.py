@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.memory import archive, files
 from satchel.memory.disk import locked
 from satchel.memory.document import Document, Entry

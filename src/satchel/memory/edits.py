@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.memory import tidying
 from satchel.memory.document import Document, Entry, Heading
 from satchel.memory.files import MOST_LINES

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from satchel.conversation import ConversationId
-from satchel.errors import SatchelError
+from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
 from satchel.memory import pins, tasks
 from satchel.memory.disk import read_state
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 
-from satchel import gitignore
-from satchel.errors import SatchelError
+from satchel.base import gitignore
+from satchel.base.errors import SatchelError
 from satchel.text.encoding import decode, encoding_of
 
 FILE_NAME = ".agent-memory.md"

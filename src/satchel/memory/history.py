@@ -4,7 +4,7 @@ import difflib
 from contextlib import suppress
 from pathlib import Path
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.memory import files
 from satchel.memory.disk import locked
 from satchel.memory.versions import FIRST_SEEN, Version, Versions

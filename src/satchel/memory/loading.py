@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
-from satchel.errors import SatchelError
-from satchel.lru_cache import LruCache
+from satchel.base.errors import SatchelError
+from satchel.base.lru_cache import LruCache
 from satchel.memory import files
 from satchel.memory.disk import locked, stamp
 from satchel.memory.document import Document, Entry

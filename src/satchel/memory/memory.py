@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.memory import archive, editing, edits, files, history, starting
 from satchel.memory.archive import Hit
 from satchel.memory.document import Document

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.memory import files
 from satchel.memory.disk import locked, read_state, write_state
 from satchel.memory.document import Document

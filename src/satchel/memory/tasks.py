@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
+from satchel.base.paths import make_private, project_id
 from satchel.memory import repository
 from satchel.memory.disk import DAY, digest, locked, read_state, write_state
 from satchel.memory.document import Document
 from satchel.memory.editing import Change
 from satchel.memory.edits import Edit
-from satchel.paths import make_private, project_id
 
 KEPT_DAYS = 14
 SCRATCH_LINES, SCRATCH_CHARS = 100, 20_000

@@ -9,9 +9,9 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
+from satchel.base.paths import make_private, project_id
 from satchel.memory.disk import FORMAT
-from satchel.paths import make_private, project_id
 from satchel.text.encoding import decode
 
 HAND_EDIT, FIRST_SEEN = "hand edit", "first seen"

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
-from satchel.errors import SatchelError
+from satchel.account.tally import Tallies
+from satchel.base.errors import SatchelError
 from satchel.report import trial, wording
 from satchel.report.advice import advice
 from satchel.report.figures import figures_of, split_of
 from satchel.report.records import family, grouped, repository
 from satchel.store import Receipt
-from satchel.tally import Tallies
 from satchel.text.jsonio import Json
 
 _PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from satchel.account.tally import Tallies
 from satchel.report.figures import main_kind
-from satchel.tally import Tallies
 from satchel.text.jsonio import Json
 
 _SHOWN = 3

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from satchel import sandbox, settings
+from satchel.agent import sandbox
+from satchel.base import settings
+from satchel.base.errors import SatchelError
 from satchel.context import profiles
-from satchel.errors import SatchelError
 from satchel.launch.known import CLIENTS
 from satchel.store import FILE_NAME, Database, shared
 

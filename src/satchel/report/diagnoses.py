@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from satchel.account.tally import HIGH_SUBAGENT_SHARE, MANY_CUTS_AN_HOUR, busiest_hour
+from satchel.base.errors import SatchelError
+from satchel.base.models import HOUR
+from satchel.base.settings import Settings
 from satchel.context.timing import Reason
-from satchel.errors import SatchelError
 from satchel.memory import files, loadable
-from satchel.models import HOUR
 from satchel.report import figures
 from satchel.report.cache_breaks import broken_cache
 from satchel.report.finding import Case, Finding, shares
 from satchel.report.look_ups import costly_look_ups
 from satchel.report.records import by_conversation, family, grouped
 from satchel.report.unused import unused
-from satchel.settings import Settings
 from satchel.store import Receipt, Reports
-from satchel.tally import HIGH_SUBAGENT_SHARE, MANY_CUTS_AN_HOUR, busiest_hour
 
 _JUMP = 10_000  # tokens from one tool in one request
 

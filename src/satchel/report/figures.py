@@ -2,9 +2,9 @@
 
 import statistics
 
-from satchel import causes
+from satchel.account import causes
+from satchel.account.tally import Dollars, Tallies, Tally, share
 from satchel.store import Receipt
-from satchel.tally import Dollars, Tallies, Tally, share
 from satchel.text.jsonio import Json
 
 NOTE = (

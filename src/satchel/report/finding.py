@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from satchel import models
+from satchel.account.tally import thread
+from satchel.base import models
+from satchel.base.settings import Settings
 from satchel.report.figures import figures
-from satchel.settings import Settings
 from satchel.store import Page, Receipt, Reports
-from satchel.tally import thread
 from satchel.text.jsonio import Json
 
 _NAMED = 5

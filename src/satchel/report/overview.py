@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from satchel.account.tally import Tallies
 from satchel.report.account import Account, conversation_row, row
 from satchel.report.figures import figures_of
 from satchel.report.records import repository, title_of
 from satchel.store import Reports
-from satchel.tally import Tallies
 from satchel.text.jsonio import Json
 
 MOST_LISTED = 200

@@ -11,9 +11,9 @@ from string import Template
 
 from pydantic_core import to_jsonable_python
 
-from satchel.replay.player import Recording
 from satchel.report.overview import Overview
 from satchel.report.records import by_conversation, family, grouped, title_of
+from satchel.report.replay.player import Recording
 from satchel.report.replays import ESTIMATE, SCRIPTED
 from satchel.report.timeline import timeline
 from satchel.store import Selection

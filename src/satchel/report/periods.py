@@ -4,8 +4,8 @@ import math
 import re
 from datetime import date, datetime, time
 
-from satchel.errors import SatchelError
-from satchel.models import DAY, HOUR
+from satchel.base.errors import SatchelError
+from satchel.base.models import DAY, HOUR
 
 _UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
 

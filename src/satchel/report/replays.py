@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass, field
 from rich.console import Console
 from rich.text import Text
 
-from satchel.replay.player import Played
+from satchel.account.tally import Tallies, thread
 from satchel.report import printing
 from satchel.report.account import Account, conversation_row
 from satchel.report.figures import figures_of
 from satchel.report.printing import MOST_ROWS
-from satchel.tally import Tallies, thread
+from satchel.report.replay.player import Played
 from satchel.text.amounts import short
 from satchel.text.clip import printable
 from satchel.text.file_paths import file_name

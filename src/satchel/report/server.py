@@ -19,9 +19,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
 from satchel.context.originals import ARCHIVE_FILE
-from satchel.conversation import ConversationId
-from satchel.errors import SatchelError
 from satchel.report import page
 from satchel.report.figures import NOTE
 from satchel.report.overview import Overview

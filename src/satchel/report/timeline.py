@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from heapq import merge
 
+from satchel.account.tally import Tallies, thread
 from satchel.report.account import Account, conversation_row
 from satchel.report.records import by_conversation
 from satchel.store import CATEGORIES, CAUSES, Receipt, allowance_for
-from satchel.tally import Tallies, thread
 from satchel.text.jsonio import Json
 
 

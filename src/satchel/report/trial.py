@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from satchel.tally import Tallies, Tally
+from satchel.account.tally import Tallies, Tally
 from satchel.text.jsonio import Json
 
 ENOUGH_CONVERSATIONS = 10  # on each side

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from satchel.clients import GENERIC, ClientProfile, client_named
-from satchel.models import DAY
+from satchel.account.tally import ENOUGH_REQUESTS
+from satchel.base.models import DAY
+from satchel.formats.clients import GENERIC, ClientProfile, client_named
 from satchel.report.finding import Case, Finding, amount, shares
 from satchel.report.records import grouped
 from satchel.store import Entry, Receipt
-from satchel.tally import ENOUGH_REQUESTS
 from satchel.text.tokens import count
 
 _LEAST_TOOL_TOKENS, _LEAST_SKILL_TOKENS = 2_000, 1_000

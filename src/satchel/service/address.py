@@ -8,8 +8,8 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Self
 
-from satchel.address_form import ADDRESS
-from satchel.address_form import is_address as is_address
+from satchel.base.address_form import ADDRESS
+from satchel.base.address_form import is_address as is_address
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from starlette.requests import Request
 
-from satchel import paths
-from satchel.clients import GENERIC, UserChoices, client_of
+from satchel.base import paths
+from satchel.base.errors import SatchelError
+from satchel.doors.relay import RefusedError, Upstream
 from satchel.engine import Engine
-from satchel.errors import SatchelError
-from satchel.relay import RefusedError, Upstream
+from satchel.formats.clients import GENERIC, UserChoices, client_of
 from satchel.service import callers
 from satchel.service.instance import Instance
 from satchel.service.projects import Projects

@@ -12,10 +12,10 @@ from urllib.parse import unquote
 
 import psutil
 
-from satchel import wire as wires
-from satchel.clients import ClientProfile
 from satchel.context.items import Kind
-from satchel.relay import bodies
+from satchel.doors.relay import bodies
+from satchel.formats import wire as wires
+from satchel.formats.clients import ClientProfile
 from satchel.service.instance import FOLDER_HEADER
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 
 FOUNDRY_RESOURCE = "ANTHROPIC_FOUNDRY_RESOURCE"
 ON_AWS = {

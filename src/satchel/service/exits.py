@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import psutil
 
-from satchel.conversation import ConversationId
-from satchel.relay import Pauses
+from satchel.base.conversation import ConversationId
+from satchel.doors.relay import Pauses
 
 _TICK_SECONDS = 1
 

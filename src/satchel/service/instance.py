@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from satchel import paths
-from satchel.errors import SatchelError
+from satchel.base import paths
+from satchel.base.errors import SatchelError
 from satchel.service.address import Address
 
 RECORD = "service.json"

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import platformdirs
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.service.control import KEEPER, comes_true, error_reply, is_port_free
 from satchel.service.instance import Instance
 

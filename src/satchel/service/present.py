@@ -5,8 +5,8 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from satchel import paths
-from satchel.conversation import ConversationId
+from satchel.base import paths
+from satchel.base.conversation import ConversationId
 
 # What each client gives the commands that it runs. Satchel's plugin sets the last for OpenCode.
 SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "OPENCODE_SESSION_ID")

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from satchel import paths, settings
+from satchel.base import paths, settings
+from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
+from satchel.base.lru_cache import LruCache
+from satchel.base.settings import Context, Settings
 from satchel.context import profiles
-from satchel.conversation import ConversationId
 from satchel.engine import Engine, Engines
-from satchel.errors import SatchelError
 from satchel.inside.summaries import Summaries
-from satchel.lru_cache import LruCache
 from satchel.service.instance import Instance
-from satchel.settings import Context, Settings
 from satchel.store import StoreError
 
 _MOST_ENGINES, _MOST_CONVERSATIONS = 32, 1_000

@@ -13,13 +13,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from satchel import settings
-from satchel import wire as wires
-from satchel.clients import UserChoices, client_of
-from satchel.engine import Engine, OwnCall, Prepared
-from satchel.engine import Request as EngineRequest
-from satchel.errors import SatchelError
-from satchel.relay import (
+from satchel.base import settings
+from satchel.base.errors import SatchelError
+from satchel.doors.relay import (
     TIMEOUT,
     AsyncTransport,
     CannotSignError,
@@ -32,6 +28,10 @@ from satchel.relay import (
     manages,
     signature_in,
 )
+from satchel.engine import Engine, OwnCall, Prepared
+from satchel.engine import Request as EngineRequest
+from satchel.formats import wire as wires
+from satchel.formats.clients import UserChoices, client_of
 from satchel.service.exits import Exits
 from satchel.service.instance import FOLDER_HEADER, UPSTREAM_HEADER
 from satchel.text import jsonio

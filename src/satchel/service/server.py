@@ -15,8 +15,8 @@ from starlette.responses import JSONResponse
 from starlette.types import Scope
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from satchel.base.errors import SatchelError
 from satchel.engine import run_retention, warm_up
-from satchel.errors import SatchelError
 from satchel.service.control import listen
 from satchel.service.peer import calling_process, is_own_account
 from satchel.service.proxy import OneRoute, Proxy

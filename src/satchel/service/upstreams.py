@@ -9,9 +9,9 @@ from urllib.parse import unquote
 import httpx2
 import psutil
 
-from satchel.errors import SatchelError
-from satchel.lru_cache import LruCache
-from satchel.relay import Signer, Upstream, keys_under, signature_in
+from satchel.base.errors import SatchelError
+from satchel.base.lru_cache import LruCache
+from satchel.doors.relay import Signer, Upstream, keys_under, signature_in
 from satchel.service import clouds
 from satchel.service.address import Address
 from satchel.service.callers import arguments_of_process, folder_of_process

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from satchel.paths import make_private
+from satchel.base.paths import make_private
 from satchel.store.interface import DiskFullError, StoreError
 from satchel.store.migrations import FORMAT, migrate
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from satchel.conversation import ConversationId
+from satchel.base.conversation import ConversationId
 from satchel.store.dialect import Statement
 from satchel.store.interface import Conversation, Receipt
 from satchel.store.trace import Trace

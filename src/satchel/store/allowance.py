@@ -7,7 +7,7 @@ the side with Satchel. Where it managed they have been billed, so they come off 
 
 from typing import NamedTuple
 
-from satchel.models import Model
+from satchel.base.models import Model
 from satchel.store.interface import Receipt
 
 LOST_AT_A_TURN, LOST_IN_A_TURN, LOST_AT_WORST = 1, 3, 6  # requests after each cut; at best, none

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from satchel.paths import make_private
+from satchel.base.paths import make_private
 from satchel.store.interface import Archive, ReadableArchive, Store, StoreError
 from satchel.text.secrets import KeyPrint, Secrets, keys_for, spellings
 

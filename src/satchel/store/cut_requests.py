@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from satchel.conversation import ConversationId, matching
-from satchel.errors import SatchelError
+from satchel.base.conversation import ConversationId, matching
+from satchel.base.errors import SatchelError
 from satchel.store.sql_store import SqlStore
 
 ACTIVE_SECONDS = 3_600

@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from satchel.conversation import ConversationId
-from satchel.errors import SatchelError
+from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
 from satchel.store.trace import Page, Trace
 from satchel.text.secrets import KeyPrint, Secrets
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from satchel.paths import PROJECT_ID
+from satchel.base.paths import PROJECT_ID
 from satchel.store.archive import FILE_NAMES, FOLDER_NAME
 
 FILE_NAME = "satchel.db"

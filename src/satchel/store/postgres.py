@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakValueDictionary
 
-from satchel.database_url import DatabaseUrl
-from satchel.lru_cache import LruCache
-from satchel.models import DAY, HOUR
+from satchel.base.database_url import DatabaseUrl
+from satchel.base.lru_cache import LruCache
+from satchel.base.models import DAY, HOUR
 from satchel.store.dialect import POSTGRES, Statement
 from satchel.store.interface import Claim, StoredFile, StoreError
 from satchel.store.postgres_server import Result, Server

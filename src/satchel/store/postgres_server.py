@@ -17,8 +17,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
-from satchel.database_url import DatabaseUrl, shown
-from satchel.errors import SatchelError
+from satchel.base.database_url import DatabaseUrl, shown
+from satchel.base.errors import SatchelError
 from satchel.store.dialect import Statement
 from satchel.store.interface import StoreError
 from satchel.store.postgres_tables import SCHEMA, TENANT, migrate

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from satchel.conversation import ConversationId
-from satchel.models import DAY
-from satchel.settings import Retention
+from satchel.base.conversation import ConversationId
+from satchel.base.models import DAY
+from satchel.base.settings import Retention
 from satchel.store import own_files
 from satchel.store.archive import MemoryArchive, last_used
 from satchel.store.interface import Conversation

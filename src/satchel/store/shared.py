@@ -12,10 +12,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from satchel import paths, settings
-from satchel.database_url import shown
-from satchel.errors import SatchelError
-from satchel.settings import Retention
+from satchel.base import paths, settings
+from satchel.base.database_url import shown
+from satchel.base.errors import SatchelError
+from satchel.base.settings import Retention
 from satchel.store import own_files, retention
 from satchel.store.archive import FOLDER_NAME, FileArchive, MemoryArchive, mask_file
 from satchel.store.interface import ReadableArchive, StoreError

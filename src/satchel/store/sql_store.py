@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from satchel.conversation import ConversationId, resolve
+from satchel.base.conversation import ConversationId, resolve
 from satchel.store import _receipts
 from satchel.store.dialect import Statement
 from satchel.store.interface import (

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from satchel.models import PlanLimit
+from satchel.base.models import PlanLimit
 
 CATEGORIES = ("head", "history", "files", "results")
 # What a request's cost is split into. The last three are writes of what had been cached before.

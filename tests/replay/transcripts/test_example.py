@@ -3,7 +3,7 @@ from itertools import pairwise
 
 from replay.transcripts.checks import assert_valid, extends
 
-from satchel.replay.example import example
+from satchel.report.replay.example import example
 
 
 def test_the_example_is_a_valid_growing_run_that_is_the_same_every_time():

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from satchel import syntax
-from satchel.errors import SatchelError
-from satchel.text import tokens
+from satchel.base.errors import SatchelError
+from satchel.text import syntax, tokens
 from satchel.text.clip import one_line, printable
 
 BUDGET = 2000

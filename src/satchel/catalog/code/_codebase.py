@@ -8,14 +8,14 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from satchel import syntax
+from satchel.base.errors import SatchelError
 from satchel.catalog.code import _files
 from satchel.catalog.code._answers import Deps, Matches, Outline, Piece
 from satchel.catalog.code._index import LOOSE, Index, name_parts, source
 from satchel.catalog.code._modules import Resolver
 from satchel.catalog.embedding import Embedder
 from satchel.catalog.words import spaced, terms
-from satchel.errors import SatchelError
+from satchel.text import syntax
 from satchel.text.clip import encodable, line_count, one_line
 
 _COLUMNS = "path, qualified, kind, first_line, last_line"

@@ -6,8 +6,9 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from satchel import gitignore, syntax
-from satchel.errors import SatchelError
+from satchel.base import gitignore
+from satchel.base.errors import SatchelError
+from satchel.text import syntax
 from satchel.text.clip import encodable
 
 _WIDE_BOMS = (b"\xff\xfe", b"\xfe\xff")

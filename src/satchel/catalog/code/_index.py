@@ -10,10 +10,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
-from satchel import paths, syntax
+from satchel.base import paths
+from satchel.base.errors import SatchelError
 from satchel.catalog.code import _files
 from satchel.catalog.words import terms
-from satchel.errors import SatchelError
+from satchel.text import syntax
 
 T = TypeVar("T")
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from posixpath import basename, commonpath, dirname, join, normpath, splitext
 
-from satchel import syntax
+from satchel.base.errors import SatchelError
 from satchel.catalog.code import _files
-from satchel.errors import SatchelError
+from satchel.text import syntax
 
 _SCRIPT_SUFFIXES = (".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts")
 _PYTHON_ENDINGS = ("/__init__.py", ".py", ".pyi")

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
+from satchel.base.errors import SatchelError
 from satchel.catalog.skills._library import Library
 from satchel.catalog.skills._skill import Skill, inside
 from satchel.catalog.words import terms
-from satchel.errors import SatchelError
 from satchel.text import tokens
 from satchel.text.clip import line_count, one_line, printable, sentences
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from satchel.base.errors import SatchelError
 from satchel.catalog.skills._skill import MAIN_FILE, Skill, inside, load
-from satchel.errors import SatchelError
 
 _IN_PROJECT = (".claude/skills", ".agents/skills", ".codex/skills")
 _OPENCODE = ("skills", "skill")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from satchel.base.errors import SatchelError
 from satchel.catalog.embedding import Embedder
 from satchel.catalog.ranking import Document, Ranker
 from satchel.catalog.skills._discovery import discover, folders
 from satchel.catalog.skills._skill import Skill
-from satchel.errors import SatchelError
 from satchel.text import tokens
 from satchel.text.clip import one_line, printable
 

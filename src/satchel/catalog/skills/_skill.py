@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from satchel.base.errors import SatchelError
 from satchel.catalog.skills import _front_matter
-from satchel.errors import SatchelError
 from satchel.text.clip import one_line, printable
 
 MAIN_FILE = "skill.md"  # in any letter case

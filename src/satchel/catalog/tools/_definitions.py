@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.text.jsonio import Json
 
 _SCHEMA_KEYS = ("input_schema", "inputSchema", "parameters")

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from satchel.base.errors import SatchelError
 from satchel.catalog.embedding import Embedder
 from satchel.catalog.ranking import Document, Ranker
 from satchel.catalog.tools._definitions import IndexedTool, tool_from
-from satchel.errors import SatchelError
 from satchel.text.clip import encodable, one_line
 
 _LONGEST_PATTERN = 500

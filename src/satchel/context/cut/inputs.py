@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from satchel.base.settings import Context
 from satchel.context import file_text, profiles
 from satchel.context.budget import Budget
 from satchel.context.edits import Edits
@@ -11,7 +12,6 @@ from satchel.context.facts.files import File
 from satchel.context.facts.history import History
 from satchel.context.file_text import FileText
 from satchel.context.originals import Originals
-from satchel.settings import Context
 from satchel.text.terms import search_terms
 
 

@@ -7,6 +7,7 @@ recent steps, copies of files and other results.
 
 from itertools import takewhile
 
+from satchel.base.settings import Context
 from satchel.context.budget import Budget
 from satchel.context.cut import conversation, evidence, required, working_set
 from satchel.context.cut.inputs import CutInputs
@@ -15,7 +16,6 @@ from satchel.context.cut.writing import Writer
 from satchel.context.edits import Edits, view
 from satchel.context.items import Step
 from satchel.context.originals import Originals
-from satchel.settings import Context
 
 _SMALLEST_PACK = 400  # tokens
 _USUAL_EXTRAS = 6_000  # tokens of the pack, of notes, of copies and of the calls that stay

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from satchel import paths
+from satchel.base import paths
 from satchel.memory import branch, is_worktree, shared_root
 from satchel.store import Receipt
 from satchel.text.clip import encodable

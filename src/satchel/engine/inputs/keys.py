@@ -7,7 +7,7 @@ conversation, which outlasts a compaction.
 from contextlib import suppress
 from dataclasses import replace
 
-from satchel.conversation import ConversationId
+from satchel.base.conversation import ConversationId
 from satchel.engine.reading.log import Log
 from satchel.engine.reading.reader import Reader
 from satchel.engine.request import Request

@@ -6,18 +6,18 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+from satchel.base.conversation import ConversationId
 from satchel.context import preamble
 from satchel.context.edits import Edits
 from satchel.context.facts.history import History
 from satchel.context.facts.runs import State
 from satchel.context.items import Kind, Step, exchanges
-from satchel.conversation import ConversationId
 from satchel.engine.inputs import user_messages
 from satchel.engine.position import Position, RequestState
+from satchel.formats.wire import ReplyState
 from satchel.memory import FILE_NAME, Memory, Pins
 from satchel.text.clip import clip, listed, one_line
 from satchel.text.secrets import Secrets, mask
-from satchel.wire import ReplyState
 
 _HANDOVER_EVERY = 5  # steps; and at the end of each turn
 _A_REQUEST_OF_ITS_OWN = 40  # characters; a shorter message, such as "yes", leans on the one before

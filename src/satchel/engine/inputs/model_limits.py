@@ -3,14 +3,14 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from satchel import models
+from satchel.base import models
+from satchel.base.models import DAY, Model
+from satchel.base.settings import NamedModel, Settings
 from satchel.engine.position import RequestState
 from satchel.engine.reading.log import digest
 from satchel.engine.request import Request
-from satchel.models import DAY, Model
-from satchel.settings import NamedModel, Settings
+from satchel.formats.wire import ParsedRequest
 from satchel.store import LearnedLimits, Store, StoreError
-from satchel.wire import ParsedRequest
 
 # Servers are reconfigured, and to learn a window again costs only one refused request.
 _WINDOW_SECONDS, _THINKING_SECONDS = DAY, 30 * DAY

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from satchel.base.lru_cache import LruCache
 from satchel.context.items import Item, Kind, Step
 from satchel.engine.position import RequestState
 from satchel.engine.reading.cleared_results import is_stub
 from satchel.engine.reading.log import Log, digest
 from satchel.engine.reading.reader import Reader
 from satchel.engine.request import Request
-from satchel.lru_cache import LruCache
 from satchel.store import Store, StoreError
 from satchel.text.jsonio import Json
 from satchel.text.secrets import MASK, mask, spellings

@@ -7,14 +7,14 @@ order. That means the same to the model, but nothing in the provider's cache mat
 from contextlib import suppress
 from dataclasses import replace
 
+from satchel.base.lru_cache import LruCache
 from satchel.engine.checkpoints import Match
 from satchel.engine.reading.log import Log
 from satchel.engine.reading.reader import Reader
 from satchel.engine.request import Request
-from satchel.lru_cache import LruCache
+from satchel.formats.wire import tool_list
 from satchel.store import Erased, Store, StoreError
 from satchel.text.secrets import KeyPrint
-from satchel.wire import tool_list
 
 
 class ToolOrders:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from satchel.base.lru_cache import LruCache
 from satchel.context.cut import user_text
 from satchel.context.edits import Edits
 from satchel.context.items import Item, Kind
@@ -12,7 +13,6 @@ from satchel.engine.inputs import notes
 from satchel.engine.position import RequestState
 from satchel.engine.reading.log import Log, digest
 from satchel.engine.request import Purpose, TryAgainError
-from satchel.lru_cache import LruCache
 from satchel.store import Erased, Store, StoreError
 from satchel.text.tokens import count
 

@@ -1,9 +1,9 @@
 """Undoes a client's own clearing of old results, which would read as another conversation."""
 
-from satchel.clients import ClientProfile
 from satchel.context.items import Item, Kind
+from satchel.formats.clients import ClientProfile
+from satchel.formats.wire import Wire
 from satchel.text.jsonio import Json
-from satchel.wire import Wire
 
 
 def is_stub(item: Item, client: ClientProfile) -> bool:

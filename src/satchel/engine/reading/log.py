@@ -6,13 +6,13 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from satchel.clients import Meanings
+from satchel.base.lru_cache import LruCache
 from satchel.context.edits import Edits, Shown, view
 from satchel.context.items import ITEM_OVERHEAD, Item, Kind, Step
-from satchel.lru_cache import LruCache
+from satchel.formats.clients import Meanings
+from satchel.formats.wire import ParsedRequest
 from satchel.text.jsonio import Json
 from satchel.text.tokens import count
-from satchel.wire import ParsedRequest
 
 
 def digest(*parts: str) -> str:

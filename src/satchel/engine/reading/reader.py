@@ -8,17 +8,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from satchel.clients import Meanings, is_transient, speech_of, split_reminders, text_of
+from satchel.base.lru_cache import LruCache
 from satchel.context.items import ITEM_OVERHEAD, Action, Item, Kind, Outcome, Step
 from satchel.engine.reading import cleared_results
 from satchel.engine.reading.log import Log, Start, digest
 from satchel.engine.request import Request
-from satchel.lru_cache import LruCache
+from satchel.formats.clients import Meanings, is_transient, speech_of, split_reminders, text_of
+from satchel.formats.wire import ParsedRequest
 from satchel.store import Erased
 from satchel.text.jsonio import Json
 from satchel.text.secrets import KeyPrint, Secrets
 from satchel.text.tokens import count
-from satchel.wire import ParsedRequest
 
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{200,}|(?:[A-Za-z0-9+/]{60,}(?:\\r)?\\n){3,}")  # or in lines

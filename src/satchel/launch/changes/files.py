@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from satchel.errors import SatchelError
-from satchel.paths import replace_file
+from satchel.base.errors import SatchelError
+from satchel.base.paths import replace_file
 
 _MOST_BYTES = 1_000_000
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from satchel import paths
-from satchel.errors import SatchelError
+from satchel.base import paths
+from satchel.base.errors import SatchelError
 from satchel.launch.changes.change import Change, Former, made, taken_out
 from satchel.launch.changes.files import SettingsFile
 

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from satchel import paths, subscription_notice
-from satchel.clients import UserChoices
+from satchel.base import paths, subscription_notice
+from satchel.doors.relay import Upstream
+from satchel.formats.clients import UserChoices
 from satchel.inside import lines_that_restore
 from satchel.launch import entries, programs
 from satchel.launch.changes import Change, Json, SettingsFile
@@ -18,7 +19,6 @@ from satchel.launch.claude.variables import BASE_URL
 from satchel.launch.client import SENDS, Client, Run, Setup, UnmanagedError, direct_to_loopback
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.launch.start import Start
-from satchel.relay import Upstream
 from satchel.service import Address, Instance, Route, provider_mark
 from satchel.store import FOLDER_NAME
 

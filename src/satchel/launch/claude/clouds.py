@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
+from satchel.doors.relay import keys_under
 from satchel.launch.changes import Json
 from satchel.launch.claude.settings import LOCAL_FILE, PROJECT_FILE
 from satchel.launch.client import UnmanagedError
-from satchel.relay import keys_under
 from satchel.service import Address, Route, clouds, own_variables
 from satchel.text.encoding import decode
 

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
+from satchel.base.paths import project_root
 from satchel.launch.changes import Json, SettingsFile
 from satchel.launch.client import UnmanagedError, json_object
 from satchel.launch.entries import table_at
 from satchel.launch.start import Start
-from satchel.paths import project_root
 from satchel.service import is_trusted
 
 PROJECT_FILE, LOCAL_FILE = ".claude/settings.json", ".claude/settings.local.json"

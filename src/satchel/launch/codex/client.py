@@ -6,7 +6,8 @@ import tomllib
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from satchel.clients import UserChoices
+from satchel.doors.relay import Upstream
+from satchel.formats.clients import UserChoices
 from satchel.launch import entries, programs
 from satchel.launch.changes import Change, Json
 from satchel.launch.client import (
@@ -21,7 +22,6 @@ from satchel.launch.client import (
 from satchel.launch.codex.workspace import require_usual_route
 from satchel.launch.mcp import NAME, McpServer
 from satchel.launch.start import Start
-from satchel.relay import Upstream
 from satchel.service import Address, Instance, Route
 
 _CONFIG_FLAGS = ("-c", "--config")

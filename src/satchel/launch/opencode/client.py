@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from satchel.errors import SatchelError
+from satchel.base.errors import SatchelError
 from satchel.launch import entries, programs
 from satchel.launch.changes import Change, Json
 from satchel.launch.client import (

@@ -1,0 +1,1 @@
+"""The bill: what a request cost, what it would have cost without Satchel, and their sums."""

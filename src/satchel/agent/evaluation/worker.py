@@ -1,0 +1,99 @@
+"""Who does the tasks: Satchel's own agent, or a client under `satchel run`."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+
+from satchel.base import models, paths
+from satchel.base.errors import SatchelError
+from satchel.base.settings import Loaded
+from satchel.launch.client import UnmanagedError
+from satchel.launch.known import CLIENTS
+from satchel.launch.start import Start
+from satchel.service import Instance
+
+# How each client takes one task, with leave to edit the project.
+_ONE_TASK = {
+    "claude": ("--permission-mode", "acceptEdits", "-p"),
+    "codex": ("exec", "--sandbox", "workspace-write"),
+    "opencode": ("run",),
+}
+# Low, so that a task of modest cost meets cuts. A client's own prompt takes much of the room.
+AGENT_CONTEXT, CLIENT_CONTEXT = 16_000, 40_000
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Of one run."""
+
+    turns: int
+    minutes: float
+
+
+@dataclass(frozen=True)
+class Worker:
+    client: str | None  # None for Satchel's own agent
+    args: list[str]
+    flags: list[str]  # settings, as KEY=VALUE
+    limits: Limits
+    priced: bool = False
+
+    def command(self, prompt: str, managed: bool, dollars: float, hidden: list[str]) -> list[str]:
+        flags = [*self.flags, *["mode=observe"] * (not managed)]
+        if not self.client:
+            flags += [f"max_steps={self.limits.turns}", *[f"max_dollars={dollars}"] * self.priced]
+            flags.append(f"hide_paths={json.dumps(hidden, ensure_ascii=False)}")
+        options = [f"--set={flag}" for flag in flags]
+        door = ["run", *options, self.client] if self.client else ["agent", *options]
+        # With -P, nothing is imported from the folder that the model writes in.
+        return [sys.executable, "-P", "-m", "satchel", *door, *self.args, "--", prompt]
+
+
+def choose(
+    loaded: Loaded,
+    flags: list[str],
+    limits: Limits,
+    client: str | None,
+    model: str | None,
+    base_url: str | None,
+    api: str | None,
+    no_sandbox: bool,
+) -> Worker:
+    if loaded.settings.context.mode == "observe":
+        raise SatchelError("the mode is observe, so neither side would be managed")
+    if ("context", "max_context_tokens") not in loaded.sources:
+        flags = [f"max_context_tokens={CLIENT_CONTEXT if client else AGENT_CONTEXT}", *flags]
+    if client:
+        if base_url or api:
+            raise SatchelError("a client uses its own provider; leave out --base-url and --api")
+        name, args = _client(client, model)
+        return Worker(name, args, flags, limits)
+    if not model:
+        raise SatchelError("name a model with --model, or a client with --client")
+    given = {"model": model, "base-url": base_url, "api": api}
+    args = [f"--{option}={value}" for option, value in given.items() if value]
+    priced = models.describe(model, loaded.settings).dollars_per_million is not None
+    return Worker(None, args + ["--no-sandbox"] * no_sandbox, flags, limits, priced)
+
+
+def _client(command: str, model: str | None) -> tuple[str, list[str]]:
+    try:
+        name, *args = shlex.split(command)
+    except ValueError:
+        raise SatchelError(f"--client: {command!r} is not a command") from None
+    if name not in _ONE_TASK:
+        raise SatchelError(f"unknown client {name!r}; choose from {', '.join(_ONE_TASK)}")
+    if not (program := shutil.which(name)):
+        raise SatchelError(f"{name} is not on PATH")
+    args = [*_ONE_TASK[name], *args, *(["--model", model] if model else [])]
+    start = Start(program, args, os.environ)
+    try:
+        setup = CLIENTS[name].inspect(start, Instance(paths.service_folder(), 0, task="trial"))
+    except UnmanagedError as reason:  # it would spend with nothing to count it
+        raise SatchelError(f"{reason}, so its runs cannot be measured") from None
+    if policy := setup.policy_at_stake:  # no run has a terminal, so each would go unmanaged
+        raise SatchelError(f"{policy}, so its runs cannot be measured")
+    return name, args

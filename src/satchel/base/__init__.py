@@ -1,0 +1,1 @@
+"""What every other package may use: settings, models, paths, errors and small values."""

@@ -1,0 +1,403 @@
+"""Settings from flags, `SATCHEL_*` variables, the project's file and the user's, in that order."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    model_validator,
+)
+
+from satchel.base import database_url, paths
+from satchel.base.database_url import without_url
+from satchel.base.errors import SatchelError
+from satchel.text.encoding import decode
+
+MAX_FILE_BYTES = 1_000_000
+Key = tuple[str, ...]
+Given = tuple[Key, Any, str]
+"""A setting, its value, and where that came from."""
+
+
+def _names(value: Any) -> Any:
+    return re.findall(r"""[^\s,"'\[\]]+""", value) if isinstance(value, str) else value
+
+
+def _phrases(value: Any) -> Any:
+    """A list whose entries may hold spaces: in TOML's own form, or with commas between them."""
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("["):
+        return tomllib.loads(f"list = {value}")["list"]
+    return [part.strip() for part in value.split(",") if part.strip()]
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _note_model(value: Any) -> Any:
+    word = str(value).strip().lower()
+    return {"true": "same", "on": "same", "false": "off", "off": "off", "": "off"}.get(word, value)
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("a number is needed")
+    return value
+
+
+Count = Annotated[int, BeforeValidator(_not_boolean), Field(gt=0)]
+Amount = Annotated[float, BeforeValidator(_not_boolean), Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[Amount, Field(le=1)]
+Window = Annotated[Count, Field(ge=1_000)]
+Phrases = Annotated[tuple[Annotated[str, Field(pattern=r"\S")], ...], BeforeValidator(_phrases)]
+Mode = Annotated[Literal["manage", "observe", "lossless"], BeforeValidator(_lower)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class ModelLimits(Section):
+    context_window: Window | None = None
+    max_output_tokens: Count | None = None
+    compression_threshold: Annotated[Share, Field(gt=0)] = 0.75
+
+    @model_validator(mode="after")
+    def _output_leaves_room(self) -> Self:
+        if self.context_window and (self.max_output_tokens or 0) >= self.context_window:
+            raise ValueError("max_output_tokens must be below context_window")
+        return self
+
+
+# What each preset changes of the defaults below.
+PRESETS: dict[str, dict[str, Any]] = {
+    "careful": {
+        "look_up_tokens": 3_600,
+        "recent_tokens": 10_000,
+        "max_inline_tokens": 2_000,
+        "pack_tokens": 4_000,
+        "max_file_lines": 2_000,
+    },
+    "balanced": {},
+    "lean": {
+        "look_up_tokens": 200,
+        "recent_tokens": 1_500,
+        "pack_tokens": 2_000,
+        "max_inline_tokens": 800,
+        "max_file_lines": 500,
+    },
+}
+
+
+class Context(Section):
+    mode: Mode = "manage"
+    preset: Annotated[Literal["careful", "balanced", "lean"], BeforeValidator(_lower)] = "balanced"
+    profile: Annotated[str, BeforeValidator(_lower)] = "auto"
+    summary_model: Annotated[str | None, BeforeValidator(_note_model)] = None  # writes the notes
+    trial_share: Share = 0
+    max_context_tokens: Window = 200_000
+    history_share: Share = 0.3
+    files_share: Share = 0.4
+    results_share: Share = 0.2
+    buffer_share: Share = 0.1
+    history_keep_rounds: Count = 10
+    recent_tokens: Count = 2_500
+    working_set_tokens: Count = 40_000
+    look_up_tokens: Count = 400
+    pack_tokens: Count = 3_200
+    clear_at_least: Count = 10_000
+    never_clear: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
+    shrink_on_entry: bool = True
+    defer_tools: bool = True
+    max_inline_tokens: Count = 1_500
+    max_tool_output_lines: Count = 100
+    max_file_lines: Count = 1_000
+
+    @model_validator(mode="before")
+    @classmethod
+    def _under_preset(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given  # pydantic refuses it, and names the section
+        return {**PRESETS.get(_lower(str(given.get("preset"))), {}), **given}
+
+    @property
+    def is_lossless(self) -> bool:
+        return self.mode == "lossless" or self.profile == "review"
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        total = self.history_share + self.files_share + self.results_share + self.buffer_share
+        if total > 1.000_001:
+            raise ValueError(
+                "history_share, files_share, results_share and buffer_share "
+                f"add up to {total:g}, which is more than 1"
+            )
+        return self
+
+
+def _switch(value: Any) -> Any:
+    word = str(value).strip().lower()
+    return {"true": "on", "1": "on", "false": "off", "0": "off"}.get(word, word)
+
+
+LoginChoice = Literal["auto", "key", "subscription"]
+
+
+class Caching(Section):
+    keep_alive: Annotated[Literal["auto", "on", "off"], BeforeValidator(_switch)] = "auto"
+    choose_lifetime: bool = True
+    login: Annotated[LoginChoice, BeforeValidator(_lower)] = "auto"
+
+
+Url = Annotated[
+    database_url.DatabaseUrl,
+    AfterValidator(database_url.checked),
+    PlainSerializer(database_url.shown, return_type=str, when_used="json"),
+]
+
+
+class Retention(Section):
+    keep_days: Amount = 90
+    max_megabytes: Amount = 2_000
+    keep_views: bool = True
+    database_url: Url | None = None
+    tenant: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    database_seconds: Annotated[Amount, Field(gt=0, le=600)] = 2
+    copies_in: Annotated[str, Field(pattern=r"^(/|[A-Za-z]:[/\\])")] = "/tmp"
+
+    @model_validator(mode="after")
+    def _tenant_can_be_kept_apart(self) -> Self:
+        if self.tenant and not self.database_url:
+            raise ValueError("a tenant needs a PostgreSQL store, which `database_url` names")
+        if self.tenant and not self.tenant.isprintable():
+            raise ValueError("a tenant's name must be printable")
+        return self
+
+
+class Telemetry(Section):
+    opentelemetry: bool = False
+
+
+class AgentLimits(Section):
+    max_steps: Count = 200
+    max_dollars: Amount = 10
+    max_subagents: Annotated[int, BeforeValidator(_not_boolean), Field(ge=0)] = 8
+    subagent_depth: Count = 1
+    subagent_steps: Count = 30
+    subagent_dollars: Amount = 2
+    subagent_seconds: Amount = 900
+
+
+class SandboxRules(Section):
+    read_paths: Phrases = ()
+    write_paths: Phrases = ()
+    hide_paths: Phrases = ()
+    pass_variables: Phrases = ()
+    network: bool = False
+    git_writes: bool = False
+    allow_commands: Phrases = ()
+    ask_commands: Phrases = ()
+    refuse_commands: Phrases = ()
+    command_seconds: Annotated[Amount, Field(gt=0)] = 300
+    output_megabytes: Annotated[Amount, Field(gt=0)] = 20
+
+
+class NamedModel(Section):
+    """Prices are in dollars per million tokens, and the lifetime in seconds."""
+
+    alias: str | None = None
+    context_window: Window | None = None
+    input_price: Amount | None = None
+    output_price: Amount | None = None
+    cache_read_price: Amount | None = None
+    cache_write_price: Amount | None = None
+    cache_lifetime: Amount | None = None
+
+
+class Settings(Section):
+    model: ModelLimits = ModelLimits()
+    context: Context = Context()
+    cache: Caching = Caching()
+    store: Retention = Retention()
+    telemetry: Telemetry = Telemetry()
+    agent: AgentLimits = AgentLimits()
+    sandbox: SandboxRules = SandboxRules()
+    models: dict[str, NamedModel] = {}
+
+
+_SECTIONS: dict[str, type[Section]] = {
+    "model": ModelLimits,
+    "context": Context,
+    "cache": Caching,
+    "store": Retention,
+    "telemetry": Telemetry,
+    "agent": AgentLimits,
+    "sandbox": SandboxRules,
+}
+_KEYS = {key: (name, key) for name, section in _SECTIONS.items() for key in section.model_fields}
+_SPELLINGS = _KEYS | {"_".join(key): key for key in _KEYS.values()}
+# A project's file arrives with a clone, and these spend money or reach beyond that project.
+_USER_ONLY = {"cache", "store", "telemetry", "summary_model", "agent", "sandbox"}
+# What a project's file may set: how tool output is kept, and prices. Any other setting could shrink
+# the room for the user's words, or overfill a server that truncates in silence.
+_FOR_PROJECTS = {
+    *("preset", "history_keep_rounds", "recent_tokens", "working_set_tokens", "look_up_tokens"),
+    *("pack_tokens", "clear_at_least", "shrink_on_entry", "max_inline_tokens"),
+    *("max_tool_output_lines", "max_file_lines", "cache_lifetime"),
+    *("input_price", "output_price", "cache_read_price", "cache_write_price"),
+}
+# Variables that are read where they are used.
+_NOT_SETTINGS = {"SATCHEL_HOME", "SATCHEL_TASK", "SATCHEL_SEMANTIC_MODEL"}
+
+
+@dataclass(frozen=True)
+class Loaded:
+    settings: Settings
+    sources: dict[Key, str]
+    unused: tuple[str, ...] = ()  # the settings in the project's file that it may not decide
+
+    def rows(self) -> Iterator[tuple[str, Any, str]]:
+        """Each setting's name and value, and where the value came from."""
+        for key, value in _flatten(self.settings.model_dump(mode="json")):
+            if key[0] != "models" or key in self.sources:
+                preset = self.settings.context.preset
+                fallback = f"the {preset} preset" if key[-1] in PRESETS[preset] else "default"
+                yield ".".join(key), value, self.sources.get(key, fallback)
+
+
+def load(project: Path | None = None, flags: Sequence[str] = ()) -> Loaded:
+    """`flags` are of the form KEY=VALUE."""
+    own, shared = _from_file(paths.user_settings()), []
+    if project and project / paths.SETTINGS_FILE != paths.user_settings():
+        shared = _from_file(project / paths.SETTINGS_FILE)
+    for key, _, source in shared:
+        if _USER_ONLY.intersection(key):
+            raise SatchelError(f"{source}: {'.'.join(key)} belongs in {paths.user_settings()}")
+    overrides = [*_from_environment(), *map(_from_flag, flags)]
+    _validated(shared)  # a mistake is named, even in a setting that is not used
+    users = _validated([*own, *overrides])
+    allowed = [given for given in shared if _project_may_set(given, users)]
+    unused = tuple(".".join(given[0]) for given in shared if given not in allowed)
+    return replace(_validated([*own, *allowed, *overrides]), unused=unused)
+
+
+def load_store() -> Retention:
+    """The user's `[store]`. A mistake in another table does not matter to it."""
+    given = [*_from_file(paths.user_settings()), *_from_environment()]
+    return _validated([each for each in given if each[0][0] == "store"]).settings.store
+
+
+def _project_may_set(given: Given, users: Loaded) -> bool:
+    """Whether the value leaves the user's mode in force, and their words all the room they had."""
+    key, value, _ = given
+    has_mode, has_profile = (_KEYS[name] in users.sources for name in ("mode", "profile"))
+    match key[-1]:
+        case "mode":
+            return not (has_mode or users.settings.context.is_lossless)
+        case "profile":
+            return not (has_profile or (has_mode and _lower(value) == "review"))
+        case "max_context_tokens":
+            return float(value) >= users.settings.context.max_context_tokens
+    return key[-1] in _FOR_PROJECTS
+
+
+def _validated(found: list[Given]) -> Loaded:
+    """Of two values for one setting, the later wins."""
+    tree: dict[str, Any] = {}
+    for key, value, source in found:
+        _check_name(key, source)
+        table = tree
+        for part in key[:-1]:
+            table = table.setdefault(part, {})
+        table[key[-1]] = value
+    sources = {key: source for key, _, source in found}
+    try:
+        return Loaded(Settings.model_validate(tree), sources)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = tuple(part for part in problem["loc"] if isinstance(part, str))
+        where = dict.fromkeys(source for at, source in sources.items() if at[: len(key)] == key)
+        is_shown = key in sources and key[-1] != "database_url"
+        value = without_url(f" = {problem['input']!r}") if is_shown else ""
+        reason = problem["msg"].removeprefix("Value error, ")
+        raise SatchelError(f"{', '.join(where)}: {'.'.join(key)}{value}: {reason}") from None
+
+
+def _check_name(key: Key, source: str) -> None:
+    named_model = key[0] == "models" and len(key) == 3
+    if key in _KEYS.values() or (named_model and key[2] in NamedModel.model_fields):
+        return
+    known = {name: (*key[:2], name) for name in NamedModel.model_fields} if named_model else _KEYS
+    close = difflib.get_close_matches(key[-1], known, n=1)
+    hint = f"; did you mean {'.'.join(known[close[0]])}?" if close else ""
+    if key[0] == "models" and len(key) > 3:
+        hint = f'; a name with a dot needs quotes: [models."{".".join(key[1:-1])}"]'
+    raise SatchelError(f"{source}: unknown setting {'.'.join(key)}{hint}")
+
+
+def _normal(key: Key) -> Key:
+    """Keys ignore letter case; outside a model's name, a hyphen is an underscore."""
+    lower = [part.strip().lower() for part in key]
+    name_at = 1 if lower[0] == "models" else None
+    return tuple(part if at == name_at else part.replace("-", "_") for at, part in enumerate(lower))
+
+
+def _flatten(table: dict[str, Any], prefix: Key = ()) -> Iterator[tuple[Key, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, (*prefix, name))
+        else:
+            yield (*prefix, name), value
+
+
+def _from_file(path: Path) -> list[Given]:
+    try:
+        if not path.is_file():
+            return []
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise SatchelError(f"{path}: a settings file may be at most 1 MB")
+        table = tomllib.loads(decode(path.read_bytes()))
+        return [(_normal(key), value, str(path)) for key, value in _flatten(table)]
+    except UnicodeDecodeError:
+        raise SatchelError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SatchelError(f"{path}: {error}") from None
+
+
+def _from_environment() -> Iterator[Given]:
+    for variable, value in os.environ.items():
+        if not variable.startswith("SATCHEL_") or variable in _NOT_SETTINGS or not value:
+            continue
+        name = variable.removeprefix("SATCHEL_").lower().replace("__", "_")
+        if name in _SPELLINGS:
+            yield _SPELLINGS[name], value, variable
+        elif close := difflib.get_close_matches(name, _SPELLINGS, n=1, cutoff=0.8):
+            raise SatchelError(
+                f"{variable}: unknown setting; did you mean SATCHEL_{close[0].upper()}?"
+            )
+
+
+def _from_flag(flag: str) -> Given:
+    name, equals, value = flag.partition("=")
+    if "://" in name:
+        raise SatchelError("--set: write a database's URL as database_url=URL")
+    if not equals:
+        raise SatchelError(f"--set {flag}: write it as KEY=VALUE")
+    section, *middle = name.split(".")
+    key = (section, ".".join(middle[:-1]), middle[-1]) if len(middle) > 1 else (section, *middle)
+    key = _normal(key)
+    return _KEYS.get(key[0], key) if len(key) == 1 else key, value, "the command line"

@@ -1,0 +1,120 @@
+"""The `mcpServers` file: how to reach each server, and which of its tools may be used."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from satchel.base.errors import SatchelError
+
+MAX_FILE_BYTES = 1_000_000
+MAX_SERVERS = 100
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+# Other clients' spellings count too, so that a tool that is off there is not on here.
+_ALLOW = AliasChoices("allow", "includeTools", "enabledTools", "enabled_tools")
+_REFUSE = ("refuse", "deny", "excludeTools", "disabledTools", "disabled_tools")
+
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Entry(BaseModel):
+    """One server. Keys that belong to other clients are ignored."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    type: Literal["stdio", "http", "streamable-http", "streamableHttp", "sse"] | None = None
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    cwd: str | None = None
+    url: str = Field("", validation_alias=AliasChoices("url", "httpUrl", "serverUrl"))
+    headers: dict[str, str] = {}
+    allow: list[str] | None = Field(None, validation_alias=_ALLOW)
+    refuse: list[str] = []
+    start_seconds: Seconds = Field(15, validation_alias="startSeconds")
+    call_seconds: Seconds = Field(300, validation_alias="callSeconds")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _every_refusal_counts(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            raise ValueError("it is not a JSON object")
+        lists = [fields[key] for key in _REFUSE if key in fields]
+        if not all(isinstance(names, list) for names in lists):
+            raise ValueError("the tools to refuse must be a list of names")
+        return fields | {"refuse": [name for names in lists for name in names]}
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError('it needs either "command" or "url"')
+        return self
+
+    def variables(self) -> set[str]:
+        """The names of those that it refers to."""
+        return {match[1] for match in _VARIABLE.finditer(self.model_dump_json())}
+
+    def expanded(self, environment: Mapping[str, str] = os.environ) -> Self:
+        """With each `${NAME}` and `${NAME:-default}` filled in."""
+
+        def value(match: re.Match[str]) -> str:
+            if match[1] not in environment and match[2] is None:
+                raise SatchelError(f"the variable {match[1]} is not set")
+            return environment.get(match[1]) or match[2] or ""
+
+        def filled(field: Any) -> Any:
+            if isinstance(field, dict):
+                return {key: filled(part) for key, part in field.items()}
+            if isinstance(field, list):
+                return [filled(part) for part in field]
+            return _VARIABLE.sub(value, field) if isinstance(field, str) else field
+
+        return self.model_copy(update=filled(self.model_dump()))
+
+
+def load(path: Path) -> dict[str, Entry]:
+    """The servers of a file that the user named, without those that it turns off."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_FILE_BYTES + 1)
+        if len(raw) > MAX_FILE_BYTES:
+            raise SatchelError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes")
+        document = json.loads(raw)
+    except OSError as error:
+        raise SatchelError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise SatchelError(f"{path} is not valid JSON: {error}") from None
+    listed = (
+        document.get("mcpServers", document.get("servers")) if isinstance(document, dict) else None
+    )
+    if not isinstance(listed, dict):
+        raise SatchelError(f'{path} has no "mcpServers" object')
+    if len(listed) > MAX_SERVERS:
+        raise SatchelError(f"{path} has {len(listed)} servers; the limit is {MAX_SERVERS}")
+    return {name: _entry(path, name, fields) for name, fields in listed.items() if _is_on(fields)}
+
+
+def matches(patterns: list[str], *names: str) -> bool:
+    """Whether a pattern, in which `*` stands for anything, fits a name in any letter case."""
+    return any(fnmatchcase(n.casefold(), p.strip().casefold()) for p in patterns for n in names)
+
+
+def _is_on(fields: Any) -> bool:
+    return not isinstance(fields, dict) or (
+        not fields.get("disabled") and bool(fields.get("enabled", True))
+    )
+
+
+def _entry(path: Path, name: str, fields: Any) -> Entry:
+    try:
+        return Entry.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"{part}: " for part in first["loc"])
+        cause = first["msg"].removeprefix("Value error, ")
+        raise SatchelError(f"{path}: server {name!r}: {where}{cause}") from None

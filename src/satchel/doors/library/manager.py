@@ -1,0 +1,274 @@
+"""`Satchel`, the one object that a program needs."""
+
+import copy
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from typing import Any, Self
+
+import httpx2
+from pydantic import ValidationError
+
+from satchel import engine
+from satchel.base import paths
+from satchel.base import settings as configuration
+from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
+from satchel.base.settings import Settings
+from satchel.doors.library import apis, recall
+from satchel.doors.library.apis import Api
+from satchel.doors.library.parts import Folder, folder_of, project_of
+from satchel.doors.library.storage import in_memory, in_postgres, on_disk
+from satchel.doors.relay import Door, Pauses, Signer, keys_of, transports
+from satchel.engine import ProjectMemory, logger
+from satchel.text.jsonio import Json
+from satchel.text.secrets import environment_keys
+
+
+@dataclass(frozen=True)
+class Prepared:
+    body: Json
+    """What to send in place of the request."""
+    _state: engine.Prepared = field(repr=False)
+
+    @property
+    def cut(self) -> str:
+        """Why this request is a cut; empty if it is not one."""
+        decision = self._state.decision
+        return str(decision.checkpoint.cut) if decision else ""
+
+
+@dataclass(frozen=True)
+class Savings:
+    """Totals of the recorded requests. The unmanaged figures are estimates."""
+
+    requests: int
+    cuts: int
+    failures: int
+    unpriced: int
+    """Requests to models with no known price, which the dollars leave out."""
+    tokens: int
+    unmanaged_tokens: int
+    dollars: float
+    unmanaged_dollars: float
+    dollars_saved_at_best: float = 0
+    """If the agent loses no request after a cut. `dollars_saved` allows for one to three."""
+    dollars_saved_at_worst: float = 0
+    """If it loses six."""
+
+    @property
+    def tokens_saved(self) -> int:
+        return self.unmanaged_tokens - self.tokens
+
+    @property
+    def dollars_saved(self) -> float:
+        """Net of cache writes and notes. A loss is negative."""
+        return self.unmanaged_dollars - self.dollars
+
+
+class Satchel:
+    """Manages the context of any number of conversations. Threads and tasks can share it.
+
+    Args:
+        settings: The tables of `satchel.toml`, as a dict. No file or variable is read.
+        home: A folder for edits and originals. With none, they stay in memory.
+        store: The URL of a PostgreSQL database to keep them in, which replicas can share.
+        tenant: Whose they are in that database. Nothing passes from one tenant to another.
+        project: A folder whose memory files and pins the model is given. It needs `home`.
+        max_megabytes: The bound on edits and originals in memory.
+        secrets: Texts to mask in all that is kept. The HTTP clients add each request's key.
+        notify: Takes each notice. By default it is a warning of the `satchel` logger.
+        aws_session: The boto3 or botocore session whose credentials the SDK signs with. The HTTP
+            clients sign with it again. With none, they look in the usual credential chain.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | Mapping[str, Any] | None = None,
+        *,
+        home: Folder | None = None,
+        store: str | None = None,
+        tenant: str | None = None,
+        project: Folder | None = None,
+        max_megabytes: float = 128,
+        secrets: Iterable[str] = (),
+        notify: Callable[[str], None] = logger.warning,
+        aws_session: Any = None,
+    ) -> None:
+        chosen = _with_store(_settings_of(settings), database_url=store, tenant=tenant)
+        root = None if project is None else project_of(project)
+        if root and home is None:
+            raise SatchelError("a project's memory keeps its history on disk, so give `home` too")
+        name = paths.project_id(root)
+        remembering = ProjectMemory(root, folder_of(home)) if root and home is not None else None
+        take_receipt = None
+        if chosen.store.database_url:
+            self._storage = in_postgres(name, chosen.store)
+        elif home is not None:
+            self._storage = on_disk(folder_of(home), name, chosen.store)
+        elif isinstance(max_megabytes, int | float) and 1 <= max_megabytes < math.inf:
+            self._storage = in_memory(int(max_megabytes * 1e6))
+            take_receipt = _discard
+        else:
+            raise SatchelError(f"max_megabytes must be a number from 1 up, not {max_megabytes!r}")
+        self._secrets = (secrets,) if isinstance(secrets, str) else tuple(secrets)
+        if not all(isinstance(secret, str) for secret in self._secrets):
+            raise SatchelError("each of `secrets` must be a string")
+        self._engine = (engine.Replica if chosen.store.database_url else engine.Engine)(
+            chosen,
+            self._storage.store,
+            self._storage.archive,
+            name,
+            notify,
+            remembering,
+            recall.NAME,
+            take_receipt=take_receipt,
+            watch=engine.watcher_for(chosen),
+        )
+        self._conversation = ConversationId()
+        self._notify, self._warned = notify, threading.Event()
+        if aws_session is not None and not hasattr(aws_session, "get_credentials"):
+            raise SatchelError("aws_session must be a boto3 or botocore session")
+        self._signer = Signer(partial(keys_of, aws_session), same_chain=aws_session is not None)
+        self._unsigned_reasons: set[str] = set()
+
+    @classmethod
+    def for_project(cls, folder: Folder = os.curdir) -> Self:
+        """As the command line runs there: your settings, your store and the project's memory."""
+        root = paths.project_root(project_of(folder))
+        return cls(configuration.load(root).settings, home=paths.home(), project=root)
+
+    def conversation(self, name: str) -> Self:
+        """This Satchel for one conversation, whose `recall` reaches all of it and nothing else."""
+        if not (isinstance(name, str) and name.strip() and name.isprintable()):
+            raise SatchelError(f"a conversation's name must be a printable string, not {name!r}")
+        named = copy.copy(self)
+        named._conversation = ConversationId.named(name)
+        return named
+
+    def prepare(self, body: Mapping[str, Any], *, api: Api) -> Prepared:
+        """Takes a request with its whole history, and leaves it as it is."""
+        wire = apis.wire_of(api)
+        state = self._prepare(engine.Request(wire, apis.request_of(wire, body), time.time()))
+        return Prepared(state.body, state)
+
+    def record(self, prepared: Prepared, reply: object) -> None:
+        """Takes the reply: a dict, the SDK's object, or a list of a stream's events."""
+        state = _state_of(prepared)
+        progress = apis.progress_of(state.request.wire, reply)
+        if not progress.error:
+            self._engine.record(state, progress)
+
+    def recover(self, prepared: Prepared, error: object) -> Prepared | None:
+        """Another request to try, given the SDK's exception or the refusal's body; or None."""
+        text = f"{error} {getattr(error, 'body', '')}"
+        status = getattr(error, "status_code", None)
+        recover = partial(self._engine.recover, _state_of(prepared), text, status=status)
+        # A caller may try only once, so what is certain to be needed is stored now.
+        again = recover(resends=False) or recover(resends=True)
+        return Prepared(again.body, again) if again else None
+
+    @property
+    def savings(self) -> Savings:
+        """So far, over all conversations."""
+        tally = self._engine.totals
+        figures = {part.name: getattr(tally, part.name) for part in fields(Savings)}
+        # Tokens compare the same requests, with no allowance for any that a cut may have cost.
+        if self._engine.settings.context.mode == "observe":
+            figures["tokens"] = tally.unmanaged_tokens - tally.tokens_saved_at_best
+        else:
+            figures["unmanaged_tokens"] = tally.tokens + tally.tokens_saved_at_best
+        return Savings(**figures)
+
+    @property
+    def recall(self) -> recall.RecallFunction:
+        """The `satchel_recall` tool, as a plain function that returns text for the model."""
+        return recall.recall_function(self._storage, self._conversation)
+
+    def recall_tool(self, api: Api) -> Any:
+        """Its definition, a dict for a request's `tools`."""
+        return recall.recall_definition(api, self._conversation)
+
+    def http_client(self, through: httpx2.Client | None = None) -> httpx2.Client:
+        """A client that prepares, records and recovers. `through` is one of yours to send with."""
+        return transports.client(httpx2.Client, transports.BlockingTransport, self._door, through)
+
+    def async_http_client(self, through: httpx2.AsyncClient | None = None) -> httpx2.AsyncClient:
+        """As `http_client`, for asyncio."""
+        return transports.client(httpx2.AsyncClient, transports.AsyncTransport, self._door, through)
+
+    def close(self) -> None:
+        """Closes the store, for all conversations."""
+        self._storage.store.close()
+
+    @property
+    def _door(self) -> Door:
+        return Door(
+            self._engine,
+            self._prepare,
+            pauses=Pauses(),
+            keeps_alive=self._engine.settings.cache.keep_alive == "on",
+            signer=self._signer,
+            on_cannot_sign=self._tell_why_unsigned,
+        )
+
+    def _tell_why_unsigned(self, reason: str) -> None:
+        if reason not in self._unsigned_reasons:
+            self._unsigned_reasons.add(reason)
+            self._notify(
+                f"requests that are signed for AWS go unmanaged: {reason}. If the SDK has "
+                "credentials of its own, give them to Satchel as `aws_session`"
+            )
+
+    def _prepare(self, request: engine.Request) -> engine.Prepared:
+        self._storage.store.tidy(time.time())
+        secrets = (*request.secrets, *environment_keys(), *self._secrets)
+        if self._engine.settings.context.summary_model is None:  # a program must ask for notes
+            request = replace(request, allows_notes=False)
+        state = self._engine.prepare(replace(request, label=self._conversation, secrets=secrets))
+        if _hides_with_no_way_back(state) and not self._warned.is_set():
+            self._warned.set()
+            self._notify(
+                f"text is being hidden from a model that has no {recall.NAME} tool to read it "
+                "back with; add `recall` or `recall_tool` to the agent's tools"
+            )
+        return state
+
+
+def _discard(*receipt_and_pages: object) -> None:
+    """No report can read a store in memory."""
+
+
+def _hides_with_no_way_back(state: engine.Prepared) -> bool:
+    if not (state.changed and state.state and state.decision and state.decision.files):
+        return False
+    reading = state.state.log.parsed
+    return reading.has_tools and recall.NAME not in reading.tool_names
+
+
+def _state_of(prepared: Prepared) -> engine.Prepared:
+    if not isinstance(prepared, Prepared):
+        raise SatchelError(f"pass what `prepare` returned, not a {type(prepared).__name__}")
+    return prepared._state
+
+
+def _with_store(settings: Settings, **arguments: str | None) -> Settings:
+    """The arguments that are given win over the settings."""
+    if given := {key: value for key, value in arguments.items() if value is not None}:
+        return _settings_of({**dict(settings), "store": dict(settings.store) | given})
+    return settings
+
+
+def _settings_of(given: Settings | Mapping[str, Any] | None) -> Settings:
+    try:
+        return Settings.model_validate({} if given is None else given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(["settings", *map(str, problem["loc"])])
+        unknown = problem["type"] == "extra_forbidden"
+        reason = "unknown setting" if unknown else problem["msg"].removeprefix("Value error, ")
+        raise SatchelError(f"{key}: {reason}") from None

@@ -1,0 +1,280 @@
+"""One request's way to the provider: prepare, send, recover, record, then Satchel's own calls.
+
+This module does no I/O. It awaits a `Network`, and since the blocking one never suspends, the
+same coroutines serve blocking and asyncio callers.
+"""
+
+import time
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Protocol, TypeVar
+from urllib.parse import urlsplit
+
+import httpx2
+
+from satchel.base.errors import SatchelError
+from satchel.base.settings import LoginChoice
+from satchel.doors.relay import bodies
+from satchel.doors.relay.pauses import Pauses, Timer
+from satchel.doors.relay.reply import Incoming, RelayedReply
+from satchel.doors.relay.signing import CannotSignError, Signer, is_signed, signature_in
+from satchel.engine import Engine, OwnCall, Prepared, Purpose, Request
+from satchel.formats import wire as wires
+from satchel.formats.clients import client_of
+from satchel.formats.wire import ReplyState, Wire, on_subscription, with_betas_of
+from satchel.text import jsonio
+from satchel.text.jsonio import Json
+from satchel.text.secrets import environment_keys, keys_in
+
+T = TypeVar("T")
+MOST_SENDS = 6  # of one request
+OWN_CALL_SECONDS = 120  # the limit on any call of the engine's own
+_NO_ANSWER = 502
+AroundCall = Callable[[Prepared | None, RelayedReply], AbstractContextManager[object]]
+
+
+class Network(Protocol):
+    async def send(self, request: httpx2.Request) -> Incoming: ...
+
+    async def work(self, job: Callable[[], T]) -> T:
+        """Runs a call of the engine where it holds up nothing else."""
+
+    def later(self, seconds: float, job: Callable[[], Coroutine[Any, Any, object]]) -> Timer:
+        """Runs the job after so long, unless it is cancelled or the program ends first."""
+
+
+@dataclass(frozen=True)
+class Door:
+    """What differs between the proxy, the library and the agent."""
+
+    engine: Engine
+    prepare: Callable[[Request], Prepared]
+    """`engine.prepare`, or a wrapper that adds what the headers do not say."""
+    provider: str | None = None
+    """The name under which a model's limits are learned. None means the URL's origin."""
+    refuses_oversize: bool = False
+    """Whether a body too large or deep to read raises `RefusedError`, or goes as it came."""
+    around_call: AroundCall | None = None
+    """Entered before each call to the provider, and left when its reply is closed.
+
+    A call of Satchel's own comes with None. A `SatchelError` on entry keeps that from going.
+    """
+    pauses: Pauses | None = None
+    """Where keep-alives and requests for notes wait for their time. With None, it sends none."""
+    keeps_alive: bool = True
+    """If not, only requests for notes are sent."""
+    still_wants: Callable[[OwnCall], bool] = lambda call: True
+    """Is asked when a call of Satchel's own is due, since the user may have turned it off."""
+    signer: Signer | None = None
+    """With None, a request that is signed for AWS goes as it came."""
+    on_cannot_sign: Callable[[str], None] = lambda reason: None
+    """Is told why a request goes as it came, though there is a signer."""
+
+
+def manages(request: httpx2.Request) -> bool:
+    """Whether a request is for the relay."""
+    return request.method == "POST" and wires.endpoint_at(_path_of(request)) is not None
+
+
+def _path_of(request: httpx2.Request) -> str:
+    """With its escapes, since the name of a model in it may hold a slash."""
+    return request.url.raw_path.partition(b"?")[0].decode()
+
+
+def engine_request(
+    path: str,
+    headers: Mapping[str, str],
+    body: Json,
+    *,
+    now: float,
+    provider: str = "",
+    login: LoginChoice = "auto",
+) -> Request:
+    """The engine's view of a POST to a wire's path. The engine may keep `body`."""
+    endpoint, headers = wires.endpoint_at(path), httpx2.Headers(headers)
+    assert endpoint, f"no wire serves {path}"
+    client = client_of(headers)
+    client_window = client.compaction.window(str(body.get("model")), with_betas_of(body, headers))
+    purpose = Purpose.CHORE if client.asks_aside(headers) else Purpose.REPLY
+    on_plan = on_subscription(f"{urlsplit(provider).hostname or ''}{path}", headers, login)
+    return Request(
+        endpoint.wire,
+        body,
+        now,
+        label=client.conversation_label(headers),
+        secrets=keys_in(headers.multi_items()),
+        purpose=Purpose.COUNT if endpoint.is_side else purpose,
+        provider=provider,
+        frozen=True,
+        allows_own_calls=not on_plan,
+        on_plan=on_plan,
+        client_window=client_window,
+        client=client,
+    )
+
+
+class Relay:
+    """Carries one request that `manages` accepts, and whose body has been read."""
+
+    def __init__(self, door: Door, network: Network, request: httpx2.Request) -> None:
+        self._door, self._engine, self._network = door, door.engine, network
+        self._request, self._arrived = request, time.monotonic()
+        endpoint = wires.endpoint_at(_path_of(request))
+        assert endpoint
+        self._endpoint = endpoint
+
+    async def run(self) -> RelayedReply | None:
+        """The reply for the caller. None means that it cannot be edited, and nothing went."""
+        prepared = await self._network.work(self._prepare)
+        if prepared is None:
+            return None
+        if self._door.pauses and (state := prepared.state) and state.continues_the_work:
+            self._door.pauses.end(state.conversation)
+        wire = prepared.request.wire
+        for sends in range(1, MOST_SENDS + 1):
+            body = prepared.body if prepared.changed else None
+            reply = await self._call(wire, prepared.body, self._outgoing(body), prepared)
+            async with reply.closed_on_error():
+                await reply.hold_opening()
+                if not reply.state.error or sends == MOST_SENDS:
+                    await reply.when_over(partial(self._settle, prepared, reply))
+                    break
+                again = await self._recover(prepared, reply, resends=True)
+            if again is None:
+                break
+            await reply.close()
+            prepared = again
+        return reply
+
+    def _prepare(self) -> Prepared | None:
+        url, headers = self._request.url, self._request.headers
+        if is_signed(headers) and not self._can_sign():
+            return None
+        try:
+            sent = bodies.parse(self._request.content, headers.get("content-encoding", ""))
+        except bodies.RefusedError:
+            if self._door.refuses_oversize:
+                raise
+            return None
+        body = self._endpoint.unwrap(sent) if isinstance(sent, dict) else None
+        if body is None:
+            return None
+        self._sent: Json = sent
+        provider = self._door.provider or f"{url.scheme}://{url.netloc.decode()}"
+        request = engine_request(
+            url.path,
+            headers,
+            body,
+            now=time.time(),
+            provider=provider,
+            login=self._engine.settings.cache.login,
+        )
+        request = replace(request, secrets=request.secrets + environment_keys())
+        door = self._door
+        has_timers = door.pauses is not None
+        return door.prepare(
+            replace(request, allows_notes=has_timers, allows_keep_alives=door.keeps_alive)
+        )
+
+    def _can_sign(self) -> bool:
+        signer, signature = self._door.signer, signature_in(self._request.headers)
+        try:
+            return bool(signer and signature and signer.keys_for(signature))
+        except CannotSignError as reason:
+            self._door.on_cannot_sign(str(reason))
+            return False
+
+    async def _own_call(self, wire: Wire, body: Json) -> tuple[ReplyState, int]:
+        """The reply to a call of the engine's own, and its status. The caller sees none of it."""
+        request, deadline = self._outgoing(body), time.monotonic() + OWN_CALL_SECONDS
+        request.headers.pop("idempotency-key", None)  # it stands for the caller's own request
+        request.headers["user-agent"] = f"{request.headers.get('user-agent', '')} satchel".strip()
+        request.extensions["timeout"] = httpx2.Timeout(OWN_CALL_SECONDS).as_dict()
+        try:
+            reply = await self._call(wire, body, request, None)
+            async with reply.closed_on_error():
+                await reply.hold_all(deadline)
+        except (httpx2.RequestError, CannotSignError, SatchelError) as error:
+            return ReplyState(error=type(error).__name__), _NO_ANSWER
+        await reply.close()
+        if not reply.complete:
+            return ReplyState(error="the reply was cut off"), _NO_ANSWER
+        return reply.state, reply.status
+
+    async def _call(
+        self, wire: Wire, body: Json, request: httpx2.Request, prepared: Prepared | None
+    ) -> RelayedReply:
+        reply = RelayedReply(wire, body, self._arrived)
+        if self._door.signer and is_signed(request.headers):
+            await self._network.work(partial(self._door.signer.sign, request))
+        with ExitStack() as stack:
+            if self._door.around_call:
+                stack.enter_context(self._door.around_call(prepared, reply))
+            reply.begin(await self._network.send(request), on_close=stack.pop_all())
+        return reply
+
+    async def _settle(self, prepared: Prepared, reply: RelayedReply) -> None:
+        """Records the caller's reply. After a refusal, the caller's own retry will be smaller."""
+        if reply.state.error:
+            await self._recover(prepared, reply, resends=False)
+        elif reply.complete:
+            call = await self._network.work(partial(self._engine.record, prepared, reply.state))
+            if call and call.is_urgent:
+                self._network.later(0, partial(self._send_own, call))
+                call = call.following
+            if call and self._door.pauses:
+                self._door.pauses.begin(call.conversation, self, partial(self._set_timer, call))
+
+    def _set_timer(self, call: OwnCall) -> Timer:
+        # A long reply may have used up a short delay, which is to run from the reply's end.
+        seconds = max(call.due - time.time(), call.least_wait)
+        return self._network.later(seconds, partial(self._send_in_pause, call))
+
+    async def _send_in_pause(self, call: OwnCall) -> None:
+        assert self._door.pauses
+        following = None
+        try:
+            following = await self._send_own(call)
+        finally:
+            start = partial(self._set_timer, following) if following else None
+            self._door.pauses.renew(call.conversation, self, start)
+
+    async def _send_own(self, call: OwnCall) -> OwnCall | None:
+        """The call that is to follow this one, if any."""
+        now, work = time.time(), self._network.work
+        if not await work(partial(self._door.still_wants, call)):
+            return call.following
+        if not await work(partial(self._engine.may_send, call, now)):
+            return None
+        answer, status = await self._own_call(self._endpoint.wire, await work(lambda: call.body))
+        return await work(partial(self._engine.record_own, call, answer, status, now))
+
+    async def _recover(
+        self, prepared: Prepared, reply: RelayedReply, *, resends: bool
+    ) -> Prepared | None:
+        error, status = reply.state.error, reply.status
+        return await self._network.work(
+            partial(self._engine.recover, prepared, error, status=status, resends=resends)
+        )
+
+    def _outgoing(self, body: Json | None) -> httpx2.Request:
+        """The caller's request with this body. None means the very bytes that came."""
+        request = self._request
+        headers = request.headers.copy()
+        headers["accept-encoding"] = "identity"  # the caller may know codings that we cannot read
+        for name in ("content-length", "transfer-encoding"):
+            headers.pop(name, None)
+        url, content = request.url, request.content
+        if body is not None:
+            headers.pop("content-encoding", None)
+            path, wrapped = self._endpoint.wrap(body, self._sent)
+            url, content = url.copy_with(path=path), jsonio.dumps(wrapped)
+        return httpx2.Request(
+            request.method,
+            url,
+            headers=headers,
+            content=content,
+            extensions=dict(request.extensions),
+        )

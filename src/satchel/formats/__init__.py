@@ -1,0 +1,1 @@
+"""What others send: each provider API's JSON (`wire`) and each client's forms (`clients`)."""

@@ -1,0 +1,27 @@
+"""Reads the tools and messages of a coding client, by that client's profile."""
+
+from satchel.formats.clients.calls import arguments
+from satchel.formats.clients.meanings import Meanings, text_of
+from satchel.formats.clients.messages import is_transient, speech_of, split_reminders, stated_folder
+from satchel.formats.clients.profile import (
+    GENERIC,
+    ClientProfile,
+    UserChoices,
+    client_named,
+    client_of,
+)
+
+__all__ = [
+    "GENERIC",
+    "ClientProfile",
+    "Meanings",
+    "UserChoices",
+    "arguments",
+    "client_named",
+    "client_of",
+    "is_transient",
+    "speech_of",
+    "split_reminders",
+    "stated_folder",
+    "text_of",
+]

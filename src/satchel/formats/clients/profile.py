@@ -1,0 +1,156 @@
+"""What a client's requests look like, as data. Each client has one file in `profiles/`."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any
+
+from satchel.base.conversation import ConversationId
+from satchel.context.items import Act, Kind
+from satchel.formats.clients.head import Head
+
+CLIENTS = ("claude-code", "codex", "opencode")
+GENERIC = "generic"
+_LONGEST_LABEL = 200
+# The tables that describe forms and not sentences, which a program of any make may copy.
+_COPIED_TABLES = ("tools", "arguments", "tags", "messages", "results")
+
+Table = dict[str, list[str]]
+
+
+class Patterns(dict[str, list[re.Pattern[str]]]):
+    """A table of regular expressions, with several under each name."""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__({name: list(map(re.compile, many)) for name, many in table.items()})
+
+    def match(self, name: str, text: str) -> re.Match[str] | None:
+        return next(filter(None, (one.match(text) for one in self[name])), None)
+
+    def search(self, name: str, text: str) -> re.Match[str] | None:
+        return next(filter(None, (one.search(text) for one in self[name])), None)
+
+    def __missing__(self, name: str) -> list[re.Pattern[str]]:
+        return []
+
+
+@dataclass(frozen=True)
+class Compaction:
+    """When a client compacts by itself, unless its user says otherwise. Sizes are in tokens."""
+
+    share: float = 0.8  # of its window
+    margin: int = 0  # below that
+    windows: dict[str, int] = field(default_factory=dict)  # by a pattern of the model's name
+    long_window_beta: str = ""  # with this beta feature, it takes the model's own window
+
+    def window(self, model: str, headers: Mapping[str, str]) -> int | None:
+        """The window that the client takes a model to have. None if it is the model's own."""
+        if self.long_window_beta and self.long_window_beta in headers.get("anthropic-beta", ""):
+            return None
+        return next((size for name, size in self.windows.items() if re.search(name, model)), None)
+
+    def threshold(self, window: int) -> int:
+        return max(int(window * self.share) - self.margin, window // 2)
+
+
+@dataclass(frozen=True)
+class UserChoices:
+    """What the user has set in the client, and its requests do not show."""
+
+    compacts_at: int | None = None  # in the provider's tokens; None if the user has not said
+    cache_lifetime_is_set: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class ClientProfile:
+    name: str
+    habits: frozenset[str]
+    """`trims_output`: blank lines are taken off both ends of a command's output.
+    `asks_for_its_summary`: a summary is the reply to a question that opens the history."""
+    compaction: Compaction
+    head: Head
+    headers: Table
+    """How its requests are told: the start of its `user_agent`, and the headers that name a
+    `session`, a `subagent` and a `request_class`, with the `side_classes` of that last one."""
+    tools: Table
+    """The names of its tools in lower case, under what they do (`Act`)."""
+    arguments: Table
+    """The names that its tools give to each kind of argument."""
+    tags: Table
+    """Under each `Kind` of text, the tags that the client wraps such text in."""
+    phrases: Patterns = field(repr=False)
+    """Under each `Kind` of text, the words that the client opens such text with."""
+    messages: Patterns = field(repr=False)
+    """Other forms in the user's role; `messages.py` reads them."""
+    results: Patterns = field(repr=False)
+    """What the client writes around a tool's output, or in place of it; `results.py` reads them."""
+
+    @cached_property
+    def acts(self) -> dict[str, Act]:
+        return {name: Act[act.upper()] for act, names in self.tools.items() for name in names}
+
+    @cached_property
+    def tag_kinds(self) -> dict[str, Kind]:
+        return {tag: Kind[kind.upper()] for kind, tags in self.tags.items() for tag in tags}
+
+    def conversation_label(self, headers: Mapping[str, str]) -> ConversationId:
+        """The client's id for the conversation; empty if it gives none."""
+        generic = client_named(GENERIC)
+        session = self._header("session", headers) or generic._header("session", headers)
+        subagent = self._header("subagent", headers)
+        return ConversationId.named(session[:_LONGEST_LABEL], subagent[:_LONGEST_LABEL])
+
+    def asks_aside(self, headers: Mapping[str, str]) -> bool:
+        """Whether the client marks the request as a chore of its own, such as a recap."""
+        return self._header("request_class", headers) in self.headers.get("side_classes", ())
+
+    def _header(self, role: str, headers: Mapping[str, str]) -> str:
+        return next(filter(None, map(headers.get, self.headers.get(role, ()))), "")
+
+
+def client_of(headers: Mapping[str, str]) -> ClientProfile:
+    """The profile of the client that sent these headers, whose names are in lower case."""
+    agent = headers.get("user-agent", "").lower()
+    for name in CLIENTS:
+        own = _file(name)["headers"]
+        if agent.startswith(tuple(own["user_agent"])) or any(map(headers.get, own["session"])):
+            return client_named(name)
+    return client_named(GENERIC)
+
+
+@cache
+def client_named(name: str) -> ClientProfile:
+    sources = [_file(name), _file("common")]
+    if name == GENERIC:
+        sources += [
+            {key: _file(client).get(key, {}) for key in _COPIED_TABLES} for client in CLIENTS
+        ]
+
+    def table(key: str) -> Table:
+        joined: Table = {}
+        for source in sources:
+            for entry, values in source.get(key, {}).items():
+                joined.setdefault(entry, []).extend(values)
+        return joined
+
+    return ClientProfile(
+        name=name,
+        habits=frozenset(sources[0].get("habits", ())),
+        compaction=Compaction(**sources[0].get("compaction", {})),
+        head=Head(**sources[0].get("head", {})),
+        headers=table("headers"),
+        tools=table("tools"),
+        arguments=table("arguments"),
+        tags=table("tags"),
+        phrases=Patterns(table("phrases")),
+        messages=Patterns(table("messages")),
+        results=Patterns(table("results")),
+    )
+
+
+@cache
+def _file(name: str) -> dict[str, Any]:
+    return tomllib.loads((files(__package__) / "profiles" / f"{name}.toml").read_text("utf-8"))

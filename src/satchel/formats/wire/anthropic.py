@@ -1,0 +1,307 @@
+"""Anthropic Messages."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from satchel.base.models import HOUR
+from satchel.context.edits import Shown
+from satchel.context.items import Item, Kind
+from satchel.formats.wire import base
+from satchel.formats.wire.base import ParsedRequest, ReplyState, Tools, Wire
+from satchel.formats.wire.calls import Call, Reply, Result, ToolDefinition, arguments_in
+from satchel.formats.wire.usage import anthropic_usage
+from satchel.text.jsonio import Json, dumps
+
+_THINKING = ("thinking", "redacted_thinking")
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+_MOST_BREAKPOINTS = 4
+# Claude Code's first system block. The API takes it off, so it is no part of the prompt.
+_ATTRIBUTION = "x-anthropic-billing-header"
+_SIGNATURE_CHARS_PER_TOKEN = 6
+_ERROR_TYPES = {400: "invalid_request_error", 403: "permission_error", 413: "request_too_large"}
+
+
+class Messages(Wire):
+    name = "messages"
+    path = "/messages"
+    side_paths = ("/messages/count_tokens",)
+    system_field = "system"
+    reply_field = "content"
+    own_origin = "https://api.anthropic.com"
+
+    def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
+        if (body.get("thread") or {}).get("type") == "continue":
+            return None
+        system = self.blocks(body.get("system"))
+        marks = [part.get("cache_control") for part in (*(body.get("tools") or ()), *system)]
+        prompt = [block.get("text", "") for block in system]
+        items: list[Item] = []
+        for at, message in enumerate(body["messages"][start:], start):
+            blocks = self.blocks(message["content"])
+            marks += [block["cache_control"] for block in blocks if "cache_control" in block]
+            if message["role"] in ("user", "assistant"):
+                items += self._items(at, message["role"], blocks)
+            else:
+                items.append(self._system_entry(at, body["messages"]))
+        if not any(marks):
+            marks += self._marks(body)
+        # The last marker decides how long the history lives.
+        mark = body.get("cache_control") or next(filter(None, reversed(marks)), None)
+        return ParsedRequest(
+            model=body["model"],
+            items=items,
+            head=[*base.tools_text(body), *(t for t in prompt if not t.startswith(_ATTRIBUTION))],
+            has_tools=bool(body.get("tools")),
+            tool_names=base.tool_names(body),
+            max_output=base.number(body, "max_tokens"),
+            cache_lifetime=0 if mark is None else HOUR if mark.get("ttl") == "1h" else None,
+            turn_opens_with_thinking=(body.get("thinking") or {}).get("type") == "enabled",
+            leaves_lifetime_open=bool(mark) and not any(m and "ttl" in m for m in (mark, *marks)),
+            asks_compaction=bool(body.get("compaction")),
+        )
+
+    def _system_entry(self, at: int, messages: list[Json]) -> Item:
+        entry, blocks = messages[at], self.blocks(messages[at]["content"])
+        text = "\n".join(block.get("text") or base.json_text(block) for block in blocks)
+        configures = bool(entry.get("output_config")) or not all("text" in b for b in blocks)
+        later = (messages[place]["role"] for place in range(at + 1, len(messages)))
+        expired = entry.get("clear_at") == "next_user_message" and "user" in later
+        return Item(Kind.SYSTEM, (at, 0), text, configures=configures, expired=expired)
+
+    def _items(self, at: int, role: str, blocks: list[Json]) -> Iterator[Item]:
+        reply = role == "assistant"
+        if not blocks:
+            yield Item(Kind.OTHER_REPLY if reply else Kind.OTHER_INPUT, (at, 0))
+        for index, block in enumerate(blocks):
+            place, kind = (at, index), block.get("type")
+            if kind == "text":
+                yield Item(Kind.SAID if reply else Kind.TYPED, place, block["text"])
+            elif kind == "tool_result":
+                item = base.result(place, block["tool_use_id"], block.get("content"))
+                item.failed, item.flags_failure = bool(block.get("is_error")), True
+                item.fixed = item.fixed or bool(block.get("status"))  # an async tool
+                yield item
+            elif kind == "tool_use":
+                item = Item(Kind.CALL, place, "", block["id"], block["name"], block["input"])
+                item.fixed = (block.get("caller") or {}).get("type", "direct") != "direct"
+                yield item
+            elif kind in _THINKING:
+                sealed = block.get("signature") or block.get("data") or ""
+                size = len(sealed) // _SIGNATURE_CHARS_PER_TOKEN if len(sealed) > 200 else 0
+                size = max(size, len(block.get("thinking") or "") // 4)
+                yield Item(Kind.THINKING, place, unseen_tokens=size)
+            else:
+                item = base.other(Kind.OTHER_REPLY if reply else Kind.OTHER_INPUT, place, block)
+                item.is_finished_work = reply and _is_finished_work(block, blocks)
+                yield item
+
+    def write(
+        self, body: Json, shown: list[Shown], guide: str, cache_points: Sequence[int] = ()
+    ) -> Json:
+        written = super().write(body, shown, guide)
+        messages, marks = written["messages"], self._marks(body)
+        self._keep_compaction_first(body["messages"][0], messages)
+        if len(self._marks(written)) < len(marks) and not body.get("cache_control"):
+            self._mark_end(messages, len(messages) - 1, marks[-1])  # its own block was hidden
+        elif cache_points:
+            self._move_last_mark_to_the_end(messages)
+        if marks and len(messages) < len(body["messages"]):
+            # What outlasts the next cut need not be written again, if a breakpoint is spare.
+            replies = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
+            places = [replies[point] - 1 for point in cache_points if point < len(replies)]
+            for at in list(dict.fromkeys([*places, 0]))[: self._spare_breakpoints(written)]:
+                self._mark_end(messages, at, marks[0])
+        return written
+
+    def _keep_compaction_first(self, opening: Json, messages: list[Json]) -> None:
+        """The server's own summary opens a history, so Satchel's opening words go after it."""
+        summary = self.blocks(opening["content"])[:1]
+        if not (summary and summary[0].get("type") == "compaction"):
+            return
+        own = self.blocks(messages[0]["content"])
+        if opening["role"] == "user":
+            own = sorted(own, key=lambda block: block.get("type") != "compaction")
+            messages[0] = {**messages[0], "content": own}
+        elif messages[0]["role"] == "user" and len(messages) > 2:
+            del messages[0]
+            messages[1] = {**messages[1], "content": self.blocks(messages[1]["content"]) + own}
+
+    def _move_last_mark_to_the_end(self, messages: list[Json]) -> None:
+        """Satchel's note follows the block that the client marked, and should be cached with it."""
+        *blocks, last = self.blocks(messages[-1]["content"]) or [{}]
+        if blocks and blocks[-1].get("cache_control") and not last.get("cache_control"):
+            before = dict(blocks[-1])
+            last = {**last, "cache_control": before.pop("cache_control")}
+            messages[-1] = {**messages[-1], "content": [*blocks[:-1], before, last]}
+
+    def _spare_breakpoints(self, body: Json) -> int:
+        head = [*(body.get("tools") or ()), *self.blocks(body.get("system"))]
+        results = (b.get("content") for m in body["messages"] for b in self.blocks(m["content"]))
+        inner = [part for parts in results if isinstance(parts, list) for part in parts]
+        used = len(self._marks(body)) + sum("cache_control" in p for p in (body, *head, *inner))
+        return max(0, _MOST_BREAKPOINTS - used)
+
+    def _marks(self, body: Json) -> list[Json]:
+        return [
+            block["cache_control"]
+            for message in body["messages"]
+            if type(content := message["content"]) is list
+            for block in content
+            if block.get("cache_control")
+        ]
+
+    def _mark_end(self, messages: list[Json], at: int, mark: Json) -> None:
+        """Puts a breakpoint at the end of a message, or of the last before it that takes one."""
+        while at > 0 and (messages[at].get("clear_at") or not messages[at]["content"]):
+            at -= 1
+        if blocks := self.blocks(messages[at]["content"]):
+            last = {**blocks[-1], "cache_control": blocks[-1].get("cache_control") or mark}
+            messages[at] = {**messages[at], "content": [*blocks[:-1], last]}
+
+    def patch(self, message: Json, entries: list[Shown]) -> Json:
+        blocks, content = self.blocks(message["content"]), []
+        for item, text, _ in entries:
+            assert item
+            block = blocks[item.place[1]]
+            if text is not None and item.kind is Kind.RESULT:
+                block = {**block, "content": text, **base.cache_marks(block.get("content"))}
+            else:
+                block = base.with_text(block, text)
+            content.append(block)
+        return {**message, "content": content}
+
+    def message(self, text: str, from_model: bool, neighbours: list[Json]) -> Json:
+        return {"role": "assistant" if from_model else "user", "content": self.blocks(text)}
+
+    def with_guide(self, body: Json, guide: str) -> Json:
+        return {**body, "system": self.blocks(body.get("system") or None) + self.blocks(guide)}
+
+    def keep_alive(self, body: Json) -> Json | None:
+        needs_output = (
+            (body.get("thinking") or {}).get("type") == "enabled"
+            or (body.get("tool_choice") or {}).get("type") in ("any", "tool")
+            or (body.get("output_config") or {}).get("format")
+        )
+        if needs_output:
+            return None
+        return {key: value for key, value in body.items() if key != "stream"} | {"max_tokens": 0}
+
+    def with_long_cache(self, body: Json, *, history_too: bool) -> Json:
+        def longer(part: Any, *fields: str) -> Any:
+            """With an hour on its own marker, and on those in these fields."""
+            if isinstance(part, list):
+                return [longer(one, "content") for one in part]
+            if not isinstance(part, dict):
+                return part
+            inner = {name: longer(part[name]) for name in fields if name in part}
+            mark = part.get("cache_control")
+            return {**part, **inner, **({"cache_control": {**mark, "ttl": "1h"}} if mark else {})}
+
+        if history_too:
+            return dict(longer(body, "tools", "system", "messages"))
+        return body | {name: longer(body[name]) for name in ("tools", "system") if name in body}
+
+    def note(self, progress: ReplyState, event: Json) -> None:
+        kind = event.get("type")
+        progress.finished |= kind in ("message", "message_stop")
+        if kind == "error" or event.get("error"):
+            progress.error, progress.finished = base.json_text(event), True
+        applied = (event.get("context_management") or {}).get("applied_edits") or ()
+        progress.cleared_tokens += sum(base.number(one, "cleared_input_tokens") for one in applied)
+        streamed = [event[key] for key in ("content_block", "delta") if key in event]
+        for block in event.get("content") or streamed:
+            progress.parts += [block["text"]] if block.get("text") else []
+            if block.get("type") == "tool_use":
+                progress.first_call = progress.first_call or str(block["id"])
+        message = event.get("message") or event
+        progress.model = str(message.get("model") or progress.model)
+        if usage := message.get("usage"):
+            progress.usage = anthropic_usage(usage, progress.usage)
+
+    def error_body(self, message: str, status: int) -> Json:
+        detail = {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}
+        return {"type": "error", "error": detail}
+
+    def error_event(self, message: str) -> bytes:
+        return b"event: error\ndata: " + dumps(self.error_body(message, 502)) + b"\n\n"
+
+    def request(
+        self, model: str, system: str, tools: Tools, history: list[Json], max_output: int
+    ) -> Json:
+        return {
+            "model": model,
+            "system": [{"type": "text", "text": system, **_CACHED}],
+            "tools": [self.definition(tool) for tool in tools],
+            "messages": history,
+            "max_tokens": max_output,
+            "stream": True,
+            **_CACHED,
+        }
+
+    def recorded_request(
+        self, model: str, system: str, history: list[Json], *, long_cache: bool
+    ) -> Json:
+        body = super().recorded_request(model, system, history, long_cache=long_cache)
+        lifetime = {"ttl": "1h"} if long_cache else {}
+        return {**body, "cache_control": {"type": "ephemeral", **lifetime}}
+
+    def text_in(self, event: Json) -> str:
+        return str(event.get("delta", {}).get("text") or "")
+
+    def reply(self, events: list[Json]) -> Reply:
+        blocks: dict[int, Json] = {}
+        stop = None
+        for event in events:
+            if event["type"] == "content_block_start":
+                blocks[event["index"]] = dict(event["content_block"])
+            elif event["type"] == "content_block_delta":
+                block, delta = blocks[event["index"]], event["delta"]
+                for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
+                    base.add_text(block, key, delta[key])
+            elif event["type"] == "message_delta":
+                stop = event["delta"].get("stop_reason")
+        calls = []
+        for block in blocks.values():
+            if block["type"] == "tool_use":
+                arguments = arguments_in(block.pop("partial_json", "") or dumps(block["input"]))
+                block["input"] = arguments or {}
+                calls.append(Call(block["id"], block["name"], arguments))
+        content = [b for b in blocks.values() if b["type"] != "text" or b["text"].strip()]
+        finished = stop in ("end_turn", "tool_use", "stop_sequence")
+        return Reply([{"role": "assistant", "content": content}], calls, cut_short=not finished)
+
+    def results(self, results: dict[Call, Result]) -> list[Json]:
+        content = [
+            {"type": "tool_result", "tool_use_id": c.id, "content": r.text, "is_error": r.failed}
+            for c, r in results.items()
+        ]
+        return [{"role": "user", "content": content}]
+
+    def definition(self, tool: ToolDefinition) -> Json:
+        return tool.as_json("input_schema")
+
+    def is_definition(self, given: Json) -> bool:
+        return "input_schema" in given and given.get("type") != "function"
+
+    def searchable_tools(
+        self, search: ToolDefinition, loaded: list[Json], deferred: list[Json]
+    ) -> list[Json]:
+        return [self.definition(search), *loaded, *map(base.deferred, deferred)]
+
+    def search_arguments(self, call: Json, search_name: str) -> Any:
+        searches = call.get("type") == "tool_use" and call.get("name") == search_name
+        return (call.get("input") or {}) if searches else None
+
+    def search_result(self, call: Json, found: list[Json], if_none: str) -> Json:
+        # The API takes no text beside references.
+        content = [{"type": "tool_reference", "tool_name": tool["name"]} for tool in found]
+        return {"type": "tool_result", "tool_use_id": call.get("id"), "content": content or if_none}
+
+
+def _is_finished_work(block: Json, reply: list[Json]) -> bool:
+    """Whether it is the call or the result of a server's tool, and the reply holds both."""
+    call_id = block.get("tool_use_id") or block.get("id")
+    has_call = any(other.get("id") == call_id for other in reply)
+    results = (other for other in reply if other.get("tool_use_id") == call_id)
+    # What a tool search has found stays loaded only while its result is there.
+    return bool(call_id) and has_call and any("tool_search" not in r["type"] for r in results)

@@ -1,0 +1,354 @@
+"""What the three APIs have in common: a list of messages, each with blocks."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+from satchel.base.errors import SatchelError
+from satchel.base.models import PlanLimit, Usage
+from satchel.context.edits import STAND_IN_REPLY, Shown
+from satchel.context.items import Item, Kind, Media
+from satchel.formats.wire.calls import Call, Reply, Result, ToolDefinition
+from satchel.text.jsonio import Json, dumps
+
+Tools = Sequence[ToolDefinition]
+IMAGE_TOKENS = 1_500
+_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_MEDIA_TYPE = re.compile(r"image|screenshot|audio|video|^(?:input_)?(?:file|document)(?:_url)?$")
+_DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,")
+# The types of tool that the client runs, or with which the server only looks something up.
+_HARMLESS_TOOL = re.compile(
+    r"function|custom|namespace|local_shell|apply_patch|bash_|text_editor_|memory_|computer"
+    r"|tool_search|web_search|web_fetch|file_search|image_generation|advisor_"
+)
+_SERVER_STATE = ("mcp_servers", "container", "thread", "background")  # fields of a request
+
+
+@dataclass(frozen=True)
+class ParsedRequest:
+    """What the engine needs to know of a request."""
+
+    model: str
+    items: list[Item]
+    head: list[str]  # the tools and the system prompt, where they stand outside the messages
+    has_tools: bool
+    tool_names: list[str]  # `head` starts with these tools, in this order
+    max_output: int | None = None
+    cache_lifetime: float | None = None  # 0 with no cache, None for the model's usual
+    turn_opens_with_thinking: bool = False
+    leaves_lifetime_open: bool = False  # it asks for caching, and does not say for how long
+    asks_compaction: bool = False  # the server is to summarise this history, and not to go on
+
+
+@dataclass
+class ReplyState:
+    """What a reply has told so far."""
+
+    usage: Usage | None = None
+    finished: bool = False
+    error: str = ""
+    first_token_seconds: float | None = None
+    first_call: str = ""  # its id
+    model: str = ""  # the one that answered; empty if the reply does not say
+    cleared_tokens: int = 0  # of the request, which the server cleared and did not bill
+    dropped_thinking: bool = False  # the server left some out, as what preceded it had changed
+    plan_limits: tuple[PlanLimit, ...] = ()
+    parts: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "".join(part for part in self.parts if isinstance(part, str))
+
+
+class Wire(ABC):
+    """One API. It reads and edits a client's requests, follows replies, and builds requests."""
+
+    name: str
+    path: str
+    side_paths: tuple[str, ...] = ()  # these take a history too, but do not continue it
+    field = "messages"  # of a request: the history
+    system_field = "instructions"  # of a request: the system prompt, if it is not in the history
+    reply_field: str  # of a whole reply: what the model wrote
+    own_origin = ""  # its maker's, if that documents keep-alives, lifetimes and deferred tools
+
+    @abstractmethod
+    def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
+        """With the items from message `start` on. None where the server holds the history."""
+
+    def write(
+        self, body: Json, shown: list[Shown], guide: str, cache_points: Sequence[int] = ()
+    ) -> Json:
+        """The request with the view in place of its history. What is unchanged is shared."""
+        source = body[self.field]
+        messages: list[Json] = []
+        after_own = False
+        for at, group in groupby(shown, lambda entry: entry.item and entry.item.place[0]):
+            entries = list(group)
+            if at is None:
+                for _, text, from_model in entries:
+                    if text:
+                        self.append(messages, self.message(text, from_model, source))
+            else:
+                whole = all(
+                    e.item and e.item.siblings == len(entries) and e.text is None for e in entries
+                )
+                message = source[at] if whole else self.patch(source[at], entries)
+                if after_own:
+                    self.append(messages, message)
+                else:
+                    messages.append(message)
+            after_own = at is None
+        written = {**body, self.field: messages}
+        return self.with_guide(written, guide) if guide else written
+
+    @abstractmethod
+    def patch(self, message: Json, entries: list[Shown]) -> Json:
+        """A copy of the message that holds only these entries."""
+
+    @abstractmethod
+    def message(self, text: str, from_model: bool, neighbours: list[Json]) -> Json:
+        """A message of Satchel's own."""
+
+    @abstractmethod
+    def with_guide(self, body: Json, guide: str) -> Json:
+        """A copy of the request with this text after its system prompt."""
+
+    def may_omit_history(self, body: Json) -> bool:
+        """Whether the API takes this request with no list in `field`."""
+        return False
+
+    def keep_alive(self, body: Json) -> Json | None:
+        """The request in a form that only renews its cache. None if the API has no such form."""
+        return None
+
+    def with_long_cache(self, body: Json, *, history_too: bool) -> Json:
+        """A copy that asks for the system prompt and tools to be cached for an hour."""
+        return body
+
+    def may_be_asked(self, body: Json) -> bool:
+        """Whether a question added to this request gets prose, and sets nothing going."""
+        types = (str(tool.get("type") or "function") for tool in body.get("tools") or ())
+        acts = any(map(body.get, _SERVER_STATE)) or not all(map(_HARMLESS_TOOL.match, types))
+        choice = body.get("tool_choice") or "auto"
+        must_call = (choice if isinstance(choice, str) else choice.get("type")) not in (
+            "auto",
+            "none",
+        )
+        output = body.get("output_config") or body.get("text") or {}
+        form = output.get("format") or body.get("response_format") or {}
+        return not (acts or must_call) and form.get("type", "text") == "text"
+
+    def with_question(self, body: Json, text: str) -> Json:
+        """A copy of the request that ends in this text of the user's, and so reads its cache."""
+        messages = list(body[self.field])
+        if messages[-1].get("role") in ("system", "developer"):  # no user's message may follow one
+            messages.append(self.message(STAND_IN_REPLY, True, messages))
+        self.append(messages, self.message(text, False, messages))
+        return {**body, self.field: messages}
+
+    def question(self, like: Json, model: str, text: str, most_tokens: int) -> Json:
+        """A request of Satchel's own, in the manner that the client's shows the server to take."""
+        manner: Json = {
+            key: like[key] for key in ("stream", "stream_options", "store") if key in like
+        }
+        limits = {key: most_tokens for key in _OUTPUT_LIMITS if key in like}
+        return {"model": model, self.field: [self.message(text, False, [])], **manner, **limits}
+
+    def append(self, messages: list[Json], message: Json) -> None:
+        """Joins neighbouring user messages, since some chat templates insist on alternation."""
+        if messages and messages[-1].get("role") == message.get("role") == "user":
+            content = self.blocks(messages[-1]["content"]) + self.blocks(message["content"])
+            messages[-1] = {**messages[-1], **message, "content": content}
+        else:
+            messages.append(message)
+
+    def blocks(self, content: Any) -> list[Json]:
+        return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+    @abstractmethod
+    def note(self, progress: ReplyState, event: Json) -> None:
+        """Takes in a stream's event, or a whole reply."""
+
+    def error_body(self, message: str, status: int) -> Json:
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        return {"error": {"message": message, "type": kind, "param": None, "code": None}}
+
+    def error_event(self, message: str) -> bytes:
+        return b"data: " + dumps(self.error_body(message, 502)) + b"\n\n"
+
+    # For a caller that runs the loop itself: the agent, the library and replay.
+
+    @abstractmethod
+    def request(
+        self, model: str, system: str, tools: Tools, history: list[Json], max_output: int
+    ) -> Json:
+        """A request for a streamed reply of at most `max_output` tokens."""
+
+    def recorded_request(
+        self, model: str, system: str, history: list[Json], *, long_cache: bool
+    ) -> Json:
+        """A transcript's request, to read but not to send. One tool stands for those it had."""
+        tools = [{"name": "recorded"}]
+        return {"model": model, "tools": tools, self.field: history, self.system_field: system}
+
+    @abstractmethod
+    def text_in(self, event: Json) -> str:
+        """The text for the user that a stream's event adds."""
+
+    @abstractmethod
+    def reply(self, events: list[Json]) -> Reply:
+        """The reply that a whole stream's events make up."""
+
+    @abstractmethod
+    def results(self, results: dict[Call, Result]) -> list[Json]:
+        """The history's entries that answer these calls."""
+
+    @abstractmethod
+    def definition(self, tool: ToolDefinition) -> Json:
+        """The tool as an entry of a request's `tools`."""
+
+    @abstractmethod
+    def is_definition(self, given: Json) -> bool:
+        """Whether a tool's definition is in this API's form."""
+
+    def searchable_tools(
+        self, search: ToolDefinition, loaded: list[Json], deferred: list[Json]
+    ) -> list[Json]:
+        """A request's `tools`, where the model loads the deferred ones by calling `search`."""
+        raise SatchelError(f"the {self.name} API cannot defer tools; choose them with `search`")
+
+    def search_arguments(self, call: Json, search_name: str) -> Any:
+        """The arguments of a call of the search tool; None if it is any other call."""
+        return None
+
+    def search_result(self, call: Json, found: list[Json], if_none: str) -> Json:
+        """The answer that loads the `found` definitions, for a call with `search_arguments`."""
+        raise NotImplementedError
+
+
+def json_text(value: Any) -> str:
+    """JSON without cache markers, which move from one request to the next."""
+    return dumps(unmarked(value) if isinstance(value, dict) else value).decode()
+
+
+def unmarked(part: Json) -> Json:
+    return {key: value for key, value in part.items() if key not in _CACHE_MARKERS}
+
+
+_CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
+
+
+def cache_marks(parts: Any) -> Json:
+    """The cache markers within content that is about to be replaced."""
+    marked = parts if isinstance(parts, list) else []
+    return {key: part[key] for part in marked for key in _CACHE_MARKERS if part.get(key)}
+
+
+def deferred(definition: Json) -> Json:
+    """The definition, marked to be loaded by a search. It is no part of the cached prefix."""
+    return {**unmarked(definition), "defer_loading": True}
+
+
+def tools_text(body: Json) -> list[str]:
+    return [json_text(tool) for tool in loaded_tools(body)]
+
+
+def tool_names(body: Json) -> list[str]:
+    """A name for each of `tools_text`. A provider's own tool may have only a type."""
+    names = []
+    for tool in loaded_tools(body):
+        inner = tool.get("function") or tool.get("custom")
+        named = inner if isinstance(inner, dict) else tool
+        names.append(str(named.get("name") or tool.get("type") or ""))
+    return names
+
+
+def loaded_tools(body: Json) -> list[Json]:
+    return [tool for tool in body.get("tools") or () if not tool.get("defer_loading")]
+
+
+def media_of(part: Json) -> Media | None:
+    """An inline image or file, in the form of any of the APIs."""
+    source = part.get("source")
+    if isinstance(source, dict) and source.get("type") == "base64":
+        return Media(source["media_type"], source["data"])
+    url = part.get("image_url") or part.get("file") or part
+    url = url.get("url") or url.get("file_data") if isinstance(url, dict) else url
+    match = _DATA_URL.match(url) if isinstance(url, str) else None
+    return Media(match[1], match.string[match.end() :]) if match else None
+
+
+def result(place: tuple[int, int], call_id: str, content: Any) -> Item:
+    """A tool's result. A part that is neither text nor media is not understood, so it stays."""
+    item = Item(Kind.RESULT, place, call_id=call_id)
+    if not isinstance(content, list):
+        item.text = content if isinstance(content, str) else json_text(content or "").strip('"')
+        if isinstance(content, dict) and _is_media(content):
+            return _attached(item, content)
+        item.fixed = isinstance(content, dict)
+        return item
+    texts = []
+    for part in content:
+        if part.get("type") in ("text", "input_text", "output_text"):
+            texts.append(part["text"])
+        elif media := media_of(part):
+            _attached(item, part).media += (media,)
+        elif _is_media(part):
+            texts.append(json_text(part))
+            _attached(item, part)
+        else:
+            texts.append(json_text(part))
+            item.fixed = True
+    item.text = "\n".join(texts)
+    return item
+
+
+def other(kind: Kind, place: tuple[int, int], part: Json) -> Item:
+    """A block that passes through as it came."""
+    if media := media_of(part):
+        return _attached(Item(kind, place, media=(media,), fixed=kind.from_model), part)
+    item = Item(kind, place, json_text(part), fixed=kind.from_model)
+    return _attached(item, part) if _is_media(part) or holds_media(item.text) else item
+
+
+def holds_media(block: str) -> bool:
+    """Whether a block's JSON has inline media at any depth, as in a page that a server fetched."""
+    return '"type":"base64"' in block or bool(_DATA_URL.search(block))
+
+
+def _is_media(part: Json) -> bool:
+    return bool(_MEDIA_TYPE.search(str(part.get("type"))))
+
+
+def _attached(item: Item, part: Json) -> Item:
+    """Counts the part as one of the item's attachments. A document of text costs only that."""
+    source = part.get("source")
+    is_text = isinstance(source, dict) and source.get("type") in ("text", "content")
+    item.attachments += 1
+    item.unseen_tokens += 0 if is_text else IMAGE_TOKENS
+    return item
+
+
+def with_text(part: Json, text: str | None, text_type: str = "text") -> Json:
+    """A part of a message with another text, which may stand for media. None leaves it as it is."""
+    if text is None:
+        return part
+    if "text" in part:
+        return {**part, "text": text}
+    return {"type": text_type, "text": text, **cache_marks([part])}
+
+
+def add_text(holder: Json, key: str, piece: str) -> None:
+    """Adds a streamed piece to a text. CPython need not copy a text that has only one owner."""
+    text, holder[key] = holder.get(key) or "", ""
+    text += piece
+    holder[key] = text
+
+
+def number(source: Any, *path: str) -> int:
+    for key in path:
+        source = source.get(key) if isinstance(source, dict) else None
+    return source if isinstance(source, int) else 0

@@ -1,0 +1,203 @@
+"""Chat Completions, as OpenAI and the servers that follow it speak it."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from satchel.base.models import Usage
+from satchel.context.edits import Shown
+from satchel.context.items import Item, Kind
+from satchel.formats.wire import base
+from satchel.formats.wire.base import ParsedRequest, ReplyState, Tools, Wire
+from satchel.formats.wire.calls import Call, Reply, Result, ToolDefinition, function_call
+from satchel.formats.wire.usage import asked_lifetime, terms_in
+from satchel.text.jsonio import Json
+
+OPENAI_MODEL = re.compile(r"gpt-|o\d")
+# Where OpenRouter and LiteLLM carry a model's signed thinking, and a plain copy of it.
+_SIGNED_THINKING = ("reasoning_details", "thinking_blocks", "reasoning")
+_STREAMED_TEXT = {"content", "refusal", "reasoning", "reasoning_content", "arguments"}
+
+
+class Chat(Wire):
+    name = "chat"
+    path = "/chat/completions"
+    reply_field = "choices"
+
+    def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
+        messages = enumerate(body["messages"][start:], start)
+        return ParsedRequest(
+            model=body.get("model") or "",
+            items=[item for at, entry in messages for item in self._items(at, entry)],
+            head=base.tools_text(body),
+            has_tools=bool(body.get("tools")),
+            tool_names=base.tool_names(body),
+            max_output=base.number(body, "max_completion_tokens")
+            or base.number(body, "max_tokens"),
+            cache_lifetime=asked_lifetime(body, self._last_cache_mark(body)),
+        )
+
+    def _last_cache_mark(self, body: Json) -> Json | None:
+        """Gateways to Claude take Anthropic's `cache_control`. None if the request has none."""
+        marks = (
+            part.get("cache_control")
+            for message in reversed(body["messages"])
+            for part in (message, *reversed(self.blocks(message.get("content"))))
+        )
+        return body.get("cache_control") or next(filter(None, marks), None)
+
+    def _items(self, at: int, message: Json) -> Iterator[Item]:
+        role, place = message["role"], (at, 0)
+        parts = self.blocks(message.get("content"))
+        if role == "tool":
+            yield base.result(place, message["tool_call_id"], message.get("content"))
+        elif role == "user":
+            for index, part in enumerate(parts or [{}]):
+                if part.get("type") == "text":
+                    yield Item(Kind.TYPED, (at, index), part["text"])
+                else:
+                    yield base.other(Kind.OTHER_INPUT, (at, index), part)
+        elif role == "assistant":
+            yield from self._reply(place, message, parts)
+        elif role in ("system", "developer"):
+            yield Item(Kind.SYSTEM, place, "\n".join(part.get("text", "") for part in parts))
+        else:
+            yield Item(Kind.OTHER_INPUT, place, base.json_text(message), fixed=True)
+
+    def _reply(self, place: tuple[int, int], message: Json, parts: list[Json]) -> Iterator[Item]:
+        """A reply is one message, kept or hidden whole, so a vendor's own fields ride along."""
+        thought = message.get("reasoning_content") or message.get("reasoning") or ""
+        text = "\n".join(part.get("text", "") for part in parts)
+        if _has_signed_thinking(message):
+            yield Item(Kind.THINKING, place, unseen_tokens=len(thought) // 4)
+            thought = ""
+        drawn = len(message.get("images") or ()) * base.IMAGE_TOKENS
+        yield Item(Kind.SAID, place, text, unseen_tokens=len(thought) // 4 + drawn)
+        for call in message.get("tool_calls") or ():
+            tool = call.get("function") or call["custom"]
+            args = tool.get("arguments", tool.get("input"))
+            yield Item(Kind.CALL, place, "", call["id"], tool["name"], args)
+
+    def patch(self, message: Json, entries: list[Shown]) -> Json:
+        if message["role"] == "assistant":  # only its thinking is ever left out
+            return {key: value for key, value in message.items() if key not in _SIGNED_THINKING}
+        if message["role"] == "tool" or isinstance(message["content"], str):
+            text = entries[0].text
+            marks = base.cache_marks(message["content"])
+            return {
+                **message,
+                "content": [{"type": "text", "text": text, **marks}] if marks else text,
+            }
+        kept = [(message["content"][item.place[1]], text) for item, text, _ in entries if item]
+        content = [base.with_text(part, text) for part, text in kept]
+        return {**message, "content": content}
+
+    def append(self, messages: list[Json], message: Json) -> None:
+        last = messages[-1] if messages else {}
+        texts = [last.get("content"), message.get("content")]
+        if last.get("role") == message["role"] == "user" and all(isinstance(t, str) for t in texts):
+            messages[-1] = {**message, "content": "\n\n".join(map(str, texts))}
+        else:
+            super().append(messages, message)
+
+    def message(self, text: str, from_model: bool, neighbours: list[Json]) -> Json:
+        if not from_model:
+            return {"role": "user", "content": text}
+        # DeepSeek wants the field on every reply of a conversation that thinks.
+        first = next((m for m in neighbours if m["role"] == "assistant"), {})
+        thought = {"reasoning_content": ""} if "reasoning_content" in first else {}
+        return {"role": "assistant", "content": text, **thought}
+
+    def with_guide(self, body: Json, guide: str) -> Json:
+        # Many chat templates take one system message only.
+        first, *rest = body["messages"]
+        if first["role"] not in ("system", "developer"):
+            return {**body, "messages": [{"role": "system", "content": guide}, first, *rest]}
+        old = first.get("content") or ""
+        content = f"{old}\n\n{guide}" if isinstance(old, str) else old + self.blocks(guide)
+        return {**body, "messages": [{**first, "content": content}, *rest]}
+
+    def note(self, progress: ReplyState, event: Json) -> None:
+        progress.finished |= any(
+            choice.get("finish_reason") for choice in event.get("choices") or ()
+        )
+        for choice in (event.get("choices") or [])[:1]:
+            message = choice.get("message") or choice.get("delta") or {}
+            progress.parts += [part.get("text", "") for part in self.blocks(message.get("content"))]
+            for call in message.get("tool_calls") or ():
+                progress.first_call = progress.first_call or str(call.get("id") or "")
+        if event.get("error"):
+            progress.error, progress.finished = base.json_text(event), True
+        if usage := event.get("usage"):
+            read = base.number(usage, "prompt_tokens_details", "cached_tokens")
+            progress.usage = Usage(
+                prompt=base.number(usage, "prompt_tokens"),
+                read=read or base.number(usage, "prompt_cache_hit_tokens"),
+                written=base.number(usage, "prompt_tokens_details", "cache_write_tokens"),
+                output=base.number(usage, "completion_tokens"),
+                terms=terms_in(event),
+            )
+
+    def request(
+        self, model: str, system: str, tools: Tools, history: list[Json], max_output: int
+    ) -> Json:
+        return {
+            "model": model,
+            "tools": [self.definition(tool) for tool in tools],
+            "messages": [{"role": "system", "content": system}, *history],
+            "max_completion_tokens" if OPENAI_MODEL.match(model) else "max_tokens": max_output,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+
+    def text_in(self, event: Json) -> str:
+        choices = event.get("choices") or [{}]
+        return str((choices[0].get("delta") or {}).get("content") or "")
+
+    def reply(self, events: list[Json]) -> Reply:
+        message: Json = {"role": "assistant", "content": None}
+        parts: dict[object, Json] = {}
+        stop = None
+        for choice in (event["choices"][0] for event in events if event.get("choices")):
+            delta = dict(choice.get("delta") or {})
+            for part in delta.pop("tool_calls", None) or ():
+                _merge(parts.setdefault(part.get("index", part.get("id")), {}), part)
+            _merge(message, delta)
+            stop = choice.get("finish_reason") or stop
+        for part in parts.values():
+            part.pop("index", None)
+            part.update(id=part.get("id") or f"call_{os.urandom(8).hex()}", type="function")
+            message.setdefault("tool_calls", []).append(part)
+        calls = [function_call(part["id"], part["function"]) for part in parts.values()]
+        return Reply([message], calls, cut_short=stop in ("length", "content_filter"))
+
+    def results(self, results: dict[Call, Result]) -> list[Json]:
+        return [
+            {"role": "tool", "tool_call_id": call.id, "content": result.text}
+            for call, result in results.items()
+        ]
+
+    def definition(self, tool: ToolDefinition) -> Json:
+        return {"type": "function", "function": tool.as_json()}
+
+    def is_definition(self, given: Json) -> bool:
+        return "function" in given
+
+
+def _has_signed_thinking(message: Json) -> bool:
+    """Gemini's signatures do not count: it refuses a call that comes back without its own."""
+    parts = message.get("reasoning_details") or message.get("thinking_blocks")
+    return bool(parts) and "google-gemini" not in base.json_text(parts)
+
+
+def _merge(whole: Json, delta: Json) -> None:
+    """Adds a streamed piece to `whole`. Text and lists grow; any other value replaces."""
+    for key, value in delta.items():
+        if isinstance(value, dict):
+            _merge(whole.setdefault(key, {}), value)
+        elif isinstance(value, list):
+            whole.setdefault(key, []).extend(value)
+        elif isinstance(value, str) and key in _STREAMED_TEXT:
+            base.add_text(whole, key, value)
+        elif value:
+            whole[key] = value

@@ -1,0 +1,60 @@
+"""Guesses where a model would have had to fetch something that was hidden."""
+
+from satchel.context.edits import view
+from satchel.context.items import Item, Kind
+from satchel.engine import Prepared
+from satchel.formats.clients import arguments
+from satchel.text.terms import names_in
+
+_TELLING_LINE = 20
+
+
+class LookUps:
+    """A reply needs a look-up if its calls reuse a name or a line that was no longer in view.
+
+    The look-up fetches the latest pieces that hold them, and those stay until the next cut
+    or compaction.
+    """
+
+    def __init__(self) -> None:
+        self._fetched: list[Item] = []
+
+    @property
+    def carried(self) -> int:
+        return sum(item.tokens for item in self._fetched)
+
+    def forget(self) -> None:
+        self._fetched = []
+
+    def fetch(self, prepared: Prepared) -> int:
+        """The tokens that the newest reply in this request would have had to fetch first."""
+        state = prepared.state
+        if not state or state.match.step != len(state.log.steps) - 2:
+            return 0
+        *earlier, last = state.log.steps
+        edits = state.match.edits
+        calls = [item for item in last.reply if item.kind is Kind.CALL]
+        if not (calls and (edits.texts or edits.left_out)):
+            return 0
+        shown = [
+            i.text if i and text is None else text or "" for i, text, _ in view(earlier, edits)
+        ]
+        seen = "\n".join([*shown, *(item.text for item in self._fetched)])
+        missing, before = {fact for fact in self._facts(calls) if fact not in seen}, self.carried
+        items = [item for step in reversed(earlier) for item in step] if missing else []
+        # Most are new and stand nowhere, which one search tells sooner than one for each item.
+        history = "\n".join(item.text for item in items)
+        missing = {fact for fact in missing if fact in history}
+        for item in items if missing else ():
+            if found := {fact for fact in missing if fact in item.text}:
+                self._fetched.append(item)
+                missing -= found
+        return self.carried - before
+
+    def _facts(self, calls: list[Item]) -> set[str]:
+        """Only free text counts: a call's own field names repeat without being needed."""
+        text = "\n".join(call.text for call in calls)
+        lines = {line.strip().lstrip("+-").strip() for line in text.split("\n")}
+        facts = names_in(text) | {line for line in lines if len(line) >= _TELLING_LINE}
+        fields = {name for call in calls for name in (call.name, *arguments(call.args))}
+        return {fact for fact in facts if fact.partition(":")[0] not in fields}

@@ -1,0 +1,93 @@
+"""Open a file and hand it to the reader that its content calls for."""
+
+import json
+import lzma
+import re
+import stat
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import zstandard
+
+from satchel.report.replay.transcripts import claude_code, codex, opencode, opencode_db
+from satchel.report.replay.transcripts.records import Record, ShapeError, get, parse, records
+from satchel.report.replay.transcripts.runs import Run, TranscriptError
+
+MAX_BYTES = 2**30
+"""The largest transcript that is read, unpacked. A long session takes some tens of megabytes."""
+
+# By the bytes that a packed file starts with. Codex packs its own rollouts with zstd.
+_UNPACKERS: dict[bytes, Callable[..., Any]] = {
+    b"\xfd7zXZ\0": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstandard.open,
+}
+_DOCUMENT = re.compile(r'\s*\{\s*"(info|messages)"\s*:')
+_OPENING_LINES = 1000
+_FOREIGN = "not a transcript of Claude Code, Codex or OpenCode"
+
+
+def read(path: Path) -> Iterator[Run]:
+    """The runs in a transcript, plain, xz or zstd, or in OpenCode's database.
+
+    A broken line is skipped and named in the run's `problems`. A file that cannot be read at all
+    raises `TranscriptError`, once iteration starts.
+    """
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise TranscriptError("not a regular file")
+        with path.open("rb") as file:
+            magic = file.read(len(opencode_db.MAGIC))
+        if magic == opencode_db.MAGIC:
+            yield from opencode_db.read(path, MAX_BYTES)
+            return
+        unpack = next((how for start, how in _UNPACKERS.items() if magic.startswith(start)), None)
+        if (_unpacked_size(path, unpack) if unpack else path.stat().st_size) > MAX_BYTES:
+            raise TranscriptError(f"larger than the limit of {MAX_BYTES:,} bytes")
+        with (unpack or open)(path, "rb") as file:
+            encoding = json.detect_encoding(file.read(4))
+        with (unpack or open)(path, "rt", encoding=encoding, errors="replace") as text:
+            run = _run(str(path), text)
+    except OSError as error:
+        raise TranscriptError(f"cannot read the file: {error.strerror or error}") from None
+    except (EOFError, lzma.LZMAError, zstandard.ZstdError):
+        raise TranscriptError("the compressed data is truncated or damaged") from None
+    yield run
+
+
+def _unpacked_size(path: Path, unpack: Callable[..., Any]) -> int:
+    """Measured without keeping any of it, and no further than the limit."""
+    with unpack(path, "rb") as file:
+        return int(file.seek(MAX_BYTES + 1))
+
+
+def _run(path: str, text: TextIO) -> Run:
+    opening = list(islice(text, _OPENING_LINES))
+    head = "".join(opening)
+    if not head.strip():
+        raise TranscriptError("the file is empty")
+    if _DOCUMENT.match(head):
+        return _export(path, head + text.read())
+
+    problems: list[str] = []
+    source: Iterator[Record] = records(chain(opening, text), problems)
+    for _, record in records(opening, []):
+        if codex.recognises(record):
+            return codex.read(path, source, problems)
+        if claude_code.recognises(record):
+            return claude_code.read(path, source, problems)
+    raise TranscriptError(_FOREIGN)
+
+
+def _export(path: str, text: str) -> Run:
+    """The one JSON document that `opencode export` prints."""
+    try:
+        document = next(parse(text))
+        if not opencode.recognises(document):
+            raise TranscriptError(_FOREIGN)
+        run = opencode.read(path, get(document["info"], "id", str), document["messages"], [])
+        return replace(run, parent=get(document["info"], "parentID", str))
+    except ShapeError as error:
+        raise TranscriptError(str(error)) from None
