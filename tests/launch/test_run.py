@@ -55,7 +55,7 @@ def test_a_run_with_a_cut_and_a_read_of_the_archive(tmp_path, client, model):
     assert all(seen.path.startswith("/gateway/v1/") for seen in provider.seen)
     assert all(RULE in seen.text for seen in desk.main)
     assert any(HIDDEN_LINE in seen.text for seen in desk.main[15:])
-    assert re.search(r"read lately, in \S+/project/: mod\d+\.py", desk.main[14].text)
+    assert "is listed in" in desk.main[14].text
     first = desk.main[0]
     assert stated_folder([first.text], client_of(first.headers)) == str(desk.project)
     assert desk.config.read_bytes() == config

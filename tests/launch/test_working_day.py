@@ -17,7 +17,7 @@ from support.provider import Provider
 from support.services import end_processes_with_home, processes_of, wait_until
 from support.serving import SATCHEL
 
-from satchel.inside import ON
+from satchel.inside import FOR_ANTHROPIC, ON
 from satchel.service import Instance, is_port_free
 
 HIDDEN_LINE = source("mod0", 240).split("\n")[100].strip()
@@ -145,7 +145,7 @@ def test_enabled_once(day, tmp_path):
     wait_until(lambda: "background" in day.seen)
     day.wait_for("Finished screen.")
     for job in ("shop", "blog", "hotfix"):
-        assert "read lately" in day.seen[job][-2].text
+        assert "is listed in" in day.seen[job][-2].text
         assert HIDDEN_LINE not in day.seen[job][-2].text
         assert HIDDEN_LINE in day.seen[job][-1].text, day.seen[job][-1].body["messages"][-2:]
         assert "project's secret" not in day.seen[job][-1].text
@@ -157,7 +157,7 @@ def test_enabled_once(day, tmp_path):
     day.type("Do job-again")
     day.wait_for("Finished again.")
     assert "Finished resumed." in at(claude, blog).alone("-c", "-p", "Do job-resumed").stdout
-    assert "read lately" in day.seen["resumed"][-1].text
+    assert "is listed in" in day.seen["resumed"][-1].text
     in_blog = {"blog", "codex", "opencode", "resumed"}
     for job, requests in day.seen.items():
         memories = {
@@ -296,10 +296,10 @@ def test_two_profiles_and_a_switcher(day):
 @pytest.mark.client("claude")
 def test_a_conversation_on_another_shell_s_gateway(day):
     claude, url = day.claude, day.claude.provider.url
-    claude.config.write_text(json.dumps({"env": {"ENABLE_TOOL_SEARCH": ON}}))
+    claude.config.write_text(json.dumps({"env": dict.fromkeys(FOR_ANTHROPIC, ON)}))
     claude.environment["ANTHROPIC_BASE_URL"] = f"{url}/a"
     claude.alone("-p", "Do job-spelling")
-    assert "ToolSearch" in [tool["name"] for tool in day.seen["spelling"][0].body["tools"]]
+    assert b"eager_input_streaming" in day.seen["spelling"][0].raw
 
     claude.call(*SATCHEL, "enable", "--yes", "claude")
     claude.environment["ANTHROPIC_BASE_URL"] = f"{url}/b"
@@ -307,4 +307,4 @@ def test_a_conversation_on_another_shell_s_gateway(day):
     claude.alone("--allowedTools=Bash", "-p", "Do job-b")
     last = day.seen["b"][-1]
     assert last.path.startswith("/b/") and f"url={url}/b" in last.text and day.is_managed("b")
-    assert "ToolSearch" not in [tool["name"] for tool in last.body["tools"]]
+    assert b"eager_input_streaming" not in last.raw

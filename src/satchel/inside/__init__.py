@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 HOOK = "satchel.inside.hook"
-# Claude Code has these on for Anthropic's address, and off for any other unless they are set.
+# Claude Code has these on for Anthropic's address, but may have them off behind a proxy.
 FOR_ANTHROPIC = ("ENABLE_TOOL_SEARCH", "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING")
 ON = "Yes"  # Claude Code reads it as "true", and the spelling shows that Satchel set it
 

@@ -13,7 +13,7 @@ BASE_URL = "ANTHROPIC_BASE_URL"
 SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|CUSTOM_HEADERS)\Z|BEARER", re.IGNORECASE)
 HINTS = "CLAUDE_CODE_GATEWAY_HINT_HEADERS"
 PURPOSES = {
-    **dict.fromkeys(FOR_ANTHROPIC, "is off behind a proxy unless it is set"),
+    **dict.fromkeys(FOR_ANTHROPIC, "may be off behind a proxy unless it is set"),
     **dict.fromkeys(("no_proxy", "NO_PROXY"), "keeps your outgoing proxy out of the way"),
     clouds.FOUNDRY_RESOURCE: "cannot be set beside a base URL",
     HINTS: "has Claude Code mark its side requests",
