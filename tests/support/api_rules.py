@@ -1,4 +1,4 @@
-"""What each real API refuses. Written apart from `satchel.formats.wire`, so as to catch its faults."""
+"""What each real API refuses. Written apart from the wires, so as to catch its faults."""
 
 import hashlib
 import json
