@@ -15,7 +15,14 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-PRELOADED = ("cli.app", "evaluation", "launch.run", "memory", "replay.player", "report.stats")
+PRELOADED = (
+    "cli.app",
+    "agent.evaluation",
+    "launch.run",
+    "memory",
+    "report.replay.player",
+    "report.stats",
+)
 STREAMS = ("stdin", "stdout", "stderr")
 
 
