@@ -12,6 +12,8 @@ import pytest
 
 from satchel import note_notice, paths, service, subscription_notice
 from satchel.conversation import ConversationId
+from satchel.inside import hook_command
+from satchel.inside.summaries import publish
 from satchel.launch import leaving
 from satchel.store import Database, FileArchive, Receipt, Trace
 
@@ -230,3 +232,19 @@ def test_status_notices_a_restored_file(run, file):
     file.write_text(saved)
     shown = run("status").stdout
     assert "on, for http://127.0.0.1:1/gateway" in shown and "restored" in shown
+
+
+def test_a_subscriber_who_has_the_proxy_is_told_once_inside_the_client(home):
+    with closing(Database(home)) as db:
+        sizes = (100, 100, 0, 0, 0, 1, 1, 5)
+        db.add_receipt(Receipt(0, "p", "mine", "m", False, "", *sizes, Trace(on_plan=True)), {})
+        publish(db, home, ConversationId("mine"))
+    answers = [
+        subprocess.check_output(
+            hook_command(home, "claude"),
+            env={"ANTHROPIC_BASE_URL": "http://127.0.0.1:1/claude"},
+            input=b'{"hook_event_name": "Stop", "session_id": "mine"}',
+        )
+        for _ in range(2)
+    ]
+    assert [b"Remote Control" in answer for answer in answers] == [True, False]
