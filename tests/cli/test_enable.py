@@ -10,19 +10,11 @@ from contextlib import closing
 
 import pytest
 
-<<<<<<< HEAD
 from satchel import service
 from satchel.base import note_notice, paths, subscription_notice
 from satchel.base.conversation import ConversationId
-=======
-from satchel.base import note_notice
-from satchel.base import paths
-from satchel.base import subscription_notice
-from satchel import service
-from satchel.base.conversation import ConversationId
 from satchel.inside import hook_command
 from satchel.inside.summaries import publish
->>>>>>> setup
 from satchel.launch import leaving
 from satchel.store import Database, FileArchive, Receipt, Trace
 
