@@ -22,7 +22,7 @@ from recorded import messages_of, run_files
 
 from satchel.base.conversation import ConversationId
 from satchel.context.originals import file_name
-from satchel.store import Database, FileArchive, Receipt, Trace
+from satchel.store import Database, FileArchive, Receipt, Side, Trace
 from satchel.store.trace import Arrival
 
 CONVERSATIONS, REQUESTS, FILES, TRANSCRIPTS = 10_000, 100, 100_000, 1_000
@@ -49,7 +49,7 @@ def fill_receipts(home):
                 unmanaged_split=(1_500, 1_000, size / 5 - 3_375, 875, 0, 0, 0),
             )
             names = "p0", ConversationId("c0"), "claude-opus-5-6"
-            sizes = size, 2 * size, size - 700, 700, 300, size / 8, size / 5
+            sizes = Side(size, size / 8), Side(2 * size, size / 5), size - 700, 700, 300
             receipt = Receipt(
                 time.time() - 9 * (REQUESTS - step), *names, False, "", *sizes, 5, trace
             )

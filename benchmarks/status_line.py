@@ -15,10 +15,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from satchel.account.status import publish
 from satchel.base.conversation import ConversationId
-from satchel.inside.summaries import publish
 from satchel.launch.claude import plugin as claude
-from satchel.store import Database, Receipt, Trace
+from satchel.store import Database, Receipt, Side, Trace
 
 ROUNDS, REQUESTS = 30, 1_000
 TALK = ConversationId("talk")
@@ -30,7 +30,7 @@ def fill(home: Path) -> float:
     db = Database(home)
     for step in range(REQUESTS):
         trace = Trace(step=step, categories={"head": 20_000}, history=234_000)
-        figures = (63_000, 234_000, 60_000, 3_000, 200, 10_750, 28_000, 5)
+        figures = (Side(63_000, 10_750), Side(234_000, 28_000), 60_000, 3_000, 200, 5)
         db.add_receipt(Receipt(step, "project", TALK, "model", False, "", *figures, trace), {})
     began = time.process_time()
     publish(db, home, TALK)

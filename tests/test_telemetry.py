@@ -15,10 +15,10 @@ from support.provider import Provider
 from support.serving import KEY, Caller, reads_a_file
 
 from satchel import Satchel, SatchelError, Settings
+from satchel.account import Tallies, figures_of
 from satchel.base import settings
 from satchel.doors.relay import Upstream
 from satchel.engine import open_engine
-from satchel.report.figures import figures
 from satchel.service.proxy import OneRoute
 from satchel.service.server import server_on
 from satchel.store import Selection
@@ -67,7 +67,10 @@ def test_tokens_dollars_cuts_and_warnings_are_those_of_the_reports(collector, ho
         (cost,) = collector.points("satchel.cost", "satchel.side", side)
         assert cost.value == pytest.approx(dollars)
     assert sum(point.value for point in collector.points("satchel.cuts")) == savings.cuts >= 3
-    reported, last = figures(satchel._storage.store.select(Selection())), spans[-1].attributes
+    reported, last = (
+        figures_of(Tallies.of_all(satchel._storage.store.select(Selection()))),
+        spans[-1].attributes,
+    )
     for name in ("slope", "cache_hit_rate", "cuts_per_hour", "subagent_share"):
         assert last[f"satchel.{name}"] == reported[name]
         assert collector.points(f"satchel.{name}")

@@ -7,10 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from satchel.account import Savings
     from satchel.base.errors import SatchelError
     from satchel.base.settings import Settings
     from satchel.distill import Distilled
-    from satchel.doors.library.manager import Prepared, Satchel, Savings
+    from satchel.doors.library.manager import Prepared, Satchel
     from satchel.doors.library.parts import distill_text, open_memory
     from satchel.doors.library.tool_search import ToolSearch
     from satchel.engine import TryAgainError
@@ -36,7 +37,7 @@ _MODULES = {
     "Prepared": "doors.library.manager",
     "Satchel": "doors.library.manager",
     "SatchelError": "base.errors",
-    "Savings": "doors.library.manager",
+    "Savings": "account",
     "Settings": "base.settings",
     "ToolSearch": "doors.library.tool_search",
     "TryAgainError": "engine",

@@ -11,12 +11,12 @@ from contextlib import closing
 import pytest
 
 from satchel import service
+from satchel.account.status import publish
 from satchel.base import note_notice, paths, subscription_notice
 from satchel.base.conversation import ConversationId
 from satchel.inside import hook_command
-from satchel.inside.summaries import publish
 from satchel.launch import leaving
-from satchel.store import Database, FileArchive, Receipt, Trace
+from satchel.store import Database, FileArchive, Receipt, Side, Trace
 
 SETTINGS = '{\n  "env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1/gateway"}\n}\n'
 
@@ -123,7 +123,7 @@ def test_commands_act_on_the_conversation_that_they_are_run_from(satchel, projec
         db.save_project_root("mine", str(worktree))
         for name, root in (("mine", worktree), ("other", worktree), ("third", project)):
             trace = Trace(history=235_000)
-            sizes = (63_000, 63_000, 0, 0, 0, 1, 1, 5)
+            sizes = (Side(63_000, 1), Side(63_000, 1), 0, 0, 0, 5)
             receipt = Receipt(
                 time.time(), paths.project_id(root), name, "m", False, "", *sizes, trace
             )
@@ -139,7 +139,7 @@ def test_commands_act_on_the_conversation_that_they_are_run_from(satchel, projec
 
 def test_the_cost_of_leaving_is_told_where_the_history_is_far_longer_than_the_view():
     def receipt(name, history):
-        sizes = (63_000, 63_000, 0, 0, 0, 1, 1, 5)
+        sizes = (Side(63_000, 1), Side(63_000, 1), 0, 0, 0, 5)
         return Receipt(0, "p", ConversationId(name), "m", False, "", *sizes, Trace(history=history))
 
     told = dict(leaving.costs([receipt("a", 235_000), receipt("b", 70_000), receipt("a/x", 10**6)]))
@@ -237,7 +237,7 @@ def test_status_notices_a_restored_file(run, file):
 
 def test_a_subscriber_who_has_the_proxy_is_told_once_inside_the_client(home):
     with closing(Database(home)) as db:
-        sizes = (100, 100, 0, 0, 0, 1, 1, 5)
+        sizes = (Side(100, 1), Side(100, 1), 0, 0, 0, 5)
         db.add_receipt(Receipt(0, "p", "mine", "m", False, "", *sizes, Trace(on_plan=True)), {})
         publish(db, home, ConversationId("mine"))
     answers = [

@@ -11,8 +11,6 @@ from support import forked
 from support.clouds import NO_METADATA
 from support.serving import SATCHEL
 
-from satchel.engine.totals import Totals
-from satchel.launch.run import savings
 from satchel.service import Address
 
 
@@ -227,18 +225,3 @@ def test_a_bad_start_is_one_line(satchel, args, cause):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = satchel(*(arg.format(taken=taken.getsockname()[1]) for arg in args), PATH="")
     assert (done.returncode, done.stderr.count("\n"), cause in done.stderr) == (2, 1, True)
-
-
-def test_the_closing_line_counts_in_good_english():
-    totals = Totals(requests=1, cuts=1, keep_alives=2, failures=1)
-    assert savings(totals, False).endswith("; 1 request, 1 cut, 2 keep-alives, 1 failure")
-
-
-def test_a_loss_reads_as_a_loss_and_an_unpriced_model_in_tokens():
-    assert savings(Totals(dollars=3, unmanaged_dollars=4), False).startswith(
-        "saved about $1.00 net (25%)"
-    )
-    assert savings(Totals(dollars=5, unmanaged_dollars=4), True).startswith(
-        "could have cost an extra"
-    )
-    assert "$" not in savings(Totals(unpriced=1, tokens=5, unmanaged_tokens=9), False)

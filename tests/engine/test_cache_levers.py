@@ -72,10 +72,15 @@ def test_a_pause_gets_two_keep_alives_that_repeat_the_request():
 def test_they_are_satchel_s_own_cost_and_the_write_that_they_save_is_its_gain():
     chat = Timed().work(12).pause(800).work()
     *_, first, second, after = chat.engine.store.select(Selection())
-    assert all(r.trace.keep_alive and r.cost > r.unmanaged_cost == 0 for r in (first, second))
+    assert all(
+        r.trace.keep_alive and r.billed.cost > r.estimated.cost == 0 for r in (first, second)
+    )
     assert not chat.prepared.decision.checkpoint.cold
-    assert after.unmanaged_cost - after.cost > 5 * (first.cost + second.cost)
-    assert (chat.engine.totals.requests, chat.engine.totals.keep_alives) == (13, 2)
+    assert after.estimated.cost - after.billed.cost > 5 * (first.billed.cost + second.billed.cost)
+    assert (chat.engine.totals.savings.requests, chat.engine.totals.tallies.main.keep_alives) == (
+        13,
+        2,
+    )
 
 
 @pytest.mark.parametrize(

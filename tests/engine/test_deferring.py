@@ -38,9 +38,9 @@ def test_tools_that_were_never_called_are_deferred_and_named_and_the_saving_is_c
     assert all(f"- {name}: " in chat.seen.body["system"][-1]["text"] for name in IDLE)
     alone = conversation("alone", settings=settings_of(mode="observe")).work(2)
     receipt = chat.engine.store.receipts("new")[-1]
-    assert receipt.unmanaged_tokens == pytest.approx(alone.seen.tokens, rel=0.03)
-    assert receipt.tokens < alone.seen.tokens - 700
-    assert receipt.cost < receipt.unmanaged_cost
+    assert receipt.estimated.tokens == pytest.approx(alone.seen.tokens, rel=0.03)
+    assert receipt.billed.tokens < alone.seen.tokens - 700
+    assert receipt.billed.cost < receipt.estimated.cost
 
 
 def test_a_tool_that_the_project_has_called_stays_loaded():
@@ -92,8 +92,8 @@ def test_a_tool_that_a_search_has_loaded_saves_no_more():
     found = [{"type": "tool_reference", "tool_name": name} for name in IDLE]
     chat = conversation("new").step(("ToolSearch", {}, found)).answer()
     first, last = chat.engine.store.select(Selection(conversation="new"))
-    assert first.tokens < first.unmanaged_tokens
-    assert last.tokens > last.unmanaged_tokens
+    assert first.billed.tokens < first.estimated.tokens
+    assert last.billed.tokens > last.estimated.tokens
 
 
 def test_the_tools_come_back_if_the_client_loses_its_search():

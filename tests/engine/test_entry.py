@@ -138,7 +138,7 @@ def test_a_saving_counts_against_what_reached_the_proxy():
     arrived = INSTALL[:15_000] + "\n[5,000,000 characters truncated]"
     chat = Chat().user("Work.").run("pip install .", arrived)
     chat.send()
-    tally = chat.engine.totals
+    tally = chat.engine.totals.savings
     assert 0 < tally.unmanaged_tokens - tally.tokens < len(arrived) / 2
 
 
@@ -146,7 +146,7 @@ def test_a_look_up_counts_against_the_saving():
     chat = Chat().user("Work.").run("pip install .", INSTALL)
     chat.step(("Read", {"file_path": "/x"}, ""))
     path = POINTER.search(chat.seen.text)[1]
-    tally = chat.engine.totals
+    tally = chat.engine.totals.savings
     saved = tally.unmanaged_dollars - tally.dollars
     chat.step(("Read", {"file_path": path}, INSTALL)).send()
     assert tally.unmanaged_dollars - tally.dollars < saved / 4

@@ -144,7 +144,7 @@ def test_a_result_that_is_about_as_short_as_its_marker_stays():
 def test_another_program_s_recall_tool_is_shortened_like_any_other():
     chat = begun().step(("recall", {"query": "ledger"}, "the same line again\n" * 9_000))
     assert len(json.dumps(chat.answer().seen.body)) < 10_000
-    assert chat.engine.totals.unmanaged_tokens > 10 * chat.engine.totals.tokens
+    assert chat.engine.totals.savings.unmanaged_tokens > 10 * chat.engine.totals.savings.tokens
 
 
 def test_the_records_that_a_command_prints_stay_as_a_table_would():

@@ -111,7 +111,7 @@ def test_the_fee_is_counted_once_and_its_receipt_is_a_loss():
         state = chat.work().prepared.state
         spent.append(state.note.fee_paid > 6_000)
     (paid,) = [r for r in chat.engine.store.select(Selection()) if r.trace.summary]
-    assert (spent, paid.tokens, paid.unmanaged_cost) == ([True, False], seen.tokens, 0)
+    assert (spent, paid.billed.tokens, paid.estimated.cost) == ([True, False], seen.tokens, 0)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ def stored(chat):
     receipts, pages = chat.engine.store.select(Selection()), {}
     for receipt in receipts:
         pages |= chat.engine.store.pages(receipt.conversation)
-    return to_jsonable_python([[(r.tokens, r.trace) for r in receipts], pages])
+    return to_jsonable_python([[(r.billed.tokens, r.trace) for r in receipts], pages])
 
 
 def entries(pages, id_):

@@ -245,7 +245,7 @@ def test_a_single_turn_of_500_steps_is_cut_for_profit_and_keeps_its_reasons():
         chat.read(f"m{n}", 24, said="Next file.")
     assert reason in chat.seen.text
     assert set(chat.cuts) == {"it pays"}
-    assert chat.engine.totals.dollars < 0.6 * chat.engine.totals.unmanaged_dollars
+    assert chat.engine.totals.savings.dollars < 0.6 * chat.engine.totals.savings.unmanaged_dollars
 
 
 def test_the_pack_leaves_out_what_would_not_help():

@@ -151,7 +151,7 @@ def test_observing_changes_nothing_and_records_what_would_have_been_saved(home):
     for _ in range(7):
         chat.task(10, lines=80)
     chat.send()
-    tally = chat.engine.totals
+    tally = chat.engine.totals.savings
     assert chat.seen.body == chat.body()
     assert tally.unmanaged_tokens == sum(seen.tokens for seen in chat.provider.seen)
     assert tally.dollars < 0.95 * tally.unmanaged_dollars
@@ -170,7 +170,7 @@ def test_the_saving_is_close_to_what_the_provider_bills():
     alone = Chat(settings=settings_of(mode="observe")).user("Work alone.")
     for chat in [managed, alone] * 7:
         chat.task(10, lines=80)
-    tally = managed.engine.totals
+    tally = managed.engine.totals.savings
     assert tally.unmanaged_dollars - tally.dollars == pytest.approx(
         (bill(alone) - bill(managed)) * 5 / 1e6, rel=0.15
     )
@@ -195,7 +195,7 @@ def test_lossless_hides_only_repeats_and_replaced_copies_and_says_when_it_is_ful
 def test_an_unknown_model_gets_one_notice_and_no_dollars():
     chat = Chat("chat", "house-model-7").user("Work.").work(3)
     assert ["house-model-7" in notice for notice in chat.notices] == [True]
-    assert (chat.engine.totals.unpriced, chat.engine.totals.dollars) == (3, 0)
+    assert (chat.engine.totals.savings.unpriced, chat.engine.totals.savings.dollars) == (3, 0)
 
 
 def test_a_request_is_priced_at_its_own_hour():
@@ -222,12 +222,13 @@ def test_a_cut_that_is_sent_twice_counts_once():
     chat.cut_now()
     chat.send()
     assert chat.seen.pieces == chat.provider.seen[-2].pieces
-    assert chat.engine.totals.cuts == 1
+    assert chat.engine.totals.savings.cuts == 1
 
 
 def test_cuts_that_follow_closely_lose_at_most_half_of_the_requests():
     chat = Chat(label="one").user("Go.").work(8)
     for _ in range(8):
         chat.work(2).cut_now()
-    receipts, totals = chat.engine.store.receipts("one"), chat.engine.totals
-    assert totals.unmanaged_tokens > sum(receipt.unmanaged_tokens for receipt in receipts) / 2
+    receipts, tally = chat.engine.store.receipts("one"), chat.engine.totals.tallies.main
+    _, unmanaged = tally.amounts(tally.lost)
+    assert unmanaged.tokens > sum(receipt.estimated.tokens for receipt in receipts) / 2

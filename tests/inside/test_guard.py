@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from satchel.base import paths
-from satchel.inside import board, guard, hook_command
+from satchel.base import board, paths
+from satchel.inside import guard, hook_command
 from satchel.service import Address, Instance, Route
 
 ADDRESS = Address("claude")

@@ -11,13 +11,14 @@ from support.chat import Chat, engine_of, settings_of
 from support.notes import Noting
 from typer.testing import CliRunner
 
+from satchel.account import allowance_for, status, wording
 from satchel.base import note_notice, paths
 from satchel.base.conversation import ConversationId
 from satchel.cli.app import app
 from satchel.engine import open_engine
-from satchel.inside import hook, status_line, summaries, wording
+from satchel.inside import hook, status_line
 from satchel.launch.claude import plugin as claude
-from satchel.store import CutFigures, Receipt, Trace, allowance_for, retention
+from satchel.store import CutFigures, Receipt, Side, Trace, retention
 
 TALK = ConversationId("talk")
 LONG_TASK = "Keep each price in whole cents. " * 600  # a cut keeps it, and pays to write it
@@ -31,7 +32,7 @@ def talk(project, label=TALK, *, on_key=True, **context):
 
 
 def publish(chat):
-    summaries.publish(chat.engine.store, paths.home(), TALK)
+    status.publish(chat.engine.store, paths.home(), TALK)
 
 
 @pytest.fixture
@@ -79,12 +80,12 @@ def test_one_who_has_upgraded_is_told_once_what_notes_cost(client, project, has_
 def test_a_cut_is_announced_once_and_priced_against_the_same_request_uncut(client, project, cut):
     uncut = talk(project, "twin").user(LONG_TASK).work(8).work()
     ours, theirs = (cut.engine.store.receipts(label)[-1] for label in (TALK, "twin"))
-    cost = ours.cost - theirs.cost
+    cost = ours.billed.cost - theirs.billed.cost
     extra_cost, lost = ours.trace.cut_figures.extra_cost, allowance_for(ours)
-    assert extra_cost == pytest.approx(cost, abs=0.01 * theirs.tokens)
+    assert extra_cost == pytest.approx(cost, abs=0.01 * theirs.billed.tokens)
     dollars = ours.dollars(extra_cost) + lost.requests * lost.dollars_each
     sizes = [round(chat.seen.tokens / 1000) for chat in (uncut, cut)]
-    requests = int(dollars / ours.dollars(0.1 * (theirs.tokens - ours.tokens))) + 1
+    requests = int(dollars / ours.dollars(0.1 * (theirs.billed.tokens - ours.billed.tokens))) + 1
     assert client.hook("PostToolUse", agent_id="helper") == {}
     assert client.hook("PostToolUse") == {
         "systemMessage": f"Satchel cut the context from {sizes[0]}k to {sizes[1]}k tokens, because "
@@ -111,8 +112,8 @@ def test_a_cut_is_announced_once_and_priced_against_the_same_request_uncut(clien
     ],
 )
 def test_the_price_of_a_cut_in_words(price, summary_cost, ending):
-    cut = Receipt(0, "", TALK, "m", False, "it pays", 10_000, 0, 0, 0, 0, 0, 0, 5)
-    summary = replace(cut, cut="", cost=summary_cost, dollars_per_million=1)
+    cut = Receipt(0, "", TALK, "m", False, "it pays", Side(10_000, 0), Side(0, 0), 0, 0, 0, 5)
+    summary = replace(cut, cut="", billed=Side(10_000, summary_cost), dollars_per_million=1)
     receipts = [
         replace(summary, trace=Trace(summary=True)),
         replace(cut, trace=Trace(cut_figures=price)),

@@ -45,7 +45,7 @@ def test_a_conversation_goes_through_a_cut_with_the_provider_s_own_usage(
     assert sum(usage.get(key) or 0 for key in counted) == provider.seen[-1].tokens
     assert "<satchel-state>" in provider.seen[-1].text
     assert provider.refused == []
-    assert proxy.engine.totals.tokens == sum(seen.tokens for seen in provider.seen)
+    assert proxy.engine.totals.savings.tokens == sum(seen.tokens for seen in provider.seen)
 
 
 @pytest.mark.parametrize("wire", ["messages", "responses", "chat"])
@@ -58,10 +58,10 @@ def test_a_stream_that_is_cut_off_raises(proxy, provider, wire):
 
 def test_a_token_count_is_of_the_view_and_makes_no_edit(proxy, provider):
     caller = Caller(proxy.url).work(10)
-    cuts = proxy.engine.totals.cuts
+    cuts = proxy.engine.totals.savings.cuts
     caller.messages[-1]["content"][0]["content"] = big = numbered(source("big", 2_000))
     body = {key: value for key, value in caller.body().items() if key != "max_tokens"}
     counted = anthropic.Anthropic(base_url=proxy.url, api_key=KEY).messages.count_tokens(**body)
     assert counted.input_tokens > 0
     assert all(part in provider.others[-1].text for part in ("<satchel-state>", big))
-    assert proxy.engine.totals.cuts == cuts
+    assert proxy.engine.totals.savings.cuts == cuts

@@ -70,7 +70,7 @@ class Talk(History):
             upstream = Upstream(self.cloud.url, {}, Signer(keys_of, same_chain=True))
             server = server_on(0, OneRoute(engine, upstream))
             stack.enter_context(server.in_background())
-            self.url, http, self.totals = server.url, HTTP, lambda: engine.totals
+            self.url, http, self.totals = server.url, HTTP, lambda: engine.totals.savings
         else:
             self.satchel = Satchel(settings, notify=self.notices.append, **options)
             self.url, self.totals = self.cloud.url, lambda: self.satchel.savings

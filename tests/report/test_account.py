@@ -14,12 +14,12 @@ from report.receipts import START, receipt, store
 from support.chat import Chat, settings_of
 from support.serving import HTTP
 
-from satchel.account.tally import Tallies, Tally
+from satchel.account import closing_line
+from satchel.account.tally import SideSum, Tallies, Tally
 from satchel.base import paths
 from satchel.base.settings import Settings
 from satchel.engine import open_engine
 from satchel.formats.wire import plan_limits
-from satchel.launch.run import savings
 from satchel.report import trial
 from satchel.store import CutFigures, Database, Selection
 
@@ -36,7 +36,7 @@ def test_stats_the_dashboard_and_the_run_s_line_agree_with_subagents_included(sa
     helper.engine = chat.engine
     helper.work(3)
     chat.work(2)
-    report, totals = satchel("stats", "--json").json, chat.engine.totals
+    report, totals = satchel("stats", "--json").json, chat.engine.totals.savings
     overview = HTTP.get(f"{dashboard.url}conversations").json()
     opened = HTTP.get(f"{dashboard.url}conversation?id=one").json()
     for key in ("total", "words", "by_cause", "by_tool", "advice"):
@@ -53,7 +53,7 @@ def test_stats_the_dashboard_and_the_run_s_line_agree_with_subagents_included(sa
     assert ends == pytest.approx(
         [totals.dollars_saved_at_worst, totals.dollars_saved_at_best], abs=1e-4
     )
-    assert "the saving lies between" in savings(totals, observed=False)
+    assert "the saving lies between" in closing_line(chat.engine.totals)
     assert satchel("stats").out.startswith(report["words"]["headline"])
     assert all(sum(each["categories"]) == each["tokens"] for each in opened["timeline"])
 
@@ -216,7 +216,7 @@ def test_the_trial_s_interval_holds_the_truth_about_nineteen_times_in_twenty():
         turns = pick.randint(1, 20)
         cost = turns * pick.lognormvariate(0, 0.7)
         counts = dict.fromkeys(("receipts", "priced", "requests", "in_trial", "began_in_trial"), 1)
-        return Tallies(**{side: Tally(**counts, turns=turns, dollars=cost, unmanaged_dollars=cost)})
+        return Tallies(**{side: Tally(**counts, turns=turns, billed=SideSum(dollars=cost))})
 
     trials = (map(conversation, ["managed", "observed"] * 12) for _ in range(300))
     intervals = [trial.comparison(each)["per_message"]["dollars"]["interval"] for each in trials]
@@ -236,7 +236,7 @@ def test_what_a_cut_hid_is_on_record_with_its_size():
     lost = [entry.whole_tokens - entry.tokens for entry in entries if entry.why]
     added = sum(entry.tokens for entry in entries if entry.role == "satchel")
     assert min(lost) > 0
-    fall = cut.trace.cut_figures.tokens_before - cut.tokens
+    fall = cut.trace.cut_figures.tokens_before - cut.billed.tokens
     assert (sum(lost) - added) * cut.trace.ratio == pytest.approx(fall, rel=0.02)
 
 

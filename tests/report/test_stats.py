@@ -20,7 +20,7 @@ def test_with_no_store_no_report_makes_one(satchel, home):
 def test_the_totals_are_the_provider_s_tokens_and_the_engine_s_own_tally(satchel):
     chat = Chat(settings=settings_of(window=20_000)).user("Work.").work_until_cuts(2)
     chat.answer().user("More.").work(2)
-    total, tally = satchel("stats", "--json").json["total"], chat.engine.totals
+    total, tally = satchel("stats", "--json").json["total"], chat.engine.totals.savings
     seen = chat.provider.seen
     assert total["with"] == {
         "tokens": sum(request.tokens for request in seen),
@@ -157,7 +157,7 @@ def test_observing_a_conversation_that_was_cut_gives_amounts_that_can_be_true(st
     chat = Chat(settings=settings_of(window=24_000)).user("Work.").work_until_cuts(2)
     chat.restart(settings_of(window=24_000, mode="observe"))
     chat.now += pause
-    tally = chat.work(steps).engine.totals
+    tally = chat.work(steps).engine.totals.savings
     assert tally.requests == steps
     assert (
         0.5

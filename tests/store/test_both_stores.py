@@ -9,7 +9,7 @@ import pytest
 from satchel.base.conversation import ConversationId
 from satchel.base.settings import Retention
 from satchel.context.timing import Reason
-from satchel.store import Arrival, Entry, LearnedLimits, Page, Receipt, Selection, Trace
+from satchel.store import Arrival, Entry, LearnedLimits, Page, Receipt, Selection, Side, Trace
 from satchel.store.shared import open_store
 
 ODD = "it's 100% :key \\u0000 \0 账本 😀"
@@ -24,7 +24,7 @@ def db(request):
 
 def receipt(conversation, time=1_800_000_000.25, project="p", observed=False, tools=()):
     trace = Trace(arrivals=tuple(Arrival(tool, 9, 9, skill=ODD) for tool in tools))
-    sizes = (5_000_000_000, 20, 3, 4, 5, 0.1, 0.2, None)
+    sizes = (Side(5_000_000_000, 0.1), Side(20, 0.2), 3, 4, 5, None)
     id_ = ConversationId(conversation)
     return Receipt(time, project, id_, f"m{time:.0f}", observed, Reason.ASKED, *sizes, trace)
 

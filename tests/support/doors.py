@@ -28,6 +28,10 @@ def reads_the_next_file(seen):
 class Door(ExitStack):
     """Has `url`, `notices` and `totals`. Each door of a test opens the same store."""
 
+    @property
+    def totals(self):
+        return self.engine.totals.savings
+
     def caller(self, wire="messages", model=None, name="mod"):
         return HttpCaller(self, wire, model, name)
 
@@ -53,7 +57,7 @@ class ProxyDoor(Door):
     def __init__(self, url, settings):
         super().__init__()
         server = self.enter_context(in_thread(url, settings))
-        self.url, self.notices, self.totals = server.url, server.notices, server.engine.totals
+        self.url, self.notices, self.engine = server.url, server.notices, server.engine
         self.client = HTTP
 
 
@@ -94,7 +98,6 @@ class AgentDoor(Door):
         super().__init__()
         self.url, self.notices = url, []
         self.engine = engine_of(settings, self.notices)
-        self.totals = self.engine.totals
         self.callback(self.engine.store.close)
         self.run = self.enter_context(asyncio.Runner()).run
 

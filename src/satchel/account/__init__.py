@@ -1,1 +1,57 @@
-"""The bill: what a request cost, what it would have cost without Satchel, and their sums."""
+"""The bill: what a request cost, what it would have cost without Satchel, and their sums.
+
+A receipt is priced (`pricing`), added up (`tally`, with the `allowance` and the `causes`), turned
+into `figures` and put into words (`wording`). Its estimate goes by `base/cache_model.py`.
+"""
+
+from satchel.account.allowance import allowance_for, cost_of_a_call
+from satchel.account.figures import NOTE, figures_of, only_observed, split_of
+from satchel.account.pricing import estimate, receipt_for, side_of, with_splits
+from satchel.account.running import RunningTotal, Savings, Watcher, watcher_for
+from satchel.account.status import StatusWriter, receipts_of
+from satchel.account.tally import (
+    ENOUGH_REQUESTS,
+    HIGH_SUBAGENT_SHARE,
+    MANY_CUTS_AN_HOUR,
+    Tallies,
+    Tally,
+    busiest_hour,
+    by_conversation,
+    grouped,
+    thread,
+)
+from satchel.account.wording import closing_line, details, headline, moment, plan_limit, saved_here
+
+__all__ = [
+    "ENOUGH_REQUESTS",
+    "HIGH_SUBAGENT_SHARE",
+    "MANY_CUTS_AN_HOUR",
+    "NOTE",
+    "RunningTotal",
+    "Savings",
+    "StatusWriter",
+    "Tallies",
+    "Tally",
+    "Watcher",
+    "allowance_for",
+    "busiest_hour",
+    "by_conversation",
+    "closing_line",
+    "cost_of_a_call",
+    "details",
+    "estimate",
+    "figures_of",
+    "grouped",
+    "headline",
+    "moment",
+    "only_observed",
+    "plan_limit",
+    "receipt_for",
+    "receipts_of",
+    "saved_here",
+    "side_of",
+    "split_of",
+    "thread",
+    "watcher_for",
+    "with_splits",
+]

@@ -4,14 +4,15 @@ import math
 import statistics
 from array import array
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from operator import attrgetter
 
 from satchel.account import causes
+from satchel.account.allowance import allowance_for
 from satchel.base.models import HOUR, PlanLimit
 from satchel.context.timing import Reason
-from satchel.store import Receipt, allowance_for
+from satchel.store import Receipt, with_and_without
 from satchel.text.jsonio import Json
 
 # Where the early warnings begin.
@@ -31,38 +32,56 @@ class Dollars(dict[str, float]):
         return self
 
 
+@dataclass(frozen=True)
+class Amounts:
+    tokens: int = 0
+    dollars: float = 0  # they leave out models with no price
+
+    def __add__(self, other: "Amounts") -> "Amounts":
+        return Amounts(self.tokens + other.tokens, self.dollars + other.dollars)
+
+
+NOTHING_LOST = Amounts()
+
+
+@dataclass
+class SideSum:
+    """One side of some receipts, before the allowance for lost requests."""
+
+    tokens: int = 0
+    peak: int = 0
+    dollars: float = 0
+    causes: Dollars = field(default_factory=Dollars)
+    tools: Dollars = field(default_factory=Dollars)
+
+    def __iadd__(self, other: "SideSum") -> "SideSum":
+        self.tokens += other.tokens
+        self.peak = max(self.peak, other.peak)
+        self.dollars += other.dollars
+        self.causes += other.causes
+        self.tools += other.tools
+        return self
+
+
 @dataclass
 class Tally:
-    """Of receipts that were all managed, or all observed. Tokens are input.
+    """The sum of receipts that were all managed, or all observed. Tokens are input."""
 
-    The two sides are as the receipts have them, before the allowance for lost requests.
-    """
-
+    is_observed: bool = False
+    billed: SideSum = field(default_factory=SideSum)
+    estimated: SideSum = field(default_factory=SideSum)
+    lost: Amounts = NOTHING_LOST  # the allowance
+    lost_at_worst: Amounts = NOTHING_LOST
     conversations: int = 0
     receipts: int = 0
     priced: int = 0  # receipts whose model has a known price
     on_plan: int = 0  # receipts on a subscription
     requests: int = 0  # receipts that carry their conversation
     turns: int = 0
-    tokens: int = 0
-    unmanaged_tokens: int = 0
     other_input: int = 0
-    sent_tokens: int = 0
-    parents_tokens: int = 0  # of those sent, by conversations that are not a subagent's
-    cache_read: int = 0
-    peak: int = 0
-    unmanaged_peak: int = 0
-    dollars: float = 0
-    unmanaged_dollars: float = 0
+    parents_tokens: int = 0  # of those billed, by conversations that are not a subagent's
     subagents_dollars: float = 0  # of those billed
-    lost_tokens: int = 0  # the allowance
-    lost_dollars: float = 0
-    worst_lost_tokens: int = 0
-    worst_lost_dollars: float = 0
-    causes: Dollars = field(default_factory=Dollars)
-    unmanaged_causes: Dollars = field(default_factory=Dollars)
-    tools: Dollars = field(default_factory=Dollars)
-    unmanaged_tools: Dollars = field(default_factory=Dollars)
+    cache_read: int = 0
     cuts: int = 0
     most_cuts_in_an_hour: int = 0  # of one conversation
     look_ups: int = 0
@@ -80,17 +99,31 @@ class Tally:
 
     def add(self, other: "Tally") -> None:
         if other.receipts:
-            own, others = vars(self), vars(other)
+            own = vars(self)
+            others = vars(other)
             for name in _SUMS:
                 own[name] += others[name]
-            for name in _MAXIMUMS:
-                own[name] = max(own[name], others[name])
+            self.most_cuts_in_an_hour = max(self.most_cuts_in_an_hour, other.most_cuts_in_an_hour)
+
+    @property
+    def sides(self) -> tuple[SideSum, SideSum]:
+        """The side with Satchel, and the side without."""
+        return with_and_without(self.billed, self.estimated, observed=self.is_observed)
+
+    def amounts(self, lost: Amounts) -> tuple[Amounts, Amounts]:
+        """The amounts with Satchel and without, once the estimate allows for so much lost."""
+        against_satchel = 1 if self.is_observed else -1
+        tokens = max(0, self.estimated.tokens + against_satchel * lost.tokens)
+        dollars = max(0, self.estimated.dollars + against_satchel * lost.dollars)
+        estimated = Amounts(tokens + self.other_input, dollars)
+        billed = Amounts(self.billed.tokens + self.other_input, self.billed.dollars)
+        return with_and_without(billed, estimated, observed=self.is_observed)
 
     @property
     def subagent_share(self) -> float | None:
-        """None where there is no parent to compare with."""
-        total, parents = self.sent_tokens, self.parents_tokens
-        return share(total - parents, total) if parents else None
+        """Subagents' share of the billed tokens. None where there is no parent to compare with."""
+        total = self.billed.tokens
+        return share(total - self.parents_tokens, total) if self.parents_tokens else None
 
     @property
     def early_figures(self) -> Json:
@@ -98,7 +131,7 @@ class Tally:
         weights = self.sloped_requests
         return {
             "slope": round(self.weighted_slopes / weights) if weights else None,
-            "cache_hit_rate": share(self.cache_read, self.sent_tokens),
+            "cache_hit_rate": share(self.cache_read, self.billed.tokens),
             "cuts_per_hour": self.most_cuts_in_an_hour,
             "subagent_share": self.subagent_share,
         }
@@ -119,12 +152,12 @@ class Tally:
         return [name for name, is_raised in raised.items() if is_raised]
 
 
-_MAXIMUMS = ("peak", "unmanaged_peak", "most_cuts_in_an_hour")
-_SUMS = [each.name for each in fields(Tally) if each.name not in _MAXIMUMS]
+_NOT_SUMS = ("is_observed", "most_cuts_in_an_hour")
+_SUMS = [each.name for each in fields(Tally) if each.name not in _NOT_SUMS]
 
 
 def share(part: float, whole: float | None) -> float | None:
-    """None if there is no whole."""
+    """The part as a share of the whole. None if there is no whole."""
     return round(part / whole, 4) if whole else None
 
 
@@ -147,34 +180,48 @@ def thread(conversation: list[Receipt]) -> list[Receipt]:
     return [receipt for receipt in viewed if receipt.model in working or not working]
 
 
+def grouped(receipts: Iterable[Receipt], key: Callable[[Receipt], str]) -> dict[str, list[Receipt]]:
+    groups = defaultdict(list)
+    for receipt in receipts:
+        groups[key(receipt)].append(receipt)
+    return dict(groups)
+
+
+def by_conversation(receipts: Iterable[Receipt]) -> dict[str, list[Receipt]]:
+    return grouped(receipts, lambda receipt: receipt.conversation)
+
+
 def tally_of(receipts: list[Receipt]) -> Tally:
-    """The receipts are of one conversation, and there is at least one."""
-    requests, is_parent = thread(receipts), not receipts[0].conversation.agent
-    managed, unmanaged = [r.tokens for r in receipts], [r.unmanaged_tokens for r in receipts]
-    sent = sum(unmanaged if receipts[0].observed else managed)
-    traces, cuts = [r.trace for r in receipts], [r for r in receipts if r.cut]
+    """The sum of one conversation's receipts of one kind. There is at least one."""
+    is_observed = bool(receipts[0].observed)
+    is_parent = not receipts[0].conversation.agent
+    requests = thread(receipts)
+    priced = [r for r in receipts if r.dollars_per_million is not None]
+    cuts = [r for r in receipts if r.cut]
+    traces = [r.trace for r in receipts]
     steps = [r.trace for r in requests]
-    sizes, read = [r.sent_tokens for r in requests], sum(r.cache_read for r in receipts)
+    billed = _side_sum(receipts, priced, requests, is_billed=True)
+    read = sum(r.cache_read for r in receipts)
+    sizes = [r.billed.tokens for r in requests]
     slope = statistics.linear_regression(range(len(sizes)), sizes).slope if sizes[1:] else None
-    waits = [s for step in steps if (s := step.first_token_seconds) is not None]
+    waits = [step.first_token_seconds for step in steps]
+    turns = [step for step in steps if step.user_spoke and not step.side]
     is_settled = len(requests) >= ENOUGH_REQUESTS
-    began_in_trial = is_parent and any(step.in_trial and not step.step for step in steps[:1])
-    return Tally(
+    opens_in_trial = any(step.in_trial and not step.step for step in steps[:1])
+    tally = Tally(
+        is_observed=is_observed,
+        billed=billed,
+        estimated=_side_sum(receipts, priced, requests, is_billed=False),
         conversations=1,
         receipts=len(receipts),
+        priced=len(priced),
         on_plan=len([trace for trace in traces if trace.on_plan]),
         requests=len(requests),
-        turns=len([step for step in steps if step.user_spoke and not step.side and is_parent]),
-        tokens=sum(managed),
-        unmanaged_tokens=sum(unmanaged),
+        turns=len(turns) if is_parent else 0,
         other_input=sum(trace.other_input for trace in traces),
-        sent_tokens=sent,
-        parents_tokens=sent if is_parent else 0,
+        parents_tokens=billed.tokens if is_parent else 0,
+        subagents_dollars=0 if is_parent else billed.dollars,
         cache_read=read,
-        peak=max(r.tokens for r in requests or receipts),
-        unmanaged_peak=max(unmanaged),
-        **_dollars(receipts, requests),
-        **_allowance(cuts),
         cuts=len(cuts),
         most_cuts_in_an_hour=len(busiest_hour(cuts)),
         look_ups=len([trace for trace in traces if trace.look_up]),
@@ -182,40 +229,35 @@ def tally_of(receipts: list[Receipt]) -> Tally:
         summaries=len([trace for trace in traces if trace.summary]),
         keep_alives=len([trace for trace in traces if trace.keep_alive]),
         in_trial=len([step for step in steps if step.in_trial]),
-        began_in_trial=1 if began_in_trial else 0,
-        steep=1 if is_settled and round(slope or 0) > STEEP_SLOPE else 0,
-        uncached=1 if is_settled and read < LOW_HIT_RATE * sent else 0,
+        began_in_trial=int(is_parent and opens_in_trial),
+        steep=int(is_settled and round(slope or 0) > STEEP_SLOPE),
+        uncached=int(is_settled and read < LOW_HIT_RATE * billed.tokens),
         weighted_slopes=(slope or 0) * len(sizes),
         sloped_requests=0 if slope is None else len(sizes),
-        first_token_seconds=array("d", waits),
+        first_token_seconds=array("d", [wait for wait in waits if wait is not None]),
     )
+    for requests_lost, tokens, _, dollars, at_worst in map(allowance_for, cuts):
+        tally.lost += Amounts(requests_lost * tokens, requests_lost * dollars)
+        tally.lost_at_worst += Amounts(at_worst * tokens, at_worst * dollars)
+    return tally
 
 
-def _dollars(receipts: list[Receipt], requests: list[Receipt]) -> dict[str, Any]:
-    priced = [r for r in receipts if r.dollars_per_million is not None]
-    managed = sum(r.dollars(r.cost) for r in priced)
-    unmanaged = sum(r.dollars(r.unmanaged_cost) for r in priced)
-    billed = unmanaged if receipts[0].observed else managed
-    return {
-        "priced": len(priced),
-        "dollars": managed,
-        "unmanaged_dollars": unmanaged,
-        "subagents_dollars": billed if receipts[0].conversation.agent else 0,
-        "causes": Dollars(causes.by_cause(priced, causes.WITH)),
-        "unmanaged_causes": Dollars(causes.by_cause(priced, causes.WITHOUT)),
-        "tools": Dollars(causes.by_tool(requests, causes.WITH)),
-        "unmanaged_tools": Dollars(causes.by_tool(requests, causes.WITHOUT)),
-    }
-
-
-def _allowance(cuts: list[Receipt]) -> dict[str, Any]:
-    lost = [allowance_for(cut) for cut in cuts]
-    return {
-        "lost_tokens": sum(each.requests * each.tokens_each for each in lost),
-        "lost_dollars": sum(each.requests * each.dollars_each for each in lost),
-        "worst_lost_tokens": sum(each.at_worst * each.tokens_each for each in lost),
-        "worst_lost_dollars": sum(each.at_worst * each.dollars_each for each in lost),
-    }
+def _side_sum(
+    receipts: list[Receipt], priced: list[Receipt], requests: list[Receipt], *, is_billed: bool
+) -> SideSum:
+    """The billed or the estimated side. `priced` and `requests` are among `receipts`."""
+    is_managed = is_billed != bool(receipts[0].observed)
+    size = attrgetter("billed.tokens" if is_billed else "estimated.tokens")
+    cost = attrgetter("billed.cost" if is_billed else "estimated.cost")
+    # Satchel's own calls and look-ups are no part of the view's peak.
+    peaking = requests if is_managed and requests else receipts
+    return SideSum(
+        tokens=sum(map(size, receipts)),
+        peak=max(map(size, peaking)),
+        dollars=sum(map(Receipt.dollars, priced, map(cost, priced))),
+        causes=Dollars(causes.by_cause(priced, is_managed=is_managed)),
+        tools=Dollars(causes.by_tool(requests, is_managed=is_managed)),
+    )
 
 
 @dataclass
@@ -223,7 +265,7 @@ class Tallies:
     """What was saved and what could have been are never added together."""
 
     managed: Tally = field(default_factory=Tally)
-    observed: Tally = field(default_factory=Tally)
+    observed: Tally = field(default_factory=lambda: Tally(is_observed=True))
     first_used: float = math.inf
     last_used: float = -math.inf
     latest: Receipt | None = None  # the last request, and a subagent's only if there is no other
@@ -232,7 +274,7 @@ class Tallies:
 
     @classmethod
     def of(cls, conversation: list[Receipt]) -> "Tallies":
-        """There is at least one receipt."""
+        """The sums of one conversation, which has at least one receipt."""
         managed = [receipt for receipt in conversation if not receipt.observed]
         observed = [receipt for receipt in conversation if receipt.observed]
         times = [receipt.time for receipt in conversation]
@@ -240,7 +282,7 @@ class Tallies:
         told = [receipt for receipt in conversation if receipt.trace.plan_limits]
         return cls(
             managed=tally_of(managed) if managed else Tally(),
-            observed=tally_of(observed) if observed else Tally(),
+            observed=tally_of(observed) if observed else Tally(is_observed=True),
             first_used=min(times),
             last_used=max(times),
             latest=next(steps, conversation[-1]),
@@ -253,11 +295,9 @@ class Tallies:
 
     @classmethod
     def of_all(cls, receipts: list[Receipt]) -> "Tallies":
-        """The receipts may be of several conversations."""
-        conversations, total = defaultdict(list), cls()
-        for receipt in receipts:
-            conversations[receipt.conversation].append(receipt)
-        for conversation in conversations.values():
+        """The sums of receipts that may be of several conversations."""
+        total = cls()
+        for conversation in by_conversation(receipts).values():
             total.add(cls.of(conversation))
         return total
 
@@ -267,7 +307,17 @@ class Tallies:
 
     @property
     def billed_dollars(self) -> float:
-        return self.managed.dollars + self.observed.unmanaged_dollars
+        return self.managed.billed.dollars + self.observed.billed.dollars
+
+    @property
+    def billed_tokens(self) -> int:
+        return self.managed.billed.tokens + self.observed.billed.tokens
+
+    @property
+    def main(self) -> Tally:
+        """The managed requests, or the observed if there are no others."""
+        is_only_observed = self.observed.receipts and not self.managed.receipts
+        return self.observed if is_only_observed else self.managed
 
     def add(self, other: "Tallies") -> None:
         self.managed.add(other.managed)

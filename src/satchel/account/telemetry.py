@@ -66,13 +66,10 @@ class Telemetry:
     def take(self, receipt: Receipt, wire: str, provider: str) -> None:
         """`provider` is the URL that the request went to; empty if that is not known."""
         labels = _labels(receipt, wire, provider)
-        self._usage.record(receipt.sent_tokens, labels | {"gen_ai.token.type": "input"})
+        self._usage.record(receipt.billed.tokens, labels | {"gen_ai.token.type": "input"})
         self._usage.record(receipt.output, labels | {"gen_ai.token.type": "output"})
         attributes = labels | _usage(receipt)
-        sides = {
-            "with": (receipt.tokens, receipt.cost),
-            "without": (receipt.unmanaged_tokens, receipt.unmanaged_cost),
-        }
+        sides = {"with": receipt.managed, "without": receipt.unmanaged}
         for side, (tokens, cost) in sides.items():
             self._tokens.add(tokens + receipt.trace.other_input, labels | {"satchel.side": side})
             attributes[f"satchel.tokens.{side}"] = tokens + receipt.trace.other_input
@@ -80,8 +77,9 @@ class Telemetry:
                 self._dollars.add(receipt.dollars(cost), labels | {"satchel.side": side})
                 attributes[f"satchel.cost.{side}"] = receipt.dollars(cost)
         if receipt.cut:
-            attributes["satchel.cut.reason"] = reason = str(receipt.cut)
-            self._cuts.add(1, labels | {"satchel.cut.reason": reason})
+            reason: Attributes = {"satchel.cut.reason": str(receipt.cut)}
+            attributes |= reason
+            self._cuts.add(1, labels | reason)
         attributes |= self._early_warnings(receipt, labels)
         start = min(int(receipt.time * 1e9), time.time_ns())
         self._tracer.start_span(
@@ -89,7 +87,8 @@ class Telemetry:
         ).end()
 
     def _early_warnings(self, receipt: Receipt, labels: Attributes) -> Attributes:
-        tally, attributes = self._tally_with(receipt), Attributes()
+        tally = self._tally_with(receipt)
+        attributes = Attributes()
         for name, figure in tally.early_figures.items():
             if figure is not None:
                 self._early[name].record(max(0, figure), labels)  # a histogram takes no negative
@@ -127,7 +126,7 @@ def _labels(receipt: Receipt, wire: str, provider: str) -> Attributes:
 def _usage(receipt: Receipt) -> Attributes:
     return {
         "gen_ai.conversation.id": str(receipt.conversation),
-        "gen_ai.usage.input_tokens": receipt.sent_tokens,
+        "gen_ai.usage.input_tokens": receipt.billed.tokens,
         "gen_ai.usage.output_tokens": receipt.output,
         "gen_ai.usage.cache_read.input_tokens": receipt.cache_read,
         "gen_ai.usage.cache_creation.input_tokens": receipt.cache_written,

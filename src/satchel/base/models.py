@@ -110,13 +110,18 @@ class Model:
         return other._cost_of_round(usage) * other.dollars_per_million / self.dollars_per_million
 
     def _cost_of_round(self, usage: Usage) -> float:
+        prompt_factor, output_factor = self.factors(usage)
+        output = usage.output * self.output
+        return self.plain_input_cost(usage) * prompt_factor + output * output_factor
+
+    def plain_input_cost(self, usage: Usage) -> float:
+        """The price of one round's prompt, before the factors for its length and terms."""
         writes = usage.written * self.write
-        if (long := usage.written_long) is not None and self.short_write > 1:
+        long = usage.written_long
+        if long is not None and self.short_write > 1:
             writes = long * self.long_write + (usage.written - long) * self.short_write
         fresh = max(0, usage.prompt - usage.read - usage.written)
-        prompt_factor, output_factor = self.factors(usage)
-        prompt = fresh + usage.read * self.read + writes
-        return prompt * prompt_factor + usage.output * self.output * output_factor
+        return fresh + usage.read * self.read + writes
 
     def factors(self, usage: Usage) -> tuple[float, float]:
         """What a round's length and terms multiply the price of its input and of its output by.

@@ -83,10 +83,9 @@ def doctor(
     """
     from rich.console import Console
 
-    from satchel.account.tally import thread
+    from satchel.account import by_conversation, thread
     from satchel.base.paths import home
     from satchel.report import checks, diagnoses, doctor
-    from satchel.report.records import by_conversation
     from satchel.report.replay.player import Recording
     from satchel.report.replays import LeftOut
     from satchel.store import Database

@@ -1,28 +1,33 @@
 """When to cut.
 
-History that a cut would hide costs its size times the read price on every request; the sum of that
-is called `rent` here. A cut pays once, to write what it keeps. To cut when the rent is near that
-price is cheapest for a run of unknown length. Costs are in units of one fresh input token.
+Costs are in fresh input tokens. History that a cut would hide is read from the cache by every
+request; what that has cost since the last cut is the `rent`. A cut has a `price`, paid once: to
+write what it keeps, and for the requests that the agent loses in finding its feet. For a run of
+unknown length, it is cheapest to cut when the rent has reached the price.
+
+The first of these rules that applies decides:
+
+1. A request over the limit is cut, if a cut hides anything.                       OVERFLOW
+2. A cut that hides less than the least gain is not made.
+3. A request that has reached the trigger is cut.                                  THRESHOLD
+4. With a cold cache all is written anyway. The cut is made if it spares more
+   writing than its fee.                                                           COLD
+5. Close to the trigger, a break in the work is taken rather than waited past.     GROWTH
+6. With a warm cache, the cut is made once the rent has reached its price, and
+   if the bill then stays within the guard. Inside a turn the rent must reach
+   several times the price, so most cuts wait for the user.                        PAYS
+
+So more rent never delays a cut, and neither does a better moment or a smaller bill.
 """
 
 import re
 from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
-from functools import partial
 
+from satchel.base.cache_model import usage_of
 from satchel.base.models import Model
 from satchel.context.budget import Budget
-from satchel.context.items import Step
-
-# No cut for profit, and no second keep-alive, takes the bill above this multiple of the unmanaged
-# one. The promise is 1.10; the rest is left for look-ups.
-_BILL_GUARD = 1.08
-_REQUESTS_AHEAD = 2
-_EARLIEST = 0.2  # growth brings a cut forward by at most this share of the way to the trigger
-# A cut that has been planned is taken at this share of its price, and not planned again later.
-# The bill hardly depends on the exact moment.
-_ONCE_PLANNED = 0.45
-_CLIENT_SUMMARY = 2_000  # tokens that the client alone compacts to
+from satchel.context.items import Exchange, Step
 
 
 class Reason(StrEnum):
@@ -42,27 +47,39 @@ class Stage(Enum):
     IN_THE_MIDDLE = auto()
 
 
-# For each stage: the requests that an agent is taken to lose in finding its feet after a cut, and
-# how many times its price a cut must have earned. So most cuts wait for the user's turn.
-_LOST_REQUESTS = {Stage.BETWEEN_TASKS: 1, Stage.PIECE_DONE: 2, Stage.IN_THE_MIDDLE: 3}
+# The requests that an agent is taken to lose after a cut. The reports allow for them too.
+LOST_REQUESTS = {Stage.BETWEEN_TASKS: 1, Stage.PIECE_DONE: 2, Stage.IN_THE_MIDDLE: 3}
+LOST_OUTPUT = 150  # tokens of each such request
+# How many times its price a cut must have earned.
 _PATIENCE = {Stage.BETWEEN_TASKS: 1, Stage.PIECE_DONE: 2, Stage.IN_THE_MIDDLE: 3}
 # The longer a turn has run past so many steps, the less point there is in waiting for its end.
 _USUAL_TURN = 80
-_LOST_OUTPUT = 150  # tokens of each such request
+# A cut that has been planned is taken at this share of its price, and not planned again later.
+# The bill hardly depends on the exact moment.
+_ONCE_PLANNED = 0.45
+# No cut for profit, and no second keep-alive, takes the bill above this multiple of the unmanaged
+# one. The promise is 1.10; the rest is left for look-ups.
+_BILL_GUARD = 1.08
+_REQUESTS_AHEAD = 2
+_EARLIEST = 0.2  # growth brings a cut forward by at most this share of the way to the trigger
+_CLIENT_SUMMARY = 2_000  # tokens that the client alone compacts to
 _COMMITS = re.compile(r"git (?:-[Cc] \S+ )*commit\b")
 
 
 def stage_after(step: Step) -> Stage:
     if step.words:
         return Stage.BETWEEN_TASKS
-    for exchange in step.exchanges:
-        action = exchange.action
-        ticks_off = any(entry.status == "completed" for entry in action.to_do)
-        commits = any(map(_COMMITS.match, action.commands))
-        ends_a_piece = ticks_off or commits or bool(action.checks)
-        if ends_a_piece and not (exchange.outcome.failed or exchange.outcome.running):
-            return Stage.PIECE_DONE
-    return Stage.IN_THE_MIDDLE if step.has_calls else Stage.PIECE_DONE
+    if not step.has_calls or any(map(_ends_a_piece, step.exchanges)):
+        return Stage.PIECE_DONE
+    return Stage.IN_THE_MIDDLE
+
+
+def _ends_a_piece(exchange: Exchange) -> bool:
+    action = exchange.action
+    ticks_off = any(entry.status == "completed" for entry in action.to_do)
+    commits = any(map(_COMMITS.match, action.commands))
+    is_an_ending = ticks_off or commits or bool(action.checks)
+    return is_an_ending and not (exchange.outcome.failed or exchange.outcome.running)
 
 
 @dataclass(frozen=True)
@@ -100,7 +117,7 @@ class Outlook:
 
 @dataclass(frozen=True)
 class CutTiming:
-    """The request at hand, before any cut."""
+    """The request at hand, before any cut. In each method, `kept` is the size after a cut."""
 
     account: CostAccount
     model: Model  # under the lifetime that the view is cached for
@@ -118,32 +135,26 @@ class CutTiming:
     fee: float  # what a cut costs beyond the request itself: a note that is yet to be paid for
 
     def reason(self, kept: int, *, planned: bool = False) -> Reason | None:
-        """Why to cut down to this size now; None is not to. Unless `planned`, it is a guess."""
-        gain, budget = self.size - kept, self.budget
-        if self.size > budget.limit and gain > 0:
+        """The reason to cut now; None is not to. Unless `planned`, `kept` is a guess."""
+        gain = self.size - kept
+        if self.size > self.budget.limit and gain > 0:
             return Reason.OVERFLOW
-        if gain < max(budget.least_gain, 1):
+        if not self._is_enough(gain):
             return None
-        if self.size >= budget.trigger:
+        if self.size >= self.budget.trigger:
             return Reason.THRESHOLD
-        lost = kept * self.model.read + _LOST_OUTPUT * self.model.output
-        fee = (0 if self.cold else self.fee) + _LOST_REQUESTS[self.stage] * lost
-        if self.cold and gain * self.model.write > fee:
+        if self.cold and gain * self.model.write > self._whole_fee(kept):
             return Reason.COLD
         if self.stage is not Stage.IN_THE_MIDDLE and self._nears_threshold:
             return Reason.GROWTH
-        price = self._cost(kept, cut=True) - self._cost(self.size) + gain * self.model.read + fee
-        patience = _PATIENCE[self.stage] * _USUAL_TURN / max(_USUAL_TURN, self.turn_steps)
-        price *= max(1, patience) * (_ONCE_PLANNED if planned else 1)
-        if self.cold or self.account.rent + gain * self.model.read < price:
-            return None
-        after = self.advance(kept, kept, cut=True)
-        return Reason.PAYS if fee <= after.room_to_spend else None
+        if not self.cold and self._pays(kept, planned=planned):
+            return Reason.PAYS
+        return None
 
     def outlook(self, account: CostAccount, kept: int) -> Outlook:
-        """What follows once a view has gone out with this account, if a cut would keep so much."""
+        """The cuts that are in sight once a view has gone out with this account."""
         gain = account.size - kept
-        if gain < max(self.budget.least_gain, 1):
+        if not self._is_enough(gain):
             return Outlook()
         then = replace(
             self, account=account, size=account.size, cold=False, stage=Stage.BETWEEN_TASKS
@@ -154,49 +165,75 @@ class CutTiming:
             cold_cut_saves=gain * self.model.write,
         )
 
+    def advance(self, size: int, kept: int, *, cut: bool) -> CostAccount:
+        """The account once a view of this size has gone out."""
+        before = self.account
+        growth = 0.8 * before.growth + 0.2 * max(0, self.size - before.size)
+        rent = before.rent + max(0, size - kept) * self.model.read
+        unmanaged_size, unmanaged_cost = self._client_alone()
+        return CostAccount(
+            size=size,
+            log_size=self.log_size,
+            kept=kept,
+            growth=growth if before.size else 0,
+            rent=0 if cut else rent,
+            spent=before.spent + self._cost_of_view(size, cut=cut),
+            unmanaged_size=unmanaged_size,
+            unmanaged_spent=before.unmanaged_spent + unmanaged_cost,
+        )
+
+    def _is_enough(self, gain: int) -> bool:
+        return gain >= max(self.budget.least_gain, 1)
+
     @property
     def _nears_threshold(self) -> bool:
         room = self.budget.trigger - self.budget.head
         ahead = min(_REQUESTS_AHEAD * self.account.growth, _EARLIEST * room)
         return self.size + ahead >= self.budget.trigger
 
-    def advance(self, size: int, kept: int, *, cut: bool) -> CostAccount:
-        """The account once a view of this size has gone out."""
-        account = self.account
-        grown = self.log_size - account.log_size
-        unmanaged_size, unmanaged_cost = self._unmanaged(grown)
-        return replace(
-            account,
-            size=size,
-            log_size=self.log_size,
-            kept=kept,
-            growth=0.8 * account.growth + 0.2 * max(0, self.size - account.size)
-            if account.size
-            else 0,
-            rent=0 if cut else account.rent + max(0, size - kept) * self.model.read,
-            spent=account.spent + self._cost(size, cut=cut),
-            unmanaged_size=unmanaged_size,
-            unmanaged_spent=account.unmanaged_spent + unmanaged_cost,
-        )
+    def _whole_fee(self, kept: int) -> float:
+        """The cost of a cut beyond its request: lost requests, and a note if the cache is warm."""
+        lost_request = kept * self.model.read + LOST_OUTPUT * self.model.output
+        note = 0 if self.cold else self.fee
+        return note + LOST_REQUESTS[self.stage] * lost_request
 
-    def _cost(self, size: int, *, cut: bool = False) -> float:
+    def _pays(self, kept: int, *, planned: bool) -> bool:
+        """Whether the rent has reached the price, and the bill can bear the cut."""
+        fee = self._whole_fee(kept)
+        rent_now = (self.size - kept) * self.model.read
+        rewriting = self._cost_of_view(kept, cut=True) - self._cost_of_view(self.size, cut=False)
+        patience = _PATIENCE[self.stage] * _USUAL_TURN / max(_USUAL_TURN, self.turn_steps)
+        price = rewriting + rent_now + fee
+        price *= max(1, patience) * (_ONCE_PLANNED if planned else 1)
+        if self.account.rent + rent_now < price:
+            return False
+        return fee <= self.advance(kept, kept, cut=True).room_to_spend
+
+    def _cost_of_view(self, size: int, *, cut: bool) -> float:
+        """The cost of sending a view of this size. After a cut, only its head is in the cache."""
         if self.cold:
             head = min(size, self.budget.head)
-            return self._price(size, cached=0) + head * (self.head_price - self.model.write)
-        return self._price(size, cached=self.budget.head if cut else self.account.size)
+            return self._cost(size, 0, self.model) + head * (self.head_price - self.model.write)
+        cached = self.budget.head if cut else self.account.size
+        return self._cost(size, cached, self.model)
 
-    def _unmanaged(self, grown: int) -> tuple[int, float]:
-        before, price = self.account.unmanaged_size, partial(self._price, model=self.client_model)
+    def _client_alone(self) -> tuple[int, float]:
+        """The size and the cost of the request that the client would have sent by itself."""
+        model = self.client_model
+        before = self.account.unmanaged_size
+        grown = self.log_size - self.account.log_size
         if self.looked_up:
             return before, 0
         if before > self.client_threshold:
             size = self.budget.head + _CLIENT_SUMMARY + max(0, grown)
-            summary = price(before, before) + _CLIENT_SUMMARY * self.model.output
-            return size, summary + price(size, self.budget.head)
+            compaction = self._cost(before, before, model) + _CLIENT_SUMMARY * self.model.output
+            return size, compaction + self._cost(size, self.budget.head, model)
         size = max(0, before + grown)
-        return size, price(size, 0 if self.cold_for_client_alone else before)
+        cached = 0 if self.cold_for_client_alone else before
+        return size, self._cost(size, cached, model)
 
-    def _price(self, size: int, cached: int, model: Model | None = None) -> float:
-        cached, model = min(size, cached), model or self.model
-        tier = self.model.dearer_by if size > (self.budget.dearer_above or size) else 1
-        return tier * (cached * model.read + (size - cached) * model.write)
+    def _cost(self, size: int, cached: int, model: Model) -> float:
+        """The cost of a prompt. The budget has the long-context tier's start in our tokens."""
+        is_long = size > (self.budget.dearer_above or size)
+        tier = self.model.dearer_by if is_long else 1
+        return tier * model.plain_input_cost(usage_of(size, cached))

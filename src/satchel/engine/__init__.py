@@ -8,11 +8,8 @@ from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.notices import logger
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.prepared import Prepared
-from satchel.engine.receipts import watcher_for
 from satchel.engine.replica import Replica
 from satchel.engine.request import Purpose, Request, TryAgainError
-from satchel.engine.splits import with_splits
-from satchel.engine.totals import Totals
 
 __all__ = [
     "Engine",
@@ -23,7 +20,6 @@ __all__ = [
     "Purpose",
     "Replica",
     "Request",
-    "Totals",
     "TryAgainError",
     "cache_of",
     "carried_keys",
@@ -32,6 +28,4 @@ __all__ = [
     "open_replica",
     "run_retention",
     "warm_up",
-    "watcher_for",
-    "with_splits",
 ]

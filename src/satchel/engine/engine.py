@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from satchel.account import RunningTotal, Watcher
 from satchel.base.conversation import ConversationId
 from satchel.base.lru_cache import LruCache
 from satchel.base.settings import Settings
@@ -30,7 +31,6 @@ from satchel.engine.reading.log import Log, reply_mark
 from satchel.engine.reading.reader import Reader, ReaderCaches
 from satchel.engine.rendering import rendered
 from satchel.engine.request import Attempt, Request, TryAgainError
-from satchel.engine.totals import Totals
 from satchel.formats.wire import ReplyState, refusals
 from satchel.store import (
     Archive,
@@ -63,14 +63,14 @@ class Engine:
         recall_tool: str = "",
         take_receipt: Callable[[Receipt, Mapping[str, Page]], None] | None = None,
         caches: ReaderCaches | None = None,
-        watch: receipts.Watcher | None = None,
+        watch: Watcher | None = None,
         checkout: Checkout | None = None,
         disk: Disk | None = None,
     ) -> None:
         if settings.context.profile != "auto":
             profiles.named(settings.context.profile)  # an unknown one is refused at once
         self.settings, self.store, self.archive, self.project = settings, store, archive, project
-        self.totals, self._own_calls = Totals(), OwnCalls(store)
+        self.totals, self._own_calls = RunningTotal(), OwnCalls(store)
         self._memory, self._recall_tool, self._notices = memory, recall_tool, Notices(notify)
         self._take_receipt = take_receipt or store.add_receipt
         self._checkout, self._observing_settings = checkout, trial.observing(settings)

@@ -10,6 +10,7 @@ from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+from satchel.account import RunningTotal, watcher_for
 from satchel.base import models, note_notice, paths
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Retention, Settings
@@ -19,9 +20,7 @@ from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.inputs.working_tree import WorkingTree
 from satchel.engine.notices import logger
 from satchel.engine.reading.reader import ReaderCaches
-from satchel.engine.receipts import watcher_for
 from satchel.engine.replica import Replica
-from satchel.engine.totals import Totals
 from satchel.store import LOG_NAME, Database, FileArchive, Page, Receipt, retention, shared
 
 
@@ -57,7 +56,7 @@ class Engines:
     def __init__(self, keeping: Retention, notify: Callable[[str], None]) -> None:
         self._home, self._notify, self._caches = paths.home(), notify, ReaderCaches()
         _log_to(self._home)
-        self.keeping, self.totals = keeping, Totals()
+        self.keeping, self.totals = keeping, RunningTotal()
         self.after_receipt: Callable[[Receipt], None] = lambda receipt: None
         self.store = Database(self._home, self._tidy)
         if keeping.database_url:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
+from satchel.account import cost_of_a_call
 from satchel.context import entry
 from satchel.context.cut.selection import category
 from satchel.context.edits import PACK_TAG, SEAM, Edits, Shown, view
@@ -14,6 +15,7 @@ from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.position import RequestState
 from satchel.engine.reading.log import Log, digest
 from satchel.formats.clients import GENERIC
+from satchel.formats.wire import ReplyState
 from satchel.store import (
     CATEGORIES,
     TITLE_PAGE,
@@ -22,49 +24,41 @@ from satchel.store import (
     Entry,
     Page,
     Trace,
-    cost_of_a_call,
 )
 from satchel.text.clip import counted, one_line
 from satchel.text.tokens import count
 
-_TITLE_CHARS, _LISTED_CALLS = 100, 100
+_TITLE_CHARS = 100
+_LISTED_CALLS = 100
 
 
 def trace(
-    state: RequestState, now: Checkpoint, edits: Edits, first_token: float | None
+    state: RequestState, now: Checkpoint, edits: Edits, reply: ReplyState
 ) -> tuple[Trace, dict[str, Page]]:
-    """The trace, and the pages that are new with it."""
-    log, before, ratio = state.log, state.match.checkpoint, now.ratio or 1
+    """The request's trace, with its categories still in our tokens, and the pages new with it."""
+    log = state.log
     last = log.steps[-1]
-    # Only an edit of the new step can have been added, unless the view was rewritten.
-    extends = (
-        before.page
-        and state.match.step == last.number - 1
-        and not (now.cut or state.rules.starts_afresh or edits.drop_thinking_through == last.key)
-    )
-    steps = [last] if extends else log.steps
-    owners = {item: e for e in exchanges(steps) for item in (e.call, e.result)}
-    shown = view(steps, Edits(texts=edits.texts, notes=edits.notes) if extends else edits)
-    shown = shown if extends else shown[len(log.system_items) :]
-    sizes = Counter(before.categories if extends else {})
-    for piece in shown:
-        owner = owners.get(piece.item) if piece.item else None
-        sizes[category(owner) if owner else "history"] += log.size_of(piece)
-    sizes["head"] = state.head_size + log.size_of(Shown(None, edits.guide))
-    sizes["head"] -= state.deferred_tokens(edits)
+    before = state.match.checkpoint
+    ratio = now.ratio or 1
+    extends = _extends_last_view(state, now, edits)
+    entries, sizes = _added_to_view(state, edits, extends=extends)
     page = digest(log.key, log.thinking_bindings[-1], *now.layers)
     head = digest(log.head_key, edits.guide + edits.deferred_note)
-    entries = (*_entries(log, shown, owners, edits), *_folded(steps, edits))
     pages = {page: Page(before.page if extends else "", entries)}
     is_chore = _is_chore(state)
     is_retry = state.match.exact and bool(before.page) and last.number > 0
     user_spoke = last.holds(Kind.TYPED) and not (is_chore or is_retry)
-    if user_spoke and (title := _title(log, edits)):
+    title = _title(log, edits) if user_spoke else ""
+    if title:
         pages[TITLE_PAGE] = Page("", (Entry("typed", "", title, 0),))
     if not extends or before.head != now.head:
         pages[head] = Page("", tuple(_head(log, edits)))
     arrivals = [_arrival(log, exchange, edits, state.folder, ratio) for exchange in last.exchanges]
     opening = log.fixed_tokens - log.head_tokens if last.number == 0 else 0  # system messages
+    pause = state.request.now - before.time
+    has_history = state.request.label and state.continues_the_work
+    history = round(now.account.log_size * ratio) if has_history else 0
+    outgrown = history if history > state.client_threshold else 0
     return Trace(
         step=last.number,
         categories={name: sizes[name] for name in CATEGORIES},
@@ -72,23 +66,55 @@ def trace(
         user_spoke=user_spoke,
         side=is_chore,
         look_up=entry.is_look_up(last, state.folder),
-        first_token_seconds=first_token,
+        history=history,
+        outgrown=outgrown if has_history else None,
+        first_token_seconds=reply.first_token_seconds,
         head=head,
         page=page,
         client=state.request.client.name,
         ratio=round(ratio, 3),
         added=round(ratio * (sum(item.tokens for item in last) - opening)),
-        after_a_pause=bool(last.number and before.time)
-        and state.request.now - before.time >= state.model.cache_lifetime,
+        after_a_pause=bool(last.number and before.time) and pause >= state.model.cache_lifetime,
         cut_figures=_cut_figures(state, now) if now.cut else None,
         files_read_again=_files_read_again(log.steps, state.match.edits),
         on_plan=state.request.on_plan,
+        plan_limits=reply.plan_limits,
         in_trial=trial.takes_part(state.request.label, state.settings),
     ), pages
 
 
+def _extends_last_view(state: RequestState, now: Checkpoint, edits: Edits) -> bool:
+    """Whether the view is the last one's page and one more step, with nothing rewritten."""
+    last = state.log.steps[-1]
+    follows = bool(state.match.checkpoint.page) and state.match.step == last.number - 1
+    is_rewritten = now.cut or state.rules.starts_afresh or edits.drop_thinking_through == last.key
+    return follows and not is_rewritten
+
+
+def _added_to_view(
+    state: RequestState, edits: Edits, *, extends: bool
+) -> tuple[tuple[Entry, ...], Counter[str]]:
+    """The entries of the request's page, and the size of its whole view by category."""
+    log = state.log
+    if extends:
+        steps = log.steps[-1:]
+        shown = view(steps, Edits(texts=edits.texts, notes=edits.notes))
+        sizes = Counter(state.match.checkpoint.categories)
+    else:
+        steps = log.steps
+        shown = view(steps, edits)[len(log.system_items) :]
+        sizes = Counter()
+    owners = {item: e for e in exchanges(steps) for item in (e.call, e.result)}
+    for piece in shown:
+        owner = owners.get(piece.item) if piece.item else None
+        sizes[category(owner) if owner else "history"] += log.size_of(piece)
+    sizes["head"] = state.head_size + log.size_of(Shown(None, edits.guide))
+    sizes["head"] -= state.deferred_tokens(edits)
+    return (*_entries(log, shown, owners, edits), *_folded(steps, edits)), sizes
+
+
 def _is_chore(state: RequestState) -> bool:
-    """A coding client that asks one question with no tools wants a title, or its like."""
+    """Whether it is no step of the work. A client's one question with no tools is for a title."""
     is_one_off = len(state.log.steps) == 1 and not state.log.parsed.has_tools
     return state.is_side_request or (is_one_off and state.request.client.name != GENERIC)
 
@@ -117,7 +143,8 @@ def _files_read_again(steps: list[Step], edits: Edits) -> int:
         if not wanted:
             break
         for exchange in filter(lambda each: each.shows_file, step.exchanges):
-            same, key = wanted.intersection(exchange.action.paths), exchange.result.key
+            same = wanted.intersection(exchange.action.paths)
+            key = exchange.result.key
             wanted -= same
             if edits.hides(step) or edits.texts.get(key) not in (None, edits.on_entry.get(key)):
                 again += len(same)
@@ -126,14 +153,18 @@ def _files_read_again(steps: list[Step], edits: Edits) -> int:
 
 def _arrival(log: Log, exchange: Exchange, edits: Edits, folder: str, ratio: float) -> Arrival:
     result = exchange.result
-    sizes = result.tokens, log.size_of(Shown(result, edits.texts.get(result.key)))
+    shown = log.size_of(Shown(result, edits.texts.get(result.key)))
     fetched = (
         ARCHIVE_FILE.findall(exchange.call.text) if entry.reads_archive(exchange, folder) else []
     )
     action = exchange.action
     skill = action.label.split()[-1] if action.act is Act.SKILL else ""
     return Arrival(
-        exchange.call.name, round(sizes[0] * ratio), round(sizes[1] * ratio), tuple(fetched), skill
+        exchange.call.name,
+        round(result.tokens * ratio),
+        round(shown * ratio),
+        tuple(fetched),
+        skill,
     )
 
 
@@ -178,14 +209,16 @@ def _folded(steps: list[Step], edits: Edits) -> Iterator[Entry]:
         largest = [line for _, line in sorted(calls, reverse=True)[:_LISTED_CALLS]]
         text = "\n".join([f"{counted(len(calls), 'call')}, the largest first:", *largest])
         yield Entry("folded", tool, text, 0, "at a cut", whole_tokens=sum(n for n, _ in calls))
-    if own := sum(i.tokens for step in hidden for i in step.reply if i.kind is not Kind.CALL):
+    own = sum(i.tokens for step in hidden for i in step.reply if i.kind is not Kind.CALL)
+    if own:
         text = f"What the model said and thought in {counted(len(hidden), 'step')}"
         yield Entry("folded", "", text, 0, "at a cut", whole_tokens=own)
 
 
 def _head(log: Log, edits: Edits) -> Iterator[Entry]:
     for part, tool in zip_longest(log.parsed.head, log.parsed.tool_names):
-        if tool not in edits.deferred and (text := log.meanings.safe(part)):
+        text = "" if tool in edits.deferred else log.meanings.safe(part)
+        if text:
             yield Entry("system" if tool is None else "tool", tool or "", text, count(text))
     for item in log.system_items:
         yield Entry("system", "", item.text, item.tokens)

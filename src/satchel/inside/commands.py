@@ -6,13 +6,13 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from satchel.base import paths
+from satchel.account import receipts_of, saved_here
+from satchel.base import board, paths
+from satchel.base.board import Board
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.context.originals import calls_listed_in
-from satchel.inside import board, status_line, wording
-from satchel.inside.board import Board
-from satchel.inside.summaries import receipts_of
+from satchel.inside import status_line
 from satchel.report.records import chain
 from satchel.store import Database, FileArchive, ask_for_cut, search
 from satchel.text.clip import counted, one_line, printable
@@ -52,7 +52,7 @@ class _Commands:
             line = status_line.without_proxy(self._board)
             return f"{line}\nWith no proxy Satchel sees no bill, and counts only tokens."
         receipts = receipts_of(self._db, self._id)
-        return wording.account(receipts) if receipts else "No request has gone through Satchel yet."
+        return saved_here(receipts) if receipts else "No request has gone through Satchel yet."
 
     def cut(self, focus: str) -> str:
         if not self._has_proxy:

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from satchel.base import paths
+from satchel.base import board, paths
 from satchel.base.errors import SatchelError
-from satchel.inside import board, lines_that_restore
+from satchel.inside import lines_that_restore
 from satchel.service import Address, Instance, ensure_running, note_client, variables_for_commands
 
 _ANTHROPIC = "https://api.anthropic.com"

@@ -15,9 +15,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from satchel.base import board
+from satchel.base.board import Board
 from satchel.base.errors import SatchelError
-from satchel.inside import FOR_ANTHROPIC, ON, board
-from satchel.inside.board import Board
+from satchel.inside import FOR_ANTHROPIC, ON
 
 Json = dict[str, Any]
 

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from satchel.inside.board import Board, project_of
+from satchel.base.board import Board, project_of
 
 # A pipeline of plain words and quoted text, in which a shell expands nothing but a `*`.
 _WORD = r"""(?:[\w./=,:+@%*-]|'[^']*'|"(?:[^"$`\\!]|\\[^"$`\\!\n])*")++"""

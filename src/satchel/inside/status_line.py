@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from satchel.inside import board
-from satchel.inside.board import Board
+from satchel.base import board
+from satchel.base.board import Board
+from satchel.text.amounts import short, with_plan
 
-_PLAN = " · plan used: "
 _PLAN_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
 
 
@@ -25,7 +25,6 @@ def status_line(home: Path, client: str, event: dict[str, Any]) -> str:
 
 def without_proxy(own: Board) -> str:
     """The line for a conversation that only the hooks work on."""
-    from satchel.text.amounts import short
     from satchel.text.clip import counted
 
     results = own.shortened()
@@ -33,12 +32,6 @@ def without_proxy(own: Board) -> str:
         return "satchel · no proxy"
     kept_out = short(sum(whole - shown for whole, shown, _ in results))
     return f"satchel · no proxy · {counted(len(results), 'result')} shortened by {kept_out} tokens"
-
-
-def with_plan(line: str, percentages: dict[str, float]) -> str:
-    """The line with how much of each limit is used, in place of any older figures for that."""
-    used = ", ".join(f"{window} {percentage:.0f}%" for window, percentage in percentages.items())
-    return f"{line.partition(_PLAN)[0]}{_PLAN}{used}" if used else line
 
 
 def main(home: str, client: str) -> None:

@@ -6,14 +6,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from satchel.base import paths, settings
+from satchel.base import board, paths, settings
+from satchel.base.board import Board
 from satchel.base.conversation import ConversationId
 from satchel.context.originals import Originals, file_name
 from satchel.engine import ProjectMemory, Request, carried_keys, pieces
 from satchel.formats.clients import client_named
 from satchel.formats.wire import WIRES
-from satchel.inside import board
-from satchel.inside.board import Board
 from satchel.memory import FILE_NAME
 from satchel.report.replay import transcripts
 from satchel.store import Database, FileArchive, keep_originals, retention

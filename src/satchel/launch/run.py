@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from satchel.account import RunningTotal, closing_line
 from satchel.base import note_notice, paths, subscription_notice
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
-from satchel.engine import Totals
 from satchel.launch import leaving
 from satchel.launch.client import Client, UnmanagedError
 from satchel.launch.known import client_named, start_of
@@ -19,8 +19,6 @@ from satchel.launch.mcp import McpServer
 from satchel.launch.run_service import RunService, new_instance
 from satchel.launch.start import Start
 from satchel.memory import Memory
-from satchel.text.amounts import money
-from satchel.text.clip import counted
 
 
 def run(
@@ -64,12 +62,12 @@ def run(
             notices.append(
                 f"no request came through Satchel; if {name} reached a model, it went around it"
             )
-    if totals.notes and (notice := note_notice.take(paths.home())):
+    if totals.tallies.managed.summaries and (notice := note_notice.take(paths.home())):
         notices.append(notice)
     for line in (*notices, *_leaving(client, totals)):
         say(line)
-    if totals.requests:
-        say(savings(totals, observed=settings.context.mode == "observe"))
+    if totals.savings.requests:
+        say(closing_line(totals))
     return status
 
 
@@ -105,31 +103,7 @@ def _wait_for(client: Client, start: Start, mcp: McpServer | None) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _leaving(client: Client, tally: Totals) -> Iterator[str]:
-    for label, cost in leaving.costs(tally.latest.values()):
+def _leaving(client: Client, totals: RunningTotal) -> Iterator[str]:
+    for label, cost in leaving.costs(totals.latest.values()):
         way_out = client.way_out.format(id=label)
         yield f"if you resume without Satchel, {cost}. To leave, compact it first: {way_out}"
-
-
-def savings(tally: Totals, observed: bool) -> str:
-    """One line: the net saving and its range, against an estimate of the client by itself."""
-    if tally.left_unmanaged and tally.left_unmanaged == tally.requests:
-        return f"the trial left these {tally.requests} requests unmanaged; see `satchel stats`"
-    now, without = tally.dollars, tally.unmanaged_dollars
-    ends = tally.dollars_saved_at_worst, tally.dollars_saved_at_best
-    form: Callable[[float], str] = money
-    if tally.unpriced or tally.on_plan:
-        now, without, form = tally.tokens, tally.unmanaged_tokens, "{:,} input tokens".format
-        ends = tally.tokens_saved_at_worst, tally.tokens_saved_at_best
-    amounts = [form(amount) for amount in (abs(without - now), now, without)]
-    verb = ("could have " if observed else "") + ("saved" if now <= without else "cost an extra")
-    share = f"{abs(without - now) / without if without > 0 else 0:.0%}"
-    if tally.cuts:
-        share += f"; the saving lies between {form(ends[0])} and {form(ends[1])}"
-    rare = {"note": tally.notes, "keep-alive": tally.keep_alives, "failure": tally.failures}
-    counts = [counted(tally.requests, "request"), counted(tally.cuts, "cut")]
-    counts += [counted(number, noun) for noun, number in rare.items() if number]
-    return (
-        f"{verb} about {amounts[0]} net ({share}): {amounts[1]} against {amounts[2]} for the "
-        f"client alone, by estimate; {', '.join(counts)}"
-    )

@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
-from satchel.account.tally import Tallies
+from satchel.account import Tallies, details, figures_of, grouped, headline, plan_limit, split_of
 from satchel.base.errors import SatchelError
-from satchel.report import trial, wording
+from satchel.report import trial
 from satchel.report.advice import advice
-from satchel.report.figures import figures_of, split_of
-from satchel.report.records import family, grouped, repository
+from satchel.report.records import family, repository
 from satchel.store import Receipt
 from satchel.text.jsonio import Json
 
@@ -21,7 +20,8 @@ class Account:
     """Takes in a conversation at a time. Unless it `lists` them, it keeps only the trial's."""
 
     def __init__(self, *, lists: bool = True) -> None:
-        self.total, self._lists = Tallies(), lists
+        self.total = Tallies()
+        self._lists = lists
         self.families: dict[str, Tallies] = defaultdict(Tallies)  # each with its subagents
 
     @classmethod
@@ -34,12 +34,14 @@ class Account:
     def add(self, conversation: Tallies) -> None:
         assert conversation.latest
         self.total.add(conversation)
-        if self._lists or conversation.managed.in_trial or conversation.observed.in_trial:
+        is_in_trial = conversation.managed.in_trial or conversation.observed.in_trial
+        if self._lists or is_in_trial:
             self.families[family(conversation.latest)].add(conversation)
 
     def report(self) -> Json:
         """The total, its split and what follows from it; and under `words`, that in sentences."""
-        total, compared = figures_of(self.total), trial.comparison(self.families.values())
+        total = figures_of(self.total)
+        compared = trial.comparison(self.families.values())
         limits = [
             {"client": client, "time": at, **asdict(limit)}
             for (client, _), (at, limit) in sorted(self.total.plan_limits.items())
@@ -47,15 +49,15 @@ class Account:
         is_empty = not self.total.receipts
         return {
             "total": total,
-            **split_of(self.total),
+            **split_of(self.total.main),
             "advice": advice(self.total),
             "plan_limits": limits,
             "trial": compared,
             "words": {
-                "headline": "" if is_empty else wording.headline(total),
-                "details": [] if is_empty else list(wording.details(total)),
-                "plan_limits": [wording.plan_limit(limit) for limit in limits],
-                "trial": list(wording.trial(compared)) if compared else [],
+                "headline": "" if is_empty else headline(total),
+                "details": [] if is_empty else list(details(total)),
+                "plan_limits": [plan_limit(limit) for limit in limits],
+                "trial": list(trial.sentences(compared)) if compared else [],
             },
         }
 
@@ -64,11 +66,15 @@ def grouped_account(
     conversations: Iterable[list[Receipt]], by: str
 ) -> tuple[Account, dict[str, Tallies]]:
     """The account, and its groups by name."""
-    key, account = _group_key(by), Account(lists=by == "conversation")
+    key = _group_key(by)
+    account = Account(lists=by == "conversation")
     groups: dict[str, Tallies] = defaultdict(Tallies)
     for receipts in conversations:
-        account.add(whole := Tallies.of(receipts))
-        for name, part in grouped(receipts, key).items() if by != "conversation" else ():
+        whole = Tallies.of(receipts)
+        account.add(whole)
+        if by == "conversation":
+            continue
+        for name, part in grouped(receipts, key).items():
             groups[name].add(whole if len(part) == len(receipts) else Tallies.of(part))
     return account, account.families if by == "conversation" else groups
 

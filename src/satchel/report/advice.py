@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from satchel.account.tally import Tallies
-from satchel.report.figures import main_kind
+from satchel.account import Tallies
 from satchel.text.jsonio import Json
 
 _SHOWN = 3
@@ -26,7 +25,7 @@ _BY_CAUSE = {
 
 
 def advice(tallies: Tallies) -> list[Json]:
-    """Each has `change`, and `dollars` for what it was worth in this period. The best is first."""
+    """The best changes first, each with the `dollars` that it was worth in this period."""
     best = sorted(_changes(tallies), key=lambda change: -change[0])[:_SHOWN]
     return [
         {"change": change, "dollars": round(dollars, 6)}
@@ -36,14 +35,13 @@ def advice(tallies: Tallies) -> list[Json]:
 
 
 def _changes(tallies: Tallies) -> Iterator[tuple[float, str]]:
-    """They are worked out on the bill as it was, so their worths overlap."""
-    tally, estimated_side = main_kind(tallies)
-    causes, tools = tally.causes, tally.tools
-    if estimated_side == "with":
-        causes, tools = tally.unmanaged_causes, tally.unmanaged_tools
+    """Each change's worth and its words. All rest on the bill as it was, so the worths overlap."""
+    tally = tallies.main
+    causes = tally.billed.causes
+    tools = tally.billed.tools
     observed = tallies.observed
     if not observed.in_trial:
-        gain = observed.unmanaged_dollars - observed.dollars - observed.lost_dollars
+        gain = observed.billed.dollars - observed.estimated.dollars - observed.lost.dollars
         yield gain, "Let Satchel manage the work that is unmanaged now: see `satchel enable`."
     for name, (share, change) in _BY_CAUSE.items():
         yield share * causes.get(name, 0), change

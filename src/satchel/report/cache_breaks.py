@@ -26,7 +26,7 @@ class _Miss(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        return min(self.before.sent_tokens, self.request.sent_tokens) - self.request.cache_read
+        return min(self.before.billed.tokens, self.request.billed.tokens) - self.request.cache_read
 
     @property
     def head_changed(self) -> bool:
@@ -47,7 +47,7 @@ def broken_cache(case: Case) -> Iterator[Finding]:
         for miss in misses
         if not miss.head_changed
         and not miss.request.was_cut
-        and miss.request.sent_tokens >= miss.before.sent_tokens
+        and miss.request.billed.tokens >= miss.before.billed.tokens
     ]
     if len(others) >= _UNEXPLAINED:
         yield _finding(case, others, *_unexplained(case))
@@ -63,7 +63,7 @@ def _misses(case: Case) -> Iterator[_Miss]:
         latest[request.model, request.trace.step] = request
         if before and request.time - before.time < _SURELY_WARM:
             miss = _Miss(before, request)
-            if miss.tokens >= max(_SMALLEST_CACHED, before.sent_tokens // 4):
+            if miss.tokens >= max(_SMALLEST_CACHED, before.billed.tokens // 4):
                 yield miss
 
 

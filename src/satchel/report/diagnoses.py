@@ -5,17 +5,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from satchel.account.tally import HIGH_SUBAGENT_SHARE, MANY_CUTS_AN_HOUR, busiest_hour
+from satchel.account import (
+    HIGH_SUBAGENT_SHARE,
+    MANY_CUTS_AN_HOUR,
+    Tallies,
+    busiest_hour,
+    by_conversation,
+    grouped,
+)
 from satchel.base.errors import SatchelError
 from satchel.base.models import HOUR
 from satchel.base.settings import Settings
 from satchel.context.timing import Reason
 from satchel.memory import files, loadable
-from satchel.report import figures
 from satchel.report.cache_breaks import broken_cache
 from satchel.report.finding import Case, Finding, shares
 from satchel.report.look_ups import costly_look_ups
-from satchel.report.records import by_conversation, family, grouped
+from satchel.report.records import family
 from satchel.report.unused import unused
 from satchel.store import Receipt, Reports
 
@@ -67,7 +73,7 @@ def cache_misses(case: Case) -> Iterator[Finding]:
             f"requests, {len(paused)} came after it had expired, and {len(cuts)} were cuts.",
             "After a long pause, start a new conversation where you can. If cuts are the cause, "
             "raise max_context_tokens or clear_at_least.",
-            sum(request.sent_tokens - request.cache_read for request in (*paused, *cuts)),
+            sum(request.billed.tokens - request.cache_read for request in (*paused, *cuts)),
         )
 
 
@@ -126,11 +132,13 @@ def frequent_cuts(case: Case) -> Iterator[Finding]:
 
 def busy_subagents(receipts: list[Receipt]) -> Iterator[Finding]:
     for parent, group in grouped(receipts, family).items():
-        share = figures.subagent_share(group) or 0
+        tallies = Tallies.of_all(group)
+        tallies.managed.add(tallies.observed)
+        share = tallies.managed.subagent_share or 0
         if share > HIGH_SUBAGENT_SHARE:
             agents: Counter[str] = Counter()
             for receipt in group:
-                agents[receipt.conversation.agent] += receipt.sent_tokens
+                agents[receipt.conversation.agent] += receipt.billed.tokens
             del agents[""]
             yield Finding(
                 "subagents",

@@ -4,10 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from satchel.account.tally import thread
+from satchel.account import Tallies, figures_of, thread
 from satchel.base import models
 from satchel.base.settings import Settings
-from satchel.report.figures import figures
 from satchel.store import Page, Receipt, Reports
 from satchel.text.jsonio import Json
 
@@ -39,7 +38,7 @@ class Case:
 
     @cached_property
     def figures(self) -> Json:
-        return figures(self.receipts)
+        return figures_of(Tallies.of(self.receipts))
 
     def number(self, request: Receipt) -> int:
         """As the dashboard counts, whatever period is being looked at."""

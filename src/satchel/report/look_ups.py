@@ -43,7 +43,7 @@ def _by_tool(case: Case, hidden: dict[str, Entry]) -> Iterator[Finding]:
             if tool := next((entry.name for entry in sources if entry.why == "on entry"), None):
                 fetches[tool] += 1
                 spent[tool] += arrival.shown_tokens * rent + (
-                    request.cost / len(arrivals)
+                    request.managed.cost / len(arrivals)
                     if request.trace.look_up
                     else arrival.shown_tokens * model.write
                 )
@@ -64,8 +64,8 @@ def _by_tool(case: Case, hidden: dict[str, Entry]) -> Iterator[Finding]:
 
 def _as_a_whole(case: Case, hidden: dict[str, Entry]) -> Iterator[Finding]:
     look_ups = [receipt for receipt in case.receipts if receipt.trace.look_up]
-    spent = sum(receipt.cost for receipt in look_ups)
-    loss = sum(receipt.cost - receipt.unmanaged_cost for receipt in case.receipts)
+    spent = sum(receipt.managed.cost for receipt in look_ups)
+    loss = sum(receipt.managed.cost - receipt.unmanaged.cost for receipt in case.receipts)
     if len(look_ups) >= _OFTEN and 0 < loss <= 2 * spent:
         last, tools = look_ups[-1], ", ".join(sorted({entry.name for entry in hidden.values()}))
         yield Finding(

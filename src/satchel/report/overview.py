@@ -5,9 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from satchel.account.tally import Tallies
+from satchel.account import Tallies, figures_of
 from satchel.report.account import Account, conversation_row, row
-from satchel.report.figures import figures_of
 from satchel.report.records import repository, title_of
 from satchel.store import Reports
 from satchel.text.jsonio import Json
@@ -15,10 +14,7 @@ from satchel.text.jsonio import Json
 MOST_LISTED = 200
 ORDERS: dict[str, Callable[[Tallies], Any]] = {
     "newest": lambda found: found.last_used,
-    "dearest": lambda found: (
-        found.billed_dollars,
-        found.managed.sent_tokens + found.observed.sent_tokens,
-    ),
+    "dearest": lambda found: (found.billed_dollars, found.billed_tokens),
     "saved": lambda found: [
         figures_of(found)["saved"][unit] or 0 for unit in ("dollars", "tokens")
     ],

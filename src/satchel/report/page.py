@@ -11,8 +11,9 @@ from string import Template
 
 from pydantic_core import to_jsonable_python
 
+from satchel.account import by_conversation, grouped
 from satchel.report.overview import Overview
-from satchel.report.records import by_conversation, family, grouped, title_of
+from satchel.report.records import family, title_of
 from satchel.report.replay.player import Recording
 from satchel.report.replays import ESTIMATE, SCRIPTED
 from satchel.report.timeline import timeline

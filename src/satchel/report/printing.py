@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from satchel.report.wording import moment
+from satchel.account import moment, only_observed
 from satchel.text.amounts import money, short
 from satchel.text.clip import one_line, printable
 from satchel.text.jsonio import Json
@@ -67,7 +67,7 @@ def savings(found: Json) -> Iterator[Text]:
         of = " of tokens"
     if share is None:
         yield Text("-")
-    elif "with" in found["estimated"]:
+    elif only_observed(found):
         yield Text(f"could {'lose' if share < 0 else 'save'} ~{abs(share):.1%}{of}")
     else:
         yield Text(f"{'LOSS ' if share < 0 else ''}~{abs(share):.1%}{of}", _colour(found))
@@ -106,6 +106,6 @@ def _mark(found: Json, side: str) -> str:
 
 def _colour(found: Json) -> str:
     """Green is for what was saved, not for what could have been."""
-    if "with" in found["estimated"]:
+    if only_observed(found):
         return "default"
     return "red" if found["saved"][found["unit"]] < 0 else "green"

@@ -1,8 +1,5 @@
 """Groups the receipts, and links the pages, that a store gives back."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-
 from satchel.store import TITLE_PAGE, Page, Receipt, Reports
 
 
@@ -24,17 +21,6 @@ def branch_and_title(reports: Reports, conversation: str) -> list[str]:
     """Those of the two that are known."""
     branches = [receipt.trace.branch for receipt in reports.receipts(conversation)[-1:]]
     return list(filter(None, [*branches, title_of(reports, conversation)]))
-
-
-def grouped(receipts: Iterable[Receipt], key: Callable[[Receipt], str]) -> dict[str, list[Receipt]]:
-    groups = defaultdict(list)
-    for receipt in receipts:
-        groups[key(receipt)].append(receipt)
-    return dict(groups)
-
-
-def by_conversation(receipts: Iterable[Receipt]) -> dict[str, list[Receipt]]:
-    return grouped(receipts, lambda receipt: receipt.conversation)
 
 
 def family(receipt: Receipt) -> str:

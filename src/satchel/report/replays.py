@@ -6,10 +6,9 @@ from dataclasses import asdict, dataclass, field
 from rich.console import Console
 from rich.text import Text
 
-from satchel.account.tally import Tallies, thread
+from satchel.account import Tallies, figures_of, thread
 from satchel.report import printing
 from satchel.report.account import Account, conversation_row
-from satchel.report.figures import figures_of
 from satchel.report.printing import MOST_ROWS
 from satchel.report.replay.player import Played
 from satchel.text.amounts import short
@@ -46,7 +45,7 @@ class Summed:
         self.conversation = played.receipts[0].conversation
         self.models = sorted({receipt.model for receipt in played.receipts})
         self.tallies = Tallies.of(played.receipts)
-        self.sizes = [(r.unmanaged_tokens, r.tokens) for r in thread(played.receipts)]
+        self.sizes = [(r.unmanaged.tokens, r.managed.tokens) for r in thread(played.receipts)]
 
 
 def figures(runs: list[Summed], left_out: LeftOut) -> Json:
@@ -88,7 +87,7 @@ def show(runs: list[Summed], left_out: LeftOut, console: Console) -> None:
 def _show_runs(runs: list[Summed], console: Console) -> None:
     report = Account.of(run.tallies for run in runs).report()
     families = [(family[0], Account.of(r.tallies for r in family).total) for family in _kin(runs)]
-    families.sort(key=lambda pair: (-pair[1].billed_dollars, -pair[1].observed.sent_tokens))
+    families.sort(key=lambda pair: (-pair[1].billed_dollars, -pair[1].billed_tokens))
     listed = [conversation_row(_name(run), total, run.title) for run, total in families[:MOST_ROWS]]
     rows = [(printing.name_of(found), found) for found in listed]
     if rest := [total for _, total in families[MOST_ROWS:]]:

@@ -19,11 +19,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from satchel.account import NOTE
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.context.originals import ARCHIVE_FILE
 from satchel.report import page
-from satchel.report.figures import NOTE
 from satchel.report.overview import Overview
 from satchel.report.periods import moment
 from satchel.report.records import chain, title_of

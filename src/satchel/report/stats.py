@@ -6,12 +6,11 @@ from dataclasses import replace
 from rich.console import Console
 from rich.text import Text
 
+from satchel.account import NOTE, moment, only_observed
 from satchel.report import printing
 from satchel.report.account import conversation_row, grouped_account, row
-from satchel.report.figures import NOTE
 from satchel.report.printing import MOST_ROWS, PAIR
 from satchel.report.records import repository, title_of
-from satchel.report.wording import moment
 from satchel.store import Receipt, Reports, Selection
 from satchel.text.amounts import short
 from satchel.text.jsonio import Json
@@ -85,14 +84,14 @@ def _warnings(found: Json) -> Iterator[Text]:
         ("subagent_share", ".0%"),
     ):
         value = "-" if found[name] is None else format(found[name], form)
-        if name == "cuts_per_hour" and "with" in found["estimated"]:
+        if name == "cuts_per_hour" and only_observed(found):
             value = f"~{value}"  # they were not made
         yield Text(f"! {value}", "yellow") if name in found["warnings"] else Text(value)
 
 
 def _remarks(report: Json) -> Iterator[str]:
     total, groups = report["total"], report["groups"]
-    cuts = "Cuts that it would have made" if "with" in total["estimated"] else "Cuts"
+    cuts = "Cuts that it would have made" if only_observed(total) else "Cuts"
     yield (
         f"{cuts}: {total['cuts']:,}. Look-ups: {total['look_ups']:,}. "
         f"Files read again after a cut: {total['files_read_again']:,}. "

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from heapq import merge
 
-from satchel.account.tally import Tallies, thread
+from satchel.account import Tallies, allowance_for, by_conversation, thread
 from satchel.report.account import Account, conversation_row
-from satchel.report.records import by_conversation
-from satchel.store import CATEGORIES, CAUSES, Receipt, allowance_for
+from satchel.store import CATEGORIES, CAUSES, Receipt
 from satchel.text.jsonio import Json
 
 
@@ -34,9 +33,9 @@ def _requests(receipts: list[Receipt], numbered: list[Receipt], *, priced: bool)
     requests: list[Json] = []
     bill = unmanaged_bill = 0.0
     for receipt in receipts:
-        cost = receipt.cost if only_observed else receipt.billed_cost
+        cost = receipt.estimated.cost if only_observed else receipt.billed.cost
         bill += receipt.dollars(cost) if priced else cost
-        unmanaged = receipt.unmanaged_cost
+        unmanaged = receipt.unmanaged.cost
         unmanaged_bill += receipt.dollars(unmanaged) if priced else unmanaged
         lost = allowance_for(receipt)
         if only_observed:
@@ -55,11 +54,11 @@ def _request(receipt: Receipt) -> Json:
     return {
         "time": receipt.time,
         "observed": bool(receipt.observed),
-        "tokens": receipt.tokens,
-        "unmanaged_tokens": receipt.unmanaged_tokens,
+        "tokens": receipt.managed.tokens,
+        "unmanaged_tokens": receipt.unmanaged.tokens,
         "categories": _stack(receipt),
         "ratio": trace.ratio,
-        "cache_hits": round(receipt.cache_read / max(1, receipt.sent_tokens), 4),
+        "cache_hits": round(receipt.cache_read / max(1, receipt.billed.tokens), 4),
         "output": receipt.output,
         "cut": receipt.cut,
         "cut_figures": _cut_figures(receipt),
@@ -76,8 +75,8 @@ def _request(receipt: Receipt) -> Json:
 def _stack(receipt: Receipt) -> list[int]:
     """The categories, scaled so that they add up to the request's size."""
     sizes = [receipt.trace.categories.get(name, 0) for name in CATEGORIES]
-    scaled = [size * receipt.tokens // max(1, sum(sizes)) for size in sizes]
-    scaled[sizes.index(max(sizes))] += receipt.tokens - sum(scaled)
+    scaled = [size * receipt.managed.tokens // max(1, sum(sizes)) for size in sizes]
+    scaled[sizes.index(max(sizes))] += receipt.managed.tokens - sum(scaled)
     return scaled
 
 
@@ -86,9 +85,9 @@ def _cut_figures(receipt: Receipt) -> Json | None:
     cut, split = receipt.trace.cut_figures, receipt.trace.split
     if not (receipt.cut and cut and split):
         return None
-    hidden = max(0, cut.tokens_before - receipt.tokens)
+    hidden = max(0, cut.tokens_before - receipt.managed.tokens)
     return {
-        "tokens_before": receipt.tokens + hidden,
+        "tokens_before": receipt.managed.tokens + hidden,
         "dollars": round(receipt.dollars(split[CAUSES.index("cuts")]), 6),
         "saves_each": round(receipt.dollars(hidden * cut.read_price), 6),
     }

@@ -5,10 +5,11 @@ Both sides are what really happened. A conversation is the unit, since it is wha
 
 import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from satchel.account.tally import Tallies, Tally
+from satchel.account import Tallies, Tally
+from satchel.text.amounts import short
 from satchel.text.jsonio import Json
 
 ENOUGH_CONVERSATIONS = 10  # on each side
@@ -23,18 +24,26 @@ class _Conversation(NamedTuple):
     files_read_again: int
 
 
-_MEASURES = _Conversation._fields[1:]
+# Each measure's label, and how its amounts are written.
+_MEASURES = {
+    "dollars": ("Dollars", "{:,.3f}".format),
+    "tokens": ("Input tokens", short),
+    "requests": ("Requests", "{:,.1f}".format),
+    "files_read_again": ("Files read again", "{:,.2f}".format),
+}
 
 
 def comparison(families: Iterable[Tallies]) -> Json | None:
-    """Each of `families` is a conversation with its subagents. None if no trial has run."""
-    managed, unmanaged = list[_Conversation](), list[_Conversation]()
-    has_run, is_priced = False, True
+    """The two sides' figures; None if no trial has run. A family includes its subagents."""
+    managed: list[_Conversation] = []
+    unmanaged: list[_Conversation] = []
+    has_run = False
+    is_priced = True
     for family in families:
         has_run = has_run or bool(family.managed.in_trial or family.observed.in_trial)
         for tally, side in ((family.managed, managed), (family.observed, unmanaged)):
             if tally.receipts == family.receipts and _was_in_trial_throughout(tally):
-                sums = family.billed_dollars, tally.sent_tokens + tally.other_input, tally.requests
+                sums = tally.billed.dollars, tally.billed.tokens + tally.other_input, tally.requests
                 side.append(_Conversation(tally.turns, *sums, tally.files_read_again))
                 is_priced = is_priced and tally.priced == tally.receipts
     if not has_run:
@@ -50,6 +59,23 @@ def comparison(families: Iterable[Tallies]) -> Json | None:
     }
 
 
+def sentences(compared: Json) -> Iterator[str]:
+    counts = compared["conversations"]
+    opening = f"{counts['managed']:,} managed and {counts['unmanaged']:,} unmanaged conversation(s)"
+    if not compared["enough"]:
+        yield f"{opening} are too few to compare: each side needs {ENOUGH_CONVERSATIONS}."
+        return
+    yield f"{opening}, for each message that you typed, with 95% intervals:"
+    for name, found in compared["per_message"].items():
+        label, form = _MEASURES[name]
+        line = f"{label}: {form(found['managed'])} managed, {form(found['unmanaged'])} unmanaged"
+        if found["interval"]:
+            low, high = found["interval"]
+            unsure = ", which may be chance" if low <= 0 <= high else ""
+            line += f"; {found['change']:+.0%} ({low:+.0%} to {high:+.0%}){unsure}"
+        yield f"{line}."
+
+
 def _was_in_trial_throughout(tally: Tally) -> bool:
     return bool(tally.began_in_trial and tally.turns) and tally.in_trial == tally.requests
 
@@ -57,12 +83,14 @@ def _was_in_trial_throughout(tally: Tally) -> bool:
 def _compared(
     managed: list[_Conversation], unmanaged: list[_Conversation], measure: str, *, enough: bool
 ) -> Json:
-    """`change` is a share of the unmanaged figure. It and its interval are None with too few."""
-    ours, theirs = _per_message(managed, measure), _per_message(unmanaged, measure)
+    """One measure on both sides, and its change as a share. With too few, the change is None."""
+    ours = _per_message(managed, measure)
+    theirs = _per_message(unmanaged, measure)
     found: Json = {"managed": ours, "unmanaged": theirs, "change": None, "interval": None}
     if enough and ours and theirs:
         errors = _error(managed, measure, ours), _error(unmanaged, measure, theirs)
-        factor, ratio = math.exp(_T * math.hypot(*errors)), ours / theirs
+        factor = math.exp(_T * math.hypot(*errors))
+        ratio = ours / theirs
         found["change"] = round(ratio - 1, 4)
         found["interval"] = [round(ratio / factor - 1, 4), round(ratio * factor - 1, 4)]
     return found

@@ -7,11 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from satchel.account.tally import ENOUGH_REQUESTS
+from satchel.account import ENOUGH_REQUESTS, grouped
 from satchel.base.models import DAY
 from satchel.formats.clients import GENERIC, ClientProfile, client_named
 from satchel.report.finding import Case, Finding, amount, shares
-from satchel.report.records import grouped
 from satchel.store import Entry, Receipt
 from satchel.text.tokens import count
 

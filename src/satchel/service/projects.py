@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from satchel.account import StatusWriter
 from satchel.base import paths, settings
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
@@ -13,7 +14,6 @@ from satchel.base.lru_cache import LruCache
 from satchel.base.settings import Context, Settings
 from satchel.context import profiles
 from satchel.engine import Engine, Engines
-from satchel.inside.summaries import Summaries
 from satchel.service.instance import Instance
 from satchel.store import StoreError
 
@@ -27,7 +27,7 @@ class Projects:
         self._roots: LruCache[Path] = LruCache(_MOST_CONVERSATIONS)
         self._problems: list[str] = []
         self.engines = Engines(self._settings(None).store, notify)
-        self.engines.after_receipt = Summaries(self.engines.store, paths.home()).note_receipt
+        self.engines.after_receipt = StatusWriter(self.engines.store, paths.home()).note_receipt
 
     def engine(self, root: Path | None) -> Engine:
         """None is for a caller whose folder is not known. Changed settings hold at once."""

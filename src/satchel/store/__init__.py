@@ -1,6 +1,5 @@
 """SQLite for edits and receipts, and plain files for originals; or PostgreSQL for all three."""
 
-from satchel.store.allowance import LOST_AT_WORST, Allowance, allowance_for, cost_of_a_call
 from satchel.store.archive import (
     FOLDER_NAME,
     FileArchive,
@@ -22,7 +21,6 @@ from satchel.store.interface import (
     LearnedLimits,
     NoteProgress,
     ReadableArchive,
-    Receipt,
     Reports,
     Selection,
     SharedStore,
@@ -41,7 +39,10 @@ from satchel.store.trace import (
     CutFigures,
     Entry,
     Page,
+    Receipt,
+    Side,
     Trace,
+    with_and_without,
 )
 
 __all__ = [
@@ -51,9 +52,7 @@ __all__ = [
     "FILE_NAME",
     "FOLDER_NAME",
     "LOG_NAME",
-    "LOST_AT_WORST",
     "TITLE_PAGE",
-    "Allowance",
     "Archive",
     "Arrival",
     "Claim",
@@ -75,17 +74,17 @@ __all__ = [
     "Reports",
     "Selection",
     "SharedStore",
+    "Side",
     "SqlStore",
     "Store",
     "StoreError",
     "Trace",
-    "allowance_for",
     "ask_for_cut",
     "claim_originals",
-    "cost_of_a_call",
     "keep_originals",
     "last_used",
     "mask_file",
     "search",
     "search_folders",
+    "with_and_without",
 ]

@@ -2,39 +2,51 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from satchel.base.conversation import ConversationId
 from satchel.store.dialect import Statement
-from satchel.store.interface import Conversation, Receipt
-from satchel.store.trace import Trace
+from satchel.store.interface import Conversation
+from satchel.store.trace import Receipt, Side, Trace
 
 _TRACE = TypeAdapter(Trace)
-_NAMES = [column.name for column in fields(Receipt)]
+# The table has the sides with and without Satchel, whichever of them was billed.
+_SIDES = ("tokens", "cost", "unmanaged_tokens", "unmanaged_cost")
+_NAMES = (
+    *("time", "project", "conversation", "model", "observed", "cut"),
+    *("cache_read", "cache_written", "output", "dollars_per_million", "trace"),
+    *_SIDES,
+)
 COLUMNS = ", ".join(_NAMES)
 
 
 def insert(receipt: Receipt) -> Statement:
-    return Statement(
-        f"INSERT INTO receipts ({COLUMNS}) VALUES (:{', :'.join(_NAMES)})",
-        vars(receipt) | {"trace": _TRACE.dump_json(receipt.trace, exclude_defaults=True).decode()},
-    )
+    values = {name: value for name, value in vars(receipt).items() if name in _NAMES}
+    values |= zip(_SIDES, (*receipt.managed, *receipt.unmanaged), strict=True)
+    values["trace"] = _TRACE.dump_json(receipt.trace, exclude_defaults=True).decode()
+    return Statement(f"INSERT INTO receipts ({COLUMNS}) VALUES (:{', :'.join(_NAMES)})", values)
 
 
 def from_rows(rows: Iterable[Sequence[Any]]) -> list[Receipt]:
-    """Each row has `COLUMNS`."""
-    receipts = []
-    for time, project, conversation, *rest, stored_trace in rows:
-        try:
-            trace = _TRACE.validator.validate_json(stored_trace)
-        except ValidationError:
-            trace = Trace()  # its cost still counts
-        values: list[Any] = [time, project, ConversationId(conversation), *rest, trace]
-        receipts.append(Receipt(*values))
-    return receipts
+    """The receipts in these rows, each of which has `COLUMNS`."""
+    return [_from_row(row) for row in rows]
+
+
+def _from_row(row: Sequence[Any]) -> Receipt:
+    time, project, id_, model, observed, cut, read, written, output, price, stored = row[:-4]
+    managed = Side._make(row[-4:-2])
+    unmanaged = Side._make(row[-2:])
+    sides = (unmanaged, managed) if observed else (managed, unmanaged)
+    try:
+        trace = _TRACE.validator.validate_json(stored)
+    except ValidationError:
+        trace = Trace()  # its cost still counts
+    id_ = ConversationId(id_)
+    return Receipt(
+        time, project, id_, model, observed, cut, *sides, read, written, output, price, trace
+    )
 
 
 class ConversationList:

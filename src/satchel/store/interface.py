@@ -6,12 +6,12 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
-from satchel.store.trace import Page, Trace
+from satchel.store.trace import Page, Receipt
 from satchel.text.secrets import KeyPrint, Secrets
 
 
@@ -21,48 +21,6 @@ class StoreError(SatchelError):
 
 class DiskFullError(StoreError):
     """The disk takes no more of the database: it is full, or a quota has been reached."""
-
-
-@dataclass(frozen=True)
-class Receipt:
-    """One answered request, with and without Satchel. Costs are in input tokens.
-
-    One side is the provider's own figure and the other an estimate. `sent_tokens`, `billed_cost`
-    and `was_cut` say what really happened.
-    """
-
-    time: float
-    project: str
-    conversation: ConversationId
-    model: str
-    observed: bool  # nothing was edited, so the managed side is the estimate
-    cut: str  # why this request was a cut, if it was
-    tokens: int
-    unmanaged_tokens: int
-    cache_read: int
-    cache_written: int
-    output: int
-    cost: float
-    unmanaged_cost: float
-    dollars_per_million: float | None  # of input tokens; None if the model has no known price
-    trace: Trace = field(default_factory=Trace)
-
-    @property
-    def sent_tokens(self) -> int:
-        """The input tokens that went to the provider."""
-        return self.unmanaged_tokens if self.observed else self.tokens
-
-    @property
-    def billed_cost(self) -> float:
-        return self.unmanaged_cost if self.observed else self.cost
-
-    @property
-    def was_cut(self) -> bool:
-        return bool(self.cut) and not self.observed
-
-    def dollars(self, cost: float) -> float:
-        """A cost at this request's price. 0 if the model has none."""
-        return cost * (self.dollars_per_million or 0) / 1e6
 
 
 @dataclass(frozen=True)

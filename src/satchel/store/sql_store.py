@@ -19,12 +19,11 @@ from satchel.store.interface import (
     Erased,
     LearnedLimits,
     NoteProgress,
-    Receipt,
     Selection,
     StoredFile,
 )
 from satchel.store.queries import Queries
-from satchel.store.trace import Page
+from satchel.store.trace import Page, Receipt
 from satchel.text.secrets import KeyPrint
 
 _PAGE = TypeAdapter(Page)

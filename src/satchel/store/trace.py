@@ -1,13 +1,16 @@
-"""What is kept about each request so that people can see what happened. Nothing depends on it."""
+"""What is kept about each request: its receipt, the trace in that, and the pages of its view."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
+from satchel.base.conversation import ConversationId
 from satchel.base.models import PlanLimit
 
 CATEGORIES = ("head", "history", "files", "results")
 # What a request's cost is split into. The last three are writes of what had been cached before.
 CAUSES = ("output", "head", "history", "new", "pauses", "changes", "cuts")
 TITLE_PAGE = "title"  # a page, since a title is text of a message and must expire like one
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,58 @@ class Trace:
     in_trial: bool = False  # a draw decided whether its conversation is managed
     branch: str = ""
     repository: str = ""  # the main checkout's project, if this one is a linked worktree
+
+
+class Side(NamedTuple):
+    """A request's input tokens, and its whole cost in fresh input tokens."""
+
+    tokens: int
+    cost: float
+
+
+def with_and_without(billed: _T, estimated: _T, *, observed: bool) -> tuple[_T, _T]:
+    """The two sides in the order of the reports: with Satchel, then for the client alone."""
+    return (estimated, billed) if observed else (billed, estimated)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """One answered request: what the provider billed, and an estimate of what did not happen."""
+
+    time: float
+    project: str
+    conversation: ConversationId
+    model: str
+    observed: bool  # nothing was edited, so the estimate is of Satchel and not of the client alone
+    cut: str  # why this request was a cut, or if observed would have been one
+    billed: Side
+    estimated: Side
+    cache_read: int
+    cache_written: int
+    output: int
+    dollars_per_million: float | None  # of input tokens; None if the model has no known price
+    trace: Trace = field(default_factory=Trace)
+
+    @property
+    def managed(self) -> Side:
+        return self.estimated if self.observed else self.billed
+
+    @property
+    def unmanaged(self) -> Side:
+        return self.billed if self.observed else self.estimated
+
+    @property
+    def was_cut(self) -> bool:
+        return bool(self.cut) and not self.observed
+
+    @property
+    def is_users_step(self) -> bool:
+        """Whether it carries the user's own conversation, and not a chore or a subagent's."""
+        return bool(self.trace.history) and not self.conversation.agent
+
+    def dollars(self, cost: float) -> float:
+        """A cost at this request's price. 0 if the model has none."""
+        return cost * (self.dollars_per_million or 0) / 1e6
 
 
 @dataclass(frozen=True)

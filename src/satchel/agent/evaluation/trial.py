@@ -110,13 +110,13 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 def _meter(db: Reports) -> Meter:
     receipts = db.select(Selection())
-    known = sum(receipt.dollars(receipt.billed_cost) for receipt in receipts)
+    known = sum(receipt.dollars(receipt.billed.cost) for receipt in receipts)
     all_priced = all(receipt.dollars_per_million is not None for receipt in receipts)
     return Meter(
         turns=len(receipts),
-        tokens=sum(receipt.sent_tokens + receipt.output for receipt in receipts),
+        tokens=sum(receipt.billed.tokens + receipt.output for receipt in receipts),
         dollars=known if all_priced else None,
-        peak_context=max((receipt.sent_tokens for receipt in receipts), default=0),
+        peak_context=max((receipt.billed.tokens for receipt in receipts), default=0),
         cuts=sum(1 for receipt in receipts if receipt.was_cut),
         known_dollars=known,
     )

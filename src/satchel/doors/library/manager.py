@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ import httpx2
 from pydantic import ValidationError
 
 from satchel import engine
+from satchel.account import Savings, watcher_for
 from satchel.base import paths
 from satchel.base import settings as configuration
 from satchel.base.conversation import ConversationId
@@ -40,34 +41,6 @@ class Prepared:
         """Why this request is a cut; empty if it is not one."""
         decision = self._state.decision
         return str(decision.checkpoint.cut) if decision else ""
-
-
-@dataclass(frozen=True)
-class Savings:
-    """Totals of the recorded requests. The unmanaged figures are estimates."""
-
-    requests: int
-    cuts: int
-    failures: int
-    unpriced: int
-    """Requests to models with no known price, which the dollars leave out."""
-    tokens: int
-    unmanaged_tokens: int
-    dollars: float
-    unmanaged_dollars: float
-    dollars_saved_at_best: float = 0
-    """If the agent loses no request after a cut. `dollars_saved` allows for one to three."""
-    dollars_saved_at_worst: float = 0
-    """If it loses six."""
-
-    @property
-    def tokens_saved(self) -> int:
-        return self.unmanaged_tokens - self.tokens
-
-    @property
-    def dollars_saved(self) -> float:
-        """Net of cache writes and notes. A loss is negative."""
-        return self.unmanaged_dollars - self.dollars
 
 
 class Satchel:
@@ -127,7 +100,7 @@ class Satchel:
             remembering,
             recall.NAME,
             take_receipt=take_receipt,
-            watch=engine.watcher_for(chosen),
+            watch=watcher_for(chosen),
         )
         self._conversation = ConversationId()
         self._notify, self._warned = notify, threading.Event()
@@ -175,14 +148,7 @@ class Satchel:
     @property
     def savings(self) -> Savings:
         """So far, over all conversations."""
-        tally = self._engine.totals
-        figures = {part.name: getattr(tally, part.name) for part in fields(Savings)}
-        # Tokens compare the same requests, with no allowance for any that a cut may have cost.
-        if self._engine.settings.context.mode == "observe":
-            figures["tokens"] = tally.unmanaged_tokens - tally.tokens_saved_at_best
-        else:
-            figures["unmanaged_tokens"] = tally.tokens + tally.tokens_saved_at_best
-        return Savings(**figures)
+        return self._engine.totals.savings
 
     @property
     def recall(self) -> recall.RecallFunction:

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from enum import StrEnum
 
-from satchel.base.models import HOUR, Usage
+from satchel.base.cache_model import NO_USAGE, with_cached
+from satchel.base.models import HOUR
 from satchel.formats.wire import WIRES
 from satchel.report.replay.transcripts import Run
 
@@ -16,25 +17,27 @@ class Login(StrEnum):
 
 
 def login_of(run: Run) -> Login:
-    """Claude Code caches for an hour on a subscription. Its subagents never do."""
+    """The login that a run shows. Claude Code, but no subagent, caches for an hour on a plan."""
     is_long = any(turn.usage.written_long for turn in run.turns)
     return Login.PLAN if is_long else Login.KEY
 
 
 def under(login: Login, run: Run) -> Run:
     """The run with the usage that the same requests would have had on this login."""
-    if login is login_of(run) or run.parent or not WIRES[run.wire].own_origin:
+    follows_login = WIRES[run.wire].own_origin and not run.parent
+    if login is login_of(run) or not follows_login:
         return run
     lifetime = HOUR if login is Login.PLAN else _SHORT_LIFETIME
-    turns, before = [], Usage(0)
+    turns = []
+    before = NO_USAGE
     for at, turn in enumerate(run.turns):
-        usage, pause = turn.usage, turn.time - run.turns[at - 1].time if at else 0
-        cached, read = usage.read + usage.written, usage.read
+        pause = turn.time - run.turns[at - 1].time if at else 0
+        cached = turn.usage.read
         if pause >= lifetime:
-            read = 0
+            cached = 0
         elif pause >= _SHORT_LIFETIME and not turn.after_compaction:
-            read = max(read, min(cached, before.read + before.written))
-        long = cached - read if login is Login.PLAN else 0
-        before = replace(usage, read=read, written=cached - read, written_long=long)
+            cached = max(cached, before.read + before.written)
+        usage = with_cached(turn.usage, cached)
+        before = replace(usage, written_long=usage.written if login is Login.PLAN else 0)
         turns.append(replace(turn, usage=before))
     return replace(run, turns=turns)

@@ -5,37 +5,44 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from satchel.account import wording
+from satchel.base import board
+from satchel.base.board import Board
 from satchel.base.conversation import ConversationId
-from satchel.inside import board, wording
-from satchel.inside.board import Board
-from satchel.store import Database, Receipt
+from satchel.store import Database, Receipt, Reports
 
 _REST = 9  # times as long as the work took, so that it takes at most a tenth of the process
 
 
-def receipts_of(db: Database, conversation: ConversationId) -> list[Receipt]:
-    """With those of its subagents."""
+def receipts_of(db: Reports, conversation: ConversationId) -> list[Receipt]:
+    """The receipts of a conversation and of its subagents."""
     ids = {found.id for found in db.conversations() if conversation.includes(found.id)}
     return [receipt for id_ in sorted(ids) for receipt in db.receipts(id_)]
 
 
 def publish(db: Database, home: Path, conversation: ConversationId) -> None:
+    """Leaves the status line and the latest cut's announcement for the hooks to show."""
     own = Board(home, conversation)
-    if receipts := receipts_of(db, conversation):
-        if cut := wording.latest_cut(receipts):
-            own.write(board.CUT, "{}\n{}".format(*cut))
-        if any(receipt.trace.summary for receipt in receipts):
-            own.write(board.NOTED, "yes")
-        if any(receipt.trace.on_plan for receipt in receipts):
-            own.write(board.ON_PLAN, "yes")
-        own.write(board.STATUS, wording.status_line(receipts))
+    receipts = receipts_of(db, conversation)
+    if not receipts:
+        return
+    cut = wording.latest_cut(receipts)
+    if cut:
+        own.write(board.CUT, "{}\n{}".format(*cut))
+    if any(receipt.trace.summary for receipt in receipts):
+        own.write(board.NOTED, "yes")
+    if any(receipt.trace.on_plan for receipt in receipts):
+        own.write(board.ON_PLAN, "yes")
+    own.write(board.STATUS, wording.status_line(receipts))
 
 
-class Summaries:
+class StatusWriter:
     """One thread publishes for all conversations. It ends when none is waiting."""
 
     def __init__(self, db: Database, home: Path) -> None:
-        self._db, self._home, self._lock = db, home, threading.Lock()
+        self._db = db
+        self._home = home
+        self._lock = threading.Lock()
         self._waiting: dict[ConversationId, None] = {}
         self._is_at_work = False
 
@@ -44,7 +51,7 @@ class Summaries:
             self._waiting[receipt.conversation.root] = None
             if not self._is_at_work:
                 self._is_at_work = True
-                threading.Thread(target=self._work, name="satchel-summaries").start()
+                threading.Thread(target=self._work, name="satchel-status").start()
 
     def _work(self) -> None:
         while (conversation := self._next()) is not None:

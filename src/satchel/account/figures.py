@@ -1,0 +1,113 @@
+"""Turns sums of receipts into the figures that every report shows."""
+
+import statistics
+
+from satchel.account import causes
+from satchel.account.tally import NOTHING_LOST, Amounts, Tallies, Tally, share
+from satchel.text.jsonio import Json
+
+NOTE = (
+    "~ marks an estimate: the client alone, with its own compaction, or, where Satchel only "
+    "observed, the side with Satchel. Tokens are input. Dollars are input and output at list "
+    "prices, net of cache rewrites, notes, keep-alives, look-ups and lost requests."
+)
+_UNITS = ("tokens", "dollars")
+
+
+def figures_of(tallies: Tallies) -> Json:
+    """The figures of the managed requests, or of the observed if there are no others.
+
+    With both kinds, `observed` holds the rest; else it is None. `billed_dollars` is of both.
+    """
+    has_both = tallies.managed.receipts and tallies.observed.receipts
+    is_priced = tallies.managed.priced or tallies.observed.priced
+    return _of_one_kind(tallies.main) | {
+        "billed_dollars": round(tallies.billed_dollars, 6) if is_priced else None,
+        "observed": _of_one_kind(tallies.observed) if has_both else None,
+    }
+
+
+def only_observed(found: Json) -> bool:
+    """Whether these figures say what Satchel could have saved, and not what it saved."""
+    return "with" in found["estimated"]
+
+
+def split_of(tally: Tally) -> Json:
+    """Dollars without and with Satchel: by cause, which add up to each side, and by tool."""
+    managed, unmanaged = tally.sides
+    ours = dict(managed.causes)
+    theirs = dict(unmanaged.causes)
+    if tally.is_observed:
+        ours["allowance"] = tally.lost.dollars
+    else:
+        theirs["allowance"] = -min(tally.lost.dollars, unmanaged.dollars)
+    tools = sorted(unmanaged.tools, key=lambda name: -unmanaged.tools[name])
+
+    def row(name: str, without: dict[str, float], managed: dict[str, float]) -> Json:
+        amounts = {"without": without.get(name, 0), "with": managed.get(name, 0)}
+        return {"name": name} | {side: round(amount, 6) for side, amount in amounts.items()}
+
+    return {
+        "by_cause": [
+            row(name, theirs, ours) | {"label": label}
+            for name, label in causes.NAMES.items()
+            if theirs.get(name) or ours.get(name)
+        ],
+        "by_tool": [row(name, unmanaged.tools, managed.tools) for name in tools],
+    }
+
+
+def _of_one_kind(tally: Tally) -> Json:
+    """A tally's figures. Both sides are net: notes, look-ups and rewrites are on the receipts."""
+    managed, without = _sides(tally, tally.lost)
+    saved = _saved(managed, without)
+    estimated_side = "with" if tally.is_observed else "without"
+    return {
+        "conversations": tally.conversations,
+        "requests": tally.requests,
+        "turns": tally.turns,
+        "without": without,
+        "with": managed,
+        "estimated": [estimated_side] if tally.receipts else [],
+        "unit": "dollars" if tally.priced and tally.on_plan < tally.receipts else "tokens",
+        "saved": saved,
+        "saved_at_worst": _saved(*_sides(tally, tally.lost_at_worst)),
+        "saved_at_best": _saved(*_sides(tally, NOTHING_LOST)),
+        "saved_share": {unit: share(saved[unit] or 0, without[unit]) for unit in _UNITS},
+        "unpriced_requests": tally.receipts - tally.priced,
+        "plan_requests": tally.on_plan,
+        "cuts": tally.cuts,
+        "look_ups": tally.look_ups,
+        "files_read_again": tally.files_read_again,
+        "summaries": tally.summaries,
+        "keep_alives": tally.keep_alives,
+        "first_token_seconds": _first_token(sorted(tally.first_token_seconds)),
+        **tally.early_figures,
+        "warnings": tally.warnings,
+    }
+
+
+def _sides(tally: Tally, lost: Amounts) -> list[Json]:
+    """The figures with and without Satchel, under this allowance."""
+    return [
+        {
+            "tokens": amounts.tokens,
+            "peak": side.peak,
+            "dollars": round(amounts.dollars, 6) if tally.priced else None,
+        }
+        for side, amounts in zip(tally.sides, tally.amounts(lost), strict=True)
+    ]
+
+
+def _saved(managed: Json, without: Json) -> Json:
+    return {
+        unit: None if without[unit] is None else round(without[unit] - managed[unit], 6)
+        for unit in _UNITS
+    }
+
+
+def _first_token(waits: list[float]) -> Json | None:
+    if not waits:
+        return None
+    slow = waits[int(0.95 * len(waits))]
+    return {"median": round(statistics.median(waits), 3), "p95": round(slow, 3)}

@@ -1,0 +1,199 @@
+"""The account in sentences: for the reports, for `run`'s closing line, and inside a client.
+
+All of them read the same figures, so they agree on the amounts and on their unit.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from itertools import takewhile
+
+from satchel.account.allowance import LOST_AT_WORST, allowance_for
+from satchel.account.figures import figures_of, only_observed
+from satchel.account.running import RunningTotal
+from satchel.account.tally import Tallies
+from satchel.store import Receipt
+from satchel.text.amounts import money, short, with_plan
+from satchel.text.clip import counted
+from satchel.text.jsonio import Json
+
+# For a saving and for a loss where Satchel managed, then for each where it only observed.
+_HEADLINE = ("Saved", "Lost", "Could have saved", "Could have lost")
+_CLOSING = ("saved", "cost an extra", "could have saved", "could have cost an extra")
+_STATUS = ("saved {}", "cost {} more so far", "could save {}", "would cost {} more")
+
+
+def moment(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
+
+
+def headline(found: Json) -> str:
+    unit = found["unit"]
+    saved = found["saved"][unit]
+    share = found["saved_share"][unit]
+    line = f"{_verdict(_HEADLINE, found, saved)} about {_amount(abs(saved), unit)}"
+    return f"{line} ({abs(share):.0%})" if share else line
+
+
+def details(found: Json) -> Iterator[str]:
+    """What follows the headline: the two sides, the range, and what the dollars mean."""
+    unit = found["unit"]
+    without, managed = (_amount(found[side][unit], unit) for side in ("without", "with"))
+    if only_observed(found):
+        yield f"{without} without Satchel, against about {managed} with it."
+    else:
+        yield f"{managed} with Satchel, against about {without} for the client alone."
+    if found["cuts"]:
+        worst, best = (_amount(found[f"saved_at_{end}"][unit], unit) for end in ("worst", "best"))
+        yield (
+            f"That allows for requests that the agent loses after a cut. With {LOST_AT_WORST} lost "
+            f"each time the saving is {worst}, and with none {best}."
+        )
+    observed = found["observed"]
+    if observed:
+        billed = _amount(observed["without"][observed["unit"]], observed["unit"])
+        yield f"A further {billed} went unmanaged. {headline(observed)} on that."
+    yield from _about_dollars(found)
+
+
+def _about_dollars(found: Json) -> Iterator[str]:
+    if found["with"]["dollars"] is None:
+        yield "No price is known for these models, so there are no dollars."
+        return
+    if found["unit"] == "tokens":
+        yield (
+            "On a subscription, dollars are list prices that you do not pay: "
+            f"{money(found['with']['dollars'])} with Satchel, "
+            f"{money(found['without']['dollars'])} without. They count a token from the cache for "
+            "less than a new one, as your plan's limits may."
+        )
+    elif found["plan_requests"]:
+        yield "Part of this was on a subscription: there, these are list prices that you don't pay."
+    if found["unpriced_requests"]:
+        yield f"Dollars leave out {found['unpriced_requests']:,} request(s) with no known price."
+
+
+def plan_limit(limit: Json) -> str:
+    resets = f"; it resets at {moment(limit['resets_at'])}" if limit["resets_at"] else ""
+    return (
+        f"Your plan's {limit['window']} limit ({limit['client']}) was {limit['used']:.0%} used at "
+        f"{moment(limit['time'])}{resets}."
+    )
+
+
+def closing_line(total: RunningTotal) -> str:
+    """What `run` says at its end: the net saving, its range, and what it is made of."""
+    tally = total.tallies.main
+    requests = tally.receipts - tally.keep_alives
+    if total.left_unmanaged and total.left_unmanaged == requests:
+        return f"the trial left these {requests} requests unmanaged; see `satchel stats`"
+    found = figures_of(total.tallies)
+    unit = found["unit"]
+    form = money if unit == "dollars" else "{:,} input tokens".format
+    saved = found["saved"][unit]
+    share = f"{abs(found['saved_share'][unit] or 0):.0%}"
+    if tally.cuts:
+        worst, best = (form(found[f"saved_at_{end}"][unit]) for end in ("worst", "best"))
+        share += f"; the saving lies between {worst} and {best}"
+    rare = {"note": tally.summaries, "keep-alive": tally.keep_alives, "failure": total.failures}
+    if unit == "dollars":
+        rare["unpriced request"] = found["unpriced_requests"]
+    counts = [counted(requests, "request"), counted(tally.cuts, "cut")]
+    counts += [counted(number, noun) for noun, number in rare.items() if number]
+    return (
+        f"{_verdict(_CLOSING, found, saved)} about {form(abs(saved))} net ({share}): "
+        f"{form(found['with'][unit])} against {form(found['without'][unit])} for the "
+        f"client alone, by estimate; {', '.join(counts)}"
+    )
+
+
+def status_line(receipts: list[Receipt]) -> str:
+    """The status line of a conversation. `receipts` are its own and its subagents'."""
+    found = figures_of(Tallies.of_all(receipts))
+    steps = [receipt for receipt in receipts if receipt.is_users_step]
+    parts = ["satchel", "observing"] if only_observed(found) else ["satchel"]
+    if steps:
+        parts.append(_size(steps[-1]))
+    if found["cuts"] and not only_observed(found):
+        parts.append(counted(found["cuts"], "cut"))
+    unit = found["unit"]
+    saved = round(found["saved"][unit], 2)
+    amount = money(abs(saved)) if unit == "dollars" else f"{short(abs(saved))} tokens"
+    parts.append(_verdict(_STATUS, found, saved).format(amount))
+    limits = steps[-1].trace.plan_limits if steps else ()
+    return with_plan(" · ".join(parts), {limit.window: 100 * limit.used for limit in limits})
+
+
+def _size(step: Receipt) -> str:
+    view = short(step.billed.tokens)
+    history = short(step.trace.history)
+    is_smaller = step.billed.tokens < step.trace.history and view != history
+    return f"{view} of {history}" if is_smaller else view
+
+
+def saved_here(receipts: list[Receipt]) -> str:
+    """The answer to "what has it saved here", for a conversation with its subagents."""
+    found = figures_of(Tallies.of_all(receipts))
+
+    def amounts(side: str) -> str:
+        tokens = _amount(found[side]["tokens"], "tokens")
+        if found["unit"] == "dollars":
+            return f"{money(found[side]['dollars'])} and {tokens}"
+        return tokens
+
+    estimated = "The first" if only_observed(found) else "The second"
+    return (
+        f"{status_line(receipts)}\n"
+        f"With Satchel: {amounts('with')}. The client alone: {amounts('without')}.\n"
+        f"{estimated} is an estimate. Both cover {counted(found['requests'], 'request')}, with "
+        "subagents, and are net of cuts and look-ups."
+    )
+
+
+def latest_cut(receipts: list[Receipt]) -> tuple[int, str] | None:
+    """The latest cut's number in the user's own conversation, and its announcement."""
+    own = [receipt for receipt in receipts if not receipt.conversation.agent]
+    places = [at for at, receipt in enumerate(own) if receipt.was_cut]
+    if not places:
+        return None
+    since_last_cut = takewhile(lambda earlier: not earlier.was_cut, reversed(own[: places[-1]]))
+    notes = [receipt for receipt in since_last_cut if receipt.trace.summary]
+    announcement = _announcement(own[places[-1]], notes)
+    return (len(places), announcement) if announcement else None
+
+
+def _announcement(receipt: Receipt, notes: list[Receipt]) -> str | None:
+    """A cut's sizes, and all that `stats` charges to it. None for a cut by an older Satchel."""
+    cut = receipt.trace.cut_figures
+    if not cut or cut.extra_cost is None:
+        return None
+    lost = allowance_for(receipt)
+    size = receipt.billed.tokens
+    cost = cut.extra_cost + lost.requests * lost.cost_each
+    if receipt.dollars_per_million:  # another model may have written the note
+        cost += sum(note.dollars(note.billed.cost) for note in notes) / receipt.dollars(1)
+    sizes = f"from {short(cut.tokens_before)} to {short(size)} tokens"
+    opening = f"Satchel cut the context {sizes}, because {receipt.cut}."
+    if cost <= 0:
+        return f"{opening} That cost nothing extra."
+    if receipt.trace.on_plan or not receipt.dollars_per_million:
+        price = f"That sent {short(size - receipt.cache_read)} tokens uncached"
+    elif round(receipt.dollars(cost), 2):
+        price = f"That cost about {money(receipt.dollars(cost))}"
+    else:
+        price = "That cost less than a cent"
+    saving = (cut.tokens_before - size) * cut.read_price  # at each later request
+    if saving <= 0:
+        return f"{opening} {price}, which will not be repaid."
+    requests = counted(math.ceil(cost / saving), "request")
+    return f"{opening} {price}, which is repaid in about {requests}."
+
+
+def _verdict(phrases: tuple[str, ...], found: Json, saved: float) -> str:
+    """The one of four phrases that fits these figures."""
+    gain, loss = phrases[2:] if only_observed(found) else phrases[:2]
+    return loss if saved < 0 else gain
+
+
+def _amount(amount: float, unit: str) -> str:
+    return money(amount) if unit == "dollars" else f"{short(amount)} input tokens"

@@ -1,0 +1,67 @@
+"""The total that a process keeps is the one that the reports make from its receipts."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from report.receipts import receipt
+
+from satchel.account import RunningTotal, Tallies, closing_line, figures_of, headline
+from satchel.account.wording import status_line
+
+
+def total_of(*receipts):
+    total = RunningTotal()
+    for each in receipts:
+        total.add(each)
+    return total
+
+
+SIZES = st.integers(200, 10**6)
+REQUESTS = st.fixed_dictionaries(
+    {
+        "tokens": SIZES,
+        "unmanaged_tokens": SIZES,
+        "unmanaged_cost": SIZES,
+        "cut": st.sampled_from(["", "it pays"]),
+        "user_spoke": st.booleans(),
+        "on_plan": st.booleans(),
+        "dollars_per_million": st.sampled_from([None, 5]),
+    }
+)
+
+
+@given(st.lists(REQUESTS, min_size=1, max_size=6), st.booleans())
+def test_every_line_has_the_same_unit_and_the_same_saving(requests, observed):
+    receipts = [receipt(step, observed=observed, **each) for step, each in enumerate(requests)]
+    total, found = total_of(*receipts), figures_of(Tallies.of(receipts))
+    lines = closing_line(total), status_line(receipts), headline(found)
+    assert {"$" in line for line in lines} == {found["unit"] == "dollars"}
+    savings = total.savings
+    assert savings.dollars_saved == pytest.approx(found["saved"]["dollars"] or 0, abs=1e-5)
+    assert savings.tokens_saved == found["saved_at_best"]["tokens"]
+    assert savings.dollars_saved_at_worst <= savings.dollars_saved <= savings.dollars_saved_at_best
+
+
+def test_one_unpriced_request_leaves_the_closing_line_in_dollars_and_is_named():
+    priced = receipt(cost=600_000, unmanaged_cost=800_000)
+    line = closing_line(total_of(priced, receipt(1, dollars_per_million=None)))
+    assert line.startswith("saved about $1.00 net (25%)")
+    assert line.endswith("2 requests, 0 cuts, 1 unpriced request")
+
+
+def test_the_closing_line_counts_in_good_english():
+    total = total_of(receipt(cut="it pays"), *[receipt(keep_alive=True)] * 2)
+    total.fail()
+    assert closing_line(total).endswith("; 1 request, 1 cut, 2 keep-alives, 1 failure")
+
+
+def test_a_loss_reads_as_a_loss_and_an_unpriced_model_in_tokens():
+    loss = receipt(cost=1e6, unmanaged_cost=8e5, observed=True)
+    assert closing_line(total_of(loss)).startswith("could have cost an extra")
+    assert "$" not in closing_line(total_of(receipt(dollars_per_million=None)))
+
+
+def test_what_the_trial_left_alone_saves_nothing():
+    total = total_of(receipt(observed=True, in_trial=True, unmanaged_cost=9e5, cut="it pays"))
+    assert (total.savings.dollars_saved, total.savings.cuts) == (0, 0)
+    assert closing_line(total).startswith("the trial left")
