@@ -8,7 +8,7 @@ from replay.transcripts.samples import Claude, Codex, OpenCode, call, text
 from report.receipts import receipt, store
 from support.chat import numbered, source
 
-from satchel.report.replay.workers import LEAST_FILES
+from satchel.report.replay.batch import LEAST_FILES
 
 
 @pytest.fixture

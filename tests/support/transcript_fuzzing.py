@@ -10,6 +10,7 @@ from replay.transcripts.samples import claude_sample, codex_sample, opencode_sam
 
 from satchel.base.settings import Settings
 from satchel.report import replays
+from satchel.report.replay.batch import LeftOut
 from satchel.report.replay.managed_runs import shows_a_cut
 from satchel.report.replay.player import Player
 from satchel.report.replay.transcripts import SeenRequests, TranscriptError, read
@@ -58,8 +59,8 @@ def play_damaged(text):
         except TranscriptError:
             continue
         list(player.requests())
-        played = [replays.Summed(player.played)] if run.turns else []
-        found = replays.figures(played, replays.LeftOut())["total"]
+        played = [player.played()] if run.turns else []
+        found = replays.figures(played, LeftOut())["total"]
         assert all((n or 0) >= 0 for side in ("with", "without") for n in found[side].values())
 
 

@@ -16,8 +16,9 @@ _REST = 9  # times as long as the work took, so that it takes at most a tenth of
 
 def receipts_of(db: Reports, conversation: ConversationId) -> list[Receipt]:
     """The receipts of a conversation and of its subagents."""
-    ids = {found.id for found in db.conversations() if conversation.includes(found.id)}
-    return [receipt for id_ in sorted(ids) for receipt in db.receipts(id_)]
+    oldest_first = (found.id for found in reversed(db.conversations()))
+    ids = dict.fromkeys(filter(conversation.includes, oldest_first))
+    return [receipt for id_ in ids for receipt in db.receipts(id_)]
 
 
 def publish(db: Database, home: Path, conversation: ConversationId) -> None:

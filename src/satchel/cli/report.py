@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satchel.base.errors import SatchelError
-from satchel.cli import replay
 from satchel.cli.common import AsJson, Set, Since, Until, present_root, root_of, say
 from satchel.text.clip import encodable
 
@@ -86,12 +85,13 @@ def doctor(
     from satchel.account import by_conversation, thread
     from satchel.base.paths import home
     from satchel.report import checks, diagnoses, doctor
+    from satchel.report.replay.batch import Batch
     from satchel.report.replay.player import Recording
-    from satchel.report.replays import LeftOut
     from satchel.store import Database
     from satchel.store.shared import open_store
 
-    root, replays = root_of(project), bool(paths or transcripts)
+    root = root_of(project)
+    replays = bool(paths or transcripts)
     if replays and project:
         raise SatchelError("--project selects from the store, so it does not go with transcripts")
     since = since or ("" if replays or conversation else _DOCTOR_LOOKS_BACK)
@@ -102,7 +102,7 @@ def doctor(
     usable = not replays and all(check.status != "fail" for check in of_store)
     with closing(open_store(settings.store) if usable else Database(None)) as db:
         if replays and isinstance(db, Database):
-            replay.play(replay.find(paths), settings, LeftOut(), False, Recording(db))
+            Batch(paths, say).play(settings, Recording(db))
         receipts = db.select(selection)
         findings = diagnoses.diagnose(db, receipts, settings)
     findings += diagnoses.memory_problems(root)

@@ -104,7 +104,7 @@ def gc(
     """
     from satchel.base import settings
     from satchel.cli.tidying import Stores
-    from satchel.report.records import branch_and_title
+    from satchel.report import branch_and_title
 
     if [conversation is not None, everything, list_].count(True) > 1:
         raise SatchelError("give only one of --conversation, --all and --list")

@@ -29,14 +29,16 @@ class Lifetimes:
         Keep-alives would carry the short cache through `bridged` seconds. After a longer pause
         `head` and `history` must be written again, and `new` must be in any case.
         """
-        premium, miss = model.long_write - model.short_write, model.short_write - model.read
+        premium = model.long_write - model.short_write
+        miss = model.short_write - model.read
         fading = _MEMORY if pause > model.cache_lifetime else 1
         head_gain = fading * self.head_gain
         history_gain = fading * self.history_gain - premium * _WRITES_PER_TOKEN * max(0, new)
         if pause >= HOUR:
             head_gain -= premium * head
         elif pause >= bridged:
-            head_gain, history_gain = head_gain + miss * head, history_gain + miss * history
+            head_gain += miss * head
+            history_gain += miss * history
         # What is cached already gains no longer life, so an hour is chosen only when that is lost.
         head_is_lost = pause >= (HOUR if self.long_head else bridged)
         long_head = head_gain > 0 if head_is_lost else self.long_head

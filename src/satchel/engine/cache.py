@@ -22,7 +22,10 @@ class Cache:
 
 
 def cache_of(state: RequestState) -> Cache:
-    earlier, model, now = state.match.checkpoint, state.model, state.request.now
+    """The cache that this request finds, with the lifetimes that it is to ask for."""
+    earlier = state.match.checkpoint
+    model = state.model
+    now = state.request.now
     if state.rules.starts_afresh:
         return _with(state, replace(earlier.lifetimes, long_history=False), Cache(model))
     if state.position is Position.JOINED:  # its last request is probably in the cache
@@ -31,7 +34,8 @@ def cache_of(state: RequestState) -> Cache:
     same_head = (earlier.model, earlier.head) == (model.name, state.log.head_key)
     note = state.note.progress
     noted_at = note.began if note and note.renews_cache else 0
-    before, idle = earlier.lifetimes, now - max(earlier.time, state.kept_warm.at, noted_at)
+    before = earlier.lifetimes
+    idle = now - max(earlier.time, state.kept_warm.at, noted_at)
     found = Cache(
         model,
         history_is_warm=same_head
@@ -39,7 +43,8 @@ def cache_of(state: RequestState) -> Cache:
         head_is_warm=same_head and idle < (HOUR if before.long_head else model.cache_lifetime),
         warm_for_client_alone=same_head and now - earlier.time < model.cache_lifetime,
     )
-    account, head = earlier.account, state.head_size
+    account = earlier.account
+    head = state.head_size
     renewals = MOST_KEEP_ALIVES if may_keep_alive(state) else 0
     chosen = before.after(
         now - earlier.time,
@@ -58,23 +63,23 @@ def last_moment(lifetime: float) -> float:
 
 
 def may_keep_alive(state: RequestState) -> bool:
-    choice, request = state.settings.cache.keep_alive, state.request
+    choice = state.settings.cache.keep_alive
     wanted = choice == "on" or (choice == "auto" and state.request.goes_to_the_maker)
-    return wanted and request.allows_own_calls and state.settings.context.mode != "observe"
+    return wanted and _may_act(state)
 
 
 def may_choose_lifetime(state: RequestState) -> bool:
-    """Not on a subscription, and not where the request or the user's settings name one."""
+    """Whether Satchel may: not on a subscription, nor where the request or the user names one."""
     own = state.settings.models.get(state.model.name.lower())
-    return (
-        state.settings.cache.choose_lifetime
-        and state.request.allows_own_calls
-        and state.log.parsed.leaves_lifetime_open
-        and not state.request.user_choices.cache_lifetime_is_set
-        and not (own and own.cache_lifetime is not None)
-        and state.settings.context.mode != "observe"
-        and state.request.goes_to_the_maker
-    )
+    is_in_settings = own is not None and own.cache_lifetime is not None
+    user_has_chosen = is_in_settings or state.request.user_choices.cache_lifetime_is_set
+    is_open = state.log.parsed.leaves_lifetime_open and not user_has_chosen
+    wanted = state.settings.cache.choose_lifetime and state.request.goes_to_the_maker
+    return wanted and is_open and _may_act(state)
+
+
+def _may_act(state: RequestState) -> bool:
+    return state.request.allows_own_calls and state.settings.context.mode != "observe"
 
 
 def _with(state: RequestState, lifetimes: Lifetimes, cache: Cache) -> Cache:

@@ -13,7 +13,7 @@ from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.context.originals import calls_listed_in
 from satchel.inside import status_line
-from satchel.report.records import chain
+from satchel.report import chain
 from satchel.store import Database, FileArchive, ask_for_cut, search
 from satchel.text.clip import counted, one_line, printable
 from satchel.text.encoding import decode

@@ -11,7 +11,9 @@ from satchel.text.clip import clip
 
 _SMALLEST_CACHED = 1_024
 _SURELY_WARM = 300  # seconds
-_REPEATED, _UNEXPLAINED, _ONE_BIG_MISS = 2, 3, 20_000
+_REPEATED = 2
+_UNEXPLAINED = 3
+_ONE_BIG_MISS = 20_000
 _CLOCK = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d|\b1\d{9}")
 _CONTEXT_CHARS = 30
 _KEEP_IT_FIXED = (
@@ -68,7 +70,8 @@ def _misses(case: Case) -> Iterator[_Miss]:
 
 
 def _finding(case: Case, misses: list[_Miss], why: str, remedy: str) -> Finding:
-    last, tokens = misses[-1].request, sum(miss.tokens for miss in misses)
+    last = misses[-1].request
+    tokens = sum(miss.tokens for miss in misses)
     model = case.model(last)
     cause = (
         f"{len(misses)} of {len(case.requests)} requests missed the cache, which cost about "

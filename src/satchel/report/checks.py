@@ -63,7 +63,8 @@ def check_store(home: Path, options: settings.Retention) -> Iterator[Check]:
         yield Check("store", "fail", f"{nearest} is not a folder that you can write; {remedy}")
         return
     yield from _check_database(home)
-    if (free := shutil.disk_usage(nearest).free) < _LITTLE_SPACE:
+    free = shutil.disk_usage(nearest).free
+    if free < _LITTLE_SPACE:
         yield Check("store", "note", f"only {free / 1e6:,.0f} MB are free; try `satchel gc`")
     if os.name == "posix" and nearest == home and home.stat().st_mode & 0o077:
         yield Check("store", "note", f"other users can look into {home}; `chmod 700` it")
@@ -78,7 +79,8 @@ def _check_database(home: Path) -> Iterator[Check]:
             return
         try:
             is_sound = db.is_sound()
-            conversations, failures = db.conversations(), db.failures()
+            conversations = db.conversations()
+            failures = db.failures()
         except SatchelError as error:
             yield Check("store", "fail", str(error))
             return
@@ -97,7 +99,8 @@ def _check_shared_store(options: settings.Retention) -> Iterator[Check]:
         with closing(shared.open_shared(options)) as db:
             with db.batch():  # within the time that a request allows
                 failures = db.failures()
-            conversations, size = db.conversations(), sum(file.size for file in db.files())
+            conversations = db.conversations()
+            size = sum(file.size for file in db.files())
     except SatchelError as error:
         yield Check("store", "fail", str(error))
         return

@@ -46,7 +46,8 @@ def growth(case: Case) -> Iterator[Finding]:
     """Jumps; failing those, the steady growth that `stats` warns of."""
     found = list(jumps(case))
     yield from found
-    if not found and (slope := _warned_of(case, "slope")) is not None:
+    slope = None if found else _warned_of(case, "slope")
+    if slope is not None:
         arrived = _arrived(case.requests)
         results = f" Results brought {arrived.total():,}: {shares(arrived)}." if arrived else ""
         yield Finding(
@@ -63,7 +64,8 @@ def cache_misses(case: Case) -> Iterator[Finding]:
     """A broken cache; failing that, the low share of hits that `stats` warns of."""
     found = list(broken_cache(case))
     yield from found
-    if not found and (rate := _warned_of(case, "cache_hit_rate")) is not None:
+    rate = None if found else _warned_of(case, "cache_hit_rate")
+    if rate is not None:
         paused = [request for request in case.requests if request.trace.after_a_pause]
         cuts = [request for request in case.requests if request.was_cut]
         yield Finding(
@@ -79,8 +81,8 @@ def cache_misses(case: Case) -> Iterator[Finding]:
 
 def _warned_of(case: Case, name: str) -> float | None:
     """The figure of an early warning; None if it is not raised."""
-    kinds = filter(None, (case.figures, case.figures["observed"]))
-    return next((kind[name] for kind in kinds if name in kind["warnings"]), None)
+    kinds = case.tallies.managed, case.tallies.observed
+    return next((kind.early_figures[name] for kind in kinds if name in kind.warnings), None)
 
 
 def jumps(case: Case) -> Iterator[Finding]:
@@ -93,7 +95,8 @@ def jumps(case: Case) -> Iterator[Finding]:
         tokens, request = max(found, key=lambda jump: jump[0])
         again = f", the largest of {len(found)} such jumps" if len(found) > 1 else ""
         calls = [a.shown_tokens for a in request.trace.arrivals if a.tool == tool]
-        shown, who = sum(calls), f"{len(calls)} calls of {tool}" if len(calls) > 1 else tool
+        shown = sum(calls)
+        who = f"{len(calls)} calls of {tool}" if len(calls) > 1 else tool
         remedy = (
             f"Have the agent ask {tool} for less: a range of lines, a narrower search, or output "
             "piped through grep or `satchel distill`."
@@ -110,7 +113,8 @@ def frequent_cuts(case: Case) -> Iterator[Finding]:
         return
     last = busiest[-1]
     arrived = _arrived([r for r in case.requests if 0 <= last.time - r.time < HOUR])
-    head, kept = last.trace.categories.get("head", 0), sum(last.trace.categories.values())
+    head = last.trace.categories.get("head", 0)
+    kept = sum(last.trace.categories.values())
     if arrived and head < arrived.total():
         tool = arrived.most_common(1)[0][0]
         flood = f"Results brought {arrived.total():,} tokens in that hour: {shares(arrived)}."

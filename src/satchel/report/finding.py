@@ -4,11 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from satchel.account import Tallies, figures_of, thread
+from satchel.account import Tallies, thread
 from satchel.base import models
 from satchel.base.settings import Settings
 from satchel.store import Page, Receipt, Reports
-from satchel.text.jsonio import Json
 
 _NAMED = 5
 
@@ -37,11 +36,11 @@ class Case:
         return thread(self.receipts)
 
     @cached_property
-    def figures(self) -> Json:
-        return figures_of(Tallies.of(self.receipts))
+    def tallies(self) -> Tallies:
+        return Tallies.of(self.receipts)
 
     def number(self, request: Receipt) -> int:
-        """As the dashboard counts, whatever period is being looked at."""
+        """The request's number as the dashboard counts, whatever period is being looked at."""
         return self._whole.index(request) + 1
 
     def page(self, id_: str) -> Page | None:

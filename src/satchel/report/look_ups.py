@@ -35,12 +35,14 @@ def _by_tool(case: Case, hidden: dict[str, Entry]) -> Iterator[Finding]:
     fetches: Counter[str] = Counter()
     carried = 0  # the requests that follow this one before the next cut
     for request in reversed(case.requests):
-        model, arrivals = case.model(request), request.trace.arrivals
+        model = case.model(request)
+        arrivals = request.trace.arrivals
         for arrival in arrivals:
             rent = carried * model.read
             saved[arrival.tool] += (arrival.tokens - arrival.shown_tokens) * (model.write + rent)
             sources = (hidden[name] for name in arrival.fetched if name in hidden)
-            if tool := next((entry.name for entry in sources if entry.why == "on entry"), None):
+            tool = next((entry.name for entry in sources if entry.why == "on entry"), None)
+            if tool:
                 fetches[tool] += 1
                 spent[tool] += arrival.shown_tokens * rent + (
                     request.managed.cost / len(arrivals)
@@ -67,7 +69,8 @@ def _as_a_whole(case: Case, hidden: dict[str, Entry]) -> Iterator[Finding]:
     spent = sum(receipt.managed.cost for receipt in look_ups)
     loss = sum(receipt.managed.cost - receipt.unmanaged.cost for receipt in case.receipts)
     if len(look_ups) >= _OFTEN and 0 < loss <= 2 * spent:
-        last, tools = look_ups[-1], ", ".join(sorted({entry.name for entry in hidden.values()}))
+        last = look_ups[-1]
+        tools = ", ".join(sorted({entry.name for entry in hidden.values()}))
         yield Finding(
             "look-ups",
             case.id,

@@ -36,7 +36,7 @@ class Overview:
         order: str = "newest",
         most: int | None = MOST_LISTED,
     ) -> Json:
-        """`words` filter the list and not the account. With None for `most`, all are listed."""
+        """The page's data. `words` filter the list and not the account; `most` limits it."""
         counts: Counter[str] = Counter()
         for found in self._reports.conversations():
             if found.last_used >= since:
@@ -50,7 +50,8 @@ class Overview:
         return self._last[1]
 
     def _conversations(self, counts: Counter[str], since: float) -> Iterator[Tallies]:
-        known, sums = self._sums, {}
+        known = self._sums
+        sums = {}
         for id_, count in counts.items():
             tallies = known.get(id_)
             if not (tallies and tallies.receipts == count and tallies.first_used >= since):
@@ -62,10 +63,12 @@ class Overview:
         self._sums = sums
 
     def _listed(self, account: Account, words: str, order: str, most: int | None) -> Json:
-        key, rows = ORDERS.get(order, ORDERS["newest"]), list[Json]()
+        key = ORDERS.get(order, ORDERS["newest"])
+        rows = list[Json]()
         families = account.families
         for name in sorted(families, key=lambda name: key(families[name]), reverse=True):
-            latest, title = families[name].latest, title_of(self._reports, name)
+            latest = families[name].latest
+            title = title_of(self._reports, name)
             assert latest
             about = (name, title, latest.trace.branch, repository(latest), latest.model)
             if words in " ".join(about).lower():
@@ -76,7 +79,7 @@ class Overview:
 
 
 def _projects(conversations: list[Tallies]) -> list[Json]:
-    """The dearest first."""
+    """A row for each project, the dearest first."""
     projects: dict[str, Tallies] = defaultdict(Tallies)
     for conversation in conversations:
         assert conversation.latest

@@ -60,7 +60,8 @@ def render(data: Json) -> str:
 
 def write_replay(path: Path, recording: Recording, scripted: bool) -> None:
     """Content goes in only if the recording kept it, and then the file is its owner's alone."""
-    receipts, titles = recording.store.select(Selection()), partial(title_of, recording.store)
+    receipts = recording.store.select(Selection())
+    titles = partial(title_of, recording.store)
     runs = by_conversation(receipts)
     data: Json = {
         "note": f"{SCRIPTED} {ESTIMATE}" if scripted else ESTIMATE,

@@ -14,13 +14,16 @@ from satchel.text.jsonio import Json
 PAIR = "\nwithout → with"
 SAVINGS = ("Requests", f"Tokens{PAIR}", f"Dollars{PAIR}", "Saved")
 MOST_ROWS = 30
-_MOST_TOOLS, _TITLE_CHARS, _GAP = 5, 70, 2
+_MOST_TOOLS = 5
+_TITLE_CHARS = 70
+_GAP = 2
 
 Row = tuple[str, list[Text]]
 
 
 def answer(report: Json, console: Console) -> None:
-    words, total = report["words"], report["total"]
+    words = report["words"]
+    total = report["total"]
     console.print(Text(words["headline"], f"bold {_colour(total)}"))
     for line in (*words["details"], *words["plan_limits"]):
         console.print(Text(printable(line)))
@@ -62,7 +65,8 @@ def savings(found: Json) -> Iterator[Text]:
     yield pair(found, "tokens", short)
     priced = found["with"]["dollars"] is not None
     yield pair(found, "dollars", "{:,.2f}".format) if priced else Text("no price")
-    share, of = found["saved_share"][found["unit"]], ""
+    share = found["saved_share"][found["unit"]]
+    of = ""
     if found["unit"] == "tokens":
         of = " of tokens"
     if share is None:
@@ -80,7 +84,8 @@ def pair(found: Json, unit: str, form: Callable[..., str]) -> Text:
 
 def split(report: Json, console: Console) -> None:
     """Where the money went, what to change, and the trial."""
-    total, sides = report["total"], ("without", "with")
+    total = report["total"]
+    sides = ("without", "with")
     headings = [_mark(total, side) + side.title() for side in sides]
     of_plan = " at list prices" if total["plan_requests"] else ""
     for title, parts in (

@@ -1,4 +1,4 @@
-"""Groups the receipts, and links the pages, that a store gives back."""
+"""What a store knows of a conversation besides its bill: its pages, title and place."""
 
 from satchel.store import TITLE_PAGE, Page, Receipt, Reports
 
@@ -6,19 +6,23 @@ from satchel.store import TITLE_PAGE, Page, Receipt, Reports
 def chain(reports: Reports, conversation: str, id_: str) -> dict[str, Page]:
     """The page and its parents, newest first, as far back as they are still kept."""
     pages: dict[str, Page] = {}
-    while id_ and id_ not in pages and (page := reports.page(conversation, id_)):
-        pages[id_], id_ = page, page.parent
+    while id_ and id_ not in pages:
+        page = reports.page(conversation, id_)
+        if not page:
+            break
+        pages[id_] = page
+        id_ = page.parent
     return pages
 
 
 def title_of(reports: Reports, conversation: str) -> str:
-    """Empty where the text of its messages is not kept."""
+    """The conversation's title. Empty where the text of its messages is not kept."""
     page = reports.page(conversation, TITLE_PAGE)
     return page.entries[0].text if page and page.entries else ""
 
 
 def branch_and_title(reports: Reports, conversation: str) -> list[str]:
-    """Those of the two that are known."""
+    """The conversation's branch and title, as far as they are known."""
     branches = [receipt.trace.branch for receipt in reports.receipts(conversation)[-1:]]
     return list(filter(None, [*branches, title_of(reports, conversation)]))
 

@@ -1,15 +1,16 @@
 """`satchel replay`: the account of played runs, as JSON and as a table with a chart."""
 
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 
 from rich.console import Console
 from rich.text import Text
 
-from satchel.account import Tallies, figures_of, thread
+from satchel.account import figures_of
 from satchel.report import printing
 from satchel.report.account import Account, conversation_row
 from satchel.report.printing import MOST_ROWS
+from satchel.report.replay.batch import LeftOut
 from satchel.report.replay.player import Played
 from satchel.text.amounts import short
 from satchel.text.clip import printable
@@ -27,29 +28,8 @@ SCRIPTED = (
 )
 
 
-@dataclass
-class LeftOut:
-    """What the transcripts hold and the figures do not."""
-
-    skipped: list[str] = field(default_factory=list)  # each broken line or file, with the cause
-    managed: list[str] = field(default_factory=list)  # the paths of runs that were already managed
-    copied_requests: int = 0  # repeats of requests that another run counts
-
-
-class Summed:
-    """A played run, without its receipts."""
-
-    def __init__(self, played: Played) -> None:
-        self.path, self.client, self.scripted = played.path, played.client, played.scripted
-        self.title, self.compactions = played.title, played.compactions
-        self.conversation = played.receipts[0].conversation
-        self.models = sorted({receipt.model for receipt in played.receipts})
-        self.tallies = Tallies.of(played.receipts)
-        self.sizes = [(r.unmanaged.tokens, r.managed.tokens) for r in thread(played.receipts)]
-
-
-def figures(runs: list[Summed], left_out: LeftOut) -> Json:
-    """It holds no titles."""
+def figures(runs: list[Played], left_out: LeftOut) -> Json:
+    """The replay's JSON, which holds no titles."""
     report = Account.of(run.tallies for run in runs).report()
     report["total"] |= {"runs": len(runs)} | _counts(runs)
     return {
@@ -65,14 +45,14 @@ def figures(runs: list[Summed], left_out: LeftOut) -> Json:
     }
 
 
-def _counts(runs: list[Summed]) -> Json:
+def _counts(runs: list[Played]) -> Json:
     return {
         "client_compactions": sum(run.compactions for run in runs),
         "unpriced_runs": len([run for run in runs if not run.tallies.observed.priced]),
     }
 
 
-def show(runs: list[Summed], left_out: LeftOut, console: Console) -> None:
+def show(runs: list[Played], left_out: LeftOut, console: Console) -> None:
     if runs:
         _show_runs(runs, console)
     if left_out.copied_requests:
@@ -84,17 +64,19 @@ def show(runs: list[Summed], left_out: LeftOut, console: Console) -> None:
         )
 
 
-def _show_runs(runs: list[Summed], console: Console) -> None:
+def _show_runs(runs: list[Played], console: Console) -> None:
     report = Account.of(run.tallies for run in runs).report()
     families = [(family[0], Account.of(r.tallies for r in family).total) for family in _kin(runs)]
     families.sort(key=lambda pair: (-pair[1].billed_dollars, -pair[1].billed_tokens))
     listed = [conversation_row(_name(run), total, run.title) for run, total in families[:MOST_ROWS]]
     rows = [(printing.name_of(found), found) for found in listed]
-    if rest := [total for _, total in families[MOST_ROWS:]]:
+    rest = [total for _, total in families[MOST_ROWS:]]
+    if rest:
         rows.append((f"{len(rest):,} cheaper", figures_of(Account.of(rest).total)))
     rows.append(("Total", report["total"]))
     printing.answer(report, console)
-    if (dearest := families[0][0]).sizes:
+    dearest, _ = families[0]
+    if dearest.sizes:
         console.print(_chart(dearest, min(console.width, 110)))
     cells = [(name, [*printing.savings(found)]) for name, found in rows]
     printing.table(console, "Run", printing.SAVINGS, cells)
@@ -104,10 +86,10 @@ def _show_runs(runs: list[Summed], console: Console) -> None:
         console.print(SCRIPTED, style="bold")
 
 
-def _kin(runs: list[Summed]) -> list[list[Summed]]:
+def _kin(runs: list[Played]) -> list[list[Played]]:
     """Each conversation's own run, followed by those of its subagents."""
-    families: list[list[Summed]] = []
-    by_id: dict[str, list[Summed]] = defaultdict(list)
+    families: list[list[Played]] = []
+    by_id: dict[str, list[Played]] = defaultdict(list)
     for run in sorted(runs, key=lambda run: bool(run.conversation.agent)):
         if not (run.conversation.agent and by_id[run.conversation.root]):
             families.append([])
@@ -116,20 +98,23 @@ def _kin(runs: list[Summed]) -> list[list[Summed]]:
     return families
 
 
-def _name(run: Summed) -> str:
+def _name(run: Played) -> str:
     return printable(file_name(run.path))
 
 
-def _chart(run: Summed, width: int, height: int = 10) -> Text:
+def _chart(run: Played, width: int, height: int = 10) -> Text:
     """Each column is a bar: solid up to the size with Satchel, shaded on up to the size without."""
-    columns, top = max(10, width - 7), max(1, *map(max, run.sizes))
+    columns = max(10, width - 7)
+    top = max(1, *map(max, run.sizes))
     picks = [run.sizes[column * len(run.sizes) // columns] for column in range(columns)]
     chart = Text(f"{_name(run)}\nContext size by request: █ with Satchel, ░ without\n")
     for row in range(height, 0, -1):
         level = top * (row - 0.5) / height
         chart.append(f"{short(top * row // height) if row % 5 == 0 else '':>5} │")
         for without, managed in picks:
-            solid, shaded = managed >= level, without >= level
-            chart.append("█" if solid else "░" if shaded else " ", "green" if solid else "dim")
+            if managed >= level:
+                chart.append("█", "green")
+            else:
+                chart.append("░" if without >= level else " ", "dim")
         chart.append("\n")
     return chart.append(f"{'':>6}└1{len(run.sizes):─>{columns - 1}}\n")

@@ -19,7 +19,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from satchel.account import NOTE
+from satchel.account import NOTE, receipts_of
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.context.originals import ARCHIVE_FILE
@@ -29,7 +29,7 @@ from satchel.report.periods import moment
 from satchel.report.records import chain, title_of
 from satchel.report.timeline import timeline
 from satchel.service.server import OwnerOnlyProtocol
-from satchel.store import FOLDER_NAME, Conversation, HoldsOriginals, Receipt, Reports
+from satchel.store import FOLDER_NAME, HoldsOriginals, Reports
 
 _HEADERS = {
     "cache-control": "no-store",
@@ -44,7 +44,8 @@ class Dashboard:
     """Listens from the moment that it is made. Port 0 takes a free one."""
 
     def __init__(self, reports: Reports, home: Path, port: int) -> None:
-        self._reports, self._archive = reports, home / FOLDER_NAME
+        self._reports = reports
+        self._archive = home / FOLDER_NAME
         self._token = secrets.token_urlsafe(24)
         self._overview = Overview(reports)
         try:
@@ -90,16 +91,21 @@ class Dashboard:
         return Response(to_json(found), headers=_HEADERS, media_type="application/json")
 
     def _data(self, what: str, query: dict[str, str]) -> object:
-        reports, id_ = self._reports, query.get("id", "")
+        reports = self._reports
+        id_ = ConversationId(query.get("id", ""))
         if what == "conversations":
             # To the minute, so that the last answer still serves while nothing has changed.
-            period, now = query.get("period"), time.time() // 60 * 60
+            now = time.time() // 60 * 60
+            period = query.get("period")
             since = moment(period, now) if period else -math.inf
             return self._overview.read(since, query.get("filter", ""), query.get("order", ""))
-        if what == "conversation" and (receipts := self._receipts(ConversationId(id_))):
+        receipts = receipts_of(reports, id_) if what == "conversation" else []
+        if receipts:
             return timeline(id_, receipts, partial(title_of, reports))
         if what == "size":
-            return sum(found.requests for found in self._included(ConversationId(id_)))
+            return sum(
+                found.requests for found in reports.conversations() if id_.includes(found.id)
+            )
         if what == "pages":
             head, end = (chain(reports, id_, query.get(name, "")) for name in ("head", "page"))
             return head | end
@@ -107,20 +113,13 @@ class Dashboard:
             return self._original(id_, query.get("name", ""))
         raise HTTPException(404, "there is nothing of that name", _HEADERS)
 
-    def _included(self, id_: ConversationId) -> list[Conversation]:
-        """The conversation and its subagents."""
-        return [found for found in self._reports.conversations() if id_.includes(found.id)]
-
-    def _receipts(self, id_: ConversationId) -> list[Receipt]:
-        ids = dict.fromkeys(found.id for found in reversed(self._included(id_)))
-        return [receipt for each in ids for receipt in self._reports.receipts(each)]
-
     def _original(self, conversation: str, name: str) -> str | None:
         if not ARCHIVE_FILE.fullmatch(name):
             return None
         for found in (each for each in self._reports.conversations() if each.id == conversation):
             if isinstance(self._reports, HoldsOriginals):
-                if content := self._reports.read_files(found.project, [name]).get(name):
+                content = self._reports.read_files(found.project, [name]).get(name)
+                if content:
                     return content.decode(errors="replace")
                 continue
             path = Path(os.path.realpath(self._archive / found.project / name))

@@ -22,7 +22,7 @@ _WARNINGS = (
 
 
 def stats(reports: Reports, selection: Selection, by: str) -> Json:
-    """The most recently used group comes first."""
+    """The report as JSON, with the most recently used group first."""
     account, groups = grouped_account(_with_worktrees(reports, selection), by)
     rows = [
         conversation_row(name, found, title_of(reports, name))
@@ -51,7 +51,8 @@ def _with_worktrees(reports: Reports, selection: Selection) -> Iterator[list[Rec
 
 
 def show(report: Json, console: Console) -> None:
-    groups, by = report["groups"], report["by"].title()
+    groups = report["groups"]
+    by = report["by"].title()
     named = [each for group in groups[:MOST_ROWS] for each in _rows(printing.name_of(group), group)]
     totals = _rows("Total", report["total"]) if len(groups) > 1 else []
     printing.answer(report, console)
@@ -90,7 +91,8 @@ def _warnings(found: Json) -> Iterator[Text]:
 
 
 def _remarks(report: Json) -> Iterator[str]:
-    total, groups = report["total"], report["groups"]
+    total = report["total"]
+    groups = report["groups"]
     cuts = "Cuts that it would have made" if only_observed(total) else "Cuts"
     yield (
         f"{cuts}: {total['cuts']:,}. Look-ups: {total['look_ups']:,}. "

@@ -10,10 +10,11 @@ from satchel.text.jsonio import Json
 
 
 def timeline(id_: str, receipts: list[Receipt], title_of: Callable[[str], str]) -> Json:
-    """`receipts` are the conversation's own and its subagents'. All of them count in the bill."""
+    """The page's data. `receipts` are the conversation's own and its subagents', and all count."""
     groups = by_conversation(receipts)
     parts = {name: Tallies.of(own) for name, own in groups.items()}
-    account, own = Account.of(parts.values()), groups.pop(id_, [])
+    account = Account.of(parts.values())
+    own = groups.pop(id_, [])
     priced = any(receipt.dollars_per_million for receipt in receipts)
     in_order = list(merge(own, *groups.values(), key=lambda receipt: receipt.time))
     return conversation_row(id_, account.total, title_of(id_)) | {
@@ -25,11 +26,12 @@ def timeline(id_: str, receipts: list[Receipt], title_of: Callable[[str], str]) 
 
 
 def _requests(receipts: list[Receipt], numbered: list[Receipt], *, priced: bool) -> list[Json]:
-    """The running bill is in dollars, or, with no price, in units of one fresh input token.
+    """The numbered requests, each with the running bill: in dollars, or in fresh input tokens.
 
     Beside managed requests, those that were only observed save nothing.
     """
-    ids, only_observed = set(map(id, numbered)), all(receipt.observed for receipt in receipts)
+    ids = set(map(id, numbered))
+    only_observed = all(receipt.observed for receipt in receipts)
     requests: list[Json] = []
     bill = unmanaged_bill = 0.0
     for receipt in receipts:
@@ -82,7 +84,8 @@ def _stack(receipt: Receipt) -> list[int]:
 
 def _cut_figures(receipt: Receipt) -> Json | None:
     """What a cut cost, and what it saves on each later request. None if that is not on record."""
-    cut, split = receipt.trace.cut_figures, receipt.trace.split
+    cut = receipt.trace.cut_figures
+    split = receipt.trace.split
     if not (receipt.cut and cut and split):
         return None
     hidden = max(0, cut.tokens_before - receipt.managed.tokens)

@@ -14,8 +14,10 @@ from satchel.report.finding import Case, Finding, amount, shares
 from satchel.store import Entry, Receipt
 from satchel.text.tokens import count
 
-_LEAST_TOOL_TOKENS, _LEAST_SKILL_TOKENS = 2_000, 1_000
-_MONTH, _SHORTEST_PERIOD = 30 * DAY, 7 * DAY  # so that one busy day is not taken for every day
+_LEAST_TOOL_TOKENS = 2_000
+_LEAST_SKILL_TOKENS = 1_000
+_MONTH = 30 * DAY
+_SHORTEST_PERIOD = 7 * DAY  # so that one busy day is not taken for every day
 
 Sizes = dict[str, int]  # tokens, by the name of a tool or a skill
 
@@ -46,7 +48,8 @@ def unused(cases: list[Case]) -> Iterator[Finding]:
 
 
 def _tools(cases: list[Case], client: ClientProfile, called: set[str]) -> Iterator[Finding]:
-    head, used = client.head, set(called)
+    head = client.head
+    used = set(called)
 
     def definitions(entries: list[Entry]) -> Sizes:
         tools = [entry for entry in entries if entry.role == "tool"]
@@ -81,7 +84,8 @@ def _skills(cases: list[Case], client: ClientProfile, used: set[str]) -> Iterato
     if not client.head.skill_list:
         return
     load = _load(cases, descriptions)
-    if (idle := load.unused(used)).total() >= _LEAST_SKILL_TOKENS:
+    idle = load.unused(used)
+    if idle.total() >= _LEAST_SKILL_TOKENS:
         yield _finding("skill", cases, load, idle, idle, client.head.dropping_skills(idle))
 
 
@@ -101,7 +105,8 @@ def _holds_any(definition: Entry, tools: set[str]) -> bool:
 
 def _load(cases: list[Case], measure: Callable[[list[Entry]], Sizes]) -> _Load:
     """`measure` is given each head, with the opening of its conversation."""
-    load, price = _Load(), cases[-1].requests[-1].dollars_per_million
+    load = _Load()
+    price = cases[-1].requests[-1].dollars_per_million
     for case in cases:
         opening = case.page(case.requests[0].trace.page)
         by_head = grouped(case.requests, lambda request: request.trace.head)

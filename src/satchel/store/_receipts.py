@@ -54,9 +54,11 @@ class ConversationList:
 
     def __init__(self, rows: Callable[..., list[Any]]) -> None:
         """`rows` runs a query with its parameters."""
-        self._rows, self._lock = rows, threading.Lock()
+        self._rows = rows
+        self._lock = threading.Lock()
         self._known: dict[tuple[str, str], Conversation] = {}
-        self._last_row, self._last_erasure = 0, ""
+        self._last_row = 0
+        self._last_erasure = ""
 
     def read(self, last_erasure: str) -> list[Conversation]:
         """The most recently used first."""
@@ -72,7 +74,8 @@ class ConversationList:
         self._add(last_row)
         was_erased = self._last_erasure != last_erasure and self._known
         if was_erased or count != sum(found.requests for found in self._known.values()):
-            self._known, self._last_row = {}, 0
+            self._known = {}
+            self._last_row = 0
             self._add(last_row)
         self._last_erasure = last_erasure
         return sorted(self._known.values(), key=lambda found: -found.last_used)

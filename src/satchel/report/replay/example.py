@@ -89,7 +89,8 @@ class _Script:
         yield "log = logging.getLogger(__name__)\n"
         yield "DEFAULT_RATE = 0.19\n" if module == "tax" else ""
         for number, (charge, scope) in enumerate(product(_CHARGES, _SCOPES)):
-            name, roll = f"{scope}_{module}_{charge}", int(self._random.random() * 1000)
+            name = f"{scope}_{module}_{charge}"
+            roll = int(self._random.random() * 1000)
             values = {"field": _FIELDS[roll % len(_FIELDS)], "rate": f"1.{number:02}{roll % 9 + 1}"}
             rounds = number % 2 == 0
             body = _FLOAT.format(**values)
@@ -122,7 +123,8 @@ class _Script:
         self.call(text, "Read", {"file_path": _path(module)}, _numbered(self._files[module]))
 
     def edit(self, text: str, module: str, old: str, new: str) -> None:
-        before, path = self._files[module], _path(module)
+        before = self._files[module]
+        path = _path(module)
         self._files[module] = before.replace(old, new)
         arguments: Json = {"file_path": path, "old_string": old, "new_string": new}
         arguments["replace_all"] = before.count(old) > 1

@@ -40,7 +40,8 @@ class LookUps:
             i.text if i and text is None else text or "" for i, text, _ in view(earlier, edits)
         ]
         seen = "\n".join([*shown, *(item.text for item in self._fetched)])
-        missing, before = {fact for fact in self._facts(calls) if fact not in seen}, self.carried
+        missing = {fact for fact in self._facts(calls) if fact not in seen}
+        before = self.carried
         items = [item for step in reversed(earlier) for item in step] if missing else []
         # Most are new and stand nowhere, which one search tells sooner than one for each item.
         history = "\n".join(item.text for item in items)

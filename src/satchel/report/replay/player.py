@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from satchel.account import receipt_for, side_of, with_splits
+from satchel.account import Tallies, receipt_for, side_of, thread, with_splits
 from satchel.base import models, paths
 from satchel.base.cache_model import NO_USAGE, usage_of, with_cached, with_hidden
 from satchel.base.conversation import ConversationId
@@ -33,16 +33,19 @@ _USUAL_HEAD = 12_000  # tokens of system prompt and tools, where no usage tells
 _LOOK_UP_OUTPUT = 100
 
 
-@dataclass
+@dataclass(frozen=True)
 class Played:
-    """A run's receipts. As when observing, their billed side is the one without Satchel."""
+    """What a run came to. As when observing, its billed side is the one without Satchel."""
 
     path: str
     client: str
     scripted: bool
-    receipts: list[Receipt] = field(default_factory=list)
-    title: str = ""
-    compactions: int = 0  # the client's own
+    conversation: ConversationId
+    title: str
+    models: list[str]
+    compactions: int  # the client's own
+    tallies: Tallies
+    sizes: list[tuple[int, int]]  # of each request, without and with Satchel
 
 
 def _id_of(run: Run) -> ConversationId:
@@ -108,7 +111,9 @@ class Player:
         self._login = login or (Login.PLAN if run.parent else login_of(run))
         self.run = under(self._login, run)
         self.settings = _managing(settings)
-        self.played = Played(run.path, run.client, run.scripted)
+        self.receipts: list[Receipt] = []
+        self._title = ""
+        self._compactions = 0
         self._wire = WIRES[run.wire]
         self._recording = recording
         self._name = recording.name(run) if recording else _id_of(run)
@@ -150,6 +155,20 @@ class Player:
             self._own_calls(until=0 if self.run.parent else math.inf, counts=ends_here)
         finally:
             self._engine.store.close()
+
+    def played(self) -> Played:
+        """The sum of the requests so far, of which at least one has counted."""
+        return Played(
+            self.run.path,
+            self.run.client,
+            self.run.scripted,
+            self._name,
+            self._title,
+            sorted({receipt.model for receipt in self.receipts}),
+            self._compactions,
+            Tallies.of(self.receipts),
+            [(each.billed.tokens, each.estimated.tokens) for each in thread(self.receipts)],
+        )
 
     # Playing.
 
@@ -289,9 +308,9 @@ class Player:
         trace, cut, pages = self._traced
         receipt = replace(self._receipt(turn.time, model, recorded, managed, trace), cut=cut)
         self._keep(with_splits(receipt, model, recorded, managed), pages)
-        self.played.compactions += 1 if turn.after_compaction else 0
+        self._compactions += 1 if turn.after_compaction else 0
         if TITLE_PAGE in pages:
-            self.played.title = pages[TITLE_PAGE].entries[0].text
+            self._title = pages[TITLE_PAGE].entries[0].text
 
     def _keep_extra(self, time: float, model: Model, usage: Usage, trace: Trace) -> None:
         """Keeps the receipt of a request that only the side with Satchel has."""
@@ -308,7 +327,7 @@ class Player:
         )
 
     def _keep(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
-        self.played.receipts.append(receipt)
+        self.receipts.append(receipt)
         if self._recording:
             self._recording.add(receipt, pages)
 

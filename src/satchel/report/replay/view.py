@@ -1,11 +1,30 @@
 """One request of a replay, as the model would see it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import islice
 
+from satchel.base.errors import SatchelError
+from satchel.base.settings import Settings
 from satchel.context.items import Kind
 from satchel.engine import Prepared
 from satchel.formats.clients import text_of
+from satchel.report.replay.player import Player
+from satchel.report.replay.transcripts import Run
 from satchel.text.clip import printable
+
+
+def request_text(
+    runs: Iterator[Run], number: int, settings: Settings, say: Callable[[str], None]
+) -> str:
+    """The view of the request with this number, counted on from one run to the next."""
+    passed = 0
+    for run in runs:
+        if number <= passed + len(run.turns):
+            say(f"request {number - passed} of {len(run.turns)} in {run.path}")
+            requests = Player(run, settings, say).requests()
+            return "\n".join(view_text(next(islice(requests, number - passed - 1, None))))
+        passed += len(run.turns)
+    raise SatchelError(f"--show {number}: there are only {passed} requests")
 
 
 def view_text(prepared: Prepared) -> Iterator[str]:
