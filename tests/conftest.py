@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import uvicorn.server
 from hypothesis import settings
-from support import view_rules
+from support import cache_rule, view_rules
 
 from satchel.engine import Engine
 
@@ -63,6 +63,23 @@ def every_view_keeps_the_rules(monkeypatch):
     monkeypatch.setattr(Engine, "prepare", checked)
     yield
     assert broken == []
+
+
+@pytest.fixture(autouse=True)
+def each_request_extends_the_last(request, monkeypatch):
+    """A test that breaks the cache on purpose says why, with the marker `breaks_the_cache`."""
+    record, extensions = Engine.record, cache_rule.Extensions()
+
+    def checked(engine, prepared, reply):
+        asked = prepared.request
+        conversation = engine.project, asked.label
+        extensions.answered(conversation, asked.body, prepared.body, is_cut=bool(prepared.cut))
+        return record(engine, prepared, reply)
+
+    monkeypatch.setattr(Engine, "record", checked)
+    yield
+    if not request.node.get_closest_marker("breaks_the_cache"):
+        assert extensions.broken == []
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -68,6 +68,7 @@ def test_with_no_project_nothing_is_added(root, monkeypatch):
     assert "memory" not in Chat().user(f"Work in {root}.").work(1).seen.text
 
 
+@pytest.mark.breaks_the_cache("two conversations with no id take turns")
 def test_what_opened_a_conversation_is_bound_to_its_first_reply(root):
     one = Chat(model="claude-opus-5-6", root=root).user("Same words.")
     two = one.fork()

@@ -97,6 +97,7 @@ class Walk:
 @given(
     moves=st.lists(st.tuples(st.sampled_from(MOVES), st.integers(10, 90)), min_size=25, max_size=45)
 )
+@pytest.mark.breaks_the_cache("it moves between branches, and checks each by itself")
 def test_views_are_valid_extend_each_other_and_lose_nothing(wire, model, moves):
     with tempfile.TemporaryDirectory() as home:
         os.environ["SATCHEL_HOME"] = home  # the fixture puts it back

@@ -280,6 +280,7 @@ def test_words_that_a_full_disk_and_a_restart_lost_are_taken_from_the_summary_s_
     assert "detailed summary" not in view
 
 
+@pytest.mark.breaks_the_cache("the words go back to the front a request late")
 def test_words_are_restored_though_the_disk_was_full_at_the_compaction():
     chat = Chat(label="session").user("Never edit setup.py.").answer()
     chat.messages = []

@@ -24,7 +24,8 @@ def size_of(item: Item) -> int:
 def heavier_half(items: list[Item]) -> list[Item]:
     """Those that make half of all the bytes: the largest first, and of like size the oldest."""
     sizes = {item: size_of(item) for item in items}
-    chosen, to_go = [], sum(sizes.values()) / 2
+    chosen = []
+    to_go = sum(sizes.values()) / 2
     for item in sorted(items, key=lambda item: -(sizes[item].bit_length() // 3)):
         if to_go > 0:
             chosen.append(item)
@@ -44,7 +45,8 @@ def spent(history: History, sent: Edits, allowance: int, *, desperate: bool) -> 
     The newest stay: those of the task under way, or a few. None comes back once it has gone.
     """
     task_start = history.task_start - 1  # the user's message ends the step before
-    gone, kept = [], 0
+    gone = []
+    kept = 0
     for step in reversed(history.steps):
         most = _MOST_KEPT if step.number >= task_start else _KEPT_FROM_EARLIER_TASKS
         is_unseen = step.number == history.now and not desperate
@@ -55,5 +57,6 @@ def spent(history: History, sent: Edits, allowance: int, *, desperate: bool) -> 
             if item.key in sent.texts or not (fits or is_unseen):
                 gone.append(item)
             else:
-                allowance, kept = allowance - item.tokens, kept + 1
+                allowance = allowance - item.tokens
+                kept = kept + 1
     return gone

@@ -95,7 +95,8 @@ def restore(stub: Exchange, steps: list[Step], edits: Edits) -> str | None:
 
 def shrink(exchange: Exchange, options: Context, originals: Originals) -> str | None:
     """A shorter form of a new result, where that is likely to pay."""
-    result, action = exchange.result, exchange.action
+    result = exchange.result
+    action = exchange.action
     if (
         is_exempt(exchange, options)
         or result.attachments

@@ -70,18 +70,21 @@ def shortened(exchange: Exchange, originals: Originals, tokens: int) -> str:
 
 def first_part(exchange: Exchange, originals: Originals, shown: int, most: int = 120) -> str | None:
     """So many lines of a file or a diff, and an outline of the rest. None if it has no more."""
-    lines, start, parts = (
-        exchange.result.text.split("\n"),
-        exchange.outcome.preamble,
-        exchange.outcome.parts,
-    )
+    lines = exchange.result.text.split("\n")
+    start = exchange.outcome.preamble
+    parts = exchange.outcome.parts
     if len(parts) == 1 and parts[0].first:
-        path, first, code = parts[0].path, parts[0].first, parts[0].lines
+        path = parts[0].path
+        first = parts[0].first
+        code = parts[0].lines
         start = next(at for at in range(start, len(lines)) if code[0] in lines[at])
         symbols = sorted(syntax.outline(path, "\n".join(code)), key=lambda symbol: symbol.depth)
-        places, of = [symbol.line - 1 for symbol in symbols], ""
+        places = [symbol.line - 1 for symbol in symbols]
+        of = ""
     else:
-        first, code, of = 1, tuple(lines[start:]), " of this output"
+        first = 1
+        code = tuple(lines[start:])
+        of = " of this output"
         is_diff = exchange.action.act is Act.DIFF
         places = [at for at, line in enumerate(code) if is_diff and line.startswith("diff ")]
     if not 0 < shown < len(code):

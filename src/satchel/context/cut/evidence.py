@@ -8,7 +8,9 @@ from satchel.context.facts.runs import Run, State
 from satchel.context.items import Act, Exchange
 
 # The tokens that a result is distilled to.
-_FRESH_FAILURE, _CHECK, _BRIEF = 1_500, 500, 200
+_FRESH_FAILURE = 1_500
+_CHECK = 500
+_BRIEF = 200
 _FRESH_STEPS = 30
 _SCRIPT = 500  # tokens of a call
 

@@ -10,12 +10,15 @@ _WORTH_A_MARKER = 200  # tokens
 
 
 def plan(inputs: CutInputs) -> tuple[Edits, Originals]:
-    edits, originals = Edits(), Originals(inputs.folder)
-    on_entry, known = inputs.lasting.on_entry, inputs.history.files
+    edits = Edits()
+    originals = Originals(inputs.folder)
+    on_entry = inputs.lasting.on_entry
+    known = inputs.history.files
     later_texts: set[str] = set()
     later_copies: dict[tuple[str, ...], Exchange] = {}
     for exchange in reversed(inputs.history.exchanges):
-        result, paths = exchange.result, exchange.action.paths
+        result = exchange.result
+        paths = exchange.action.paths
         why = "a later result repeats it exactly" if result.text in later_texts else ""
         newer = later_copies.get(paths) if exchange.shows_file else None
         if newer and any(change.step < newer.step for change in known.changes_after(exchange)):

@@ -18,9 +18,11 @@ from satchel.text.clip import clip, counted, listed, one_line
 from satchel.text.file_paths import is_absolute, is_temporary
 from satchel.text.tokens import count
 
-_GOAL_CHARS, _GOAL_OPENING = 500, 80
+_GOAL_CHARS = 500
+_GOAL_OPENING = 80
 _LABEL_CHARS = 140
-_MOST_COMMITS, _MOST_TO_DO = 20, 20
+_MOST_COMMITS = 20
+_MOST_TO_DO = 20
 _REPORT_TOKENS = 60  # of the line that points to one
 
 
@@ -59,7 +61,8 @@ def _field(name: str, lines: list[str]) -> str:
 
 def _goal(inputs: CutInputs) -> list[str]:
     history = inputs.history
-    turn, restored = history.turns[-1], inputs.lasting.restored
+    turn = history.turns[-1]
+    restored = inputs.lasting.restored
     request = turn.request or (restored[-1] if restored else "")
     if not turn.steps:
         request = ""  # the user's message follows this note

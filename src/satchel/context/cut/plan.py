@@ -20,7 +20,8 @@ from satchel.context.originals import Originals
 _SMALLEST_PACK = 400  # tokens
 _USUAL_EXTRAS = 6_000  # tokens of the pack, of notes, of copies and of the calls that stay
 # A cut that the user asks for ends a phase: it goes deeper, and less of the past will be needed.
-_ASKED_SCALE, _ASKED_ODDS = 0.4, 0.3
+_ASKED_SCALE = 0.4
+_ASKED_ODDS = 0.3
 _NOTES_SHARE, _EVIDENCE_SHARE = 0.4, 0.15  # of the room
 _TRIES = 3
 _TIGHTEST_SQUEEZE = 0.001
@@ -109,7 +110,8 @@ def _cache_points(selection: Selection, settled: set[int], edits: Edits) -> list
 
     Then the same point of the last cut, if the view is unchanged up to there.
     """
-    inputs, steps = selection.inputs, selection.steps
+    inputs = selection.inputs
+    steps = selection.steps
     lasting = settled - {copy.carrier.step for copy in selection.copies.values()}
     spoke = max((step.number for step in steps if step.words), default=0)
     replies = sorted(selection.kept - {0})

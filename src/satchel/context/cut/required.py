@@ -9,7 +9,8 @@ _NEWEST_SHARE = 0.8  # of the window, less the head
 
 
 def keep_required(selection: Selection, squeeze: float) -> None:
-    inputs, steps = selection.inputs, selection.steps
+    inputs = selection.inputs
+    steps = selection.steps
     selection.keep(0)
     for step, before in zip(steps[1:], steps, strict=False):
         # OpenCode's summary is the reply to a question that it asks in the user's name.
@@ -28,7 +29,8 @@ def keep_required(selection: Selection, squeeze: float) -> None:
 
 def keep_newest_step(selection: Selection, squeeze: float) -> None:
     """The model has yet to see these results, so only lack of room shortens them."""
-    inputs, last = selection.inputs, selection.steps[-1]
+    inputs = selection.inputs
+    last = selection.steps[-1]
     room = int(max(0, inputs.budget.limit - inputs.budget.head) * _NEWEST_SHARE * squeeze)
     may_go = squeeze < 1 and not last.has_calls and not inputs.turn_opens_with_thinking
     if may_go and selection.step_cost(last.number) > room:

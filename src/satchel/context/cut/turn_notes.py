@@ -48,6 +48,5 @@ def _numbers(gap: list[Step]) -> str:
     last = gap[-1].number
     if first == last:
         return f"step {first}"
-    return (
-        f"steps {first}-{last}" if len(gap) == last - first + 1 else f"some of steps {first}-{last}"
-    )
+    is_unbroken = len(gap) == last - first + 1
+    return f"steps {first}-{last}" if is_unbroken else f"some of steps {first}-{last}"

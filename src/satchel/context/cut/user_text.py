@@ -38,7 +38,8 @@ def abridge(
     from the first message, which is usually the task, or from the latest. Only if `desperate`,
     when nothing else would fit the window, do the rest go.
     """
-    middle, ends = messages[1:-1], list(dict.fromkeys([*messages[:1], *messages[-1:]]))
+    middle = messages[1:-1]
+    ends = list(dict.fromkeys([*messages[:1], *messages[-1:]]))
     rounds: list[tuple[int, list[Message], Test]] = [
         (ceiling, middle, _is_own),
         (most, ends, _is_own),
@@ -57,7 +58,8 @@ def abridge(
             text = _abridged(message, stays, draft, is_needed=message in ends)
             if (size := count(text)) < _WORTH_A_MARKER * sizes[message]:
                 total -= sizes[message] - size
-                texts[message.item.key], sizes[message] = text, size
+                texts[message.item.key] = text
+                sizes[message] = size
                 originals.pointer(message.item)
     for message in ends if desperate and total > most else ():
         if sizes[message] > most // len(ends):

@@ -22,9 +22,12 @@ _STEPS_PER_TURN = 5  # a message from the user ages all before it by so many ste
 _NARROW_LINES = 150  # a read of more lines says less about which of them matter
 _SMALL_RESULT = 400  # tokens; likewise for a larger result
 # What multiplies a worth.
-_EDITED_FILE, _EDITED_PASSAGE, _IN_FOCUS = 8.0, 2.0, 20.0
+_EDITED_FILE = 8.0
+_EDITED_PASSAGE = 2.0
+_IN_FOCUS = 20.0
 _READ_THIS_TURN = 3.0
-_SEARCH_HITS, _OTHER_RESULT = 1.0, 0.6
+_SEARCH_HITS = 1.0
+_OTHER_RESULT = 0.6
 _LATER_READS = 1.5  # what reading a kept token until the next cut costs, in fresh input tokens
 _LOOK_UP_SCALE = 290  # sets how worth compares with `look_up_tokens`
 _HEADING_TOKENS = 40
@@ -117,7 +120,7 @@ def _passages(selection: Selection, least: float) -> Iterator[_Candidate]:
 
 
 def _worth_of_source(selection: Selection, file: File, source: Exchange) -> float:
-    """Of the lines that this call was the last to read or write."""
+    """The worth of the lines that this call was the last to read or write."""
     age = math.sqrt(_age(selection, source.step) * _age(selection, file.touches[-1].step))
     lines = source.result.text.count("\n") if source.shows_file else 0
     lines += sum(change.new.count("\n") for change in source.action.changes)
@@ -132,15 +135,19 @@ def _worth_of_source(selection: Selection, file: File, source: Exchange) -> floa
 
 
 def _results(selection: Selection) -> Iterator[_Candidate]:
-    inputs, labels = selection.inputs, set[str]()
+    inputs = selection.inputs
+    labels = set[str]()
     for exchange in reversed(inputs.history.exchanges):
-        action, result = exchange.action, exchange.result
+        action = exchange.action
+        result = exchange.result
         repeated = action.label in labels and action.act is not Act.POLL
         labels.add(action.label)
         told_elsewhere = _has_copies(selection, exchange) or action.act in (Act.TODO, Act.TASK)
         outdated = exchange.shows_file and inputs.history.files.changes_after(exchange)
         unfinished = exchange.outcome.running or exchange.outcome.failed
-        if repeated or told_elsewhere or outdated or unfinished or action.changes:
+        is_old_news = repeated or outdated or told_elsewhere
+        has_a_rule_of_its_own = unfinished or action.changes
+        if is_old_news or has_a_rule_of_its_own:
             continue
         worth = _SEARCH_HITS if action.act is Act.SEARCH else _OTHER_RESULT
         worth *= _freshness(_age(selection, exchange.step)) * _focus(selection, result.text)
@@ -199,18 +206,23 @@ def _keep_passage(selection: Selection, file: File, passage: Passage, room: floa
     carrier = copy.carrier if copy else _carrier(selection, file)
     if carrier is None or (copy and passage in copy.passages):
         return
-    sources = {line.source for line in passage.lines}
-    writes = (source for source in sources if source.action.act is Act.WRITE)
-    is_in_a_call = len(sources) == 1 and any(
-        write is carrier or write.step in selection.kept for write in writes
-    )
+    is_in_a_call = _is_in_a_write(selection, passage, carrier)
     size = 0 if is_in_a_call else passage.tokens + (0 if copy else _HEADING_TOKENS)
     cost = size + selection.step_cost(carrier.step)
-    if cost <= room and (room == math.inf or selection.has_room("files", cost)):
+    is_within_its_share = room == math.inf or selection.has_room("files", cost)
+    if cost <= room and is_within_its_share:
         selection.keep(carrier.step)
         selection.spent["files"] += size
         if size:
             selection.copies.setdefault(file, Copy(carrier)).passages.add(passage)
+
+
+def _is_in_a_write(selection: Selection, passage: Passage, carrier: Exchange) -> bool:
+    """Whether a call that stays spells the whole passage out, so that a copy would repeat it."""
+    source = passage.lines[0].source
+    stays = source is carrier or source.step in selection.kept
+    wrote_it_all = all(line.source is source for line in passage.lines)
+    return stays and wrote_it_all and source.action.act is Act.WRITE
 
 
 def _carrier(selection: Selection, file: File) -> Exchange | None:

@@ -11,6 +11,7 @@ from satchel.context.items import Exchange, Item, Kind, Step
 from satchel.context.originals import Originals
 
 _SAME_TEXT = 0.9  # two instructions that share so much of their start are one, loaded twice
+_INJECTED = (Kind.INSTRUCTION, Kind.NOTICE, Kind.SUMMARY)
 _LONG_INSTRUCTION = 1_000  # characters
 
 
@@ -18,13 +19,17 @@ class Writer:
     """`squeeze` is below 1 where the view would otherwise not fit the window."""
 
     def __init__(self, selection: Selection, squeeze: float) -> None:
-        self.selection, self.inputs, self.squeeze = selection, selection.inputs, squeeze
-        self.history, self.steps = self.inputs.history, selection.steps
+        self.selection = selection
+        self.inputs = selection.inputs
+        self.squeeze = squeeze
+        self.history = self.inputs.history
+        self.steps = selection.steps
         self.originals = selection.originals
         self.edits = Edits() | self.inputs.lasting
 
     def write(self, pack_tokens: int) -> tuple[Edits, Originals]:
-        edits, kept = self.edits, self.selection.kept
+        edits = self.edits
+        kept = self.selection.kept
         edits.left_out = {step.key for step in self.steps if step.number not in kept}
         if self.inputs.drops_thinking:
             edits.drop_thinking_through = self.steps[-1].key
@@ -56,8 +61,10 @@ class Writer:
                 self._replace(stub.result, entry.restore(stub, self.steps, self.edits))
 
     def _form(self, exchange: Exchange) -> str | None:
-        """None is the result as it came."""
-        selection, result, outcome = self.selection, exchange.result, exchange.outcome
+        """The text to show in place of a kept call's result; None is the result as it came."""
+        selection = self.selection
+        result = exchange.result
+        outcome = exchange.outcome
         if entry.is_exempt(exchange, self.inputs.options):
             return selection.usual_form(exchange)
         if exchange not in selection.forms or outcome.unchanged:
@@ -104,13 +111,10 @@ class Writer:
         later: dict[str, list[str]] = {}
         for step in reversed(self.steps):
             for item in reversed(step.inputs):
-                if step is not self.steps[-1] and step.number and self._is_spent(item, later):
+                may_go = 0 < step.number < self.history.now
+                if may_go and self._is_spent(item, later):
                     self.edits.dropped.add(item.key)
-                elif self.squeeze < 1 and item.kind in (
-                    Kind.INSTRUCTION,
-                    Kind.NOTICE,
-                    Kind.SUMMARY,
-                ):
+                elif self.squeeze < 1 and item.kind in _INJECTED:
                     self._squeeze(item)
                 if item.kind in (Kind.INSTRUCTION, Kind.SYSTEM):
                     later.setdefault(item.text[:80], []).append(item.text)
@@ -131,7 +135,8 @@ class Writer:
 
     def _keep_a_prompt(self, step: Step) -> None:
         """Keeps a message after each reply that stays, and before each such reply with no call."""
-        kept, following = self.selection.kept, self.steps[step.number + 1 : step.number + 2]
+        kept = self.selection.kept
+        following = self.steps[step.number + 1 : step.number + 2]
         prompts_a_reply = any(one.number in kept and not one.has_calls for one in following)
         if step.has_calls or not (step.number in kept or prompts_a_reply):
             return
@@ -151,7 +156,8 @@ class Writer:
             self.edits.texts[item.key] = markers.clipped(item, self.originals, chars)
 
     def _write_user_messages(self) -> None:
-        budget, desperate = self.inputs.budget, self.squeeze < 1
+        budget = self.inputs.budget
+        desperate = self.squeeze < 1
         typed = [
             user_text.Message(item, item.tokens, may_go=self._needs_no_prompt(step))
             for step in self.steps
@@ -167,7 +173,8 @@ class Writer:
         self.edits.dropped |= {key for key, text in texts.items() if not text}
 
     def _write_attachments(self) -> None:
-        budget, sent = self.inputs.budget, self.inputs.sent
+        budget = self.inputs.budget
+        sent = self.inputs.sent
         allowance = int((budget.goal - budget.head) * self.squeeze)
         for item in attachments.spent(self.history, sent, allowance, desperate=self.squeeze < 1):
             self._replace(
@@ -178,7 +185,7 @@ class Writer:
         return step.number not in self.selection.kept and step is not self.steps[-1]
 
     def _write_pack(self, allowance: int) -> None:
-        """It follows the newest results, unless the API is in the middle of a call of its own."""
+        """Puts the pack after the newest results that no call of the API's own is still using."""
         place = next(s for s in reversed(self.steps) if not any(item.fixed for item in s.reply))
         if len(self.steps) > 1:
             self.edits.notes[place.key] = pack(self.selection, allowance)

@@ -12,7 +12,8 @@ from satchel.context.facts.turns import Turn, turns_of
 from satchel.context.items import Act, Exchange, Step, exchanges
 from satchel.text.file_paths import joined
 
-_STALE_TURNS, _STALE_STEPS = 2, 40
+_STALE_TURNS = 2
+_STALE_STEPS = 40
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ def runs_in(steps: list[Step]) -> list[Run]:
     jobs: dict[str, Run] = {}
     for step in steps:
         for exchange in step.exchanges:
-            action, outcome = exchange.action, exchange.outcome
+            action = exchange.action
+            outcome = exchange.outcome
             run = jobs.get(action.job) if action.act in (Act.POLL, Act.STOP) else None
             if run and run.state is State.RUNNING:
                 _take_poll(run, exchange)
@@ -50,7 +51,8 @@ def runs_in(steps: list[Step]) -> list[Run]:
 
 
 def _starts_a_run(exchange: Exchange) -> bool:
-    action, outcome = exchange.action, exchange.outcome
+    action = exchange.action
+    outcome = exchange.outcome
     if outcome.cleared or action.act is Act.POLL:
         return False
     return bool(action.commands or outcome.running)

@@ -20,7 +20,8 @@ def open_entries(exchanges: list[Exchange]) -> list[OpenEntry]:
     listed: list[OpenEntry] = []
     tasks: dict[str, OpenEntry] = {}
     for exchange in (e for e in exchanges if not e.outcome.failed):
-        action, step = exchange.action, exchange.step
+        action = exchange.action
+        step = exchange.step
         if action.act is Act.TODO:
             listed = [OpenEntry(text, status, exchange, step) for text, status in action.to_do]
         elif action.act is Act.TASK:

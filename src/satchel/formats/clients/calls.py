@@ -94,7 +94,9 @@ def _by_shape(name: str, fields: _Fields) -> Act:
 
 
 def _command_or_patch(name: str, act: Act, fields: _Fields) -> Action | None:
-    values, command, folder = fields.values, _command(fields), fields.text("folder")
+    values = fields.values
+    command = _command(fields)
+    folder = fields.text("folder")
     if verb := _OPERATIONS.get(str(values.get("type"))):
         return _patch(name, [f"*** {verb} File: {fields.text('path')}\n{values.get('diff')}"], "")
     if act is Act.EDIT:
@@ -135,7 +137,8 @@ def _patch(name: str, texts: list[str], folder: str) -> Action:
 
 def _read(name: str, path: str, fields: _Fields) -> Action:
     bounds = {key: value for key, value in fields.all("range").items() if value}
-    offset, limit = bounds.get("offset", 1), bounds.get("limit")
+    offset = bounds.get("offset", 1)
+    limit = bounds.get("limit")
     if isinstance(offset, int) and isinstance(limit, int):
         span = f"{offset}-{offset + limit - 1}"
     else:

@@ -66,9 +66,11 @@ class Meanings:
         key = f"{self.client.name}:{hash(self.secrets)}:{result.key}"
         if not (found := self._known.get(key)):
             if result.kind is Kind.OUTPUT:
-                name, args = "shell", {"command": messages.fenced_command(step.said)}
+                name = "shell"
+                args = {"command": messages.fenced_command(step.said)}
             else:
-                name, args = call.name, self.safe(calls.arguments(call.args))
+                name = call.name
+                args = self.safe(calls.arguments(call.args))
             action = calls.action_of(name, args, self.client)
             found = action, results.outcome_of(call, action, result, self.client)
             self._known.put(key, found, len(call.text) + len(result.text) + 500)

@@ -9,7 +9,8 @@ from satchel.context.items import Item, JobReport, Kind, Step
 from satchel.formats.clients.profile import ClientProfile
 from satchel.text.paragraphs import is_prose
 
-_OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
+_OPEN = "<system-reminder>"
+_CLOSE = "</system-reminder>"
 _LEADING = re.compile(rf"\s*{_OPEN}")
 _OPENING_TAG = re.compile(r"<([\w -]{1,40}?)(?: \w+=[^<>\n]*)?>")
 _CLOSING_TAG = re.compile(r"</([\w -]{1,40})>\Z")
@@ -28,7 +29,9 @@ def split_reminders(text: str) -> tuple[str, list[str]]:
 
     Identity rests on this function: a change to it is a change to the store's format.
     """
-    start, end, reminders = 0, len(text), []
+    start = 0
+    end = len(text)
+    reminders = []
     if _OPEN in text:
         while match := _LEADING.match(text, start):
             close = text.find(_CLOSE, match.end())
@@ -141,7 +144,8 @@ def _unwrapped(text: str, client: ClientProfile) -> tuple[list[Kind], str]:
     """The kinds of the client's tags and labels at both ends of a text, and what lies between."""
     kinds: list[Kind] = []
     for _ in range(_MOST_WRAPPERS):
-        opening, closing = _OPENING_TAG.match(text), _CLOSING_TAG.search(text[-50:])
+        opening = _OPENING_TAG.match(text)
+        closing = _CLOSING_TAG.search(text[-50:])
         if label := client.messages.match("label", text):
             kinds.append(Kind.USER_ACTION)
             text = text[label.end() :].strip()
