@@ -73,7 +73,9 @@ def each_request_extends_the_last(request, monkeypatch):
     def checked(engine, prepared, reply):
         asked = prepared.request
         conversation = engine.project, asked.label
-        extensions.answered(conversation, asked.body, prepared.body, is_cut=bool(prepared.cut))
+        was_refused = prepared.state and prepared.state.attempt.remedies
+        may_differ = bool(prepared.cut or was_refused)
+        extensions.answered(conversation, asked.body, prepared.body, may_differ=may_differ)
         return record(engine, prepared, reply)
 
     monkeypatch.setattr(Engine, "record", checked)

@@ -11,6 +11,7 @@ from satchel.formats.wire import WIRES, Events
 
 
 @pytest.mark.parametrize("name", PARSERS)
+@pytest.mark.breaks_the_cache("each damaged transcript is played anew under one id")
 def test_a_parser_takes_odd_input(name):
     parser, random = PARSERS[name], Random(0)
     for _ in range(40):

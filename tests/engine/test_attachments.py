@@ -110,7 +110,6 @@ def test_a_document_that_is_too_large_goes_alone_and_for_good(model):
 
 
 @pytest.mark.parametrize("wire", WIRE_NAMES)
-@pytest.mark.breaks_the_cache("a refusal takes an image out of the history")
 def test_a_limit_on_the_number_of_images_takes_the_oldest(wire):
     chat = Chat(wire, binds_thinking=wire == "messages")
     chat.refuses = lambda seen: seen.text.count("image/png") > 5 and (400, "Bad request.")

@@ -79,6 +79,7 @@ def test_the_edits_stay_nothing_new_is_hidden_and_one_notice_says_so(
     assert not list(home.glob("archive/*/.*"))
 
 
+@pytest.mark.breaks_the_cache("the retry follows a refusal")
 def test_a_recovery_that_could_not_be_stored_still_holds_for_the_retry(
     proxy, provider, home, monkeypatch
 ):
@@ -101,6 +102,7 @@ def test_a_bug_is_logged_and_counted(proxy, home, monkeypatch, caplog):
 
 
 @pytest.mark.parametrize("offset", [0, 4_096])
+@pytest.mark.breaks_the_cache("the edits are lost with the store")
 def test_a_damaged_store_is_set_aside_whole(provider, home, offset):
     with in_thread(provider.url, settings_of(window=20_000)) as proxy:
         caller = Caller(proxy.url).work(9)

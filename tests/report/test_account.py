@@ -185,6 +185,7 @@ def test_doctor_has_a_cause_for_every_warning(satchel):
     assert kinds == {"growth", "cache hits", "cuts"}
 
 
+@pytest.mark.breaks_the_cache("conversations on both sides share one history, and so its edits")
 def test_the_trial_leaves_its_share_alone_and_says_when_there_are_too_few(satchel):
     settings, untouched = settings_of(trial_share=0.5), []
     for n in range(12):

@@ -82,6 +82,7 @@ def test_typing_a_marker_gives_a_library_user_no_file(home):
         assert original.name not in db.owned_by("bob")
 
 
+@pytest.mark.breaks_the_cache("its edits are erased")
 def test_a_hand_over_that_an_older_satchel_copied_goes_with_its_source(home, root):
     talk("a", root).answer()
     second = talk("b", root, "Hello.").run("ls", "a")

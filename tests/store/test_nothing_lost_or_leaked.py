@@ -103,6 +103,7 @@ def test_a_fork_keeps_its_cleared_results_when_its_origin_is_erased(new_engine):
     assert fork.work(lines=30).seen.extends(before)
 
 
+@pytest.mark.breaks_the_cache("the erased conversation goes on")
 def test_an_erasure_takes_what_is_held_of_its_conversation_alone(new_engine):
     engine = new_engine()
     kept, erased = (talk(engine, label).work(6, lines=30) for label in "ab")

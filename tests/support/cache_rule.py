@@ -1,4 +1,4 @@
-"""The rule that keeps the prompt cache: between cuts, each request extends the last one.
+"""The rule that keeps the cache: but for cuts and refusals, each request extends the last.
 
 `conftest.py` applies it to every request that any test has an engine record.
 """
@@ -13,10 +13,10 @@ class Extensions:
         self.broken = []
         self._last = {}  # by conversation, the log and the view of its last request
 
-    def answered(self, conversation, log, view, *, is_cut):
+    def answered(self, conversation, log, view, *, may_differ):
         last_log, last_view = self._last.get(conversation, (None, None))
         self._last[conversation] = _copy(log), _copy(view)
-        if last_log is None or is_cut or _first_difference(last_log, log):
+        if last_log is None or may_differ or _first_difference(last_log, log):
             return
         if difference := _first_difference(last_view, view):
             self.broken.append(f"the client only added to its request, but {difference} changed")

@@ -27,7 +27,7 @@ from satchel.context.items import (
     Step,
 )
 from satchel.distill import distill, failure_line, verdict_line
-from satchel.formats.clients import calls, client_named, file_parts, messages, results
+from satchel.formats.clients import calls, client_named, messages, results
 from satchel.formats.wire import WIRES
 from satchel.formats.wire.sse import UNKNOWN_SHAPE, Events
 from satchel.memory.document import Document
@@ -110,7 +110,7 @@ def read_parts(text: str) -> None:
     """One range for each line, as well as one for all."""
     for count in (1, text.count("\n")):
         ranges = tuple(Range("a.py", n + 1, n + 1, numbered=False) for n in range(count))
-        file_parts.parts_in(text, ranges, trimmed=False)
+        results.parts_in(text, ranges, trimmed=False)
 
 
 def read_message(text: str) -> None:

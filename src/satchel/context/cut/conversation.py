@@ -2,7 +2,7 @@
 
 from satchel.context import notes
 from satchel.context.cut.selection import Selection
-from satchel.context.facts.turns import Turn
+from satchel.context.facts.history import Turn
 from satchel.context.items import Act, Exchange, Step
 from satchel.text.clip import one_line
 from satchel.text.tokens import count

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from satchel.context import markers
 from satchel.context.cut.inputs import CutInputs
 from satchel.context.facts.files import File
+from satchel.context.facts.history import Turn
 from satchel.context.facts.passages import Passage
-from satchel.context.facts.turns import Turn
 from satchel.context.items import ITEM_OVERHEAD, Act, Exchange, Item, Kind, Step
 from satchel.context.notes import Note
 from satchel.context.originals import Originals

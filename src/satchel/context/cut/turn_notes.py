@@ -1,7 +1,7 @@
 """The notes that stand for a turn's hidden steps, inside the results of the calls that stay."""
 
 from satchel.context.cut.selection import Selection
-from satchel.context.facts.turns import Turn
+from satchel.context.facts.history import Turn
 from satchel.context.items import Exchange, Step, exchanges
 from satchel.text.clip import listed
 

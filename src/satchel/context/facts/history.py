@@ -7,13 +7,40 @@ from functools import cached_property
 from satchel.context.facts.disk import Disk, GitState
 from satchel.context.facts.files import File, Files
 from satchel.context.facts.runs import Run, runs_in
-from satchel.context.facts.to_do import OpenEntry, open_entries
-from satchel.context.facts.turns import Turn, turns_of
 from satchel.context.items import Act, Exchange, Step, exchanges
 from satchel.text.file_paths import joined
 
 _STALE_TURNS = 2
 _STALE_STEPS = 40
+_BRIEF_CHARS = 40  # a shorter message, such as "yes" or "go on", leans on the one before
+_CLOSED = ("completed", "cancelled", "deleted")
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    """One message of the user's, and the steps that answer it."""
+
+    request: str  # what the user typed; empty if the history opens with something else
+    steps: list[Step]  # the user's next message, if there is one, is in the last of them
+
+    @property
+    def closing(self) -> Step | None:
+        """The reply that ended the turn. None if it is under way or was interrupted."""
+        return self.steps[-1] if self.steps and not self.steps[-1].has_calls else None
+
+    @property
+    def is_brief(self) -> bool:
+        return len(self.request) < _BRIEF_CHARS
+
+
+@dataclass(frozen=True)
+class OpenEntry:
+    """An entry of the agent's to-do list that is not done."""
+
+    text: str
+    status: str
+    made: Exchange  # the call that holds it in full
+    step: int  # when it was last written
 
 
 @dataclass(frozen=True)
@@ -33,7 +60,7 @@ class History:
 
     @cached_property
     def turns(self) -> list[Turn]:
-        return turns_of(self.steps)
+        return _turns_of(self.steps)
 
     @cached_property
     def files(self) -> Files:
@@ -69,7 +96,7 @@ class History:
         on_list = [call for call in self.exchanges if call.action.act in (Act.TODO, Act.TASK)]
         last = on_list[-1].step if on_list else self.now
         is_old = self.turns_since(last) >= _STALE_TURNS and self.now - last > _STALE_STEPS
-        return [] if is_old else open_entries(on_list)
+        return [] if is_old else _open_entries(on_list)
 
     @cached_property
     def task(self) -> list[Turn]:
@@ -111,3 +138,31 @@ class History:
     @cached_property
     def _spoken(self) -> list[int]:
         return [step.number for step in self.steps if step.words]
+
+
+def _turns_of(steps: list[Step]) -> list[Turn]:
+    """The turns, of which the last is under way. That has no steps if the user has just spoken."""
+    turns = [Turn(steps[0].words, [])]
+    for step in steps[1:]:
+        turns[-1].steps.append(step)
+        if step.words:
+            turns.append(Turn(step.words, []))
+    return turns
+
+
+def _open_entries(exchanges: list[Exchange]) -> list[OpenEntry]:
+    """The open entries of the last whole to-do list, and of the tasks that were made one by one."""
+    listed: list[OpenEntry] = []
+    tasks: dict[str, OpenEntry] = {}
+    for exchange in (e for e in exchanges if not e.outcome.failed):
+        action = exchange.action
+        step = exchange.step
+        if action.act is Act.TODO:
+            listed = [OpenEntry(text, status, exchange, step) for text, status in action.to_do]
+        elif action.act is Act.TASK:
+            number, (text, status) = exchange.outcome.task or action.job, action.to_do[0]
+            if not action.job:
+                tasks[number or exchange.call.call_id] = OpenEntry(text, status, exchange, step)
+            elif old := tasks.get(number):
+                tasks[number] = OpenEntry(text or old.text, status or old.status, old.made, step)
+    return [e for e in (*listed, *tasks.values()) if e.text and e.status not in _CLOSED]

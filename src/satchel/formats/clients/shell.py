@@ -5,8 +5,14 @@ import re
 
 from satchel.context.items import Act, Action
 from satchel.formats.clients import shell_reads
-from satchel.formats.clients.checks import is_check
-from satchel.formats.clients.shell_syntax import MOVERS, Pipeline, Stage, Word, pipelines
+from satchel.formats.clients.shell_syntax import (
+    MOVERS,
+    Pipeline,
+    Stage,
+    Word,
+    pipelines,
+    program_name,
+)
 from satchel.text.clip import one_line
 from satchel.text.file_paths import joined
 
@@ -21,6 +27,24 @@ _MAY_BE_PATH = re.compile(r"(?!-)(?=.*[./\\])[\w.@/\\:\[\]()+ -]{1,300}")
 _LEADING_CD = re.compile(r"""\A\s*+cd (?:"[^"]*"|\S+) *(?:&&|;|\n)""")
 # What the agent asked to read comes first, so that it is not shortened as if it were a log.
 _ACTS = (Act.READ, Act.DIFF, Act.RUN, Act.SEARCH)
+_MOST_WORDS = 30  # that are looked at
+# Programs that only start another.
+_RUNNER = re.compile(
+    r"(?:(?:uv|poetry|pdm|pipenv|hatch) run|(?:bundle|npm|pnpm|yarn|mise) exec|python[\d.]* -m"
+    r"|npx|bunx|uvx|env|time|sudo|timeout)(?: (?:--(?:with|extra|group|project) \S+|-\S+|\w+=\S*"
+    r"|\d\S*))* "
+)
+_TASK = (
+    r"(?:[\w-]+:)?(?:test|lint|build|check|type-?check|verify|compile|vet|clippy)s?(?:[:_-]\S+)?"
+)
+_CHECK = re.compile(
+    r"(?:pytest|unittest|tox|nox|mypy|pyright|flake8|pylint|ruff check|ruff format .*--check"
+    r"|jest|vitest|mocha|tsc|eslint|(?:biome|prettier) .*check|playwright test|node --test"
+    r"|golangci-lint|staticcheck|cargo nextest|rspec|rubocop|phpunit|phpstan|shellcheck"
+    r"|make|ninja|ctest|cmake --build|mvnw?|gradlew?"
+    r"|(?:npm|pnpm|yarn|bun|deno|go|cargo|dotnet|swift|mix|rake|bazel|just|mise|turbo)"
+    rf"(?: run| (?:--filter|--prefix|--cwd|-C|-w) \S+| [-+]\S+)*? {_TASK})(?: |\Z)"
+)
 
 
 def action_of(commands: list[tuple[str, str]]) -> Action:
@@ -94,3 +118,14 @@ def _searched(pipeline: Pipeline) -> list[str]:
         return []
     words = [word.text for word in pipeline.stages[0].words[1:] if word.is_literal]
     return [joined(pipeline.folder, word) for word in words if _MAY_BE_PATH.fullmatch(word)]
+
+
+def is_check(words: list[str]) -> bool:
+    text = " ".join(words[:_MOST_WORDS])
+    while True:
+        program, space, rest = text.partition(" ")
+        text = program_name(program) + space + rest
+        runner = _RUNNER.match(text)
+        if not runner:
+            return bool(_CHECK.match(text)) and not {"--version", "--help"} & set(words)
+        text = text[runner.end() :]
