@@ -212,8 +212,8 @@ def test_the_hook_and_the_status_line_load_almost_nothing():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     names = set(loaded.split())
     assert {name for name in names if name.startswith("satchel.")} == {
-        "satchel.base.address_form",
-        "satchel.base.errors",
-        *(f"satchel.inside{name}" for name in ("", ".board", ".hook", ".status_line")),
+        *(f"satchel.base{name}" for name in ("", ".address_form", ".board", ".errors")),
+        *(f"satchel.text{name}" for name in ("", ".amounts")),
+        *(f"satchel.inside{name}" for name in ("", ".hook", ".status_line")),
     }
     assert not names & {"dataclasses", "subprocess", "sqlite3", "platformdirs"}
