@@ -149,7 +149,7 @@ def test_a_look_up_counts_against_the_saving():
     tally = chat.engine.totals.savings
     saved = tally.unmanaged_dollars - tally.dollars
     chat.step(("Read", {"file_path": path}, INSTALL)).send()
-    assert tally.unmanaged_dollars - tally.dollars < saved / 4
+    assert chat.engine.totals.savings.dollars_saved < saved / 4
 
 
 def table(odd):
