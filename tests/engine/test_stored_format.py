@@ -6,6 +6,7 @@ from contextlib import closing
 
 from support.chat import Chat
 
+from satchel.store import Wanted
 from satchel.store import migrations
 
 KEYS = {"step": "9cc7df148e9c60a59cc86dca", "result": "1021880648d596c39adcec82"}
@@ -28,7 +29,7 @@ def test_a_stored_cut_is_found_by_its_hash_and_applied(home):
     }
     edits["texts"] = {KEYS["result"]: "Cleared"}
     state = {"conversation": "c", "layers": ["L"], "frames": ["", ""]}
-    chat.engine.store.deletions()  # opens the store
+    chat.engine.store.load(Wanted())  # opens the store
     with closing(sqlite3.connect(home / "satchel.db")) as db, db:
         assert db.execute("PRAGMA user_version").fetchone() == (migrations.FORMAT,) == (1,)
         db.execute("INSERT INTO layers VALUES ('L', ?)", [json.dumps(edits)])

@@ -252,8 +252,7 @@ def refuse(*_):
 @contextmanager
 def full_disk(chat):
     with pytest.MonkeyPatch.context() as patch:
-        for method in ("save", "save_user_messages"):
-            patch.setattr(chat.engine.store, method, refuse)
+        patch.setattr(chat.engine.store, "_write", refuse)
         yield
 
 

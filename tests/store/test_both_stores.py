@@ -6,6 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from satchel.store import Wanted, Changes, ConversationState, KeptWarm, NoteProgress, StoredCheckpoint, Claim, StoreError
+from satchel.text.secrets import new_prints
+from dataclasses import fields, replace
 from satchel.base.conversation import ConversationId
 from satchel.base.settings import Retention
 from satchel.context.timing import Reason
@@ -32,20 +35,53 @@ def receipt(conversation, time=1_800_000_000.25, project="p", observed=False, to
 def save(db, key, conversation="a", time=100, overwrite=False, originals=()):
     edits = json.dumps({"texts": {"k": ODD}, "originals": dict.fromkeys(originals, "k")})
     state = json.dumps({"time": time, "layers": [f"of {key}"]})
-    is_saved = db.save([key], conversation, state, {f"of {key}": edits}, overwrite)
-    db.own(conversation, "p", originals)
-    return is_saved
+    checkpoint = StoredCheckpoint([key], state, {f"of {key}": edits})
+    owned = [("p", name) for name in originals]
+    return db.commit(
+        Changes(conversation, checkpoint=checkpoint, overwrites=overwrite, pointed_to=owned)
+    )
+
+
+def found(db, *keys, held=()):
+    return db.load(Wanted(checkpoints=keys, held_layers=held)).checkpoint
 
 
 def time_of(db, key):
-    return json.loads(db.checkpoints(["none", key]).get(key, "{}")).get("time")
+    checkpoint = found(db, "none", key)
+    return checkpoint and json.loads(checkpoint.text)["time"]
+
+
+def layers(db):
+    return {id_ for (id_,) in db._rows("SELECT id FROM layers")}
+
+
+def state_of(db, conversation):
+    return db.load(Wanted(conversation, "p")).state
+
+
+def save_words(db, conversation):
+    db.commit(Changes(conversation, "p", state=ConversationState(words=["words"])))
 
 
 def test_the_first_decision_stands_unless_it_is_overwritten(db):
     assert (save(db, "k", time=1), save(db, "k", time=2), time_of(db, "k")) == (True, False, 1)
     assert (save(db, "k", time=3, overwrite=True), time_of(db, "k")) == (True, 3)
-    assert json.loads(db.layers(["of k", "none"])["of k"])["texts"] == {"k": ODD}
-    assert db.checkpoints([]) == db.checkpoints(["none"]) == {}
+    assert json.loads(found(db, "k").layers["of k"])["texts"] == {"k": ODD}
+    assert found(db, "k", held=["of k"]).layers == {}
+    assert (found(db), found(db, "none")) == (None, None)
+
+
+def test_the_first_checkpoint_that_is_whole_is_loaded(db):
+    for key in "bca":
+        save(db, key)
+    assert [found(db, *keys).keys[0] for keys in ("abc", "cba", "bac")] == ["a", "c", "b"]
+    db._rows("DELETE FROM layers WHERE id = 'of a'")
+    assert found(db, *"acb").keys == ["c"]
+
+
+def test_the_first_claim_wins(db):
+    claims = [None, Claim("k", 1.5), Claim("k", 2.5), Claim("k", 1.5)]
+    assert [db.load(Wanted("a", claim=c)).has_won for c in claims] == [None, True, False, True]
 
 
 def test_of_many_at_once_one_decides_and_all_are_counted(db):
@@ -58,21 +94,51 @@ def test_of_many_at_once_one_decides_and_all_are_counted(db):
     assert (winners.count(True), time_of(db, "k"), db.failures()) == (1, winners.index(True), 6)
 
 
-def test_small_values_come_back_as_they_were_last_written(db):
-    def read():
-        cut, order = db.requested_cut("a"), db.tool_order("a", "t")
-        return db.user_messages("w"), db.model_limits("m"), order, cut, db.project_root("a")
+WHOLE = ConversationState(
+    words=["first", ODD, "half a pair \ud83d"],
+    notes=[{"findings": ODD}],
+    note_progress={"n": NoteProgress(3, 1.5, 20.5, renews_cache=True)},
+    key_prints=new_prints(["sk-0123456789abcdef"], ()),
+    tool_orders={"t": [1, 0], "u": [0]},
+    kept_warm=KeptWarm(7.5, 500),
+    renewal="1 2",
+    focus=ODD,
+)
 
-    assert read() == ([], None, None, None, None)
-    for words in (["first"], ["first", ODD]):
-        db.save_user_messages("w", "a", words)
-    db.save_model_limits("m", LearnedLimits(7, 9_000))
-    db.save_tool_order("a", "t", [1, 0])
-    db.request_cut("a", ODD)
+
+def test_every_field_of_a_state_comes_back_to_its_conversation_alone(db):
+    assert all(getattr(WHOLE, field.name) for field in fields(WHOLE))
+    assert state_of(db, "a") == ConversationState()
+    db.commit(Changes("a", "p", state=WHOLE))
+    assert (state_of(db, "a"), state_of(db, "b")) == (WHOLE, ConversationState())
+    assert db.load(Wanted("a", "another project")).state.words == []
+    db.erase(["a"])
+    assert state_of(db, "a") == ConversationState()
+
+
+def test_a_commit_leaves_alone_what_another_has_changed_since_the_load(db):
+    db.commit(Changes("a", "p", state=WHOLE))
+    db.request_cut("a", "the cart")
+    db.commit(Changes("a", "p", WHOLE, replace(WHOLE, words=["new"])))
+    now = state_of(db, "a")
+    assert now == replace(WHOLE, words=["new"], focus="the cart")
+    db.commit(Changes("a", "p", now, replace(now, focus=None)))
+    assert state_of(db, "a").focus is None
+
+
+def test_a_damaged_state_is_a_fault_of_the_store(db):
+    db._write(db._put_fact("keys:a", "[3]", "a"))
+    with pytest.raises(StoreError, match="cannot be read"):
+        state_of(db, "a")
+
+
+def test_small_values_come_back_as_they_were_last_written(db):
+    assert (db.load(Wanted("a")).limits, db.project_root("a")) == ({}, None)
+    for window in (8_000, 9_000):
+        db.commit(Changes(limits={"m": LearnedLimits(7, window)}))
     db.save_project_root("a", "/src")
-    assert read() == (["first", ODD], LearnedLimits(7, 9_000), [1, 0], ODD, "/src")
-    db.clear_cut_request("a")
-    assert db.requested_cut("a") is None
+    assert db.load(Wanted("a")).limits == {"m": LearnedLimits(7, 9_000)}
+    assert db.project_root("a") == "/src"
 
 
 def test_receipts_are_selected_listed_and_counted(db):
@@ -91,7 +157,7 @@ def test_receipts_are_selected_listed_and_counted(db):
     assert db.select(Selection(conversation="a_")) == [first, sub, last]
     assert db.select(Selection(project="q")) == db.select(Selection(since=21, until=40)) == [other]
     assert list(db.select_by_conversation(Selection("p"))) == [[first, last], [sub]]
-    listed = [(found.id, found.requests, found.model) for found in db.conversations()]
+    listed = [(each.id, each.requests, each.model) for each in db.conversations()]
     assert listed == [("a_", 2, "m40"), ("ab/sub", 1, "m30"), ("a_/sub", 1, "m20")]
     assert db.managed_conversations() == {"a_", "a_/sub"}
     assert db.tool_calls("p") == {"a_": {"Read": 2}, "a_/sub": {"Bash": 1}}
@@ -104,17 +170,17 @@ def test_erasing_takes_one_conversation_or_all_and_says_so(db):
     for name in "ab":
         save(db, name, name, originals=["both.txt", f"{name}.txt"])
         db.add_receipt(receipt(name), {"page": Page("", ())})
-        db.save_user_messages(name, name, ["words"])
+        save_words(db, name)
     assert db.owned_by("a") == {"both.txt", "a.txt"}
     db.erase(["a"])
-    mark = db.deletions().erased
+    mark = db.load(Wanted()).deletions.erased
     assert [name in db.erased_since("") for name in "ab"] == [True, False]
-    assert [found.id for found in db.stored_conversations() + db.conversations()] == ["b", "b"]
-    assert db.layers(["of a", "of b"]).keys() == {"of b"}
+    assert [each.id for each in db.stored_conversations() + db.conversations()] == ["b", "b"]
+    assert layers(db) == {"of b"}
     assert db.owned() == {("p", "both.txt"), ("p", "b.txt")}
     db.erase_all()
-    assert (db.stored_conversations(), db.layers(["of b"])) == ([], {})
-    assert db.deletions().erased not in ("", mark)
+    assert (db.stored_conversations(), layers(db)) == ([], set())
+    assert db.load(Wanted()).deletions.erased not in ("", mark)
     assert "b" in db.erased_since(mark)
 
 
@@ -124,10 +190,10 @@ def test_edits_expire_by_age_or_with_their_originals_and_receipts_stay(db):
     save(db, "old", "ended", time=1)
     save(db, "rests", "lost a file", time=100, originals=["gone.txt"])
     for name in ("goes on", "ended", "lost a file", "never decided"):
-        db.save_user_messages(name, name, ["words"])
+        save_words(db, name)
     db.add_receipt(receipt("ended", 1), {})
     db.expire(50, ["gone.txt"])
     assert [key for key in ("early", "late", "old", "rests") if time_of(db, key)] == ["late"]
-    assert db.layers(["of early", "of late", "of old", "of rests"]).keys() == {"of late"}
-    assert {found.id for found in db.stored_conversations()} == {"goes on", "ended"}
-    assert (db.user_messages("ended"), len(db.receipts("ended"))) == ([], 1)
+    assert layers(db) == {"of late"}
+    assert {each.id for each in db.stored_conversations()} == {"goes on", "ended"}
+    assert (state_of(db, "ended").words, len(db.receipts("ended"))) == ([], 1)

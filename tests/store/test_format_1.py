@@ -10,7 +10,7 @@ from satchel.base import paths
 from satchel.base.conversation import ConversationId
 from satchel.memory import Memory, Pins
 from satchel.store import retention
-from satchel.store.interface import Selection
+from satchel.store.interface import Selection, Wanted
 from satchel.store.sqlite import Database
 
 
@@ -42,9 +42,10 @@ def test_receipts_pages_and_facts_are_all_read(format_1, home):
         assert requests == {"old-asked": 3, "old-chat": 13, "old-messages": 13, "old-responses": 12}
         assert all(receipt.trace.categories for receipt in db.select(Selection()))
         assert sum(len(db.pages(id_)) for id_ in requests) == 45
-        assert (db.failures(), db.requested_cut("old-asked")) == (1, "the ledger")
-        assert db.user_messages("5ad472a9d0d4fbea99602fc7") == ["A short one."]
-        assert db.model_limits("241977b96955a9ffce02cbc4").window == 8192
+        loaded = db.load(Wanted("old-asked", "project"))
+        assert (db.failures(), loaded.state.focus) == (1, "the ledger")
+        assert loaded.state.words == ["A short one."]
+        assert loaded.limits["241977b96955a9ffce02cbc4"].window == 8192
 
 
 def test_each_original_has_an_owner_and_goes_with_it(format_1, home):

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from satchel.store import Wanted
 from satchel.store import FILE_NAME, Database
 from satchel.store.interface import StoreError
 from satchel.store.migrations import MIGRATIONS
@@ -34,7 +35,7 @@ def dump(home):
 
 def open_store(home):
     with closing(Database(home)) as db:
-        db.deletions()
+        db.load(Wanted())
 
 
 def kill_migration(home, at):
@@ -91,7 +92,7 @@ def test_what_an_older_satchel_writes_after_a_migration_is_seen(format_1, home):
         with old:
             old.execute(f"INSERT INTO receipts VALUES ({', '.join('?' * 15)})", receipt)
             old.execute("INSERT INTO facts VALUES ('cut:c', 'c', '\"tests\"')")
-        assert (len(new.receipts(receipt[2])), new.requested_cut("c")) == (before + 1, "tests")
+        assert (len(new.receipts(receipt[2])), new.load(Wanted("c")).state.focus) == (before + 1, "tests")
         assert old.execute("PRAGMA user_version").fetchone() == (1,)
 
 

@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 from support.chat import STUB, WIRE_NAMES, Chat, archived, engine_of, settings_of
 
+from satchel.store import Wanted
 from satchel import TryAgainError
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
@@ -15,7 +16,7 @@ from satchel.base.models import DAY
 from satchel.base.settings import Retention
 from satchel.cli import state as commands
 from satchel.engine import carried_keys, open_replica
-from satchel.store import EXPIRES_MARK, Database, FileArchive, StoreError, retention
+from satchel.store import Changes, EXPIRES_MARK, Database, FileArchive, StoreError, retention
 from satchel.text.secrets import MASK, mask, new_prints
 
 OLD, NEW = "sk-old-0123456789abcdefKEY", "sk-new-fedcba9876543210KEY"
@@ -131,7 +132,7 @@ def test_a_summary_waits_until_the_words_that_it_leaves_out_are_stored(monkeypat
 
     chat = Chat(label="a").user("Go.").work().answer()
     with monkeypatch.context() as patch:
-        patch.setattr(Database, "_write_now", full)
+        patch.setattr(Database, "_write", full)
         chat.user("Never touch the ledger.").work().answer().restart()
         chat.user("CRITICAL: Respond with TEXT ONLY")
         with pytest.raises(TryAgainError, match="the disk is full"):
@@ -179,7 +180,8 @@ def test_erasing_reaches_both_stores_and_the_copies(in_both_stores, home, tmp_pa
     replica = in_both_stores[1]
     by_the_gateway = {"0123456789abcdef.txt": b"ledger"}
     FileArchive(home, replica.project).keep(by_the_gateway)
-    replica.store.own("a", replica.project, by_the_gateway)
+    owned = [(replica.project, name) for name in by_the_gateway]
+    replica.store.commit(Changes("a", pointed_to=owned))
     commands.gc(**what)
     for engine in in_both_stores:
         stored = all_that_is_stored(engine, home) + all_that_is_stored(engine, tmp_path)

@@ -11,6 +11,7 @@ from support.api_replies import Call, Reply
 from support.chat import Chat, broken_pointers, numbered, settings_of, source
 from support.notes import NOTE, Noting, with_notes
 
+from satchel.store import Wanted
 from satchel import TryAgainError
 from satchel.base.models import Usage
 from satchel.base.settings import Caching, Retention
@@ -48,7 +49,8 @@ def sent(chat):
 def test_any_replica_gives_the_view_that_one_alone_would(shared, wire):
     engines = replicas(shared, 3)
     alone, moving = Chat(wire, settings=SMALL).user("Mind the ledger."), talk(None, "", wire=wire)
-    alone.engine.archive.path = Path(engines[0].archive.folder)  # the paths are in the view
+    alone.engine.archive.folder = engines[0].archive.folder  # the paths are in the view
+    alone.engine.archive.path = Path(alone.engine.archive.folder)
     for number, engine in zip(range(10), itertools.cycle(engines)):
         call = Call("Read", {"file_path": f"/{number}.py"}, f"call_{number}")
         output = numbered(source(f"m{number}"))
@@ -123,7 +125,7 @@ def test_an_ordinary_request_takes_two_round_trips_on_any_replica(shared, link):
     chat = talk(engines[0]).work_until_cuts(1).work(lines=5)
     chat.work(lines=5).answer().user("And now the cart.")
     for engine in engines:
-        on(engine, chat).engine.store.deletions()  # connects
+        on(engine, chat).engine.store.load(Wanted())  # connects
         before = link.round_trips
         chat.work(lines=5)
         assert link.round_trips - before == 2

@@ -22,6 +22,7 @@ from satchel import Satchel, SatchelError, Settings
 from satchel.base import settings
 from satchel.base.models import DAY
 from satchel.cli import main
+from satchel.store import Wanted
 from satchel.engine import open_replica
 from satchel.report.server import Dashboard
 from satchel.store import retention
@@ -230,7 +231,7 @@ def test_a_client_that_this_machine_serves_is_cut_in_this_machine_s_store(run, m
     chat.engine.store.save_project_root("here", str(home))
     monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "here")
     assert run("compact", database_url=f"postgresql:///db?host={home}").status == 0
-    assert chat.engine.store.requested_cut("here") == ""
+    assert chat.engine.store.load(Wanted("here")).state.focus == ""
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -46,6 +46,12 @@ class LruCache(Generic[V]):
                 content.weight -= content.values.popitem(last=False)[1][1]
         return value
 
+    def pop(self, key: str) -> None:
+        """Takes out this entry, if it is there."""
+        with self._lock:
+            _, weight = self._content.values.pop((self._part, key), (None, 0))
+            self._content.weight -= weight
+
     def drop(self, is_unwanted: Callable[[str, V], bool]) -> None:
         """Takes out this part's entries that are unwanted, given the key and the value."""
         content = self._content

@@ -9,7 +9,6 @@ from satchel.engine.notices import logger
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.prepared import Prepared
 from satchel.engine.receipts import watcher_for
-from satchel.engine.replica import Replica
 from satchel.engine.request import Purpose, Request, TryAgainError
 from satchel.engine.splits import with_splits
 from satchel.engine.totals import Totals
@@ -21,7 +20,6 @@ __all__ = [
     "Prepared",
     "ProjectMemory",
     "Purpose",
-    "Replica",
     "Request",
     "Totals",
     "TryAgainError",

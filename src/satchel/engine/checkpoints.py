@@ -5,7 +5,8 @@ follows the deepest checkpoint on its own chain, so a later decision on another 
 changes it.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import or_
 from typing import Annotated, NamedTuple
@@ -16,12 +17,11 @@ from satchel.base.lru_cache import LruCache
 from satchel.context.edits import Edits
 from satchel.context.lifetimes import Lifetimes
 from satchel.context.timing import CostAccount
-from satchel.engine.reading.log import Log, digest
-from satchel.store import Erased, Store, StoreError
+from satchel.engine.reading.log import Log
+from satchel.store import Erased, Loaded, Store, StoredCheckpoint, StoreError, Wanted, digest
 from satchel.text.secrets import KeyPrint
 
-_NEAREST = 24
-_BATCHES = (slice(None, -_NEAREST - 1, -1), slice(-_NEAREST - 1, None, -1))  # of a log's marks
+_NEAREST = 24  # of a log's marks are looked up first, and the rest only if none of them is found
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,10 @@ class Checkpoint:
     time: float = 0
     model: str = ""
     head: str = ""  # the hash of the system prompt and tools
-    # What thinking was bound to before the last step, and after it.
+    # What thinking was bound to before the last step, and after it. Empty if that is not known.
     thinking_bindings: Annotated[tuple[str, ...], Field(alias="frames")] = ()
     summary: str = ""  # the key of the client's last summary, for which words have been restored
     ratio: float | None = None  # the provider's tokens for each of ours; None until it reports
-    bindings_comparable: bool = False  # Satchel 0.1 hashed more into them
     refusals: tuple[tuple[float, int], ...] = ()  # time and size of the last two that a cut cured
     extra_tokens: dict[str, int] = field(default_factory=dict)  # item: what its media added
     account: Annotated[CostAccount, Field(alias="meter")] = field(default_factory=CostAccount)
@@ -84,19 +83,40 @@ class Match:
     step: int | None = None  # where in the log it was made; None if the log matches nothing
     exact: bool = False  # this very log has been sent before
     is_held: bool = False  # this process has it in memory
+    is_stored: bool = False  # the store has just given it
 
     @cached_property
     def edits(self) -> Edits:
         return merged(self.layers)
 
+    @property
+    def stored_layers(self) -> tuple[str, ...]:
+        """The ids of the layers that the store is known to have."""
+        return self.checkpoint.layers if self.is_stored else ()
 
-class _Held(NamedTuple):
+
+class Held(NamedTuple):
+    """A checkpoint in memory."""
+
     checkpoint: Checkpoint
     layers: tuple[Layer, ...]
-    saved: bool  # if not, it is newer than whatever the store has
+
+    def as_stored(self, keys: list[str], stored_layers: Collection[str]) -> StoredCheckpoint:
+        text = _CHECKPOINT.dump_json(self.checkpoint, by_alias=True).decode()
+        new = {layer.id: layer.stored for layer in self.layers if layer.id not in stored_layers}
+        return StoredCheckpoint(keys, text, new)
 
 
-_CHECKPOINT, _EDITS = TypeAdapter(Checkpoint), TypeAdapter(Edits)
+class _Place(NamedTuple):
+    """A key that a checkpoint may be under."""
+
+    key: str
+    step: int
+    exact: bool  # it stands for the whole log
+
+
+_CHECKPOINT = TypeAdapter(Checkpoint)
+_EDITS = TypeAdapter(Edits)
 
 
 def layers_of(*all_edits: Edits) -> tuple[Layer, ...]:
@@ -113,101 +133,96 @@ def merged(layers: tuple[Layer, ...]) -> Edits:
 
 
 class Checkpoints:
-    """Recent ones are also held in memory, which carries a conversation through a store's fault."""
+    """Finds the checkpoints of one kind of chain: the managed, or the observed.
 
-    def __init__(self, store: Store, namespace: str = "", *, is_alone: bool = True) -> None:
-        """Unless it `is_alone`, what the store has may be newer than what it failed to save."""
-        self._store, self._namespace, self._is_alone = store, namespace, is_alone
-        self._recent: LruCache[_Held] = LruCache(400)
-        self._layers: LruCache[Layer] = LruCache(2_000_000)  # characters
+    Copies of recent ones spare reading their layers again, and serve while the store is away.
+    """
 
-    def nearest(self, log: Log, label: str) -> tuple[list[str], set[str]]:
-        """The keys that `find` asks for first, and the layers that it has in memory for them."""
-        keys = [own for own, _, _ in self._places(log, label, _BATCHES[0])]
-        held = next(filter(None, map(self._recent.get, keys)), None)
-        return keys, {self._hold(layer).id for layer in held.layers} if held else set()
+    def __init__(self, unsaved: LruCache[Held], namespace: str = "") -> None:
+        self._unsaved = unsaved
+        self._namespace = namespace
+        self._recent: LruCache[Held] = LruCache(400)
 
-    def find(self, log: Log, label: str, *, use_store: bool = True) -> Match:
-        for batch in _BATCHES:
-            places = self._places(log, label, batch)
-            stored = self._store.checkpoints([own for own, _, _ in places]) if use_store else {}
-            for own, key, step in places:
-                held = self._recent.get(own)
-                found = held[:2] if held else None
-                if own in stored and (held is None or held.saved or not self._is_alone):
-                    found = self._load(stored[own])
-                if found:
-                    exact = key == log.key and step == len(log.steps) - 1
-                    return Match(*found, step, exact, is_held=held is not None)
-        return Match()
+    def find(self, store: Store, wanted: Wanted, log: Log, label: str) -> tuple[Match, Loaded]:
+        """The deepest checkpoint on the log's chain, and all that was loaded along with it."""
+        match, loaded = self._among(store, wanted, self._places(log, label, log.marks[-_NEAREST:]))
+        older = log.marks[:-_NEAREST] if match.step is None else []
+        if older:
+            match, _ = self._among(store, Wanted(), self._places(log, label, older))
+        return match, loaded
 
-    def save(
-        self,
-        log: Log,
-        label: str,
-        checkpoint: Checkpoint,
-        layers: tuple[Layer, ...],
-        first_reply: str = "",
-        *,
-        overwrite: bool,
-    ) -> bool:
-        """False if one is stored for this log already, and may not be overwritten."""
-        keys = self._keys(log, label, log.key, len(log.steps) - 1, first_reply)
-        state = _CHECKPOINT.dump_json(checkpoint, by_alias=True).decode()
-        stored = {layer.id: layer.stored for layer in layers}
-        if not self._store.save(keys, checkpoint.conversation, state, stored, overwrite):
-            return False
-        self.hold(log, label, checkpoint, layers, first_reply, saved=True)
-        return True
+    def in_memory(self, log: Log, label: str) -> Match:
+        """The deepest one that this process holds."""
+        return self._first_held(self._places(log, label, log.marks))
 
-    def hold(
-        self,
-        log: Log,
-        label: str,
-        checkpoint: Checkpoint,
-        layers: tuple[Layer, ...],
-        first_reply: str = "",
-        *,
-        saved: bool = False,
-    ) -> None:
-        """In memory only."""
-        for key in self._keys(log, label, log.key, len(log.steps) - 1, first_reply):
-            self._recent.put(key, _Held(checkpoint, layers, saved))
-        for layer in layers:
-            self._hold(layer)
+    def keys_of(self, log: Log, label: str, first_reply: str = "") -> list[str]:
+        """The keys to keep this log's checkpoint under."""
+        return self._keys(log, label, log.key, len(log.steps) - 1, first_reply)
+
+    def remember(self, keys: list[str], held: Held) -> None:
+        """Keeps a copy of what the store has taken."""
+        for key in keys:
+            self._recent.put(key, held)
+            self._unsaved.pop(key)
+
+    def hold_unsaved(self, keys: list[str], held: Held) -> None:
+        for key in keys:
+            self._unsaved.put(key, held)
 
     def forget(self, erased: Erased) -> None:
         self._recent.drop(lambda key, held: held.checkpoint.conversation in erased)
-        self._layers.clear()  # those of a held checkpoint stay with it
 
-    def _hold(self, layer: Layer) -> Layer:
-        return self._layers.put(layer.id, layer, len(layer.stored) + 500)
+    def _among(self, store: Store, wanted: Wanted, places: list[_Place]) -> tuple[Match, Loaded]:
+        keys = [place.key for place in places]
+        layers = {layer.id: layer for layer in self._first_held(places).layers}
+        loaded = store.load(replace(wanted, checkpoints=keys, held_layers=layers))
+        if loaded.checkpoint is None:
+            return self._first_held(places), loaded
+        at = keys.index(loaded.checkpoint.keys[0])
+        key, step, exact = places[at]
+        # What we failed to save is newer than the store's, unless another replica has been at work.
+        ours_is_newer = self._unsaved.get(key) is not None and not store.is_shared
+        deeper = self._first_held(places[: at + 1] if ours_is_newer else places[:at])
+        if deeper.step is not None:
+            return deeper, loaded
+        found = _read(loaded.checkpoint, layers)
+        is_held = self._held(key) is not None
+        return Match(*found, step, exact, is_held=is_held, is_stored=True), loaded
 
-    def _places(self, log: Log, label: str, marks: slice) -> list[tuple[str, str, int]]:
-        """Each key that a checkpoint may be under, with the hash and the step that it is for."""
+    def _first_held(self, places: Iterable[_Place]) -> Match:
+        for key, step, exact in places:
+            if held := self._held(key):
+                return Match(*held, step, exact, is_held=True)
+        return Match()
+
+    def _held(self, key: str) -> Held | None:
+        return self._unsaved.get(key) or self._recent.get(key)
+
+    def _places(self, log: Log, label: str, marks: list[tuple[str, int]]) -> list[_Place]:
+        """The places of these marks, the deepest first."""
+        end = (log.key, len(log.steps) - 1)
         return [
-            (own, key, step)
-            for key, step in log.marks[marks]
-            for own in self._keys(log, label, key, step, log.first_reply)
+            _Place(key, step, exact=(mark, step) == end)
+            for mark, step in reversed(marks)
+            for key in self._keys(log, label, mark, step, log.first_reply)
         ]
 
-    def _keys(self, log: Log, label: str, key: str, step: int, first_reply: str) -> list[str]:
-        """Two conversations can open with the same words, so an opening has narrower keys too."""
-        narrow = [digest(key, label, first_reply)] if step == 0 and first_reply else []
+    def _keys(self, log: Log, label: str, mark: str, step: int, first_reply: str) -> list[str]:
+        """A mark's keys. Conversations can open with the same words, so an opening has several."""
+        keys = []
+        if step == 0 and first_reply:
+            keys.append(digest(mark, label, first_reply))
         if step == 0:
-            narrow.append(digest(key, label, log.thinking_bindings[0]))
-        return [self._namespace + key for key in (*narrow, key)]
+            keys.append(digest(mark, label, log.thinking_bindings[0]))
+        return [self._namespace + key for key in (*keys, mark)]
 
-    def _load(self, state: str) -> tuple[Checkpoint, tuple[Layer, ...]]:
-        try:
-            checkpoint = _CHECKPOINT.validate_json(state)
-            layers = {id_: self._layers.get(id_) for id_ in checkpoint.layers}
-            missing = [id_ for id_, layer in layers.items() if layer is None]
-            for id_, stored in (self._store.layers(missing) if missing else {}).items():
-                layers[id_] = self._hold(Layer(id_, _EDITS.validate_json(stored), stored))
-        except ValidationError as error:
-            raise StoreError("the store holds a record that cannot be read") from error
-        found = tuple(layer for id_ in checkpoint.layers if (layer := layers[id_]))
-        if len(found) < len(checkpoint.layers):
-            raise StoreError("the store has lost some edits")
-        return checkpoint, found
+
+def _read(stored: StoredCheckpoint, held_layers: dict[str, Layer]) -> Held:
+    layers = dict(held_layers)
+    try:
+        checkpoint = _CHECKPOINT.validate_json(stored.text)
+        for id_, text in stored.layers.items():
+            layers[id_] = Layer(id_, _EDITS.validate_json(text), text)
+        return Held(checkpoint, tuple(layers[id_] for id_ in checkpoint.layers))
+    except (ValidationError, KeyError) as error:
+        raise StoreError("the store holds a record that cannot be read") from error

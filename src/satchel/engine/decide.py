@@ -287,7 +287,6 @@ def _checkpoint(state: RequestState, layers: tuple[Layer, ...]) -> Checkpoint:
         thinking_bindings=(bindings[max(0, len(bindings) - 2)], bindings[-1]),
         lifetimes=cache_of(state).lifetimes,
         ratio=state.reported_ratio,
-        bindings_comparable=True,
         refusals=room.refusals_after(state),
         key_prints=state.key_prints,
         page="",

@@ -4,7 +4,7 @@ import gc
 import logging
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
@@ -20,9 +20,8 @@ from satchel.engine.inputs.working_tree import WorkingTree
 from satchel.engine.notices import logger
 from satchel.engine.reading.reader import ReaderCaches
 from satchel.engine.receipts import watcher_for
-from satchel.engine.replica import Replica
 from satchel.engine.totals import Totals
-from satchel.store import LOG_NAME, Database, FileArchive, Page, Receipt, retention, shared
+from satchel.store import LOG_NAME, Database, FileArchive, Receipt, retention, shared
 
 
 class _PrivateLog(RotatingFileHandler):
@@ -88,7 +87,7 @@ class Engines:
             project,
             self.tell,
             memory,
-            take_receipt=self._take_receipt,
+            after_receipt=self._after_receipt,
             caches=self._caches,
             watch=watch,
             checkout=Checkout(root) if root else None,
@@ -97,8 +96,7 @@ class Engines:
         engine.totals = self.totals
         return engine
 
-    def _take_receipt(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
-        self.store.add_receipt(receipt, pages)
+    def _after_receipt(self, receipt: Receipt) -> None:
         self.after_receipt(receipt)
 
     def _tidy(self, db: Database, now: float) -> None:
@@ -118,32 +116,23 @@ def open_engine(
     return engines.open(settings, root, task, has_memory_tool=has_memory_tool)
 
 
-def open_replica(settings: Settings, root: Path | None, notify: Callable[[str], None]) -> Replica:
+def open_replica(settings: Settings, root: Path | None, notify: Callable[[str], None]) -> Engine:
     """An engine on the settings' shared store, for a client that reads originals as files."""
     home, project = paths.home(), paths.project_id(root)
     _log_to(home)
     store = shared.open_shared(settings.store)
     copies = shared.Copies(store, settings.store)
     copies.check()
-    archive = shared.SharedArchive(store, project, copies)
-    memory = ProjectMemory(root, home) if root else None
-    tell = partial(_tell, notify)
-    watch, checkout = watcher_for(settings), Checkout(root) if root else None
-
-    def take_receipt(receipt: Receipt, pages: Mapping[str, Page]) -> None:
-        store.add_receipt(receipt, pages)
-        _tell_of_notes(notify, receipt)
-
-    return Replica(
+    return Engine(
         settings,
         store,
-        archive,
+        shared.CopiedArchive(copies, project),
         project,
-        tell,
-        memory,
-        take_receipt=take_receipt,
-        watch=watch,
-        checkout=checkout,
+        partial(_tell, notify),
+        ProjectMemory(root, home) if root else None,
+        watch=watcher_for(settings),
+        checkout=Checkout(root) if root else None,
+        after_receipt=partial(_tell_of_notes, notify),
     )
 
 

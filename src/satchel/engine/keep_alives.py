@@ -10,7 +10,7 @@ from satchel.base.lru_cache import LruCache
 from satchel.base.models import DAY, HOUR, Model
 from satchel.engine.cache import MOST_KEEP_ALIVES, last_moment, may_keep_alive
 from satchel.engine.checkpoints import Checkpoint
-from satchel.engine.position import KeptWarm, RequestState
+from satchel.engine.position import RequestState
 from satchel.formats.wire import ReplyState
 from satchel.text.jsonio import Json
 
@@ -46,13 +46,7 @@ class KeepAlive:
 
 class KeepAlives:
     def __init__(self) -> None:
-        self._pauses: LruCache[KeptWarm] = LruCache(1_000)  # by conversation
         self._refused_at: LruCache[float] = LruCache(100)  # by provider and model
-
-    def since(self, checkpoint: Checkpoint) -> KeptWarm:
-        """What keep-alives have done for a conversation since this request."""
-        pause = self._pauses.get(checkpoint.conversation)
-        return pause if pause and pause.at > checkpoint.time else KeptWarm()
 
     def first(
         self,
@@ -105,9 +99,6 @@ class KeepAlives:
         if reply.error or not usage or usage.output or 2 * usage.read < usage.prompt:
             self._refused_at.put(_model_key(sent), now)
             return False
-        earlier = self._pauses.get(sent.conversation)
-        spent = earlier.cost if earlier and earlier.at == sent.last_use else 0
-        self._pauses.put(sent.conversation, KeptWarm(now, spent + sent.cost))
         return True
 
     def may_go(self, due: KeepAlive, now: float) -> bool:

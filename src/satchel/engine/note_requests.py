@@ -16,10 +16,9 @@ from satchel.context.timing import Outlook
 from satchel.engine.cache import last_moment
 from satchel.engine.checkpoints import Checkpoint, NoteState
 from satchel.engine.position import RequestState
-from satchel.engine.reading.log import digest
 from satchel.engine.room import budget_for
 from satchel.formats.wire import ReplyState
-from satchel.store import NoteProgress
+from satchel.store import NoteProgress, digest
 from satchel.text.jsonio import Json
 from satchel.text.secrets import mask
 

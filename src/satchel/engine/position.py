@@ -1,6 +1,6 @@
 """Where a request stands in its conversation, and what follows from that."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
@@ -11,10 +11,11 @@ from satchel.base.settings import Settings
 from satchel.context.edits import Edits, Shown
 from satchel.context.items import Kind
 from satchel.engine.checkpoints import Match
-from satchel.engine.inputs.notes import NoteNews
+from satchel.engine.model_notes import NoteNews
 from satchel.engine.reading.log import Log
 from satchel.engine.request import Attempt, Purpose, Remedy, Request
 from satchel.formats.wire import tool_list
+from satchel.store import ConversationState, KeptWarm, Loaded
 from satchel.text.secrets import KeyPrint, Secrets
 
 
@@ -63,11 +64,19 @@ def position_of(log: Log, match: Match) -> Position:
     return Position.AMENDED if match.step == last else Position.NEXT
 
 
-class KeptWarm(NamedTuple):
-    """What keep-alives have done in the pause before a request."""
+def conversation_of(request: Request, log: Log, match: Match, recall_tool: str) -> ConversationId:
+    """The conversation's id. One that its client does not name is named after how it opens.
 
-    at: float = 0  # when the last one renewed the cache; 0 if none has
-    cost: float = 0  # of them all, in fresh input tokens of ours
+    It keeps that name if the client sends the first reply back in another form. Not with a recall
+    tool, where the name decides whose originals the model may read.
+    """
+    if request.label:
+        return request.label
+    goes_on = bool(match.step) or (match.step == 0 and len(log.steps) == 2)
+    has_a_name = goes_on and match.checkpoint.unnamed
+    if has_a_name and not recall_tool:
+        return ConversationId(match.checkpoint.conversation)
+    return ConversationId(log.name(log.first_reply))
 
 
 @dataclass(frozen=True)
@@ -80,11 +89,15 @@ class RequestState:
     match: Match
     model: Model
     settings: Settings
+    conversation: ConversationId
     folder: str  # of the archive
-    recall_tool: str = ""  # the model's way to the archive; empty if it has a shell
-    kept_warm: KeptWarm = field(default_factory=KeptWarm)
-    note: NoteNews = field(default_factory=NoteNews)
-    key_prints: tuple[KeyPrint, ...] = ()  # of every key that the conversation has carried
+    recall_tool: str  # the model's way to the archive; empty if it has a shell
+    store_answered: bool  # if not, `loaded` is empty, and all else rests on memory alone
+    loaded: Loaded
+    kept: ConversationState  # the loaded state, with what the store could not take
+    kept_warm: KeptWarm  # in the pause before this request
+    note: NoteNews
+    key_prints: tuple[KeyPrint, ...]  # of every key that the conversation has carried
 
     @property
     def secrets(self) -> Secrets:
@@ -101,9 +114,12 @@ class RequestState:
 
     @property
     def restores_words(self) -> bool:
-        """A fork that went first after a compaction had no words of its own to restore."""
-        follows_a_fork = self.inherits and self.log.summary and not self.match.edits.restored
-        return self.rules.restores_words or bool(follows_a_fork)
+        """Whether the user's words from before the client's summary are put back now.
+
+        That is also so where a fork went first after the summary, with no words to put back.
+        """
+        are_owed = bool(self.log.summary) and not self.match.edits.restored
+        return self.rules.restores_words or (self.inherits and are_owed)
 
     @property
     def restored_for(self) -> str:
@@ -126,19 +142,6 @@ class RequestState:
     @property
     def observes(self) -> bool:
         return self.settings.context.mode == "observe"
-
-    @property
-    def conversation(self) -> ConversationId:
-        """One with no id is named after its opening and first reply.
-
-        It keeps that name if the client sends the reply back in another form. Not with a recall
-        tool, where the name decides whose originals the model may read.
-        """
-        earlier, step = self.match.checkpoint, self.match.step
-        goes_on = bool(step) or (step == 0 and len(self.log.steps) == 2)
-        if not self.request.label and earlier.unnamed and goes_on and not self.recall_tool:
-            return ConversationId(earlier.conversation)
-        return self.request.label or ConversationId(self.log.name(self.log.first_reply))
 
     @property
     def inherits(self) -> bool:

@@ -18,6 +18,7 @@ class Prepared:
     state: RequestState | None = None
     decision: Decision | None = None  # when observing, what would have been decided
     size: int = 0  # of `body`, in our tokens
+    is_stored: bool = False  # the decision has been committed, and does not wait for the reply
 
     @property
     def changed(self) -> bool:
@@ -30,10 +31,14 @@ class Prepared:
 
 
 def with_edits(state: RequestState, decision: Decision) -> Prepared:
-    request, edits, body = state.request, decision.edits, state.log.body
+    """The request as the decision has it go."""
+    request = state.request
+    edits = decision.edits
+    lifetimes = decision.checkpoint.lifetimes
+    body = state.log.body
     if edits:
         body = request.wire.write(body, state.log.view(edits), edits.guide, edits.cache_points)
         body = deferring.applied(state, body, edits)
-    if (lifetimes := decision.checkpoint.lifetimes).long_head:
+    if lifetimes.long_head:
         body = request.wire.with_long_cache(body, history_too=lifetimes.long_history)
     return Prepared(request, body, state, decision, state.size_with(edits))

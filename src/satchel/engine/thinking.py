@@ -23,12 +23,13 @@ def edit_for_void_thinking(state: RequestState, earlier: Edits, front: Edits) ->
 
 
 def _binding_changed(state: RequestState, earlier: Edits) -> bool:
-    log, step = state.log, state.match.step
+    log = state.log
+    step = state.match.step
     if step is None or len(log.steps) > step + 2:
         # Some reply answered a request that did not pass through here, so it was signed over the
         # plain log at best.
         return bool(earlier)
-    if not state.match.checkpoint.bindings_comparable:
+    if not state.match.checkpoint.thinking_bindings:
         return False  # if it has changed after all, the provider's refusal mends that
     before, after = state.match.checkpoint.thinking_bindings
     if step < len(log.steps) - 1:
@@ -38,5 +39,7 @@ def _binding_changed(state: RequestState, earlier: Edits) -> bool:
 
 def _record_is_lost(state: RequestState) -> bool:
     """Whether the last reply was not stored, so that it may have answered a view that was not."""
-    earlier, is_managed = state.match.checkpoint, state.settings.context.mode != "observe"
-    return is_managed and bool(earlier.ratio) and not (earlier.page or state.match.is_held)
+    earlier = state.match.checkpoint
+    is_recorded = bool(earlier.page) or state.match.is_held
+    should_be = bool(earlier.ratio) and not state.observes
+    return should_be and not is_recorded

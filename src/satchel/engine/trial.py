@@ -2,7 +2,7 @@
 
 from satchel.base.conversation import ConversationId
 from satchel.base.settings import Settings
-from satchel.engine.reading.log import digest
+from satchel.store import digest
 
 
 def observing(settings: Settings) -> Settings:

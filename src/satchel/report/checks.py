@@ -95,8 +95,7 @@ def _check_database(home: Path) -> Iterator[Check]:
 def _check_shared_store(options: settings.Retention) -> Iterator[Check]:
     try:
         with closing(shared.open_shared(options)) as db:
-            with db.batch():  # within the time that a request allows
-                failures = db.failures()
+            failures = db.briefly().failures()  # within the time that a request allows
             conversations, size = db.conversations(), sum(file.size for file in db.files())
     except SatchelError as error:
         yield Check("store", "fail", str(error))

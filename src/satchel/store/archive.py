@@ -7,13 +7,13 @@ import tempfile
 import threading
 from collections import OrderedDict
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from satchel.base.paths import make_private
-from satchel.store.interface import Archive, ReadableArchive, Store, StoreError
+from satchel.store.interface import Archive, Changes, Store, StoreError
 from satchel.text.secrets import KeyPrint, Secrets, keys_for, spellings
 
 FOLDER_NAME = "archive"
@@ -25,20 +25,16 @@ def keep_originals(
     store: Store, archive: Archive, files: Mapping[str, bytes], *, conversation: str, project: str
 ) -> None:
     """Archives files by name. Their owner is noted first, so that erasing can find every one."""
-    store.own(conversation, project, files)
+    store.commit(Changes(conversation, project, files=files, copied_to=archive.host))
     archive.keep(files)
 
 
-def claim_originals(store: Store, texts: Iterable[str], *, conversation: str) -> list[str]:
-    """Makes a conversation the owner of the files that markers in these texts point to.
+def pointed_to(texts: Iterable[str]) -> set[tuple[str, str]]:
+    """The project and name of each file that a marker in these texts points to.
 
-    The MCP gateway and `satchel distill` archive output without knowing whose it is. Returns the
-    files, each as PROJECT/NAME.
+    The MCP gateway and `satchel distill` archive output without knowing whose it is.
     """
-    found = {pointer for text in texts for pointer in _POINTER.findall(text)}
-    for folder in {project for project, _ in found}:
-        store.own(conversation, folder, [name for project, name in found if project == folder])
-    return [f"{project}/{name}" for project, name in found]
+    return {pointer for text in texts for pointer in _POINTER.findall(text)}
 
 
 def mask_file(path: Path, secrets: Secrets) -> None:
@@ -56,13 +52,10 @@ def mask_file(path: Path, secrets: Secrets) -> None:
                     content[at:end] = b"*" * len(secret)
 
 
-class FileArchive:
+class FileArchive(Archive):
     def __init__(self, home: Path, project: str) -> None:
         self.path = home / FOLDER_NAME / project
-
-    @property
-    def folder(self) -> str:
-        return str(self.path)
+        self.folder = str(self.path)
 
     def keep(self, files: Mapping[str, bytes]) -> None:
         try:
@@ -76,11 +69,11 @@ class FileArchive:
                 f"the archive {self.path} cannot be written: {error.strerror}"
             ) from error
 
+    def lacking(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if not (self.path / name).exists()]
+
     def mask(self, file: str, secrets: Secrets) -> None:
         mask_file(self.path.parent / file, secrets)
-
-    def reading(self) -> AbstractContextManager[ReadableArchive]:
-        return nullcontext(self)
 
     def read(self, name: str) -> bytes | None:
         """None unless the name is that of a plain file in this very folder."""
@@ -128,13 +121,14 @@ def last_used(path: Path) -> float:
         return 0
 
 
-class MemoryArchive:
+class MemoryArchive(Archive):
     """Only `trim` drops a file, so that no request loses what it has just pointed to."""
 
     folder = "satchel://archive"
 
     def __init__(self, max_bytes: int) -> None:
-        self.max_bytes, self.size = max_bytes, 0
+        self.max_bytes = max_bytes
+        self.size = 0
         self._files: OrderedDict[str, bytes] = OrderedDict()  # the longest unused first
         self._lock = threading.Lock()
 
@@ -143,12 +137,6 @@ class MemoryArchive:
             for name, content in files.items():
                 self.size += len(content) - len(self._files.pop(name, b""))
                 self._files[name] = content
-
-    def mask(self, file: str, secrets: Secrets) -> None:
-        pass  # no other program writes here
-
-    def reading(self) -> AbstractContextManager[ReadableArchive]:
-        return nullcontext(self)
 
     def read(self, name: str) -> bytes | None:
         with self._lock:
@@ -170,14 +158,8 @@ class MemoryArchive:
         return dropped
 
 
-@dataclass(frozen=True)
-class NoArchive:
+@dataclass
+class NoArchive(Archive):
     """For a replay, where no model will follow a pointer."""
 
     folder: str
-
-    def keep(self, files: Mapping[str, bytes]) -> None:
-        pass
-
-    def mask(self, file: str, secrets: Secrets) -> None:
-        pass

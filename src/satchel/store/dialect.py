@@ -25,6 +25,7 @@ class Dialect:
     number: str
     text: str
     if_valid: str  # this JSON text, or an empty object if it is damaged
+    first_checkpoint: str  # of those with the keys in this table, the first to meet a condition
     insert: str  # how an insert begins and ends if it is to replace a row with the same key
     or_replace: str
 
@@ -43,6 +44,10 @@ SQLITE = Dialect(
     number="json_extract({}, '$.{}')",
     text="json_extract({}, '$.{}')",
     if_valid="iif(json_valid({0}), {0}, '{{}}')",
+    first_checkpoint=(  # a cross join keeps the order of its left side
+        "SELECT stored.key, state FROM {} AS wanted CROSS JOIN checkpoints AS stored"
+        " WHERE stored.key = wanted.value AND {} LIMIT 1"
+    ),
     insert="INSERT OR REPLACE",
     or_replace="",
 )
@@ -57,6 +62,11 @@ POSTGRES = Dialect(
     number=f"CAST({_JSON} ->> '{{}}' AS double precision)",
     text=f"({_JSON} ->> '{{}}')",
     if_valid="{0}",
+    first_checkpoint=(
+        "SELECT key, state FROM {} WITH ORDINALITY AS wanted,"
+        " LATERAL (SELECT key, state FROM checkpoints WHERE key = wanted.value LIMIT 1) AS stored"
+        " WHERE {} ORDER BY ordinality LIMIT 1"
+    ),
     insert="INSERT",
     or_replace=" ON CONFLICT (tenant, {}) DO UPDATE SET {}, rowid = excluded.rowid",
 )

@@ -5,14 +5,14 @@ import math
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
+from satchel.store.state import ConversationState, NoteProgress
 from satchel.store.trace import Page, Trace
-from satchel.text.secrets import KeyPrint, Secrets
+from satchel.text.secrets import Secrets
 
 
 class StoreError(SatchelError):
@@ -102,17 +102,6 @@ class LearnedLimits:
 
 
 @dataclass(frozen=True)
-class NoteProgress:
-    """A request for the model's note, from the moment that it goes."""
-
-    step: int  # the last that the note is to cover
-    began: float
-    fee: float  # about what it costs, in fresh input tokens of ours
-    renews_cache: bool
-    is_over: bool = False
-
-
-@dataclass(frozen=True)
 class Deletions:
     """Marks that change whenever any process deletes something. Empty if none ever has."""
 
@@ -145,140 +134,108 @@ class StoredFile(NamedTuple):
     size: int  # in bytes
 
 
-class Store(Protocol):
-    """Checkpoints and layers are opaque text here, so any database will do."""
-
-    @property
-    def is_open(self) -> bool:
-        """Whether this process has used the store, and has not lost it since."""
-
-    def checkpoints(self, keys: Sequence[str]) -> dict[str, str]: ...
-
-    def layers(self, ids: Sequence[str]) -> dict[str, str]: ...
-
-    def save(
-        self,
-        keys: Sequence[str],
-        conversation: str,
-        checkpoint: str,
-        layers: Mapping[str, str],
-        overwrite: bool,
-    ) -> bool:
-        """All or nothing. False if a checkpoint is there already and may not be overwritten."""
-
-    def user_messages(self, key: str) -> list[str]:
-        """What the user has typed in a conversation, oldest first."""
-
-    def save_user_messages(self, key: str, conversation: str, messages: list[str]) -> None: ...
-
-    def key_prints(self, conversation: str) -> tuple[KeyPrint, ...]:
-        """The prints of the keys that a conversation has carried."""
-
-    def save_key_prints(self, conversation: str, prints: Sequence[KeyPrint]) -> None: ...
-
-    def results(self, conversation: str, keys: Sequence[str]) -> dict[str, str]:
-        """Tool results as opaque text, by key: the conversation's own, or else its origin's."""
-
-    def save_results(self, conversation: str, results: Mapping[str, str]) -> None: ...
-
-    def notes(self, key: str) -> str | None:
-        """The model's notes under this key, as opaque text."""
-
-    def save_notes(self, key: str, conversation: str, notes: str) -> None: ...
-
-    def note_progress(self, conversation: str, key: str) -> NoteProgress | None:
-        """None if no request for a note has gone under this key."""
-
-    def begin_note(self, conversation: str, key: str, progress: NoteProgress) -> None: ...
-
-    def end_note(self, key: str, progress: NoteProgress, notes: str) -> bool:
-        """Keeps the answer for `notes`. False, and nothing kept, if what was begun is erased."""
-
-    def model_limits(self, key: str) -> LearnedLimits | None:
-        """None if no refusal has taught anything about that provider's model."""
-
-    def save_model_limits(self, key: str, limits: LearnedLimits) -> None: ...
-
-    def tool_order(self, conversation: str, tools: str) -> list[int] | None:
-        """The order in which the tools with this fingerprint were last sent; None if never."""
-
-    def save_tool_order(self, conversation: str, tools: str, order: list[int]) -> None: ...
-
-    def tool_calls(self, project: str) -> dict[str, Counter[str]]:
-        """How often each tool was called, by conversation, in the project's recent receipts."""
-
-    def request_cut(self, conversation: str, focus: str) -> None: ...
-
-    def requested_cut(self, conversation: str) -> str | None:
-        """The focus, which may be empty, of the cut that the user has asked for; else None."""
-
-    def clear_cut_request(self, conversation: str) -> None: ...
-
-    def count_failure(self) -> None:
-        """Notes that the engine failed on a request."""
-
-    def deletions(self) -> Deletions: ...
-
-    def erased_since(self, mark: str) -> Erased:
-        """What has gone since `deletions` gave this mark. Everything, if that is not known."""
-
-    def own(self, conversation: str, project: str, names: Iterable[str]) -> None:
-        """Notes which archive files a conversation wrote, so that it can be erased."""
-
-    def owned_by(self, conversation: str) -> set[str]:
-        """The names of the archive files that a conversation wrote."""
-
-    def add_receipt(self, receipt: Receipt, pages: Mapping[str, Page]) -> None: ...
-
-    def tidy(self, now: float) -> None:
-        """Applies the store's retention policy. A fault is left for a request to report."""
-
-    def close(self) -> None: ...
-
-
 class Claim(NamedTuple):
-    """A replica's word that it has begun on a request."""
+    """A replica's word that it has begun on a request. Storing its checkpoint ends the claim."""
 
     key: str  # the hash of the log
     time: float  # of the request's arrival, which tells it from another with the same log
 
 
-class SharedStore(Store, Protocol):
-    """A store across a network, which several replicas use at once."""
+@dataclass(frozen=True)
+class Wanted:
+    """What to load."""
 
-    def batch(self) -> AbstractContextManager[None]:
-        """Bounds this thread's waiting, and holds its writes back for its next round trip."""
+    conversation: str = ""
+    project: str = ""
+    checkpoints: Sequence[str] = ()  # their keys; the first that is stored whole is loaded
+    held_layers: Collection[str] = ()  # the ids of those whose text is not needed
+    claim: Claim | None = None  # it is made before anything is read
 
-    def flush(self) -> None:
-        """Sends the writes that are held back. The end of a batch does too."""
 
-    def look_ahead(
-        self, conversation: str, keys: Sequence[str], held: Collection[str], claim: Claim | None
-    ) -> None:
-        """Makes the claim, if any, and reads in one round trip what the batch is likely to ask.
+@dataclass(frozen=True)
+class StoredCheckpoint:
+    """A checkpoint and its layers are opaque text here."""
 
-        That is the conversation's small values, and the first checkpoint among `keys` with its
-        layers. `held` names the layers that the engine has already.
-        """
+    keys: Sequence[str]  # the narrowest first; on loading, the one that it was found under
+    text: str
+    layers: Mapping[str, str]  # by id, less those that the other side has already
 
-    def has_won(self, conversation: str, claim: Claim) -> bool:
-        """Whether it was the first claim on its log. Saving a checkpoint ends a claim."""
+
+@dataclass(frozen=True)
+class Loaded:
+    state: ConversationState = field(default_factory=ConversationState)
+    checkpoint: StoredCheckpoint | None = None
+    limits: Mapping[str, LearnedLimits] = field(default_factory=dict)  # of all models
+    deletions: Deletions = field(default_factory=Deletions)
+    has_won: bool | None = None  # whether the claim was the first on its log; None with no claim
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What to commit."""
+
+    conversation: str = ""
+    project: str = ""
+    was: ConversationState = field(default_factory=ConversationState)  # as it was loaded
+    state: ConversationState = field(default_factory=ConversationState)
+    checkpoint: StoredCheckpoint | None = None
+    overwrites: bool = True  # if not, a checkpoint that is there already stands
+    files: Mapping[str, bytes] = field(default_factory=dict)  # new originals, which it owns
+    pointed_to: Collection[tuple[str, str]] = ()  # the project and name of others that it owns
+    copied_to: str = ""  # the name of a machine that has copies of its originals
+    results: Mapping[str, str] = field(default_factory=dict)  # of tools, as opaque text
+    limits: Mapping[str, LearnedLimits] = field(default_factory=dict)
+    receipt: Receipt | None = None
+    pages: Mapping[str, Page] = field(default_factory=dict)  # of that receipt's view
+
+
+class Store(Protocol):
+    """An ordinary request is a `load` and a `commit`. Each method is one round trip at most."""
+
+    is_shared: bool  # other machines serve its conversations too, and it holds the originals
+
+    @property
+    def is_open(self) -> bool:
+        """Whether this process has used the store, and has not lost it since."""
+
+    def briefly(self) -> Self:
+        """The store for one call of the engine, with one bound on all of that call's waiting."""
+
+    def load(self, wanted: Wanted) -> Loaded: ...
+
+    def commit(self, changes: Changes) -> bool:
+        """False if another's checkpoint stands. All else is written, or with a fault nothing."""
+
+    # What only some requests need.
+
+    def results(self, conversation: str, keys: Sequence[str]) -> dict[str, str]:
+        """Tool results by key: the conversation's own, or else its origin's."""
+
+    def tool_calls(self, project: str) -> dict[str, Counter[str]]:
+        """How often each tool was called, by conversation, in the project's recent receipts."""
+
+    def erased_since(self, mark: str) -> Erased:
+        """What has gone since `Deletions` had this mark. Everything, if that is not known."""
 
     def last_request(self, conversation: str) -> float:
-        """When its latest request came to any replica; 0 if none has."""
+        """When its latest request came to any replica; 0 if none has, or there are no replicas."""
 
-    def kept_warm(self, conversation: str) -> tuple[float, float]:
-        """When a keep-alive last renewed its cache, and what that pause's cost; else zeros."""
+    def note(self, key: str) -> str:
+        """The answer to a request for the model's note, as opaque text; empty if there is none."""
 
-    def save_kept_warm(self, conversation: str, at: float, cost: float) -> None: ...
+    def end_note(self, key: str, progress: NoteProgress, answer: str) -> bool:
+        """False, with nothing kept, if the note's conversation has been erased meanwhile."""
 
-    def renewal(self, conversation: str) -> str:
-        """The stamp under which its originals were last marked as used; empty if never."""
+    def owned_by(self, conversation: str) -> set[str]:
+        """The names of the archive files that a conversation owns."""
 
-    def save_renewal(self, conversation: str, stamp: str) -> None: ...
+    def count_failure(self) -> None:
+        """Notes that the engine failed on a request."""
 
-    def forget(self) -> None:
-        """Drops what this process takes the database to hold, as after an erasure."""
+    def tidy(self, now: float) -> None:
+        """Applies the store's retention policy. A fault is left for a request to report."""
+
+    def close(self) -> None: ...
 
 
 class Reports(Protocol):
@@ -312,23 +269,33 @@ class HoldsOriginals(Protocol):
         """Those that are stored, the most recently used first."""
 
 
-class ReadableArchive(Protocol):
-    @property
-    def folder(self) -> str: ...
+class Archive:
+    """A project's originals, where the model reads them. What is not overridden does nothing."""
 
-    def read(self, name: str) -> bytes | None:
-        """None if there is no such file."""
-
-    def newest_first(self, names: Collection[str]) -> list[str]:
-        """A reader asks this before it reads many files, so that they can be fetched at once."""
-
-
-class Archive(Protocol):
-    @property
-    def folder(self) -> str: ...
+    folder: str  # as the view names it
+    host: str = ""  # this machine's name, if its files are only copies of a shared store's
 
     def keep(self, files: Mapping[str, bytes]) -> None:
         """On return each file is there, whole, and counts as just used."""
 
+    def lacking(self, names: Iterable[str]) -> list[str]:
+        """Those of these files that belong on this machine's disk, and are not there."""
+        return []
+
     def mask(self, file: str, secrets: Secrets) -> None:
         """Overwrites secrets in PROJECT/NAME, which the gateway or `distill` has archived."""
+
+    def prune(self) -> None:
+        """Deletes the copies whose original has been erased, or has expired."""
+
+    def reading(self) -> "Archive":
+        """The archive for one search."""
+        return self
+
+    def read(self, name: str) -> bytes | None:
+        """A file's content. None if there is no such file."""
+        return None
+
+    def newest_first(self, names: Collection[str]) -> list[str]:
+        """These files in that order. A reader asks first, so that they can be fetched at once."""
+        return []

@@ -26,8 +26,8 @@ class Queries:
             f" SELECT :conversation, :project, value FROM {sql.listed.format(':list')}"
             " WHERE true ON CONFLICT DO NOTHING"  # SQLite needs a WHERE before the ON
         )
-        self.add_counter = (
-            "INSERT INTO facts (key, conversation, value) VALUES (:key, '', '0')"
+        self.add_fact = (
+            "INSERT INTO facts (key, conversation, value) VALUES (:key, :conversation, :value)"
             " ON CONFLICT DO NOTHING"
         )
         self.count_up = "UPDATE facts SET value = CAST(value AS bigint) + 1 WHERE key = :key"
@@ -35,6 +35,19 @@ class Queries:
         # Of a row in `checkpoints`: its time, and a table of the ids of its layers.
         self.time = sql.number.format("state", "time")
         self.its_layers = f"{sql.entries.format('state', 'layers')} AS layer"
+
+        # A row for each layer of the first checkpoint. One that was written during an erasure may
+        # have lost its layers, and does not count. LIMIT keeps each look-up on its index.
+        is_whole = (
+            f"NOT EXISTS (SELECT 1 FROM {self.its_layers}"
+            " WHERE (SELECT id FROM layers WHERE id = layer.value LIMIT 1) IS NULL)"
+        )
+        first = sql.first_checkpoint.format(sql.listed.format(":list"), is_whole)
+        self.first_checkpoint = (
+            "SELECT found.key, state, layer.value, (SELECT edits FROM layers WHERE id = layer.value"
+            f" AND NOT id {sql.among.format(':held')})"
+            f" FROM ({first}) AS found LEFT JOIN {self.its_layers} ON true"
+        )
 
         self.delete_unused_layers = (
             "DELETE FROM layers WHERE id IN (SELECT id FROM layers"

@@ -7,8 +7,8 @@ import hashlib
 import os
 import socket
 import stat
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ from satchel.base.errors import SatchelError
 from satchel.base.settings import Retention
 from satchel.store import own_files, retention
 from satchel.store.archive import FOLDER_NAME, FileArchive, MemoryArchive, mask_file
-from satchel.store.interface import ReadableArchive, StoreError
+from satchel.store.interface import Archive, StoreError
 from satchel.store.recall import Hit, search
 from satchel.store.sqlite import Database
 from satchel.text.secrets import Secrets
@@ -67,7 +67,8 @@ class Copies:
         assert options.database_url
         whose = f"{shown(options.database_url).split('/', 3)[3:]} {db.tenant}"
         name = f"satchel-{hashlib.sha256(whose.encode()).hexdigest()[:12]}"
-        self._db, self.root = db, Path(options.copies_in, name)
+        self.root = Path(options.copies_in, name)
+        self._db = db
 
     def check(self) -> None:
         """Creates the folder. Anyone can write in /tmp, so one that is there must be our own."""
@@ -82,73 +83,58 @@ class Copies:
                 f"{self.root} is not a folder of yours alone; remove it, or set `copies_in`"
             )
 
-    def prune(self) -> None:
+    def prune(self, *, briefly: bool = False) -> None:
         """Deletes those whose original has been erased, or has expired."""
         if not self.root.exists():
             return
         self.check()
+        db = self._db.briefly() if briefly else self._db
         files = own_files.originals(self.root, ())
         for project in {path.parent.name for path in files}:
             own = {path.name: path for path in files if path.parent.name == project}
-            for name in own.keys() - self._db.stored_among(project, own):
+            for name in own.keys() - db.stored_among(project, own):
                 with suppress(OSError):
                     own[name].unlink()
 
 
-class SharedArchive:
-    """The originals in PostgreSQL. With no `copies`, only the recall tool can read them."""
+class CopiedArchive(FileArchive):
+    """This machine's copies of the originals that PostgreSQL holds."""
 
-    def __init__(self, db: "SharedDatabase", project: str, copies: Copies | None = None) -> None:
-        self._db, self._project, self._copies = db, project, copies
-        self._files = FileArchive(copies.root, project) if copies else None
-
-    @property
-    def folder(self) -> str:
-        return self._files.folder if self._files else MemoryArchive.folder
+    def __init__(self, copies: Copies, project: str) -> None:
+        super().__init__(copies.root, project)
+        self.host = socket.gethostname()
+        self._copies = copies
 
     def keep(self, files: Mapping[str, bytes]) -> None:
-        self.copy(files)
-        self._db.keep_files(self._project, files)
-
-    def mask(self, file: str, secrets: Secrets) -> None:
-        mask_file(paths.home() / FOLDER_NAME / file, secrets)  # where the gateway archives
-
-    @contextmanager
-    def reading(self) -> Iterator[ReadableArchive]:
-        """Bounds the wait for the database, as for a request."""
-        with self._db.batch():
-            yield ArchiveReader(self._db, self._project)
+        self._copies.check()
+        super().keep(files)
 
     def lacking(self, names: Iterable[str]) -> list[str]:
-        """Those that need a copy on this machine, and have none."""
-        if not (self._copies and self._files):
-            return []
         self._copies.check()
-        return [name for name in names if not (self._files.path / name).exists()]
+        return super().lacking(names)
 
-    def copy(self, files: Mapping[str, bytes]) -> None:
-        if self._copies and self._files and files:
-            self._copies.check()
-            self._files.keep(files)
-
-    def note_copies(self, conversation: str) -> None:
-        """Lets an erasure on another machine say that this one has copies."""
-        if self._copies:
-            self._db.note_copies(conversation, socket.gethostname())
+    def mask(self, file: str, secrets: Secrets) -> None:
+        _mask_in_the_home(file, secrets)
 
     def prune(self) -> None:
-        if self._copies:
-            self._copies.prune()
+        self._copies.prune(briefly=True)
 
 
-class ArchiveReader:
-    """Reads a project's originals for one search, each at most once."""
+class SharedArchive(Archive):
+    """The originals in PostgreSQL with no copies, so that only the recall tool can read them."""
 
     folder = MemoryArchive.folder
 
     def __init__(self, db: "SharedDatabase", project: str) -> None:
-        self._db, self._project = db, project
-        self._read: dict[str, bytes] = {}
+        self._db = db
+        self._project = project
+        self._read: dict[str, bytes] = {}  # one search reads each file once
+
+    def mask(self, file: str, secrets: Secrets) -> None:
+        _mask_in_the_home(file, secrets)
+
+    def reading(self) -> Archive:
+        return SharedArchive(self._db.briefly(), self._project)
 
     def read(self, name: str) -> bytes | None:
         if name not in self._read:
@@ -161,6 +147,11 @@ class ArchiveReader:
         return list(found)
 
 
+def _mask_in_the_home(file: str, secrets: Secrets) -> None:
+    """The gateway archives there, whichever store is in use."""
+    mask_file(paths.home() / FOLDER_NAME / file, secrets)
+
+
 def search_projects(
     db: "SharedDatabase", projects: Collection[str] | None, query: str, limit: int
 ) -> list[Hit]:
@@ -168,7 +159,7 @@ def search_projects(
     files = [file for file in db.files() if projects is None or file.project in projects]
     texts = {}
     for project in dict.fromkeys(file.project for file in reversed(files)):
-        reader = ArchiveReader(db, project)
+        reader = SharedArchive(db, project)
         for name in reader.newest_first([file.name for file in files if file.project == project]):
             texts[f"{reader.folder}/{name}"] = (reader.read(name) or b"").decode(errors="replace")
     return search(texts, texts.__getitem__, query, limit)

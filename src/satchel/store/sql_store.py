@@ -6,36 +6,55 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
 from satchel.base.conversation import ConversationId, resolve
-from satchel.store import _receipts
+from satchel.store import _receipts, state
 from satchel.store.dialect import Statement
 from satchel.store.interface import (
+    Changes,
     Conversation,
     Deletions,
     Erased,
     LearnedLimits,
-    NoteProgress,
+    Loaded,
     Receipt,
     Selection,
+    StoredCheckpoint,
     StoredFile,
+    StoreError,
+    Wanted,
 )
 from satchel.store.queries import Queries
+from satchel.store.state import ConversationState, NoteProgress
 from satchel.store.trace import Page
-from satchel.text.secrets import KeyPrint
 
 _PAGE = TypeAdapter(Page)
 _TABLES_BY_CONVERSATION = ("checkpoints", "facts", "originals", "receipts", "pages", "results")
 _ERASURES_KEPT_NS = 365 * 86_400 * 10**9
-# Keys in `facts`, the table of small values. Those that end in a colon are prefixes.
-USER_MESSAGES, MODEL_LIMITS, _CUT_REQUEST = "words:", "lesson:", "cut:"
-NOTES, _NOTE_PROGRESS = "notes:", "noting:"
-_KEY_PRINTS = "keys:"
-_TOOL_ORDER, _PROJECT_ROOT = "order:", "root:"
-_FAILURES, _ERASED, _FREED, _COLLECTED = "engine:failures", "gc:erased", "gc:freed", "gc:last-run"
+# Keys in `facts` beside those of `state.py`. Those that end in a colon are prefixes.
+CLAIM = "claim:"
+_LIMITS = "lesson:"
+_ANSWER = "notes:"
+_PROJECT_ROOT = "root:"
+_FAILURES = "engine:failures"
+_ERASED = "gc:erased"
+_FREED = "gc:freed"
+_COLLECTED = "gc:last-run"
+# Those of a conversation and those of nobody. The answers to its notes are many, and long.
+_SELECT_FACTS = (
+    "SELECT key, value FROM facts WHERE conversation IN ('', :conversation)"
+    f" AND (substr(key, 1, {len(_ANSWER)}) != '{_ANSWER}' OR key = :notes)"
+)
+# Both write only where the note's progress is still stored, so that nothing outlives an erasure.
+_ADD_ANSWER = (
+    "INSERT INTO facts (key, conversation, value)"
+    " SELECT :answer_key, conversation, :answer FROM facts WHERE key = :key"
+)
+_UPDATE_FACT = "UPDATE facts SET value = :value WHERE key = :key"
+DELETE_FACT = "DELETE FROM facts WHERE key = :key"
 
 
 def as_list(names: Iterable[str]) -> dict[str, object]:
@@ -46,109 +65,113 @@ def as_list(names: Iterable[str]) -> dict[str, object]:
 class SqlStore(ABC):
     """A `Store` and its `Reports`, less the way to the database."""
 
+    is_shared = False
     _sql: Queries
 
     def __init__(self) -> None:
         self._conversations = _receipts.ConversationList(self._rows)
 
     @abstractmethod
-    def _rows(self, query: str, **values: object) -> list[Any]: ...
+    def _read(self, *statements: Statement) -> list[list[Any]]:
+        """The rows of each statement."""
 
     @abstractmethod
-    def _write_now(self, *statements: Statement) -> list[int]:
-        """All or nothing. Gives the number of rows that each statement changed."""
-
-    def _write(self, *statements: Statement) -> None:
-        """All or nothing. A store may hold them back until the end of the engine's call."""
-        self._write_now(*statements)
+    def _write(self, *statements: Statement) -> list[int]:
+        """The number of rows that each statement changed. It is all or nothing."""
 
     @abstractmethod
     def close(self) -> None: ...
 
     # The engine's side: `Store`.
 
-    def checkpoints(self, keys: Sequence[str]) -> dict[str, str]:
-        return self._look_up("SELECT key, state FROM checkpoints WHERE key", keys)
+    def briefly(self) -> Self:
+        return self
 
-    def layers(self, ids: Sequence[str]) -> dict[str, str]:
-        return self._look_up("SELECT id, edits FROM layers WHERE id", ids)
-
-    def save(
-        self,
-        keys: Sequence[str],
-        conversation: str,
-        checkpoint: str,
-        layers: Mapping[str, str],
-        overwrite: bool,
-    ) -> bool:
-        sql = self._sql.put_checkpoint if overwrite else self._sql.add_checkpoint
-        row = {"conversation": conversation, "state": checkpoint}
+    def load(self, wanted: Wanted) -> Loaded:
+        claim = wanted.claim
+        keys = state.row_keys(wanted.conversation, wanted.project)
+        whose = {"conversation": wanted.conversation}
+        held = {"held": json.dumps(list(wanted.held_layers))}
         statements = [
-            *(Statement(self._sql.add_layer, {"id": i, "edits": e}) for i, e in layers.items()),
-            *(Statement(sql, row | {"key": key}) for key in keys),
+            Statement(_SELECT_FACTS, whose | {"notes": keys["notes"]}),
+            Statement(self._sql.first_checkpoint, as_list(wanted.checkpoints) | held),
         ]
-        if overwrite:
-            self._write(*statements)
-            return True
-        return bool(self._write_now(*statements)[len(layers)])
+        if claim:
+            row = whose | {"key": CLAIM + claim.key, "value": repr(claim.time)}
+            statements.insert(0, Statement(self._sql.add_fact, row))
+        *_, fact_rows, checkpoint_rows = self._read(*statements)
+        facts = dict(fact_rows)
+        try:
+            return Loaded(
+                state=state.from_rows(facts, keys),
+                checkpoint=_checkpoint_in(checkpoint_rows),
+                limits=_limits_in(facts),
+                deletions=Deletions(erased=facts.get(_ERASED, ""), freed=facts.get(_FREED, "")),
+                has_won=facts.get(CLAIM + claim.key) == repr(claim.time) if claim else None,
+            )
+        except ValueError:
+            raise StoreError("the store holds a record that cannot be read") from None
 
-    def user_messages(self, key: str) -> list[str]:
-        return list(json.loads(self._fact(USER_MESSAGES + key, None) or "[]"))
+    def commit(self, changes: Changes) -> bool:
+        statements = [*self._checkpoint_statements(changes), *self._other_statements(changes)]
+        changed = self._write(*statements) if statements else []
+        return changes.checkpoint is None or bool(changed[0])
 
-    def save_user_messages(self, key: str, conversation: str, messages: list[str]) -> None:
-        self._set_fact(USER_MESSAGES + key, json.dumps(messages), conversation)
+    def _checkpoint_statements(self, changes: Changes) -> Iterator[Statement]:
+        """The first one changes a row unless another's checkpoint stands."""
+        checkpoint = changes.checkpoint
+        if checkpoint is None:
+            return
+        sql = self._sql.put_checkpoint if changes.overwrites else self._sql.add_checkpoint
+        row = {"conversation": changes.conversation, "state": checkpoint.text}
+        for key in checkpoint.keys:
+            yield Statement(sql, row | {"key": key})
+        for id_, edits in checkpoint.layers.items():
+            yield Statement(self._sql.add_layer, {"id": id_, "edits": edits})
 
-    def key_prints(self, conversation: str) -> tuple[KeyPrint, ...]:
-        stored = self._fact(_KEY_PRINTS + conversation, conversation)
-        return tuple(KeyPrint(*fields) for fields in json.loads(stored or "[]"))
-
-    def save_key_prints(self, conversation: str, prints: Sequence[KeyPrint]) -> None:
-        self._set_fact(_KEY_PRINTS + conversation, json.dumps(prints), conversation)
+    def _other_statements(self, changes: Changes) -> Iterator[Statement]:
+        whose = {"conversation": changes.conversation}
+        keys = state.row_keys(changes.conversation, changes.project)
+        for key, value in state.changed_rows(changes.was, changes.state, keys).items():
+            yield self._put_fact(key, value, changes.conversation)
+        for key, limits in changes.limits.items():
+            known = {name: value for name, value in vars(limits).items() if value}
+            yield self._put_fact(_LIMITS + key, json.dumps(known))
+        for key, value in changes.results.items():
+            yield Statement(self._sql.put_result, whose | {"key": key, "value": value})
+        owned = [*changes.pointed_to, *((changes.project, name) for name in changes.files)]
+        for project in sorted({project for project, _ in owned}):
+            names = sorted(name for folder, name in owned if folder == project)
+            yield Statement(self._sql.add_owner, as_list(names) | whose | {"project": project})
+        if receipt := changes.receipt:
+            yield _receipts.insert(receipt)
+            row = {"conversation": receipt.conversation, "time": receipt.time}
+            for id_, page in changes.pages.items():
+                content = {"id": id_, "page": _PAGE.dump_json(page).decode()}
+                yield Statement(self._sql.put_page, row | content)
 
     def results(self, conversation: str, keys: Sequence[str]) -> dict[str, str]:
         query = f"SELECT key, value FROM results WHERE key {self._sql.among}"
         own_last = "ORDER BY conversation = :id, rowid"
         return dict(self._rows(f"{query} {own_last}", **as_list(keys), id=conversation))
 
-    def save_results(self, conversation: str, results: Mapping[str, str]) -> None:
-        rows = [{"conversation": conversation, "key": k, "value": v} for k, v in results.items()]
-        if rows:
-            self._write(*(Statement(self._sql.put_result, row) for row in rows))
+    def last_request(self, conversation: str) -> float:
+        return 0
 
-    def notes(self, key: str) -> str | None:
-        return self._fact(NOTES + key, None)
+    def note(self, key: str) -> str:
+        return self._fact(_ANSWER + key) or ""
 
-    def save_notes(self, key: str, conversation: str, notes: str) -> None:
-        self._set_fact(NOTES + key, notes, conversation)
-
-    def note_progress(self, conversation: str, key: str) -> NoteProgress | None:
-        stored = self._fact(_NOTE_PROGRESS + key, conversation)
-        return NoteProgress(**json.loads(stored)) if stored else None
-
-    def begin_note(self, conversation: str, key: str, progress: NoteProgress) -> None:
-        self.save_notes(key, conversation, "")  # a row for `end_note`, which adds none
-        self._set_fact(_NOTE_PROGRESS + key, json.dumps(vars(progress)), conversation)
-
-    def end_note(self, key: str, progress: NoteProgress, notes: str) -> bool:
-        query = "UPDATE facts SET value = :value WHERE key = :key"
-        values = {NOTES + key: notes, _NOTE_PROGRESS + key: json.dumps(vars(progress))}
-        updates = (Statement(query, {"key": name, "value": text}) for name, text in values.items())
-        return all(self._write_now(*updates))
-
-    def model_limits(self, key: str) -> LearnedLimits | None:
-        stored = self._fact(MODEL_LIMITS + key)
-        return LearnedLimits(**json.loads(stored)) if stored else None
-
-    def save_model_limits(self, key: str, limits: LearnedLimits) -> None:
-        known = {name: value for name, value in vars(limits).items() if value}
-        self._set_fact(MODEL_LIMITS + key, json.dumps(known))
-
-    def tool_order(self, conversation: str, tools: str) -> list[int] | None:
-        stored = self._fact(f"{_TOOL_ORDER}{conversation}:{tools}", conversation)
-        return list(json.loads(stored)) if stored else None
-
-    def save_tool_order(self, conversation: str, tools: str, order: list[int]) -> None:
-        self._set_fact(f"{_TOOL_ORDER}{conversation}:{tools}", json.dumps(order), conversation)
+    def end_note(self, key: str, progress: NoteProgress, answer: str) -> bool:
+        ended = ConversationState(note_progress={key: progress})
+        rows = state.changed_rows(ConversationState(), ended, state.row_keys("", ""))
+        progress_key, value = rows.popitem()
+        answer_row = {"key": progress_key, "answer_key": _ANSWER + key, "answer": answer}
+        *_, updated = self._write(
+            Statement(DELETE_FACT, {"key": _ANSWER + key}),
+            Statement(_ADD_ANSWER, answer_row),
+            Statement(_UPDATE_FACT, {"key": progress_key, "value": value}),
+        )
+        return bool(updated)
 
     def tool_calls(self, project: str) -> dict[str, Counter[str]]:
         calls: dict[str, Counter[str]] = defaultdict(Counter)
@@ -156,54 +179,34 @@ class SqlStore(ABC):
             calls[conversation][tool] = number
         return calls
 
-    def request_cut(self, conversation: str, focus: str) -> None:
-        self._set_fact(_CUT_REQUEST + conversation, json.dumps(focus), conversation)
-
-    def requested_cut(self, conversation: str) -> str | None:
-        stored = self._fact(_CUT_REQUEST + conversation, conversation)
-        focus: str | None = json.loads(stored or "null")
-        return focus
-
-    def clear_cut_request(self, conversation: str) -> None:
-        self._set_fact(_CUT_REQUEST + conversation, "null", conversation)
-
-    def project_root(self, conversation: str) -> str | None:
-        """The folder of a conversation's project. None if no service has served it."""
-        stored = self._fact(_PROJECT_ROOT + conversation, conversation)
-        root: str | None = json.loads(stored or "null")
-        return root
-
-    def save_project_root(self, conversation: str, root: str) -> None:
-        self._set_fact(_PROJECT_ROOT + conversation, json.dumps(root), conversation)
-
     def count_failure(self) -> None:
-        key = {"key": _FAILURES}
-        self._write(Statement(self._sql.add_counter, key), Statement(self._sql.count_up, key))
-
-    def deletions(self) -> Deletions:
-        found = self._facts([_ERASED, _FREED], "")
-        return Deletions(erased=found.get(_ERASED, ""), freed=found.get(_FREED, ""))
+        row = {"key": _FAILURES, "conversation": "", "value": "0"}
+        self._write(Statement(self._sql.add_fact, row), Statement(self._sql.count_up, row))
 
     def erased_since(self, mark: str) -> Erased:
         rows = self._rows("SELECT hash FROM erasures WHERE mark > :mark", mark=int(mark or 0))
         # An older Satchel names nothing when it erases.
         return Erased(frozenset([hash_ for (hash_,) in rows] or [Erased.EVERYTHING]))
 
-    def own(self, conversation: str, project: str, names: Iterable[str]) -> None:
-        values = as_list(sorted(names)) | {"conversation": conversation, "project": project}
-        self._write(Statement(self._sql.add_owner, values))
-
     def owned_by(self, conversation: str) -> set[str]:
         rows = self._rows("SELECT name FROM originals WHERE conversation = :id", id=conversation)
         return {name for (name,) in rows}
 
+    # What commands and doors leave for an engine, or for each other.
+
     def add_receipt(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
-        row = {"conversation": receipt.conversation, "time": receipt.time}
-        statements = [_receipts.insert(receipt)]
-        for id_, page in pages.items():
-            content = {"id": id_, "page": _PAGE.dump_json(page).decode()}
-            statements.append(Statement(self._sql.put_page, row | content))
-        self._write(*statements)
+        self.commit(Changes(receipt=receipt, pages=pages))
+
+    def request_cut(self, conversation: str, focus: str) -> None:
+        self.commit(Changes(conversation, state=ConversationState(focus=focus)))
+
+    def project_root(self, conversation: str) -> str | None:
+        """The folder of a conversation's project. None if no service has served it."""
+        root: str | None = json.loads(self._fact(_PROJECT_ROOT + conversation) or "null")
+        return root
+
+    def save_project_root(self, conversation: str, root: str) -> None:
+        self._write(self._put_fact(_PROJECT_ROOT + conversation, json.dumps(root), conversation))
 
     # The readers' side: `Reports`.
 
@@ -290,14 +293,14 @@ class SqlStore(ABC):
 
     def note_freed(self) -> None:
         """Tells running engines to check that their originals are still there."""
-        self._set_fact(_FREED, str(time.time_ns()))
+        self._write(self._put_fact(_FREED, str(time.time_ns())))
 
     def last_collected(self) -> float:
         """When old originals were last looked for, in seconds since the epoch. 0 if never."""
         return float(self._fact(_COLLECTED) or 0)
 
     def note_collected(self, now: float) -> None:
-        self._set_fact(_COLLECTED, str(now))
+        self._write(self._put_fact(_COLLECTED, str(now)))
 
     def _note_erased(self, ids: Iterable[str] | None) -> None:
         """Tells running engines to forget these conversations, or with None all."""
@@ -305,20 +308,20 @@ class SqlStore(ABC):
         # The empty name shows that the erasure was noted, even if it took no whole conversation.
         hashes = [Erased.EVERYTHING] if ids is None else ["", *map(Erased.hash_of, ids)]
         oldest = mark if ids is None else mark - _ERASURES_KEPT_NS
-        self._write_now(
+        self._write(
             Statement("DELETE FROM erasures WHERE mark < :oldest", {"oldest": oldest}),
             Statement(self._sql.add_erasures, as_list(hashes) | {"mark": mark}),
-            Statement(self._sql.put_fact, {"key": _ERASED, "conversation": "", "value": str(mark)}),
+            self._put_fact(_ERASED, str(mark)),
         )
 
     def _delete_conversations(self, ids: Collection[str]) -> None:
         unused = Statement(self._sql.delete_unused_layers, {})
-        self._write_now(*self._deleting(_TABLES_BY_CONVERSATION, ids), unused)
+        self._write(*self._deleting(_TABLES_BY_CONVERSATION, ids), unused)
         self._note_erased(ids)
 
     def _delete_all(self) -> None:
         tables = (*_TABLES_BY_CONVERSATION, "layers")
-        self._write_now(*(Statement(f"DELETE FROM {table}", {}) for table in tables))
+        self._write(*(Statement(f"DELETE FROM {table}", {}) for table in tables))
         self._note_erased(None)
 
     def _delete_expired(self, before: float, originals: Collection[str]) -> bool:
@@ -329,7 +332,7 @@ class SqlStore(ABC):
         """
         values = as_list(originals) | {"before": before}
         ended = [id_ for (id_,) in self._rows(self._sql.expired_conversations, **values)]
-        *deleted, _ = self._write_now(
+        *deleted, _ = self._write(
             *self._deleting(("checkpoints", "facts", "pages", "results"), ended),
             Statement(self._sql.delete_expired_checkpoints, values),
             Statement(self._sql.delete_unused_layers, {}),
@@ -354,17 +357,25 @@ class SqlStore(ABC):
                 pages[id_] = _PAGE.validate_json(text)
         return pages
 
-    def _fact(self, key: str, conversation: str | None = "") -> str | None:
-        return self._facts([key], conversation).get(key)
+    def _rows(self, query: str, **values: object) -> list[Any]:
+        return self._read(Statement(query, values))[0]
 
-    def _facts(self, keys: Sequence[str], conversation: str | None) -> Mapping[str, str]:
-        """`conversation` is whose they are: empty for nobody's, and None if that is not known."""
-        return self._look_up("SELECT key, value FROM facts WHERE key", keys)
+    def _fact(self, key: str) -> str | None:
+        rows = self._rows("SELECT value FROM facts WHERE key = :key", key=key)
+        return str(rows[0][0]) if rows else None
 
-    def _set_fact(self, key: str, value: str, conversation: str = "") -> None:
+    def _put_fact(self, key: str, value: str, conversation: str = "") -> Statement:
         row = {"key": key, "conversation": conversation, "value": value}
-        self._write(Statement(self._sql.put_fact, row))
+        return Statement(self._sql.put_fact, row)
 
-    def _look_up(self, query: str, keys: Sequence[str]) -> dict[str, str]:
-        """Runs a query that ends in the name of a key's column, for any number of keys."""
-        return dict(self._rows(f"{query} {self._sql.among}", **as_list(keys))) if keys else {}
+
+def _checkpoint_in(rows: list[Any]) -> StoredCheckpoint | None:
+    if not rows:
+        return None
+    key, text, _, _ = rows[0]
+    return StoredCheckpoint([key], text, {id_: edits for _, _, id_, edits in rows if edits})
+
+
+def _limits_in(facts: Mapping[str, str]) -> dict[str, LearnedLimits]:
+    keys = (key for key in facts if key.startswith(_LIMITS))
+    return {key.removeprefix(_LIMITS): LearnedLimits(**json.loads(facts[key])) for key in keys}

@@ -1,19 +1,18 @@
 """The SQLite store: `SqlStore` on a file, or in memory, with what only a file needs."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from satchel.store import own_files
 from satchel.store._connection import Connection
-from satchel.store.archive import claim_originals
+from satchel.store.archive import pointed_to
 from satchel.store.dialect import SQLITE, Statement
-from satchel.store.interface import Deletions, DiskFullError, StoredFile, StoreError
+from satchel.store.interface import Changes, DiskFullError, StoredFile, StoreError
 from satchel.store.queries import Queries
 from satchel.store.sql_store import SqlStore
 
-_FEW_KEYS = 100
 RetentionPolicy = Callable[["Database", float], None]
 """Given the store and the time, frees what is no longer to be kept. `retention` has two."""
 
@@ -52,13 +51,6 @@ class Database(SqlStore):
     def close(self) -> None:
         self._connection.close()
 
-    def deletions(self) -> Deletions:
-        """An engine asks this first, so it creates the store."""
-        if self.is_open:
-            return super().deletions()
-        with self._connection.reading():
-            return super().deletions()
-
     def tidy(self, now: float) -> None:
         if self._policy:
             with suppress(StoreError, OSError):
@@ -88,12 +80,12 @@ class Database(SqlStore):
     def erase(self, ids: Collection[str]) -> list[int]:
         for id_ in ids:  # Satchel 0.1 noted no owner for what the gateway and `distill` archived
             shown = (entry.text for page in self.pages(id_).values() for entry in page.entries)
-            claim_originals(self, shown, conversation=id_)
+            self.commit(Changes(id_, pointed_to=pointed_to(shown)))
         originals = self._originals()
         with self._connection.writing():  # so that no other conversation comes to own a file
             before = self.owned()
             borrowers = [name for id_ in ids for (name,) in self._rows(_SELECT_BORROWERS, id=id_)]
-            self._write_now(*self._deleting(("checkpoints", "pages"), borrowers))
+            self._write(*self._deleting(("checkpoints", "pages"), borrowers))
             self._note_erased(borrowers)
             self._delete_conversations(ids)
             disowned = before - self.owned()
@@ -168,7 +160,7 @@ class Database(SqlStore):
         )
         with self._connection.writing():
             while self.size() > max_bytes:
-                if not any(self._write_now(*(Statement(sql, {}) for sql in halve))):
+                if not any(self._write(*(Statement(sql, {}) for sql in halve))):
                     break
 
     def _scrub(self) -> None:
@@ -186,16 +178,12 @@ class Database(SqlStore):
         """A store that is not on disk has no rows, and is not created."""
         if not (self.is_open or self.exists):
             return []
-        with self._connection.reading() as db:
-            return db.execute(query, values).fetchall()
+        return super()._rows(query, **values)
 
-    def _look_up(self, query: str, keys: Sequence[str]) -> dict[str, str]:
-        """For a few keys, a parameter each is quicker than a list in JSON."""
-        if len(keys) > _FEW_KEYS or not self.is_open:
-            return super()._look_up(query, keys)
+    def _read(self, *statements: Statement) -> list[list[Any]]:
         with self._connection.reading() as db:
-            return dict(db.execute(f"{query} IN ({', '.join('?' * len(keys))})", keys))
+            return [db.execute(sql, values).fetchall() for sql, values in statements]
 
-    def _write_now(self, *statements: Statement) -> list[int]:
+    def _write(self, *statements: Statement) -> list[int]:
         with self._connection.writing() as db:
             return [db.execute(sql, values).rowcount for sql, values in statements]

@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 from satchel.base.errors import SatchelError
 from satchel.context.originals import ARCHIVE_FILE
-from satchel.store import ReadableArchive, search
+from satchel.store import Archive, search
 from satchel.text.clip import one_line
 
 _MOST_CHARS = 12_000  # nothing shortens this tool's results later
@@ -22,7 +22,7 @@ class Recall:
     a hash of the content, which a model learns only from a marker in its own history.
     """
 
-    def __init__(self, archive: ReadableArchive, own: Collection[str] | None) -> None:
+    def __init__(self, archive: Archive, own: Collection[str] | None) -> None:
         self._archive, self._own = archive, own
 
     def answer(

@@ -118,7 +118,7 @@ class Satchel:
         self._secrets = (secrets,) if isinstance(secrets, str) else tuple(secrets)
         if not all(isinstance(secret, str) for secret in self._secrets):
             raise SatchelError("each of `secrets` must be a string")
-        self._engine = (engine.Replica if chosen.store.database_url else engine.Engine)(
+        self._engine = engine.Engine(
             chosen,
             self._storage.store,
             self._storage.archive,

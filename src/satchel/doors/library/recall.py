@@ -56,10 +56,9 @@ def recall_function(storage: Storage, conversation: str) -> RecallFunction:
     ) -> str:
         try:
             span = (_whole(first_line or 1), _whole(last_line or 0), _whole(column or 1))
-            with storage.archive.reading() as archive:
-                own = storage.store.owned_by(conversation) if conversation else None
-                words = str(path or "").strip(), str(query or "").strip()
-                return Recall(archive, own).answer(*words, *span)
+            own = storage.store.briefly().owned_by(conversation) if conversation else None
+            words = str(path or "").strip(), str(query or "").strip()
+            return Recall(storage.archive.reading(), own).answer(*words, *span)
         except StoreError:  # its words name a host or a folder, which is not for the model
             return "[Satchel: the archive cannot be read just now; try again]"
         except SatchelError as error:

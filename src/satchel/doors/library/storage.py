@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from satchel.base.settings import Retention
-from satchel.store import Database, FileArchive, MemoryArchive, Store, retention, shared
+from satchel.store import Archive, Database, FileArchive, MemoryArchive, Store, retention, shared
 
 _EDITS_SHARE = 0.25  # of the bound; the rest is for originals
 
 
 class Storage(NamedTuple):
     store: Store
-    archive: FileArchive | MemoryArchive | shared.SharedArchive
+    archive: Archive
 
 
 def in_memory(max_bytes: int) -> Storage:

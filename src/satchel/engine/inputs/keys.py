@@ -4,14 +4,16 @@ A checkpoint has the prints of its chain, which a fork takes over. The store als
 conversation, which outlasts a compaction.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 from satchel.base.conversation import ConversationId
 from satchel.engine.reading.log import Log
 from satchel.engine.reading.reader import Reader
 from satchel.engine.request import Request
-from satchel.store import Store, StoreError
+from satchel.store import Changes, ConversationState, Store, StoreError, Wanted
 from satchel.text.secrets import KeyPrint, Secrets, new_prints
 
 Prints = tuple[KeyPrint, ...]
@@ -19,25 +21,27 @@ Prints = tuple[KeyPrint, ...]
 
 def carried_keys(store: Store, conversation: str, keys: tuple[str, ...]) -> Secrets:
     """All that is to be masked in a conversation that now carries `keys`, which are noted."""
-    return (*keys, *earlier(prints_of(store, ConversationId(conversation), keys, ()), keys))
+    stored = cache(lambda name: store.load(Wanted(name)).state)
+    prints: Prints = ()
+    with suppress(StoreError):
+        prints = prints_of(stored, ConversationId(conversation), keys, ())
+        was = stored(conversation)
+        store.commit(Changes(conversation, was=was, state=replace(was, key_prints=prints)))
+    return (*keys, *earlier(prints, keys))
 
 
 def prints_of(
-    store: Store, conversation: ConversationId, keys: tuple[str, ...], inherited: Prints
+    stored: Callable[[str], ConversationState],
+    label: ConversationId,
+    keys: tuple[str, ...],
+    inherited: Prints,
 ) -> Prints:
-    """The prints of `keys` and of all earlier ones. New ones are stored, if the store answers."""
-    try:
-        stored = store.key_prints(conversation) if conversation else ()
-        if conversation.agent and not stored:
-            inherited += store.key_prints(conversation.root)
-    except StoreError:
-        return inherited + new_prints(keys, inherited)
-    prints = tuple(dict.fromkeys(stored + inherited))
-    prints += new_prints(keys, prints)
-    if conversation and prints != stored:
-        with suppress(StoreError):
-            store.save_key_prints(conversation, prints)
-    return prints
+    """The prints of `keys` and of all earlier ones. `stored` gives a conversation's state."""
+    own = stored(label).key_prints
+    if label.agent and not own:
+        inherited += stored(label.root).key_prints
+    prints = tuple(dict.fromkeys(own + inherited))
+    return prints + new_prints(keys, prints)
 
 
 def masked_in(log: Log, request: Request, prints: Prints, reader: Reader) -> Log:

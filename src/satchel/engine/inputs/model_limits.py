@@ -1,5 +1,6 @@
 """What a provider's refusals and replies have shown about a model."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -7,27 +8,31 @@ from satchel.base import models
 from satchel.base.models import DAY, Model
 from satchel.base.settings import NamedModel, Settings
 from satchel.engine.position import RequestState
-from satchel.engine.reading.log import digest
 from satchel.engine.request import Request
 from satchel.formats.wire import ParsedRequest
-from satchel.store import LearnedLimits, Store, StoreError
+from satchel.store import Changes, LearnedLimits, Store, StoreError, digest
 
 # Servers are reconfigured, and to learn a window again costs only one refused request.
-_WINDOW_SECONDS, _THINKING_SECONDS = DAY, 30 * DAY
+_WINDOW_SECONDS = DAY
+_THINKING_SECONDS = 30 * DAY
 _NO_SETTINGS = Settings()
 
 
-def model_for(store: Store, settings: Settings, request: Request, parsed: ParsedRequest) -> Model:
+def model_for(
+    limits: Mapping[str, LearnedLimits], settings: Settings, request: Request, parsed: ParsedRequest
+) -> Model:
     """The model as it is listed, as it has shown itself, and as the user describes it, who wins."""
-    learned = _learned(store, request, parsed.model)
+    learned = limits.get(digest(request.provider, parsed.model), LearnedLimits())
     model = models.describe(parsed.model, settings, request.now, learned.served_by)
     model = model.with_cache(parsed.cache_lifetime)
     age = request.now - learned.time
     described = settings.models.get(model.name.lower(), NamedModel())
     window_is_set = described.context_window or settings.model.context_window
-    if learned.window and age < _WINDOW_SECONDS and not window_is_set:
+    window_holds = age < _WINDOW_SECONDS and not window_is_set
+    if learned.window and window_holds:
         model = replace(model, window=min(model.window, learned.window))
-    binds = model.binds_thinking or (learned.binds_thinking and age < _THINKING_SECONDS)
+    has_shown_it = learned.binds_thinking and age < _THINKING_SECONDS
+    binds = model.binds_thinking or has_shown_it
     return replace(model, binds_thinking=binds and not parsed.turn_opens_with_thinking)
 
 
@@ -35,37 +40,38 @@ def learn(store: Store, state: RequestState, stated_window: int | None, *, binds
     """Keeps what a refusal has said for certain: the window, or that thinking is bound."""
     if not (stated_window or binds):
         return
-    request, name = state.request, state.model.name
-    known = _learned(store, request, name)
-    window = known.window if request.now - known.time < _WINDOW_SECONDS else None
-    with suppress(StoreError):
-        limits = replace(
-            known,
-            time=request.now,
-            window=stated_window or window,
-            binds_thinking=known.binds_thinking or binds,
-        )
-        store.save_model_limits(digest(request.provider, name), limits)
+    now = state.request.now
+    known = _learned(state)
+    earlier_window = known.window if now - known.time < _WINDOW_SECONDS else None
+    window = stated_window or earlier_window
+    binds = known.binds_thinking or binds
+    _save(store, state, replace(known, time=now, window=window, binds_thinking=binds))
 
 
 def with_served_model(store: Store, state: RequestState, served_by: str) -> RequestState:
-    """Keeps which model answers to a name that no price list has, such as a deployment's."""
-    request, name = state.request, state.model.name
+    """The state with the model that answers to a name that no price list has. That is kept."""
+    request = state.request
+    known = _learned(state)
 
     def is_listed(name: str) -> bool:
         return models.describe(name, _NO_SETTINGS, request.now).dollars_per_million is not None
 
-    if served_by in ("", name) or is_listed(name) or not is_listed(served_by):
+    if served_by in ("", state.model.name, known.served_by):
         return state
-    known = _learned(store, request, name)
-    if known.served_by == served_by:
+    if is_listed(state.model.name) or not is_listed(served_by):
         return state
-    with suppress(StoreError):
-        store.save_model_limits(digest(request.provider, name), replace(known, served_by=served_by))
-    return replace(state, model=model_for(store, state.settings, request, state.log.parsed))
+    limits = _save(store, state, replace(known, served_by=served_by))
+    return replace(state, model=model_for(limits, state.settings, request, state.log.parsed))
 
 
-def _learned(store: Store, request: Request, name: str) -> LearnedLimits:
+def _learned(state: RequestState) -> LearnedLimits:
+    key = digest(state.request.provider, state.model.name)
+    return state.loaded.limits.get(key, LearnedLimits())
+
+
+def _save(store: Store, state: RequestState, learned: LearnedLimits) -> dict[str, LearnedLimits]:
+    """What has been learned, by its key. It is stored if the store answers."""
+    limits = {digest(state.request.provider, state.model.name): learned}
     with suppress(StoreError):
-        return store.model_limits(digest(request.provider, name)) or LearnedLimits()
-    return LearnedLimits()
+        store.commit(Changes(limits=limits))
+    return limits

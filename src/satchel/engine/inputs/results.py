@@ -1,78 +1,62 @@
 """Tool results in the store, for a client that clears old ones from its history.
 
-Each is stored when it first comes, since the client gives no warning. The reader puts cleared ones
+Each is stored with the reply to it, since the client gives no warning. The reader puts cleared ones
 back from the last request, which is only a short cut: the store has them all.
 """
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
-from satchel.base.lru_cache import LruCache
 from satchel.context.items import Item, Kind, Step
 from satchel.engine.position import RequestState
 from satchel.engine.reading.cleared_results import is_stub
-from satchel.engine.reading.log import Log, digest
+from satchel.engine.reading.log import Log
 from satchel.engine.reading.reader import Reader
 from satchel.engine.request import Request
-from satchel.store import Store, StoreError
+from satchel.store import Store, digest
 from satchel.text.jsonio import Json
 from satchel.text.secrets import MASK, mask, spellings
 
 _MOST_AT_ONCE = 1_000_000  # characters; a long history that is joined is stored bit by bit
 
 
-class KeptResults:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._doubted: LruCache[bool] = LruCache(1_000)  # by conversation
+def put_back(store: Store, request: Request, log: Log, reader: Reader) -> Log:
+    """The log with the stored form of its cleared results. The same log if none is stored."""
+    if not (log.stubs and reader.undoes_clearing):
+        return log
+    stubs = {_key(log, log.steps[number], item): item for number, item in log.stubs}
+    stored = store.results(request.label, list(stubs))
+    if not stored:
+        return log
+    field = request.wire.field
+    history = list(log.body[field])
+    for key, text in stored.items():
+        for secret, stand_in in _stand_ins(key, request):
+            text = text.replace(stand_in, secret)
+        at = stubs[key].place[0]
+        history[at] = _with_result(history[at], stubs[key], json.loads(text))
+    return reader.read(replace(request, body={**log.body, field: history})) or log
 
-    def put_back(self, request: Request, log: Log, reader: Reader) -> Log:
-        """The log with the stored form of its cleared results. The same log if none is stored."""
-        client, field = request.client, request.wire.field
-        if not (client.results["cleared"] and reader.undoes_clearing):
-            return log
-        stubs = {
-            _key(log, step, item): item
-            for step in log.steps
-            for item in step.inputs
-            if is_stub(item, client)
-        }
-        stored = self._store.results(request.label, list(stubs)) if stubs else {}
-        if not stored:
-            return log
-        history = list(log.body[field])
-        for key, text in stored.items():
-            for secret, stand_in in _stand_ins(key, request):
-                text = text.replace(stand_in, secret)
-            at = stubs[key].place[0]
-            history[at] = _with_result(history[at], stubs[key], json.loads(text))
-        return reader.read(replace(request, body={**log.body, field: history})) or log
 
-    def keep(self, state: RequestState) -> int:
-        """Stores the results that are new, and gives the number of steps whose results are kept."""
-        if state.observes or not state.request.client.results["cleared"]:
-            return 0
-        begins_anew = state.inherits or self._doubted.get(state.conversation)
-        kept = 0 if begins_anew else state.match.checkpoint.results_kept
-        new: dict[str, str] = {}
-        size = 0
-        through = kept
-        while through < len(state.log.steps) and size < _MOST_AT_ONCE:
-            for key, text in _as_stored(state, state.log.steps[through]):
-                new[key] = text
-                size += len(text)
-            through += 1
-        with suppress(StoreError):
-            self._store.save_results(state.conversation, new)
-            kept = through
-        self._doubted.put(state.conversation, False)
-        return kept
+def kept_before(state: RequestState) -> int:
+    """The number of steps whose results the store has for this conversation."""
+    return 0 if state.inherits else state.match.checkpoint.results_kept
 
-    def doubt_saved(self, conversation: str) -> None:
-        """Has all of the conversation's results written again with its next reply."""
-        self._doubted.put(conversation, True)
+
+def to_keep(state: RequestState) -> tuple[dict[str, str], int]:
+    """The results that are new, by key, and the number of steps that the store then has."""
+    new: dict[str, str] = {}
+    if state.observes or not state.request.client.results["cleared"]:
+        return new, 0
+    size = 0
+    through = kept_before(state)
+    while through < len(state.log.steps) and size < _MOST_AT_ONCE:
+        for key, text in _as_stored(state, state.log.steps[through]):
+            new[key] = text
+            size += len(text)
+        through += 1
+    return new, through
 
 
 def _key(log: Log, step: Step, result: Item) -> str:
@@ -86,7 +70,8 @@ def _key(log: Log, step: Step, result: Item) -> str:
 
 def _as_stored(state: RequestState, step: Step) -> Iterator[tuple[str, str]]:
     """The key of each of the step's results, and its JSON with no secret in it."""
-    request, log = state.request, state.log
+    request = state.request
+    log = state.log
     for item in step.inputs:
         if item.kind is Kind.RESULT and not is_stub(item, request.client):
             key = _key(log, step, item)

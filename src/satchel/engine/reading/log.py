@@ -1,6 +1,5 @@
 """A request's history as steps, with each item's identity and size."""
 
-import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
@@ -11,13 +10,9 @@ from satchel.context.edits import Edits, Shown, view
 from satchel.context.items import ITEM_OVERHEAD, Item, Kind, Step
 from satchel.formats.clients import Meanings
 from satchel.formats.wire import ParsedRequest
+from satchel.store import digest
 from satchel.text.jsonio import Json
 from satchel.text.tokens import count
-
-
-def digest(*parts: str) -> str:
-    data = "\0".join(parts).encode(errors="surrogatepass")
-    return hashlib.sha256(data).hexdigest()[:24]
 
 
 def reply_mark(first_call: str, text: str) -> str:
@@ -52,6 +47,7 @@ class Log:
     marks: list[tuple[str, int]] = field(default_factory=list)  # each hashed item's hash and step
     # For each step, the hash of what thinking is bound to and the items' keys leave out.
     thinking_bindings: list[str] = field(default_factory=list)
+    stubs: list[tuple[int, Item]] = field(default_factory=list)  # cleared results, with their steps
     tokens: int = 0  # with the head
     summary: str = ""  # the key of the client's last summary; empty if it has made none
     _last_view: tuple[Edits, list[Shown], int] | None = field(default=None, init=False)

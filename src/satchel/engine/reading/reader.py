@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from satchel.base.lru_cache import LruCache
 from satchel.context.items import ITEM_OVERHEAD, Action, Item, Kind, Outcome, Step
 from satchel.engine.reading import cleared_results
-from satchel.engine.reading.log import Log, Start, digest
+from satchel.engine.reading.log import Log, Start
 from satchel.engine.request import Request
 from satchel.formats.clients import Meanings, is_transient, speech_of, split_reminders, text_of
 from satchel.formats.wire import ParsedRequest
-from satchel.store import Erased
+from satchel.store import Erased, digest
 from satchel.text.jsonio import Json
 from satchel.text.secrets import KeyPrint, Secrets
 from satchel.text.tokens import count
@@ -120,6 +120,7 @@ class Reader:
                 steps=earlier.steps[:kept],
                 starts=earlier.starts[:kept],
                 marks=earlier.marks[: start.marks],
+                stubs=[(number, item) for number, item in earlier.stubs if number < kept],
                 thinking_bindings=earlier.thinking_bindings[: kept - 1],
             )
         else:
@@ -154,6 +155,8 @@ class Reader:
             item.text = log.meanings.safe_text(item)
             tokens += item.tokens
             step.add(item)
+            if cleared_results.is_stub(item, client):
+                log.stubs.append((step.number, item))
         _fix_late_results(log.steps, kept)
         log.thinking_bindings.append(binding)
         if not earlier:

@@ -67,7 +67,7 @@ class Recording:
         return name if self._names[name] == 1 else ConversationId(f"{name} ({self._names[name]})")
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Archive(NoArchive):
     originals: dict[str, bytes] | None
 

@@ -1,0 +1,154 @@
+"""The first stage: reads a request as a log, and loads what is stored of its conversation."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+from satchel.base.conversation import ConversationId
+from satchel.base.settings import Settings
+from satchel.engine import sharing, trial
+from satchel.engine.checkpoints import Checkpoints, Match
+from satchel.engine.inputs import keys, model_limits, results, tool_order
+from satchel.engine.model_notes import news_of
+from satchel.engine.position import RequestState, conversation_of
+from satchel.engine.reading.log import Log
+from satchel.engine.reading.reader import Reader, ReaderCaches
+from satchel.engine.request import Attempt, Request
+from satchel.engine.unsaved import Unsaved
+from satchel.store import (
+    Archive,
+    ConversationState,
+    Deletions,
+    Erased,
+    KeptWarm,
+    Loaded,
+    Store,
+    Wanted,
+)
+
+
+class Loader:
+    """It has all that an engine holds in memory of its conversations."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        archive: Archive,
+        project: str,
+        recall_tool: str,
+        caches: ReaderCaches | None,
+        on_erasure: Callable[[Erased], None],
+    ) -> None:
+        self.unsaved = Unsaved()
+        self.managed = Checkpoints(self.unsaved.checkpoints)
+        self.observed = Checkpoints(self.unsaved.checkpoints, "observed:")
+        self._settings = settings
+        self._observing_settings = trial.observing(settings)
+        self._archive = archive
+        self._project = project
+        self._recall_tool = recall_tool
+        self._on_erasure = on_erasure
+        self._deletions = Deletions()  # those that have been taken in
+        self._managing_reader = Reader(project, caches)
+        self._observing_reader = Reader(project, caches, undoes_clearing=False)
+        # A reader of its own, since one that meets two heads in turn reads each history anew.
+        self._reordering_reader = Reader(project, undoes_clearing=False)
+
+    def log_of(self, request: Request) -> Log | None:
+        """The request's log, as far as it can be read without the store."""
+        return self._reader_for(request).read(request)
+
+    def load(
+        self, store: Store | None, request: Request, attempt: Attempt, log: Log
+    ) -> RequestState:
+        """The request's state. With no store, it rests on memory alone."""
+        log, match, loaded = self._find(store, request, log)
+        label = request.label
+        first_guess = _likely_conversation(request, log)
+
+        @cache
+        def stored(conversation: str) -> ConversationState:
+            """Another conversation's takes a load of its own, as at the start of a fork."""
+            if not (store and conversation):
+                return ConversationState()
+            if conversation == first_guess:
+                return loaded.state
+            return store.load(Wanted(conversation, self._project)).state
+
+        def known(conversation: str) -> ConversationState:
+            return self.unsaved.over(conversation, stored(conversation))
+
+        settings = self._observing_settings if self._observes(request) else self._settings
+        note = news_of(match.checkpoint.notes, stored, store, request.now)
+        is_alike = not match.step and match.checkpoint.conversation != label
+        if is_alike and trial.leaves_unmanaged(label, settings):
+            match = Match()  # another conversation opened with the same words
+        earlier = match.checkpoint
+        prints = keys.prints_of(stored, label, request.secrets, earlier.key_prints)
+        log = keys.masked_in(log, request, prints, self._reader_for(request))
+        origin = known(earlier.conversation)
+        if settings.context.mode != "observe":
+            orders = origin.tool_orders
+            log = tool_order.as_sent_before(request, log, earlier, orders, self._reordering_reader)
+        log.add_extra_tokens(earlier.extra_tokens)
+        conversation = conversation_of(request, log, match, self._recall_tool)
+        return RequestState(
+            request=request,
+            attempt=attempt,
+            log=log,
+            match=match,
+            model=model_limits.model_for(loaded.limits, self._settings, request, log.parsed),
+            settings=settings,
+            conversation=conversation,
+            folder=self._archive.folder,
+            recall_tool=self._recall_tool,
+            store_answered=store is not None,
+            loaded=replace(loaded, state=stored(conversation)),
+            kept=known(conversation),
+            kept_warm=origin.kept_warm if origin.kept_warm.at > earlier.time else KeptWarm(),
+            note=note,
+            key_prints=prints,
+        )
+
+    def _find(self, store: Store | None, request: Request, log: Log) -> tuple[Log, Match, Loaded]:
+        """The log with its cleared results, its deepest checkpoint, and what came with that."""
+        if store is None:
+            return log, self.managed.in_memory(log, request.label), Loaded()
+        log = results.put_back(store, request, log, self._reader_for(request))
+        claims = store.is_shared and not self._observes(request)
+        claim = sharing.claim_on(request, log) if claims else None
+        wanted = Wanted(_likely_conversation(request, log), self._project, claim=claim)
+        match, loaded = self.managed.find(store, wanted, log, request.label)
+        if self._catch_up(store, loaded.deletions):
+            # The log and the match may hold erased text, from memory.
+            return self._find(store, request, self.log_of(request) or log)
+        return log, match, loaded
+
+    def _catch_up(self, store: Store, deletions: Deletions) -> bool:
+        """Whether any process has erased something since the last look. That is then forgotten."""
+        known = self._deletions
+        has_erased = deletions.erased not in ("", known.erased)
+        if has_erased:
+            self._forget(store.erased_since(known.erased))
+        self._deletions = deletions
+        if deletions != known:
+            self._archive.prune()
+        return has_erased
+
+    def _forget(self, erased: Erased) -> None:
+        readers = (self._managing_reader, self._observing_reader, self._reordering_reader)
+        for holder in (*readers, self.managed, self.observed, self.unsaved):
+            holder.forget(erased)
+        self._on_erasure(erased)
+
+    def _reader_for(self, request: Request) -> Reader:
+        return self._observing_reader if self._observes(request) else self._managing_reader
+
+    def _observes(self, request: Request) -> bool:
+        settings = self._settings
+        return settings.context.mode == "observe" or trial.leaves_unmanaged(request.label, settings)
+
+
+def _likely_conversation(request: Request, log: Log) -> ConversationId:
+    """The conversation's id, unless its checkpoint shows that it has kept an earlier one."""
+    return request.label or ConversationId(log.name(log.first_reply))
