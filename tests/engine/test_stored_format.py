@@ -6,8 +6,7 @@ from contextlib import closing
 
 from support.chat import Chat
 
-from satchel.store import Wanted
-from satchel.store import migrations
+from satchel.store import Wanted, migrations
 
 KEYS = {"step": "9cc7df148e9c60a59cc86dca", "result": "1021880648d596c39adcec82"}
 

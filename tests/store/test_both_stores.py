@@ -3,17 +3,33 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import fields, replace
 
 import pytest
 
-from satchel.store import Wanted, Changes, ConversationState, KeptWarm, NoteProgress, StoredCheckpoint, Claim, StoreError
-from satchel.text.secrets import new_prints
-from dataclasses import fields, replace
 from satchel.base.conversation import ConversationId
 from satchel.base.settings import Retention
 from satchel.context.timing import Reason
-from satchel.store import Arrival, Entry, LearnedLimits, Page, Receipt, Selection, Trace
+from satchel.store import (
+    Arrival,
+    Changes,
+    Claim,
+    ConversationState,
+    Entry,
+    KeptWarm,
+    LearnedLimits,
+    NoteProgress,
+    Page,
+    Receipt,
+    Selection,
+    Side,
+    StoredCheckpoint,
+    StoreError,
+    Trace,
+    Wanted,
+)
 from satchel.store.shared import open_store
+from satchel.text.secrets import new_prints
 
 ODD = "it's 100% :key \\u0000 \0 账本 😀"
 
@@ -27,7 +43,7 @@ def db(request):
 
 def receipt(conversation, time=1_800_000_000.25, project="p", observed=False, tools=()):
     trace = Trace(arrivals=tuple(Arrival(tool, 9, 9, skill=ODD) for tool in tools))
-    sizes = (5_000_000_000, 20, 3, 4, 5, 0.1, 0.2, None)
+    sizes = (Side(5_000_000_000, 0.1), Side(20, 0.2), 3, 4, 5, None)
     id_ = ConversationId(conversation)
     return Receipt(time, project, id_, f"m{time:.0f}", observed, Reason.ASKED, *sizes, trace)
 

@@ -8,7 +8,6 @@ from contextlib import closing
 import pytest
 from support.chat import STUB, WIRE_NAMES, Chat, archived, engine_of, settings_of
 
-from satchel.store import Wanted
 from satchel import TryAgainError
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
@@ -16,7 +15,14 @@ from satchel.base.models import DAY
 from satchel.base.settings import Retention
 from satchel.cli import state as commands
 from satchel.engine import carried_keys, open_replica
-from satchel.store import Changes, EXPIRES_MARK, Database, FileArchive, StoreError, retention
+from satchel.store import (
+    EXPIRES_MARK,
+    Changes,
+    Database,
+    FileArchive,
+    StoreError,
+    retention,
+)
 from satchel.text.secrets import MASK, mask, new_prints
 
 OLD, NEW = "sk-old-0123456789abcdefKEY", "sk-new-fedcba9876543210KEY"
@@ -104,6 +110,7 @@ def test_a_fork_keeps_its_cleared_results_when_its_origin_is_erased(new_engine):
     assert fork.work(lines=30).seen.extends(before)
 
 
+@pytest.mark.breaks_the_cache("the erased conversation goes on")
 def test_an_erasure_takes_what_is_held_of_its_conversation_alone(new_engine):
     engine = new_engine()
     kept, erased = (talk(engine, label).work(6, lines=30) for label in "ab")

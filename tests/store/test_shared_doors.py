@@ -22,10 +22,9 @@ from satchel import Satchel, SatchelError, Settings
 from satchel.base import settings
 from satchel.base.models import DAY
 from satchel.cli import main
-from satchel.store import Wanted
 from satchel.engine import open_replica
 from satchel.report.server import Dashboard
-from satchel.store import retention
+from satchel.store import Wanted, retention
 from satchel.store import shared as sharing
 
 outside = pytest.mark.outside

@@ -8,10 +8,7 @@ from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.notices import logger
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.prepared import Prepared
-from satchel.engine.receipts import watcher_for
 from satchel.engine.request import Purpose, Request, TryAgainError
-from satchel.engine.splits import with_splits
-from satchel.engine.totals import Totals
 
 __all__ = [
     "Engine",
@@ -21,7 +18,6 @@ __all__ = [
     "ProjectMemory",
     "Purpose",
     "Request",
-    "Totals",
     "TryAgainError",
     "cache_of",
     "carried_keys",
@@ -30,6 +26,4 @@ __all__ = [
     "open_replica",
     "run_retention",
     "warm_up",
-    "watcher_for",
-    "with_splits",
 ]

@@ -18,6 +18,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from satchel.account import RunningTotal, Watcher
 from satchel.base.conversation import ConversationId
 from satchel.base.settings import Settings
 from satchel.context import profiles
@@ -36,7 +37,6 @@ from satchel.engine.prepared import Prepared, with_edits
 from satchel.engine.reading.log import Log, reply_mark
 from satchel.engine.reading.reader import ReaderCaches
 from satchel.engine.request import Attempt, Request, TryAgainError
-from satchel.engine.totals import Totals
 from satchel.formats.wire import ReplyState, refusals
 from satchel.store import Archive, Changes, Erased, Page, Receipt, Store, StoreError, Wanted
 from satchel.text.secrets import mask
@@ -56,7 +56,7 @@ class Engine:
         recall_tool: str = "",
         take_receipt: Callable[[Receipt, Mapping[str, Page]], None] | None = None,
         caches: ReaderCaches | None = None,
-        watch: receipts.Watcher | None = None,
+        watch: Watcher | None = None,
         checkout: Checkout | None = None,
         disk: Disk | None = None,
         after_receipt: Callable[[Receipt], None] = lambda receipt: None,
@@ -68,7 +68,7 @@ class Engine:
         self.store = store
         self.archive = archive
         self.project = project
-        self.totals = Totals()
+        self.totals = RunningTotal()
         self._memory = memory
         self._notices = Notices(notify)
         self._take_receipt = take_receipt

@@ -5,17 +5,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from satchel.account.tally import HIGH_SUBAGENT_SHARE, MANY_CUTS_AN_HOUR, busiest_hour
+from satchel.account import (
+    HIGH_SUBAGENT_SHARE,
+    MANY_CUTS_AN_HOUR,
+    Tallies,
+    busiest_hour,
+    by_conversation,
+    grouped,
+)
 from satchel.base.errors import SatchelError
 from satchel.base.models import HOUR
 from satchel.base.settings import Settings
 from satchel.context.timing import Reason
 from satchel.memory import files, loadable
-from satchel.report import figures
 from satchel.report.cache_breaks import broken_cache
 from satchel.report.finding import Case, Finding, shares
 from satchel.report.look_ups import costly_look_ups
-from satchel.report.records import by_conversation, family, grouped
+from satchel.report.records import family
 from satchel.report.unused import unused
 from satchel.store import Receipt, Reports
 
@@ -40,7 +46,8 @@ def growth(case: Case) -> Iterator[Finding]:
     """Jumps; failing those, the steady growth that `stats` warns of."""
     found = list(jumps(case))
     yield from found
-    if not found and (slope := _warned_of(case, "slope")) is not None:
+    slope = None if found else _warned_of(case, "slope")
+    if slope is not None:
         arrived = _arrived(case.requests)
         results = f" Results brought {arrived.total():,}: {shares(arrived)}." if arrived else ""
         yield Finding(
@@ -57,7 +64,8 @@ def cache_misses(case: Case) -> Iterator[Finding]:
     """A broken cache; failing that, the low share of hits that `stats` warns of."""
     found = list(broken_cache(case))
     yield from found
-    if not found and (rate := _warned_of(case, "cache_hit_rate")) is not None:
+    rate = None if found else _warned_of(case, "cache_hit_rate")
+    if rate is not None:
         paused = [request for request in case.requests if request.trace.after_a_pause]
         cuts = [request for request in case.requests if request.was_cut]
         yield Finding(
@@ -67,14 +75,14 @@ def cache_misses(case: Case) -> Iterator[Finding]:
             f"requests, {len(paused)} came after it had expired, and {len(cuts)} were cuts.",
             "After a long pause, start a new conversation where you can. If cuts are the cause, "
             "raise max_context_tokens or clear_at_least.",
-            sum(request.sent_tokens - request.cache_read for request in (*paused, *cuts)),
+            sum(request.billed.tokens - request.cache_read for request in (*paused, *cuts)),
         )
 
 
 def _warned_of(case: Case, name: str) -> float | None:
     """The figure of an early warning; None if it is not raised."""
-    kinds = filter(None, (case.figures, case.figures["observed"]))
-    return next((kind[name] for kind in kinds if name in kind["warnings"]), None)
+    kinds = case.tallies.managed, case.tallies.observed
+    return next((kind.early_figures[name] for kind in kinds if name in kind.warnings), None)
 
 
 def jumps(case: Case) -> Iterator[Finding]:
@@ -87,7 +95,8 @@ def jumps(case: Case) -> Iterator[Finding]:
         tokens, request = max(found, key=lambda jump: jump[0])
         again = f", the largest of {len(found)} such jumps" if len(found) > 1 else ""
         calls = [a.shown_tokens for a in request.trace.arrivals if a.tool == tool]
-        shown, who = sum(calls), f"{len(calls)} calls of {tool}" if len(calls) > 1 else tool
+        shown = sum(calls)
+        who = f"{len(calls)} calls of {tool}" if len(calls) > 1 else tool
         remedy = (
             f"Have the agent ask {tool} for less: a range of lines, a narrower search, or output "
             "piped through grep or `satchel distill`."
@@ -104,7 +113,8 @@ def frequent_cuts(case: Case) -> Iterator[Finding]:
         return
     last = busiest[-1]
     arrived = _arrived([r for r in case.requests if 0 <= last.time - r.time < HOUR])
-    head, kept = last.trace.categories.get("head", 0), sum(last.trace.categories.values())
+    head = last.trace.categories.get("head", 0)
+    kept = sum(last.trace.categories.values())
     if arrived and head < arrived.total():
         tool = arrived.most_common(1)[0][0]
         flood = f"Results brought {arrived.total():,} tokens in that hour: {shares(arrived)}."
@@ -126,11 +136,13 @@ def frequent_cuts(case: Case) -> Iterator[Finding]:
 
 def busy_subagents(receipts: list[Receipt]) -> Iterator[Finding]:
     for parent, group in grouped(receipts, family).items():
-        share = figures.subagent_share(group) or 0
+        tallies = Tallies.of_all(group)
+        tallies.managed.add(tallies.observed)
+        share = tallies.managed.subagent_share or 0
         if share > HIGH_SUBAGENT_SHARE:
             agents: Counter[str] = Counter()
             for receipt in group:
-                agents[receipt.conversation.agent] += receipt.sent_tokens
+                agents[receipt.conversation.agent] += receipt.billed.tokens
             del agents[""]
             yield Finding(
                 "subagents",

@@ -1,6 +1,5 @@
 """SQLite for edits and receipts, and plain files for originals; or PostgreSQL for all three."""
 
-from satchel.store.allowance import LOST_AT_WORST, Allowance, allowance_for, cost_of_a_call
 from satchel.store.archive import (
     FOLDER_NAME,
     FileArchive,
@@ -22,7 +21,6 @@ from satchel.store.interface import (
     HoldsOriginals,
     LearnedLimits,
     Loaded,
-    Receipt,
     Reports,
     Selection,
     Store,
@@ -43,7 +41,10 @@ from satchel.store.trace import (
     CutFigures,
     Entry,
     Page,
+    Receipt,
+    Side,
     Trace,
+    with_and_without,
 )
 
 __all__ = [
@@ -53,9 +54,7 @@ __all__ = [
     "FILE_NAME",
     "FOLDER_NAME",
     "LOG_NAME",
-    "LOST_AT_WORST",
     "TITLE_PAGE",
-    "Allowance",
     "Archive",
     "Arrival",
     "Changes",
@@ -79,15 +78,14 @@ __all__ = [
     "Receipt",
     "Reports",
     "Selection",
+    "Side",
     "SqlStore",
     "Store",
     "StoreError",
     "StoredCheckpoint",
     "Trace",
     "Wanted",
-    "allowance_for",
     "ask_for_cut",
-    "cost_of_a_call",
     "digest",
     "keep_originals",
     "last_used",
@@ -95,4 +93,5 @@ __all__ = [
     "pointed_to",
     "search",
     "search_folders",
+    "with_and_without",
 ]

@@ -20,7 +20,6 @@ from satchel.store.interface import (
     Erased,
     LearnedLimits,
     Loaded,
-    Receipt,
     Selection,
     StoredCheckpoint,
     StoredFile,
@@ -29,7 +28,7 @@ from satchel.store.interface import (
 )
 from satchel.store.queries import Queries
 from satchel.store.state import ConversationState, NoteProgress
-from satchel.store.trace import Page
+from satchel.store.trace import Page, Receipt
 
 _PAGE = TypeAdapter(Page)
 _TABLES_BY_CONVERSATION = ("checkpoints", "facts", "originals", "receipts", "pages", "results")

@@ -1,7 +1,7 @@
 """The notes that stand for a turn's hidden steps, inside the results of the calls that stay."""
 
 from satchel.context.cut.selection import Selection
-from satchel.context.facts.turns import Turn
+from satchel.context.facts.history import Turn
 from satchel.context.items import Exchange, Step, exchanges
 from satchel.text.clip import listed
 
@@ -48,6 +48,5 @@ def _numbers(gap: list[Step]) -> str:
     last = gap[-1].number
     if first == last:
         return f"step {first}"
-    return (
-        f"steps {first}-{last}" if len(gap) == last - first + 1 else f"some of steps {first}-{last}"
-    )
+    is_unbroken = len(gap) == last - first + 1
+    return f"steps {first}-{last}" if is_unbroken else f"some of steps {first}-{last}"
