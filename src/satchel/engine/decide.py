@@ -1,6 +1,17 @@
 """Decides one request's edits: the stored ones, those on entry, and a cut if one is due.
 
-Deciding is pure. All that it needs has been read before, and it writes nothing.
+Deciding is pure: all that it needs has been loaded, and it writes nothing. Its rules, in order:
+
+1. Edits that cost no cache are always made: new results are shortened, and changes to memory are
+   appended. That gives the uncut view. `position.RULES` says which of them apply.
+2. A retry gets the same view, unless the user asks for a cut, or the view is now too large.
+3. A cut is forced if the user asks for one, or the view overflows. Any other is the choice of
+   `context/timing.py`, which is asked twice: with a guess at the cut's size, since planning takes
+   long, and then with the size of the plan.
+4. A chosen cut waits for the model's note, unless the cache is cold or the request was refused.
+   It waits once for a note to begin, and then for as long as that is under way.
+
+Sizes are in our tokens.
 """
 
 from dataclasses import dataclass, field, replace
@@ -64,52 +75,56 @@ def unchanged(state: RequestState) -> Decision:
 
 
 def decide(state: RequestState, external: ExternalInputs) -> Decision:
+    """The request's edits, with the checkpoint that records them."""
     limits = room.budget_for(state)
     uncut = _without_a_cut(state, external, limits)
     notes = uncut.checkpoint.notes
     fee = note_requests.fee(state, notes, state.size_with(uncut.edits))
     timing = _timing(state, limits, cache_of(state), uncut.edits, fee or 0)
-    asked = external.focus is not None and len(state.log.steps) > 2
-    refused = bool(state.attempt.remedies & Remedy.ANY_CUT)
-    overflows = refused or timing.size > limits.limit
-    as_before = state.match.checkpoint.model == state.model.name and not refused
     guess = plan.expected_size(state.log.steps, limits, state.settings.context)
     guess = min(timing.size, max(timing.account.kept, guess))
-    if not (state.rules.may_add_or_cut or asked) and (as_before or not overflows):
-        # A retry gets the same view.
+
+    is_asked = external.focus is not None and len(state.log.steps) > 2
+    is_refused = bool(state.attempt.remedies & Remedy.ANY_CUT)
+    is_too_large = timing.size > limits.limit
+    has_outgrown_its_model = is_too_large and state.match.checkpoint.model != state.model.name
+    may_differ = any([state.rules.may_add_or_cut, is_asked, is_refused, has_outgrown_its_model])
+    if not may_differ:
         return replace(uncut, outlook=timing.outlook(timing.account, guess))
 
-    is_free = external.may_choose_to_cut
-    waiting = Reason(notes.cut_waits) if notes.cut_waits and is_free else None
-    is_due = is_free and (waiting or timing.reason(guess))
-    cannot_wait = asked or overflows or timing.cold or bool(state.attempt.remedies)
-    if not (asked or overflows or is_due):
-        return _settled(state, uncut, timing, guess, timing.account.kept)
-    if waiting and state.note.is_under_way and not cannot_wait:
-        return _settled(state, uncut, timing, guess, timing.account.kept, waits=waiting)
+    may_choose = external.may_choose_to_cut
+    waiting = Reason(notes.cut_waits) if notes.cut_waits and may_choose else None
+    is_forced = is_asked or is_refused or is_too_large
+    is_due = may_choose and bool(waiting or timing.reason(guess))
+    cannot_wait = is_forced or timing.cold or bool(state.attempt.remedies)
+    still_waits = waiting if state.note.is_under_way and not cannot_wait else None
+    if still_waits or not (is_forced or is_due):
+        return _settled(state, uncut, timing, guess, timing.account.kept, waits=still_waits)
 
-    inputs = _cut_inputs(state, external, limits, uncut.edits)
-    edits, originals = (lossless if state.settings.context.is_lossless else plan).plan(inputs)
+    planner = lossless if state.settings.context.is_lossless else plan
+    edits, originals = planner.plan(_cut_inputs(state, external, limits, uncut.edits))
     size = state.size_with(edits)
-    reason = Reason.ASKED if asked else timing.reason(size, planned=True)
-    if refused and size < timing.size:
+    # The newest step must stay now, however large, but by the next cut it need not.
+    next_size = size - sum(item.tokens for item in state.log.steps[-1]) // 2
+    reason = Reason.ASKED if is_asked else timing.reason(size, planned=True)
+    if is_refused and size < timing.size:
         reason = Reason.OVERFLOW
     if timing.size - size >= max(limits.least_gain, 1):
         reason = reason or waiting
-    # A cut that has waited once, and seen no note begin, waits no longer.
-    note_is_coming = state.note.is_under_way or (fee is not None and not waiting)
-    waits = reason if note_is_coming and not cannot_wait else None
-    reason = None if waits else reason
-    chosen = replace(uncut, layers=layers_of(edits), files=originals.files) if reason else uncut
-    # The newest step must stay now, however large, but by the next cut it need not.
-    next_size = size - sum(item.tokens for item in state.log.steps[-1]) // 2
-    return _settled(state, chosen, timing, size, next_size, reason, waits)
+    note_may_begin = fee is not None and not waiting
+    waits_for_a_note = (state.note.is_under_way or note_may_begin) and not cannot_wait
+    if waits_for_a_note or not reason:
+        return _settled(state, uncut, timing, size, next_size, waits=reason)
+    cut = replace(uncut, layers=layers_of(edits), files=originals.files)
+    return _settled(state, cut, timing, size, next_size, reason)
 
 
 def _without_a_cut(state: RequestState, external: ExternalInputs, limits: Budget) -> Decision:
+    """The stored edits, with those that cost no cache, and those that a refusal calls for."""
     originals = Originals(state.folder)
     layers = () if state.rules.starts_afresh else state.match.layers
-    earlier, front = merged(layers), _front(state, external, limits, originals)
+    earlier = merged(layers)
+    front = _front(state, external, limits, originals)
     added = front | _on_entry(state, earlier | front, originals)
     if state.rules.may_add_or_cut and not state.rules.starts_afresh:
         added |= _memory_changes(state, external.memory, earlier)
@@ -179,8 +194,11 @@ def _memory_changes(state: RequestState, changed: dict[str, str], earlier: Edits
 def _timing(
     state: RequestState, limits: Budget, cache: Cache, edits: Edits, fee: float
 ) -> CutTiming:
-    log, model, account = state.log, cache.model, state.match.checkpoint.account
-    last, log_size = log.steps[-1], log.tokens + state.request.unseen_head
+    log = state.log
+    model = cache.model
+    last = log.steps[-1]
+    log_size = log.tokens + state.request.unseen_head
+    account = state.match.checkpoint.account
     account = replace(account, spent=account.spent + state.kept_warm.cost + state.note.fee_paid)
     if state.rules.starts_afresh:
         account = CostAccount()
@@ -275,7 +293,9 @@ def _settled(
 
 def _checkpoint(state: RequestState, layers: tuple[Layer, ...]) -> Checkpoint:
     """The last checkpoint, moved up to this request."""
-    log, earlier, bindings = state.log, state.match.checkpoint, state.log.thinking_bindings
+    log = state.log
+    earlier = state.match.checkpoint
+    bindings = log.thinking_bindings
     return replace(
         earlier,
         conversation=state.conversation,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from satchel.base.paths import make_private
+from satchel.base.sqlite_file import connect
 from satchel.store.interface import DiskFullError, StoreError
 from satchel.store.migrations import FORMAT, migrate
 
@@ -81,19 +81,10 @@ class Connection:
             self.close()  # at once, since it locks other processes out
 
     def _open(self, locking_mode: str) -> sqlite3.Connection:
-        if self.path:
-            make_private(self.path.parent)
-            # Closing any descriptor of the file drops this process's locks on it, so an existing
-            # one is left to SQLite.
-            with suppress(FileExistsError):
-                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
-        self._inode = self._inode_on_disk()
-        db = sqlite3.connect(
-            self.path or ":memory:",
-            timeout=_WAIT_SECONDS,
-            isolation_level=None,
-            check_same_thread=False,
+        db = connect(
+            self.path, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
+        self._inode = self._inode_on_disk()
         try:
             db.execute(f"PRAGMA locking_mode = {locking_mode}")
             version = db.execute("PRAGMA user_version").fetchone()[0]

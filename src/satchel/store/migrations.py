@@ -1,9 +1,8 @@
 """The store's tables, as the list of steps that builds them.
 
-An older Satchel may still be running on the same file. It refuses a `user_version` above its own
-`FORMAT`, and inserts rows by column position. So a step may add a table or an index, but no column
-to an existing table, and the steps that have run are listed in a table of their own. Only a step
-that must lock older Satchels out raises `user_version`, and `FORMAT` with it.
+An older Satchel may still be finishing its streams on the same file. It refuses a `user_version`
+above its own `FORMAT`, so the steps that have run are listed in a table of their own. A step that
+an older Satchel cannot work with raises `user_version`, and `FORMAT` with it, which locks it out.
 """
 
 import sqlite3
@@ -39,6 +38,11 @@ MIGRATIONS = {
         " PRIMARY KEY (conversation, key))",
         "CREATE INDEX results_by_key ON results (key)",
         "CREATE TABLE erasures (mark INTEGER NOT NULL, hash TEXT NOT NULL)",
+    ),
+    # Satchel 0.1 hashed more into what thinking is bound to, so its hashes match none of today's.
+    "bindings of version 0.1": (
+        "UPDATE checkpoints SET state = json_remove(state, '$.frames')"
+        " WHERE NOT instr(state, '\"bindings_comparable\":true') AND json_valid(state)",
     ),
 }
 
