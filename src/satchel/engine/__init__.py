@@ -8,7 +8,6 @@ from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.notices import logger
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.prepared import Prepared
-from satchel.engine.replica import Replica
 from satchel.engine.request import Purpose, Request, TryAgainError
 
 __all__ = [
@@ -18,7 +17,6 @@ __all__ = [
     "Prepared",
     "ProjectMemory",
     "Purpose",
-    "Replica",
     "Request",
     "TryAgainError",
     "cache_of",

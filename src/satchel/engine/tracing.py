@@ -13,7 +13,7 @@ from satchel.context.originals import ARCHIVE_FILE
 from satchel.engine import trial
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.position import RequestState
-from satchel.engine.reading.log import Log, digest
+from satchel.engine.reading.log import Log
 from satchel.formats.clients import GENERIC
 from satchel.formats.wire import ReplyState
 from satchel.store import (
@@ -24,6 +24,7 @@ from satchel.store import (
     Entry,
     Page,
     Trace,
+    digest,
 )
 from satchel.text.clip import counted, one_line
 from satchel.text.tokens import count

@@ -89,7 +89,7 @@ class _Traced(NamedTuple):
     pages: Mapping[str, Page] = {}
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Archive(NoArchive):
     originals: dict[str, bytes] | None
 
