@@ -40,6 +40,9 @@ class Amounts:
     def __add__(self, other: "Amounts") -> "Amounts":
         return Amounts(self.tokens + other.tokens, self.dollars + other.dollars)
 
+    def __mul__(self, times: int) -> "Amounts":
+        return Amounts(times * self.tokens, times * self.dollars)
+
 
 NOTHING_LOST = Amounts()
 
@@ -236,9 +239,10 @@ def tally_of(receipts: list[Receipt]) -> Tally:
         sloped_requests=0 if slope is None else len(sizes),
         first_token_seconds=array("d", [wait for wait in waits if wait is not None]),
     )
-    for requests_lost, tokens, _, dollars, at_worst in map(allowance_for, cuts):
-        tally.lost += Amounts(requests_lost * tokens, requests_lost * dollars)
-        tally.lost_at_worst += Amounts(at_worst * tokens, at_worst * dollars)
+    for lost in map(allowance_for, cuts):
+        each = Amounts(lost.tokens_each, lost.dollars_each)
+        tally.lost += each * lost.requests
+        tally.lost_at_worst += each * lost.at_worst
     return tally
 
 

@@ -16,7 +16,8 @@ from satchel.text.jsonio import Json
 
 # How often the next request comes in the time that one keep-alive buys: where the client is running
 # a tool, and where it waits for the user.
-_CHANCE_IN_A_TURN, _CHANCE_AFTER_A_TURN = 0.6, 0.2
+_CHANCE_IN_A_TURN = 0.6
+_CHANCE_AFTER_A_TURN = 0.2
 _SMALLEST_PREFIX = 4_000  # tokens
 _NOT_A_REFUSAL = (408, 429)
 
@@ -33,11 +34,6 @@ class KeepAlive:
     more: int  # how many may follow it in this pause
     cost: float  # about what it takes, in fresh input tokens of ours
     wire: str = ""  # its name
-
-    @property
-    def expiry(self) -> float:
-        """From then on there is nothing to keep alive."""
-        return self.last_use + self.model.cache_lifetime
 
     @property
     def due(self) -> float:
@@ -57,11 +53,13 @@ class KeepAlives:
         cut_follows: bool,
     ) -> KeepAlive | None:
         """The one to follow the request that was `sent`. None if none is allowed or worth it."""
-        request, conversation = state.request, ConversationId(checkpoint.conversation)
+        request = state.request
+        conversation = ConversationId(checkpoint.conversation)
         model = state.model.with_cache(HOUR) if checkpoint.lifetimes.long_history else state.model
         has_ended = not reply.first_call
         is_allowed = request.allows_keep_alives and may_keep_alive(state)
-        if not (is_allowed and reply.usage) or (conversation.agent and has_ended):
+        is_over = conversation.agent and has_ended  # nobody speaks to a subagent again
+        if is_over or not (is_allowed and reply.usage):
             return None
         head = state.head_size
         at_stake = head if cut_follows else checkpoint.account.after_a_pause
@@ -94,15 +92,17 @@ class KeepAlives:
         provider wrote output, or did not read the cache.
         """
         usage = reply.usage
-        if reply.error and (status >= 500 or status in _NOT_A_REFUSAL):
+        is_passing = status >= 500 or status in _NOT_A_REFUSAL
+        if reply.error and is_passing:
             return False
-        if reply.error or not usage or usage.output or 2 * usage.read < usage.prompt:
+        only_read = usage and not usage.output and 2 * usage.read >= usage.prompt
+        if reply.error or not only_read:
             self._refused_at.put(_model_key(sent), now)
             return False
         return True
 
     def may_go(self, due: KeepAlive, now: float) -> bool:
-        is_late = now >= due.expiry  # as after a laptop's sleep
+        is_late = now >= due.last_use + due.model.cache_lifetime  # as after a laptop's sleep
         return not (is_late or self._is_refused(due))
 
     def _is_refused(self, keep_alive: KeepAlive) -> bool:
