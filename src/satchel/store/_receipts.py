@@ -23,7 +23,7 @@ COLUMNS = ", ".join(_NAMES)
 
 
 def insert(receipt: Receipt) -> Statement:
-    values = {name: value for name, value in vars(receipt).items() if name in _NAMES}
+    values = {name: getattr(receipt, name) for name in _NAMES if name not in _SIDES}
     values |= zip(_SIDES, (*receipt.managed, *receipt.unmanaged), strict=True)
     values["trace"] = _TRACE.dump_json(receipt.trace, exclude_defaults=True).decode()
     return Statement(f"INSERT INTO receipts ({COLUMNS}) VALUES (:{', :'.join(_NAMES)})", values)

@@ -83,7 +83,7 @@ def with_and_without(billed: _T, estimated: _T, *, observed: bool) -> tuple[_T, 
     return (estimated, billed) if observed else (billed, estimated)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, which is slow to make: `stats` reads a million of them
 class Receipt:
     """One answered request: what the provider billed, and an estimate of what did not happen."""
 
