@@ -1,25 +1,13 @@
-import signal
 import sqlite3
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from support.migrating import kill_migration
 
 from satchel.store import FILE_NAME, Database, Wanted
 from satchel.store.interface import StoreError
 from satchel.store.migrations import MIGRATIONS
-
-# With a cache of one page, what the step has done so far is already on disk at the kill.
-KILLED = """
-import os, signal, sqlite3, sys
-from satchel.store.migrations import migrate
-db = sqlite3.connect(sys.argv[1], isolation_level=None)
-db.execute("PRAGMA cache_size = 1")
-db.set_trace_callback(lambda sql: sys.argv[2] in sql and os.kill(os.getpid(), signal.SIGKILL))
-migrate(db)
-"""
 
 
 def query(home, sql):
@@ -37,25 +25,30 @@ def open_store(home):
         db.load(Wanted())
 
 
-def kill_migration(home, at):
-    done = subprocess.run([sys.executable, "-c", KILLED, home / FILE_NAME, at], check=False)
-    assert done.returncode == -signal.SIGKILL
-
-
 def steps_run(home):
     return [name for (name,) in query(home, "SELECT name FROM migrations ORDER BY rowid")]
 
 
 @pytest.mark.parametrize("at", ["INDEX facts_by_conversation", "'index by conversation'"])
 def test_a_kill_leaves_no_half_of_a_step_and_the_next_start_finishes(format_1, home, at):
-    before = dump(home)
+    before = {row for row in dump(home) if "frames" not in row}
+    checkpoints = query(home, "SELECT rowid, key, json_remove(state, '$.frames') FROM checkpoints")
     kill_migration(home, at)
     assert steps_run(home) == ["format 1"]
     assert not query(home, "SELECT 1 FROM sqlite_master WHERE name = 'checkpoints_by_conversation'")
     open_store(home)
     assert steps_run(home) == list(MIGRATIONS)
     assert before < dump(home)
+    assert query(home, "SELECT rowid, key, state FROM checkpoints") == checkpoints
     assert query(home, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_kill_in_the_step_for_version_0_1_changes_no_checkpoint(format_1, home):
+    before = query(home, "SELECT * FROM checkpoints")
+    kill_migration(home, "'bindings of version 0.1'")
+    assert query(home, "SELECT * FROM checkpoints") == before
+    open_store(home)
+    assert not any("frames" in state for (state,) in query(home, "SELECT state FROM checkpoints"))
 
 
 def test_a_kill_while_a_store_is_created_leaves_it_empty(home):

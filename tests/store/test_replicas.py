@@ -198,6 +198,7 @@ def test_without_the_database_nothing_new_is_hidden(shared, link, fault, monkeyp
     assert (chat.provider.refused, broken_pointers(chat.seen.text)) == ([], [])
 
 
+@pytest.mark.breaks_the_cache("thinking goes after a request that the store never saw")
 def test_a_replica_that_is_behind_sends_no_thinking_that_it_cannot_vouch_for(shared, link):
     first, second = replicas(shared, 2, database_url=link.url)
     chat = on(second, talk(first, model=BINDS).work()).work_until_cuts(1).work(lines=5)

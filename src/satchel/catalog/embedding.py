@@ -11,6 +11,7 @@ from typing import Any
 
 from satchel.base import paths
 from satchel.base.errors import SatchelError
+from satchel.base.sqlite_file import connect
 from satchel.text.clip import encodable, one_line
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -74,9 +75,7 @@ class Embedder:
         return [known.get(key) or new[key] for key in keys]
 
     def _open_cache(self) -> sqlite3.Connection:
-        paths.make_private(self._cache.parent)
-        self._cache.touch(mode=0o600)
-        db = sqlite3.connect(self._cache)
+        db = connect(self._cache)
         db.execute("CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB)")
         return db
 

@@ -45,7 +45,7 @@ def stats(
     from rich.console import Console
 
     from satchel.report import stats
-    from satchel.store.shared import open_store
+    from satchel.store import open_store
 
     with closing(open_store()) as db:
         report = stats.stats(db, _selection(project, conversation, since, until), by.lower())
@@ -87,8 +87,7 @@ def doctor(
     from satchel.report import checks, diagnoses, doctor
     from satchel.report.replay.batch import Batch
     from satchel.report.replay.player import Recording
-    from satchel.store import Database
-    from satchel.store.shared import open_store
+    from satchel.store import Database, open_store
 
     root = root_of(project)
     replays = bool(paths or transcripts)
@@ -131,7 +130,7 @@ def dashboard(
 
     from satchel.base import paths
     from satchel.report.server import Dashboard
-    from satchel.store.shared import open_store
+    from satchel.store import open_store
 
     with closing(open_store()) as db:
         server = Dashboard(db, paths.home(), port)

@@ -41,7 +41,7 @@ def recall(
     Example: satchel recall staging port
     """
     from satchel.base import paths
-    from satchel.store import FOLDER_NAME, search_folders, shared
+    from satchel.store import FOLDER_NAME, open_shared, search_folders, search_projects
 
     words = " ".join(query).strip()
     if not words:
@@ -49,8 +49,8 @@ def recall(
     archive, options = paths.home() / FOLDER_NAME, _store_at_hand()
     own = [paths.project_id(root) for root in (present_root(project), None)]
     if options.database_url:
-        with closing(shared.open_shared(options)) as db:
-            hits = shared.search_projects(db, None if everywhere else own, words, limit)
+        with closing(open_shared(options)) as db:
+            hits = search_projects(db, None if everywhere else own, words, limit)
     else:
         folders = archive.glob("*") if everywhere else [archive / name for name in own]
         hits = search_folders(folders, words, limit)
@@ -79,12 +79,12 @@ def compact(
     """
     from satchel.base import paths
     from satchel.service import present_conversation
-    from satchel.store import ask_for_cut, shared
+    from satchel.store import ask_for_cut, open_store
 
     if not (conversation or project) and (present := present_conversation()):
         conversation = present.id
     projects = [paths.project_id(root) for root in (present_root(project), None)]
-    with closing(shared.open_store(_store_at_hand())) as db:
+    with closing(open_store(_store_at_hand())) as db:
         chosen = ask_for_cut(db, projects, conversation, focus.strip(), time.time())
     print(printable(f"The next request of {chosen} will be a cut."))
 

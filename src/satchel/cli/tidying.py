@@ -8,12 +8,12 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from satchel import memory
+from satchel import memory, store
 from satchel.base import paths
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Retention
-from satchel.store import Conversation, Database, SqlStore, retention, shared
+from satchel.store import Conversation, Copies, Database, SqlStore, open_shared
 
 
 class Stores:
@@ -28,7 +28,7 @@ class Stores:
         self.freed: list[int] = []  # the size of each file that went
         if options.database_url:
             with self._noting_problems():
-                self._shared = shared.open_shared(options)
+                self._shared = open_shared(options)
                 self._stores.insert(0, self._shared)
 
     def conversations(self) -> list[tuple[Conversation, SqlStore]]:
@@ -37,7 +37,7 @@ class Stores:
         found: list[tuple[Conversation, SqlStore]] = []
         for db in self._stores:
             with self._noting_problems():
-                found += [(one, db) for one in retention.stored(self._home, db, tasks)]
+                found += [(one, db) for one in store.stored(self._home, db, tasks)]
         found.sort(key=lambda pair: pair[0].requests)
         by_id = {conversation.id: (conversation, db) for conversation, db in found}
         return sorted(by_id.values(), key=lambda pair: (-pair[0].last_used, pair[0].id))
@@ -45,15 +45,15 @@ class Stores:
     def erase(self, chosen: ConversationId) -> None:
         memory.erase_task(self._home, chosen)
         self._note_copies_elsewhere(chosen.includes)
-        self._delete(lambda db: retention.erase(self._home, db, chosen))
+        self._delete(lambda db: store.erase(self._home, db, chosen))
 
     def erase_all(self) -> None:
         self._note_copies_elsewhere(lambda conversation: True)
-        self._delete(lambda db: retention.erase_all(self._home, db))
+        self._delete(lambda db: store.erase_all(self._home, db))
         memory.erase_conversation_pins(self._home)
 
     def collect(self, now: float) -> None:
-        self._delete(lambda db: retention.collect(self._home, db, self._options, now))
+        self._delete(lambda db: store.collect(self._home, db, self._options, now))
 
     def close(self) -> None:
         for db in self._stores:
@@ -65,7 +65,7 @@ class Stores:
                 self.freed += delete(db)
         if self._shared:
             with self._noting_problems():
-                shared.Copies(self._shared, self._options).prune()
+                Copies(self._shared, self._options).prune()
 
     def _note_copies_elsewhere(self, is_erased: Callable[[str], bool]) -> None:
         if not self._shared:

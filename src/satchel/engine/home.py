@@ -20,7 +20,16 @@ from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.inputs.working_tree import WorkingTree
 from satchel.engine.notices import logger
 from satchel.engine.reading.reader import ReaderCaches
-from satchel.store import LOG_NAME, Database, FileArchive, Receipt, retention, shared
+from satchel.store import (
+    LOG_NAME,
+    CopiedArchive,
+    Copies,
+    Database,
+    FileArchive,
+    Receipt,
+    daily,
+    open_shared,
+)
 
 
 class _PrivateLog(RotatingFileHandler):
@@ -99,7 +108,7 @@ class Engines:
         self.after_receipt(receipt)
 
     def _tidy(self, db: Database, now: float) -> None:
-        retention.daily(self._home, self.keeping)(db, now)
+        daily(self._home, self.keeping)(db, now)
 
 
 def open_engine(
@@ -119,13 +128,13 @@ def open_replica(settings: Settings, root: Path | None, notify: Callable[[str], 
     """An engine on the settings' shared store, for a client that reads originals as files."""
     home, project = paths.home(), paths.project_id(root)
     _log_to(home)
-    store = shared.open_shared(settings.store)
-    copies = shared.Copies(store, settings.store)
+    store = open_shared(settings.store)
+    copies = Copies(store, settings.store)
     copies.check()
     return Engine(
         settings,
         store,
-        shared.CopiedArchive(copies, project),
+        CopiedArchive(copies, project),
         project,
         partial(_tell, notify),
         ProjectMemory(root, home) if root else None,

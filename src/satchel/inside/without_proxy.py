@@ -15,7 +15,7 @@ from satchel.formats.clients import client_named
 from satchel.formats.wire import WIRES
 from satchel.memory import FILE_NAME
 from satchel.report.replay import transcripts
-from satchel.store import Database, FileArchive, keep_originals, retention
+from satchel.store import Database, FileArchive, daily, keep_originals
 from satchel.text.jsonio import Json
 from satchel.text.secrets import environment_keys, keys_for, mask
 from satchel.text.tokens import count
@@ -70,7 +70,7 @@ class Hooks:
         restored = self._restored_words() if self._event["source"] == "compact" else ""
         self._give("\n\n".join(filter(None, [standing, restored, guide])))
         if self._db.exists:
-            retention.daily(self._board.home, self._settings.store)(self._db, time.time())
+            daily(self._board.home, self._settings.store)(self._db, time.time())
         return {}
 
     def _start_subagent(self) -> Json:

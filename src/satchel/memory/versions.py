@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from satchel.base.errors import SatchelError
-from satchel.base.paths import make_private, project_id
+from satchel.base.paths import project_id
+from satchel.base.sqlite_file import connect
 from satchel.memory.disk import FORMAT
 from satchel.text.encoding import decode
 
@@ -72,10 +73,7 @@ class Versions:
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         try:
-            if not self._path.exists():
-                make_private(self._path.parent)
-                self._path.touch(0o600)
-            with closing(sqlite3.connect(self._path)) as db, db:
+            with closing(connect(self._path)) as db, db:
                 (format_,) = db.execute("PRAGMA user_version").fetchone()
                 if not format_:
                     db.executescript(_SCHEMA)

@@ -13,7 +13,7 @@ from satchel.base import settings
 from satchel.base.errors import SatchelError
 from satchel.context import profiles
 from satchel.launch.known import CLIENTS
-from satchel.store import FILE_NAME, Database, shared
+from satchel.store import FILE_NAME, Database, open_shared
 
 _LITTLE_SPACE = 200e6
 
@@ -96,7 +96,7 @@ def _check_database(home: Path) -> Iterator[Check]:
 
 def _check_shared_store(options: settings.Retention) -> Iterator[Check]:
     try:
-        with closing(shared.open_shared(options)) as db:
+        with closing(open_shared(options)) as db:
             failures = db.briefly().failures()  # within the time that a request allows
             conversations = db.conversations()
             size = sum(file.size for file in db.files())

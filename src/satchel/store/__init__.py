@@ -30,6 +30,15 @@ from satchel.store.interface import (
 )
 from satchel.store.own_files import EXPIRES_MARK, FILE_NAME, LOG_NAME
 from satchel.store.recall import search, search_folders
+from satchel.store.retention import bounded, collect, daily, erase, erase_all, stored
+from satchel.store.shared import (
+    CopiedArchive,
+    Copies,
+    SharedArchive,
+    open_shared,
+    open_store,
+    search_projects,
+)
 from satchel.store.sql_store import SqlStore
 from satchel.store.sqlite import Database
 from satchel.store.state import ConversationState, KeptWarm, NoteProgress, digest
@@ -61,6 +70,8 @@ __all__ = [
     "Claim",
     "Conversation",
     "ConversationState",
+    "CopiedArchive",
+    "Copies",
     "CutFigures",
     "Database",
     "Deletions",
@@ -78,6 +89,7 @@ __all__ = [
     "Receipt",
     "Reports",
     "Selection",
+    "SharedArchive",
     "Side",
     "SqlStore",
     "Store",
@@ -86,12 +98,21 @@ __all__ = [
     "Trace",
     "Wanted",
     "ask_for_cut",
+    "bounded",
+    "collect",
+    "daily",
     "digest",
+    "erase",
+    "erase_all",
     "keep_originals",
     "last_used",
     "mask_file",
+    "open_shared",
+    "open_store",
     "pointed_to",
     "search",
     "search_folders",
+    "search_projects",
+    "stored",
     "with_and_without",
 ]

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from satchel.base import paths
 from satchel.base.errors import SatchelError
+from satchel.base.sqlite_file import connect
 from satchel.catalog.code import _files
 from satchel.catalog.words import terms
 from satchel.text import syntax
@@ -53,13 +54,11 @@ class Index:
                 try:
                     return self._ask_on_disk(question)
                 except (OSError, sqlite3.Error):
-                    self._memory = sqlite3.connect(":memory:", check_same_thread=False)
+                    self._memory = connect(None, check_same_thread=False)
             return self._ask(self._memory, question)
 
     def _ask_on_disk(self, question: Callable[[sqlite3.Connection], T], *, retry: bool = True) -> T:
-        paths.make_private(self.path.parent)
-        self.path.touch(mode=0o600)
-        db = sqlite3.connect(self.path, timeout=_WAIT_SECONDS)
+        db = connect(self.path, timeout=_WAIT_SECONDS)
         try:
             return self._ask(db, question)
         except sqlite3.DatabaseError as error:

@@ -4,7 +4,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from satchel.base.settings import Retention
-from satchel.store import Archive, Database, FileArchive, MemoryArchive, Store, retention, shared
+from satchel.store import (
+    Archive,
+    Database,
+    FileArchive,
+    MemoryArchive,
+    SharedArchive,
+    Store,
+    bounded,
+    daily,
+    open_shared,
+)
 
 _EDITS_SHARE = 0.25  # of the bound; the rest is for originals
 
@@ -17,14 +27,14 @@ class Storage(NamedTuple):
 def in_memory(max_bytes: int) -> Storage:
     edit_bytes = int(_EDITS_SHARE * max_bytes)
     archive = MemoryArchive(max_bytes - edit_bytes)
-    return Storage(Database(None, retention.bounded(archive, edit_bytes)), archive)
+    return Storage(Database(None, bounded(archive, edit_bytes)), archive)
 
 
 def on_disk(home: Path, project: str, limits: Retention) -> Storage:
     """The command line's own layout, so that its reports and `gc` work on it."""
-    return Storage(Database(home, retention.daily(home, limits)), FileArchive(home, project))
+    return Storage(Database(home, daily(home, limits)), FileArchive(home, project))
 
 
 def in_postgres(project: str, options: Retention) -> Storage:
-    store = shared.open_shared(options)
-    return Storage(store, shared.SharedArchive(store, project))
+    store = open_shared(options)
+    return Storage(store, SharedArchive(store, project))
