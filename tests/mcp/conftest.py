@@ -8,11 +8,12 @@ from mcp import Client
 
 from satchel.base import paths
 from satchel.base.settings import Context
-from satchel.catalog.builtin import builtin
+from satchel.catalog.builtin import project_tools
 from satchel.catalog.mcp.gateway import Gateway
 from satchel.catalog.mcp.results import Shortener
-from satchel.catalog.mcp.servers import load, open_pool
+from satchel.catalog.mcp.servers import open_pool
 from satchel.catalog.mcp.stdio import as_server
+from satchel.catalog.servers_file import load
 from satchel.store.archive import FileArchive
 
 
@@ -70,9 +71,11 @@ def gateway(root, home, servers_file):
 
     @asynccontextmanager
     async def connected(servers, options=None, mode="legacy", on_message=None, **lists):
-        async with open_pool(load(servers_file(servers)), errors=sys.__stderr__, **lists) as pool:
-            shortener = Shortener(options or Context(), FileArchive(home, paths.project_id(root)))
-            server = as_server(Gateway(builtin.tools(root), pool, shortener))
+        entries = load(servers_file(servers))
+        async with open_pool(entries, errors=sys.__stderr__, **lists) as pool:
+            archive = FileArchive(home, paths.project_id(root))
+            shortener = Shortener(options or Context(), archive, entries.values())
+            server = as_server(Gateway(project_tools(root), pool, shortener))
             async with Client(server, mode=mode, message_handler=on_message, cache=None) as client:
                 client.pool = pool
                 yield client

@@ -9,7 +9,8 @@ import pytest
 from support.serving import SATCHEL
 
 from satchel.base.errors import SatchelError
-from satchel.catalog.mcp.config import load
+from satchel.catalog.servers_file import load
+from satchel.text.secrets import MASK
 
 
 def is_running(pid):
@@ -50,6 +51,22 @@ def test_a_stuck_server_and_its_child_end_with_the_gateway(root, scripted, serve
     assert not any(map(is_running, pids))
     assert "cannot start no-such-program" in errors
     assert "Traceback" not in errors
+
+
+def test_what_a_server_was_handed_stays_out_of_the_archive(root, home, scripted, servers_file):
+    padding = "\n".join(f"copied file number {n} of the batch" for n in range(2500))
+    file = servers_file({"a": scripted("a", env={"A_TOKEN": "made-up-token"})})
+    content = [{"type": "text", "text": f"made-up-token\n{padding}"}]
+    arguments = {"do": "answer", "with": {"result": {"content": content}}}
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    with subprocess.Popen(
+        [*SATCHEL, "mcp", "--servers", file], cwd=root, text=True, **pipes
+    ) as run:
+        client = {"name": "test", "version": "1"}
+        ask(run, "initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+        ask(run, "tools/call", name="a__look", arguments=arguments)
+    (original,) = home.glob("archive/*/*.txt")
+    assert original.read_text() == f"{MASK}\n{padding}"
 
 
 def test_it_does_not_start_behind_itself(root):

@@ -2,8 +2,13 @@ import re
 from pathlib import Path
 
 import pytest
+from mcp import types
 
 from satchel.base.settings import Context
+from satchel.catalog.mcp.results import Shortener
+from satchel.catalog.servers_file import Entry
+from satchel.store import FileArchive
+from satchel.text.secrets import MASK
 
 pytestmark = pytest.mark.anyio
 LINES = [f"copied file number {n} of the batch to the backup" for n in range(3000)]
@@ -66,3 +71,41 @@ async def test_it_goes_whole_with_no_archive_or_in_another_mode(gateway, scripte
         (home / "archive").write_text("a file, where the folder should be")
     async with gateway({"a": scripted("a")}, Context(mode=mode)) as client:
         assert (await relayed(client, block(LOG))).content[0].text == LOG
+
+
+@pytest.mark.parametrize(
+    ("fields", "secret"),
+    [
+        ({"env": {"GITHUB_TOKEN": "made-up-token"}}, "made-up-token"),
+        ({"env": {"SERVICE_KEY": 'made-up "key"'}}, 'made-up \\"key\\"'),
+        ({"env": {"LOGIN": "${MY_SECRET}"}}, "made-up-secret"),
+        ({"env": {"DB": "postgres://me:made%2Dup%2Dword@db/x"}}, "made-up-word"),
+        ({"env": {"BOT": '{"as": "Bearer ntn_madeUp0123456789abc"}'}}, "ntn_madeUp0123456789abc"),
+        ({"headers": {"Authorization": "Bearer made-up-bearer "}}, "made-up-bearer"),
+        ({"headers": {"Cookie": "a=b; token=made-up-cookie; c=d"}}, "made-up-cookie"),
+        ({"args": ["--api-key", "made-up-flag"]}, "made-up-flag"),
+        ({"args": ["https://example.com/?api_key=made-up-query&a=b"]}, "made-up-query"),
+        ({}, "made-up-provider-key"),
+    ],
+)
+def test_a_credential_is_masked_in_the_sample_and_the_archive(home, monkeypatch, fields, secret):
+    monkeypatch.setenv("MY_SECRET", "made-up-secret")
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up-provider-key")
+    shortener = Shortener(Context(), FileArchive(home, "p"), [Entry(command="${UNSET}", **fields)])
+    result = types.CallToolResult(content=[block(f"ERROR: {secret} was refused\n{LOG}")])
+    (sample,) = shortener.shorten("a__look", {}, result).content
+    assert f"ERROR: {MASK} was refused" in sample.text
+    assert original(sample) == f"ERROR: {MASK} was refused\n{LOG}"
+
+
+def test_a_setting_is_no_credential(tmp_path):
+    settings = {
+        "API_HOST": "eu-west-1.example.com",
+        "AUTH_URL": "https://example.com/sign-in",
+        "KEY_FILE": "/run/keys/absent-1.pem",
+        "GOOGLE_APPLICATION_CREDENTIALS": str(tmp_path),
+        "MODEL": "claude-sonnet-4-5-20250929",
+        "TOKENIZERS_PARALLELISM": "false",
+    }
+    headers = {"Accept": "application/json, text/event-stream", "X-Api-Version": "2022-11-28"}
+    assert Entry(command="a", env=settings, headers=headers).credentials() == ()

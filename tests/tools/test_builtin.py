@@ -4,7 +4,7 @@ import pytest
 
 from satchel.base import paths
 from satchel.base.errors import SatchelError
-from satchel.catalog.builtin import builtin
+from satchel.catalog.builtin import project_tools
 from satchel.memory import Memory, Pins
 from satchel.store.archive import FileArchive
 
@@ -22,7 +22,7 @@ def root(tmp_path, monkeypatch):
 @pytest.fixture
 def use(root):
     def run(tool, **arguments):
-        chosen = {t.name: t for t in builtin.tools(root, "task")}[tool]
+        chosen = {t.name: t for t in project_tools(root, "task")}[tool]
         return asyncio.run(chosen.run(arguments)).text
 
     return run
@@ -54,7 +54,7 @@ def test_a_skill_comes_in_three_levels(use, root):
         (folder := root / ".agents/skills" / name).mkdir(parents=True)
         (folder / "SKILL.md").write_text(f"---\ndescription: Ship a version\n{more}---\nTag it.")
         (folder / "steps.md").write_text("First, test.")
-    (described,) = [tool.description for tool in builtin.tools(root) if tool.name == "skill"]
+    (described,) = [tool.description for tool in project_tools(root) if tool.name == "skill"]
     assert described.endswith("\nrelease: Ship a version")
     assert "release" in use("skill", query="ship")
     assert "Tag it." in use("skill", name="release")

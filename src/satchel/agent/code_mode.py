@@ -13,7 +13,7 @@ from satchel.agent.sandbox import Run
 from satchel.agent.shell import Shell, bounded
 from satchel.base.errors import SatchelError
 from satchel.catalog.builtin import TEXT, Tool, schema_of, whole_number
-from satchel.catalog.mcp.servers import Pool
+from satchel.catalog.mcp import Pool
 from satchel.catalog.tools import ToolIndex, render
 from satchel.formats.wire import Result
 from satchel.text import jsonio

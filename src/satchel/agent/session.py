@@ -20,8 +20,9 @@ from satchel.agent.shell import Shell
 from satchel.base import models, paths
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
-from satchel.catalog.builtin import Tool, builtin
-from satchel.catalog.mcp import servers
+from satchel.catalog import servers_file
+from satchel.catalog.builtin import Tool, project_tools
+from satchel.catalog.mcp import Pool, open_pool
 from satchel.catalog.skills import Library
 from satchel.context.items import Kind
 from satchel.engine import Engine, open_engine, run_retention
@@ -58,7 +59,7 @@ class Session:
         model: Model,
         records: Records,
         sandbox: Sandbox,
-        pool: servers.Pool,
+        pool: Pool,
     ) -> None:
         self.id, self.options, self.user, self.engine = id_, options, user, engine
         self._model, self._records, self._sandbox, self._pool = model, records, sandbox, pool
@@ -98,7 +99,7 @@ class Session:
         )
         return [
             _between_commands(tool, self._sandbox)
-            for tool in builtin.tools(bounds.root, self.id)
+            for tool in project_tools(bounds.root, self.id)
             if tool.name in _SIDE_TOOLS
             and (tool.read_only or not read_only)
             and not (tool.name == "code" and hides_source)
@@ -110,7 +111,7 @@ async def open_session(options: Options, user: User) -> AsyncIterator[Session]:
     confined = _decide_confinement(options, user)
     about, provider = _conversation(options)
     _check_price(about.model, options, user)
-    entries = servers.load(options.mcp) if options.mcp else {}
+    entries = servers_file.load(options.mcp) if options.mcp else {}
     async with AsyncExitStack() as stack:
         stack.push_async_callback(provider.close)
         engine = open_engine(options.settings, options.root, user.notify, has_memory_tool=True)
@@ -126,7 +127,7 @@ async def open_session(options: Options, user: User) -> AsyncIterator[Session]:
         except OSError:
             raise SatchelError(f"conversation {about.id} is open in another terminal") from None
         quiet = stack.enter_context(Path(os.devnull).open("w"))  # noqa: SIM115
-        pool = await stack.enter_async_context(servers.open_pool(entries, errors=quiet))
+        pool = await stack.enter_async_context(open_pool(entries, errors=quiet))
         for name, problem in pool.problems.items():
             user.notify(f"the MCP server {name} is not available: {problem}")
         model = Model(about.model, provider, engine, options.own_settings)

@@ -33,7 +33,7 @@ def mcp(
 
     With --servers it is also a gateway that loads your other servers' tools on demand.
     """
-    from satchel.catalog.mcp.config import load
+    from satchel.catalog.servers_file import load
 
     if (allow or refuse) and not servers:
         raise SatchelError("--allow and --refuse choose among the tools of --servers FILE")
@@ -43,7 +43,7 @@ def mcp(
     if sys.stdin.isatty():
         say("waiting for an MCP client on standard input; `satchel run --mcp CLIENT` starts both")
 
-    from satchel.catalog.mcp.stdio import serve
+    from satchel.catalog.mcp import serve
 
     serve(root, settings, entries, _names(allow), _names(refuse), say)
 

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from satchel.catalog.mcp.config import load
+from satchel.catalog.servers_file import load
 
 NAME = "satchel"
 # These run unasked. `code` and `call_read_only` write nothing either, but they can show what the

@@ -1,9 +1,6 @@
-"""The tools that Satchel gives a model, for any door.
+"""The tools that Satchel gives a model. `tool` says what one is, and `project` lists them."""
 
-`tool` says what a tool is, `builtin` lists Satchel's own, and `recall` reads back what was hidden.
-"""
-
-from satchel.catalog.builtin.recall import Recall
+from satchel.catalog.builtin.project import project_tools
 from satchel.catalog.builtin.tool import TEXT, Tool, checked, in_thread, schema_of, whole_number
 
-__all__ = ["TEXT", "Recall", "Tool", "checked", "in_thread", "schema_of", "whole_number"]
+__all__ = ["TEXT", "Tool", "checked", "in_thread", "project_tools", "schema_of", "whole_number"]

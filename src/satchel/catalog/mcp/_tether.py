@@ -39,7 +39,8 @@ def _watch(owner: int, server: int) -> None:
 
 def _main(owner: str, *command: str) -> None:
     server = os.getpid()
-    if not (middle := os.fork()):
+    middle = os.fork()
+    if not middle:
         if not os.fork():  # twice, so that the server has no child that it did not start
             _watch(int(owner), server)
         os._exit(0)

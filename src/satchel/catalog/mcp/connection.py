@@ -11,8 +11,8 @@ from mcp import Client, MCPError, SessionNotFoundError, types
 from mcp.shared.dispatcher import ProgressFnT
 
 from satchel.base.errors import SatchelError
-from satchel.catalog.mcp.config import Entry
 from satchel.catalog.mcp.transports import connect
+from satchel.catalog.servers_file import Entry
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
 
@@ -28,6 +28,7 @@ class _Session:
     def __init__(self) -> None:
         self.scope = anyio.CancelScope()
         self.tools_changed = anyio.Event()
+        self.settled = anyio.Event()  # it has started, or failed to
         self.calls = 0  # under way
         self.started = False
         self.over = False
@@ -64,7 +65,8 @@ class _Session:
     async def listen(self) -> None:
         """From the protocol of 2026 on, a server tells of changes only when it is asked to."""
         tools = self.client.server_capabilities.tools
-        while self.client.session.discover_result and tools and tools.list_changed:
+        may_change = tools and tools.list_changed
+        while may_change and self.client.session.discover_result:
             with suppress(Exception):
                 async with self.client.listen(tools_list_changed=True) as changes:
                     self.tools_changed.set()  # what changed before now is not told
@@ -82,7 +84,9 @@ class Connection:
         self.entry = entry
         self.tools: list[types.Tool] = []
         self.problem = ""  # why the last start failed; empty if it did not
-        self._group, self._errors, self._on_change = group, errors, on_change
+        self._group = group
+        self._errors = errors
+        self._on_change = on_change
         self._session: _Session | None = None
         self._starting = anyio.Lock()
 
@@ -96,7 +100,7 @@ class Connection:
     async def call(
         self, tool: str, arguments: Json, progress: ProgressFnT | None
     ) -> types.CallToolResult:
-        """Only a call that was turned away for its session, and so never ran, is sent again."""
+        """The result. A call is sent again only if its session was unknown, so it never ran."""
         with suppress(SessionNotFoundError):
             return await self._call_once(tool, arguments, progress)
         return await self._call_once(tool, arguments, progress)
@@ -104,23 +108,24 @@ class Connection:
     async def _call_once(
         self, tool: str, arguments: Json, progress: ProgressFnT | None
     ) -> types.CallToolResult:
-        if not (session := await self.start()):
+        session = await self.start()
+        if not session:
             raise SatchelError(self.problem)
         return await session.call(tool, arguments, progress)
 
     async def _new_session(self) -> _Session | None:
-        session, settled = _Session(), anyio.Event()
+        session = _Session()
         self.problem = f"it did not start in {self.entry.start_seconds:g} s"
-        self._group.start_soon(self._hold, session, settled)
+        self._group.start_soon(self._hold, session)
         try:
             with anyio.move_on_after(self.entry.start_seconds):
-                await settled.wait()
+                await session.settled.wait()
         finally:
             if self.problem:
                 session.end()
         return None if self.problem else session
 
-    async def _hold(self, session: _Session, settled: anyio.Event) -> None:
+    async def _hold(self, session: _Session) -> None:
         try:
             entry = self.entry.expanded()
             with session.scope:
@@ -130,8 +135,9 @@ class Connection:
                 ):
                     session.client = client
                     await self._list_tools(client)
-                    self.problem, session.started = "", True
-                    settled.set()
+                    self.problem = ""
+                    session.started = True
+                    session.settled.set()
                     group.start_soon(session.listen)
                     await self._follow_changes(session)
         except Exception as error:
@@ -139,7 +145,7 @@ class Connection:
                 self.problem = cause(error)
         finally:
             session.over = True
-            settled.set()
+            session.settled.set()
 
     async def _follow_changes(self, session: _Session) -> None:
         while True:
@@ -150,7 +156,8 @@ class Connection:
                 await self._list_tools(session.client)
 
     async def _list_tools(self, client: Client) -> None:
-        if (tools := await _all_pages(client)) != self.tools:
+        tools = await _all_pages(client)
+        if tools != self.tools:
             self.tools = tools
             self._on_change()
 

@@ -1,7 +1,8 @@
 """What a client is offered, and where each call goes."""
 
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
 from anyio import to_thread
@@ -11,16 +12,20 @@ from mcp.shared.dispatcher import ProgressFnT
 from satchel.base.errors import SatchelError
 from satchel.catalog.builtin import TEXT, Tool, checked, in_thread, schema_of, whole_number
 from satchel.catalog.embedding import Embedder
-from satchel.catalog.mcp.directory import directory
 from satchel.catalog.mcp.results import Shortener
 from satchel.catalog.mcp.servers import Pool, RemoteTool, failure
 from satchel.catalog.tools import ToolIndex, render
+from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
 from satchel.text.tokens import count
 
 SEARCH_FROM = 20  # tools
 DEFINITION_TOKENS = 1_350  # under 1,500 with the summary, and a client's prefix on each name
-SEARCH, CALL_READ_ONLY, CALL = "search_tools", "call_read_only", "call_tool"
+# Claude Code cuts a description off at 2,048 characters, and other text precedes the directory.
+_DIRECTORY_CHARS = 1_800
+SEARCH = "search_tools"
+CALL_READ_ONLY = "call_read_only"
+CALL = "call_tool"
 
 _SEARCH_SCHEMA = schema_of(
     query=TEXT,
@@ -41,7 +46,8 @@ class Gateway:
         embedder: Embedder | None = None,
     ) -> None:
         self._own = {tool.name: tool for tool in own}
-        self._pool, self._shortener = pool, shortener
+        self._pool = pool
+        self._shortener = shortener
         self._embedder = embedder
         self._searches = False
         self._own_listed = [
@@ -79,7 +85,7 @@ class Gateway:
     async def call(
         self, name: str, arguments: Json, progress: ProgressFnT | None = None
     ) -> types.CallToolResult:
-        """A name that is not listed is an error of the protocol; any other fault is a result."""
+        """The result, which tells of any fault but an unlisted name: that is the protocol's."""
         if name not in (tool.name for tool in self.tools):
             raise MCPError(types.INVALID_PARAMS, f"there is no tool {name[:100]!r}")
         try:
@@ -135,8 +141,39 @@ class Gateway:
             _listed(CALL, f"Call any other tool from {SEARCH}.", _CALL_SCHEMA, read_only=False),
         ]
         room = DEFINITION_TOKENS - size([*self._own_listed, *tools])
-        search.description = f"{search.description}{directory(self._pool.tools, room)}".strip()
+        search.description = f"{search.description}{_directory(self._pool.tools, room)}".strip()
         return tools
+
+
+def _directory(tools: Sequence[RemoteTool], budget: int) -> str:
+    """Each server with as many of its tools' names as fit; or as many servers as fit."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for tool in tools:
+        names[one_line(tool.server, 60)].append(one_line(tool.original.name, 60))
+
+    def with_tools(most: int) -> str:
+        return "\n".join(f"{server}: {_first(own, most)}" for server, own in names.items())
+
+    def servers_only(most: int) -> str:
+        return f"Servers: {_first(list(names), most)}"
+
+    longest = max(map(len, names.values()), default=0)
+    return _fullest(with_tools, longest, budget) or _fullest(servers_only, len(names), budget)
+
+
+def _first(names: list[str], most: int) -> str:
+    more = [f"+{len(names) - most}"] if len(names) > most else []
+    return ", ".join(names[:most] + more)
+
+
+def _fullest(render: Callable[[int], str], most: int, budget: int) -> str:
+    best = ""
+    for size in range(1, most + 1):
+        text = render(size)
+        if len(text) > _DIRECTORY_CHARS or count(json.dumps(text, ensure_ascii=False)) > budget:
+            break
+        best = text
+    return best
 
 
 def size(tools: Sequence[types.Tool]) -> int:
@@ -154,7 +191,7 @@ def _listed(name: str, description: str, schema: Json, *, read_only: bool) -> ty
 
 
 def _passed_on(tool: RemoteTool) -> types.Tool:
-    """Without its output schema, which a sample would not fit."""
+    """The tool as it is listed: without its output schema, which a sample would not fit."""
     hints = tool.original.annotations or types.ToolAnnotations()
     return types.Tool(
         name=tool.name,

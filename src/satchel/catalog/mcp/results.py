@@ -1,24 +1,31 @@
 """A server's big result, distilled and archived by the engine's own rules."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from mcp import types
 
 from satchel.base.settings import Context
+from satchel.catalog.servers_file import Entry
 from satchel.context import entry
 from satchel.context.items import Act, Action, Exchange, Item, Kind, Outcome
 from satchel.context.originals import Originals
 from satchel.store import FileArchive, StoreError
-from satchel.text.clip import encodable
 from satchel.text.secrets import environment_keys, mask
 from satchel.text.tokens import count
 
 
 class Shortener:
-    def __init__(self, options: Context, archive: FileArchive) -> None:
-        self._options, self._archive = options, archive
+    def __init__(
+        self, options: Context, archive: FileArchive, servers: Iterable[Entry] = ()
+    ) -> None:
+        self._options = options
+        self._archive = archive
+        # One server may repeat another's secret, as when it reads the servers' file.
+        self._secrets = [secret for server in servers for secret in server.credentials()]
+        self._secrets += environment_keys()
         self._is_on = options.mode == "manage" and options.shrink_on_entry
         self._is_on &= not options.is_lossless
 
@@ -28,10 +35,11 @@ class Shortener:
         """The same result, unless a sample pays and the whole of it is safely on disk."""
         if not self._is_on:
             return result
-        texts = [text for block in result.content if (text := _text_of(block)) is not None]
+        texts = [text for text in map(_text_of, result.content) if text is not None]
         parts = ["\n".join(texts), _beyond(texts, result.structured_content)]
         originals = Originals(self._archive.folder)
-        call = Item(Kind.CALL, (0, 0), json.dumps(arguments, ensure_ascii=False), name=name)
+        asked = mask(json.dumps(arguments, ensure_ascii=False), self._secrets)
+        call = Item(Kind.CALL, (0, 0), asked, name=name)
         shown = [self._sample(call, part, result.is_error, originals) or part for part in parts]
         if shown == parts:
             return result
@@ -45,18 +53,19 @@ class Shortener:
         return types.CallToolResult(content=content, is_error=result.is_error)
 
     def _sample(self, call: Item, text: str, failed: bool, originals: Originals) -> str | None:
-        text = mask(encodable(text), environment_keys())
+        text = mask(text, self._secrets)
         result = Item(Kind.RESULT, (0, 0), text, failed=failed, tokens=count(text))
         exchange = Exchange(0, call, result, Action(Act.OTHER, call.name), Outcome(failed))
         return entry.shrink(exchange, self._options, originals)
 
 
 def _text_of(block: types.ContentBlock) -> str | None:
-    if isinstance(block, types.EmbeddedResource):
-        resource = block.resource
-        is_text = isinstance(resource, types.TextResourceContents)
-        return f"{resource.uri}\n{getattr(resource, 'text', '')}" if is_text else None
-    return block.text if isinstance(block, types.TextContent) else None
+    match block:
+        case types.TextContent(text=text):
+            return text
+        case types.EmbeddedResource(resource=types.TextResourceContents(uri=uri, text=text)):
+            return f"{uri}\n{text}"
+    return None
 
 
 def _beyond(texts: list[str], structured: Any) -> str:
@@ -68,6 +77,7 @@ def _beyond(texts: list[str], structured: Any) -> str:
         values = [json.loads(text) for text in texts]
         copies += [values, *values[:1]]
     wrapped = list(structured.values()) if isinstance(structured, dict) else []
-    if structured in copies or (len(wrapped) == 1 and wrapped[0] in copies):
+    wraps_a_copy = len(wrapped) == 1 and wrapped[0] in copies
+    if structured in copies or wraps_a_copy:
         return ""
     return json.dumps(structured, ensure_ascii=False, indent=1)

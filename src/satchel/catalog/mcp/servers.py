@@ -18,12 +18,10 @@ from mcp import MCPError, types
 from mcp.shared.dispatcher import ProgressFnT
 
 from satchel.base.errors import SatchelError
-from satchel.catalog.mcp.config import Entry, load, matches
 from satchel.catalog.mcp.connection import Connection, cause
+from satchel.catalog.servers_file import Entry, matches
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
-
-__all__ = ["Entry", "Pool", "RemoteTool", "failure", "load", "open_pool"]
 
 _LONGEST_NAME = 50  # providers take 64 characters, and a client puts mcp__satchel__ in front
 
@@ -45,7 +43,7 @@ class RemoteTool:
 
     @property
     def read_only(self) -> bool:
-        """Only if its server says so."""
+        """Whether its server says that the tool changes nothing."""
         hints = self.original.annotations
         return bool(hints and hints.read_only_hint)
 
@@ -59,7 +57,8 @@ class Pool:
         group: TaskGroup,
         errors: TextIO,
     ) -> None:
-        self._allow, self._refuse = allow, refuse
+        self._allow = allow
+        self._refuse = refuse
         self._connections = {
             name: Connection(entry, group, errors, self._changed) for name, entry in entries.items()
         }
@@ -113,7 +112,7 @@ class Pool:
         return {name: c.problem for name, c in self._connections.items() if c.problem}
 
     def get(self, name: str) -> RemoteTool:
-        """By its full name, or by its server's name for it if no other tool has that."""
+        """The tool with this full name, or the only one that a server calls so."""
         if name in self._named:
             return self._named[name]
         found = [
@@ -127,10 +126,11 @@ class Pool:
     async def call(
         self, name: str, arguments: Json, progress: ProgressFnT | None = None
     ) -> types.CallToolResult:
-        """A server's fault comes back as an error result. Cancelling this cancels it there."""
+        """The result, which is an error if the server fails. Cancelling reaches the server."""
         tool = self.get(name)
         connection = self._connections[tool.server]
-        with anyio.move_on_after(seconds := connection.entry.call_seconds):
+        seconds = connection.entry.call_seconds
+        with anyio.move_on_after(seconds):
             try:
                 return await connection.call(tool.original.name, arguments, progress)
             except MCPError as error:
@@ -175,7 +175,8 @@ def _name(server: str, tool: str, taken: set[str]) -> str:
     # The engine spares the results of Satchel's own `skill` and `recall`, by the name's ending.
     if name.lower().endswith(("_skill", "recall")):
         name += "_"
-    if name in taken or len(name) > _LONGEST_NAME or not whole.isascii():
+    is_unfit = len(name) > _LONGEST_NAME or not whole.isascii()
+    if name in taken or is_unfit:
         mark = hashlib.sha256(ascii((server, tool)).encode()).hexdigest()[:6]
         name = f"{name[: _LONGEST_NAME - 7]}_{mark}"
     return name

@@ -19,11 +19,12 @@ from satchel.base import paths
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
 from satchel.catalog import embedding
-from satchel.catalog.builtin import builtin
+from satchel.catalog.builtin import project_tools
 from satchel.catalog.mcp.gateway import Gateway
 from satchel.catalog.mcp.results import Shortener
-from satchel.catalog.mcp.servers import Entry, open_pool
+from satchel.catalog.mcp.servers import open_pool
 from satchel.catalog.mcp.transports import BEHIND_GATEWAY
+from satchel.catalog.servers_file import Entry
 from satchel.store import FileArchive
 
 
@@ -42,8 +43,9 @@ def serve(
     # The SDK logs a traceback for each stray line that a server prints.
     logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
     embedder = embedding.choose()
-    own = builtin.tools(root, os.environ.get("SATCHEL_TASK", ""), embedder)
-    shortener = Shortener(settings.context, FileArchive(paths.home(), paths.project_id(root)))
+    own = project_tools(root, os.environ.get("SATCHEL_TASK", ""), embedder)
+    archive = FileArchive(paths.home(), paths.project_id(root))
+    shortener = Shortener(settings.context, archive, entries.values())
 
     async def main() -> None:
         async with open_pool(entries, allow, refuse) as pool:
@@ -60,7 +62,7 @@ def serve(
 
 
 def as_server(gateway: Gateway) -> Server[Any]:
-    """For one client, which is told when its list of tools changes."""
+    """The MCP server for one client, which is told when its list of tools changes."""
     subscribers = InMemorySubscriptionBus()  # a client of the protocol of 2026 subscribes
     lister: ServerSession | None = None  # an older one is told unasked, once it has a list
 

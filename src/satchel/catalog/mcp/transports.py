@@ -15,7 +15,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from satchel.base.errors import SatchelError
-from satchel.catalog.mcp.config import Entry
+from satchel.catalog.servers_file import Entry
 
 # Set for each child. A file that lists `satchel mcp` itself would otherwise start it without end.
 BEHIND_GATEWAY = "MCP_BEHIND_SATCHEL"
@@ -27,7 +27,7 @@ _TETHER = Path(__file__).with_name("_tether.py")
 async def connect(
     entry: Entry, errors: TextIO, on_message: MessageHandlerFnT, on_hang_up: Callable[[], None]
 ) -> AsyncIterator[Client]:
-    """`errors` takes a child's stderr, and `on_message` the server's notifications."""
+    """A client of the server. `errors` takes a child's stderr, `on_message` its notifications."""
     headers = {name: value.strip() for name, value in entry.headers.items()}
     for name, value in headers.items():
         if not (value.isascii() and value.isprintable()):  # the library's error would quote it
@@ -64,7 +64,10 @@ async def connect(
 
 @asynccontextmanager
 async def _watched(transport: Any, on_hang_up: Callable[[], None]) -> AsyncIterator[Any]:
-    """The SDK tells of a closed stream only by failing a call, which may or may not have run."""
+    """The transport's streams, with a call of `on_hang_up` when the server closes its side.
+
+    The SDK tells of that only by failing a call, which may or may not have run.
+    """
     inlet, outlet = anyio.create_memory_object_stream[Any]()
 
     async def pass_on(reading: Any) -> None:
@@ -81,7 +84,7 @@ async def _watched(transport: Any, on_hang_up: Callable[[], None]) -> AsyncItera
 
 
 def _process(entry: Entry) -> StdioServerParameters:
-    """The SDK adds a few harmless variables, such as PATH and HOME, to the entry's own."""
+    """How to start the child. The SDK adds a few harmless variables, such as PATH and HOME."""
     command = [entry.command, *entry.args]
     if sys.platform != "win32":  # there, the SDK's job object does the same
         command = [sys.executable, "-I", "-S", str(_TETHER), str(os.getpid()), *command]

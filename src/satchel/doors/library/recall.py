@@ -4,7 +4,7 @@ import re
 from typing import Protocol
 
 from satchel.base.errors import SatchelError
-from satchel.catalog.builtin import Recall
+from satchel.catalog.recall import Recall
 from satchel.doors.library.apis import Api, wire_of
 from satchel.doors.library.storage import Storage
 from satchel.formats.wire import ToolDefinition

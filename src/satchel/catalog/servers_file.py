@@ -5,12 +5,15 @@ import os
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import unquote
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from satchel.base.errors import SatchelError
+from satchel.text.secrets import real_keys
 
 MAX_FILE_BYTES = 1_000_000
 MAX_SERVERS = 100
@@ -18,6 +21,15 @@ _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 # Other clients' spellings count too, so that a tool that is off there is not on here.
 _ALLOW = AliasChoices("allow", "includeTools", "enabledTools", "enabled_tools")
 _REFUSE = ("refuse", "deny", "excludeTools", "disabledTools", "disabled_tools")
+_SECRET_NAME = re.compile(
+    r"key|token|secret|passw|passphrase|auth|credential|cookie|webhook|(?<![a-z])(?:pat|pass|pwd)$",
+    re.IGNORECASE,
+)
+_PLACE_NAME = re.compile(r"(?:file|path|dir|ur[il])$", re.IGNORECASE)  # as KEY_FILE and AUTH_URL
+_RANDOM = re.compile(r"(?=[A-Za-z]{0,15}\d)(?=\d{0,15}[A-Za-z])[A-Za-z\d]{16}")
+_WORD = re.compile(r"[\w.~/+%-]+")
+_ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]+)=([^\s&;]+)")
+_URL_PASSWORD = re.compile(r"://[^\s/:]*:([^\s/]+)@")
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -56,11 +68,35 @@ class Entry(BaseModel):
         return self
 
     def variables(self) -> set[str]:
-        """The names of those that it refers to."""
+        """The names of the variables that the entry refers to."""
         return {match[1] for match in _VARIABLE.finditer(self.model_dump_json())}
 
+    def credentials(self) -> tuple[str, ...]:
+        """The secrets that the server is handed, in the forms in which it may repeat them.
+
+        Not every value is one: to mask a folder or a host would spoil the server's results.
+        """
+        variables = {name: os.environ.get(name, "") for name in self.variables()}
+        entry = self.expanded(variables)
+        settings = [*entry.env.items(), *entry.headers.items()]
+        values = [value for _, value in settings]
+        everything = "\n".join([entry.url, *entry.args, *values])
+        flags = [pair for pair in pairwise(entry.args) if re.fullmatch(r"-[\w-]+", pair[0])]
+        found = _URL_PASSWORD.findall(everything)
+        found += filter(_RANDOM.search, _WORD.findall("\n".join(values)))
+        for name, value in [
+            *settings,
+            *variables.items(),
+            *flags,
+            *_ASSIGNMENT.findall(everything),
+        ]:
+            if _SECRET_NAME.search(name) and not _PLACE_NAME.search(name):
+                found += [value.strip(), *value.split()[-1:]]  # with and without `Bearer`
+        secrets = [text for text in found if not os.path.exists(text)]  # noqa: PTH110 - never raises
+        return real_keys([*secrets, *map(unquote, secrets)])
+
     def expanded(self, environment: Mapping[str, str] = os.environ) -> Self:
-        """With each `${NAME}` and `${NAME:-default}` filled in."""
+        """The entry with each `${NAME}` and `${NAME:-default}` filled in."""
 
         def value(match: re.Match[str]) -> str:
             if match[1] not in environment and match[2] is None:
@@ -89,9 +125,8 @@ def load(path: Path) -> dict[str, Entry]:
         raise SatchelError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise SatchelError(f"{path} is not valid JSON: {error}") from None
-    listed = (
-        document.get("mcpServers", document.get("servers")) if isinstance(document, dict) else None
-    )
+    fields = document if isinstance(document, dict) else {}
+    listed = fields.get("mcpServers", fields.get("servers"))
     if not isinstance(listed, dict):
         raise SatchelError(f'{path} has no "mcpServers" object')
     if len(listed) > MAX_SERVERS:
@@ -105,9 +140,9 @@ def matches(patterns: list[str], *names: str) -> bool:
 
 
 def _is_on(fields: Any) -> bool:
-    return not isinstance(fields, dict) or (
-        not fields.get("disabled") and bool(fields.get("enabled", True))
-    )
+    if not isinstance(fields, dict):
+        return True  # so that `_entry` says what is wrong with it
+    return not fields.get("disabled") and bool(fields.get("enabled", True))
 
 
 def _entry(path: Path, name: str, fields: Any) -> Entry:

@@ -7,24 +7,19 @@ from pathlib import Path
 from satchel.base import paths
 from satchel.base.errors import SatchelError
 from satchel.catalog import code, skills
-from satchel.catalog.builtin.recall import Recall
 from satchel.catalog.builtin.tool import TEXT, Tool, in_thread, one_of, schema_of, whole_number
 from satchel.catalog.embedding import Embedder
+from satchel.catalog.recall import Recall
 from satchel.memory import Memory, Pins
 from satchel.store import Database, FileArchive, ask_for_cut
 from satchel.text.clip import one_line
 
-SKILL_INDEX_TOKENS = 300
+_SKILL_INDEX_TOKENS = 300
 
 
-def tools(
-    root: Path,
-    task: str = "",
-    embedder: Embedder | None = None,
-    skill_index_tokens: int = SKILL_INDEX_TOKENS,
-) -> list[Tool]:
+def project_tools(root: Path, task: str = "", embedder: Embedder | None = None) -> list[Tool]:
     """The tools for one project. `task` names the scratch memory, if there is one."""
-    index = skills.Library(root).index(skill_index_tokens)
+    index = skills.Library(root).index(_SKILL_INDEX_TOKENS)
     return [
         Tool(
             "recall",
@@ -108,7 +103,8 @@ def _memory(
 ) -> str:
     if scratch and not task:
         raise SatchelError("there are no scratch notes outside `satchel run`")
-    memory, whose = Memory(root, paths.home()), task if scratch else None
+    memory = Memory(root, paths.home())
+    whose = task if scratch else None
     if action == "show":
         return memory.show(section, module, whose) or "Nothing is here yet."
     if action == "handovers":
