@@ -20,6 +20,7 @@ import bm25s
 
 from satchel.catalog import embedding
 from satchel.catalog.tools import ToolIndex
+from satchel.catalog.words import spaced
 
 SETS = ("livemcpbench", "bfcl", "metatool")
 
@@ -45,6 +46,14 @@ def plain_bm25(tools: list[dict], texts: list[str]) -> list[list[str]]:
     index.index([split(f"{t['name']} {t['description']}") for t in tools], show_progress=False)
     best, _ = index.retrieve([split(text) for text in texts], k=5, show_progress=False)
     return [[tools[at]["name"] for at in row] for row in best]
+
+
+def recall_by_name(index: ToolIndex) -> float:
+    """How often a tool is found by its name in another spelling: `ReadFile` for `read_file`."""
+    return mean(
+        tool in index.search(spaced(tool.name).title().replace(" ", "")).tools
+        for tool in index.tools
+    )
 
 
 def main() -> None:
@@ -79,6 +88,7 @@ def main() -> None:
             )
             means = "".join(f"{mean(values or [math.nan]):14.3f}" for values in figures)
             print(f"{f'{name} {part}':24}{len(rows):14}{means}")
+        print(f"{f'{name} by name':24}{len(index.tools):14}{'':14}{recall_by_name(index):14.3f}")
 
 
 if __name__ == "__main__":

@@ -191,8 +191,9 @@ def test_check_takes_a_path(satchel, skill):
     assert (done.status, [row["kind"] for row in json.loads(done.stdout)]) == (1, ["vague"])
 
 
-def test_colour_codes_do_not_hide_a_key():
-    from satchel.catalog.skills._front_matter import parse
-
-    fields = parse("---\nname: a\n\x1b[1mdescription\x1b[0m: Does b.\n---\nBody.").fields
-    assert fields == {"name": "a", "description": "Does b."}
+def test_colour_codes_do_not_hide_a_key(tmp_path):
+    (tmp_path / "SKILL.md").write_text(
+        "---\nname: a\n\x1b[1mdescription\x1b[0m: Does b.\n---\nBody."
+    )
+    (found,) = Library(None, places=[tmp_path]).skills
+    assert (found.name, found.description) == ("a", "Does b.")

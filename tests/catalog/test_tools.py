@@ -50,7 +50,7 @@ def catalog(write):
         ("明天北京天气怎么样", "tq"),
         ("weather", "tq"),
         ("写入文件", "write_file"),
-        ("travel", "timetravel"),
+        ("timetraveller", "timetravel"),
         ("listDirectory", "list_directory"),
         ("ＷＲＩＴＥ", "write_file"),
     ],
@@ -141,7 +141,7 @@ def test_a_pattern_that_would_backtrack_for_ever_is_answered(pattern):
 
 
 def test_a_slow_pattern_is_stopped(index, monkeypatch):
-    monkeypatch.setattr("satchel.catalog.tools._index._PATTERN_SECONDS", -1)
+    monkeypatch.setattr("satchel.catalog.tools._PATTERN_SECONDS", -1)
     with pytest.raises(SatchelError, match="takes too long"):
         index.grep("file")
 

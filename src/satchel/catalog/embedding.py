@@ -28,7 +28,9 @@ def choose(*, semantic: bool = False, model: str | None = None) -> "Embedder | N
 
 class Embedder:
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
-        self._numpy, runtime, tokenizers = map(_library, ("numpy", "onnxruntime", "tokenizers"))
+        self._numpy = _library("numpy")
+        runtime = _library("onnxruntime")
+        tokenizers = _library("tokenizers")
         vocabulary, weights = _files(model)
         runtime.disable_telemetry_events()
         options = runtime.SessionOptions()

@@ -20,7 +20,9 @@ _FIELDS = ((2.5, 0.2), (1.0, 0.5), (0.6, 0.5))
 _RARITY_POWER = 1.2
 _KIND_OF_VALUE = 0.8
 _WORDS_BESIDE_COSINE = 0.4
-_PHRASE_WORDS, _PHRASE_STEP, _PHRASED_WORDS = 5, 3, 40
+_PHRASE_WORDS = 5
+_PHRASE_STEP = 3
+_PHRASED_WORDS = 40
 _LEAST_BLENDED = 0.1
 _WEAK_EVIDENCE = 0.3
 _STRONG_COSINE = 0.5
@@ -57,7 +59,7 @@ class Ranker:
         asked = self._words(query)
         by_word = self._by_word(asked, lexicon.kinds_of_values(query))
         scores = by_word
-        cosines = self._cosines(query)
+        cosines = self._compare(query) if self._compare and query else []
         if cosines:
             blended = enumerate(self._with_best_phrase(query, _blend(cosines, by_word)))
             scores = {at: s for at, s in blended if s >= _LEAST_BLENDED or at in by_word}
@@ -68,13 +70,11 @@ class Ranker:
         if not best:
             return Ranking([], len(allowed), weak=True)
         top = best[0]
-        strong = (
-            top in named
-            or by_word.get(top, 0) >= _WEAK_EVIDENCE * math.sqrt(max(1, len(asked)))
-            or (bool(asked) and all(top in self._postings.get(stem(w), ()) for w in asked))
-            or (bool(cosines) and cosines[top] >= _STRONG_COSINE)
-        )
-        return Ranking(best, len(allowed), weak=not strong)
+        scores_well = by_word.get(top, 0) >= _WEAK_EVIDENCE * math.sqrt(max(1, len(asked)))
+        has_every_word = bool(asked) and all(top in self._postings.get(stem(w), ()) for w in asked)
+        means_the_same = bool(cosines) and cosines[top] >= _STRONG_COSINE
+        is_strong = top in named or scores_well or has_every_word or means_the_same
+        return Ranking(best, len(allowed), weak=not is_strong)
 
     def _words(self, query: str) -> list[str]:
         """One word for each stem. An unknown word that is made of known ones adds those."""
@@ -92,8 +92,7 @@ class Ranker:
                 postings = self._postings[term]
                 factor = share * weight * min(ceiling, self._rarity(len(postings)))
                 for at, strength in postings.items():
-                    if (score := factor * strength) > best.get(at, 0):
-                        best[at] = score
+                    best[at] = max(factor * strength, best.get(at, 0))
             for at, score in best.items():
                 scores[at] += score
         return scores
@@ -104,16 +103,11 @@ class Ranker:
 
         return math.pow(idf(documents) / idf(1), _RARITY_POWER)
 
-    def _cosines(self, query: str) -> list[float]:
-        """The mean of the cosines for the query as written and for the query without filler."""
-        if not self._compare or not query:
-            return []
-        keywords = " ".join([*lexicon.in_english(query), *words(query)]) or query
-        pairs = zip(self._compare(query), self._compare(keywords), strict=True)
-        return [(whole + bare) / 2 for whole, bare in pairs]
-
     def _with_best_phrase(self, query: str, whole: list[float]) -> list[float]:
-        """A long query may ask for several things, and a tool need only do one of them."""
+        """Each document's mean of its score for the whole query and for its best phrase.
+
+        A long query may ask for several things, and a tool need only do one of them.
+        """
         asked = words(query)[:_PHRASED_WORDS]
         if not self._compare or len(asked) <= _PHRASE_WORDS:
             return whole

@@ -23,7 +23,8 @@ class Recall:
     """
 
     def __init__(self, archive: ReadableArchive, own: Collection[str] | None) -> None:
-        self._archive, self._own = archive, own
+        self._archive = archive
+        self._own = own
 
     def answer(
         self,
@@ -67,7 +68,8 @@ class Recall:
 
     def _listed_from(self, name: str) -> set[str]:
         """The file, those that it names, and so on."""
-        found, unread = {name}, {name}
+        found = {name}
+        unread = {name}
         while unread:
             texts = map(self._text, self._archive.newest_first(unread))
             unread = {named for text in texts for named in ARCHIVE_FILE.findall(text)} - found

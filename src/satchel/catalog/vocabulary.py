@@ -21,8 +21,7 @@ _LONGEST_WORD = 40
 class Vocabulary:
     def __init__(self, terms: Iterable[str]) -> None:
         self._terms = set(terms)
-        self._forwards = sorted(self._terms)
-        self._backwards = sorted(term[::-1] for term in self._terms)
+        self._sorted = sorted(self._terms)
         self._known: LruCache[dict[str, float]] = LruCache(5000)
 
     def readings(self, word: str) -> dict[str, float]:
@@ -34,12 +33,14 @@ class Vocabulary:
         return found
 
     def split(self, word: str, most: int = 4) -> list[str]:
-        """`readtextfile` as `read`, `text` and `file`, if those are terms; else nothing."""
+        """The known words that make up this one, as in `readtextfile`; else an empty list."""
         if stem(word) in self._terms:
             return [word]
         if most > 1 and len(word) <= _LONGEST_WORD:
             for cut in range(len(word) - 3, 2, -1):
-                if stem(word[:cut]) in self._terms and (rest := self.split(word[cut:], most - 1)):
+                if stem(word[:cut]) not in self._terms:
+                    continue
+                if rest := self.split(word[cut:], most - 1):
                     return [word[:cut], *rest]
         return []
 
@@ -51,16 +52,14 @@ class Vocabulary:
             return
         yield from ((other, _KIN) for other in self._kin(term))
         if term not in self._terms and len(term) > _SHORTEST_KIN:
-            alike = [t for t in _starting(self._forwards, term[0]) if abs(len(t) - len(term)) < 3]
+            alike = [t for t in self._starting(term[0]) if abs(len(t) - len(term)) < 3]
             yield from ((t, _MISSPELT) for t in difflib.get_close_matches(term, alike, 1, 0.84))
 
     def _kin(self, term: str) -> Iterator[str]:
-        """What a stemmer misses: `config` and `configure`, `travel` and `timetravel`."""
-        yield from _starting(self._forwards, term[:_SHARED_START])
+        """The longer and shorter forms that a stemmer misses, as `config` and `configure`."""
+        yield from self._starting(term[:_SHARED_START])
         yield from (term[:length] for length in range(_SHORTEST_KIN, len(term)))
-        if len(term) > _SHORTEST_KIN:
-            yield from (other[::-1] for other in _starting(self._backwards, term[::-1]))
 
-
-def _starting(ordered: list[str], start: str) -> list[str]:
-    return ordered[bisect_left(ordered, start) : bisect_left(ordered, start + "\U0010ffff")]
+    def _starting(self, start: str) -> list[str]:
+        terms = self._sorted
+        return terms[bisect_left(terms, start) : bisect_left(terms, start + "\U0010ffff")]

@@ -96,9 +96,10 @@ def check(
     """Flag what keeps a skill from being chosen or followed. Exits with 1 on any finding."""
     from satchel.catalog import skills
 
-    if name and ("/" in name or name in (".", "..")):
-        path = Path(name)
-        name, folders = None, [path.parent if path.is_file() else path]
+    path = Path(name or "")
+    if name in (".", "..") or "/" in (name or ""):
+        folders = [path.parent if path.is_file() else path]
+        name = None
     library = _library(project, folders)
     findings = skills.check(library, name)
     if as_json:

@@ -63,7 +63,8 @@ def search(
     if sys.stdin.isatty():
         say("type one query per line; Ctrl-D ends")
     for line in sys.stdin.buffer:
-        if text := line.decode("utf-8-sig", errors="replace").strip():
+        text = line.decode("utf-8-sig", errors="replace").strip()
+        if text:
             print(answer(text), end="\n" if as_json else "\n\n", flush=True)
         elif as_json:
             print("[]", flush=True)  # so that line N of the output answers line N of the input

@@ -24,7 +24,7 @@ class Tool(ToolDefinition):
     parallel: bool = False  # the agent runs neighbouring calls of such tools side by side
 
     async def run(self, arguments: Json) -> Result:
-        """Raises `SatchelError`, with a line for the model, when the call cannot be done."""
+        """The call's result. If there is none, `SatchelError` has a line for the model."""
         try:
             return await self.function(**checked(self.schema, arguments))
         except (OSError, ValueError) as error:  # the latter for a name that no file can have
@@ -53,7 +53,8 @@ def whole_number(least: int, most: int) -> Json:
 def checked(schema: Json, arguments: Json) -> Json:
     """The arguments, if they fit. Models write null for one that they leave out, and 5.0 for 5."""
     given = {name: value for name, value in arguments.items() if value is not None}
-    if error := best_match(Draft202012Validator(schema).iter_errors(given)):
+    error = best_match(Draft202012Validator(schema).iter_errors(given))
+    if error:
         where = "".join(f"{part}: " for part in error.path)
         raise SatchelError(one_line(where + error.message, 300))
     return {

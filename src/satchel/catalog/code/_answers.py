@@ -14,7 +14,7 @@ _CLOSING_TOKENS = 30  # kept for the line that says what was left out
 _LISTING_SHARE = 0.2  # kept for the places of the pieces that are not shown whole
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Piece:
     """A whole definition, or some lines that lie outside any."""
 
@@ -23,7 +23,7 @@ class Piece:
     kind: str
     first_line: int
     last_line: int
-    text: str
+    text: str = ""
     uses: tuple[int, ...] = ()
     """In an answer to `refs`, the lines that use the name."""
 
@@ -96,15 +96,15 @@ def _selection(answer: Matches, notes: list[str], budget: int) -> list[str]:
         # The best piece may take all the room. The others leave some for a list of the rest.
         kept = min(int(room * _LISTING_SHARE), unshown - costs[at]) if at else 0
         block = _block(piece)
-        if left > kept and (cost := _cost([block])) <= left - kept:
+        if left > kept and _cost([block]) <= left - kept:
             shown.append(piece)
-        elif not at and (members := _members(piece, left * 2 // 3)):
-            block, cost = members, _cost([members])
         else:
+            block = "" if at else _members(piece, left * 2 // 3)
+        if not block:
             listed.append(places[at])
             continue
         blocks.append(block)
-        left -= cost
+        left -= _cost([block])
         unshown -= costs[at]
     fitted = _fitting(listed, left)
     label = ["[Over the budget, so not shown:]"] if fitted else []
@@ -113,8 +113,9 @@ def _selection(answer: Matches, notes: list[str], budget: int) -> list[str]:
 
 
 def _holds(outer: Piece, inner: Piece) -> bool:
-    within = outer.first_line <= inner.first_line and inner.last_line <= outer.last_line
-    return outer.path == inner.path and within and not inner.uses
+    spans = outer.first_line <= inner.first_line and inner.last_line <= outer.last_line
+    contains = outer.path == inner.path and spans
+    return contains and not inner.uses
 
 
 def _block(piece: Piece) -> str:
@@ -151,7 +152,7 @@ def _outline(answer: Outline, budget: int) -> list[str]:
 
 
 def _symbol_lines(symbols: Sequence[syntax.Symbol], budget: int, shift: int) -> list[str]:
-    """With signatures if they fit, else with names; then without the inner levels."""
+    """A line for each symbol: its signature if all fit, else its name; then only outer levels."""
     if not symbols:
         return []
     depths = sorted({symbol.depth for symbol in symbols}, reverse=True)
@@ -179,7 +180,8 @@ def _deps(answer: Deps, budget: int) -> list[str]:
     left = budget - _cost([answer.path])
     for title in sorted(sections, key=lambda title: len(sections[title])):
         names = sections[title]
-        heading, closing = f"{title} ({len(names):,}):", f"  [… {len(names):,} more]"
+        heading = f"{title} ({len(names):,}):"
+        closing = f"  [… {len(names):,} more]"
         share = left // (len(sections) - len(parts)) - _cost([heading, closing])
         fitted = _fitting([f"  {name}" for name in names], share)
         omitted = len(names) - len(fitted)

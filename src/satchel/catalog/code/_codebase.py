@@ -4,9 +4,9 @@ import difflib
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from sqlite3 import Connection
-from typing import NamedTuple
 
 from satchel.base.errors import SatchelError
 from satchel.catalog.code import _files
@@ -30,14 +30,6 @@ _REORDERED = 30  # how many of the best matches an embedding model may put in an
 _FUSION = 10
 
 
-class _Row(NamedTuple):
-    path: str
-    qualified: str
-    kind: str
-    first_line: int
-    last_line: int
-
-
 class Codebase:
     """A project's code. Each question first brings the index up to date. Threads can share it."""
 
@@ -47,7 +39,7 @@ class Codebase:
         self._embedder = embedder
 
     def update(self) -> int:
-        """Indexes what has changed, ahead of any question. Returns the number of source files."""
+        """The number of source files, once what has changed is indexed."""
         return int(
             self._index.ask(lambda db: db.execute("SELECT count(*) FROM files").fetchone()[0])
         )
@@ -96,27 +88,27 @@ def _parts(symbol: str) -> list[str]:
 
 
 def _find(db: Connection, parts: list[str]) -> Matches:
-    rows = map(_Row._make, db.execute(f"SELECT {_COLUMNS} FROM pieces WHERE name = ?", parts[-1:]))
-    found = [row for row in rows if _owned_by(row, parts[:-1])]
-    found = [row for row in found if name_parts(row.qualified)[-1] == parts[-1]] or found
+    found = [row for row in _indexed(db, "name", parts[-1]) if _owned_by(row, parts[:-1])]
+    found = [row for row in found if name_parts(row.name)[-1] == parts[-1]] or found
     if not found:
         names = [name for (name,) in db.execute("SELECT DISTINCT name FROM pieces")]
         close = difflib.get_close_matches(parts[-1], names, n=5, cutoff=0.75)
         hint = f"; similar names: {', '.join(close)}" if close else "; try search or refs"
         return _nothing(db, f"No definition of {one_line('.'.join(parts), 80)}{hint}")
-    found.sort(key=lambda row: (_is_test(row.path), row.qualified.count("."), row.path, row[3]))
-    return Matches(_pieces(db, found[:_MOST_PIECES]), max(0, len(found) - _MOST_PIECES))
+    found.sort(key=lambda row: (_is_test(row.path), row.name.count("."), row.path, row.first_line))
+    return Matches(_with_texts(db, found[:_MOST_PIECES]), max(0, len(found) - _MOST_PIECES))
 
 
-def _owned_by(row: _Row, owners: list[str]) -> bool:
+def _owned_by(row: Piece, owners: list[str]) -> bool:
     """Whether these are among the row's folders, file and classes, in this order."""
-    chain = [*row.path.rpartition(".")[0].split("/"), *name_parts(row.qualified)[:-1]]
+    chain = [*row.path.rpartition(".")[0].split("/"), *name_parts(row.name)[:-1]]
     remaining = (link.casefold() for link in chain)
     return all(owner.casefold() in remaining for owner in owners)
 
 
 def _refs(db: Connection, parts: list[str]) -> Matches:
-    name, owner = parts[-1], "".join(parts[-2:-1])
+    name = parts[-1]
+    owner = "".join(parts[-2:-1])
     whole_word = re.compile(rf"{re.escape(name)}(?<!\w{re.escape(name)})(?!\w)")
     texts = db.execute("SELECT path, text FROM sources WHERE instr(text, ?)", (name,))
     files = sorted(
@@ -136,14 +128,14 @@ def _refs(db: Connection, parts: list[str]) -> Matches:
 def _users(db: Connection, path: str, name: str) -> list[Piece]:
     """The innermost function around each use in one file, or else the line itself."""
     text = source(db, path)
-    rows = map(_Row._make, db.execute(f"SELECT {_COLUMNS} FROM pieces WHERE path = ?", (path,)))
+    rows = _indexed(db, "path", path)
     functions = sorted((r for r in rows if r.kind in _FUNCTIONS), key=lambda r: -r.first_line)
-    uses: dict[_Row, list[int]] = defaultdict(list)
+    uses: dict[Piece, list[int]] = defaultdict(list)
     for line in syntax.uses(path, text, name):
         around = (row for row in functions if row.first_line <= line <= row.last_line)
-        uses[next(around, _Row(path, "", LOOSE, line, line))].append(line)
+        uses[next(around, Piece(path, "", LOOSE, line, line))].append(line)
     lines = text.split("\n")
-    return [_piece(row, lines, tuple(used)) for row, used in uses.items()]
+    return [_with_text(row, lines, tuple(used)) for row, used in uses.items()]
 
 
 def _deps(db: Connection, root: Path, path: str) -> Deps:
@@ -151,7 +143,9 @@ def _deps(db: Connection, root: Path, path: str) -> Deps:
     if path not in files:
         raise SatchelError(f"{path} is in a folder of dependencies, which is not indexed")
     resolver = Resolver(root, files)
-    imports, external, imported_by = set(), set(), set()
+    imports = set()
+    external = set()
+    imported_by = set()
     for importer, module in db.execute("SELECT path, module FROM imports").fetchall():
         targets = resolver.resolve(importer, module)
         if importer == path:
@@ -178,7 +172,7 @@ def _search(db: Connection, wanted: list[str], limit: int) -> Matches:
     )
     scored = []
     for *columns, score, text in candidates:
-        row = _Row._make(columns)
+        row = Piece(*columns)
         covered = len(set(text.split()).intersection(wanted)) / len(wanted)
         if _is_test(row.path) and "test" not in wanted:
             score *= _TEST_WEIGHT
@@ -189,11 +183,11 @@ def _search(db: Connection, wanted: list[str], limit: int) -> Matches:
         return _nothing(db, "No code matches these words")
     best = sorted(scored)[:limit]
     notes = ["Weak match: the best has under half of the words"] if best[0][2] < 0.5 else []
-    return Matches(_pieces(db, [row for _, row, _ in best]), notes=notes)
+    return Matches(_with_texts(db, [row for _, row, _ in best]), notes=notes)
 
 
 def _by_meaning(embedder: Embedder, words: str, pieces: list[Piece]) -> list[Piece]:
-    """Reciprocal rank fusion of the order by words and the order by meaning."""
+    """The pieces in the reciprocal rank fusion of their orders by words and by meaning."""
     cosines = embedder.compare_with([f"{spaced(p.name)}\n{p.text}" for p in pieces])(words)
     order = sorted(range(len(pieces)), key=lambda at: -cosines[at])
     fused = {at: 1 / (_FUSION + at) + 1 / (_FUSION + rank) for rank, at in enumerate(order)}
@@ -209,13 +203,19 @@ def _nothing(db: Connection, note: str) -> Matches:
     return Matches([], notes=[note, f"Not searched: {'; '.join(sorted(causes)[:2])}{rest}"])
 
 
-def _pieces(db: Connection, rows: Sequence[_Row]) -> list[Piece]:
+def _indexed(db: Connection, column: str, value: str) -> list[Piece]:
+    """The pieces that have this value in a column, as yet without their text."""
+    rows = db.execute(f"SELECT {_COLUMNS} FROM pieces WHERE {column} = ?", (value,))
+    return [Piece(*row) for row in rows]
+
+
+def _with_texts(db: Connection, rows: Sequence[Piece]) -> list[Piece]:
     lines = {path: source(db, path).split("\n") for path in {row.path for row in rows}}
-    return [_piece(row, lines[row.path]) for row in rows]
+    return [_with_text(row, lines[row.path]) for row in rows]
 
 
-def _piece(row: _Row, lines: list[str], uses: tuple[int, ...] = ()) -> Piece:
-    return Piece(*row, "\n".join(lines[row.first_line - 1 : row.last_line]), uses)
+def _with_text(row: Piece, lines: list[str], uses: tuple[int, ...] = ()) -> Piece:
+    return replace(row, text="\n".join(lines[row.first_line - 1 : row.last_line]), uses=uses)
 
 
 def _is_test(path: str) -> bool:

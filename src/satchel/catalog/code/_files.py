@@ -1,6 +1,5 @@
 """Which files of a project are searched, and the one way to read them."""
 
-import json
 import os
 import stat
 from collections.abc import Iterator
@@ -10,11 +9,13 @@ from satchel.base import gitignore
 from satchel.base.errors import SatchelError
 from satchel.text import syntax
 from satchel.text.clip import encodable
+from satchel.text.encoding import encoding_of
 
 _WIDE_BOMS = (b"\xff\xfe", b"\xfe\xff")
 LARGEST_FILE = 1_000_000
 MOST_FILES = 100_000
-_MINIFIED_SIZE, _MINIFIED_LINE = 5000, 300  # characters in all, and in the mean line
+_MINIFIED_SIZE = 5000  # characters in all
+_MINIFIED_LINE = 300  # and in the mean line
 _NEVER = frozenset({".git", ".hg", ".svn", "node_modules", "__pycache__"})
 
 
@@ -76,7 +77,7 @@ def read(root: Path, path: str) -> str:
     except OSError as error:
         raise SatchelError(f"{path}: {error.strerror}") from None
     # Without a BOM, zero bytes mean a binary file and not UTF-16.
-    encoding = json.detect_encoding(raw) if raw.startswith(_WIDE_BOMS) else "utf-8-sig"
+    encoding = encoding_of(raw) if raw.startswith(_WIDE_BOMS) else "utf-8-sig"
     text = raw.decode(encoding, errors="replace")
     if "\0" in text:
         raise SatchelError(f"{path} is not UTF-8 text")

@@ -47,7 +47,7 @@ class Index:
         self._lock = threading.Lock()
 
     def ask(self, question: Callable[[sqlite3.Connection], T]) -> T:
-        """Brings the index up to date and puts the question, in one transaction."""
+        """The question's answer from an index brought up to date, in one transaction."""
         with self._lock:
             if self._memory is None:
                 try:
@@ -87,10 +87,12 @@ class Index:
             stamp = _stamp(status)
             if stamps.get(path) == stamp:
                 continue
+            skipped = None
             try:
-                text, skipped = _files.read_source(self._root, path), None
+                text = _files.read_source(self._root, path)
             except SatchelError as error:
-                text, skipped = "", str(error)
+                text = ""
+                skipped = str(error)
             if text != source(db, path):
                 _forget(db, path)
                 _add(db, path, text)
@@ -106,7 +108,7 @@ def source(db: sqlite3.Connection, path: str) -> str:
 
 
 def name_parts(name: str) -> list[str]:
-    """`Cart.total`, `Cart::total` and `Cart#total()` all give `Cart` and `total`."""
+    """The parts: `Cart` and `total`, of `Cart.total`, `Cart::total` or `Cart#total()`."""
     return [part for part in re.split(r"\.|::|(?<=\w)#", name.strip().removesuffix("()")) if part]
 
 

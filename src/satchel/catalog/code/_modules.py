@@ -32,7 +32,7 @@ class Resolver:
         self._go_modules = self._read_go_modules()
 
     def resolve(self, importer: str, module: str) -> list[str]:
-        """No files when the module is not the project's own."""
+        """The files that an import names: none if the module is not the project's own."""
         by_language = {
             "python": self._python,
             "javascript": self._script,
@@ -48,7 +48,8 @@ class Resolver:
         module, _, name = imported.partition(":")
         bare = module.lstrip(".")
         stems = [join(*bare.split("."), name).rstrip("/"), bare.replace(".", "/")]
-        if dots := len(module) - len(bare):
+        dots = len(module) - len(bare)
+        if dots:
             base = join(dirname(importer), *[".."] * (dots - 1))
             return self._first(
                 f"{normpath(join(base, stem))}{end}" for stem in stems for end in _PYTHON_ENDINGS
@@ -93,7 +94,8 @@ class Resolver:
         modules = {}
         for folder in sorted({above for package in packages for above in _upwards(package)}):
             with suppress(SatchelError):
-                if named := _GO_MODULE.search(_files.read(self._root, join(folder, "go.mod"))):
+                named = _GO_MODULE.search(_files.read(self._root, join(folder, "go.mod")))
+                if named:
                     modules[named[1]] = folder
         return modules
 
@@ -116,7 +118,8 @@ class Resolver:
     def _java(self, importer: str, name: str) -> list[str]:
         parts = name.removesuffix(".*").split(".")
         classes = [f"{'/'.join(parts[:length])}.java" for length in range(len(parts), 1, -1)]
-        if (found := self._by_any_ending(importer, classes)) or not name.endswith(".*"):
+        found = self._by_any_ending(importer, classes)
+        if found or not name.endswith(".*"):
             return found
         package = f"/{'/'.join(parts)}"
         folders = (files for at, files in self._by_folder.items() if f"/{at}".endswith(package))

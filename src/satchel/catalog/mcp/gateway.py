@@ -71,7 +71,7 @@ class Gateway:
                 yield
 
     def _offer(self) -> None:
-        """Once tools are searched the definitions stay as they are, which spares the cache."""
+        """Sets `tools`. Once they are searched the list stays as it is, which spares the cache."""
         self._offered = self._pool.tools
         if not self._searches and len(self._offered) < SEARCH_FROM:
             self.tools = [*self._own_listed, *map(_passed_on, self._offered)]
@@ -113,9 +113,11 @@ class Gateway:
         else:
             found = self._index.grep("", limit=limit or 50, **page)
         lines = [render(found, schemas=bool(query.strip()))]
-        if reading := [t.name for t in found.tools if self._pool.get(t.name).read_only]:
+        reading = [tool.name for tool in found.tools if self._pool.get(tool.name).read_only]
+        others = [tool.name for tool in found.tools if tool.name not in reading]
+        if reading:
             lines.append(f"Use {CALL_READ_ONLY} for: {', '.join(reading)}")
-        if others := [tool.name for tool in found.tools if tool.name not in reading]:
+        if others:
             lines.append(f"Use {CALL} for: {', '.join(others)}")
         if found.weak or not query.strip():
             lines += [f"Not running: {name} ({why})" for name, why in self._pool.problems.items()]

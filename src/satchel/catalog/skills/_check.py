@@ -102,7 +102,8 @@ def _description(skill: Skill) -> Iterator[Finding]:
 
 def _size(skill: Skill) -> Iterator[Finding]:
     body = skill.body.strip()
-    lines, size = line_count(body), tokens.count(body)
+    lines = line_count(body)
+    size = tokens.count(body)
     if lines > _MOST_LINES or size > _MOST_TOKENS:
         message = (
             f"the body has {lines:,} lines and {size:,} tokens; keep it within {_MOST_LINES} "
@@ -112,7 +113,7 @@ def _size(skill: Skill) -> Iterator[Finding]:
 
 
 def _references(skill: Skill) -> Iterator[Finding]:
-    """Follows references breadth first, so that each file is judged by its shortest chain."""
+    """The broken and the nested references. Each file is judged by its shortest chain."""
     queue = deque([(skill.path, skill.body, skill.body_line, 1)])
     seen = {skill.path}
     while queue:
@@ -164,7 +165,8 @@ def _is_hard_rule(sentence: str) -> bool:
     forbids = _FORBIDS.search(sentence)
     if forbids and _HARM.search(sentence[forbids.end() : forbids.end() + _REACH]):
         return True
-    return bool((forbids or _DEMANDS.search(sentence)) and _EVERYWHERE.search(sentence))
+    is_rule = forbids or _DEMANDS.search(sentence)
+    return bool(is_rule and _EVERYWHERE.search(sentence))
 
 
 def _lines(text: str, first_line: int) -> Iterator[tuple[int, str, bool]]:
@@ -173,7 +175,9 @@ def _lines(text: str, first_line: int) -> Iterator[tuple[int, str, bool]]:
     for number, line in enumerate(text.split("\n"), first_line):
         mark = _FENCE.match(line)
         yield number, line[:2000], bool(fence or mark)
-        if mark and not fence:
+        if not mark:
+            continue
+        if not fence:
             fence = mark[1]
-        elif mark and mark[1].startswith(fence) and line.strip() == mark[1]:
+        elif mark[1].startswith(fence) and line.strip() == mark[1]:
             fence = ""

@@ -26,7 +26,7 @@ class Problem:
         return f"{self.path}: {self.cause}"
 
 
-def folders(project: Path | None) -> list[Path]:
+def usual_folders(project: Path | None) -> list[Path]:
     """The folders to look in, whether they exist or not: the project's, then the user's."""
 
     def moved(variable: str, usual: str) -> Path:
@@ -67,7 +67,8 @@ def discover(places: Sequence[Path], project: Path | None) -> tuple[list[Skill],
 
 def _walk(folder: Path, fence: Path | None, seen: set[str], depth: int) -> Iterator[Path | Problem]:
     real = os.path.realpath(folder)
-    if real in seen or depth > _DEEPEST or not os.path.isdir(real):  # noqa: PTH112 - never raises
+    is_new_folder = real not in seen and os.path.isdir(real)  # noqa: PTH112 - never raises
+    if not is_new_folder or depth > _DEEPEST:
         return
     if fence and not inside(fence, folder):
         yield Problem(folder, "it is a link that leads outside the project")
@@ -78,7 +79,8 @@ def _walk(folder: Path, fence: Path | None, seen: set[str], depth: int) -> Itera
     except OSError as error:
         yield Problem(folder, error.strerror or "it cannot be listed")
         return
-    if main := next((entry for entry in entries if entry.name.lower() == MAIN_FILE), None):
+    main = next((entry for entry in entries if entry.name.lower() == MAIN_FILE), None)
+    if main:
         yield main
         return
     for entry in entries:

@@ -9,7 +9,7 @@ from pathlib import Path
 from satchel.base.errors import SatchelError
 from satchel.catalog.embedding import Embedder
 from satchel.catalog.ranking import Document, Ranker
-from satchel.catalog.skills._discovery import discover, folders
+from satchel.catalog.skills._discovery import discover, usual_folders
 from satchel.catalog.skills._skill import Skill
 from satchel.text import tokens
 from satchel.text.clip import one_line, printable
@@ -38,7 +38,7 @@ class Library:
         """Looks in `places`, or else in the clients' folders in the project and the user's home."""
         project = project and project.resolve()
         self.skills, self.problems = (
-            discover(folders(project), project) if places is None else discover(places, None)
+            discover(usual_folders(project), project) if places is None else discover(places, None)
         )
         self._offered = [skill for skill in self.skills if not skill.manual]
         self._embedder = embedder

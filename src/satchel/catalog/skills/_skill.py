@@ -1,20 +1,27 @@
 """One skill: its SKILL.md, and the files beside it."""
 
-import json
 import os
 import re
+import textwrap
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import yaml
+
 from satchel.base.errors import SatchelError
-from satchel.catalog.skills import _front_matter
+from satchel.distill import without_escapes
 from satchel.text.clip import one_line, printable
+from satchel.text.encoding import encoding_of
 
 MAIN_FILE = "skill.md"  # in any letter case
-LARGEST_FILE = 1_000_000
+_LARGEST_FILE = 1_000_000
 _MOST_FILES = 1000
 _MOST_LISTED = 40
+_LONGEST_FRONT_MATTER = 50_000
+_BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_OPENING = re.compile(r"\s*---[ \t]*\n\s*[\w-]+[ \t]*:")
+_KEY = re.compile(r"^([A-Za-z][\w-]*)[ \t]*[:：]", re.MULTILINE)
 _PROSE = re.compile(r"^(?![#`|<>!\s-]).+", re.MULTILINE)
 _TITLE = re.compile(r"^#+[ \t]+(.+)", re.MULTILINE)
 
@@ -75,12 +82,14 @@ def load(path: Path) -> Skill:
     text = _read(folder, path.name, path.name)
     if not text.strip():
         raise SatchelError(f"{path.name} is empty")
-    try:
-        parsed = _front_matter.parse(text)
-    except ValueError as error:
-        raise SatchelError(str(error)) from None
-    name, description = parsed.fields.get("name"), parsed.fields.get("description")
-    flaws = [parsed.flaw] if parsed.flaw else []
+    block = _BLOCK.match(text)
+    if not block and _OPENING.match(text):
+        raise SatchelError("its front matter has no closing `---` line")
+    head = block[0] if block else ""
+    body = text[len(head) :]
+    fields, flaws = _front_matter(block[1]) if block else ({}, ["it has no front matter"])
+    name = fields.get("name")
+    description = fields.get("description")
     if not name:
         flaws.append("it has no name, so the folder's is used")
     elif name != path.parent.name:
@@ -89,17 +98,55 @@ def load(path: Path) -> Skill:
         flaws.append("it has no description, so the start of the body is used")
     return Skill(
         name=one_line(name or path.parent.name, 100),
-        description=description or _opening(parsed.body),
-        body=parsed.body,
+        description=description or _opening(body),
+        body=body,
         path=folder / path.name,
-        body_line=parsed.body_line,
-        manual=parsed.fields.get("disable-model-invocation", "").lower() in ("true", "yes"),
+        body_line=head.count("\n") + 1,
+        manual=fields.get("disable-model-invocation", "").lower() in ("true", "yes"),
         flaws=tuple(flaws),
     )
 
 
+def _front_matter(text: str) -> tuple[dict[str, str], list[str]]:
+    """The fields that hold text, by their names in lower case, and what a strict reader refuses.
+
+    In practice, front matter is often not quite YAML.
+    """
+    if len(text) > _LONGEST_FRONT_MATTER:
+        raise SatchelError(f"its front matter is longer than {_LONGEST_FRONT_MATTER:,} characters")
+    text = textwrap.dedent(without_escapes(text))
+    fields = _as_yaml(text)
+    flaws = []
+    if fields is None:
+        fields = _key_by_key(text)
+        flaws = ["its front matter is not valid YAML; put quotes around a value that holds a colon"]
+    # Of `Name` and `name`, the one that the format asks for comes last and wins.
+    ordered = sorted(fields.items(), key=lambda field: field[0].islower())
+    return {key.lower(): " ".join(value.split()) for key, value in ordered}, flaws
+
+
+def _as_yaml(front: str) -> dict[str, str] | None:
+    try:
+        loaded = yaml.load(front, yaml.BaseLoader)  # builds only strings, lists and dicts
+    except (yaml.YAMLError, RecursionError):
+        return None
+    if not isinstance(loaded, dict):
+        return None if loaded else {}
+    return {key: value for key, value in loaded.items() if isinstance(value, str)}
+
+
+def _key_by_key(front: str) -> dict[str, str]:
+    """Each field as YAML where it is that, and as plain text where it is not."""
+    _, *parts = _KEY.split(front)
+    return {
+        key: (_as_yaml(f"value: {value}") or {}).get("value", value.strip().lstrip("|>"))
+        for key, value in zip(parts[::2], parts[1::2], strict=True)
+    }
+
+
 def _opening(body: str) -> str:
-    title, prose = _TITLE.search(body), _PROSE.search(body)
+    title = _TITLE.search(body)
+    prose = _PROSE.search(body)
     return one_line(": ".join(filter(None, (title and title[1], prose and prose[0]))), 300)
 
 
@@ -110,9 +157,9 @@ def _read(folder: Path, file: str, label: str) -> str:
     try:
         if not path.is_file():
             raise SatchelError(f"{label} is not a file of the skill")
-        if path.stat().st_size > LARGEST_FILE:
-            raise SatchelError(f"{label} is larger than {LARGEST_FILE:,} bytes")
-        text = path.read_text(json.detect_encoding(path.read_bytes()))
+        if path.stat().st_size > _LARGEST_FILE:
+            raise SatchelError(f"{label} is larger than {_LARGEST_FILE:,} bytes")
+        text = path.read_text(encoding_of(path.read_bytes()))
     except OSError as error:
         raise SatchelError(f"{label}: {error.strerror}") from None
     except UnicodeError:

@@ -33,7 +33,7 @@ _DEEPEST_USE = 20
 
 
 def imports_in(grammar: Grammar, root: Node) -> list[str]:
-    """Python's `from a import b` gives `a:b`, since only the files can tell what `b` is."""
+    """The imports. Python's `from a import b` gives `a:b`, as only the files can tell what b is."""
     found: list[str] = []
     for _, captures in matches(grammar, _QUERIES[grammar.language], root):
         for node in captures.get("path", ()):

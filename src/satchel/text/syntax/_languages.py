@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node, Query, Tree
+    from tree_sitter import Language, Node, Query
 
 # A query slows with the square of the depth of the tree, and no outline needs more than this.
 _DEEPEST = 200
@@ -150,11 +150,11 @@ _SUFFIXES = {
 GRAMMARS = {f".{suffix}": grammar for key, grammar in _SUFFIXES.items() for suffix in key.split()}
 
 
-def parse(grammar: Grammar, source: bytes) -> Tree:
-    """A parser holds state, so each call has its own and threads share only the grammar."""
+def parse(grammar: Grammar, text: str) -> Node:
+    """The root of the text's syntax tree. A parser holds state, so each call has its own."""
     from tree_sitter import Parser
 
-    return Parser(_language(grammar)).parse(source)
+    return Parser(_language(grammar)).parse(text.encode(errors="replace")).root_node
 
 
 def matches(grammar: Grammar, patterns: str, root: Node) -> list[tuple[int, dict[str, list[Node]]]]:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from satchel.text.syntax._imports import imports_in
 from satchel.text.syntax._languages import parse, text_of
-from satchel.text.syntax._outline import clean, grammar_of, symbols_in
-from satchel.text.syntax._symbol import Symbol
+from satchel.text.syntax._outline import Symbol, clean, grammar_of, symbols_in
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -54,7 +53,7 @@ def structure(path: str, text: str) -> Structure:
     if grammar is None:
         return Structure([], [])
     text = clean(text)
-    root = parse(grammar, text.encode(errors="replace")).root_node
+    root = parse(grammar, text)
     lines = text.split("\n")
     definitions = []
     owners: list[str] = []
@@ -73,18 +72,20 @@ def uses(path: str, text: str, name: str) -> list[int]:
     if grammar is None or not name:
         return []
     text = clean(text)
-    source, wanted = text.encode(errors="replace"), name.encode(errors="replace")
-    root = parse(grammar, source).root_node
+    source = text.encode(errors="replace")
+    wanted = name.encode(errors="replace")
+    root = parse(grammar, text)
     defined = {s.line for s, _ in symbols_in(grammar, root, text) if s.name == name}
     lines = []
     for match in re.finditer(rb"(?<![\w$])" + re.escape(wanted) + rb"(?![\w$])", source):
         node = root.descendant_for_byte_range(*match.span())
-        if node and "identifier" in node.type and node.text == wanted:
-            line = node.start_point[0] + 1
-            if line in defined:
-                defined.remove(line)
-            else:
-                lines.append(line)
+        if not node or "identifier" not in node.type:
+            continue
+        line = node.start_point[0] + 1
+        if node.text == wanted and line in defined:
+            defined.remove(line)
+        elif node.text == wanted:
+            lines.append(line)
     return list(dict.fromkeys(lines))
 
 
@@ -96,20 +97,23 @@ def _own_name(symbol: Symbol, node: Node) -> str:
 
 
 def _first_line(node: Node, lines: list[str]) -> int:
-    while (parent := node.parent) and parent.type in _WRAPPERS:
+    while node.parent and node.parent.type in _WRAPPERS:
+        parent = node.parent
         if parent.type != "decorated_definition" and parent.start_point[0] != node.start_point[0]:
             break
         node = parent
     row = node.start_point[0]
     for _ in range(_LONGEST_LEAD):
         above = node.prev_named_sibling
-        if not above and node.parent and node.parent.start_byte == node.start_byte:
-            above = node.parent.prev_named_sibling  # Python's first comment precedes the block
+        if node.parent and node.parent.start_byte == node.start_byte:
+            above = above or node.parent.prev_named_sibling  # Python's comment precedes the block
         if not above or above.type not in _LEADING:
             break
-        (start, column), (end, end_column) = above.start_point, above.end_point
+        start, column = above.start_point
+        end, end_column = above.end_point
         trails_code = bool(lines[start][:column].strip())
         if end - (end_column == 0) < row - 1 or trails_code:
             break
-        node, row = above, start
+        node = above
+        row = start
     return row + 1
