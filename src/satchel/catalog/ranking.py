@@ -59,7 +59,7 @@ class Ranker:
         asked = self._words(query)
         by_word = self._by_word(asked, lexicon.kinds_of_values(query))
         scores = by_word
-        cosines = self._compare(query) if self._compare and query else []
+        cosines = self._cosines(query)
         if cosines:
             blended = enumerate(self._with_best_phrase(query, _blend(cosines, by_word)))
             scores = {at: s for at, s in blended if s >= _LEAST_BLENDED or at in by_word}
@@ -102,6 +102,14 @@ class Ranker:
             return math.log((self._size + 2) / (count + 0.5))
 
         return math.pow(idf(documents) / idf(1), _RARITY_POWER)
+
+    def _cosines(self, query: str) -> list[float]:
+        """The mean of the cosines for the query as written and for the query without filler."""
+        if not self._compare or not query:
+            return []
+        keywords = " ".join([*lexicon.in_english(query), *words(query)]) or query
+        pairs = zip(self._compare(query), self._compare(keywords), strict=True)
+        return [(whole + bare) / 2 for whole, bare in pairs]
 
     def _with_best_phrase(self, query: str, whole: list[float]) -> list[float]:
         """Each document's mean of its score for the whole query and for its best phrase.

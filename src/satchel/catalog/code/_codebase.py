@@ -173,16 +173,17 @@ def _search(db: Connection, wanted: list[str], limit: int) -> Matches:
     scored = []
     for *columns, score, text in candidates:
         row = Piece(*columns)
-        covered = len(set(text.split()).intersection(wanted)) / len(wanted)
         if _is_test(row.path) and "test" not in wanted:
             score *= _TEST_WEIGHT
         if row.kind == LOOSE:
             score *= _LOOSE_WEIGHT
-        scored.append((-score * (1 + covered), row, covered))
+        scored.append((-score, row, text))
     if not scored:
         return _nothing(db, "No code matches these words")
     best = sorted(scored)[:limit]
-    notes = ["Weak match: the best has under half of the words"] if best[0][2] < 0.5 else []
+    *_, top_text = best[0]
+    is_weak = len(set(top_text.split()).intersection(wanted)) < len(wanted) / 2
+    notes = ["Weak match: the best has under half of the words"] if is_weak else []
     return Matches(_with_texts(db, [row for _, row, _ in best]), notes=notes)
 
 
