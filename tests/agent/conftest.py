@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from support.api_replies import Reply
+from support.notes import NOTE, asks_for_a_note
 from support.provider import Provider, strings
 from support.serving import KEY
 
@@ -74,6 +75,8 @@ class Bench:
         self.scripts[to] = list(replies)
 
     def reply(self, seen):
+        if asks_for_a_note(seen):  # it comes beside the agent's requests, in no fixed order
+            return Reply(NOTE)
         child = "You are a subagent" in seen.text
         messages = seen.body.get("messages") or seen.body["input"]
         typed = "\n".join(strings([m for m in messages if m.get("role") == "user"][:2]))

@@ -5,8 +5,11 @@ import re
 from pathlib import Path
 
 import pytest
-from support.api_replies import Call, Reply
+from agent.conftest import MODELS
+from support.api_replies import Call
 from support.chat import source
+from support.notes import asks_for_a_note
+from support.provider import dollars_for
 from support.serving import KEY
 
 from satchel.agent import commands, session
@@ -70,14 +73,21 @@ def test_an_overflow_is_overcome_by_a_cut(bench, project, api):
     assert "too long" in bench.provider.refused
 
 
-def test_a_note_is_asked_for_and_counted(bench, project):
+@pytest.mark.parametrize("writer", ["gpt-4o-mini", "same"])
+def test_a_note_is_asked_for_and_counts_against_the_limit(bench, project, home, writer):
+    async def work():
+        flags = "context_window=14000", "max_output_tokens=500", f"summary_model={writer}"
+        async with bench.open(*flags) as opened:
+            await opened.run("Read the modules.")
+            await opened.agent.model.finish()
+            return opened.agent.budget
+
     bench.play(*reads(project, 12))
-    flags = "context_window=14000", "max_output_tokens=500", "summary_model=gpt-4o-mini"
-    script = bench.provider.script
-    bench.provider.script = lambda seen: script(seen) if "tools" in seen.body else Reply("No.")
-    bench.run("Read the modules.", *flags)
-    assert "gpt-4o-mini" in {seen.body["model"] for seen in bench.provider.seen}
-    assert bench.session.agent.budget.requests == len(bench.provider.seen)
+    budget = asyncio.run(work())
+    asked = {seen.body["model"] for seen in bench.provider.seen if asks_for_a_note(seen)}
+    assert asked == {MODELS["chat"] if writer == "same" else writer}
+    assert budget.requests == len(bench.provider.seen)
+    assert budget.dollars == pytest.approx(sum(map(dollars_for, bench.provider.seen)))
 
 
 def test_memory_is_written_and_the_next_conversation_starts_with_it(bench, project):

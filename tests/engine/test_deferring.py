@@ -3,7 +3,7 @@ from support.chat import Chat, settings_of, source
 
 from satchel.store import Selection
 
-ON_A_KEY = {"provider": "https://api.anthropic.com", "allows_own_calls": True}
+ON_A_KEY = {"provider": "https://api.anthropic.com", "on_plan": False}
 IDLE = ["Workflow", "ListAgents"]
 
 
@@ -58,7 +58,7 @@ def test_too_little_history_with_these_tools_defers_nothing(past):
 @pytest.mark.parametrize(
     "options",
     [
-        {"door": ON_A_KEY | {"allows_own_calls": False}},
+        {"door": ON_A_KEY | {"on_plan": None}},
         {"door": ON_A_KEY | {"provider": "https://gateway.example"}},
         {"tools": LOADED},
         {"client": "opencode"},

@@ -120,7 +120,7 @@ def test_the_fee_is_counted_once_and_its_receipt_is_a_loss():
         ({"summary_model": "OFF"}, {}),
         ({"summary_model": False}, {}),
         ({"summary_model": "same", "mode": "observe"}, {}),
-        ({"summary_model": "same"}, {"allows_own_calls": False, "on_plan": True}),
+        ({"summary_model": "same"}, {"on_plan": True}),
         ({"summary_model": "same"}, {"allows_notes": False}),
     ],
 )

@@ -2,12 +2,15 @@
 
 import json
 import os
+import threading
+import time
 
 import pytest
 from support import forked
 from support.api_replies import Call, Reply
 from support.chat import source
-from support.provider import Provider
+from support.notes import NOTE, asks_for_a_note
+from support.provider import Provider, dollars_for
 from support.serving import KEY
 
 pytestmark = pytest.mark.usefixtures("confinable")
@@ -49,6 +52,30 @@ def test_both_sides_are_run_checked_and_measured_by_the_provider_s_usage(own_tas
     assert report["spent"] == pytest.approx(on["meter"]["dollars"] + off["meter"]["dollars"])
     assert "too small to tell" in report["findings"][0]
     assert (tmp_path / "kept/greet-1-on/work/hello.txt").exists()
+
+
+def test_a_note_is_paid_for_and_is_no_turn_even_if_it_outlasts_the_work(own_task):
+    for n in range(8):
+        (own_task / f"files/mod{n}.py").write_text(source(f"mod{n}"))
+    commands = iter([*(f"cat mod{n}.py" for n in range(8)), None, None])
+    work_is_done = threading.Event()
+
+    def script(seen):
+        if asks_for_a_note(seen):
+            work_is_done.wait(30)
+            time.sleep(0.3)
+            return Reply(NOTE)
+        if command := next(commands):
+            return Reply(calls=[Call("bash", {"command": command})])
+        work_is_done.set()
+        return Reply("Done.")
+
+    with Provider(script) as provider:
+        done = evaluate(provider, own_task, "--json", "--set=summary_model=same")
+    report = json.loads(done.stdout)
+    assert any(map(asks_for_a_note, provider.seen))
+    assert [run["meter"]["turns"] for run in report["runs"]] == [9, 1]
+    assert report["spent"] == pytest.approx(sum(map(dollars_for, provider.seen)))
 
 
 def test_it_stops_at_its_limit_and_counts_no_half_of_a_pair(own_task):

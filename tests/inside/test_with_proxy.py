@@ -26,7 +26,7 @@ LONG_TASK = "Keep each price in whole cents. " * 600  # a cut keeps it, and pays
 def talk(project, label=TALK, *, on_key=True, **context):
     chat = Chat(label=label, settings=settings_of(**context))
     chat.engine = open_engine(chat.settings, project, chat.notices.append)
-    chat.door = {"allows_own_calls": on_key, "on_plan": not on_key}
+    chat.door = {"on_plan": not on_key}
     return chat.user(f"Read the modules, as {label}.")
 
 

@@ -16,8 +16,7 @@ from support.serving import KEY
 
 from satchel import Satchel
 from satchel.doors.library.apis import plain
-from satchel.formats.wire import WIRES
-from satchel.formats.wire.calls import ToolDefinition
+from satchel.formats.wire import WIRES, ToolDefinition
 
 
 def endpoint(api, url, asynchronous=False, **options):

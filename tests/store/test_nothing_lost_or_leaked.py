@@ -117,7 +117,7 @@ def test_an_erasure_takes_what_is_held_of_its_conversation_alone(new_engine):
 
 def test_an_erasure_stops_no_keep_alive_of_another_conversation():
     chat = Chat(label="a", settings=settings_of(window=200_000)).user("Go.")
-    chat.door = {"allows_own_calls": True, "provider": "https://api.anthropic.com"}
+    chat.door = {"on_plan": False, "provider": "https://api.anthropic.com"}
     call = chat.work(8).call
     chat.engine.store.erase(["b"])
     assert chat.engine.may_send(call, call.due)

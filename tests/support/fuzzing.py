@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from replay.transcripts.samples import claude_sample, codex_sample, opencode_sample
 
+from satchel.agent.apis import APIS
 from satchel.context.facts import lines as known
 from satchel.context.facts.files import Files
 from satchel.context.facts.passages import passages_of
@@ -89,9 +90,9 @@ def follow_events(text: str) -> None:
 
     events = [value(3) for _ in range(5)]
     follow_stream("".join(f"data: {json.dumps(event)}\n\n" for event in events))
-    for wire in WIRES.values():
+    for api in APIS.values():
         with suppress(*UNKNOWN_SHAPE):
-            wire.reply(events)
+            api.reply(events)
 
 
 def read_call(tool: str, argument: str, opening: str = "") -> Callable[[str], object]:

@@ -23,7 +23,7 @@ class Noting(Chat):
     def __init__(self, wire="messages", settings=None, label="a", **options):
         settings = settings or with_notes()
         super().__init__(wire, settings=settings, label=label, **options)
-        self.door = {"allows_own_calls": True, "allows_notes": True}
+        self.door = {"on_plan": False, "allows_notes": True}
         self.user("Mind the ledger.")
 
     @property

@@ -12,6 +12,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import toktok
 import zstandard
 
+from satchel.base import models
+from satchel.base.models import Usage
+from satchel.base.settings import Settings
 from support import api_replies, api_rules
 from support.api_replies import Reply
 
@@ -43,6 +46,12 @@ class Seen:
 
     def extends(self, earlier):
         return self.pieces[: len(earlier.pieces)] == earlier.pieces
+
+
+def dollars_for(seen):
+    """What an answered request to one of OpenAI's APIs cost, by the provider's own count."""
+    model = models.describe(seen.body["model"], Settings())
+    return model.dollars(model.cost(Usage(seen.tokens, read=seen.cached, output=20)))
 
 
 def strings(value):

@@ -6,6 +6,7 @@ import pytest
 from support import api_replies
 from support.api_replies import Call, Reply, event_bytes
 
+from satchel.agent.apis import APIS
 from satchel.base.models import Usage
 from satchel.formats.wire import WIRES, refusals
 from satchel.formats.wire.http import read_whole
@@ -59,10 +60,11 @@ def test_a_refusal_for_length_is_told_from_other_errors(wire):
 
 def test_a_stream_is_put_together(wire):
     _, events = scripted(wire)
-    reply = wire.reply(events)
+    (api,) = (api for api in APIS.values() if api.wire is wire)
+    reply = api.reply(events)
     assert [(c.id, c.name, c.arguments) for c in reply.calls] == [("c1", "read", {"path": "a"})]
     assert not reply.cut_short
-    assert "".join(map(wire.text_in, events)) == "Reading."
+    assert "".join(map(api.text_in, events)) == "Reading."
     items = wire.read({"model": "m", wire.field: reply.messages}).items
     assert [item.text or item.name for item in items] == ["Reading.", "read"]
 
@@ -71,7 +73,7 @@ def test_chat_keeps_a_vendor_s_fields():
     """The OpenAI SDK's own assembly raises on this list, and doubles the role."""
     first = {"role": "assistant", "reasoning_content": "a", "reasoning_details": [{"text": "x"}]}
     second = {"role": "assistant", "reasoning_content": "b", "reasoning_details": [{"text": "y"}]}
-    (message,) = WIRES["chat"].reply(chunks(first, second)).messages
+    (message,) = APIS["chat"].reply(chunks(first, second)).messages
     assert message == {
         "role": "assistant",
         "content": None,
@@ -82,19 +84,19 @@ def test_chat_keeps_a_vendor_s_fields():
 
 def test_broken_arguments_are_none_and_stay_out_of_the_history():
     call = {"index": 0, "function": {"name": "read", "arguments": '{"pa'}}
-    reply = WIRES["chat"].reply(chunks({"tool_calls": [call]}, stop="length"))
+    reply = APIS["chat"].reply(chunks({"tool_calls": [call]}, stop="length"))
     assert (reply.cut_short, reply.calls[0].arguments) == (True, None)
     assert reply.messages[0]["tool_calls"][0]["function"]["arguments"] == "{}"
 
 
 def test_messages_keeps_thinking_with_its_signature():
     whole, events = api_replies.messages_reply(REPLY, 1, "m", 10, 0, "signed")
-    assert WIRES["messages"].reply(events).messages[0]["content"] == whole["content"]
+    assert APIS["anthropic"].reply(events).messages[0]["content"] == whole["content"]
 
 
 def test_responses_drops_reasoning_that_led_to_nothing():
     done = {"type": "response.output_item.done", "item": {"type": "reasoning"}}
-    reply = WIRES["responses"].reply([done, {"type": "response.incomplete"}])
+    reply = APIS["responses"].reply([done, {"type": "response.incomplete"}])
     assert (reply.messages, reply.cut_short) == ([], True)
 
 

@@ -5,11 +5,12 @@ import copy
 import pytest
 from support.api_rules import faults
 
+from satchel.agent.apis import APIS, Call
 from satchel.base.models import HOUR
 from satchel.context.edits import Shown
 from satchel.context.items import Kind
-from satchel.formats.wire import WIRES, endpoint_at
-from satchel.formats.wire.calls import Call, Result, ToolDefinition
+from satchel.doors.library.tool_search import _form_of
+from satchel.formats.wire import WIRES, Result, ToolDefinition, endpoint_at
 
 READ = ToolDefinition("read", "Read a file.", {"type": "object"})
 CALLS = {
@@ -35,9 +36,10 @@ def wire(request):
 @pytest.fixture
 def body(wire):
     """A question, a call and its result, which has a field of a vendor's own."""
-    (result,) = wire.results({Call("c1", "read", {}): Result("the file")})
+    (api,) = (api for api in APIS.values() if api.wire is wire)
+    (result,) = api.results({Call("c1", "read", {}): Result("the file")})
     history = [wire.message("Look.", False, []), CALLS[wire.name], {**result, "vendor": 1}]
-    return wire.request("m", "Be brief.", [READ], history, 500)
+    return api.request("m", "Be brief.", [READ], history, 500)
 
 
 def view(wire, body, result=None):
@@ -92,8 +94,7 @@ def test_the_guide_follows_the_system_prompt(wire, body):
 
 
 def test_only_its_own_wire_knows_a_definition(wire):
-    definition = wire.definition(READ)
-    assert [other for other in WIRES.values() if other.is_definition(definition)] == [wire]
+    assert _form_of(wire.definition(READ)) == wire.name
 
 
 @pytest.mark.parametrize(

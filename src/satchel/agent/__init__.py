@@ -2,6 +2,10 @@
 
 from enum import IntEnum
 
+from satchel.agent.sandbox import obstacle
+
+__all__ = ["FOLDER_NAME", "Exit", "obstacle"]
+
 FOLDER_NAME = "agent"
 
 

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Protocol
 
+from satchel.agent.apis import Call
 from satchel.agent.budget import Budget, StoppedError
 from satchel.agent.model import Model
 from satchel.agent.records import Records
 from satchel.base.errors import SatchelError
 from satchel.catalog.builtin import Tool
-from satchel.formats.wire import Call, Result
+from satchel.formats.wire import Result
 from satchel.text.jsonio import Json
 
 UNFINISHED = Result(
@@ -56,8 +57,8 @@ class Agent:
         Raises `StoppedError` at a limit or a refusal. Stopped or cancelled, it leaves a history
         in which each call has a result, so the conversation can go on.
         """
-        wire = self.model.api
-        wire.append(self.history, wire.message(self.records.safe(text), False, []))
+        api = self.model.api
+        api.wire.append(self.history, api.wire.message(self.records.safe(text), False, []))
         self.records.save(self.label, self.history)
         for _ in range(self.max_steps):
             reply, said = await self.model.ask(
@@ -73,11 +74,11 @@ class Agent:
                 return said
             results = dict.fromkeys(reply.calls, CUT_SHORT if reply.cut_short else UNFINISHED)
             # Saved before the calls run, in case the process is killed during one.
-            self.records.save(self.label, self.history + wire.results(results))
+            self.records.save(self.label, self.history + api.results(results))
             try:
                 await self._run_calls([] if reply.cut_short else reply.calls, results)
             finally:
-                self.history += wire.results(results)
+                self.history += api.results(results)
                 self.records.save(self.label, self.history)
         raise StoppedError(f"the limit of {self.max_steps} steps was reached")
 

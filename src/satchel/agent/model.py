@@ -6,6 +6,7 @@ from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from satchel.agent.apis import Reply
 from satchel.agent.budget import Budget, StoppedError
 from satchel.agent.provider import Provider, ProviderError
 from satchel.base import models
@@ -13,9 +14,9 @@ from satchel.base.conversation import ConversationId
 from satchel.base.models import Usage
 from satchel.base.settings import Settings
 from satchel.catalog.builtin import Tool
-from satchel.doors.relay import Door, Pauses, RelayedReply
+from satchel.doors.relay import Door, Pauses, RelayedReply, own_calls_ended
 from satchel.engine import Engine, Prepared, Request
-from satchel.formats.wire import UNKNOWN_SHAPE, Reply, ReplyState
+from satchel.formats.wire import UNKNOWN_SHAPE, ReplyState
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json, dumps
 from satchel.text.secrets import environment_keys, mask
@@ -69,12 +70,18 @@ class Model:
         if attempt.progress.error and attempt.events:  # the SDK does not repeat a broken stream
             attempt = await self._send(body, door, show)
         if error := attempt.progress.error:
-            cause = match[1] if (match := _MESSAGE.search(error)) else error
+            message = _MESSAGE.search(error)
+            cause = message[1] if message else error
             raise StoppedError(f"{provider.name}: {one_line(mask(cause, environment_keys()), 300)}")
         try:
             return self.api.reply(attempt.events), attempt.progress.text
         except UNKNOWN_SHAPE:
             raise StoppedError(self._not_understood) from None
+
+    async def finish(self) -> None:
+        """Asks for no more notes, and waits for those under way, so that their cost is counted."""
+        self.pauses.end_all()
+        await own_calls_ended()
 
     async def _send(self, body: Json, door: Door, show: Callable[[str], None]) -> _Attempt:
         attempt = _Attempt()
@@ -83,7 +90,7 @@ class Model:
             async with aclosing(self._provider.stream(body, door)) as events:
                 async for event in events:
                     attempt.events.append(event)
-                    self.api.note(progress, event)
+                    self.api.wire.note(progress, event)
                     show(self.api.text_in(event))
             if not progress.finished:
                 progress.error = "the reply ended early, or was not a stream"
@@ -118,4 +125,4 @@ class Model:
 
     @property
     def _not_understood(self) -> str:
-        return f"the reply is not in the form of the {self.api.name} API; see --api"
+        return f"the reply is not in the form of the {self.api.wire.name} API; see --api"

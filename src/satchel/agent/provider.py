@@ -8,13 +8,13 @@ from operator import attrgetter
 
 import httpx2
 
+from satchel.agent.apis import Api
 from satchel.base.errors import SatchelError
-from satchel.doors.relay import TIMEOUT, Door, Upstream, transports
-from satchel.formats.wire import Wire, json_text
+from satchel.doors.relay import TIMEOUT, Door, Upstream, async_client
+from satchel.formats.wire import json_text
 from satchel.text.jsonio import Json
 
 _USUAL_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
-_ENDPOINTS = {"messages": "messages", "responses": "responses", "chat": "chat.completions"}
 
 
 class ProviderError(Exception):
@@ -22,8 +22,8 @@ class ProviderError(Exception):
 
 
 class Provider:
-    def __init__(self, api: Wire, base_url: str | None) -> None:
-        maker = "anthropic" if api.name == "messages" else "openai"
+    def __init__(self, api: Api, base_url: str | None) -> None:
+        maker = api.maker
         try:
             self._sdk = importlib.import_module(maker)
         except ImportError:
@@ -31,28 +31,31 @@ class Provider:
                 f"the agent needs the {maker} package; install Satchel with its `agent` extra"
             ) from None
         url = base_url or os.environ.get(f"{maker.upper()}_BASE_URL") or _USUAL_URLS[maker]
-        self._upstream = Upstream(url, os.environ)
-        self.api, self.name = api, self._upstream.name
-        key = os.environ.get(variable := f"{maker.upper()}_API_KEY", "").strip()
+        upstream = Upstream(url, os.environ)
+        self.api = api
+        self.name = upstream.name
+        variable = f"{maker.upper()}_API_KEY"
+        key = os.environ.get(variable, "").strip()
         token = maker == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN")
-        if not (key or token or self._upstream.is_local):
+        has_login = key or token
+        if not has_login and not upstream.is_local:
             raise SatchelError(f"set {variable}; {self.name} needs a key")
         if not (key.isascii() and key.isprintable()):
             raise SatchelError(f"{variable} holds a character that no key has")
+        login = {"auth_token": token} if token and not key else {"api_key": key or "none"}
         url = url.strip().rstrip("/")
-        self._sdk_client = partial(
-            self._sdk.AsyncAnthropic if maker == "anthropic" else self._sdk.AsyncOpenAI,
-            base_url=url.removesuffix("/v1") if maker == "anthropic" else url,
-            timeout=TIMEOUT,
-            **({"auth_token": token} if token and not key else {"api_key": key or "none"}),
-        )
-        self._endpoint_of = attrgetter(_ENDPOINTS[api.name])
-        self._http = self._upstream.client
+        if maker == "anthropic":
+            self._sdk_client = partial(
+                self._sdk.AsyncAnthropic, base_url=url.removesuffix("/v1"), **login
+            )
+        else:
+            self._sdk_client = partial(self._sdk.AsyncOpenAI, base_url=url, **login)
+        self._http = upstream.client
 
     async def stream(self, body: Json, door: Door) -> AsyncGenerator[Json, None]:
-        """The SDK tries again by itself after a refusal that may pass, such as a rate limit."""
-        managed = transports.client(httpx2.AsyncClient, transports.AsyncTransport, door, self._http)
-        endpoint = self._endpoint_of(self._sdk_client(http_client=managed))
+        """The reply's events. The SDK itself tries again after a passing refusal, such as a 429."""
+        client = self._sdk_client(http_client=async_client(door, self._http), timeout=TIMEOUT)
+        endpoint = attrgetter(self.api.endpoint)(client)
         try:
             async with await endpoint.create(**body) as events:
                 async for event in events:

@@ -82,7 +82,7 @@ class Subagents:
 
 
 def items_of(agent: Agent) -> list[Item]:
-    wire = agent.model.api
+    wire = agent.model.api.wire
     reading = wire.read({"model": agent.model.name, wire.field: agent.history})
     return reading.items if reading else []
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from types import FrameType
 
 from satchel.agent import Exit, commands
+from satchel.agent.apis import Call
 from satchel.agent.budget import OverBudgetError, StoppedError
 from satchel.agent.session import Options, Session, open_session
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
-from satchel.formats.wire import Call
 from satchel.text.clip import one_line, printable
 from satchel.text.secrets import environment_keys, mask
 
@@ -61,6 +61,9 @@ async def main(options: Options, task: str | None, say: Callable[[str], None]) -
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path.cwd()]
     async with open_session(options, Terminal(options.attended, say)) as session:
         status = await (_turn(session, task, say) if task else _converse(session, say))
+        was_signalled = status in (Exit.INTERRUPTED, Exit.TERMINATED)
+        if not (options.attended or was_signalled):
+            await session.agent.model.finish()
         for line in commands.spending(session):
             say(line)
         say(f"to go on: satchel agent --resume {session.id}")

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from satchel.context.edits import Edits
 from satchel.engine.position import RequestState
-from satchel.formats.wire import tool_list
+from satchel.formats.wire import with_deferred
 from satchel.text.jsonio import Json
 from satchel.text.tokens import count
 
@@ -58,5 +58,5 @@ def applied(state: RequestState, body: Json, edits: Edits) -> Json:
     """The request with its tools deferred. They stay loaded if the client has lost its search."""
     if not (edits.deferred and state.can_search_tools):
         return body
-    deferred = tool_list.with_deferred(body, edits.deferred)
+    deferred = with_deferred(body, edits.deferred)
     return state.request.wire.with_guide(deferred, edits.deferred_note)

@@ -31,7 +31,7 @@ from satchel.engine.reading.reader import Reader, ReaderCaches
 from satchel.engine.rendering import rendered
 from satchel.engine.request import Attempt, Request, TryAgainError
 from satchel.engine.totals import Totals
-from satchel.formats.wire import ReplyState, refusals
+from satchel.formats.wire import Cause, ReplyState, cause_of, stated_window
 from satchel.store import (
     Archive,
     Deletions,
@@ -152,11 +152,11 @@ class Engine:
         are stored when its reply is recorded, so a refusal that no view cures changes nothing.
         Without `resends` they are stored at once, for the client's own retry.
         """
-        state, cause = prepared.state, refusals.cause_of(error, status)
+        state, cause = prepared.state, cause_of(error, status)
         if not (state and cause and (resends or remedies.is_kept_untried(state, cause, status))):
             return None
-        window = refusals.stated_window(error) if cause is refusals.Cause.TOO_LONG else None
-        binds = cause is refusals.Cause.VOID_THINKING
+        window = stated_window(error) if cause is Cause.TOO_LONG else None
+        binds = cause is Cause.VOID_THINKING
         try:
             model_limits.learn(self.store, state, window, binds=binds)
             for attempt in remedies.next_attempts(state, cause, prepared.size, window):

@@ -98,7 +98,7 @@ def model_of(state: RequestState, notes: NoteState) -> Model | None:
     name = options.summary_model
     if name is None:
         name = "same" if state.model.dollars_per_million and notes.reads_cache else "off"
-    is_allowed = request.allows_notes and request.allows_own_calls and not request.on_plan
+    is_allowed = request.allows_notes and request.allows_own_calls
     is_wanted = name != "off" and options.mode == "manage" and not options.is_lossless
     if not (is_allowed and is_wanted and _has_a_place_for_notes(state)):
         return None

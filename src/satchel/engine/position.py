@@ -14,7 +14,7 @@ from satchel.engine.checkpoints import Match
 from satchel.engine.inputs.notes import NoteNews
 from satchel.engine.reading.log import Log
 from satchel.engine.request import Attempt, Purpose, Remedy, Request
-from satchel.formats.wire import tool_list
+from satchel.formats.wire import is_loaded_by, is_searched_with
 from satchel.text.secrets import KeyPrint, Secrets
 
 
@@ -187,14 +187,14 @@ class RequestState:
         if not (edits.deferred and self.can_search_tools):
             return 0
         listed, found = self.log.parsed.tool_names, self._search_results
-        absent = (n for n in edits.deferred if n in listed and not tool_list.is_loaded_by(found, n))
+        absent = (n for n in edits.deferred if n in listed and not is_loaded_by(found, n))
         note = self.log.size_of(Shown(None, edits.deferred_note))
         return sum(edits.deferred[name] for name in absent) - note
 
     @cached_property
     def can_search_tools(self) -> bool:
         """Whether the client's own tool search is on."""
-        return tool_list.is_searched_with(self.log.body, self.request.client.head.search_tool)
+        return is_searched_with(self.log.body, self.request.client.head.search_tool)
 
     @cached_property
     def _search_results(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from satchel.context import attachments
 from satchel.engine.position import RequestState
 from satchel.engine.request import Attempt, Remedy
-from satchel.formats.wire.refusals import Cause
+from satchel.formats.wire import Cause
 
 _SMALLER = (Remedy.CUT, Remedy.HEAVY_MEDIA, Remedy.ALL_MEDIA | Remedy.DEEP_CUT, Remedy.DEEPEST_CUT)
 _LIGHTER = (Remedy.HEAVY_MEDIA, Remedy.ALL_MEDIA, Remedy.CUT, Remedy.DEEP_CUT, Remedy.DEEPEST_CUT)

@@ -28,12 +28,16 @@ class Request:
     client: ClientProfile = field(default_factory=lambda: client_named(GENERIC))
     unseen_head: int = 0  # tokens of system prompt and tools that a transcript does not record
     frozen: bool = False  # nobody will change `body`, so the engine may hold on to it
-    allows_own_calls: bool = False  # Satchel may send requests of its own: never on a subscription
-    on_plan: bool = False  # the login is a subscription's
+    on_plan: bool | None = None  # the login is a subscription's; None if the door sees no login
     allows_notes: bool = False  # the door sends requests for the model's notes
     allows_keep_alives: bool = True
     client_window: int | None = None  # in the provider's tokens; None if it is the model's
     user_choices: UserChoices = field(default_factory=UserChoices)
+
+    @property
+    def allows_own_calls(self) -> bool:
+        """Whether Satchel may send requests of its own: only on a login billed by the token."""
+        return self.on_plan is False
 
     @property
     def goes_to_the_maker(self) -> bool:

@@ -82,7 +82,7 @@ def trace(
         and state.request.now - before.time >= state.model.cache_lifetime,
         cut_figures=_cut_figures(state, now) if now.cut else None,
         files_read_again=_files_read_again(log.steps, state.match.edits),
-        on_plan=state.request.on_plan,
+        on_plan=bool(state.request.on_plan),
         in_trial=trial.takes_part(state.request.label, state.settings),
     ), pages
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from satchel.agent import sandbox
+from satchel import agent
 from satchel.base import settings
 from satchel.base.errors import SatchelError
 from satchel.context import profiles
@@ -35,7 +35,7 @@ def check_clients() -> Iterator[Check]:
 
 
 def check_sandbox() -> Check:
-    if obstacle := sandbox.obstacle():
+    if obstacle := agent.obstacle():
         return Check("sandbox", "note", f"{obstacle}; only `satchel agent` needs one")
     return Check("sandbox", "ok", "a trial command ran in it")
 

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import psutil
 
 from satchel.context.items import Kind
-from satchel.doors.relay import bodies
+from satchel.doors.relay import parse_body
 from satchel.formats import wire as wires
 from satchel.formats.clients import ClientProfile
 from satchel.service.instance import FOLDER_HEADER
@@ -25,7 +25,7 @@ def folder_in_header(headers: Mapping[str, str]) -> Path | None:
 
 def folder_in_body(client: ClientProfile, path: str, encoding: str, raw: bytes) -> Path | None:
     """For a client that serves several folders from one process, and says which in a message."""
-    endpoint, body = wires.endpoint_at(path), bodies.parse(raw, encoding)
+    endpoint, body = wires.endpoint_at(path), parse_body(raw, encoding)
     parsed = endpoint.wire.read(body) if endpoint and isinstance(body, dict) else None
     typed = (
         item.text for item in reversed(parsed.items if parsed else []) if item.kind is Kind.TYPED

@@ -23,9 +23,9 @@ from satchel.doors.relay import (
     Pauses,
     RefusedError,
     Upstream,
-    bodies,
     is_loopback,
     manages,
+    receive_body,
     signature_in,
 )
 from satchel.engine import Engine, OwnCall, Prepared
@@ -97,7 +97,7 @@ class Proxy(ABC):
         try:
             _check_caller(caller.headers)
             stated_bytes = int(caller.headers.get("content-length", 0))
-            body = await bodies.receive(caller.stream(), stated_bytes)
+            body = await receive_body(caller.stream(), stated_bytes)
             way = await self.way_for(caller, body)
             request = _outgoing(caller, way, body)
             try:

@@ -22,6 +22,8 @@ _POLL_SECONDS, _GRACE_SECONDS = 0.2, 10
 
 @dataclass(frozen=True)
 class Meter:
+    """Satchel's own calls, such as those for notes, add tokens and dollars, but no turns."""
+
     turns: int
     tokens: int
     dollars: float | None  # None if a model had no price
@@ -112,8 +114,9 @@ def _meter(db: Reports) -> Meter:
     receipts = db.select(Selection())
     known = sum(receipt.dollars(receipt.billed_cost) for receipt in receipts)
     all_priced = all(receipt.dollars_per_million is not None for receipt in receipts)
+    own_calls = sum(receipt.trace.summary or receipt.trace.keep_alive for receipt in receipts)
     return Meter(
-        turns=len(receipts),
+        turns=len(receipts) - own_calls,
         tokens=sum(receipt.sent_tokens + receipt.output for receipt in receipts),
         dollars=known if all_priced else None,
         peak_context=max((receipt.sent_tokens for receipt in receipts), default=0),

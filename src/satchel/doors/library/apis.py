@@ -10,6 +10,7 @@ from satchel.formats.wire import UNKNOWN_SHAPE, WIRES, ReplyState, Wire
 from satchel.text.jsonio import MAX_DEPTH, Json
 
 Api = Literal["messages", "responses", "chat"]
+_REPLY_FIELDS = {"messages": "content", "responses": "output", "chat": "choices"}
 
 
 def wire_of(api: str) -> Wire:
@@ -44,7 +45,8 @@ def request_of(wire: Wire, body: Mapping[str, Any]) -> Json:
         copy["tools"] = list(copy["tools"])
     history = copy.get(wire.field)
     if not isinstance(history, list):
-        if wire.may_omit_history(copy):
+        # Responses takes a bare prompt, or a history that the server holds.
+        if wire.name == "responses" and "messages" not in copy:
             return copy
         raise SatchelError(f"a request to the {wire.name} API needs a list in {wire.field!r}")
     for at, entry in enumerate(history):
@@ -65,7 +67,7 @@ def progress_of(wire: Wire, reply: Any) -> ReplyState:
         events = plain(reply)
     elif isinstance(reply, BaseModel | Mapping):
         events = [plain(reply)]
-        if not events[0].keys() & {wire.reply_field, "error"}:
+        if not events[0].keys() & {_REPLY_FIELDS[wire.name], "error"}:
             raise wrong
     else:
         raise wrong

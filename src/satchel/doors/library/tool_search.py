@@ -8,7 +8,7 @@ from typing import Any
 from satchel.base.errors import SatchelError
 from satchel.catalog.tools import Found, IndexedTool, ToolIndex, render
 from satchel.doors.library.apis import Api, plain, wire_of
-from satchel.formats.wire import ToolDefinition
+from satchel.formats.wire import ToolDefinition, deferred
 from satchel.text import jsonio
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
@@ -65,32 +65,55 @@ class ToolSearch:
             "additionalProperties": False,
         }
         loaded = [self._written(tool) for tool in self._always]
-        deferred = [self._written(tool) for tool in self._index.tools]
-        search = ToolDefinition(self.name, description, schema)
-        return self._wire.searchable_tools(search, loaded, deferred)
+        if self._wire.name == "messages":
+            search = self._wire.definition(ToolDefinition(self.name, description, schema))
+            return [search, *loaded, *(deferred(self._written(tool)) for tool in self._index.tools)]
+        if self._wire.name == "responses":  # a deferred definition travels in the search's answer
+            search = {"type": "tool_search", "execution": "client", "description": description}
+            return [{**search, "parameters": schema}, *loaded]
+        raise SatchelError("the chat API cannot defer tools; choose them with `search`")
 
     def answer(self, call: object) -> Any:
         """The `tool_result` block or `tool_search_output` item for a search call; else None."""
         call = plain(call)
         if not isinstance(call, dict):
             raise SatchelError(f"a call must be a dict or an SDK's object, not {call!r}")
-        arguments = self._wire.search_arguments(call, self.name)
-        if arguments is None:
-            return None
-        found = self._find(_query(arguments))
-        definitions = [self._written(tool) for tool in found.tools]
-        return self._wire.search_result(call, definitions, render(found))
+        kind = self._wire.name, call.get("type")
+        if kind == ("messages", "tool_use") and call.get("name") == self.name:
+            found = self._find(_query(call.get("input")))
+            names = [self._written(tool)["name"] for tool in found.tools]
+            references = [{"type": "tool_reference", "tool_name": name} for name in names]
+            content = references or render(found)  # the API takes no text beside references
+            return {"type": "tool_result", "tool_use_id": call.get("id"), "content": content}
+        if kind == ("responses", "tool_search_call") and call.get("execution") == "client":
+            return {
+                "type": "tool_search_output",
+                "call_id": call.get("call_id"),
+                "execution": "client",
+                "status": "completed",
+                "tools": [deferred(tool) for tool in self.search(_query(call.get("arguments")))],
+            }
+        return None
 
     def _find(self, query: str) -> Found:
         return self._index.search(query, limit=self._limit)
 
     def _written(self, tool: IndexedTool) -> Json:
-        """A definition that is in this API's form already keeps its other fields."""
+        """The tool in this API's form. One that came in that form keeps its other fields."""
         given = {k: v for k, v in tool.definition.items() if k not in ("server", "defer_loading")}
-        if self._wire.is_definition(given):
+        if _form_of(given) == self._wire.name:
             return given
         schema = {"type": "object", "properties": {}, **tool.schema}
         return self._wire.definition(ToolDefinition(tool.name, tool.description, schema))
+
+
+def _form_of(definition: Json) -> Api | None:
+    """The API in whose form a definition is written. None for any other, such as MCP's."""
+    if "function" in definition:
+        return "chat"
+    if definition.get("type") == "function":
+        return "responses"
+    return "messages" if "input_schema" in definition else None
 
 
 def _query(arguments: Any) -> str:

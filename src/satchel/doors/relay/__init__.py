@@ -4,12 +4,17 @@ The proxy, the library's HTTP clients and the agent all use it. Start with `rela
 """
 
 from satchel.doors.relay.aws_keys import keys_of, keys_under
-from satchel.doors.relay.bodies import RefusedError
+from satchel.doors.relay.bodies import RefusedError, parse_body, receive_body
 from satchel.doors.relay.pauses import Pauses
 from satchel.doors.relay.relay import Door, engine_request, manages
 from satchel.doors.relay.reply import RelayedReply
 from satchel.doors.relay.signing import CannotSignError, Signer, signature_in
-from satchel.doors.relay.transports import AsyncTransport
+from satchel.doors.relay.transports import (
+    AsyncTransport,
+    async_client,
+    blocking_client,
+    own_calls_ended,
+)
 from satchel.doors.relay.upstream import TIMEOUT, Upstream, is_loopback
 
 __all__ = [
@@ -22,10 +27,15 @@ __all__ = [
     "RelayedReply",
     "Signer",
     "Upstream",
+    "async_client",
+    "blocking_client",
     "engine_request",
     "is_loopback",
     "keys_of",
     "keys_under",
     "manages",
+    "own_calls_ended",
+    "parse_body",
+    "receive_body",
     "signature_in",
 ]

@@ -27,7 +27,7 @@ def _too_large() -> RefusedError:
     return RefusedError(413, f"the request body is over the limit of {MAX_BYTES >> 20} MB")
 
 
-async def receive(chunks: AsyncIterable[bytes], stated_bytes: int) -> bytes:
+async def receive_body(chunks: AsyncIterable[bytes], stated_bytes: int) -> bytes:
     if stated_bytes > MAX_BYTES:
         raise _too_large()
     body = io.BytesIO()
@@ -38,7 +38,7 @@ async def receive(chunks: AsyncIterable[bytes], stated_bytes: int) -> bytes:
     return body.getvalue()
 
 
-def parse(raw: bytes, encoding: str) -> Any:
+def parse_body(raw: bytes, encoding: str) -> Any:
     """The body's JSON, or None if it is not JSON in an encoding that we know."""
     try:
         return jsonio.loads(_unpack(raw, encoding.strip().lower()))

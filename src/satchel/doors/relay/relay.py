@@ -16,7 +16,7 @@ import httpx2
 
 from satchel.base.errors import SatchelError
 from satchel.base.settings import LoginChoice
-from satchel.doors.relay import bodies
+from satchel.doors.relay.bodies import RefusedError, parse_body
 from satchel.doors.relay.pauses import Pauses, Timer
 from satchel.doors.relay.reply import Incoming, RelayedReply
 from satchel.doors.relay.signing import CannotSignError, Signer, is_signed, signature_in
@@ -108,7 +108,6 @@ def engine_request(
         purpose=Purpose.COUNT if endpoint.is_side else purpose,
         provider=provider,
         frozen=True,
-        allows_own_calls=not on_plan,
         on_plan=on_plan,
         client_window=client_window,
         client=client,
@@ -153,8 +152,8 @@ class Relay:
         if is_signed(headers) and not self._can_sign():
             return None
         try:
-            sent = bodies.parse(self._request.content, headers.get("content-encoding", ""))
-        except bodies.RefusedError:
+            sent = parse_body(self._request.content, headers.get("content-encoding", ""))
+        except RefusedError:
             if self._door.refuses_oversize:
                 raise
             return None

@@ -9,7 +9,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import httpx2
 
@@ -24,12 +24,26 @@ _RETRY_SECONDS = 3  # an SDK's two retries then outlast the rest that a slow sto
 T = TypeVar("T")
 C = TypeVar("C", httpx2.Client, httpx2.AsyncClient)
 _LIMITS = httpx2.Limits(max_connections=1_000, max_keepalive_connections=100)  # as in the SDKs
+_RUNNING: set[asyncio.Task[object]] = set()  # the loop holds a task only weakly
 
 
-def client(kind: type[C], transport: Callable[[Door, C], Any], door: Door, through: C | None) -> C:
-    """A managed client that sends with `through`. None means a new client, whose default timeout
-    an SDK replaces with its own."""
-    if through is None:
+def blocking_client(door: Door, through: httpx2.Client | None) -> httpx2.Client:
+    """A managed client that sends with `through`, or else with a new client."""
+    return _client(httpx2.Client, BlockingTransport, door, through)
+
+
+def async_client(door: Door, through: httpx2.AsyncClient | None) -> httpx2.AsyncClient:
+    return _client(httpx2.AsyncClient, AsyncTransport, door, through)
+
+
+async def own_calls_ended() -> None:
+    """Waits for the calls of Satchel's own that have begun in this event loop."""
+    if begun := _RUNNING & asyncio.all_tasks():
+        await asyncio.wait(begun)
+
+
+def _client(kind: type[C], transport: Callable[[Door, C], Any], door: Door, through: C | None) -> C:
+    if through is None:  # an SDK replaces the default timeout with its own
         through = kind(limits=_LIMITS, follow_redirects=True)
     elif not isinstance(through, kind):
         raise SatchelError(f"`through` must be an httpx2.{kind.__name__}, not {type(through)}")
@@ -145,16 +159,14 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
 class _AsyncTimer:
     """Any thread may cancel it. A job that has begun runs to its end, so that it is billed."""
 
-    _running: ClassVar[set[asyncio.Task[object]]] = set()  # the loop holds a task only weakly
-
     def __init__(self, seconds: float, job: Callable[[], Coroutine[Any, Any, object]]) -> None:
         self._loop = asyncio.get_running_loop()
         self._handle = self._loop.call_later(seconds, self._begin, job)
 
     def _begin(self, job: Callable[[], Coroutine[Any, Any, object]]) -> None:
         task = self._loop.create_task(job())
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
+        _RUNNING.add(task)
+        task.add_done_callback(_RUNNING.discard)
 
     def cancel(self) -> None:
         with suppress(RuntimeError):  # the loop has closed, and the timer with it

@@ -12,7 +12,7 @@ from satchel.engine.checkpoints import Match
 from satchel.engine.reading.log import Log
 from satchel.engine.reading.reader import Reader
 from satchel.engine.request import Request
-from satchel.formats.wire import tool_list
+from satchel.formats.wire import in_tool_order, tool_order_of, tools_fingerprint
 from satchel.store import Erased, Store, StoreError
 from satchel.text.secrets import KeyPrint
 
@@ -31,10 +31,10 @@ class ToolOrders:
             return log
         order = None
         with suppress(StoreError):
-            order = self._store.tool_order(earlier.conversation, tool_list.fingerprint(log.body))
-        if order is None or order == tool_list.order_of(log.body):
+            order = self._store.tool_order(earlier.conversation, tools_fingerprint(log.body))
+        if order is None or order == tool_order_of(log.body):
             return log
-        reordered = replace(request, body=tool_list.in_order(log.body, order))
+        reordered = replace(request, body=in_tool_order(log.body, order))
         earlier_keys = tuple(s for s in log.meanings.secrets if isinstance(s, KeyPrint))
         return self._reader.read(reordered, earlier_keys) or log
 
@@ -50,6 +50,6 @@ class ToolOrders:
         """Notes the order of a request that has been answered."""
         is_new = len(log.steps) == 1 or self._saved_heads.get(conversation) != log.head_key
         if log.parsed.tool_names and is_new:
-            tools, order = tool_list.fingerprint(log.body), tool_list.order_of(log.body)
+            tools, order = tools_fingerprint(log.body), tool_order_of(log.body)
             self._store.save_tool_order(conversation, tools, order)
             self._saved_heads.put(conversation, log.head_key)

@@ -1,9 +1,16 @@
 """One module per API: its JSON to items, edits back onto the same JSON, usage and errors."""
 
 from satchel.formats.wire.anthropic import Messages
-from satchel.formats.wire.base import ParsedRequest, ReplyState, Wire, json_text
-from satchel.formats.wire.calls import Call, Reply, Result, ToolDefinition
-from satchel.formats.wire.chat import OPENAI_MODEL, Chat
+from satchel.formats.wire.base import (
+    ParsedRequest,
+    ReplyState,
+    Result,
+    ToolDefinition,
+    Wire,
+    deferred,
+    json_text,
+)
+from satchel.formats.wire.chat import Chat
 from satchel.formats.wire.endpoints import Endpoint, cloud_endpoint
 from satchel.formats.wire.http import (
     on_subscription,
@@ -12,33 +19,49 @@ from satchel.formats.wire.http import (
     with_betas_of,
 )
 from satchel.formats.wire.plans import plan_limits
+from satchel.formats.wire.refusals import Cause, cause_of, stated_window
 from satchel.formats.wire.responses import Responses
 from satchel.formats.wire.sse import HOLD_SECONDS, UNKNOWN_SHAPE, Events
+from satchel.formats.wire.tool_list import (
+    in_tool_order,
+    is_loaded_by,
+    is_searched_with,
+    tool_order_of,
+    tools_fingerprint,
+    with_deferred,
+)
 from satchel.formats.wire.usage import anthropic_usage, terms_in
 
 __all__ = [
     "HOLD_SECONDS",
-    "OPENAI_MODEL",
     "UNKNOWN_SHAPE",
     "WIRES",
-    "Call",
+    "Cause",
     "Endpoint",
     "Events",
     "ParsedRequest",
-    "Reply",
     "ReplyState",
     "Result",
     "ToolDefinition",
     "Wire",
     "anthropic_usage",
+    "cause_of",
+    "deferred",
     "endpoint_at",
+    "in_tool_order",
+    "is_loaded_by",
+    "is_searched_with",
     "json_text",
     "on_subscription",
     "plan_limits",
     "read_whole",
+    "stated_window",
     "stream_of",
     "terms_in",
+    "tool_order_of",
+    "tools_fingerprint",
     "with_betas_of",
+    "with_deferred",
 ]
 
 WIRES: dict[str, Wire] = {wire.name: wire for wire in (Messages(), Responses(), Chat())}

@@ -7,13 +7,11 @@ from satchel.base.models import HOUR
 from satchel.context.edits import Shown
 from satchel.context.items import Item, Kind
 from satchel.formats.wire import base
-from satchel.formats.wire.base import ParsedRequest, ReplyState, Tools, Wire
-from satchel.formats.wire.calls import Call, Reply, Result, ToolDefinition, arguments_in
+from satchel.formats.wire.base import ParsedRequest, ReplyState, ToolDefinition, Wire
 from satchel.formats.wire.usage import anthropic_usage
 from satchel.text.jsonio import Json, dumps
 
 _THINKING = ("thinking", "redacted_thinking")
-_CACHED = {"cache_control": {"type": "ephemeral"}}
 _MOST_BREAKPOINTS = 4
 # Claude Code's first system block. The API takes it off, so it is no part of the prompt.
 _ATTRIBUTION = "x-anthropic-billing-header"
@@ -26,7 +24,6 @@ class Messages(Wire):
     path = "/messages"
     side_paths = ("/messages/count_tokens",)
     system_field = "system"
-    reply_field = "content"
     own_origin = "https://api.anthropic.com"
 
     def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
@@ -225,19 +222,6 @@ class Messages(Wire):
     def error_event(self, message: str) -> bytes:
         return b"event: error\ndata: " + dumps(self.error_body(message, 502)) + b"\n\n"
 
-    def request(
-        self, model: str, system: str, tools: Tools, history: list[Json], max_output: int
-    ) -> Json:
-        return {
-            "model": model,
-            "system": [{"type": "text", "text": system, **_CACHED}],
-            "tools": [self.definition(tool) for tool in tools],
-            "messages": history,
-            "max_tokens": max_output,
-            "stream": True,
-            **_CACHED,
-        }
-
     def recorded_request(
         self, model: str, system: str, history: list[Json], *, long_cache: bool
     ) -> Json:
@@ -245,57 +229,8 @@ class Messages(Wire):
         lifetime = {"ttl": "1h"} if long_cache else {}
         return {**body, "cache_control": {"type": "ephemeral", **lifetime}}
 
-    def text_in(self, event: Json) -> str:
-        return str(event.get("delta", {}).get("text") or "")
-
-    def reply(self, events: list[Json]) -> Reply:
-        blocks: dict[int, Json] = {}
-        stop = None
-        for event in events:
-            if event["type"] == "content_block_start":
-                blocks[event["index"]] = dict(event["content_block"])
-            elif event["type"] == "content_block_delta":
-                block, delta = blocks[event["index"]], event["delta"]
-                for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
-                    base.add_text(block, key, delta[key])
-            elif event["type"] == "message_delta":
-                stop = event["delta"].get("stop_reason")
-        calls = []
-        for block in blocks.values():
-            if block["type"] == "tool_use":
-                arguments = arguments_in(block.pop("partial_json", "") or dumps(block["input"]))
-                block["input"] = arguments or {}
-                calls.append(Call(block["id"], block["name"], arguments))
-        content = [b for b in blocks.values() if b["type"] != "text" or b["text"].strip()]
-        finished = stop in ("end_turn", "tool_use", "stop_sequence")
-        return Reply([{"role": "assistant", "content": content}], calls, cut_short=not finished)
-
-    def results(self, results: dict[Call, Result]) -> list[Json]:
-        content = [
-            {"type": "tool_result", "tool_use_id": c.id, "content": r.text, "is_error": r.failed}
-            for c, r in results.items()
-        ]
-        return [{"role": "user", "content": content}]
-
     def definition(self, tool: ToolDefinition) -> Json:
         return tool.as_json("input_schema")
-
-    def is_definition(self, given: Json) -> bool:
-        return "input_schema" in given and given.get("type") != "function"
-
-    def searchable_tools(
-        self, search: ToolDefinition, loaded: list[Json], deferred: list[Json]
-    ) -> list[Json]:
-        return [self.definition(search), *loaded, *map(base.deferred, deferred)]
-
-    def search_arguments(self, call: Json, search_name: str) -> Any:
-        searches = call.get("type") == "tool_use" and call.get("name") == search_name
-        return (call.get("input") or {}) if searches else None
-
-    def search_result(self, call: Json, found: list[Json], if_none: str) -> Json:
-        # The API takes no text beside references.
-        content = [{"type": "tool_reference", "tool_name": tool["name"]} for tool in found]
-        return {"type": "tool_result", "tool_use_id": call.get("id"), "content": content or if_none}
 
 
 def _is_finished_work(block: Json, reply: list[Json]) -> bool:

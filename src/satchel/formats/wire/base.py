@@ -7,14 +7,11 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from satchel.base.errors import SatchelError
 from satchel.base.models import PlanLimit, Usage
 from satchel.context.edits import STAND_IN_REPLY, Shown
 from satchel.context.items import Item, Kind, Media
-from satchel.formats.wire.calls import Call, Reply, Result, ToolDefinition
 from satchel.text.jsonio import Json, dumps
 
-Tools = Sequence[ToolDefinition]
 IMAGE_TOKENS = 1_500
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _MEDIA_TYPE = re.compile(r"image|screenshot|audio|video|^(?:input_)?(?:file|document)(?:_url)?$")
@@ -63,15 +60,34 @@ class ReplyState:
         return "".join(part for part in self.parts if isinstance(part, str))
 
 
+@dataclass(frozen=True)
+class ToolDefinition:
+    """What a model is told of a tool. `schema` is the JSON Schema of its arguments."""
+
+    name: str
+    description: str
+    schema: Json
+
+    def as_json(self, schema_key: str = "parameters") -> Json:
+        return {"name": self.name, "description": self.description, schema_key: self.schema}
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a tool answers."""
+
+    text: str
+    failed: bool = False
+
+
 class Wire(ABC):
-    """One API. It reads and edits a client's requests, follows replies, and builds requests."""
+    """One API. It reads and edits a client's requests, and follows the replies."""
 
     name: str
     path: str
     side_paths: tuple[str, ...] = ()  # these take a history too, but do not continue it
     field = "messages"  # of a request: the history
     system_field = "instructions"  # of a request: the system prompt, if it is not in the history
-    reply_field: str  # of a whole reply: what the model wrote
     own_origin = ""  # its maker's, if that documents keep-alives, lifetimes and deferred tools
 
     @abstractmethod
@@ -115,10 +131,6 @@ class Wire(ABC):
     @abstractmethod
     def with_guide(self, body: Json, guide: str) -> Json:
         """A copy of the request with this text after its system prompt."""
-
-    def may_omit_history(self, body: Json) -> bool:
-        """Whether the API takes this request with no list in `field`."""
-        return False
 
     def keep_alive(self, body: Json) -> Json | None:
         """The request in a form that only renews its cache. None if the API has no such form."""
@@ -179,14 +191,6 @@ class Wire(ABC):
     def error_event(self, message: str) -> bytes:
         return b"data: " + dumps(self.error_body(message, 502)) + b"\n\n"
 
-    # For a caller that runs the loop itself: the agent, the library and replay.
-
-    @abstractmethod
-    def request(
-        self, model: str, system: str, tools: Tools, history: list[Json], max_output: int
-    ) -> Json:
-        """A request for a streamed reply of at most `max_output` tokens."""
-
     def recorded_request(
         self, model: str, system: str, history: list[Json], *, long_cache: bool
     ) -> Json:
@@ -195,38 +199,8 @@ class Wire(ABC):
         return {"model": model, "tools": tools, self.field: history, self.system_field: system}
 
     @abstractmethod
-    def text_in(self, event: Json) -> str:
-        """The text for the user that a stream's event adds."""
-
-    @abstractmethod
-    def reply(self, events: list[Json]) -> Reply:
-        """The reply that a whole stream's events make up."""
-
-    @abstractmethod
-    def results(self, results: dict[Call, Result]) -> list[Json]:
-        """The history's entries that answer these calls."""
-
-    @abstractmethod
     def definition(self, tool: ToolDefinition) -> Json:
         """The tool as an entry of a request's `tools`."""
-
-    @abstractmethod
-    def is_definition(self, given: Json) -> bool:
-        """Whether a tool's definition is in this API's form."""
-
-    def searchable_tools(
-        self, search: ToolDefinition, loaded: list[Json], deferred: list[Json]
-    ) -> list[Json]:
-        """A request's `tools`, where the model loads the deferred ones by calling `search`."""
-        raise SatchelError(f"the {self.name} API cannot defer tools; choose them with `search`")
-
-    def search_arguments(self, call: Json, search_name: str) -> Any:
-        """The arguments of a call of the search tool; None if it is any other call."""
-        return None
-
-    def search_result(self, call: Json, found: list[Json], if_none: str) -> Json:
-        """The answer that loads the `found` definitions, for a call with `search_arguments`."""
-        raise NotImplementedError
 
 
 def json_text(value: Any) -> str:
@@ -339,13 +313,6 @@ def with_text(part: Json, text: str | None, text_type: str = "text") -> Json:
     if "text" in part:
         return {**part, "text": text}
     return {"type": text_type, "text": text, **cache_marks([part])}
-
-
-def add_text(holder: Json, key: str, piece: str) -> None:
-    """Adds a streamed piece to a text. CPython need not copy a text that has only one owner."""
-    text, holder[key] = holder.get(key) or "", ""
-    text += piece
-    holder[key] = text
 
 
 def number(source: Any, *path: str) -> int:

@@ -1,28 +1,22 @@
 """Chat Completions, as OpenAI and the servers that follow it speak it."""
 
-import os
-import re
 from collections.abc import Iterator
 
 from satchel.base.models import Usage
 from satchel.context.edits import Shown
 from satchel.context.items import Item, Kind
 from satchel.formats.wire import base
-from satchel.formats.wire.base import ParsedRequest, ReplyState, Tools, Wire
-from satchel.formats.wire.calls import Call, Reply, Result, ToolDefinition, function_call
+from satchel.formats.wire.base import ParsedRequest, ReplyState, ToolDefinition, Wire
 from satchel.formats.wire.usage import asked_lifetime, terms_in
 from satchel.text.jsonio import Json
 
-OPENAI_MODEL = re.compile(r"gpt-|o\d")
 # Where OpenRouter and LiteLLM carry a model's signed thinking, and a plain copy of it.
 _SIGNED_THINKING = ("reasoning_details", "thinking_blocks", "reasoning")
-_STREAMED_TEXT = {"content", "refusal", "reasoning", "reasoning_content", "arguments"}
 
 
 class Chat(Wire):
     name = "chat"
     path = "/chat/completions"
-    reply_field = "choices"
 
     def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
         messages = enumerate(body["messages"][start:], start)
@@ -138,66 +132,11 @@ class Chat(Wire):
                 terms=terms_in(event),
             )
 
-    def request(
-        self, model: str, system: str, tools: Tools, history: list[Json], max_output: int
-    ) -> Json:
-        return {
-            "model": model,
-            "tools": [self.definition(tool) for tool in tools],
-            "messages": [{"role": "system", "content": system}, *history],
-            "max_completion_tokens" if OPENAI_MODEL.match(model) else "max_tokens": max_output,
-            "stream": True,
-            "stream_options": {"include_usage": True},
-        }
-
-    def text_in(self, event: Json) -> str:
-        choices = event.get("choices") or [{}]
-        return str((choices[0].get("delta") or {}).get("content") or "")
-
-    def reply(self, events: list[Json]) -> Reply:
-        message: Json = {"role": "assistant", "content": None}
-        parts: dict[object, Json] = {}
-        stop = None
-        for choice in (event["choices"][0] for event in events if event.get("choices")):
-            delta = dict(choice.get("delta") or {})
-            for part in delta.pop("tool_calls", None) or ():
-                _merge(parts.setdefault(part.get("index", part.get("id")), {}), part)
-            _merge(message, delta)
-            stop = choice.get("finish_reason") or stop
-        for part in parts.values():
-            part.pop("index", None)
-            part.update(id=part.get("id") or f"call_{os.urandom(8).hex()}", type="function")
-            message.setdefault("tool_calls", []).append(part)
-        calls = [function_call(part["id"], part["function"]) for part in parts.values()]
-        return Reply([message], calls, cut_short=stop in ("length", "content_filter"))
-
-    def results(self, results: dict[Call, Result]) -> list[Json]:
-        return [
-            {"role": "tool", "tool_call_id": call.id, "content": result.text}
-            for call, result in results.items()
-        ]
-
     def definition(self, tool: ToolDefinition) -> Json:
         return {"type": "function", "function": tool.as_json()}
-
-    def is_definition(self, given: Json) -> bool:
-        return "function" in given
 
 
 def _has_signed_thinking(message: Json) -> bool:
     """Gemini's signatures do not count: it refuses a call that comes back without its own."""
     parts = message.get("reasoning_details") or message.get("thinking_blocks")
     return bool(parts) and "google-gemini" not in base.json_text(parts)
-
-
-def _merge(whole: Json, delta: Json) -> None:
-    """Adds a streamed piece to `whole`. Text and lists grow; any other value replaces."""
-    for key, value in delta.items():
-        if isinstance(value, dict):
-            _merge(whole.setdefault(key, {}), value)
-        elif isinstance(value, list):
-            whole.setdefault(key, []).extend(value)
-        elif isinstance(value, str) and key in _STREAMED_TEXT:
-            base.add_text(whole, key, value)
-        elif value:
-            whole[key] = value

@@ -7,8 +7,7 @@ from satchel.base.models import Usage
 from satchel.context.edits import Shown
 from satchel.context.items import Item, Kind
 from satchel.formats.wire import base
-from satchel.formats.wire.base import ParsedRequest, ReplyState, Tools, Wire
-from satchel.formats.wire.calls import Call, Reply, Result, ToolDefinition, function_call
+from satchel.formats.wire.base import ParsedRequest, ReplyState, ToolDefinition, Wire
 from satchel.formats.wire.usage import asked_lifetime, terms_in
 from satchel.text.jsonio import Json, dumps
 
@@ -42,7 +41,6 @@ class Responses(Wire):
     path = "/responses"
     side_paths = ("/responses/input_tokens", "/responses/compact")
     field = "input"
-    reply_field = "output"
 
     def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
         held = body.get("previous_response_id") or body.get("conversation")
@@ -169,10 +167,6 @@ class Responses(Wire):
         added = {"type": "message", "role": "developer", "content": self.blocks(guide)}
         return {**body, "input": [*entries[:at], added, *entries[at:]]}
 
-    def may_omit_history(self, body: Json) -> bool:
-        # A bare prompt, or a history that the server holds. `messages` is another API's field.
-        return "messages" not in body
-
     def keep_alive(self, body: Json) -> Json | None:
         options = {**(body.get("prompt_cache_options") or {}), "prewarm": True}
         return {**body, "stream": False, "prompt_cache_options": options}
@@ -206,62 +200,8 @@ class Responses(Wire):
         event = {"type": "response.failed", "response": failed, "error": error}
         return b"event: response.failed\ndata: " + dumps(event) + b"\n\n"
 
-    def request(
-        self, model: str, system: str, tools: Tools, history: list[Json], max_output: int
-    ) -> Json:
-        # Not `instructions`, which the newest models leave out of the cache.
-        opening = {"type": "message", "role": "developer", "content": self.blocks(system)}
-        return {
-            "model": model,
-            "tools": [self.definition(tool) for tool in tools],
-            "input": [opening, *history],
-            "max_output_tokens": max_output,
-            "store": False,
-            "stream": True,
-        }
-
-    def text_in(self, event: Json) -> str:
-        return str(event["delta"]) if event["type"] == "response.output_text.delta" else ""
-
-    def reply(self, events: list[Json]) -> Reply:
-        items = [event["item"] for event in events if event["type"] == "response.output_item.done"]
-        while items and items[-1]["type"] == "reasoning":
-            items.pop()  # it may not be sent back without the item that it led to
-        calls = [function_call(i["call_id"], i) for i in items if i["type"] == "function_call"]
-        cut_short = any(event["type"] == "response.incomplete" for event in events)
-        return Reply(items, calls, cut_short)
-
-    def results(self, results: dict[Call, Result]) -> list[Json]:
-        return [
-            {"type": "function_call_output", "call_id": call.id, "output": result.text}
-            for call, result in results.items()
-        ]
-
     def definition(self, tool: ToolDefinition) -> Json:
         return {"type": "function", **tool.as_json(), "strict": False}
-
-    def is_definition(self, given: Json) -> bool:
-        return given.get("type") == "function" and "function" not in given
-
-    def searchable_tools(
-        self, search: ToolDefinition, loaded: list[Json], deferred: list[Json]
-    ) -> list[Json]:
-        # A deferred definition travels in the search's answer.
-        own = {"type": "tool_search", "execution": "client", "description": search.description}
-        return [{**own, "parameters": search.schema}, *loaded]
-
-    def search_arguments(self, call: Json, search_name: str) -> Any:
-        searches = call.get("type") == "tool_search_call" and call.get("execution") == "client"
-        return (call.get("arguments") or {}) if searches else None
-
-    def search_result(self, call: Json, found: list[Json], if_none: str) -> Json:
-        return {
-            "type": "tool_search_output",
-            "call_id": call.get("call_id"),
-            "execution": "client",
-            "status": "completed",
-            "tools": [base.deferred(tool) for tool in found],
-        }
 
 
 def _output(place: tuple[int, int], entry: Json) -> Item:

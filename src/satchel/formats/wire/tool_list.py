@@ -12,20 +12,20 @@ Order = list[int]
 """For each tool and each key within it, as they are written, its place among its sorted peers."""
 
 
-def fingerprint(body: Json) -> str:
+def tools_fingerprint(body: Json) -> str:
     """The same for the same loaded tools, in whatever order they and their keys are written."""
     texts = sorted(map(_canonical, _definitions(body)))
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:24]
 
 
-def order_of(body: Json) -> Order:
+def tool_order_of(body: Json) -> Order:
     tools = _definitions(body)
     by_text = sorted(range(len(tools)), key=lambda at: _canonical(tools[at]))
     ranks = {at: rank for rank, at in enumerate(by_text)}
     return [place for at, tool in enumerate(tools) for place in (ranks[at], *_key_places(tool))]
 
 
-def in_order(body: Json, order: Order) -> Json:
+def in_tool_order(body: Json, order: Order) -> Json:
     """A copy of the request in the order of another with its fingerprint. Cache markers stay."""
     ranked, places = sorted(_definitions(body), key=_canonical), iter(order)
     tools = [

@@ -259,7 +259,6 @@ class Player:
             label,
             purpose=Purpose.COUNT if turn.compaction else Purpose.REPLY,
             provider=wire.own_origin,
-            allows_own_calls=self._login is Login.KEY,
             on_plan=self._login is Login.PLAN,
             allows_notes=True,
             frozen=True,
