@@ -5,7 +5,6 @@ from cli.test_replay import transcript
 from report.receipts import receipt, store
 from support.chat import POINTER, Chat, settings_of, source
 
-from satchel.agent import sandbox
 from satchel.base.settings import Settings
 from satchel.store.trace import Arrival
 
@@ -185,7 +184,7 @@ def test_clients_are_found_and_not_run_and_what_is_missing_is_no_failure(
     (tmp_path / "claude").write_text(f"#!/bin/sh\n: > {tmp_path}/ran\n")
     (tmp_path / "claude").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(sandbox, "obstacle", lambda: "bubblewrap is not installed")
+    monkeypatch.setattr("satchel.agent.obstacle", lambda: "bubblewrap is not installed")
     done = satchel("doctor", "--json")
     assert checks(done)["claude"] == ("ok", str(tmp_path / "claude"))
     assert [checks(done)[name][0] for name in ("codex", "sandbox")] == ["note", "note"]

@@ -84,7 +84,8 @@ class _Messages(Api):
             if event["type"] == "content_block_start":
                 blocks[event["index"]] = dict(event["content_block"])
             elif event["type"] == "content_block_delta":
-                block, delta = blocks[event["index"]], event["delta"]
+                block = blocks[event["index"]]
+                delta = event["delta"]
                 for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
                     _add_text(block, key, delta[key])
             elif event["type"] == "message_delta":
@@ -228,6 +229,7 @@ def _merge(whole: Json, delta: Json) -> None:
 
 def _add_text(holder: Json, key: str, piece: str) -> None:
     """Adds a streamed piece to a text. CPython need not copy a text that has only one owner."""
-    text, holder[key] = holder.get(key) or "", ""
+    text = holder.get(key) or ""
+    holder[key] = ""
     text += piece
     holder[key] = text

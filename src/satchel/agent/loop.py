@@ -52,7 +52,7 @@ class Agent:
     history: list[Json] = field(default_factory=list)
 
     async def run(self, text: str) -> str:
-        """Works on the message, and gives the last reply.
+        """The last reply, once it has worked on the message.
 
         Raises `StoppedError` at a limit or a refusal. Stopped or cancelled, it leaves a history
         in which each call has a result, so the conversation can go on.
@@ -97,7 +97,7 @@ class Agent:
                     group.create_task(run(call))
 
     async def _answer(self, call: Call) -> Result:
-        """A mistake of the model's is a result like any other, so that it can try again."""
+        """The call's result. A mistake of the model's gets one too, so that it can try again."""
         tools = {tool.name: tool for tool in self.tools}
         try:
             if call.name not in tools:

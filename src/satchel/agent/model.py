@@ -35,8 +35,11 @@ class _Attempt:
 class Model:
     def __init__(self, name: str, provider: Provider, engine: Engine, prices: Settings) -> None:
         """`prices` leaves out the project's file, which could otherwise lift the limit."""
-        self.name, self.api = name, provider.api
-        self._provider, self._engine, self._prices = provider, engine, prices
+        self.name = name
+        self.api = provider.api
+        self._provider = provider
+        self._engine = engine
+        self._prices = prices
         self.pauses = Pauses()
         window = models.describe(name, engine.settings).window
         self.max_output = engine.settings.model.max_output_tokens or min(_USUAL_OUTPUT, window // 4)
@@ -109,9 +112,11 @@ class Model:
         """Sets aside the most that one call can cost, then charges what it did cost."""
         model = models.describe(reply.body["model"], self._prices)
         if prepared and prepared.decision:
-            counted, ratio = prepared.size, prepared.decision.checkpoint.ratio
+            counted = prepared.size
+            ratio = prepared.decision.checkpoint.ratio
         else:
-            counted, ratio = count(dumps(reply.body).decode()), None
+            counted = count(dumps(reply.body).decode())
+            ratio = None
         size = round(counted * (ratio or model.tokens_per_count))
         most = Usage(size, written=size, output=self.max_output)
         with budget.holding(model.dollars(model.cost(most)) or 0):

@@ -31,7 +31,7 @@ from satchel.text import syntax
 from satchel.text.rules import rules_in
 
 # Not `pin`: a pin speaks for the user.
-_SIDE_TOOLS = ("recall", "memory", "skill", "code")
+_SIDE_TOOLS = {"recall", "memory", "skill", "code"}
 
 
 @dataclass(frozen=True)
@@ -48,30 +48,28 @@ class Options:
     attended: bool = False  # someone is there to be asked
 
 
+@dataclass
 class Session:
-    def __init__(
-        self,
-        id_: str,
-        options: Options,
-        user: User,
-        engine: Engine,
-        model: Model,
-        records: Records,
-        sandbox: Sandbox,
-        pool: servers.Pool,
-    ) -> None:
-        self.id, self.options, self.user, self.engine = id_, options, user, engine
-        self._model, self._records, self._sandbox, self._pool = model, records, sandbox, pool
-        self._limits = limits = options.settings.agent
+    id: str
+    options: Options
+    user: User
+    _model: Model
+    _records: Records
+    _sandbox: Sandbox
+    _pool: servers.Pool
+
+    def __post_init__(self) -> None:
+        limits = self.options.settings.agent
         self.subagents = subagents.Subagents(limits, self._subagent)
-        self.agent = self._agent(id_, False, Budget(limits.max_dollars), limits.max_steps)
+        self.agent = self._agent(self.id, False, Budget(limits.max_dollars), limits.max_steps)
 
     async def run(self, text: str) -> str:
         self.subagents.started = 0
         return await self.agent.run(text)
 
     def _agent(self, label: str, read_only: bool, budget: Budget, steps: int) -> Agent:
-        sandbox, records = self._sandbox, self._records
+        sandbox = self._sandbox
+        records = self._records
         asks = not (sandbox.confined or self.options.no_sandbox)
         shell = Shell(label, sandbox, records, self.user, read_only, asks)
         tools = shell.tools() + self._side_tools(read_only)
@@ -79,11 +77,13 @@ class Session:
         if self._pool.tools and not read_only:
             tools += CodeMode(self._pool, shell).tools()
         tools += self.subagents.tools(label, budget, read_only)
-        system, history = prompt.system(sandbox, read_only, self.user.notify), records.load(label)
+        system = prompt.system(sandbox, read_only, self.user.notify)
+        history = records.load(label)
         return Agent(label, system, tools, self._model, budget, steps, records, self.user, history)
 
     def _subagent(self, label: str, read_only: bool, budget: Budget) -> Agent:
-        agent = self._agent(label, read_only, budget, steps := self._limits.subagent_steps)
+        steps = self.options.settings.agent.subagent_steps
+        agent = self._agent(label, read_only, budget, steps)
         typed = (item.text for item in subagents.items_of(self.agent) if item.kind is Kind.TYPED)
         rules = list(dict.fromkeys(rule for text in typed for rule in rules_in(text)))
         agent.system += "\n\n" + prompt.subagent(rules, steps, subagents.REPORT_WORDS)
@@ -92,17 +92,11 @@ class Session:
     def _side_tools(self, read_only: bool) -> list[Tool]:
         bounds = self._sandbox.bounds
         # Code search reads outside the sandbox, so it would show source that the user has hidden.
-        hides_source = any(
-            path.is_relative_to(bounds.root) and (path.is_dir() or syntax.language(path.name))
-            for path in bounds.hidden
-        )
-        return [
-            _between_commands(tool, self._sandbox)
-            for tool in builtin.tools(bounds.root, self.id)
-            if tool.name in _SIDE_TOOLS
-            and (tool.read_only or not read_only)
-            and not (tool.name == "code" and hides_source)
-        ]
+        hidden = (path for path in bounds.hidden if path.is_relative_to(bounds.root))
+        hides_source = any(path.is_dir() or syntax.language(path.name) for path in hidden)
+        names = _SIDE_TOOLS - {"code"} if hides_source else _SIDE_TOOLS
+        tools = (tool for tool in builtin.tools(bounds.root, self.id) if tool.name in names)
+        return [_between_commands(t, self._sandbox) for t in tools if t.read_only or not read_only]
 
 
 @asynccontextmanager
@@ -115,7 +109,8 @@ async def open_session(options: Options, user: User) -> AsyncIterator[Session]:
         stack.push_async_callback(provider.close)
         engine = open_engine(options.settings, options.root, user.notify, has_memory_tool=True)
         stack.callback(_close, engine)
-        paths.make_private(archive := Path(engine.archive.folder))
+        archive = Path(engine.archive.folder)
+        paths.make_private(archive)
         readable = [archive, *(skill.folder for skill in Library(options.root).skills)]
         bounds = Bounds(options.root, options.settings.sandbox, readable)
         folder = tempfile.TemporaryDirectory(prefix="satchel-", ignore_cleanup_errors=True)
@@ -131,14 +126,15 @@ async def open_session(options: Options, user: User) -> AsyncIterator[Session]:
             user.notify(f"the MCP server {name} is not available: {problem}")
         model = Model(about.model, provider, engine, options.own_settings)
         stack.callback(model.pauses.end_all)
-        yield Session(about.id, options, user, engine, model, kept, sandbox, pool)
+        yield Session(about.id, options, user, model, kept, sandbox, pool)
 
 
 def _decide_confinement(options: Options, user: User) -> bool:
     if options.no_sandbox:
         user.notify("the sandbox is OFF: commands can do whatever you can")
         return False
-    if not (reason := obstacle()):
+    reason = obstacle()
+    if not reason:
         return True
     if not options.attended:
         raise SatchelError(

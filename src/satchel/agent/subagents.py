@@ -49,10 +49,8 @@ class Subagents:
             own = Budget(self.limits.subagent_dollars, budget)
             return await self._run(ConversationId(parent).subagent(name), brief, not write, own)
 
-        if (
-            not self.limits.max_subagents
-            or ConversationId(parent).depth >= self.limits.subagent_depth
-        ):
+        is_deepest = ConversationId(parent).depth >= self.limits.subagent_depth
+        if is_deepest or not self.limits.max_subagents:
             return []
         schema = schema_of("name", "brief", name=TEXT, brief=TEXT, write={"type": "boolean"})
         return [Tool("agent", _DESCRIPTION, schema, delegate, parallel=True)]
@@ -68,10 +66,10 @@ class Subagents:
         self.spent.append((label, budget))
         self._running.add(label)
         try:
-            async with asyncio.timeout(seconds := self.limits.subagent_seconds):
+            async with asyncio.timeout(self.limits.subagent_seconds):
                 return _report(agent, await agent.run(brief), "")
         except TimeoutError:
-            stopped = f"its {seconds:g} s ran out"
+            stopped = f"its {self.limits.subagent_seconds:g} s ran out"
         except asyncio.CancelledError:
             stopped = "it was stopped"
         except SatchelError as error:

@@ -77,10 +77,8 @@ class Workshop:
 
     def failure(self, task: Task, command: str, work: Path) -> str:
         """Runs one of the task's commands. Empty if it succeeds; else its last words."""
-        folder, python = (
-            shlex.quote(str(task.folder)),
-            shlex.quote(os.path.realpath(sys.executable)),
-        )
+        folder = shlex.quote(str(task.folder))
+        python = shlex.quote(os.path.realpath(sys.executable))
         run = Run(["bash", "-c", f"export TASK={folder} PYTHON={python}\n{command}"])
         with tempfile.TemporaryDirectory(prefix="satchel-", ignore_cleanup_errors=True) as name:
             sandbox = Sandbox(Bounds(work, self.rules, [task.folder]), Path(name), self.confined)

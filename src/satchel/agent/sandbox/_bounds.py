@@ -1,12 +1,13 @@
 """What a command may see and change, as one table of paths. The deepest entry decides."""
 
 import os
+import subprocess
 import sys
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from pathlib import Path
 
-from satchel.agent.sandbox._guards import Guards
+from satchel.agent.sandbox._obeyed import Watchlist, real_path
 from satchel.base import paths
 from satchel.base.errors import SatchelError
 from satchel.base.settings import SandboxRules
@@ -29,6 +30,8 @@ _PLAIN_VARIABLES = (
     "PATH HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ CARGO_HOME GOPATH PYENV_ROOT PYENV_VERSION "
     "NVM_DIR SYSTEMROOT COMSPEC PATHEXT USERPROFILE"
 )
+_IN_GIT = "hooks config config.worktree commondir modules worktrees"
+_SETTINGS = r"^(core\.hookspath|include\.path|includeif\..*\.path|user\.(name|email))$"
 
 
 class Access(Enum):
@@ -40,40 +43,81 @@ class Access(Enum):
 Table = dict[Path, Access]
 
 
+class Guards:
+    """The files that other programs obey, outside any sandbox. Git is asked for its own.
+
+    One that exists is made read-only. A mount cannot forbid a name that is not there yet, so one
+    that a command creates is set aside as soon as the command ends.
+    """
+
+    def __init__(self, root: Path, git_writes: bool) -> None:
+        self._root = root
+        git = root / ".git"
+        named = [git / name for name in _IN_GIT.split()]
+        self.identity: dict[str, str] = {}  # git's variables for who the user is
+        # A linked worktree keeps its history outside the project.
+        common = self._git("rev-parse", "--git-common-dir").strip() if git.is_file() else ""
+        self.git_folders = [root / common] if common else []
+        named += self.git_folders
+        fields = self._git("config", "-z", "--show-origin", "--get-regexp", _SETTINGS).split("\0")
+        for origin, entry in zip(fields[::2], fields[1::2], strict=False):
+            key, _, value = entry.partition("\n")
+            if key.startswith("user."):
+                part = key.removeprefix("user.").upper()
+                self.identity |= {f"GIT_{who}_{part}": value for who in ("AUTHOR", "COMMITTER")}
+            elif value:
+                file = root / origin.removeprefix("file:")
+                base = root if key == "core.hookspath" else file.parent
+                named.append(Path(os.path.normpath(base / Path(value).expanduser())))
+        # A hook is often a link to a script in the project, which need not exist yet.
+        named += [hook for hook in (git / "hooks").glob("*") if hook.is_symlink()]
+        named += [real_path(path) for path in named]
+        self.watchlist = Watchlist(root, named, git if git_writes and git.is_dir() else None)
+
+    def _git(self, *args: str) -> str:
+        try:
+            done = subprocess.run(["git", *args], cwd=self._root, capture_output=True)
+        except FileNotFoundError:
+            return ""
+        return os.fsdecode(done.stdout) if done.returncode == 0 else ""
+
+
 class Bounds:
     """`readable` names what else the commands need, such as the project's archive."""
 
     def __init__(self, root: Path, rules: SandboxRules, readable: Iterable[Path] = ()) -> None:
-        self.root, self.rules = _real(root), rules
+        self.root, self.rules = real_path(root), rules
         self.guards = Guards(self.root, rules.git_writes)
-        self._readable = [_real(path) for path in (*readable, *self.guards.git_folders)]
+        self._readable = [real_path(path) for path in (*readable, *self.guards.git_folders)]
         self._readable += self._named("read_paths")
         self._writable = [self.root, *self._named("write_paths")]
         self._readable += self._toolchains()
-        self.hidden = [_real(self.root / Path(path).expanduser()) for path in rules.hide_paths]
+        self.hidden = [real_path(self.root / Path(path).expanduser()) for path in rules.hide_paths]
 
     @property
     def holds_home(self) -> bool:
-        return _real(Path.home()).is_relative_to(self.root)
+        return real_path(Path.home()).is_relative_to(self.root)
 
     def table(self, temporary: Path, guarded: Iterable[Path], read_only: bool) -> Table:
         """A path under no entry is hidden."""
         system = SYSTEM.split() + (_MACOS.split() if sys.platform == "darwin" else [])
         system += ["/etc/resolv.conf"] if self.rules.network else []  # often a link into /run
-        table = dict.fromkeys(map(_real, system), Access.READ)
-        table |= dict.fromkeys([_real(Path.home()), *map(_real, _SECRETS.split())], Access.HIDDEN)
+        table = dict.fromkeys(map(real_path, system), Access.READ)
+        table |= dict.fromkeys(
+            [real_path(Path.home()), *map(real_path, _SECRETS.split())], Access.HIDDEN
+        )
         changeable = [*self._writable, temporary]
         for path in self._readable:
             if not any(path.is_relative_to(folder) for folder in changeable):
                 table[path] = Access.READ
         table |= dict.fromkeys(self._writable, Access.READ if read_only else Access.WRITE)
         table[temporary] = Access.WRITE
-        own = [_real(paths.home()), _real(paths.user_settings())]
+        own = [real_path(paths.home()), real_path(paths.user_settings())]
         table |= dict.fromkeys([*own, *self.hidden], Access.HIDDEN)
         for path in self._readable:
             if path.parent.is_relative_to(own[0]):
                 table[path] = Access.READ
-        for path in map(_real, guarded):
+        for path in map(real_path, guarded):
             if access(table, path) is Access.WRITE:
                 table[path] = Access.READ
         return dict(sorted(table.items(), key=lambda entry: len(entry[0].parts)))
@@ -92,24 +136,20 @@ class Bounds:
         }
 
     def _named(self, setting: str) -> list[Path]:
-        found = [_real(self.root / Path(p).expanduser()) for p in getattr(self.rules, setting)]
+        found = [real_path(self.root / Path(p).expanduser()) for p in getattr(self.rules, setting)]
         if missing := next((path for path in found if not path.exists()), None):
             raise SatchelError(f"sandbox.{setting}: {missing} does not exist")
         return found
 
     def _toolchains(self) -> list[Path]:
-        home = _real(Path.home())
+        home = real_path(Path.home())
         named = [*os.get_exec_path(), *(os.environ.get(v, "") for v in _TOOLCHAIN_VARIABLES)]
         found = [home / name for name in _TOOLCHAINS.split()]
         found += [path for path in map(Path, [*named, sys.base_prefix]) if path.is_absolute()]
         # A folder in the project, such as node_modules/.bin, may be a link to anywhere.
         found = [p for p in found if not any(p.is_relative_to(w) for w in self._writable)]
-        return [path for path in map(_real, found) if not home.is_relative_to(path)]
+        return [path for path in map(real_path, found) if not home.is_relative_to(path)]
 
 
 def access(table: Mapping[Path, Access], path: Path) -> Access:
     return next((table[at] for at in (path, *path.parents) if at in table), Access.HIDDEN)
-
-
-def _real(path: Path | str) -> Path:
-    return Path(os.path.realpath(path))

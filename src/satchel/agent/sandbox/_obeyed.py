@@ -60,10 +60,10 @@ class Watchlist:
     def survey(self) -> Survey:
         survey = Survey()
         found = [*self.named, *self._walk(survey)]
-        found += [_real(path) for path in found]  # a link may have led nowhere until now
+        found += [real_path(path) for path in found]  # a link may have led nowhere until now
         for path in found:
             if os.path.lexists(path) and path != self.open_git and self.root in path.parents:
-                survey.guarded[path] = _real(path)
+                survey.guarded[path] = real_path(path)
         return survey
 
     def set_aside_new(self, before: Survey) -> list[Path]:
@@ -104,7 +104,7 @@ class Watchlist:
                 if obeyed or (in_guarded and entry.is_symlink()):
                     yield Path(entry.path)
                 if entry.is_symlink():
-                    target = _real(Path(entry.path))
+                    target = real_path(Path(entry.path))
                     unwalked = _NOT_WALKED.intersection(at.name for at in self._way_to(target))
                     if unwalked and os.path.isdir(target):  # noqa: PTH112
                         pending.append((str(target), in_guarded or obeyed))
@@ -128,7 +128,7 @@ def _entries(folder: str) -> dict[str, os.DirEntry[str]]:
     return {}
 
 
-def _real(path: Path) -> Path:
+def real_path(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
 
 

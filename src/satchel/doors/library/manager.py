@@ -23,7 +23,7 @@ from satchel.doors.library import apis, recall
 from satchel.doors.library.apis import Api
 from satchel.doors.library.parts import Folder, folder_of, project_of
 from satchel.doors.library.storage import in_memory, in_postgres, on_disk
-from satchel.doors.relay import Door, Pauses, Signer, async_client, blocking_client, keys_of
+from satchel.doors.relay import Door, Signer, async_client, blocking_client, keys_of
 from satchel.engine import ProjectMemory, logger
 from satchel.text.jsonio import Json
 from satchel.text.secrets import environment_keys
@@ -130,7 +130,8 @@ class Satchel:
             watch=engine.watcher_for(chosen),
         )
         self._conversation = ConversationId()
-        self._notify, self._warned = notify, threading.Event()
+        self._notify = notify
+        self._warned = threading.Event()
         if aws_session is not None and not hasattr(aws_session, "get_credentials"):
             raise SatchelError("aws_session must be a boto3 or botocore session")
         self._signer = Signer(partial(keys_of, aws_session), same_chain=aws_session is not None)
@@ -144,14 +145,15 @@ class Satchel:
 
     def conversation(self, name: str) -> Self:
         """This Satchel for one conversation, whose `recall` reaches all of it and nothing else."""
-        if not (isinstance(name, str) and name.strip() and name.isprintable()):
+        is_a_name = isinstance(name, str) and name.strip() and name.isprintable()
+        if not is_a_name:
             raise SatchelError(f"a conversation's name must be a printable string, not {name!r}")
         named = copy.copy(self)
         named._conversation = ConversationId.named(name)
         return named
 
     def prepare(self, body: Mapping[str, Any], *, api: Api) -> Prepared:
-        """Takes a request with its whole history, and leaves it as it is."""
+        """What to send for a request with its whole history. `body` is left as it is."""
         wire = apis.wire_of(api)
         state = self._prepare(engine.Request(wire, apis.request_of(wire, body), time.time()))
         return Prepared(state.body, state)
@@ -210,7 +212,6 @@ class Satchel:
         return Door(
             self._engine,
             self._prepare,
-            pauses=Pauses(),
             keeps_alive=self._engine.settings.cache.keep_alive == "on",
             signer=self._signer,
             on_cannot_sign=self._tell_why_unsigned,
@@ -257,10 +258,11 @@ def _state_of(prepared: Prepared) -> engine.Prepared:
 
 
 def _with_store(settings: Settings, **arguments: str | None) -> Settings:
-    """The arguments that are given win over the settings."""
-    if given := {key: value for key, value in arguments.items() if value is not None}:
-        return _settings_of({**dict(settings), "store": dict(settings.store) | given})
-    return settings
+    """The settings, with those of the store's arguments that are given."""
+    given = {key: value for key, value in arguments.items() if value is not None}
+    if not given:
+        return settings
+    return _settings_of({**dict(settings), "store": dict(settings.store) | given})
 
 
 def _settings_of(given: Settings | Mapping[str, Any] | None) -> Settings:

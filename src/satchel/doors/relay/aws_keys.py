@@ -26,7 +26,7 @@ class Keys:
 
 
 def keys_of(session: Any = None) -> Keys:
-    """Those of a boto3 or botocore session. None means this process's credential chain."""
+    """The keys of a boto3 or botocore session. None means this process's credential chain."""
     _require_botocore()
     from botocore.exceptions import BotoCoreError, ClientError
     from botocore.session import Session
@@ -43,7 +43,7 @@ def keys_of(session: Any = None) -> Keys:
 
 
 def keys_under(environment: Mapping[str, str]) -> Keys:
-    """Those that a program with these variables finds. botocore reads only its own process's."""
+    """The keys that a program with these variables finds. botocore reads only its process's."""
     _require_botocore()
     variables = {name: text for name, text in environment.items() if not name.startswith("PYTHON")}
     try:

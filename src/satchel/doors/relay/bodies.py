@@ -49,7 +49,7 @@ def parse_body(raw: bytes, encoding: str) -> Any:
 
 
 def _unpack(raw: bytes, encoding: str) -> bytes:
-    """Measures first, so that a small body that unpacks to a huge one is never held whole."""
+    """The body, unpacked. It is measured first, so that a huge one is never held whole."""
     if encoding not in ("zstd", "gzip", "deflate"):
         return raw
     if any(size > MAX_BYTES for size in accumulate(map(len, _chunks(raw, encoding)))):

@@ -19,7 +19,8 @@ class Pauses:
     def begin(self, conversation: str, owner: object, start: Callable[[], Timer]) -> None:
         """Starts a timer in place of the conversation's last one."""
         with self._lock:
-            earlier, self._timers[conversation] = self._timers.get(conversation), (owner, start())
+            earlier = self._timers.get(conversation)
+            self._timers[conversation] = owner, start()
         if earlier:
             earlier[1].cancel()
 

@@ -7,7 +7,7 @@ same coroutines serve blocking and asyncio callers.
 import time
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
@@ -23,7 +23,7 @@ from satchel.doors.relay.signing import CannotSignError, Signer, is_signed, sign
 from satchel.engine import Engine, OwnCall, Prepared, Purpose, Request
 from satchel.formats import wire as wires
 from satchel.formats.clients import client_of
-from satchel.formats.wire import ReplyState, Wire, on_subscription, with_betas_of
+from satchel.formats.wire import ReplyState, on_subscription, with_betas_of
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
 from satchel.text.secrets import environment_keys, keys_in
@@ -61,8 +61,8 @@ class Door:
 
     A call of Satchel's own comes with None. A `SatchelError` on entry keeps that from going.
     """
-    pauses: Pauses | None = None
-    """Where keep-alives and requests for notes wait for their time. With None, it sends none."""
+    pauses: Pauses = field(default_factory=Pauses)
+    """Where keep-alives and requests for notes wait for their time."""
     keeps_alive: bool = True
     """If not, only requests for notes are sent."""
     still_wants: Callable[[OwnCall], bool] = lambda call: True
@@ -79,7 +79,7 @@ def manages(request: httpx2.Request) -> bool:
 
 
 def _path_of(request: httpx2.Request) -> str:
-    """With its escapes, since the name of a model in it may hold a slash."""
+    """The path with its escapes, since the name of a model in it may hold a slash."""
     return request.url.raw_path.partition(b"?")[0].decode()
 
 
@@ -93,7 +93,8 @@ def engine_request(
     login: LoginChoice = "auto",
 ) -> Request:
     """The engine's view of a POST to a wire's path. The engine may keep `body`."""
-    endpoint, headers = wires.endpoint_at(path), httpx2.Headers(headers)
+    headers = httpx2.Headers(headers)
+    endpoint = wires.endpoint_at(path)
     assert endpoint, f"no wire serves {path}"
     client = client_of(headers)
     client_window = client.compaction.window(str(body.get("model")), with_betas_of(body, headers))
@@ -118,8 +119,11 @@ class Relay:
     """Carries one request that `manages` accepts, and whose body has been read."""
 
     def __init__(self, door: Door, network: Network, request: httpx2.Request) -> None:
-        self._door, self._engine, self._network = door, door.engine, network
-        self._request, self._arrived = request, time.monotonic()
+        self._door = door
+        self._engine = door.engine
+        self._network = network
+        self._request = request
+        self._arrived = time.monotonic()
         endpoint = wires.endpoint_at(_path_of(request))
         assert endpoint
         self._endpoint = endpoint
@@ -129,12 +133,12 @@ class Relay:
         prepared = await self._network.work(self._prepare)
         if prepared is None:
             return None
-        if self._door.pauses and (state := prepared.state) and state.continues_the_work:
+        state = prepared.state
+        if state and state.continues_the_work:
             self._door.pauses.end(state.conversation)
-        wire = prepared.request.wire
         for sends in range(1, MOST_SENDS + 1):
             body = prepared.body if prepared.changed else None
-            reply = await self._call(wire, prepared.body, self._outgoing(body), prepared)
+            reply = await self._call(prepared.body, self._outgoing(body), prepared)
             async with reply.closed_on_error():
                 await reply.hold_opening()
                 if not reply.state.error or sends == MOST_SENDS:
@@ -148,7 +152,9 @@ class Relay:
         return reply
 
     def _prepare(self) -> Prepared | None:
-        url, headers = self._request.url, self._request.headers
+        """The request as the engine would send it. None if it has to go as it came."""
+        url = self._request.url
+        headers = self._request.headers
         if is_signed(headers) and not self._can_sign():
             return None
         try:
@@ -170,29 +176,34 @@ class Relay:
             provider=provider,
             login=self._engine.settings.cache.login,
         )
-        request = replace(request, secrets=request.secrets + environment_keys())
-        door = self._door
-        has_timers = door.pauses is not None
-        return door.prepare(
-            replace(request, allows_notes=has_timers, allows_keep_alives=door.keeps_alive)
+        request = replace(
+            request,
+            secrets=request.secrets + environment_keys(),
+            allows_notes=True,
+            allows_keep_alives=self._door.keeps_alive,
         )
+        return self._door.prepare(request)
 
     def _can_sign(self) -> bool:
-        signer, signature = self._door.signer, signature_in(self._request.headers)
+        signer = self._door.signer
+        signature = signature_in(self._request.headers)
+        if not (signer and signature):
+            return False
         try:
-            return bool(signer and signature and signer.keys_for(signature))
+            return bool(signer.keys_for(signature))
         except CannotSignError as reason:
             self._door.on_cannot_sign(str(reason))
             return False
 
-    async def _own_call(self, wire: Wire, body: Json) -> tuple[ReplyState, int]:
+    async def _own_call(self, body: Json) -> tuple[ReplyState, int]:
         """The reply to a call of the engine's own, and its status. The caller sees none of it."""
-        request, deadline = self._outgoing(body), time.monotonic() + OWN_CALL_SECONDS
+        request = self._outgoing(body)
+        deadline = time.monotonic() + OWN_CALL_SECONDS
         request.headers.pop("idempotency-key", None)  # it stands for the caller's own request
         request.headers["user-agent"] = f"{request.headers.get('user-agent', '')} satchel".strip()
         request.extensions["timeout"] = httpx2.Timeout(OWN_CALL_SECONDS).as_dict()
         try:
-            reply = await self._call(wire, body, request, None)
+            reply = await self._call(body, request, None)
             async with reply.closed_on_error():
                 await reply.hold_all(deadline)
         except (httpx2.RequestError, CannotSignError, SatchelError) as error:
@@ -203,9 +214,9 @@ class Relay:
         return reply.state, reply.status
 
     async def _call(
-        self, wire: Wire, body: Json, request: httpx2.Request, prepared: Prepared | None
+        self, body: Json, request: httpx2.Request, prepared: Prepared | None
     ) -> RelayedReply:
-        reply = RelayedReply(wire, body, self._arrived)
+        reply = RelayedReply(self._endpoint.wire, body, self._arrived)
         if self._door.signer and is_signed(request.headers):
             await self._network.work(partial(self._door.signer.sign, request))
         with ExitStack() as stack:
@@ -223,7 +234,7 @@ class Relay:
             if call and call.is_urgent:
                 self._network.later(0, partial(self._send_own, call))
                 call = call.following
-            if call and self._door.pauses:
+            if call:
                 self._door.pauses.begin(call.conversation, self, partial(self._set_timer, call))
 
     def _set_timer(self, call: OwnCall) -> Timer:
@@ -232,7 +243,6 @@ class Relay:
         return self._network.later(seconds, partial(self._send_in_pause, call))
 
     async def _send_in_pause(self, call: OwnCall) -> None:
-        assert self._door.pauses
         following = None
         try:
             following = await self._send_own(call)
@@ -242,21 +252,20 @@ class Relay:
 
     async def _send_own(self, call: OwnCall) -> OwnCall | None:
         """The call that is to follow this one, if any."""
-        now, work = time.time(), self._network.work
+        now = time.time()
+        work = self._network.work
         if not await work(partial(self._door.still_wants, call)):
             return call.following
         if not await work(partial(self._engine.may_send, call, now)):
             return None
-        answer, status = await self._own_call(self._endpoint.wire, await work(lambda: call.body))
+        answer, status = await self._own_call(await work(lambda: call.body))
         return await work(partial(self._engine.record_own, call, answer, status, now))
 
     async def _recover(
         self, prepared: Prepared, reply: RelayedReply, *, resends: bool
     ) -> Prepared | None:
-        error, status = reply.state.error, reply.status
-        return await self._network.work(
-            partial(self._engine.recover, prepared, error, status=status, resends=resends)
-        )
+        recover = partial(self._engine.recover, prepared, status=reply.status, resends=resends)
+        return await self._network.work(partial(recover, reply.state.error))
 
     def _outgoing(self, body: Json | None) -> httpx2.Request:
         """The caller's request with this body. None means the very bytes that came."""
@@ -265,11 +274,13 @@ class Relay:
         headers["accept-encoding"] = "identity"  # the caller may know codings that we cannot read
         for name in ("content-length", "transfer-encoding"):
             headers.pop(name, None)
-        url, content = request.url, request.content
+        url = request.url
+        content = request.content
         if body is not None:
             headers.pop("content-encoding", None)
             path, wrapped = self._endpoint.wrap(body, self._sent)
-            url, content = url.copy_with(path=path), jsonio.dumps(wrapped)
+            url = url.copy_with(path=path)
+            content = jsonio.dumps(wrapped)
         return httpx2.Request(
             request.method,
             url,

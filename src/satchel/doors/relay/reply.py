@@ -22,7 +22,7 @@ class Incoming(Protocol):
         """The next decoded bytes; empty at the end."""
 
     async def ready(self, deadline: float) -> bool:
-        """Waits until `read` would return at once, or gives False at this `time.monotonic()`."""
+        """True once `read` would return at once; False if this `time.monotonic()` comes first."""
 
     async def close(self) -> None: ...
 
@@ -31,19 +31,25 @@ class RelayedReply:
     """The reply to `body`. `asked_at` is the `time.monotonic()` at which the caller asked."""
 
     def __init__(self, wire: Wire, body: Json, asked_at: float) -> None:
-        self.body, self._asked_at, self._events = body, asked_at, Events(wire)
+        self.body = body
+        self._asked_at = asked_at
+        self._events = Events(wire)
         self.state = self._events.progress
         self.events_read = 0
-        self._held, self._ended = bytearray(), False
+        self._held = bytearray()
+        self._ended = False
         self._settle: Callable[[], Awaitable[None]] | None = None
 
     def begin(self, incoming: Incoming, on_close: ExitStack) -> None:
         """Takes the provider's response. The methods below need it."""
-        self._incoming, self._on_close, response = incoming, on_close, incoming.response
+        self._incoming = incoming
+        self._on_close = on_close
+        response = incoming.response
         self.status = response.status_code
         content_type = response.headers.get("content-type")
         stream = stream_of(self._events.wire, self.status, content_type, self.body)
-        self._streams, self._events = bool(stream), stream or self._events
+        self._streams = bool(stream)
+        self._events = stream or self._events
         self.state = self._events.progress
 
     @property
@@ -51,10 +57,14 @@ class RelayedReply:
         """Whether the provider has said all that it meant to."""
         return self.state.finished if self._streams else self._ended
 
+    @property
+    def _is_past_its_opening(self) -> bool:
+        return self._ended or self._events.begun or self.state.finished
+
     async def hold_opening(self) -> None:
         """Reads as far as a refusal would show: a whole reply, or a stream's first moments."""
         deadline = time.monotonic() + HOLD_SECONDS
-        while not (self._ended or self._events.begun or self.state.finished):
+        while not self._is_past_its_opening:
             if self._streams and not await self._incoming.ready(deadline):
                 return
             await self._hold_next()
@@ -85,8 +95,9 @@ class RelayedReply:
         while not (self._held or self._ended):
             await self._hold_next()
             await self._settle_if_over()
-        held, self._held = self._held, bytearray()
-        return bytes(held)
+        held = bytes(self._held)
+        self._held.clear()
+        return held
 
     async def close(self) -> None:
         with self._on_close:
@@ -114,7 +125,7 @@ class RelayedReply:
             self.state = read_whole(self._events.wire, self.status, bytes(self._held))
 
     async def _next_events(self) -> bytes:
-        """A stream that stops early ends in an error event of its own API."""
+        """The next whole events. A stream that stops early ends in an error event of its API."""
         cause = "the stream ended early"
         try:
             if chunk := await self._incoming.read():
@@ -130,7 +141,10 @@ class RelayedReply:
     async def _settle_if_over(self) -> None:
         state = self.state
         # A Chat stream gives its usage in an event after the one that finishes the reply.
-        if self._settle and (self._ended or state.error or (state.finished and state.usage)):
-            settle, self._settle = self._settle, None
+        is_billed = state.finished and state.usage
+        is_over = self._ended or state.error or is_billed
+        settle = self._settle
+        if settle and is_over:
+            self._settle = None
             state.plan_limits = plan_limits(self._incoming.response.headers)
             await settle()

@@ -20,7 +20,9 @@ _SIGNATURE = re.compile(
     r"AWS4-HMAC-SHA256 Credential=([^/]+)/\d{8}/([a-z0-9-]+)"
     r"/(bedrock|bedrock-mantle|aws-external-anthropic)/aws4_request, ?SignedHeaders=([^,]+)"
 )
-_DATE, _TOKEN, _BODY_HASH = "x-amz-date", "x-amz-security-token", "x-amz-content-sha256"
+_DATE = "x-amz-date"
+_TOKEN = "x-amz-security-token"
+_BODY_HASH = "x-amz-content-sha256"
 _FRESH_SECONDS = 300  # botocore gives keys that last for at least twice as long
 _MOST_CALLERS = 256
 _ACCOUNT_CHARACTERS = 12  # the ids of one account's temporary keys start alike
@@ -44,7 +46,7 @@ def is_signed(headers: httpx2.Headers) -> bool:
 
 
 def signature_in(headers: httpx2.Headers) -> Signature | None:
-    """None unless the request is signed for one of the services that serve Claude."""
+    """The request's signature. None unless it is for one of the services that serve Claude."""
     found = _SIGNATURE.match(headers.get("authorization", ""))
     if not found:
         return None
@@ -59,12 +61,13 @@ class Signer:
     """
 
     def __init__(self, find: Callable[[], Keys], *, same_chain: bool) -> None:
-        self._find, self._same_chain = find, same_chain
+        self._find = find
+        self._same_chain = same_chain
         self._found: LruCache[tuple[float, Keys | str]] = LruCache(_MOST_CALLERS)
         self._lock = threading.Lock()
 
     def keys_for(self, signature: Signature) -> Keys:
-        """Raises CannotSignError. Keys that the caller has renewed are looked up at once."""
+        """The caller's keys, looked up at once if it has renewed them. Raises CannotSignError."""
         with self._lock:
             until, found = self._found.get(signature.key_id) or (0, "")
             if time.time() >= until:
@@ -78,9 +81,11 @@ class Signer:
 
     def sign(self, request: httpx2.Request) -> None:
         """Replaces its signature, if it has one. Raises CannotSignError."""
-        if not (signature := signature_in(request.headers)):
+        headers = request.headers
+        signature = signature_in(headers)
+        if not signature:
             return
-        keys, headers = self.keys_for(signature), request.headers
+        keys = self.keys_for(signature)
         from botocore.auth import SigV4Auth
         from botocore.awsrequest import AWSRequest
 

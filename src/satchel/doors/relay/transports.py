@@ -53,7 +53,7 @@ def _client(kind: type[C], transport: Callable[[Door, C], Any], door: Door, thro
 
 
 def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Runs a coroutine that never suspends, with no event loop."""
+    """The result of a coroutine that never suspends, run with no event loop."""
     try:
         coroutine.send(None)
     except StopIteration as stop:
@@ -63,7 +63,7 @@ def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
 
 
 async def _relayed(relay: Relay) -> httpx2.Response | None:
-    """None means that nothing went, and the request is to be sent as it came."""
+    """The response for the caller. None if nothing went, and the request is to go as it came."""
     try:
         reply = await relay.run()
     except TryAgainError as error:
@@ -75,7 +75,8 @@ async def _relayed(relay: Relay) -> httpx2.Response | None:
 
 class BlockingTransport(httpx2.BaseTransport):
     def __init__(self, door: Door, through: httpx2.Client) -> None:
-        self._door, self._through = door, through
+        self._door = door
+        self._through = through
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         if manages(request):
@@ -85,8 +86,7 @@ class BlockingTransport(httpx2.BaseTransport):
         return self._through.send(request, stream=True, follow_redirects=False)
 
     def close(self) -> None:
-        if self._door.pauses:
-            self._door.pauses.end_all()
+        self._door.pauses.end_all()
         self._through.close()
 
     async def send(self, request: httpx2.Request) -> "_BlockingIncoming":
@@ -104,11 +104,13 @@ class BlockingTransport(httpx2.BaseTransport):
 
 class _BlockingIncoming:
     def __init__(self, response: httpx2.Response) -> None:
-        self.response, self._chunks = response, response.iter_bytes()
+        self.response = response
+        self._chunks = response.iter_bytes()
         self._coming: Future[bytes] | None = None
 
     async def read(self) -> bytes:
-        coming, self._coming = self._coming, None
+        coming = self._coming
+        self._coming = None
         return coming.result() if coming else next(self._chunks, b"")
 
     async def ready(self, deadline: float) -> bool:
@@ -130,7 +132,8 @@ class _BlockingIncoming:
 
 class AsyncTransport(httpx2.AsyncBaseTransport):
     def __init__(self, door: Door, through: httpx2.AsyncClient) -> None:
-        self._door, self._through = door, through
+        self._door = door
+        self._through = through
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if manages(request):
@@ -140,8 +143,7 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
         return await self._through.send(request, stream=True, follow_redirects=False)
 
     async def aclose(self) -> None:
-        if self._door.pauses:
-            self._door.pauses.end_all()
+        self._door.pauses.end_all()
         await self._through.aclose()
 
     async def send(self, request: httpx2.Request) -> "_AsyncIncoming":
@@ -175,11 +177,13 @@ class _AsyncTimer:
 
 class _AsyncIncoming:
     def __init__(self, response: httpx2.Response) -> None:
-        self.response, self._chunks = response, response.aiter_bytes()
+        self.response = response
+        self._chunks = response.aiter_bytes()
         self._coming: asyncio.Future[bytes] | None = None
 
     async def read(self) -> bytes:
-        coming, self._coming = self._coming, None
+        coming = self._coming
+        self._coming = None
         return await (coming or anext(self._chunks, b""))
 
     async def ready(self, deadline: float) -> bool:

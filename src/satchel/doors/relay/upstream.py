@@ -13,7 +13,12 @@ from satchel.doors.relay.signing import Signer
 
 # A model may think in silence for a long time.
 TIMEOUT = httpx2.Timeout(connect=30, read=1_800, write=600, pool=None)
-_EXTRA_AUTHORITIES = ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "REQUESTS_CA_BUNDLE")
+_EXTRA_AUTHORITIES = (
+    "NODE_EXTRA_CA_CERTS",
+    "CODEX_CA_CERTIFICATE",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_FILE",
+)
 
 
 def is_loopback(host: str) -> bool:
@@ -24,7 +29,7 @@ def is_loopback(host: str) -> bool:
 
 
 class Upstream:
-    """`environment` gives the outgoing proxy and certificates, as the client would read them.
+    """A provider. `environment` gives the proxy and certificates, as the client would read them.
 
     `signer` signs what the client has signed for AWS. With None, nothing is signed for this host.
     """
@@ -33,13 +38,13 @@ class Upstream:
         self, url: str, environment: Mapping[str, str], signer: Signer | None = None
     ) -> None:
         self.signer = signer
-        self.url = _parsed(url.strip(), "the upstream", ("http", "https"))
+        self.url = _parsed(url.strip(), "the upstream")
         self.environment = environment
         self.proxy = self._outgoing_proxy()
 
     @property
     def name(self) -> str:
-        """For messages: no credentials and no query."""
+        """Its address for messages, with no credentials and no query."""
         return f"{self.url.scheme}://{self.url.netloc.decode()}{self.url.path.rstrip('/')}"
 
     @property
@@ -51,7 +56,7 @@ class Upstream:
         return self.is_local and self.url.port == port
 
     def target(self, path: bytes, query: bytes) -> httpx2.URL:
-        """A request supplies a path under the upstream's own, and nothing else of the address."""
+        """The URL for a request, which supplies a path under the upstream's own, and no more."""
         prefix = self.url.raw_path.partition(b"?")[0].rstrip(b"/")
         if prefix.endswith(b"/v1") and path.startswith(b"/v1/"):
             prefix = prefix.removesuffix(b"/v1")
@@ -74,23 +79,23 @@ class Upstream:
     def _outgoing_proxy(self) -> httpx2.URL | None:
         proxy = self._variable(f"{self.url.scheme}_proxy") or self._variable("all_proxy")
         exempt = proxy_bypass_environment(self.url.host, {"no": self._variable("no_proxy")})
-        if not proxy or exempt or self.is_local:
+        goes_direct = exempt or self.is_local
+        if goes_direct or not proxy:
             return None
         address = proxy if "://" in proxy else f"http://{proxy}"
-        return _parsed(address, "the proxy in HTTPS_PROXY or its like", ("http", "https"))
+        return _parsed(address, "the proxy in HTTPS_PROXY or its like")
 
     def _tls(self) -> ssl.SSLContext:
         context = httpx2.create_ssl_context()
-        for name in (*_EXTRA_AUTHORITIES, "SSL_CERT_FILE") if self.url.scheme == "https" else ():
+        for name in _EXTRA_AUTHORITIES if self.url.scheme == "https" else ():
             if file := self.environment.get(name):
                 try:
                     context.load_verify_locations(file)
                 except OSError as error:
                     raise SatchelError(f"{name}: cannot load {file}: {error.strerror}") from None
         if certificate := self.environment.get("CLAUDE_CODE_CLIENT_CERT"):
-            key, phrase = (
-                self.environment.get(f"CLAUDE_CODE_CLIENT_KEY{s}") for s in ("", "_PASSPHRASE")
-            )
+            key = self.environment.get("CLAUDE_CODE_CLIENT_KEY")
+            phrase = self.environment.get("CLAUDE_CODE_CLIENT_KEY_PASSPHRASE")
             try:
                 context.load_cert_chain(certificate, key, phrase or "")
             except OSError as error:
@@ -100,11 +105,12 @@ class Upstream:
         return context
 
 
-def _parsed(text: str, what: str, schemes: tuple[str, ...]) -> httpx2.URL:
+def _parsed(text: str, what: str) -> httpx2.URL:
     try:
         url = httpx2.URL(text)
     except httpx2.InvalidURL as error:
         raise SatchelError(f"{what} is not a URL: {error}") from None
-    if url.scheme not in schemes or not url.host or (url.port or 0) > 65_535:
+    has_address = url.host and (url.port or 0) <= 65_535
+    if url.scheme not in ("http", "https") or not has_address:
         raise SatchelError(f"{what} must be a URL that starts with http:// or https://")
     return url

@@ -14,11 +14,11 @@ from satchel.formats.wire.chat import Chat
 from satchel.formats.wire.endpoints import Endpoint, cloud_endpoint
 from satchel.formats.wire.http import (
     on_subscription,
+    plan_limits,
     read_whole,
     stream_of,
     with_betas_of,
 )
-from satchel.formats.wire.plans import plan_limits
 from satchel.formats.wire.refusals import Cause, cause_of, stated_window
 from satchel.formats.wire.responses import Responses
 from satchel.formats.wire.sse import HOLD_SECONDS, UNKNOWN_SHAPE, Events
@@ -68,7 +68,7 @@ WIRES: dict[str, Wire] = {wire.name: wire for wire in (Messages(), Responses(), 
 
 
 def endpoint_at(path: str) -> Endpoint | None:
-    """What a POST to this path speaks. None if it is no wire that Satchel knows."""
+    """The endpoint of a POST to this path. None if it is of no wire that Satchel knows."""
     end = path.rstrip("/")
     for wire in WIRES.values():
         if end.endswith((wire.path, *wire.side_paths)) and "/threads/" not in path:

@@ -8,14 +8,13 @@ from satchel.context.edits import Shown
 from satchel.context.items import Item, Kind
 from satchel.formats.wire import base
 from satchel.formats.wire.base import ParsedRequest, ReplyState, ToolDefinition, Wire
-from satchel.formats.wire.usage import anthropic_usage
+from satchel.formats.wire.usage import anthropic_usage, tokens_at
 from satchel.text.jsonio import Json, dumps
 
 _THINKING = ("thinking", "redacted_thinking")
 _MOST_BREAKPOINTS = 4
 # Claude Code's first system block. The API takes it off, so it is no part of the prompt.
 _ATTRIBUTION = "x-anthropic-billing-header"
-_SIGNATURE_CHARS_PER_TOKEN = 6
 _ERROR_TYPES = {400: "invalid_request_error", 403: "permission_error", 413: "request_too_large"}
 
 
@@ -44,21 +43,24 @@ class Messages(Wire):
             marks += self._marks(body)
         # The last marker decides how long the history lives.
         mark = body.get("cache_control") or next(filter(None, reversed(marks)), None)
+        usual_or_hour = HOUR if mark and mark.get("ttl") == "1h" else None
+        names_a_lifetime = any(one and "ttl" in one for one in (mark, *marks))
         return ParsedRequest(
             model=body["model"],
             items=items,
             head=[*base.tools_text(body), *(t for t in prompt if not t.startswith(_ATTRIBUTION))],
             has_tools=bool(body.get("tools")),
             tool_names=base.tool_names(body),
-            max_output=base.number(body, "max_tokens"),
-            cache_lifetime=0 if mark is None else HOUR if mark.get("ttl") == "1h" else None,
+            max_output=tokens_at(body, "max_tokens"),
+            cache_lifetime=0 if mark is None else usual_or_hour,
             turn_opens_with_thinking=(body.get("thinking") or {}).get("type") == "enabled",
-            leaves_lifetime_open=bool(mark) and not any(m and "ttl" in m for m in (mark, *marks)),
+            leaves_lifetime_open=bool(mark) and not names_a_lifetime,
             asks_compaction=bool(body.get("compaction")),
         )
 
     def _system_entry(self, at: int, messages: list[Json]) -> Item:
-        entry, blocks = messages[at], self.blocks(messages[at]["content"])
+        entry = messages[at]
+        blocks = self.blocks(messages[at]["content"])
         text = "\n".join(block.get("text") or base.json_text(block) for block in blocks)
         configures = bool(entry.get("output_config")) or not all("text" in b for b in blocks)
         later = (messages[place]["role"] for place in range(at + 1, len(messages)))
@@ -67,15 +69,18 @@ class Messages(Wire):
 
     def _items(self, at: int, role: str, blocks: list[Json]) -> Iterator[Item]:
         reply = role == "assistant"
+        other_kind = Kind.OTHER_REPLY if reply else Kind.OTHER_INPUT
         if not blocks:
-            yield Item(Kind.OTHER_REPLY if reply else Kind.OTHER_INPUT, (at, 0))
+            yield Item(other_kind, (at, 0))
         for index, block in enumerate(blocks):
-            place, kind = (at, index), block.get("type")
+            place = (at, index)
+            kind = block.get("type")
             if kind == "text":
                 yield Item(Kind.SAID if reply else Kind.TYPED, place, block["text"])
             elif kind == "tool_result":
                 item = base.result(place, block["tool_use_id"], block.get("content"))
-                item.failed, item.flags_failure = bool(block.get("is_error")), True
+                item.failed = bool(block.get("is_error"))
+                item.flags_failure = True
                 item.fixed = item.fixed or bool(block.get("status"))  # an async tool
                 yield item
             elif kind == "tool_use":
@@ -84,11 +89,11 @@ class Messages(Wire):
                 yield item
             elif kind in _THINKING:
                 sealed = block.get("signature") or block.get("data") or ""
-                size = len(sealed) // _SIGNATURE_CHARS_PER_TOKEN if len(sealed) > 200 else 0
+                size = len(sealed) // base.SEALED_CHARS_PER_TOKEN if len(sealed) > 200 else 0
                 size = max(size, len(block.get("thinking") or "") // 4)
                 yield Item(Kind.THINKING, place, unseen_tokens=size)
             else:
-                item = base.other(Kind.OTHER_REPLY if reply else Kind.OTHER_INPUT, place, block)
+                item = base.other(other_kind, place, block)
                 item.is_finished_work = reply and _is_finished_work(block, blocks)
                 yield item
 
@@ -96,7 +101,8 @@ class Messages(Wire):
         self, body: Json, shown: list[Shown], guide: str, cache_points: Sequence[int] = ()
     ) -> Json:
         written = super().write(body, shown, guide)
-        messages, marks = written["messages"], self._marks(body)
+        messages = written["messages"]
+        marks = self._marks(body)
         self._keep_compaction_first(body["messages"][0], messages)
         if len(self._marks(written)) < len(marks) and not body.get("cache_control"):
             self._mark_end(messages, len(messages) - 1, marks[-1])  # its own block was hidden
@@ -111,7 +117,7 @@ class Messages(Wire):
         return written
 
     def _keep_compaction_first(self, opening: Json, messages: list[Json]) -> None:
-        """The server's own summary opens a history, so Satchel's opening words go after it."""
+        """Moves Satchel's opening words after the server's own summary, which has to be first."""
         summary = self.blocks(opening["content"])[:1]
         if not (summary and summary[0].get("type") == "compaction"):
             return
@@ -124,9 +130,10 @@ class Messages(Wire):
             messages[1] = {**messages[1], "content": self.blocks(messages[1]["content"]) + own}
 
     def _move_last_mark_to_the_end(self, messages: list[Json]) -> None:
-        """Satchel's note follows the block that the client marked, and should be cached with it."""
+        """Moves the client's marker on to Satchel's note after it, so that this is cached too."""
         *blocks, last = self.blocks(messages[-1]["content"]) or [{}]
-        if blocks and blocks[-1].get("cache_control") and not last.get("cache_control"):
+        follows_a_mark = blocks and blocks[-1].get("cache_control")
+        if follows_a_mark and not last.get("cache_control"):
             before = dict(blocks[-1])
             last = {**last, "cache_control": before.pop("cache_control")}
             messages[-1] = {**messages[-1], "content": [*blocks[:-1], before, last]}
@@ -139,33 +146,18 @@ class Messages(Wire):
         return max(0, _MOST_BREAKPOINTS - used)
 
     def _marks(self, body: Json) -> list[Json]:
-        return [
-            block["cache_control"]
-            for message in body["messages"]
-            if type(content := message["content"]) is list
-            for block in content
-            if block.get("cache_control")
-        ]
+        """The cache markers on the blocks of the request's messages."""
+        contents = (message["content"] for message in body["messages"])
+        blocks = (block for content in contents if type(content) is list for block in content)
+        return [block["cache_control"] for block in blocks if block.get("cache_control")]
 
     def _mark_end(self, messages: list[Json], at: int, mark: Json) -> None:
         """Puts a breakpoint at the end of a message, or of the last before it that takes one."""
-        while at > 0 and (messages[at].get("clear_at") or not messages[at]["content"]):
+        while at > 0 and not _takes_a_mark(messages[at]):
             at -= 1
         if blocks := self.blocks(messages[at]["content"]):
             last = {**blocks[-1], "cache_control": blocks[-1].get("cache_control") or mark}
             messages[at] = {**messages[at], "content": [*blocks[:-1], last]}
-
-    def patch(self, message: Json, entries: list[Shown]) -> Json:
-        blocks, content = self.blocks(message["content"]), []
-        for item, text, _ in entries:
-            assert item
-            block = blocks[item.place[1]]
-            if text is not None and item.kind is Kind.RESULT:
-                block = {**block, "content": text, **base.cache_marks(block.get("content"))}
-            else:
-                block = base.with_text(block, text)
-            content.append(block)
-        return {**message, "content": content}
 
     def message(self, text: str, from_model: bool, neighbours: list[Json]) -> Json:
         return {"role": "assistant" if from_model else "user", "content": self.blocks(text)}
@@ -184,30 +176,23 @@ class Messages(Wire):
         return {key: value for key, value in body.items() if key != "stream"} | {"max_tokens": 0}
 
     def with_long_cache(self, body: Json, *, history_too: bool) -> Json:
-        def longer(part: Any, *fields: str) -> Any:
-            """With an hour on its own marker, and on those in these fields."""
-            if isinstance(part, list):
-                return [longer(one, "content") for one in part]
-            if not isinstance(part, dict):
-                return part
-            inner = {name: longer(part[name]) for name in fields if name in part}
-            mark = part.get("cache_control")
-            return {**part, **inner, **({"cache_control": {**mark, "ttl": "1h"}} if mark else {})}
-
         if history_too:
-            return dict(longer(body, "tools", "system", "messages"))
-        return body | {name: longer(body[name]) for name in ("tools", "system") if name in body}
+            return dict(_for_an_hour(body, "tools", "system", "messages"))
+        return body | {
+            name: _for_an_hour(body[name]) for name in ("tools", "system") if name in body
+        }
 
     def note(self, progress: ReplyState, event: Json) -> None:
         kind = event.get("type")
         progress.finished |= kind in ("message", "message_stop")
         if kind == "error" or event.get("error"):
-            progress.error, progress.finished = base.json_text(event), True
+            progress.fail(base.json_text(event))
         applied = (event.get("context_management") or {}).get("applied_edits") or ()
-        progress.cleared_tokens += sum(base.number(one, "cleared_input_tokens") for one in applied)
+        progress.cleared_tokens += sum(tokens_at(one, "cleared_input_tokens") for one in applied)
         streamed = [event[key] for key in ("content_block", "delta") if key in event]
         for block in event.get("content") or streamed:
-            progress.parts += [block["text"]] if block.get("text") else []
+            if block.get("text"):
+                progress.parts.append(block["text"])
             if block.get("type") == "tool_use":
                 progress.first_call = progress.first_call or str(block["id"])
         message = event.get("message") or event
@@ -233,10 +218,26 @@ class Messages(Wire):
         return tool.as_json("input_schema")
 
 
+def _for_an_hour(part: Any, *fields: str) -> Any:
+    """A copy of the part with an hour on its own marker, and on those in these fields."""
+    if isinstance(part, list):
+        return [_for_an_hour(one, "content") for one in part]
+    if not isinstance(part, dict):
+        return part
+    longer = part | {name: _for_an_hour(part[name]) for name in fields if name in part}
+    if mark := part.get("cache_control"):
+        longer["cache_control"] = {**mark, "ttl": "1h"}
+    return longer
+
+
+def _takes_a_mark(message: Json) -> bool:
+    return bool(message["content"]) and not message.get("clear_at")
+
+
 def _is_finished_work(block: Json, reply: list[Json]) -> bool:
-    """Whether it is the call or the result of a server's tool, and the reply holds both."""
+    """Whether the block is the call or the result of a server's tool, and the reply holds both."""
     call_id = block.get("tool_use_id") or block.get("id")
-    has_call = any(other.get("id") == call_id for other in reply)
+    has_call = bool(call_id) and any(other.get("id") == call_id for other in reply)
     results = (other for other in reply if other.get("tool_use_id") == call_id)
     # What a tool search has found stays loaded only while its result is there.
-    return bool(call_id) and has_call and any("tool_search" not in r["type"] for r in results)
+    return has_call and any("tool_search" not in r["type"] for r in results)

@@ -15,7 +15,9 @@ from satchel.text import jsonio
 
 CONTENT_TYPE = "vnd.amazon.eventstream"
 MAX_FRAME_BYTES = 25 * 2**20  # AWS allows a payload of 24 MB
-_PRELUDE, _CHECKSUM, _VALUE_LENGTH = struct.Struct("!III"), struct.Struct("!I"), struct.Struct("!H")
+_PRELUDE = struct.Struct("!III")
+_CHECKSUM = struct.Struct("!I")
+_VALUE_LENGTH = struct.Struct("!H")
 _TEXT = 7
 _FIXED_VALUE_BYTES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}  # by the value's type
 _TYPES_WITH_A_LENGTH = (6, _TEXT)
@@ -51,7 +53,7 @@ class AwsFrames(Events):
         return _frame(headers, jsonio.dumps({"message": self.cut_off(cause)}))
 
     def _take_frame(self) -> bytes:
-        """Empty until all of the next frame has come."""
+        """The next frame. Empty until all of it has come."""
         if len(self._partial) < _PRELUDE.size:
             return b""
         length, header_bytes, checksum = _PRELUDE.unpack_from(self._partial)
@@ -79,7 +81,7 @@ class AwsFrames(Events):
         if headers.get(":message-type") in ("exception", "error"):
             kind = headers.get(":exception-type") or headers.get(":error-code")
             words = headers.get(":error-message") or payload.decode(errors="replace")
-            self.progress.error, self.progress.finished = f"{kind}: {words}", True
+            self.progress.fail(f"{kind}: {words}")
             return
         with suppress(*UNKNOWN_SHAPE):
             self._note_data(base64.b64decode(jsonio.loads(payload)["bytes"]))
@@ -89,9 +91,12 @@ def _text_headers(raw: bytes) -> Iterator[tuple[str, str]]:
     at = 0
     while at < len(raw):
         type_at = at + 1 + raw[at]
-        name, kind, at = raw[at + 1 : type_at], raw[type_at], type_at + 1
+        name = raw[at + 1 : type_at]
+        kind = raw[type_at]
+        at = type_at + 1
         if kind in _TYPES_WITH_A_LENGTH:
-            size, at = _VALUE_LENGTH.unpack_from(raw, at)[0], at + _VALUE_LENGTH.size
+            size = _VALUE_LENGTH.unpack_from(raw, at)[0]
+            at += _VALUE_LENGTH.size
         elif kind in _FIXED_VALUE_BYTES:
             size = _FIXED_VALUE_BYTES[kind]
         else:
@@ -104,7 +109,7 @@ def _text_headers(raw: bytes) -> Iterator[tuple[str, str]]:
 
 
 def _frame(headers: dict[str, str], payload: bytes) -> bytes:
-    """The headers are in ASCII."""
+    """A frame with these headers, which are in ASCII."""
     head = b"".join(
         b"%c%s%c%s%s"
         % (len(name), name.encode(), _TEXT, _VALUE_LENGTH.pack(len(value)), value.encode())

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -13,6 +13,9 @@ from satchel.context.items import Item, Kind, Media
 from satchel.text.jsonio import Json, dumps
 
 IMAGE_TOKENS = 1_500
+SEALED_CHARS_PER_TOKEN = 6  # of thinking that is encrypted
+SYSTEM_ROLES = ("system", "developer")
+_MANNER: Sequence[str] = ("stream", "stream_options", "store")
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _MEDIA_TYPE = re.compile(r"image|screenshot|audio|video|^(?:input_)?(?:file|document)(?:_url)?$")
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,")
@@ -21,6 +24,7 @@ _HARMLESS_TOOL = re.compile(
     r"function|custom|namespace|local_shell|apply_patch|bash_|text_editor_|memory_|computer"
     r"|tool_search|web_search|web_fetch|file_search|image_generation|advisor_"
 )
+_CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
 _SERVER_STATE = ("mcp_servers", "container", "thread", "background")  # fields of a request
 
 
@@ -59,6 +63,10 @@ class ReplyState:
     def text(self) -> str:
         return "".join(part for part in self.parts if isinstance(part, str))
 
+    def fail(self, error: str) -> None:
+        self.error = error
+        self.finished = True
+
 
 @dataclass(frozen=True)
 class ToolDefinition:
@@ -88,11 +96,12 @@ class Wire(ABC):
     side_paths: tuple[str, ...] = ()  # these take a history too, but do not continue it
     field = "messages"  # of a request: the history
     system_field = "instructions"  # of a request: the system prompt, if it is not in the history
+    text_type = "text"  # of a block that holds the user's text
     own_origin = ""  # its maker's, if that documents keep-alives, lifetimes and deferred tools
 
     @abstractmethod
     def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
-        """With the items from message `start` on. None where the server holds the history."""
+        """The request, with its items from message `start` on. None if the server holds them."""
 
     def write(
         self, body: Json, shown: list[Shown], guide: str, cache_points: Sequence[int] = ()
@@ -108,10 +117,7 @@ class Wire(ABC):
                     if text:
                         self.append(messages, self.message(text, from_model, source))
             else:
-                whole = all(
-                    e.item and e.item.siblings == len(entries) and e.text is None for e in entries
-                )
-                message = source[at] if whole else self.patch(source[at], entries)
+                message = source[at] if _is_whole(entries) else self.patch(source[at], entries)
                 if after_own:
                     self.append(messages, message)
                 else:
@@ -120,9 +126,22 @@ class Wire(ABC):
         written = {**body, self.field: messages}
         return self.with_guide(written, guide) if guide else written
 
-    @abstractmethod
     def patch(self, message: Json, entries: list[Shown]) -> Json:
         """A copy of the message that holds only these entries."""
+        blocks = self.blocks(message["content"])
+        content = []
+        for item, text, _ in entries:
+            assert item
+            block = blocks[item.place[1]]
+            if text is None:
+                content.append(block)
+            elif item.kind is Kind.RESULT:
+                content.append({**block, "content": text, **cache_marks(block.get("content"))})
+            elif "text" in block:
+                content.append({**block, "text": text})
+            else:  # the text stands for media
+                content.append({"type": self.text_type, "text": text, **cache_marks([block])})
+        return {**message, "content": content}
 
     @abstractmethod
     def message(self, text: str, from_model: bool, neighbours: list[Json]) -> Json:
@@ -145,27 +164,23 @@ class Wire(ABC):
         types = (str(tool.get("type") or "function") for tool in body.get("tools") or ())
         acts = any(map(body.get, _SERVER_STATE)) or not all(map(_HARMLESS_TOOL.match, types))
         choice = body.get("tool_choice") or "auto"
-        must_call = (choice if isinstance(choice, str) else choice.get("type")) not in (
-            "auto",
-            "none",
-        )
+        choice_type = choice if isinstance(choice, str) else choice.get("type")
         output = body.get("output_config") or body.get("text") or {}
         form = output.get("format") or body.get("response_format") or {}
-        return not (acts or must_call) and form.get("type", "text") == "text"
+        gets_prose = choice_type in ("auto", "none") and form.get("type", "text") == "text"
+        return gets_prose and not acts
 
     def with_question(self, body: Json, text: str) -> Json:
         """A copy of the request that ends in this text of the user's, and so reads its cache."""
         messages = list(body[self.field])
-        if messages[-1].get("role") in ("system", "developer"):  # no user's message may follow one
+        if messages[-1].get("role") in SYSTEM_ROLES:  # no user's message may follow one
             messages.append(self.message(STAND_IN_REPLY, True, messages))
         self.append(messages, self.message(text, False, messages))
         return {**body, self.field: messages}
 
     def question(self, like: Json, model: str, text: str, most_tokens: int) -> Json:
         """A request of Satchel's own, in the manner that the client's shows the server to take."""
-        manner: Json = {
-            key: like[key] for key in ("stream", "stream_options", "store") if key in like
-        }
+        manner = {key: like[key] for key in _MANNER if key in like}
         limits = {key: most_tokens for key in _OUTPUT_LIMITS if key in like}
         return {"model": model, self.field: [self.message(text, False, [])], **manner, **limits}
 
@@ -178,7 +193,17 @@ class Wire(ABC):
             messages.append(message)
 
     def blocks(self, content: Any) -> list[Json]:
-        return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+        """A message's content as a list, which it need not be."""
+        if isinstance(content, str):
+            return [{"type": self.text_type, "text": content}]
+        return content or []
+
+    def _user_items(self, at: int, message: Json) -> Iterator[Item]:
+        for index, part in enumerate(self.blocks(message.get("content")) or [{}]):
+            if part.get("type") == self.text_type:
+                yield Item(Kind.TYPED, (at, index), part["text"])
+            else:
+                yield other(Kind.OTHER_INPUT, (at, index), part)
 
     @abstractmethod
     def note(self, progress: ReplyState, event: Json) -> None:
@@ -203,6 +228,12 @@ class Wire(ABC):
         """The tool as an entry of a request's `tools`."""
 
 
+def _is_whole(entries: list[Shown]) -> bool:
+    """Whether these are all the items of a message, each with its own text."""
+    has_all = all(item and item.siblings == len(entries) for item, _, _ in entries)
+    return has_all and all(entry.text is None for entry in entries)
+
+
 def json_text(value: Any) -> str:
     """JSON without cache markers, which move from one request to the next."""
     return dumps(unmarked(value) if isinstance(value, dict) else value).decode()
@@ -210,9 +241,6 @@ def json_text(value: Any) -> str:
 
 def unmarked(part: Json) -> Json:
     return {key: value for key, value in part.items() if key not in _CACHE_MARKERS}
-
-
-_CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
 
 
 def cache_marks(parts: Any) -> Json:
@@ -245,18 +273,19 @@ def loaded_tools(body: Json) -> list[Json]:
 
 
 def media_of(part: Json) -> Media | None:
-    """An inline image or file, in the form of any of the APIs."""
+    """The part's inline image or file, in the form of any of the APIs. None if it has none."""
     source = part.get("source")
     if isinstance(source, dict) and source.get("type") == "base64":
         return Media(source["media_type"], source["data"])
     url = part.get("image_url") or part.get("file") or part
-    url = url.get("url") or url.get("file_data") if isinstance(url, dict) else url
+    if isinstance(url, dict):
+        url = url.get("url") or url.get("file_data")
     match = _DATA_URL.match(url) if isinstance(url, str) else None
     return Media(match[1], match.string[match.end() :]) if match else None
 
 
 def result(place: tuple[int, int], call_id: str, content: Any) -> Item:
-    """A tool's result. A part that is neither text nor media is not understood, so it stays."""
+    """The item for a tool's result. It is fixed if a part is neither text nor media."""
     item = Item(Kind.RESULT, place, call_id=call_id)
     if not isinstance(content, list):
         item.text = content if isinstance(content, str) else json_text(content or "").strip('"')
@@ -281,7 +310,7 @@ def result(place: tuple[int, int], call_id: str, content: Any) -> Item:
 
 
 def other(kind: Kind, place: tuple[int, int], part: Json) -> Item:
-    """A block that passes through as it came."""
+    """The item for a block that passes through as it came."""
     if media := media_of(part):
         return _attached(Item(kind, place, media=(media,), fixed=kind.from_model), part)
     item = Item(kind, place, json_text(part), fixed=kind.from_model)
@@ -298,24 +327,9 @@ def _is_media(part: Json) -> bool:
 
 
 def _attached(item: Item, part: Json) -> Item:
-    """Counts the part as one of the item's attachments. A document of text costs only that."""
+    """The item, with the part counted as an attachment. A document of text costs only its text."""
     source = part.get("source")
     is_text = isinstance(source, dict) and source.get("type") in ("text", "content")
     item.attachments += 1
     item.unseen_tokens += 0 if is_text else IMAGE_TOKENS
     return item
-
-
-def with_text(part: Json, text: str | None, text_type: str = "text") -> Json:
-    """A part of a message with another text, which may stand for media. None leaves it as it is."""
-    if text is None:
-        return part
-    if "text" in part:
-        return {**part, "text": text}
-    return {"type": text_type, "text": text, **cache_marks([part])}
-
-
-def number(source: Any, *path: str) -> int:
-    for key in path:
-        source = source.get(key) if isinstance(source, dict) else None
-    return source if isinstance(source, int) else 0

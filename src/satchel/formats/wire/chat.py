@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from satchel.base.models import Usage
 from satchel.context.edits import Shown
 from satchel.context.items import Item, Kind
 from satchel.formats.wire import base
 from satchel.formats.wire.base import ParsedRequest, ReplyState, ToolDefinition, Wire
-from satchel.formats.wire.usage import asked_lifetime, terms_in
+from satchel.formats.wire.usage import asked_lifetime, openai_usage, tokens_at
 from satchel.text.jsonio import Json
 
 # Where OpenRouter and LiteLLM carry a model's signed thinking, and a plain copy of it.
@@ -26,13 +25,12 @@ class Chat(Wire):
             head=base.tools_text(body),
             has_tools=bool(body.get("tools")),
             tool_names=base.tool_names(body),
-            max_output=base.number(body, "max_completion_tokens")
-            or base.number(body, "max_tokens"),
+            max_output=tokens_at(body, "max_completion_tokens") or tokens_at(body, "max_tokens"),
             cache_lifetime=asked_lifetime(body, self._last_cache_mark(body)),
         )
 
     def _last_cache_mark(self, body: Json) -> Json | None:
-        """Gateways to Claude take Anthropic's `cache_control`. None if the request has none."""
+        """The request's last `cache_control`, which gateways to Claude take, or None."""
         marks = (
             part.get("cache_control")
             for message in reversed(body["messages"])
@@ -41,25 +39,22 @@ class Chat(Wire):
         return body.get("cache_control") or next(filter(None, marks), None)
 
     def _items(self, at: int, message: Json) -> Iterator[Item]:
-        role, place = message["role"], (at, 0)
+        role = message["role"]
+        place = (at, 0)
         parts = self.blocks(message.get("content"))
         if role == "tool":
             yield base.result(place, message["tool_call_id"], message.get("content"))
         elif role == "user":
-            for index, part in enumerate(parts or [{}]):
-                if part.get("type") == "text":
-                    yield Item(Kind.TYPED, (at, index), part["text"])
-                else:
-                    yield base.other(Kind.OTHER_INPUT, (at, index), part)
+            yield from self._user_items(at, message)
         elif role == "assistant":
             yield from self._reply(place, message, parts)
-        elif role in ("system", "developer"):
+        elif role in base.SYSTEM_ROLES:
             yield Item(Kind.SYSTEM, place, "\n".join(part.get("text", "") for part in parts))
         else:
             yield Item(Kind.OTHER_INPUT, place, base.json_text(message), fixed=True)
 
     def _reply(self, place: tuple[int, int], message: Json, parts: list[Json]) -> Iterator[Item]:
-        """A reply is one message, kept or hidden whole, so a vendor's own fields ride along."""
+        """A reply's items. They share one place, so that a vendor's own fields ride along."""
         thought = message.get("reasoning_content") or message.get("reasoning") or ""
         text = "\n".join(part.get("text", "") for part in parts)
         if _has_signed_thinking(message):
@@ -78,18 +73,15 @@ class Chat(Wire):
         if message["role"] == "tool" or isinstance(message["content"], str):
             text = entries[0].text
             marks = base.cache_marks(message["content"])
-            return {
-                **message,
-                "content": [{"type": "text", "text": text, **marks}] if marks else text,
-            }
-        kept = [(message["content"][item.place[1]], text) for item, text, _ in entries if item]
-        content = [base.with_text(part, text) for part, text in kept]
-        return {**message, "content": content}
+            content = [{"type": "text", "text": text, **marks}] if marks else text
+            return {**message, "content": content}
+        return super().patch(message, entries)
 
     def append(self, messages: list[Json], message: Json) -> None:
         last = messages[-1] if messages else {}
         texts = [last.get("content"), message.get("content")]
-        if last.get("role") == message["role"] == "user" and all(isinstance(t, str) for t in texts):
+        both_are_the_users = last.get("role") == message["role"] == "user"
+        if both_are_the_users and all(isinstance(text, str) for text in texts):
             messages[-1] = {**message, "content": "\n\n".join(map(str, texts))}
         else:
             super().append(messages, message)
@@ -105,38 +97,30 @@ class Chat(Wire):
     def with_guide(self, body: Json, guide: str) -> Json:
         # Many chat templates take one system message only.
         first, *rest = body["messages"]
-        if first["role"] not in ("system", "developer"):
+        if first["role"] not in base.SYSTEM_ROLES:
             return {**body, "messages": [{"role": "system", "content": guide}, first, *rest]}
         old = first.get("content") or ""
         content = f"{old}\n\n{guide}" if isinstance(old, str) else old + self.blocks(guide)
         return {**body, "messages": [{**first, "content": content}, *rest]}
 
     def note(self, progress: ReplyState, event: Json) -> None:
-        progress.finished |= any(
-            choice.get("finish_reason") for choice in event.get("choices") or ()
-        )
-        for choice in (event.get("choices") or [])[:1]:
+        choices = event.get("choices") or []
+        progress.finished |= any(choice.get("finish_reason") for choice in choices)
+        for choice in choices[:1]:
             message = choice.get("message") or choice.get("delta") or {}
             progress.parts += [part.get("text", "") for part in self.blocks(message.get("content"))]
             for call in message.get("tool_calls") or ():
                 progress.first_call = progress.first_call or str(call.get("id") or "")
         if event.get("error"):
-            progress.error, progress.finished = base.json_text(event), True
-        if usage := event.get("usage"):
-            read = base.number(usage, "prompt_tokens_details", "cached_tokens")
-            progress.usage = Usage(
-                prompt=base.number(usage, "prompt_tokens"),
-                read=read or base.number(usage, "prompt_cache_hit_tokens"),
-                written=base.number(usage, "prompt_tokens_details", "cache_write_tokens"),
-                output=base.number(usage, "completion_tokens"),
-                terms=terms_in(event),
-            )
+            progress.fail(base.json_text(event))
+        if event.get("usage"):
+            progress.usage = openai_usage(event, "prompt_tokens", "completion_tokens")
 
     def definition(self, tool: ToolDefinition) -> Json:
         return {"type": "function", "function": tool.as_json()}
 
 
 def _has_signed_thinking(message: Json) -> bool:
-    """Gemini's signatures do not count: it refuses a call that comes back without its own."""
+    """Whether it has any but Gemini's, which refuses a call that comes back without its own."""
     parts = message.get("reasoning_details") or message.get("thinking_blocks")
     return bool(parts) and "google-gemini" not in base.json_text(parts)

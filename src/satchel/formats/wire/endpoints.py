@@ -59,7 +59,7 @@ class _Vertex(_ModelInPath):
 class _Bedrock(_ModelInPath):
     def unwrap(self, sent: Json) -> Json | None:
         body = super().unwrap(sent)
-        return body and body | {"stream": self.path.endswith("-stream")}
+        return body | {"stream": self.path.endswith("-stream")} if body else None
 
     def wrap(self, body: Json, sent: Json) -> tuple[str, Json]:
         action = "invoke-with-response-stream" if body.get("stream") else "invoke"
@@ -82,7 +82,7 @@ class _BedrockCount(_ModelInPath):
 
 
 def cloud_endpoint(messages: Wire, path: str) -> Endpoint | None:
-    """None if the path is neither Bedrock's InvokeModel nor Vertex's."""
+    """The endpoint of Bedrock's InvokeModel, or of Vertex's. None for any other path."""
     if found := _BEDROCK.fullmatch(path):
         counts = found[3] == "count-tokens"
         kind = _BedrockCount if counts else _Bedrock

@@ -1,9 +1,11 @@
 """What every door that speaks HTTP reads from a request and its reply."""
 
+import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 
+from satchel.base.models import PlanLimit
 from satchel.base.settings import LoginChoice
 from satchel.formats.wire import aws_frames
 from satchel.formats.wire.base import ReplyState, Wire
@@ -30,6 +32,8 @@ _SHARED_ADDRESSES = (
     "open.bigmodel.cn/api/anthropic/",
 )
 _JWT = re.compile(r"\beyJ[\w-]*\.[\w-]+\.")
+_ANTHROPIC_LIMIT = re.compile(r"(anthropic-ratelimit-unified-([\w-]{1,40}))-utilization")
+_CODEX_LIMIT = re.compile(r"(x-codex-(primary|secondary))-used-percent")
 
 
 def on_subscription(address: str, headers: Mapping[str, str], login: LoginChoice) -> bool:
@@ -49,12 +53,46 @@ def _is_surely_a_plan(address: str, headers: Mapping[str, str]) -> bool:
 
 
 def _may_be_a_plan(address: str, headers: Mapping[str, str]) -> bool:
-    """Claude's plans share their kind of token, and its beta, with logins billed by the token."""
-    bearer, key = headers.get("authorization", ""), headers.get("x-api-key", "")
+    """Whether it shows a sign that plans share with some logins billed by the token."""
+    bearer = headers.get("authorization", "")
+    key = headers.get("x-api-key", "")
     if "sk-ant-oat" in bearer + key or address.startswith(_SHARED_ADDRESSES):
         return True
     is_api_key = "sk-ant-api" in (bearer or key)
     return "oauth-" in headers.get("anthropic-beta", "") and not is_api_key
+
+
+def plan_limits(headers: Mapping[str, str]) -> tuple[PlanLimit, ...]:
+    """A subscription's limits, from headers in lower case. One with no number is passed over."""
+    limits = []
+    for name in headers:
+        used = _number(headers[name]) if name.endswith(("-utilization", "-used-percent")) else None
+        if used is None:
+            continue
+        if found := _ANTHROPIC_LIMIT.fullmatch(name):
+            limits.append(PlanLimit(found[2], used, _number(headers.get(f"{found[1]}-reset"))))
+        elif found := _CODEX_LIMIT.fullmatch(name):
+            minutes = _number(headers.get(f"{found[1]}-window-minutes"))
+            window = _window(round(minutes)) if minutes else found[2]
+            resets_at = _number(headers.get(f"{found[1]}-reset-at"))
+            limits.append(PlanLimit(window, used / 100, resets_at))
+    return tuple(limits)
+
+
+def _window(minutes: int) -> str:
+    """A window's name, as Anthropic gives one: 5h, or 7d."""
+    for size, unit in ((1_440, "d"), (60, "h")):
+        if minutes % size == 0:
+            return f"{minutes // size}{unit}"
+    return f"{minutes}m"
+
+
+def _number(text: str | None) -> float | None:
+    try:
+        number = float(text or "")
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and 0 <= number < 2**33 else None
 
 
 def with_betas_of(body: Json, headers: Mapping[str, str]) -> dict[str, str]:
@@ -76,7 +114,7 @@ def stream_of(wire: Wire, status: int, content_type: str | None, request: Json) 
 
 
 def read_whole(wire: Wire, status: int, body: bytes) -> ReplyState:
-    """A reply that is not a stream."""
+    """What a reply says that is not a stream."""
     if not 200 <= status < 300:
         return ReplyState(error=body.decode(errors="replace") or f"HTTP {status}")
     progress = ReplyState()

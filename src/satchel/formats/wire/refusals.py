@@ -76,7 +76,7 @@ _ABOUT_THE_CALLER = re.compile(
 
 
 def cause_of(error: str, status: int | None) -> Cause | None:
-    """None if no other view would be accepted either. A `status` of None is not known."""
+    """The refusal's cause; None if no other view would help. A `status` of None is not known."""
     if "is bound to a different conversation" in error:
         return Cause.VOID_THINKING
     if _THROTTLED.search(error):
@@ -93,10 +93,10 @@ def cause_of(error: str, status: int | None) -> Cause | None:
 
 def _guess(words: str, status: int | None) -> Cause | None:
     status_is_silent = status is None or 200 <= status < 300
-    is_refusal = status in _REFUSING_STATUSES or (
-        status_is_silent and _CALLS_ITSELF_A_REFUSAL.search(words)
-    )
-    if is_refusal or status_is_silent or status == 500:
+    says_it_refuses = status_is_silent and _CALLS_ITSELF_A_REFUSAL.search(words)
+    is_refusal = status in _REFUSING_STATUSES or says_it_refuses
+    may_be_about_content = is_refusal or status_is_silent or status == 500
+    if may_be_about_content:
         if _ABOUT_THINKING.search(words):
             return Cause.PERHAPS_THINKING
         if _ABOUT_MEDIA.search(words):

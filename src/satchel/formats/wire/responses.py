@@ -3,15 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from satchel.base.models import Usage
 from satchel.context.edits import Shown
 from satchel.context.items import Item, Kind
 from satchel.formats.wire import base
 from satchel.formats.wire.base import ParsedRequest, ReplyState, ToolDefinition, Wire
-from satchel.formats.wire.usage import asked_lifetime, terms_in
+from satchel.formats.wire.usage import asked_lifetime, openai_usage, tokens_at
 from satchel.text.jsonio import Json, dumps
 
-_SEALED_CHARS_PER_TOKEN = 6
 # The field that holds each kind of call's arguments.
 _CALLS = {
     "function_call": "arguments",
@@ -41,98 +39,64 @@ class Responses(Wire):
     path = "/responses"
     side_paths = ("/responses/input_tokens", "/responses/compact")
     field = "input"
+    text_type = "input_text"
 
     def read(self, body: Json, start: int = 0) -> ParsedRequest | None:
         held = body.get("previous_response_id") or body.get("conversation")
         if held or not isinstance(body.get("input"), list):
             return None
         entries = body["input"]
+        numbered = enumerate(entries[start:], start)
         added_tools = any(entry.get("type") == "additional_tools" for entry in entries)
         return ParsedRequest(
             model=body["model"],
-            items=[
-                item
-                for at, entry in enumerate(entries[start:], start)
-                for item in self._items(at, entry)
-            ],
+            items=[item for at, entry in numbered for item in self._items(at, entry)],
             head=[*base.tools_text(body), body.get("instructions") or ""],
             has_tools=bool(body.get("tools")) or added_tools,
             tool_names=base.tool_names(body),
-            max_output=base.number(body, "max_output_tokens"),
+            max_output=tokens_at(body, "max_output_tokens"),
             cache_lifetime=asked_lifetime(body),
         )
 
     def _items(self, at: int, entry: Json) -> Iterator[Item]:
-        kind, place = entry.get("type") or "message", (at, 0)
-        sealed = len(entry.get("encrypted_content") or "") // _SEALED_CHARS_PER_TOKEN
-        if kind == "message" and "role" in entry:
-            yield from self._parts(at, entry)
+        kind = entry.get("type") or "message"
+        place = (at, 0)
+        sealed = len(entry.get("encrypted_content") or "") // base.SEALED_CHARS_PER_TOKEN
+        if kind == "message" and entry.get("role") == "user":
+            yield from self._user_items(at, entry)
+        elif kind == "message" and "role" in entry:
+            parts = self.blocks(entry.get("content"))
+            text = "\n".join(part.get("text") or base.json_text(part) for part in parts)
+            yield Item(Kind.SAID if entry["role"] == "assistant" else Kind.SYSTEM, place, text)
         elif kind == "reasoning":
             yield Item(Kind.THINKING, place, unseen_tokens=sealed)
         elif kind in _CALLS:
-            name, args = entry.get("name") or kind.removesuffix("_call"), entry.get(_CALLS[kind])
+            name = entry.get("name") or kind.removesuffix("_call")
+            args = entry.get(_CALLS[kind])
             fixed = bool(entry.get("async"))
             yield Item(Kind.CALL, place, "", entry["call_id"], name, args, fixed=fixed)
         elif kind in _OUTPUTS:
             yield _output(place, entry)
         elif kind == "compaction":
-            yield Item(
-                Kind.SUMMARY,
-                place,
-                entry["encrypted_content"][-64:],
-                fixed=True,
-                unseen_tokens=sealed,
-            )
+            tail = entry["encrypted_content"][-64:]
+            yield Item(Kind.SUMMARY, place, tail, fixed=True, unseen_tokens=sealed)
         elif kind == "compaction_trigger":
             yield Item(Kind.ASIDE, place, fixed=True)
         else:
-            # Clients make up new ids for the same item, so the id is no part of its identity.
-            content = {key: value for key, value in entry.items() if key != "id"}
-            if kind in ("additional_tools", "configuration_update"):
-                yield Item(Kind.SYSTEM, place, base.json_text(content), configures=True)
-            else:
-                usual = Kind.OTHER_REPLY if kind.endswith("_call") else Kind.OTHER_INPUT
-                item = Item(_OTHER_ITEMS.get(kind, usual), place, base.json_text(content))
-                item.fixed = kind not in ("agent_message", "current_time_reminder")
-                item.is_finished_work = kind in _SERVER_CALLS
-                if kind == "image_generation_call" or base.holds_media(item.text):
-                    item.attachments, item.unseen_tokens = 1, base.IMAGE_TOKENS
-                yield item
-
-    def _parts(self, at: int, message: Json) -> Iterator[Item]:
-        parts = self.blocks(message.get("content"))
-        if message["role"] != "user":
-            text = "\n".join(part.get("text") or base.json_text(part) for part in parts)
-            yield Item(Kind.SAID if message["role"] == "assistant" else Kind.SYSTEM, (at, 0), text)
-            return
-        for index, part in enumerate(parts or [{}]):
-            if part.get("type") == "input_text":
-                yield Item(Kind.TYPED, (at, index), part["text"])
-            else:
-                yield base.other(Kind.OTHER_INPUT, (at, index), part)
+            yield _other(place, kind, entry)
 
     def write(
         self, body: Json, shown: list[Shown], guide: str, cache_points: Sequence[int] = ()
     ) -> Json:
         written = super().write(body, shown, guide)
-        # An item's id ties it to the last reasoning before it. Where a reply was split around its
-        # own results, that reasoning can be in a folded step, and the id has to go with it.
-        kept = {id(entry) for entry in written["input"]}
-        orphans: set[int] = set()
-        orphaned = False
-        for entry in body["input"]:
-            if entry.get("type") == "reasoning" or entry.get("role") == "user":
-                orphaned = entry.get("type") == "reasoning" and id(entry) not in kept
-            elif orphaned and (entry.get("type") in _CALLS or entry.get("role") == "assistant"):
-                orphans.add(id(entry))
-        entries, written["input"] = written["input"], []
-        for entry in entries:
-            note = entry.pop(_NOTE) if _NOTE in entry else ""
-            if id(entry) in orphans:
-                entry = {key: value for key, value in entry.items() if key != "id"}
-            written["input"].append(entry)
-            written["input"] += [self.message(note, False, [])] if note else []
-        return written
+        orphans = _orphans(body["input"], written["input"])
+        entries = []
+        for entry in written["input"]:
+            note = entry.pop(_NOTE, "")
+            entries.append(_without_id(entry) if id(entry) in orphans else entry)
+            if note:
+                entries.append(self.message(note, False, []))
+        return {**written, "input": entries}
 
     def patch(self, message: Json, entries: list[Shown]) -> Json:
         if message.get("type") == "computer_call_output":  # it takes an image and no text
@@ -141,17 +105,7 @@ class Responses(Wire):
             return {**message, "result": entries[0].text}
         if message.get("type") in _OUTPUTS:
             return {**message, "output": _reshaped(message, entries[0].text or "")}
-        if "role" not in message:
-            return message
-        parts = self.blocks(message["content"])
-        kept = [(parts[item.place[1]], text) for item, text, _ in entries if item]
-        content = [base.with_text(part, text, "input_text") for part, text in kept]
-        return {**message, "content": content}
-
-    def blocks(self, content: Any) -> list[Json]:
-        if isinstance(content, str):
-            return [{"type": "input_text", "text": content}]
-        return content or []
+        return super().patch(message, entries) if "role" in message else message
 
     def append(self, messages: list[Json], message: Json) -> None:
         messages.append(message)
@@ -162,8 +116,8 @@ class Responses(Wire):
 
     def with_guide(self, body: Json, guide: str) -> Json:
         entries = body["input"]
-        head = ("developer", "system")
-        at = next((at for at, entry in enumerate(entries) if entry.get("role") not in head), 0)
+        roles = (entry.get("role") for entry in entries)
+        at = next((at for at, role in enumerate(roles) if role not in base.SYSTEM_ROLES), 0)
         added = {"type": "message", "role": "developer", "content": self.blocks(guide)}
         return {**body, "input": [*entries[:at], added, *entries[at:]]}
 
@@ -184,14 +138,8 @@ class Responses(Wire):
                 progress.first_call = progress.first_call or str(item["call_id"])
             elif item.get("type") == "message":
                 progress.parts += [part.get("text", "") for part in item["content"]]
-        if usage := response.get("usage"):
-            progress.usage = Usage(
-                prompt=base.number(usage, "input_tokens"),
-                read=base.number(usage, "input_tokens_details", "cached_tokens"),
-                written=base.number(usage, "input_tokens_details", "cache_write_tokens"),
-                output=base.number(usage, "output_tokens"),
-                terms=terms_in(response),
-            )
+        if response.get("usage"):
+            progress.usage = openai_usage(response, "input_tokens", "output_tokens")
 
     def error_event(self, message: str) -> bytes:
         # Codex acts on `response.failed`; the SDKs raise on an event with an `error` field.
@@ -204,8 +152,47 @@ class Responses(Wire):
         return {"type": "function", **tool.as_json(), "strict": False}
 
 
+def _other(place: tuple[int, int], kind: str, entry: Json) -> Item:
+    # Clients make up new ids for the same item, so the id is no part of its identity.
+    text = base.json_text(_without_id(entry))
+    if kind in ("additional_tools", "configuration_update"):
+        return Item(Kind.SYSTEM, place, text, configures=True)
+    usual = Kind.OTHER_REPLY if kind.endswith("_call") else Kind.OTHER_INPUT
+    item = Item(_OTHER_ITEMS.get(kind, usual), place, text)
+    item.fixed = kind not in ("agent_message", "current_time_reminder")
+    item.is_finished_work = kind in _SERVER_CALLS
+    if kind == "image_generation_call" or base.holds_media(text):
+        item.attachments = 1
+        item.unseen_tokens = base.IMAGE_TOKENS
+    return item
+
+
+def _orphans(history: list[Json], view: list[Json]) -> set[int]:
+    """The `id()` of each entry whose reasoning is not in the view, so that its own id must go.
+
+    An item's id ties it to the last reasoning before it. Where a reply was split around its own
+    results, that reasoning can be in a folded step.
+    """
+    kept = set(map(id, view))
+    orphans = set()
+    reasoning_is_gone = False
+    for entry in history:
+        is_reasoning = entry.get("type") == "reasoning"
+        is_the_models = entry.get("type") in _CALLS or entry.get("role") == "assistant"
+        if is_reasoning or entry.get("role") == "user":
+            reasoning_is_gone = is_reasoning and id(entry) not in kept
+        elif reasoning_is_gone and is_the_models:
+            orphans.add(id(entry))
+    return orphans
+
+
+def _without_id(entry: Json) -> Json:
+    return {key: value for key, value in entry.items() if key != "id"}
+
+
 def _output(place: tuple[int, int], entry: Json) -> Item:
-    output, call_id = entry.get("output", entry.get("result")), entry.get("call_id") or entry["id"]
+    output = entry.get("output", entry.get("result"))
+    call_id = entry.get("call_id") or entry["id"]
     if entry["type"] != "shell_call_output":
         item = base.result(place, call_id, output)
         item.failed = entry.get("status") == "failed"

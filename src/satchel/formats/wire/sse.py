@@ -54,8 +54,10 @@ class Events:
         data = b"\n".join(x[5:].removeprefix(b" ") for x in lines if x.startswith(b"data:"))
         if data:
             self._note_data(data)
-        elif error := next((x for x in lines if x.startswith(b"error:")), None):  # llama.cpp's
-            self.progress.error, self.progress.finished = error.decode(errors="replace"), True
+            return
+        errors = [line for line in lines if line.startswith(b"error:")]  # llama.cpp's
+        if errors:
+            self.progress.fail(errors[0].decode(errors="replace"))
 
     def _note_data(self, data: bytes) -> None:
         if data == b"[DONE]":

@@ -13,7 +13,7 @@ Order = list[int]
 
 
 def tools_fingerprint(body: Json) -> str:
-    """The same for the same loaded tools, in whatever order they and their keys are written."""
+    """A hash of the loaded tools, the same in whatever order they and their keys are written."""
     texts = sorted(map(_canonical, _definitions(body)))
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:24]
 
@@ -27,13 +27,14 @@ def tool_order_of(body: Json) -> Order:
 
 def in_tool_order(body: Json, order: Order) -> Json:
     """A copy of the request in the order of another with its fingerprint. Cache markers stay."""
-    ranked, places = sorted(_definitions(body), key=_canonical), iter(order)
-    tools = [
-        tool
-        if tool.get("defer_loading")
-        else _arranged(ranked[next(places)], places) | base.cache_marks([tool])
-        for tool in body["tools"]
-    ]
+    ranked = sorted(_definitions(body), key=_canonical)
+    places = iter(order)
+    tools = []
+    for tool in body["tools"]:
+        if tool.get("defer_loading"):
+            tools.append(tool)
+        else:
+            tools.append(_arranged(ranked[next(places)], places) | base.cache_marks([tool]))
     return {**body, "tools": tools}
 
 
@@ -77,7 +78,8 @@ def _arranged(value: Any, places: Iterator[int]) -> Any:
         return [_arranged(part, places) for part in value]
     if not isinstance(value, dict):
         return value
-    keys, arranged = sorted(value), {}
+    keys = sorted(value)
+    arranged = {}
     for _ in keys:
         key = keys[next(places)]
         arranged[key] = _arranged(value[key], places)

@@ -12,16 +12,18 @@ _ON_THE_CONVERSATION = ("message", "fallback_message")
 
 
 def anthropic_usage(reported: Json, earlier: Usage | None = None) -> Usage:
-    """`earlier` is what the same stream has reported before; a later event may leave parts out."""
+    """The usage so far, given what the same stream has reported `earlier`, which may be more."""
     earlier = earlier or Usage(0)
     terms = earlier.terms | terms_in(reported)
     listed = reported.get("iterations")
     parts = [part for part in listed if isinstance(part, dict)] if isinstance(listed, list) else []
-    if own := [at for at, part in enumerate(parts) if part.get("type") in _ON_THE_CONVERSATION]:
+    own = [at for at, part in enumerate(parts) if part.get("type") in _ON_THE_CONVERSATION]
+    if own:
         # The top level sums these rounds, and leaves out an advisor's and a compaction's.
         rounds = [_round(part, terms) for part in parts]
         last = rounds.pop(own[-1])
-        output = last.output if rounds else _tokens(reported, "output_tokens") or last.output
+        in_all = tokens_at(reported, "output_tokens") or last.output
+        output = last.output if rounds else in_all
         return replace(last, output=output, other_rounds=tuple(rounds))
     now = _round(reported, terms)
     if now.prompt <= earlier.prompt:
@@ -30,24 +32,38 @@ def anthropic_usage(reported: Json, earlier: Usage | None = None) -> Usage:
 
 
 def _round(part: Json, terms: Terms) -> Usage:
-    read = _tokens(part, "cache_read_input_tokens")
-    written = _tokens(part, "cache_creation_input_tokens")
-    split, model = part.get("cache_creation"), part.get("model")
+    read = tokens_at(part, "cache_read_input_tokens")
+    written = tokens_at(part, "cache_creation_input_tokens")
+    split = part.get("cache_creation")
+    model = part.get("model")
     if part.get("type") == "advisor_message":
         terms = {name: value for name, value in terms.items() if name != "speed"}
     return Usage(
-        prompt=_tokens(part, "input_tokens") + read + written,
+        prompt=tokens_at(part, "input_tokens") + read + written,
         read=read,
         written=written,
-        output=_tokens(part, "output_tokens"),
-        written_long=min(written, _tokens(split, "ephemeral_1h_input_tokens")) if split else None,
+        output=tokens_at(part, "output_tokens"),
+        written_long=min(written, tokens_at(split, "ephemeral_1h_input_tokens")) if split else None,
         model=model if isinstance(model, str) else "",
         terms=terms,
     )
 
 
+def openai_usage(reply: Json, input_key: str, output_key: str) -> Usage:
+    """The usage of a reply in one of OpenAI's APIs, which differ in these two names."""
+    usage = reply["usage"]
+    read = tokens_at(usage, f"{input_key}_details", "cached_tokens")
+    return Usage(
+        prompt=tokens_at(usage, input_key),
+        read=read or tokens_at(usage, "prompt_cache_hit_tokens"),  # DeepSeek's
+        written=tokens_at(usage, f"{input_key}_details", "cache_write_tokens"),
+        output=tokens_at(usage, output_key),
+        terms=terms_in(reply),
+    )
+
+
 def terms_in(reported: Json) -> Terms:
-    """Those of its fields that change the price of a token."""
+    """The reported fields that change the price of a token."""
     found = {name: reported.get(name) for name in ("speed", "service_tier", "inference_geo")}
     usual = ("standard", "default", "auto", "global", "not_available", "")
     return {name: v for name, v in found.items() if isinstance(v, str) and v not in usual}
@@ -62,6 +78,9 @@ def asked_lifetime(body: Json, mark: Json | None = None) -> float | None:
     return _LIFETIMES.get(options.get("ttl") or body.get("prompt_cache_retention") or "")
 
 
-def _tokens(source: Any, key: str) -> int:
-    value = source.get(key) if isinstance(source, dict) else None
-    return int(value) if isinstance(value, int | float) and 0 <= value < _MOST_TOKENS else 0
+def tokens_at(source: Any, *path: str) -> int:
+    """The count of tokens under these keys. 0 if there is none, or it cannot be one."""
+    for key in path:
+        source = source.get(key) if isinstance(source, dict) else None
+    is_count = isinstance(source, int | float) and 0 <= source < _MOST_TOKENS
+    return int(source) if is_count else 0
