@@ -10,13 +10,14 @@ from satchel.base.lru_cache import LruCache
 from satchel.base.models import DAY, HOUR, Model
 from satchel.engine.cache import MOST_KEEP_ALIVES, last_moment, may_keep_alive
 from satchel.engine.checkpoints import Checkpoint
-from satchel.engine.position import KeptWarm, RequestState
+from satchel.engine.position import RequestState
 from satchel.formats.wire import ReplyState
 from satchel.text.jsonio import Json
 
 # How often the next request comes in the time that one keep-alive buys: where the client is running
 # a tool, and where it waits for the user.
-_CHANCE_IN_A_TURN, _CHANCE_AFTER_A_TURN = 0.6, 0.2
+_CHANCE_IN_A_TURN = 0.6
+_CHANCE_AFTER_A_TURN = 0.2
 _SMALLEST_PREFIX = 4_000  # tokens
 _NOT_A_REFUSAL = (408, 429)
 
@@ -35,24 +36,13 @@ class KeepAlive:
     wire: str = ""  # its name
 
     @property
-    def expiry(self) -> float:
-        """From then on there is nothing to keep alive."""
-        return self.last_use + self.model.cache_lifetime
-
-    @property
     def due(self) -> float:
         return self.last_use + last_moment(self.model.cache_lifetime)
 
 
 class KeepAlives:
     def __init__(self) -> None:
-        self._pauses: LruCache[KeptWarm] = LruCache(1_000)  # by conversation
         self._refused_at: LruCache[float] = LruCache(100)  # by provider and model
-
-    def since(self, checkpoint: Checkpoint) -> KeptWarm:
-        """What keep-alives have done for a conversation since this request."""
-        pause = self._pauses.get(checkpoint.conversation)
-        return pause if pause and pause.at > checkpoint.time else KeptWarm()
 
     def first(
         self,
@@ -63,11 +53,13 @@ class KeepAlives:
         cut_follows: bool,
     ) -> KeepAlive | None:
         """The one to follow the request that was `sent`. None if none is allowed or worth it."""
-        request, conversation = state.request, ConversationId(checkpoint.conversation)
+        request = state.request
+        conversation = ConversationId(checkpoint.conversation)
         model = state.model.with_cache(HOUR) if checkpoint.lifetimes.long_history else state.model
         has_ended = not reply.first_call
         is_allowed = request.allows_keep_alives and may_keep_alive(state)
-        if not (is_allowed and reply.usage) or (conversation.agent and has_ended):
+        is_over = conversation.agent and has_ended  # nobody speaks to a subagent again
+        if is_over or not (is_allowed and reply.usage):
             return None
         head = state.head_size
         at_stake = head if cut_follows else checkpoint.account.after_a_pause
@@ -100,18 +92,17 @@ class KeepAlives:
         provider wrote output, or did not read the cache.
         """
         usage = reply.usage
-        if reply.error and (status >= 500 or status in _NOT_A_REFUSAL):
+        is_passing = status >= 500 or status in _NOT_A_REFUSAL
+        if reply.error and is_passing:
             return False
-        if reply.error or not usage or usage.output or 2 * usage.read < usage.prompt:
+        only_read = usage and not usage.output and 2 * usage.read >= usage.prompt
+        if reply.error or not only_read:
             self._refused_at.put(_model_key(sent), now)
             return False
-        earlier = self._pauses.get(sent.conversation)
-        spent = earlier.cost if earlier and earlier.at == sent.last_use else 0
-        self._pauses.put(sent.conversation, KeptWarm(now, spent + sent.cost))
         return True
 
     def may_go(self, due: KeepAlive, now: float) -> bool:
-        is_late = now >= due.expiry  # as after a laptop's sleep
+        is_late = now >= due.last_use + due.model.cache_lifetime  # as after a laptop's sleep
         return not (is_late or self._is_refused(due))
 
     def _is_refused(self, keep_alive: KeepAlive) -> bool:

@@ -1,38 +1,38 @@
 """SQLite for edits and receipts, and plain files for originals; or PostgreSQL for all three."""
 
-from satchel.store.allowance import LOST_AT_WORST, Allowance, allowance_for, cost_of_a_call
 from satchel.store.archive import (
     FOLDER_NAME,
     FileArchive,
     MemoryArchive,
     NoArchive,
-    claim_originals,
     keep_originals,
     last_used,
     mask_file,
+    pointed_to,
 )
 from satchel.store.cut_requests import ask_for_cut
 from satchel.store.interface import (
     Archive,
+    Changes,
     Claim,
     Conversation,
     Deletions,
     Erased,
     HoldsOriginals,
     LearnedLimits,
-    NoteProgress,
-    ReadableArchive,
-    Receipt,
+    Loaded,
     Reports,
     Selection,
-    SharedStore,
     Store,
+    StoredCheckpoint,
     StoreError,
+    Wanted,
 )
 from satchel.store.own_files import EXPIRES_MARK, FILE_NAME, LOG_NAME
 from satchel.store.recall import search, search_folders
 from satchel.store.sql_store import SqlStore
 from satchel.store.sqlite import Database
+from satchel.store.state import ConversationState, KeptWarm, NoteProgress, digest
 from satchel.store.trace import (
     CATEGORIES,
     CAUSES,
@@ -41,7 +41,10 @@ from satchel.store.trace import (
     CutFigures,
     Entry,
     Page,
+    Receipt,
+    Side,
     Trace,
+    with_and_without,
 )
 
 __all__ = [
@@ -51,13 +54,13 @@ __all__ = [
     "FILE_NAME",
     "FOLDER_NAME",
     "LOG_NAME",
-    "LOST_AT_WORST",
     "TITLE_PAGE",
-    "Allowance",
     "Archive",
     "Arrival",
+    "Changes",
     "Claim",
     "Conversation",
+    "ConversationState",
     "CutFigures",
     "Database",
     "Deletions",
@@ -65,27 +68,30 @@ __all__ = [
     "Erased",
     "FileArchive",
     "HoldsOriginals",
+    "KeptWarm",
     "LearnedLimits",
+    "Loaded",
     "MemoryArchive",
     "NoArchive",
     "NoteProgress",
     "Page",
-    "ReadableArchive",
     "Receipt",
     "Reports",
     "Selection",
-    "SharedStore",
+    "Side",
     "SqlStore",
     "Store",
     "StoreError",
+    "StoredCheckpoint",
     "Trace",
-    "allowance_for",
+    "Wanted",
     "ask_for_cut",
-    "claim_originals",
-    "cost_of_a_call",
+    "digest",
     "keep_originals",
     "last_used",
     "mask_file",
+    "pointed_to",
     "search",
     "search_folders",
+    "with_and_without",
 ]
