@@ -14,6 +14,7 @@ from satchel.engine.checkpoints import Match
 from satchel.engine.model_notes import NoteNews
 from satchel.engine.reading.log import Log
 from satchel.engine.request import Attempt, Purpose, Remedy, Request
+from satchel.formats.wire import is_loaded_by, is_searched_with
 from satchel.store import ConversationState, KeptWarm, Loaded
 from satchel.text.secrets import KeyPrint, Secrets
 
