@@ -86,11 +86,13 @@ SEAM = Shown(None, "")
 
 
 def view(steps: list[Step], edits: Edits) -> list[Shown]:
+    """What the model gets of these steps, under these edits."""
     shown: list[Shown] = []
     drops_thinking = bool(edits.drop_thinking_through)
     for step in steps:
         hidden = edits.hides(step)
-        if not (hidden and step.only_results and step.key not in edits.notes):
+        leaves_nothing = hidden and step.only_results and step.key not in edits.notes
+        if not leaves_nothing:
             inputs = _inputs(step, edits, hidden)
             if step.key in edits.left_out:
                 _join(shown, inputs)
@@ -116,7 +118,8 @@ def _inputs(step: Step, edits: Edits, hidden: bool) -> list[Shown]:
         if item.key not in edits.dropped and not (hidden and item.kind is Kind.RESULT)
     ]
     notes = [edits.preface, edits.opening] if step.number == 0 else []
-    if added := [Shown(None, note) for note in (*notes, edits.notes.get(step.key)) if note]:
+    added = [Shown(None, note) for note in (*notes, edits.notes.get(step.key)) if note]
+    if added:
         at = _place_for_note(inputs, opening=step.number == 0)
         inputs[at:at] = added
     return inputs

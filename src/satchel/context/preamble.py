@@ -8,7 +8,10 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
-MEMORY, PIN, SCRATCH, HANDOVER = "memory", "pin", "scratch", "handover"
+MEMORY = "memory"
+PIN = "pin"
+SCRATCH = "scratch"
+HANDOVER = "handover"
 
 GUIDE = """\
 Project memory is the file .agent-memory.md, which is given to you. When the user \
@@ -55,10 +58,8 @@ def changes(known: Mapping[str, str], current: Mapping[str, str], loaded: str) -
             parts.append(_whole(key, text, loaded))
             continue
         old, new = (dict.fromkeys(filter(str.strip, t.split("\n"))) for t in (before, text))
-        added, removed = (
-            [line for line in new if line not in old],
-            [line for line in old if line not in new],
-        )
+        added = [line for line in new if line not in old]
+        removed = [line for line in old if line not in new]
         for change, lines in (("added", added), ("now withdrawn", removed)):
             if lines:
                 parts.append(_section(key, "\n".join(lines), f": {change}"))

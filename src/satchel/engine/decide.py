@@ -98,7 +98,8 @@ def decide(state: RequestState, external: ExternalInputs) -> Decision:
     is_due = may_choose and bool(waiting or timing.reason(guess))
     cannot_wait = is_forced or timing.cold or bool(state.attempt.remedies)
     still_waits = waiting if state.note.is_under_way and not cannot_wait else None
-    if still_waits or not (is_forced or is_due):
+    needs_a_plan = (is_forced or is_due) and not still_waits
+    if not needs_a_plan:
         return _settled(state, uncut, timing, guess, timing.account.kept, waits=still_waits)
 
     planner = lossless if state.settings.context.is_lossless else plan

@@ -16,13 +16,15 @@ from satchel.text.tokens import count
 ToolCalls = Mapping[str, Counter[str]]
 """For each of a project's recent conversations, how often it called each tool."""
 
-_LEAST_CONVERSATIONS, _LEAST_CALLS = 3, 100  # of history, to judge a tool by
+_LEAST_CONVERSATIONS = 3  # of history, to judge a tool by
+_LEAST_CALLS = 100  # likewise
 _LEAST_TOKENS = 400  # fewer would hardly pay for the note
 
 
 def is_possible(state: RequestState) -> bool:
     """Whether this request may begin to defer tools."""
-    request, options = state.request, state.settings.context
+    request = state.request
+    options = state.settings.context
     return (
         state.rules.starts_afresh
         and options.defer_tools
@@ -35,7 +37,8 @@ def is_possible(state: RequestState) -> bool:
 
 def edit(state: RequestState, history: ToolCalls) -> Edits:
     """Defers what is never called. Empty where the history is too short to tell."""
-    parsed, head = state.log.parsed, state.request.client.head
+    parsed = state.log.parsed
+    head = state.request.client.head
     definitions = dict(zip(parsed.tool_names, parsed.head, strict=False))
     # Another client's conversations say nothing of this one's tools.
     own = [calls for calls in history.values() if calls.keys() & definitions.keys()]

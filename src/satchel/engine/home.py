@@ -45,7 +45,8 @@ class _PrivateLog(RotatingFileHandler):
 def _log_to(home: Path) -> None:
     handler = _PrivateLog(home / LOG_NAME, maxBytes=1_000_000, backupCount=1, delay=True)
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    logger.handlers, logger.propagate = [handler], False
+    logger.handlers = [handler]
+    logger.propagate = False
 
 
 def _tell(notify: Callable[[str], None], message: str) -> None:
@@ -62,9 +63,12 @@ class Engines:
     """Opens engines that share the user's store, the log, the totals and a bound on memory."""
 
     def __init__(self, keeping: Retention, notify: Callable[[str], None]) -> None:
-        self._home, self._notify, self._caches = paths.home(), notify, ReaderCaches()
+        self._home = paths.home()
+        self._notify = notify
+        self._caches = ReaderCaches()
         _log_to(self._home)
-        self.keeping, self.totals = keeping, RunningTotal()
+        self.keeping = keeping
+        self.totals = RunningTotal()
         self.after_receipt: Callable[[Receipt], None] = lambda receipt: None
         self.store = Database(self._home, self._tidy)
         if keeping.database_url:
@@ -81,9 +85,11 @@ class Engines:
         *,
         has_memory_tool: bool = False,
     ) -> Engine:
-        home, project = self._home, paths.project_id(root)
+        home = self._home
+        project = paths.project_id(root)
         memory = ProjectMemory(root, home, task, has_memory_tool=has_memory_tool) if root else None
-        archive, watch = FileArchive(home, project), None
+        archive = FileArchive(home, project)
+        watch = None
         try:
             watch = watcher_for(settings)
         except SatchelError as error:  # a service goes on without
@@ -126,7 +132,8 @@ def open_engine(
 
 def open_replica(settings: Settings, root: Path | None, notify: Callable[[str], None]) -> Engine:
     """An engine on the settings' shared store, for a client that reads originals as files."""
-    home, project = paths.home(), paths.project_id(root)
+    home = paths.home()
+    project = paths.project_id(root)
     _log_to(home)
     store = open_shared(settings.store)
     copies = Copies(store, settings.store)

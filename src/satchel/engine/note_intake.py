@@ -24,19 +24,23 @@ def taken_in(
 
     `earlier` are the conversation's notes from before a compaction that has just come.
     """
-    standing, notes = state.match.checkpoint.notes, list(sent.model_notes)
+    standing = state.match.checkpoint.notes
+    notes = list(sent.model_notes)
+    progress = state.note.progress
     if state.rules.starts_afresh:
         standing = NoteState()
-    elif (progress := state.note.progress) and progress.is_over:
+    elif progress and progress.is_over:
         standing = replace(standing, asked="", asked_in="", settled_at=progress.step)
         notes += filter(None, [state.note.arrived])
     held = {(note.findings, note.outlook) for note in notes}
-    if lost := [note for note in earlier if (note.findings, note.outlook) not in held]:
-        notes += [replace(note, step=0) for note in lost]
+    lost = [replace(note, step=0) for note in earlier if (note.findings, note.outlook) not in held]
+    if lost:
+        notes += lost
         standing = replace(standing, await_a_result=True)
     edits = Edits(model_notes=notes if notes != sent.model_notes else [])
     may_show = standing.await_a_result and state.rules.shortens_results
-    if may_show and (shown := _in_a_new_result(state, sent, notes, budget, originals)):
+    shown = _in_a_new_result(state, sent, notes, budget, originals) if may_show else Edits()
+    if shown:
         return edits | shown, replace(standing, await_a_result=False)
     return edits, standing
 
@@ -44,10 +48,11 @@ def taken_in(
 def _in_a_new_result(
     state: RequestState, sent: Edits, notes: list[Note], budget: Budget, originals: Originals
 ) -> Edits:
-    """Empty if the newest step has no result that can take more text."""
+    """The edit that shows the notes. Empty if no result of the newest step can take more text."""
     tokens = int(budget.room * _SHARE)
     for item in state.log.steps[-1].inputs:
-        if item.kind is Kind.RESULT and not (item.fixed or item.attachments):
+        takes_text = not (item.fixed or item.attachments)
+        if item.kind is Kind.RESULT and takes_text:
             texts = (text for _, text in shown_notes.texts(notes, tokens, originals))
             joined = "\n\n".join([sent.texts.get(item.key, item.text), *texts])
             return Edits(texts={item.key: joined}, originals=dict(originals.sources))

@@ -1,6 +1,10 @@
 """Requests for the model's note before a cut. This decides whether and when one is due.
 
-The door sends it, in a pause or beside a real request, so nobody waits for it.
+The door sends it, in a pause or beside a real request, so nobody waits for it. When it goes:
+
+- Soon after a turn's end, if a cut waits for it or will come with the next turn.
+- At once, in the middle of a turn, if a cut waits for it or the threshold is near.
+- As a last resort, just before the cache expires, if the cut on a cold cache is worth its fee.
 """
 
 from dataclasses import dataclass, replace
@@ -66,7 +70,8 @@ class NoteRequest:
 
     @cached_property
     def body(self) -> Json:
-        state, model = self.state, self.model
+        state = self.state
+        model = self.model
         wire = state.request.wire
         if model is state.model:
             return wire.with_question(self.sent, note_prompt.prompt(self.earlier))
@@ -91,15 +96,19 @@ class NoteRequest:
         return note_check.read(answer, log.steps, known)
 
 
-def model_of(state: RequestState, notes: NoteState) -> Model | None:
+def _model_to_ask(state: RequestState, notes: NoteState) -> Model | None:
     """The model to ask after this request. None where no note may be asked for."""
-    request, options = state.request, state.settings.context
+    request = state.request
+    options = state.settings.context
     name = options.summary_model
     if name is None:
         name = "same" if state.model.dollars_per_million and notes.reads_cache else "off"
     is_allowed = request.allows_notes and request.allows_own_calls and not request.on_plan
     is_wanted = name != "off" and options.mode == "manage" and not options.is_lossless
-    if not (is_allowed and is_wanted and _has_a_place_for_notes(state)):
+    if not (is_allowed and is_wanted):
+        return None
+    has_a_place = any(i.kind is Kind.RESULT and not i.fixed for i in state.log.parsed.items)
+    if not (has_a_place and state.continues_the_work):
         return None
     if name.lower() not in ("same", state.model.name.lower()):
         return models.describe(name, state.settings, request.now)
@@ -107,12 +116,6 @@ def model_of(state: RequestState, notes: NoteState) -> Model | None:
     # The API takes no added text while one of its own tool calls is under way.
     takes_text = last.inputs and not any(item.fixed for item in last.reply)
     return state.model if takes_text and request.wire.may_be_asked(state.log.body) else None
-
-
-def _has_a_place_for_notes(state: RequestState) -> bool:
-    items = state.log.parsed.items
-    has_result = any(item.kind is Kind.RESULT and not item.fixed for item in items)
-    return has_result and state.continues_the_work
 
 
 def is_fresh(state: RequestState, notes: NoteState) -> bool:
@@ -126,14 +129,16 @@ def fee(state: RequestState, notes: NoteState, size: int) -> float | None:
 
     None if no new note is to be had, or needed.
     """
-    model = model_of(state, notes)
-    if model is None or is_fresh(state, notes) or state.note.is_under_way:
+    model = _model_to_ask(state, notes)
+    is_noted = is_fresh(state, notes) or state.note.is_under_way
+    if model is None or is_noted:
         return None
     usage = _likely_usage(round(size * state.ratio), reads_cache=model is state.model)
     cost = model.cost(usage) / state.ratio
     if model is state.model:
         return cost if size + _PROMPT_TOKENS <= budget_for(state).limit else None
-    own, other = state.model.dollars_per_million, model.dollars_per_million
+    own = state.model.dollars_per_million
+    other = model.dollars_per_million
     return cost * other / own if own and other is not None else cost
 
 
@@ -152,17 +157,19 @@ def after(
     earlier: list[Note],
     reply: ReplyState,
 ) -> tuple[Checkpoint, NoteRequest | None]:
-    """The checkpoint that names it, and the one to follow the request that was `sent`.
+    """The checkpoint, and the request for a note that is to follow the one that was `sent`.
 
-    That is None if no cut is in sight that needs a note.
+    The request is None if no cut is in sight that needs a note. Otherwise the checkpoint names it.
     """
     conversation = ConversationId(checkpoint.conversation)
     notes = replace(checkpoint.notes, reads_cache=bool(reply.usage and reply.usage.read))
     checkpoint = replace(checkpoint, notes=notes)
     has_ended = not reply.first_call
-    model = model_of(state, notes)
+    if conversation.agent and has_ended:  # a subagent that is done needs no cut
+        return checkpoint, None
+    model = _model_to_ask(state, notes)
     price = fee(state, notes, checkpoint.account.size)
-    if model is None or price is None or (conversation.agent and has_ended):
+    if model is None or price is None:
         return checkpoint, None
     lifetime = HOUR if checkpoint.lifetimes.long_history else state.model.cache_lifetime
     note = NoteRequest(
@@ -170,7 +177,8 @@ def after(
     )
     is_affordable = price <= checkpoint.account.room_to_spend
     is_worth_it = is_affordable and outlook.cold_cut_saves > COLD_CUT_WORTH * price
-    if has_ended and (notes.cut_waits or outlook.cut_at_next_turn):
+    next_turn_cuts = bool(notes.cut_waits) or outlook.cut_at_next_turn
+    if has_ended and next_turn_cuts:
         note = replace(note, delay=AFTER_A_TURN_SECONDS)
     elif notes.cut_waits or outlook.nears_threshold:
         note = replace(note, is_urgent=True)

@@ -61,6 +61,7 @@ class Notices:
         head, limit, trigger, size = (round(tokens * state.ratio) for tokens in sizes)
         if state.request.unseen_head:
             return  # in a transcript, the head is a guess
+        is_crowded = bool(checkpoint.cut) and size > _CROWDED * trigger
         if head >= trigger:
             self.tell(
                 f"the system prompt and tools alone take {head:,} tokens, and the threshold for a "
@@ -76,7 +77,7 @@ class Notices:
                 )
         elif checkpoint.notes.cut_waits:
             return
-        elif size >= trigger or (checkpoint.cut and size > _CROWDED * trigger):
+        elif size >= trigger or is_crowded:
             self.tell(
                 f"a cut cannot get far below the threshold of {trigger:,} tokens: the system "
                 f"prompt and tools take {head:,}, and your messages, instructions and the newest "

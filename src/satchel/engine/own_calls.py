@@ -94,7 +94,9 @@ class OwnCalls:
         """The first call of the pause after this reply. None if none is worth sending."""
         state = prepared.state
         decision = prepared.decision
-        if state is None or decision is None or not state.continues_the_work:
+        assert state
+        assert decision
+        if not state.continues_the_work:
             return None
         is_noted = note_requests.is_fresh(state, checkpoint.notes) or state.note.is_under_way
         note_is_next = note is not None and not note.is_last_resort

@@ -189,7 +189,8 @@ class RequestState:
         """What deferring takes off the view: the tools that no search has loaded, less the note."""
         if not (edits.deferred and self.can_search_tools):
             return 0
-        listed, found = self.log.parsed.tool_names, self._search_results
+        listed = self.log.parsed.tool_names
+        found = self._search_results
         absent = (n for n in edits.deferred if n in listed and not tool_list.is_loaded_by(found, n))
         note = self.log.size_of(Shown(None, edits.deferred_note))
         return sum(edits.deferred[name] for name in absent) - note

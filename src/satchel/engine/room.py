@@ -48,7 +48,8 @@ def budget_for(state: RequestState) -> Budget:
 
 def refusals_after(state: RequestState) -> tuple[tuple[float, int], ...]:
     """The conversation's last two refusals for size, this request's included."""
-    earlier, attempt = state.match.checkpoint, state.attempt
+    earlier = state.match.checkpoint
+    attempt = state.attempt
     known = earlier.refusals if earlier.model == state.model.name else ()
     # Where media had to go too, our count of the request says little about the limit.
     if attempt.remedies & Remedy.ANY_CUT and Remedy.ALL_MEDIA not in attempt.remedies:

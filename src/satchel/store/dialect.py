@@ -31,7 +31,8 @@ class Dialect:
 
     def replacing(self, table: str, key: tuple[str, ...], rest: tuple[str, ...]) -> str:
         """Writes one row, from the parameters that are named as its columns."""
-        columns, changes = key + rest, ", ".join(f"{name} = excluded.{name}" for name in rest)
+        columns = key + rest
+        changes = ", ".join(f"{name} = excluded.{name}" for name in rest)
         row = f"{self.insert} INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)})"
         return row + self.or_replace.format(", ".join(key), changes)
 

@@ -48,7 +48,8 @@ class Server:
     """Connects on first use, and again after a failure or a fork."""
 
     def __init__(self, url: DatabaseUrl) -> None:
-        self._url, self.name = url, shown(url)
+        self._url = url
+        self.name = shown(url)
         try:
             own = conninfo_to_dict(url.get_secret_value())
         except (psycopg.Error, ValueError):
@@ -104,7 +105,8 @@ class Server:
         raise self._failure(reason)
 
     def _start_anew(self) -> None:
-        self._process, self._lock = os.getpid(), threading.Lock()
+        self._process = os.getpid()
+        self._lock = threading.Lock()
         self._opening: Future[Pool] | None = None
         self._deadlines: dict[Connection, float] = {}
         self._is_watching = False
@@ -136,7 +138,8 @@ class Server:
     def _opened(self) -> Future[Pool]:
         """In a thread, since neither a name's look-up nor a migration keeps to a deadline."""
         with self._lock:
-            if not self._opening or (self._opening.done() and self._opening.exception()):
+            has_failed = self._opening and self._opening.done() and self._opening.exception()
+            if not self._opening or has_failed:
                 self._opening = Future()
                 threading.Thread(target=self._open, args=[self._opening], daemon=True).start()
             return self._opening

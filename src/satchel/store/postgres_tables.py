@@ -8,7 +8,8 @@ from typing import Any
 
 import psycopg
 
-SCHEMA, TENANT = "satchel", "satchel.tenant"  # the second is a setting of each transaction
+SCHEMA = "satchel"
+TENANT = "satchel.tenant"  # a setting of each transaction
 _LOCK = int.from_bytes(b"satchel")
 
 

@@ -41,7 +41,8 @@ def _text_files(folder: Path) -> Iterator[tuple[str, float]]:
 
 def search(paths: Iterable[str], read: Callable[[str], str], query: str, limit: int) -> list[Hit]:
     """The lines that hold most of the query, rare words counting for more; then the first given."""
-    terms, phrase = set(search_terms(query)) or {query.strip().lower()}, query.strip().lower()
+    phrase = query.strip().lower()
+    terms = set(search_terms(query)) or {phrase}
     matches = []
     for path in paths:
         lower = read(path).lower()
@@ -78,5 +79,6 @@ def _text_of(path: str) -> str:
 def _around(line: str, at: int) -> str:
     start = max(0, min(at - _LINE_CHARS // 3, len(line) - _LINE_CHARS))
     end = start + _LINE_CHARS
-    before, after = "…" if start else "", "…" if end < len(line) else ""
+    before = "…" if start else ""
+    after = "…" if end < len(line) else ""
     return before + line[start:end].strip() + after

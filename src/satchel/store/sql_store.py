@@ -342,7 +342,8 @@ class SqlStore(ABC):
         return any(deleted)
 
     def _deleting(self, tables: Iterable[str], conversations: Iterable[str]) -> list[Statement]:
-        where, values = f"WHERE conversation {self._sql.among}", as_list(conversations)
+        where = f"WHERE conversation {self._sql.among}"
+        values = as_list(conversations)
         return [Statement(f"DELETE FROM {table} {where}", values) for table in tables]
 
     def _receipts(self, where: str, **values: object) -> list[Receipt]:

@@ -38,7 +38,8 @@ class Database(SqlStore):
     def __init__(self, home: Path | None, policy: RetentionPolicy | None = None) -> None:
         super().__init__()
         self.path = home / own_files.FILE_NAME if home else None
-        self._connection, self._policy = Connection(self.path), policy
+        self._connection = Connection(self.path)
+        self._policy = policy
 
     @property
     def exists(self) -> bool:

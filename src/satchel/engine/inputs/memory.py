@@ -34,8 +34,12 @@ class ProjectMemory:
     def __init__(
         self, root: Path, home: Path, task: str = "", *, has_memory_tool: bool = False
     ) -> None:
-        self.memory, self.pins, self.task = Memory(root, home), Pins(root, home), task
-        self._root, self._home, self._has_memory_tool = root, home, has_memory_tool
+        self.memory = Memory(root, home)
+        self.pins = Pins(root, home)
+        self.task = task
+        self._root = root
+        self._home = home
+        self._has_memory_tool = has_memory_tool
         self._run_has_handed_over = False  # only a run of one client has a `task`
 
     def serves(self, state: RequestState) -> bool:
@@ -83,7 +87,8 @@ class ProjectMemory:
 
     def _mentions_handover(self, state: RequestState) -> bool:
         """Only at the opening, to a model with a shell, and never once the user has cleared."""
-        if state.position is not Position.FIRST or state.conversation.agent or state.recall_tool:
+        opens_a_conversation = state.position is Position.FIRST and not state.conversation.agent
+        if not opens_a_conversation or state.recall_tool:
             return False
         opening = (item.text for item in state.log.steps[0].inputs if item.kind is not Kind.SYSTEM)
         # Where a client does not say so, a second conversation in one run shows that it cleared.
@@ -101,11 +106,13 @@ class ProjectMemory:
 
     def hand_over(self, state: RequestState, edits: Edits, reply: ReplyState) -> None:
         """Keeps where the work stands, from the user's and the agent's words and calls alone."""
-        log, turn_ended = state.log, not reply.first_call
+        log = state.log
+        turn_ended = not reply.first_call
         due = (
             turn_ended or len(log.steps) <= _HANDOVER_EVERY or not len(log.steps) % _HANDOVER_EVERY
         )
-        if not due or state.conversation.agent or not any(step.has_calls for step in log.steps):
+        is_wanted = due and not state.conversation.agent
+        if not (is_wanted and any(step.has_calls for step in log.steps)):
             return
         asked = user_messages.typed(log, edits)
         if not asked:

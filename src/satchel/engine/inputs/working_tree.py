@@ -77,7 +77,8 @@ def _changes(top: Path, without_filters: tuple[str, ...]) -> dict[str, list[str]
     unfiltered = set(_entries(answers[1])) if without_filters else set()
     changes: dict[str, list[str]] = {}
     for entry in _entries(answers[0]):
-        code, name = entry[:2], entry[3:]
+        code = entry[:2]
+        name = entry[3:]
         # Without its filter, a file may differ from what git holds though nobody changed it.
         is_unsure = code == b" M" and name in unfiltered
         word = "possibly modified" if is_unsure else _word_for(code)

@@ -50,10 +50,13 @@ class Reader:
     def __init__(
         self, project: str, caches: ReaderCaches | None = None, *, undoes_clearing: bool = True
     ) -> None:
-        self._root, self.undoes_clearing = digest("satchel/1", project), undoes_clearing
+        self._root = digest("satchel/1", project)
+        self.undoes_clearing = undoes_clearing
         caches = caches or ReaderCaches()
-        self._tokens, self._calls = caches.tokens.part(), caches.calls.part()
-        self._own_sizes, self._latest = caches.own_sizes.part(), caches.latest.part()
+        self._tokens = caches.tokens.part()
+        self._calls = caches.calls.part()
+        self._own_sizes = caches.own_sizes.part()
+        self._latest = caches.latest.part()
 
     def read(self, request: Request, earlier_keys: tuple[KeyPrint, ...] = ()) -> Log | None:
         """The log, with the request's keys and `earlier_keys` masked. None if there is no history.
@@ -61,9 +64,12 @@ class Reader:
         Earlier keys that were masked in the conversation's last log may be masked in this one too.
         """
         secrets: Secrets = (*request.secrets, *earlier_keys)
-        wire, body, client = request.wire, request.body, request.client
-        source = body.get(wire.field)
-        if not (request.frozen and isinstance(source, list) and source):
+        wire = request.wire
+        body = request.body
+        client = request.client
+        listed = body.get(wire.field)
+        source = listed if isinstance(listed, list) else []
+        if not (request.frozen and source):
             parsed = wire.read(body)
             if not (parsed and parsed.items):
                 return None
@@ -84,8 +90,11 @@ class Reader:
             bisect_left(earlier.starts, same, key=lambda start: start.message) - 1 if earlier else 0
         )
         parsed = wire.read(body, earlier.starts[kept].message) if earlier and kept > 0 else None
-        if not (earlier and parsed and parsed.head == earlier.parsed.head):
-            earlier, kept, parsed = None, 0, wire.read(body)
+        has_the_same_head = earlier and parsed and parsed.head == earlier.parsed.head
+        if not has_the_same_head:
+            earlier = None
+            kept = 0
+            parsed = wire.read(body)
         if not (parsed and parsed.items):
             return None
         log = self._extend(earlier, kept, body, parsed, request, secrets)
@@ -110,7 +119,8 @@ class Reader:
         secrets: Secrets,
     ) -> Log:
         """The first `kept` steps of an earlier log, then the items that were parsed."""
-        new, client = parsed.items, request.client
+        new = parsed.items
+        client = request.client
         if earlier:
             start = earlier.starts[kept]
             log = replace(
@@ -126,23 +136,29 @@ class Reader:
         else:
             log = self._empty(body, parsed, request, secrets)
             start = log.starts[0]
-        chain, binding, tokens, summary = start.chain, start.binding, start.tokens, start.summary
+        chain = start.chain
+        binding = start.binding
+        tokens = start.tokens
+        summary = start.summary
         siblings = Counter(item.place[0] for item in new)
         for at, item in enumerate(new, start.items):
             step = log.steps[-1]
-            if item.kind.from_model and (step.inputs or not step.number):
+            awaits_a_reply = bool(step.inputs) or not step.number
+            if item.kind.from_model and awaits_a_reply:
                 log.starts.append(
                     Start(item.place[0], at, len(log.marks), chain, binding, tokens, summary)
                 )
                 log.thinking_bindings.append(binding)
                 chain = digest(chain, "reply")
-                log.steps.append(step := Step(len(log.steps), chain, log.meanings.of))
+                step = Step(len(log.steps), chain, log.meanings.of)
+                log.steps.append(step)
             hashed, unhashed = _identity(item)
+            is_late_system_text = item.kind is Kind.SYSTEM and step.number > 0
             if item.kind is Kind.TYPED:
                 after_calls = bool(step.number) and log.steps[-2].holds(Kind.CALL)
                 item.kind, words = speech_of(item.text, step, client, after_calls=after_calls)
                 item.words = log.meanings.safe(words)
-            elif item.kind is Kind.SYSTEM and step.number and not item.configures:
+            elif is_late_system_text and not item.configures:
                 item.transient = item.expired or is_transient(item.text, client)
             if hashed is None:
                 item.key = digest(chain, "unhashed", unhashed)
@@ -151,7 +167,8 @@ class Reader:
                 log.marks.append((chain, step.number))
             binding = digest(binding, chain, unhashed) if unhashed else binding
             summary = item.key if item.kind is Kind.SUMMARY else summary
-            item.tokens, item.siblings = self._size(item), siblings[item.place[0]]
+            item.tokens = self._size(item)
+            item.siblings = siblings[item.place[0]]
             item.text = log.meanings.safe_text(item)
             tokens += item.tokens
             step.add(item)
@@ -161,7 +178,9 @@ class Reader:
         log.thinking_bindings.append(binding)
         if not earlier:
             log.head_key = digest(log.head_key, *(item.text for item in log.system_items))
-        log.marks, log.tokens, log.summary = log.marks or [(chain, 0)], tokens, summary
+        log.marks = log.marks or [(chain, 0)]
+        log.tokens = tokens
+        log.summary = summary
         return log
 
     def _empty(self, body: Json, parsed: ParsedRequest, request: Request, secrets: Secrets) -> Log:
@@ -202,7 +221,8 @@ def _common_length(one: list[Any], other: list[Any]) -> int:
 
 def _identity(item: Item) -> tuple[tuple[str, ...] | None, str]:
     """What of an item is hashed, and what a client may change freely."""
-    kind, media = item.kind, [media.base64 for media in item.media]
+    kind = item.kind
+    media = [media.base64 for media in item.media]
     if kind is Kind.THINKING:
         return None, ""
     if kind is Kind.SYSTEM:
