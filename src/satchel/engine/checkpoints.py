@@ -202,19 +202,18 @@ class Checkpoints:
         """The places of these marks, the deepest first."""
         end = (log.key, len(log.steps) - 1)
         return [
-            _Place(key, step, exact=(mark, step) == end)
+            _Place(key, step, (mark, step) == end)
             for mark, step in reversed(marks)
             for key in self._keys(log, label, mark, step, log.first_reply)
         ]
 
     def _keys(self, log: Log, label: str, mark: str, step: int, first_reply: str) -> list[str]:
         """A mark's keys. Conversations can open with the same words, so an opening has several."""
-        keys = []
-        if step == 0 and first_reply:
-            keys.append(digest(mark, label, first_reply))
-        if step == 0:
-            keys.append(digest(mark, label, log.thinking_bindings[0]))
-        return [self._namespace + key for key in (*keys, mark)]
+        if step > 0:
+            return [self._namespace + mark]
+        keys = [digest(mark, label, first_reply)] if first_reply else []
+        keys += [digest(mark, label, log.thinking_bindings[0]), mark]
+        return [self._namespace + key for key in keys]
 
 
 def _read(stored: StoredCheckpoint, held_layers: dict[str, Layer]) -> Held:

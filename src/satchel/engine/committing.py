@@ -54,7 +54,10 @@ class Committer:
         texts = (item.text for step in state.log.steps[first:] for item in step.inputs)
         # A recall tool reads what a conversation owns, and anyone can type a marker.
         files = set() if state.recall_tool else pointed_to(texts)
-        changes = self._changes(state, key_prints=state.key_prints if state.request.label else ())
+        prints = state.key_prints if state.request.label else ()
+        if not files and prints == state.kept.key_prints:
+            return
+        changes = self._changes(state, key_prints=prints)
         host = self.archive.host if files else ""
         with suppress(StoreError):
             self.store.commit(replace(changes, pointed_to=files, copied_to=host))
@@ -96,14 +99,18 @@ class Committer:
             overwrites=overwrites,
         )
         is_ours = self._commit_with_files(changes, files)
-        if words:
-            self.unsaved.settle_words(state.conversation)
+        self._settle_words(state)
         if is_ours:
             chain.remember(keys, held)
         if is_ours and decision.checkpoint.cut == Reason.ASKED:
             with suppress(StoreError):
                 self.store.commit(self._changes(state, focus=None))
         return is_ours
+
+    def leave_for_the_reply(self, state: RequestState) -> None:
+        """Notes any new words as not yet stored, for a decision that goes unstored."""
+        if user_messages.any_since(state, self.unsaved.saved_through(state.conversation)):
+            self.unsaved.doubt_words(state.conversation)
 
     def commit_old_edits(self, state: RequestState, stored: Decision, chain: Checkpoints) -> None:
         """Moves the checkpoint of a managed chain up to a request that is only observed."""
@@ -126,7 +133,7 @@ class Committer:
         """
         label = state.request.label
         is_out_of_touch = self.store.is_shared and not state.store_answered
-        may_be_unsaved = is_out_of_touch or self.unsaved.may_have_words(label)
+        may_be_unsaved = is_out_of_touch or self.unsaved.saved_through(label) is None
         try:
             if label:
                 self._save_before_a_summary(state, may_be_unsaved)
@@ -176,8 +183,8 @@ class Committer:
                 self._hold_words(state)
             raise
         chain.remember(keys, held)
-        if words:
-            self.unsaved.settle_words(state.conversation)
+        if owes_words:
+            self._settle_words(state)
 
     def _changes(self, state: RequestState, **fields: Any) -> Changes:
         was = state.loaded.state
@@ -202,8 +209,15 @@ class Committer:
         if state.restored_for != state.log.summary:  # the store has the only copy of earlier words
             self._hold_words(state)
             return {}
-        words = [*edits.restored, *user_messages.spoken(state.log, answers=True)]
-        return {"words": words, "notes": model_notes.as_json(edits.model_notes)}
+        fields = {"notes": model_notes.as_json(edits.model_notes)}
+        saved_through = self.unsaved.saved_through(state.conversation)
+        if state.restores_words or user_messages.any_since(state, saved_through):
+            fields["words"] = [*edits.restored, *user_messages.spoken(state.log, answers=True)]
+        return fields
+
+    def _settle_words(self, state: RequestState) -> None:
+        if user_messages.are_kept(state) and state.restored_for == state.log.summary:
+            self.unsaved.settle_words(state.conversation, state.log.key)
 
     def _hold_words(self, state: RequestState) -> None:
         if user_messages.are_kept(state):

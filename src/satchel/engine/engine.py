@@ -204,7 +204,7 @@ class Engine:
             committer.keep_files(state, decision.files)
             return prepared
         if sharing.may_go_unstored(state, decision):
-            committer.unsaved.doubt_words(state.conversation)
+            committer.leave_for_the_reply(state)
         elif committer.commit_decision(state, decision, chain):
             prepared = replace(prepared, is_stored=True)
         else:

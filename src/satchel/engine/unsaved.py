@@ -17,13 +17,15 @@ class Unsaved:
         self.checkpoints: LruCache[Held] = LruCache(400)  # by key
         self._words: LruCache[list[str]] = LruCache(100)  # these three by conversation
         self._kept_warm: LruCache[KeptWarm] = LruCache(1_000)
-        self._has_no_words: LruCache[bool] = LruCache(1_000)  # the store was seen to take them all
+        self._saved_through: LruCache[str] = LruCache(1_000)
 
     def over(self, conversation: str, stored: ConversationState) -> ConversationState:
         """The stored state, with what the store lacks of it."""
-        words = joined(stored.words, self._words.get(conversation) or [])
-        kept_warm = max(stored.kept_warm, self._kept_warm.get(conversation) or KeptWarm())
-        return replace(stored, words=words, kept_warm=kept_warm)
+        if words := self._words.get(conversation):
+            stored = replace(stored, words=joined(stored.words, words))
+        if kept_warm := self._kept_warm.get(conversation):
+            stored = replace(stored, kept_warm=max(stored.kept_warm, kept_warm))
+        return stored
 
     def hold_kept_warm(self, conversation: str, kept_warm: KeptWarm) -> None:
         self._kept_warm.put(conversation, kept_warm)
@@ -33,18 +35,18 @@ class Unsaved:
         self.doubt_words(conversation)
 
     def doubt_words(self, conversation: str) -> None:
-        self._has_no_words.pop(conversation)
+        self._saved_through.pop(conversation)
 
-    def settle_words(self, conversation: str) -> None:
-        """Notes that the store has all of the conversation's words."""
+    def settle_words(self, conversation: str, log_key: str) -> None:
+        """Notes that the store has all of the conversation's words, up to the end of this log."""
         self._words.pop(conversation)
-        self._has_no_words.put(conversation, True)
+        self._saved_through.put(conversation, log_key)
 
-    def may_have_words(self, conversation: str) -> bool:
-        """Whether the store may lack some, which this or an earlier process failed to save."""
-        return not self._has_no_words.get(conversation)
+    def saved_through(self, conversation: str) -> str | None:
+        """The key of that log. None if this or an earlier process may have failed to save some."""
+        return self._saved_through.get(conversation)
 
     def forget(self, erased: Erased) -> None:
         self.checkpoints.drop(lambda key, held: held.checkpoint.conversation in erased)
-        for part in (self._words, self._kept_warm, self._has_no_words):
+        for part in (self._words, self._kept_warm, self._saved_through):
             part.drop(lambda conversation, value: conversation in erased)

@@ -8,7 +8,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
@@ -68,7 +68,8 @@ _KEYS = {
 _EMPTY = ConversationState()
 
 
-def row_keys(conversation: str, project: str) -> dict[str, str]:
+@lru_cache(maxsize=256)
+def row_keys(conversation: str, project: str) -> Mapping[str, str]:
     """The key of each field's row, or the start of its rows' keys."""
     in_project = digest(project, conversation)
     keys = {}

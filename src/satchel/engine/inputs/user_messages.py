@@ -1,5 +1,7 @@
 """The user's own words, kept across a client's compaction."""
 
+from dataclasses import replace
+
 from satchel.context.cut import user_text
 from satchel.context.edits import Edits
 from satchel.context.items import Item, Kind
@@ -74,6 +76,16 @@ def quoted_history(state: RequestState) -> dict[str, bytes]:
 def are_kept(state: RequestState) -> bool:
     """Whether this request's words are kept: its client names it, and it is not a chore's."""
     return bool(state.request.label) and state.log.parsed.has_tools
+
+
+def any_since(state: RequestState, saved_through: str | None) -> bool:
+    """Whether the user has said anything since the log with that key. True if it is another's."""
+    log = state.log
+    saved_step = next((step for key, step in reversed(log.marks) if key == saved_through), None)
+    if saved_step is None:
+        return True
+    since = replace(log, steps=log.steps[min(saved_step + 1, state.first_new_step) :])
+    return bool(spoken(since, answers=True))
 
 
 def lost(state: RequestState) -> list[str]:
