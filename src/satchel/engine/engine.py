@@ -37,7 +37,7 @@ from satchel.engine.prepared import Prepared, with_edits
 from satchel.engine.reading.log import Log, reply_mark
 from satchel.engine.reading.reader import ReaderCaches
 from satchel.engine.request import Attempt, Request, TryAgainError
-from satchel.formats.wire import ReplyState, refusals
+from satchel.formats.wire import Cause, ReplyState, cause_of, stated_window
 from satchel.store import Archive, Changes, Erased, Page, Receipt, Store, StoreError, Wanted
 from satchel.text.secrets import mask
 
@@ -124,13 +124,13 @@ class Engine:
         Without `resends` they are stored at once, for the client's own retry.
         """
         state = prepared.state
-        cause = refusals.cause_of(error, status)
+        cause = cause_of(error, status)
         if state is None or cause is None:
             return None
         if not (resends or remedies.is_kept_untried(state, cause, status)):
             return None
-        window = refusals.stated_window(error) if cause is refusals.Cause.TOO_LONG else None
-        binds = cause is refusals.Cause.VOID_THINKING
+        window = stated_window(error) if cause is Cause.TOO_LONG else None
+        binds = cause is Cause.VOID_THINKING
         committer = self._committer()
         try:
             model_limits.learn(committer.store, state, window, binds=binds)
@@ -204,7 +204,7 @@ class Engine:
             committer.keep_files(state, decision.files)
             return prepared
         if sharing.may_go_unstored(state, decision):
-            committer.unsaved.doubt_words(state.conversation)
+            committer.leave_for_the_reply(state)
         elif committer.commit_decision(state, decision, chain):
             prepared = replace(prepared, is_stored=True)
         else:

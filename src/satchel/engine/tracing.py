@@ -78,7 +78,7 @@ def trace(
         after_a_pause=bool(last.number and before.time) and pause >= state.model.cache_lifetime,
         cut_figures=_cut_figures(state, now) if now.cut else None,
         files_read_again=_files_read_again(log.steps, state.match.edits),
-        on_plan=state.request.on_plan,
+        on_plan=bool(state.request.on_plan),
         plan_limits=reply.plan_limits,
         in_trial=trial.takes_part(state.request.label, state.settings),
     ), pages

@@ -12,7 +12,7 @@ from satchel.engine.position import RequestState
 from satchel.engine.reading.log import Log
 from satchel.engine.reading.reader import Reader
 from satchel.engine.request import Request
-from satchel.formats.wire import tool_list
+from satchel.formats.wire import in_tool_order, tool_order_of, tools_fingerprint
 from satchel.text.secrets import KeyPrint
 
 
@@ -23,10 +23,10 @@ def as_sent_before(
     has_new_head = len(log.steps) > 1 and earlier.head not in ("", log.head_key)
     if not (has_new_head and log.parsed.tool_names):
         return log
-    order = orders.get(tool_list.fingerprint(log.body))
-    if order is None or order == tool_list.order_of(log.body):
+    order = orders.get(tools_fingerprint(log.body))
+    if order is None or order == tool_order_of(log.body):
         return log
-    reordered = replace(request, body=tool_list.in_order(log.body, order))
+    reordered = replace(request, body=in_tool_order(log.body, order))
     earlier_keys = tuple(s for s in log.meanings.secrets if isinstance(s, KeyPrint))
     return reader.read(reordered, earlier_keys) or log
 
@@ -41,4 +41,4 @@ def after(state: RequestState) -> dict[str, list[int]]:
     is_noted = all([orders, was_recorded, goes_on, earlier.head == log.head_key])
     if is_noted or not log.parsed.tool_names:
         return orders
-    return orders | {tool_list.fingerprint(log.body): tool_list.order_of(log.body)}
+    return orders | {tools_fingerprint(log.body): tool_order_of(log.body)}
