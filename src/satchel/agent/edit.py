@@ -2,11 +2,10 @@
 
 import os
 import re
-import shutil
-import tempfile
 from pathlib import Path
 
 from satchel.base.errors import SatchelError
+from satchel.base.paths import replace_file
 
 LARGEST_FILE = 20_000_000
 _BOM = "\ufeff"
@@ -32,7 +31,9 @@ def edit(path: Path, old: str, new: str) -> str:
     # New lines end as the line that they go into does.
     ending = re.search(r"\r?\n", text[start:]) or re.search(r"\r?\n", text)
     new = ending[0].join(_lines(new)) if ending else new
-    _replace(path, (bom + text[:start] + new + text[end:]).encode(errors="surrogateescape"))
+    edited = (bom + text[:start] + new + text[end:]).encode(errors="surrogateescape")
+    # In one step, so that a full disk loses nothing and a hard link's other names keep theirs.
+    replace_file(path, edited, concurrent=True)
     return f"Edited line {_line(text, start)} of"
 
 
@@ -56,15 +57,3 @@ def _lines(text: str) -> list[str]:
 
 def _line(text: str, at: int) -> int:
     return text.count("\n", 0, at) + 1
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """In one step, so that a full disk loses nothing and a hard link's other names keep theirs."""
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".partial")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(content)
-        shutil.copymode(path, name)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)

@@ -1,8 +1,10 @@
-"""Where Satchel keeps its state, and which project a folder belongs to."""
+"""Where Satchel keeps its state, how it writes there, and which project a folder belongs to."""
 
 import hashlib
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -49,18 +51,32 @@ def service_folder() -> Path:
     return home() / "service"
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    """Writes a file in one step. It keeps its mode, and a new one is for its owner alone."""
+def replace_file(path: Path, content: bytes, *, concurrent: bool = False) -> None:
+    """Writes a file in one step. It keeps its mode, and a new one is for its owner alone.
+
+    With `concurrent`, several may write at once, as each has a partial file of its own. Without it
+    the partial file's name is fixed, so that the next writer clears what a killed one left.
+    """
     make_private(path.parent)
-    partial = partial_of(path)
-    partial.unlink(missing_ok=True)
-    with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(content)
-    if path.exists():
-        partial.chmod(path.stat().st_mode)
-    partial.replace(path)
+    partial = path.with_name(f".{os.urandom(4).hex()}.partial") if concurrent else partial_of(path)
+    with written(partial, content):
+        with suppress(FileNotFoundError):
+            partial.chmod(path.stat().st_mode)
+        partial.replace(path)
 
 
 def partial_of(path: Path) -> Path:
     """What `replace_file` leaves if it is killed."""
     return path.with_name(f".{path.name}.satchel-partial")
+
+
+@contextmanager
+def written(partial: Path, content: bytes, mode: int = 0o600) -> Iterator[None]:
+    """Writes a new file, and deletes it at the end unless it has been moved into its place."""
+    partial.unlink(missing_ok=True)
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(content)
+        yield
+    finally:
+        partial.unlink(missing_ok=True)

@@ -34,9 +34,9 @@ class Board:
             return ""
 
     def write(self, name: str, text: str) -> None:
-        partial = f"{name}.{os.urandom(4).hex()}"
-        self.append(partial, text)
-        (self._folder / partial).replace(self._folder / name)
+        from satchel.base.paths import replace_file  # the status line starts without it
+
+        replace_file(self._folder / name, text.encode(errors="backslashreplace"), concurrent=True)
 
     def append(self, name: str, text: str) -> None:
         for folder in (self.home, self._folder.parent, self._folder):

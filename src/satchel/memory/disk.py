@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from satchel.base.errors import SatchelError
-from satchel.base.paths import make_private
+from satchel.base.paths import replace_file
 
 FORMAT = 1
 DAY = 86_400
@@ -76,11 +76,4 @@ def read_state(path: Path) -> dict[str, Any]:
 
 def write_state(path: Path, state: dict[str, Any]) -> None:
     """Replaces the file in one step, for its owner alone."""
-    make_private(path.parent)
-    handle, name = tempfile.mkstemp(dir=path.parent, suffix=".partial")
-    try:
-        with os.fdopen(handle, "w", encoding="ascii") as file:
-            json.dump({"format": FORMAT, **state}, file)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
+    replace_file(path, json.dumps({"format": FORMAT, **state}).encode(), concurrent=True)

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from satchel.base import gitignore
 from satchel.base.errors import SatchelError
+from satchel.base.paths import written
 from satchel.text.encoding import decode, encoding_of
 
 FILE_NAME = ".agent-memory.md"
@@ -139,12 +140,8 @@ def _swap(path: Path, expected: bytes, content: bytes) -> bytes | None:
     """Replaces the file if it is as expected, and returns what the old file held in the end."""
     # The name is fixed, so that what a killed writer left is cleared by the next.
     partial = path.with_name(f"{path.name}.partial")
-    partial.unlink(missing_ok=True)
-    with ExitStack() as stack:
-        stack.callback(partial.unlink, missing_ok=True)
-        with partial.open("xb") as new:
-            new.write(content)
-            new.flush()
+    with written(partial, content, 0o666), ExitStack() as stack:
+        with partial.open("ab") as new:
             os.fsync(new.fileno())
         if not path.exists():
             if expected:

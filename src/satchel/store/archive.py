@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from satchel.base.paths import make_private
+from satchel.base.paths import make_private, replace_file
 from satchel.store.interface import Archive, ReadableArchive, Store, StoreError
 from satchel.text.secrets import KeyPrint, Secrets, keys_for, spellings
 
@@ -111,14 +111,7 @@ class FileArchive:
                 return
         except FileNotFoundError:
             pass
-        handle, partial = tempfile.mkstemp(dir=self.path, prefix=".", suffix=".partial")
-        try:
-            with os.fdopen(handle, "wb") as file:
-                file.write(content)
-            Path(partial).replace(path)
-        except OSError:
-            Path(partial).unlink(missing_ok=True)
-            raise
+        replace_file(Path(path), content, concurrent=True)
 
 
 def last_used(path: Path) -> float:

@@ -42,7 +42,7 @@ def records(home: Path) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = {}
     for path in (
         *_find(home, "agent/*/*", f"{_HASH}/({names})"),
-        *_find(home, "status/*/*", rf"[\w-]+/{for_hooks}"),
+        *_find(home, "status/*/*", rf"[\w-]+/({for_hooks}|{_PARTIAL})"),
     ):
         found.setdefault(path.parent.name, []).append(path)
     return found
