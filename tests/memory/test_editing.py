@@ -220,3 +220,10 @@ def test_twenty_writers_lose_nothing(root, home, file):
     assert max(map(len, parts)) <= 500 + 3  # The hand edit may have been the last change.
     assert "- by hand" in file.read_text()
     assert all(path.name == ".git" or path.suffix == ".md" for path in root.iterdir())
+
+
+def test_a_search_gives_the_phrase_first_and_then_the_rarer_word(memory):
+    for text in ["port one", "port two", "staging is slow", "the staging port", "we import it"]:
+        memory.add("Facts", text)
+    found = [hit.text for hit in memory.search("staging port")]
+    assert found == ["- the staging port", "- staging is slow", "- port one", "- port two"]

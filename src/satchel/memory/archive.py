@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from satchel.base.errors import SatchelError
 from satchel.memory import files
 from satchel.memory.document import Document, Entry
-from satchel.text.terms import search_terms
+from satchel.text.terms import best_first, search_terms
 
 _STEM = files.FILE_NAME.removesuffix(".md")
 
@@ -66,22 +66,28 @@ def _fill(root: Path, part: str, waiting: list[Entry]) -> None:
 
 
 def search(root: Path, query: str, limit: int) -> list[Hit]:
-    """The phrase first, then by the number of its words; live entries before archived ones."""
-    phrase, terms = " ".join(query.lower().split()), set(search_terms(query))
+    """The entries that match, best first. Of equal ones, live entries come before archived ones."""
+    phrase = " ".join(query.lower().split())
     if not phrase:
         raise SatchelError("give some words to search for")
-    ranked = []
-    for name in files.names(root, f"{_STEM}*.md"):
+    terms = tuple(search_terms(query))
+    found = []
+    for name in sorted(files.names(root, f"{_STEM}*.md"), key=_is_archive):
         try:
             entries = Document(files.read(root, name)).entries
         except SatchelError:
             continue  # Loading reports the files that cannot be read.
-        archived = PurePosixPath(name).name != files.FILE_NAME
         for entry in entries:
-            words = entry.words.lower()
-            own = search_terms(words)
-            shared = sum(any(word.startswith(term) for word in own) for term in terms)
-            if (phrase in words or shared) and not entry.is_comment:
-                hit = Hit(name, entry.lines.start + 1, entry.section, entry.text, archived)
-                ranked.append(((phrase not in words, -shared, archived), hit))
-    return [hit for _, hit in sorted(ranked, key=lambda row: row[0])[:limit]]
+            starts_a_word = any(word.startswith(terms) for word in search_terms(entry.words))
+            is_match = starts_a_word or phrase in entry.words.lower()
+            if is_match and not entry.is_comment:
+                found.append((name, entry))
+    best, _ = best_first((entry.words for _, entry in found), phrase)
+    return [
+        Hit(name, entry.lines.start + 1, entry.section, entry.text, _is_archive(name))
+        for name, entry in (found[index] for index in best[:limit])
+    ]
+
+
+def _is_archive(name: str) -> bool:
+    return PurePosixPath(name).name != files.FILE_NAME

@@ -1,15 +1,13 @@
 """Searches the archive. The files are their own index, so nothing is stale or stored twice."""
 
 import io
-import math
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from satchel.text.terms import search_terms
+from satchel.text.terms import best_first
 
 _LINES_PER_FILE = 3
 _LINE_CHARS = 300
@@ -41,18 +39,11 @@ def _text_files(folder: Path) -> Iterator[tuple[str, float]]:
 
 def search(paths: Iterable[str], read: Callable[[str], str], query: str, limit: int) -> list[Hit]:
     """The lines that hold most of the query, rare words counting for more; then the first given."""
-    terms, phrase = set(search_terms(query)) or {query.strip().lower()}, query.strip().lower()
-    matches = []
-    for path in paths:
-        lower = read(path).lower()
-        if found := {term for term in terms if term in lower}:
-            matches.append((path, found, phrase in lower))
-    spread = Counter(term for _, found, _ in matches for term in found)
-    weight = {term: math.log(1 + len(matches) / files) for term, files in spread.items()}
-    matches.sort(key=lambda m: (m[2], sum(weight[t] for t in sorted(m[1]))), reverse=True)
-
+    paths = list(paths)
+    phrase = query.strip().lower()
+    best, weight = best_first(map(read, paths), query)
     scored = []
-    for path, _, _ in matches[: 20 * limit]:
+    for path in (paths[index] for index in best[: 20 * limit]):
         lines = []
         for number, line in enumerate(read(path).split("\n"), 1):
             lower = line.lower()

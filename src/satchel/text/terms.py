@@ -1,6 +1,9 @@
-"""Search terms, and the names that code and commands refer to."""
+"""Search terms, how texts rank by them, and the names that code and commands refer to."""
 
+import math
 import re
+from collections import Counter
+from collections.abc import Iterable
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(f"([{_HAN}]+)|(?:(?![{_HAN}])\\w)+")
@@ -15,6 +18,28 @@ def search_terms(text: str) -> list[str]:
         run = match[1]
         terms += [run[at : at + 2] for at in range(max(1, len(run) - 1))] if run else [match[0]]
     return terms
+
+
+def best_first(texts: Iterable[str], query: str) -> tuple[list[int], dict[str, float]]:
+    """The indexes of the texts that hold some of the query, and the weight of each term found.
+
+    Texts with the whole phrase come first. Then come those with most of its terms, where a rare
+    term counts for more. Equal texts stay in the order given.
+    """
+    phrase = query.strip().lower()
+    terms = sorted(set(search_terms(query))) or [phrase]
+    matches = []
+    for index, text in enumerate(map(str.lower, texts)):
+        found = [term for term in terms if term in text]
+        if found:
+            matches.append((index, phrase in text, found))
+    spread = Counter(term for _, _, found in matches for term in found)
+    weights = {term: math.log(1 + len(matches) / holders) for term, holders in spread.items()}
+    scores = {
+        index: (has_phrase, sum(weights[term] for term in found))
+        for index, has_phrase, found in matches
+    }
+    return sorted(scores, key=scores.__getitem__, reverse=True), weights
 
 
 def names_in(text: str) -> set[str]:
