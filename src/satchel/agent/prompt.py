@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from satchel.agent.sandbox import Sandbox
 from satchel.base.errors import SatchelError
-from satchel.memory import files
+from satchel.memory import read_text
 
 RULE_FILES = ("AGENTS.md", "CLAUDE.md")
 
@@ -48,7 +48,7 @@ def system(sandbox: Sandbox, read_only: bool, notify: Callable[[str], None]) -> 
     rules: dict[str, str] = {}  # by text, since one file is often a link to the other
     for name in RULE_FILES:
         try:
-            rules.setdefault(files.read(root, name).lstrip("\ufeff").strip(), name)
+            rules.setdefault(read_text(root, name).lstrip("\ufeff").strip(), name)
         except SatchelError as error:
             notify(f"the model does not get the project's rules: {error}")
     parts += [f"# The project's rules, from {name}\n{text}" for text, name in rules.items() if text]

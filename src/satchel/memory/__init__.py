@@ -2,15 +2,14 @@
 
 from satchel.memory.archive import Hit
 from satchel.memory.disk import FORMAT, digest, locked, read_state, write_state
-from satchel.memory.editing import Change
-from satchel.memory.erasing import erase_conversation_pins, erase_task, known_tasks
-from satchel.memory.files import FILE_NAME
+from satchel.memory.edits import Change
+from satchel.memory.files import FILE_NAME, file_names, read_text
 from satchel.memory.loading import Loaded, loadable
 from satchel.memory.memory import Memory
-from satchel.memory.pins import Pin, Pins, split_place
+from satchel.memory.pins import Pin, Pins, erase_conversation_pins, split_place
 from satchel.memory.repository import branch, is_worktree, shared_root
 from satchel.memory.starting import started_projects
-from satchel.memory.tasks import Handover
+from satchel.memory.tasks import Handover, erase_task, known_tasks
 from satchel.memory.versions import Version
 
 __all__ = [
@@ -28,11 +27,13 @@ __all__ = [
     "digest",
     "erase_conversation_pins",
     "erase_task",
+    "file_names",
     "is_worktree",
     "known_tasks",
     "loadable",
     "locked",
     "read_state",
+    "read_text",
     "shared_root",
     "split_place",
     "started_projects",

@@ -24,7 +24,8 @@ class Hit:
 
 def store(root: Path, name: str, entries: list[Entry]) -> str:
     """Appends to the archive beside a memory file, and returns the name of its last part."""
-    part, waiting = "", list(entries)
+    part = ""
+    waiting = list(entries)
     for number in count(1):
         if not waiting:
             break
@@ -48,15 +49,18 @@ def _fill(root: Path, part: str, waiting: list[Entry]) -> None:
         for entry in waiting:
             heading = f"## {entry.section or 'Notes'} (archived {time.strftime('%Y-%m-%d')})"
             block = [] if entry.kind == "list_item" else [b""]
+            is_first = not lines and not new
             if heading.encode() != last:
-                block = [*([b""] if lines or new else []), heading.encode(), b""]
+                block = [*([] if is_first else [b""]), heading.encode(), b""]
             block += entry.text.encode().split(b"\n")
-            if (lines or new) and len(lines) + len(new) + len(block) > files.MOST_LINES:
+            if not is_first and len(lines) + len(new) + len(block) > files.MOST_LINES:
                 break
             new += block
-            last, taken = heading.encode(), taken + 1
+            last = heading.encode()
+            taken += 1
         newline = b"\r\n" if b"\r\n" in content else b"\n"
-        if new and content and not content.endswith(b"\n"):
+        is_open_ended = content and not content.endswith(b"\n")
+        if new and is_open_ended:
             content += newline
         content += b"".join(line + newline for line in new)
         return files.encoded(content.decode(), like=stored)
@@ -72,9 +76,9 @@ def search(root: Path, query: str, limit: int) -> list[Hit]:
         raise SatchelError("give some words to search for")
     terms = tuple(search_terms(query))
     found = []
-    for name in sorted(files.names(root, f"{_STEM}*.md"), key=_is_archive):
+    for name in sorted(files.file_names(root, f"{_STEM}*.md"), key=_is_archive):
         try:
-            entries = Document(files.read(root, name)).entries
+            entries = Document(files.read_text(root, name)).entries
         except SatchelError:
             continue  # Loading reports the files that cannot be read.
         for entry in entries:

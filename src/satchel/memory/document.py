@@ -104,7 +104,8 @@ class Document:
 
     def _parse(self) -> None:
         hidden = {number for conflict in self.conflicts for number in conflict}
-        if self.lines[:1] == ["---"] and "---" in self.lines[1:] and ": " in self.lines[1]:
+        has_two_rules = self.lines[:1] == ["---"] and "---" in self.lines[1:]
+        if has_two_rules and ": " in self.lines[1]:
             hidden.update(range(self.lines.index("---", 1) + 1))  # Front matter.
         lines = ["" if number in hidden else line for number, line in enumerate(self.lines)]
         # A last heading is added: a block that swallows it would swallow a new entry too.
@@ -113,7 +114,8 @@ class Document:
         lead = None
         for index, token in enumerate(tokens):
             kind = token.type.removesuffix("_open")
-            if not token.map or token.level != (kind == "list_item") or kind.endswith("_list"):
+            is_outermost = token.level == (kind == "list_item") and not kind.endswith("_list")
+            if not token.map or not is_outermost:
                 continue
             start, stop = token.map
             if start >= len(lines) or kind == "hr":
@@ -141,12 +143,15 @@ class Document:
 
 def _conflicts(lines: list[str]) -> list[range]:
     """Both sides of each merge conflict. One that never ends takes the rest of the file."""
-    found, start = [], None
+    found = []
+    start = None
     for number, line in enumerate(lines):
         marker = _CONFLICT.match(line)
-        if marker and start is None:
+        if not marker:
+            continue
+        if start is None:
             start = number
-        if marker and not marker[1] and start is not None:
+        if not marker[1]:
             found.append(range(start, number + 1))
             start = None
     return found if start is None else [*found, range(start, len(lines))]

@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass, field
 
 from satchel.base.errors import SatchelError
-from satchel.memory import tidying
+from satchel.memory.disk import DAY
 from satchel.memory.document import Document, Entry, Heading
 from satchel.memory.files import MOST_LINES
 from satchel.memory.versions import Origins
 from satchel.text.clip import one_line, printable
 
 MOST_ENTRY_CHARS = 4_000
+STALE_DAYS = 30
 _SHORT_NAMES = {
     "facts": "Facts and conventions",
     "conventions": "Facts and conventions",
@@ -33,6 +34,19 @@ class Edit:
     notes: list[str] = field(default_factory=list)
 
 
+@dataclass
+class Change:
+    """What an edit did, for whoever asked for it."""
+
+    file: str
+    changed: bool = False
+    # The text of each entry that went to the archive, with the reason.
+    archived: list[tuple[str, str]] = field(default_factory=list)
+    archive: str = ""
+    removed: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
 def add(
     document: Document, title: str, text: str, limit: int, origins: Origins, now: float
 ) -> Edit:
@@ -48,17 +62,18 @@ def add(
     insert = _framed(document, title, section, range(at, at), lines if in_list else ["", *lines])
 
     size = len(document.lines) + len(insert)
-    leaving = tidying.untidy(document, origins, now, own_only=True) if size > limit else {}
-    leaving |= tidying.overflow(
-        document, origins, now, leaving, size - len(_lines(leaving)) - MOST_LINES
-    )
+    leaving = _untidy(document, origins, now, own_only=True) if size > limit else {}
+    excess = size - len(_lines(leaving)) - MOST_LINES
+    leaving |= _overflow(document, origins, now, leaving, excess)
     size -= len(_lines(leaving))
     kind = "blockquote" if lines[0].startswith(">") else "list_item"
     entry = Entry(kind, "\n".join(lines), range(0), (Heading(title, 2, range(0)),))
     notes = [f"the file is over its limit of {limit} lines, so some entries may not be loaded"]
     # A file that people have taken past the last limit still takes a rule.
-    if size > MOST_LINES and not (len(document.lines) > MOST_LINES and entry.is_rule):
-        leaving[entry], insert = "overflow", []
+    is_taken_anyway = len(document.lines) > MOST_LINES and entry.is_rule
+    if size > MOST_LINES and not is_taken_anyway:
+        leaving[entry] = "overflow"
+        insert = []
         notes = [f"the file is full, at {MOST_LINES} lines: this entry is archived, not loaded"]
     text = document.edited(_lines(leaving), at, insert)
     return Edit(text, leaving, notes=notes if size > limit else [])
@@ -70,7 +85,9 @@ def replace(document: Document, title: str, text: str) -> Edit:
     body = document.body(section, subsections=True) if section else range(end, end)
     lines = _plain(text)
     given = Document("\n".join(lines))
-    if given.unclosed is not None or given.conflicts or any(h.level < 3 for h in given.headings):
+    opens_a_section = any(heading.level < 3 for heading in given.headings)
+    is_broken = given.unclosed is not None or given.conflicts
+    if is_broken or opens_a_section:
         raise SatchelError("the text has a conflict marker, or a code fence or comment left open")
     insert = _framed(document, title, section, body, ["", *lines] if lines else [])
     if end - len(body) + len(insert) > max(MOST_LINES, end):
@@ -98,7 +115,7 @@ def forget(document: Document, text: str, every: bool) -> Edit:
 
 
 def tidy(document: Document, origins: Origins, now: float) -> Edit:
-    leaving = tidying.untidy(document, origins, now, own_only=False)
+    leaving = _untidy(document, origins, now, own_only=False)
     return Edit(document.edited(_lines(leaving)), leaving)
 
 
@@ -133,14 +150,63 @@ def _entry(text: str, bullet: str) -> list[str]:
     lines = _plain(re.sub(r"(?m)^> ?" if stressed else r"^[-*+] +", "", text).strip())
     if not lines:
         raise SatchelError("the entry is empty")
-    first, rest = ("> ", "> ") if stressed else (bullet, "  ")
+    first = "> " if stressed else bullet
+    rest = "> " if stressed else "  "
     return [first + lines[0], *((rest + line).rstrip() for line in lines[1:])]
 
 
 def _plain(text: str) -> list[str]:
     """The lines of the text, with a backslash before whatever would be read as structure."""
-    lines, fenced = [], False
+    lines = []
+    fenced = False
     for line in map(printable, text.strip().splitlines()):
         fenced ^= bool(_FENCE.match(line))
         lines.append(line if fenced else _STRUCTURE.sub(r"\1\\", line))
     return lines
+
+
+def _untidy(document: Document, origins: Origins, now: float, own_only: bool) -> dict[Entry, str]:
+    """Duplicates and stale entries, each with its reason. Every rule stays in the file."""
+    leaving = {}
+    seen = set()
+    # The last of equal entries stays: a rule said again overrides what came between.
+    for entry in reversed(document.entries):
+        key = (entry.headings, entry.lead, entry.kind, entry.words.rstrip(".。"))
+        written, own = _origin(entry, origins, now)
+        may_go_if_theirs = not own_only and _stands_alone(entry)
+        if own or may_go_if_theirs:
+            if key in seen:
+                leaving[entry] = "duplicate"
+            elif now - written > STALE_DAYS * DAY and not entry.is_rule:
+                leaving[entry] = f"untouched for {int((now - written) / DAY)} days"
+        seen.add(key)
+    return dict(reversed(leaving.items()))
+
+
+def _overflow(
+    document: Document, origins: Origins, now: float, leaving: dict[Entry, str], excess: int
+) -> dict[Entry, str]:
+    """The oldest entries that Satchel wrote, to free so many lines; none if that is impossible."""
+    chosen = {}
+    ages = [(_origin(entry, origins, now), entry) for entry in document.entries]
+    for (_, own), entry in sorted(ages, key=lambda row: row[0]):
+        if excess <= 0:
+            break
+        may_go = own and not entry.is_rule
+        if may_go and entry not in leaving:
+            chosen[entry] = "overflow"
+            excess -= len(entry.lines)
+    return chosen if excess <= 0 else {}
+
+
+def _stands_alone(entry: Entry) -> bool:
+    """Whether the entry can go by itself. Prose, code and numbered steps would lose their sense."""
+    bullet = entry.kind == "list_item" and not entry.text.lstrip()[0].isdigit()
+    return bullet or entry.kind == "blockquote"
+
+
+def _origin(entry: Entry, origins: Origins, now: float) -> tuple[float, bool]:
+    """When the entry was last changed, and whether Satchel wrote all of it."""
+    lines = filter(None, map(str.strip, entry.text.split("\n")))
+    known = [origins.get(line, (now, False)) for line in lines]
+    return max((when for when, _ in known), default=0.0), all(own for _, own in known)

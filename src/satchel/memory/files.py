@@ -13,7 +13,9 @@ from satchel.base.paths import written
 from satchel.text.encoding import decode, encoding_of
 
 FILE_NAME = ".agent-memory.md"
-PROJECT_LINES, MODULE_LINES, MOST_LINES = 200, 100, 500
+PROJECT_LINES = 200
+MODULE_LINES = 100
+MOST_LINES = 500
 _MOST_BYTES = 1_000_000
 _MOST_LINES_READ = 25_000  # parsing takes its time by the line, however short that is
 _ATTEMPTS = 50
@@ -39,7 +41,7 @@ def name_of(root: Path, module: str) -> str:
     return (folder / FILE_NAME).relative_to(root).as_posix()
 
 
-def names(root: Path, pattern: str = FILE_NAME) -> Iterator[str]:
+def file_names(root: Path, pattern: str = FILE_NAME) -> Iterator[str]:
     """The project's files of such a name, the root's first."""
     for folder, folders, found in os.walk(root):
         folders[:] = sorted(f for f in folders if f[0] != "." and not _VENDORED.fullmatch(f))
@@ -108,7 +110,7 @@ def encoded(text: str, like: bytes) -> bytes:
     return text.encode(encoding_of(like))
 
 
-def read(root: Path, name: str) -> str:
+def read_text(root: Path, name: str) -> str:
     return decoded(name, read_bytes(root, name))
 
 
@@ -128,7 +130,8 @@ def rewrite(root: Path, name: str, change: Callable[[bytes], bytes]) -> bytes:
             if replaced is None:
                 on_disk = base = read_bytes(root, name)
             elif replaced != on_disk:
-                on_disk, base = content, replaced
+                on_disk = content
+                base = replaced
             else:
                 return content
     except OSError as error:

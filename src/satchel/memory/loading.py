@@ -41,7 +41,8 @@ class Loader:
         modules = (name for path in touched for name in self._modules(path))
         loaded = Loaded()
         for name in dict.fromkeys([files.FILE_NAME, *modules]):
-            current, seen = stamp(f"{self._root}/{name}"), self._seen.get(name)
+            current = stamp(f"{self._root}/{name}")
+            seen = self._seen.get(name)
             if current != (seen.stamp if seen else None):
                 seen = self._seen.put(name, self._read(name, current))
             if seen:
@@ -70,7 +71,7 @@ class Loader:
         except (SatchelError, OSError):
             pass  # A writer that holds the lock makes the version; no request waits for one.
         try:
-            return _Seen(current, *loadable(name, files.read(self._root, name)))
+            return _Seen(current, *loadable(name, files.read_text(self._root, name)))
         except (SatchelError, OSError) as error:
             return _Seen(current, "", [str(error)])
 
@@ -87,7 +88,8 @@ def loadable(name: str, text: str) -> tuple[str, list[str]]:
         return "", problems
     hidden = {number for conflict in document.conflicts for number in conflict}
     lines = [line for number, line in enumerate(document.lines) if number not in hidden]
-    whole, limit = "\n".join(lines).strip("\n") + "\n", files.limit_of(name)
+    whole = "\n".join(lines).strip("\n") + "\n"
+    limit = files.limit_of(name)
     if len(lines) <= limit and len(whole) <= limit * CHARS_PER_LINE:
         return whole, problems
     kept = _fitting(document, entries, limit)
@@ -125,7 +127,7 @@ def _fitting(document: Document, entries: list[Entry], limit: int) -> set[int]:
 
 
 def _left_out(name: str, missing: list[Entry]) -> str:
-    """It has no counts or line numbers, so that it stays the same as the file grows."""
+    """The line that stands for missing entries. With no counts, it stays as the file grows."""
     titles = list(dict.fromkeys(entry.section[:40] for entry in missing if entry.section))
     under = f" under {'; '.join(titles[:12])}{'; …' * (len(titles) > 12)}" if titles else ""
     what = "entries, rules among them," if any(entry.is_rule for entry in missing) else "entries"

@@ -1,19 +1,23 @@
 """One project's memory: what the engine loads, and what people and agents do to it."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from satchel.base.errors import SatchelError
-from satchel.memory import archive, editing, edits, files, history, starting
+from satchel.memory import archive, edits, files, starting
 from satchel.memory.archive import Hit
+from satchel.memory.disk import locked
 from satchel.memory.document import Document
-from satchel.memory.editing import Change, Plan
+from satchel.memory.edits import Change
 from satchel.memory.loading import Loaded, Loader
 from satchel.memory.tasks import Handover, Tasks
 from satchel.memory.versions import Origins, Version, Versions
+from satchel.text.clip import one_line, printable
+
+_Plan = Callable[[Document, Origins], edits.Edit]
 
 
 class Memory:
@@ -61,7 +65,7 @@ class Memory:
 
     def files(self) -> list[str]:
         """Every memory file in the project, the root's first."""
-        return list(files.names(self._root))
+        return list(files.file_names(self._root))
 
     def init(self, module: str = "") -> Change:
         """Writes the template, unless there is a file already."""
@@ -90,7 +94,8 @@ class Memory:
     def show(self, section: str = "", module: str = "", task: str | None = None) -> str:
         """The whole file or one section, whatever its size."""
         name = files.name_of(self._root, module) if task is None else "scratch"
-        document = Document(files.read(self._root, name) if task is None else self.scratch(task))
+        text = files.read_text(self._root, name) if task is None else self.scratch(task)
+        document = Document(text)
         lines = document.lines
         if section:
             heading = edits.section_of(document, section)[1]
@@ -122,26 +127,69 @@ class Memory:
         def plan(document: Document, origins: Origins) -> edits.Edit:
             return edits.tidy(document, origins, time.time())
 
-        name = files.name_of(self._root, module)
-        return editing.apply(self._root, self._versions, name, "tidy", plan, dry_run)
+        return self._apply(module, None, "tidy", plan, dry_run)
 
     def search(self, query: str, limit: int = 20) -> list[Hit]:
         """Searches every memory file and archive in the project."""
         return archive.search(self._root, query, limit)
 
     def log(self) -> list[Version]:
-        return history.log(self._root, self._versions)
+        return self._versions.log()
 
     def diff(self, first: int | None = None, second: int | None = None) -> str:
         """What one version changed, by default the last; or the difference between two."""
-        return history.diff(self._root, self._versions, first, second)
+        return self._versions.diff(first, second)
 
     def revert(self, version: int | None = None) -> str:
         """Restores a version, or undoes the last, as a new version. Returns the file's name."""
-        return history.revert(self._root, self._versions, version)
+        return self._versions.revert(version)
 
-    def _apply(self, module: str, task: str | None, action: str, plan: Plan) -> Change:
+    def _apply(
+        self, module: str, task: str | None, action: str, plan: _Plan, dry_run: bool = False
+    ) -> Change:
+        """Makes one change to a memory file: lock, version, archive, write, version."""
         if task is not None:
             return self._tasks.edit_scratch(task, lambda document: plan(document, {}))
         name = files.name_of(self._root, module)
-        return editing.apply(self._root, self._versions, name, action, plan)
+        change = Change(name)
+        stored: set[tuple[str, str]] = set()
+
+        def attempt(content: bytes) -> bytes:
+            text = files.decoded(name, content)
+            document = Document(text)
+            if document.conflicts:
+                line = document.conflicts[0].start + 1
+                raise SatchelError(f"{name}:{line} has a merge conflict; resolve it first")
+            try:
+                origins = self._versions.notice(name, content)
+            except SatchelError:
+                origins = None  # no version will keep what is removed, so the archive must
+            edit = plan(document, origins or {})
+            leaving = dict(edit.archived)
+            if origins is None:
+                leaving |= dict.fromkeys(edit.removed, "removed")
+            change.archived = [(entry.text, reason) for entry, reason in leaving.items()]
+            change.removed = [entry.text for entry in edit.removed]
+            change.notes = list(edit.notes)
+            if dry_run:
+                return content
+            # The archive is written first, so that a crash in between loses nothing.
+            new = [entry for entry in leaving if (entry.section, entry.text) not in stored]
+            if new:
+                change.archive = archive.store(self._root, name, new)
+                stored.update((entry.section, entry.text) for entry in new)
+            change.changed = edit.text != text
+            return files.encoded(edit.text, like=content) if change.changed else content
+
+        with locked(self._root):
+            content = files.rewrite(self._root, name, attempt)
+            if change.changed:
+                moved = f" ({len(change.archived)} archived)" if change.archived else ""
+                label = printable(one_line(action, 100)) + moved
+                try:
+                    self._versions.record(name, content, label, own=True)
+                except SatchelError as error:
+                    change.notes.append(
+                        f"written, and to be versioned later as a hand edit: {error}"
+                    )
+        return change

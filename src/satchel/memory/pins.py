@@ -1,7 +1,7 @@
 """Text that the user wants in every view, word for word."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -16,7 +16,8 @@ from satchel.text.clip import encodable
 from satchel.text.encoding import lines_of
 
 # Pins are paid for on every request, and no cut can shorten them.
-PIN_CHARS, TOTAL_CHARS = 16_000, 40_000
+PIN_CHARS = 16_000
+TOTAL_CHARS = 40_000
 _FOLDER_NAME = "pins"
 _RANGE = re.compile(r"(.+):(\d{1,9})(?:-(\d{1,9}))?")
 
@@ -34,9 +35,8 @@ class Pins:
         self._root = root
         self._home = home
         self._cached: tuple[object, list[Pin]] = (None, [])
-        self._checked: dict[
-            str, tuple[object, bool]
-        ] = {}  # by pin: its file's stamp, and the verdict
+        # By pin: its file's stamp, and whether the pin was outdated then.
+        self._checked: dict[str, tuple[object, bool]] = {}
 
     @cached_property
     def _path(self) -> Path:
@@ -44,7 +44,8 @@ class Pins:
 
     def texts(self, conversation: str = "") -> list[Pin]:
         """The project's pins, then the conversation's. A subagent gets those of its parent."""
-        current, (seen, pins) = stamp(self._path), self._cached
+        current = stamp(self._path)
+        seen, pins = self._cached
         if current != seen:
             with suppress(SatchelError, OSError):  # The last good pins stand.
                 pins = _read(self._path)
@@ -57,12 +58,14 @@ class Pins:
             return False
         path = self._root / split_place(pin.source)[0]
         current = stamp(path)
-        if (checked := self._checked.get(pin.id)) is None or checked[0] != current:
+        checked = self._checked.get(pin.id)
+        if checked is None or checked[0] != current:
             try:
                 outdated = pin.text not in "".join(lines_of(path.read_bytes()))
             except (OSError, UnicodeDecodeError):
                 outdated = True
-            checked = self._checked[pin.id] = current, outdated
+            checked = (current, outdated)
+            self._checked[pin.id] = checked
         return checked[1]
 
     def all(self) -> list[Pin]:
@@ -128,15 +131,18 @@ def split_place(place: str) -> tuple[str, int | None, int]:
     return (match[1], int(match[2]), int(match[3] or match[2])) if match else (place, None, 0)
 
 
-def conversations(home: Path) -> set[str]:
+def pinned_conversations(home: Path) -> set[str]:
     """The conversations that have pins of their own, in any project."""
     return {pin.conversation for pins in _by_file(home).values() for pin in pins} - {""}
 
 
-def erase(home: Path, doomed: Callable[[str], bool]) -> None:
-    """Removes the pins of the chosen conversations, in every project."""
+def erase_conversation_pins(home: Path, chosen: ConversationId | None = None) -> None:
+    """Removes the pins of one conversation and its subagents, or of all. A project's pins stay."""
     for path, found in _by_file(home).items():
-        if going := [pin for pin in found if pin.conversation and doomed(pin.conversation)]:
+        going = [pin for pin in found if pin.conversation]
+        if chosen is not None:
+            going = [pin for pin in going if chosen.includes(pin.conversation)]
+        if going:
             with _changing(path) as pins:
                 pins[:] = [pin for pin in pins if pin not in going]
 

@@ -39,7 +39,7 @@ def unpointed(root: Path) -> list[str]:
         with suppress(SatchelError):
             path = files.located(root, name)
             is_memory = path == files.located(root, files.FILE_NAME)
-            if files.FILE_NAME not in files.read(root, name) and not is_memory:
+            if files.FILE_NAME not in files.read_text(root, name) and not is_memory:
                 found.setdefault(path, name)  # One is often a link to the other.
     return list(found.values())
 
@@ -65,7 +65,7 @@ def added_by_init(root: Path) -> list[str]:
     names = []
     for name in (*_POINTERS, files.FILE_NAME):
         with suppress(SatchelError):
-            document = Document(files.read(root, name))
+            document = Document(files.read_text(root, name))
             if _pointer_lines(document) or document.lines == TEMPLATE.splitlines():
                 names.append(name)
     return names

@@ -6,16 +6,18 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.base.paths import make_private, project_id
 from satchel.memory import repository
 from satchel.memory.disk import DAY, digest, locked, read_state, write_state
 from satchel.memory.document import Document
-from satchel.memory.editing import Change
-from satchel.memory.edits import Edit
+from satchel.memory.edits import Change, Edit
+from satchel.memory.pins import erase_conversation_pins, pinned_conversations
 
 KEPT_DAYS = 14
-SCRATCH_LINES, SCRATCH_CHARS = 100, 20_000
+SCRATCH_LINES = 100
+SCRATCH_CHARS = 20_000
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,7 @@ class Tasks:
         return Change("scratch", edit.text != before, removed=[e.text for e in edit.removed])
 
     def end(self, task: str) -> None:
-        ended = (
-            f"{prefix(task)}*.scratch.json" if "/" not in task else self._scratch_path(task).name
-        )
+        ended = self._scratch_path(task).name if "/" in task else f"{_prefix(task)}*.scratch.json"
         for path in self._folder.glob("*"):
             with suppress(OSError):
                 if path.match(ended) or time.time() - path.stat().st_mtime > KEPT_DAYS * DAY:
@@ -79,7 +79,7 @@ class Tasks:
         self, task: str, goal: str, progress: str, next_step: str, now: float
     ) -> None:
         branch = repository.branch(self._root)
-        path = self._folder / f"{prefix(task)}{digest(task)}.{digest(branch)}.handover.json"
+        path = self._folder / f"{_prefix(task)}{digest(task)}.{digest(branch)}.handover.json"
         write_state(path, asdict(Handover(task, branch, now, goal, progress, next_step)))
 
     def handovers(self, now: float, limit: int) -> list[Handover]:
@@ -92,9 +92,25 @@ class Tasks:
         return sorted(found, key=lambda handover: -handover.time)[:limit]
 
     def _scratch_path(self, task: str) -> Path:
-        return self._folder / f"{prefix(task)}{digest(task)}.scratch.json"
+        return self._folder / f"{_prefix(task)}{digest(task)}.scratch.json"
 
 
-def prefix(task: str) -> str:
+def known_tasks(home: Path) -> set[str]:
+    """The conversations that have a hand-over, scratch notes or a pin, in any project."""
+    found = pinned_conversations(home)
+    for path in home.glob(f"memory/*/tasks/{'[0-9a-f]' * 16}-*.json"):
+        with suppress(SatchelError, OSError):
+            found.add(read_state(path).get("task", ""))
+    return found - {""}
+
+
+def erase_task(home: Path, task: str) -> None:
+    """Erases what a conversation and its subagents left. `task` is its whole id."""
+    for path in home.glob(f"memory/*/tasks/{_prefix(task)}*"):
+        path.unlink(missing_ok=True)
+    erase_conversation_pins(home, ConversationId(task).root)
+
+
+def _prefix(task: str) -> str:
     """How the names of a task's files start, its subagents' included."""
-    return f"{digest(task.partition('/')[0])}-"
+    return f"{digest(ConversationId(task).root)}-"

@@ -1,5 +1,6 @@
 """Every state of a project's memory files, and when and by whom each line was written."""
 
+import difflib
 import json
 import sqlite3
 import time
@@ -11,10 +12,12 @@ from pathlib import Path
 
 from satchel.base.errors import SatchelError
 from satchel.base.paths import make_private, project_id
-from satchel.memory.disk import FORMAT
+from satchel.memory import files
+from satchel.memory.disk import FORMAT, locked
 from satchel.text.encoding import decode
 
-HAND_EDIT, FIRST_SEEN = "hand edit", "first seen"
+HAND_EDIT = "hand edit"
+FIRST_SEEN = "first seen"
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS versions (
     number INTEGER PRIMARY KEY, file TEXT, time REAL, action TEXT, content BLOB);
@@ -56,15 +59,57 @@ class Versions:
         with self._open() as db:
             _record(db, name, content, action, time.time(), own)
 
-    def all(self) -> list[Version]:
-        """Newest first."""
+    def log(self) -> list[Version]:
+        """The versions, newest first, with the hand edits that nothing had noticed yet."""
+        names = dict.fromkeys(
+            [*files.file_names(self._root), *(found.file for found in self._all())]
+        )
+        with locked(self._root):
+            for name in names:
+                with suppress(SatchelError):
+                    self.notice(name, files.read_bytes(self._root, name))
+        return self._all()
+
+    def diff(self, first: int | None, second: int | None) -> str:
+        known = self.log()
+        version = _find(known, first)
+        if second is not None and _find(known, second).file != version.file:
+            raise SatchelError(f"versions {first} and {second} are of different files")
+        old = version.number - 1 if second is None else version.number
+        new = version.number if second is None else second
+        lines = difflib.unified_diff(
+            decode(self._content(version.file, old), "replace").splitlines(),
+            decode(self._content(version.file, new), "replace").splitlines(),
+            f"{version.file} at version {old}",
+            f"{version.file} at version {new}",
+            lineterm="",
+        )
+        return "".join(f"{line}\n" for line in lines)
+
+    def revert(self, number: int | None) -> str:
+        version = _find(self.log(), number)
+        if number is None and version.action == FIRST_SEEN:
+            raise SatchelError(f"{version.file} has no earlier version")
+        restored = self._content(version.file, version.number - 1 if number is None else number)
+
+        def restore(content: bytes) -> bytes:
+            self.notice(version.file, content)
+            return restored
+
+        with locked(self._root):
+            files.rewrite(self._root, version.file, restore)
+            action = f"undo {version.number}" if number is None else f"revert to {number}"
+            self.record(version.file, restored, action, own=False)
+        return version.file
+
+    def _all(self) -> list[Version]:
         if not self._path.exists():
             return []
         with self._open() as db:
             query = "SELECT number, file, time, action FROM versions ORDER BY number DESC"
             return [Version(*row) for row in db.execute(query)]
 
-    def content(self, name: str, number: int) -> bytes:
+    def _content(self, name: str, number: int) -> bytes:
         """The file as it was when that version had been made."""
         with self._open() as db:
             return _content(db, name, number) or b""
@@ -85,6 +130,16 @@ class Versions:
         except (OSError, ValueError, sqlite3.Error, zlib.error) as error:
             cause = getattr(error, "strerror", None) or error
             raise SatchelError(f"cannot use the versions in {self._path}: {cause}") from None
+
+
+def _find(known: list[Version], number: int | None) -> Version:
+    """The version of that number, or with None the latest."""
+    if not known:
+        raise SatchelError("this project's memory has no versions yet")
+    for version in known:
+        if number in (None, version.number):
+            return version
+    raise SatchelError(f"there is no version {number}; see `satchel memory log`")
 
 
 def _content(db: sqlite3.Connection, name: str, number: float) -> bytes | None:

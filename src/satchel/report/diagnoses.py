@@ -10,7 +10,7 @@ from satchel.base.errors import SatchelError
 from satchel.base.models import HOUR
 from satchel.base.settings import Settings
 from satchel.context.timing import Reason
-from satchel.memory import files, loadable
+from satchel.memory import FILE_NAME, file_names, loadable, read_text
 from satchel.report import figures
 from satchel.report.cache_breaks import broken_cache
 from satchel.report.finding import Case, Finding, shares
@@ -146,9 +146,9 @@ def busy_subagents(receipts: list[Receipt]) -> Iterator[Finding]:
 
 def memory_problems(root: Path) -> Iterator[Finding]:
     """Outside a repository only the folder's own file is read, since it may be a whole home."""
-    for name in files.names(root) if (root / ".git").exists() else [files.FILE_NAME]:
+    for name in file_names(root) if (root / ".git").exists() else [FILE_NAME]:
         try:
-            problems = loadable(name, files.read(root, name))[1]
+            problems = loadable(name, read_text(root, name))[1]
         except SatchelError as error:
             problems = [str(error)]
         for problem in problems:
