@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 from replay.transcripts.samples import claude_sample, codex_sample, opencode_sample
 
 from satchel.base.settings import Settings
+from satchel.formats.transcripts import SeenRequests, TranscriptError, read
 from satchel.report import replays
 from satchel.report.replay.managed_runs import shows_a_cut
 from satchel.report.replay.player import Player
-from satchel.report.replay.transcripts import SeenRequests, TranscriptError, read
 
 SAMPLES = (claude_sample, codex_sample, opencode_sample)
 _ODD_VALUES = [None, True, 0, -1, 0.5, 10**14, 1e999, "", " ", "\ud83d", "u0", "a", [], [{}], {}]

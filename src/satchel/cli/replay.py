@@ -16,8 +16,8 @@ from satchel.text.clip import listed
 
 if TYPE_CHECKING:
     from satchel.base.settings import Settings
+    from satchel.formats.transcripts import Run
     from satchel.report.replay.player import Recording
-    from satchel.report.replay.transcripts import Run
     from satchel.report.replays import LeftOut, Summed
 
 
@@ -97,7 +97,7 @@ def _check_html(html: Path | None, with_content: bool, show: int | None) -> None
 
 
 def find(paths: list[Path] | None) -> list[Path]:
-    from satchel.report.replay import transcripts
+    from satchel.formats import transcripts
 
     return transcripts.find(paths) if paths else transcripts.own_transcripts()
 
@@ -114,10 +114,10 @@ def play(
     from rich.console import Console
     from rich.progress import Progress
 
+    from satchel.formats.transcripts import SeenRequests, TranscriptError
     from satchel.report.replay.logins import Login, login_of
     from satchel.report.replay.managed_runs import ManagedRuns
     from satchel.report.replay.player import Player
-    from satchel.report.replay.transcripts import SeenRequests, TranscriptError
     from satchel.report.replay.workers import Outcome, workers_for
     from satchel.report.replays import Summed
 
@@ -180,7 +180,7 @@ def _skip(skipped: list[str], where: object, cause: object) -> None:
 def _runs(
     files: list[Path], skipped: list[str], or_example: bool, advance: Callable[[], None]
 ) -> Iterator["Run"]:
-    from satchel.report.replay import transcripts
+    from satchel.formats import transcripts
     from satchel.report.replay.example import example
 
     found = False

@@ -10,12 +10,12 @@ from satchel.base import paths, settings
 from satchel.base.conversation import ConversationId
 from satchel.context.originals import Originals, file_name
 from satchel.engine import ProjectMemory, Request, carried_keys, pieces
+from satchel.formats import transcripts
 from satchel.formats.clients import client_named
 from satchel.formats.wire import WIRES
 from satchel.inside import board
 from satchel.inside.board import Board
 from satchel.memory import FILE_NAME
-from satchel.report.replay import transcripts
 from satchel.store import Database, FileArchive, keep_originals, retention
 from satchel.text.jsonio import Json
 from satchel.text.secrets import environment_keys, keys_for, mask

@@ -2,7 +2,7 @@
 
 import json
 
-from satchel.report.replay.transcripts import read
+from satchel.formats.transcripts import read
 
 
 def jsonl(records):

@@ -5,7 +5,7 @@ import pytest
 from replay.transcripts.checks import extends, outline, read_text
 from replay.transcripts.samples import START, OpenCode, opencode_sample, text, tool
 
-from satchel.report.replay.transcripts import TranscriptError, files, read
+from satchel.formats.transcripts import TranscriptError, files, read
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import product
 from random import Random
 
-from satchel.report.replay.transcripts.messages import message, result_block, text_block
-from satchel.report.replay.transcripts.runs import History, Json, Run, Turns
+from satchel.formats.transcripts import History, Run, Turns, message, result_block, text_block
+from satchel.text.jsonio import Json
 
 _START = 1_767_261_600.0
 _ROOT = "/home/dev/shop"

@@ -4,8 +4,8 @@ from dataclasses import replace
 from enum import StrEnum
 
 from satchel.base.models import HOUR, Usage
+from satchel.formats.transcripts import Run
 from satchel.formats.wire import WIRES
-from satchel.report.replay.transcripts import Run
 
 _SHORT_LIFETIME = 300  # seconds
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 from satchel.base import paths
 from satchel.base.conversation import ConversationId
 from satchel.context.items import Kind
+from satchel.formats.transcripts import Run, Turn, reading_requests
 from satchel.formats.wire import WIRES
-from satchel.report.replay.transcripts import Run, Turn, reading_requests
 from satchel.store import Database, StoreError
 
 _LEAST_FALL = 2_000  # tokens

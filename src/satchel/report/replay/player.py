@@ -18,10 +18,10 @@ from satchel.base.models import HOUR, Model, Usage
 from satchel.base.settings import Retention, Settings
 from satchel.engine import Engine, OwnCall, Prepared, Purpose, Request, cache_of, with_splits
 from satchel.formats.clients import client_named
+from satchel.formats.transcripts import Run, Turn, reading_requests
 from satchel.formats.wire import WIRES, ReplyState
 from satchel.report.replay.logins import Login, login_of, under
 from satchel.report.replay.lookups import LookUps
-from satchel.report.replay.transcripts import Run, Turn, reading_requests
 from satchel.store import FOLDER_NAME, TITLE_PAGE, Database, NoArchive, Page, Receipt, Trace
 from satchel.text.clip import encodable
 from satchel.text.file_paths import file_name

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from satchel.base.settings import Settings
+from satchel.formats.transcripts import Run, TranscriptError
 from satchel.report.replay.logins import Login
 from satchel.report.replay.player import Played, Player
-from satchel.report.replay.transcripts import Run, TranscriptError
 
 LEAST_FILES = 20
 _MOST_WORKERS = 8  # one process reads the transcripts, and cannot feed more

@@ -12,9 +12,9 @@ from typing import Any, TextIO
 
 import zstandard
 
-from satchel.report.replay.transcripts import claude_code, codex, opencode, opencode_db
-from satchel.report.replay.transcripts.records import Record, ShapeError, get, parse, records
-from satchel.report.replay.transcripts.runs import Run, TranscriptError
+from satchel.formats.transcripts import claude_code, codex, opencode, opencode_db
+from satchel.formats.transcripts.records import Record, ShapeError, get, parse, records
+from satchel.formats.transcripts.runs import Run, TranscriptError
 
 MAX_BYTES = 2**30
 """The largest transcript that is read, unpacked. A long session takes some tens of megabytes."""

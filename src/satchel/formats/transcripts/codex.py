@@ -9,9 +9,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from satchel.base.models import Terms, Usage
-from satchel.formats.wire import terms_in
-from satchel.report.replay.transcripts.messages import UNRECORDED
-from satchel.report.replay.transcripts.records import (
+from satchel.formats.transcripts.messages import UNRECORDED
+from satchel.formats.transcripts.records import (
     Record,
     check_texts,
     count,
@@ -21,7 +20,8 @@ from satchel.report.replay.transcripts.records import (
     objects,
     timestamp,
 )
-from satchel.report.replay.transcripts.runs import History, Json, Run, Turns
+from satchel.formats.transcripts.runs import History, Json, Run, Turns
+from satchel.formats.wire import terms_in
 
 _OUTPUT_OF = {
     "function_call": "function_call_output",

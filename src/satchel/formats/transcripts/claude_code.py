@@ -10,9 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from satchel.base.models import Usage
-from satchel.formats.wire import anthropic_usage
-from satchel.report.replay.transcripts.messages import UNRECORDED, message, result_block, text_block
-from satchel.report.replay.transcripts.records import (
+from satchel.formats.transcripts.messages import UNRECORDED, message, result_block, text_block
+from satchel.formats.transcripts.records import (
     Record,
     ShapeError,
     check_texts,
@@ -24,7 +23,8 @@ from satchel.report.replay.transcripts.records import (
     strings,
     timestamp,
 )
-from satchel.report.replay.transcripts.runs import History, Json, Run, Turns
+from satchel.formats.transcripts.runs import History, Json, Run, Turns
+from satchel.formats.wire import anthropic_usage
 from satchel.text.file_paths import file_name
 
 _MISSING_RESULT = "[Tool result missing due to internal error]"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from satchel.report.replay.transcripts.runs import Json
+from satchel.formats.transcripts.runs import Json
 
 T = TypeVar("T")
 Record = tuple[int, Json]

@@ -7,9 +7,9 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from satchel.report.replay.transcripts import opencode
-from satchel.report.replay.transcripts.records import ShapeError, parse
-from satchel.report.replay.transcripts.runs import Json, Run, TranscriptError
+from satchel.formats.transcripts import opencode
+from satchel.formats.transcripts.records import ShapeError, parse
+from satchel.formats.transcripts.runs import Json, Run, TranscriptError
 
 MAGIC = b"SQLite format 3\0"
 

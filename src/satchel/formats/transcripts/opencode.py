@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from satchel.base.models import Usage
-from satchel.report.replay.transcripts.messages import UNRECORDED, message, result_block, text_block
-from satchel.report.replay.transcripts.records import ShapeError, count, get, need, objects
-from satchel.report.replay.transcripts.runs import History, Json, Run, Turns
+from satchel.formats.transcripts.messages import UNRECORDED, message, result_block, text_block
+from satchel.formats.transcripts.records import ShapeError, count, get, need, objects
+from satchel.formats.transcripts.runs import History, Json, Run, Turns
 
 # What OpenCode sends in place of these parts and results.
 _PART_TEXT = {

@@ -1,0 +1,31 @@
+"""Read the transcripts of Claude Code, Codex and OpenCode as the requests that each one made."""
+
+from satchel.formats.transcripts.files import MAX_BYTES, read
+from satchel.formats.transcripts.locate import find, own_transcripts
+from satchel.formats.transcripts.messages import message, result_block, text_block
+from satchel.formats.transcripts.runs import (
+    History,
+    Run,
+    SeenRequests,
+    TranscriptError,
+    Turn,
+    Turns,
+    reading_requests,
+)
+
+__all__ = [
+    "MAX_BYTES",
+    "History",
+    "Run",
+    "SeenRequests",
+    "TranscriptError",
+    "Turn",
+    "Turns",
+    "find",
+    "message",
+    "own_transcripts",
+    "read",
+    "reading_requests",
+    "result_block",
+    "text_block",
+]
