@@ -20,7 +20,8 @@ Rules = tuple[tuple[str, GitIgnoreSpec], ...]
 
 def is_ignored(root: Path, path: str) -> bool:
     """Whether git leaves out this file, or a folder above it. `path` is from the root."""
-    rules, folder = repository_rules(root), ""
+    rules = repository_rules(root)
+    folder = ""
     for name in path.split("/")[:-1]:
         rules = with_rules(rules, root, folder)
         folder += f"{name}/"
@@ -60,7 +61,8 @@ def _users_file(root: Path, _minute: int) -> Path:
 def _with_file(rules: Rules, folder: str, path: Path) -> Rules:
     """Like git with a `.gitignore`, follows no link."""
     try:
-        if path.is_symlink() or not path.is_file() or path.stat().st_size > _MOST_BYTES:
+        is_plain_file = not path.is_symlink() and path.is_file()
+        if not is_plain_file or path.stat().st_size > _MOST_BYTES:
             return rules
         lines = decode(path.read_bytes(), "replace").splitlines()
     except OSError:

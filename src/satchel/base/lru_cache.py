@@ -20,8 +20,10 @@ class LruCache(Generic[V]):
     """The least recently used go once the weights add up to more than the capacity."""
 
     def __init__(self, capacity: int) -> None:
-        self._capacity, self._content = capacity, _Content[V]()
-        self._lock, self._part = threading.Lock(), object()
+        self._capacity = capacity
+        self._content = _Content[V]()
+        self._lock = threading.Lock()
+        self._part = object()
 
     def part(self) -> Self:
         """An empty cache with keys of its own, which shares this one's capacity."""
@@ -30,7 +32,8 @@ class LruCache(Generic[V]):
         return part
 
     def get(self, key: str) -> V | None:
-        values, own = self._content.values, (self._part, key)
+        values = self._content.values
+        own = (self._part, key)
         with self._lock:
             if own not in values:
                 return None
@@ -38,7 +41,8 @@ class LruCache(Generic[V]):
             return values[own][0]
 
     def put(self, key: str, value: V, weight: int = 1) -> V:
-        content, own = self._content, (self._part, key)
+        content = self._content
+        own = (self._part, key)
         with self._lock:
             content.weight += weight - content.values.pop(own, (value, 0))[1]
             content.values[own] = value, weight

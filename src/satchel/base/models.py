@@ -10,7 +10,8 @@ from typing import Any
 
 from satchel.base.settings import NamedModel, Settings
 
-HOUR, DAY = 3_600, 86_400  # seconds
+HOUR = 3_600  # seconds
+DAY = 24 * HOUR
 _PRICE_SECONDS = HOUR // 2  # prices change on the hour or the half hour
 _LATEST = 2**33  # a transcript may claim any date
 # Claude models up to these versions do not bind thinking to what precedes it. Later and unknown
@@ -103,15 +104,17 @@ class Model:
         return sum(map(self._cost_at_its_model, (usage, *usage.other_rounds)))
 
     def _cost_at_its_model(self, usage: Usage) -> float:
-        """A round on a model with no known price is taken to cost what this one does."""
+        """The price of one round. A model with no known price is taken to cost what this does."""
         other = self.other(usage.model) if self.other and usage.model else self
-        if other.name == self.name or not (other.dollars_per_million and self.dollars_per_million):
+        others_price = other.dollars_per_million if other.name != self.name else None
+        if not others_price or not self.dollars_per_million:
             return self._cost_of_round(usage)
-        return other._cost_of_round(usage) * other.dollars_per_million / self.dollars_per_million
+        return other._cost_of_round(usage) * others_price / self.dollars_per_million
 
     def _cost_of_round(self, usage: Usage) -> float:
         writes = usage.written * self.write
-        if (long := usage.written_long) is not None and self.short_write > 1:
+        long = usage.written_long
+        if long is not None and self.short_write > 1:
             writes = long * self.long_write + (usage.written - long) * self.short_write
         fresh = max(0, usage.prompt - usage.read - usage.written)
         prompt_factor, output_factor = self.factors(usage)
@@ -125,7 +128,8 @@ class Model:
         """
         region = _US_ONLY if usage.terms.get("inference_geo") == "us" else 1.0
         is_long = self.dearer_above is not None and usage.prompt > self.dearer_above
-        if not (self.listed_prices and (is_long or usage.terms)):
+        is_standard = not is_long and not usage.terms
+        if is_standard or not self.listed_prices:
             return region, region
         prompt, output = _listed_factors(self.listed_prices, usage)
         return prompt * region, output * region
@@ -135,7 +139,7 @@ class Model:
 
 
 def describe(name: str, settings: Settings, at: float | None = None, served_by: str = "") -> Model:
-    """At the prices of that time, by default now. Some vary with the hour of the day.
+    """The named model, at the prices of that time, by default now. Some vary with the hour.
 
     `served_by` is the model behind the name, where a reply has told it. The user's alias beats it.
     """

@@ -239,16 +239,8 @@ class Settings(Section):
     models: dict[str, NamedModel] = {}
 
 
-_SECTIONS: dict[str, type[Section]] = {
-    "model": ModelLimits,
-    "context": Context,
-    "cache": Caching,
-    "store": Retention,
-    "telemetry": Telemetry,
-    "agent": AgentLimits,
-    "sandbox": SandboxRules,
-}
-_KEYS = {key: (name, key) for name, section in _SECTIONS.items() for key in section.model_fields}
+_SECTIONS = {name: table for name, table in Settings() if isinstance(table, Section)}
+_KEYS = {key: (name, key) for name, table in _SECTIONS.items() for key, _ in table}
 _SPELLINGS = _KEYS | {"_".join(key): key for key in _KEYS.values()}
 # A project's file arrives with a clone, and these spend money or reach beyond that project.
 _USER_ONLY = {"cache", "store", "telemetry", "summary_model", "agent", "sandbox"}
@@ -280,8 +272,9 @@ class Loaded:
 
 
 def load(project: Path | None = None, flags: Sequence[str] = ()) -> Loaded:
-    """`flags` are of the form KEY=VALUE."""
-    own, shared = _from_file(paths.user_settings()), []
+    """The settings in force, and where each came from. `flags` are of the form KEY=VALUE."""
+    own = _from_file(paths.user_settings())
+    shared = []
     if project and project / paths.SETTINGS_FILE != paths.user_settings():
         shared = _from_file(project / paths.SETTINGS_FILE)
     for key, _, source in shared:
@@ -316,7 +309,7 @@ def _project_may_set(given: Given, users: Loaded) -> bool:
 
 
 def _validated(found: list[Given]) -> Loaded:
-    """Of two values for one setting, the later wins."""
+    """The settings that these values make. Of two values for one setting, the later wins."""
     tree: dict[str, Any] = {}
     for key, value, source in found:
         _check_name(key, source)
@@ -339,9 +332,9 @@ def _validated(found: list[Given]) -> Loaded:
 
 def _check_name(key: Key, source: str) -> None:
     named_model = key[0] == "models" and len(key) == 3
-    if key in _KEYS.values() or (named_model and key[2] in NamedModel.model_fields):
-        return
     known = {name: (*key[:2], name) for name in NamedModel.model_fields} if named_model else _KEYS
+    if key in known.values():
+        return
     close = difflib.get_close_matches(key[-1], known, n=1)
     hint = f"; did you mean {'.'.join(known[close[0]])}?" if close else ""
     if key[0] == "models" and len(key) > 3:
@@ -380,7 +373,8 @@ def _from_file(path: Path) -> list[Given]:
 
 def _from_environment() -> Iterator[Given]:
     for variable, value in os.environ.items():
-        if not variable.startswith("SATCHEL_") or variable in _NOT_SETTINGS or not value:
+        is_setting = variable.startswith("SATCHEL_") and variable not in _NOT_SETTINGS
+        if not is_setting or not value:
             continue
         name = variable.removeprefix("SATCHEL_").lower().replace("__", "_")
         if name in _SPELLINGS:

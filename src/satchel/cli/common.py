@@ -49,7 +49,8 @@ def present_root(folder: Path | None) -> Path:
     """
     from satchel.service import present_conversation
 
-    root, present = root_of(folder), present_conversation()
+    root = root_of(folder)
+    present = present_conversation()
     if present is None or not present.root.is_dir():
         return root
     from satchel.memory import shared_root
@@ -64,7 +65,8 @@ def step_behind_users_tools(root: Path) -> None:
     """Undoes `uv run`, so that an agent's `python` is the user's. `satchel` stays on PATH, last."""
     by_uv = "UV_RUN_RECURSION_DEPTH" in os.environ and os.environ.get("VIRTUAL_ENV") == sys.prefix
     if by_uv and not Path(sys.prefix).resolve().is_relative_to(root):
-        own, folders = str(Path(sys.executable).parent), os.get_exec_path()
+        own = str(Path(sys.executable).parent)
+        folders = os.get_exec_path()
         os.environ["PATH"] = os.pathsep.join([*(f for f in folders if f != own), own])
         del os.environ["VIRTUAL_ENV"]
 

@@ -42,7 +42,8 @@ def distill(
     output in a file: satchel distill -- pytest -x
     """
     command = ctx.meta.get("command")
-    if command is not None and (file or not command):
+    is_alone = command and not file
+    if command is not None and not is_alone:
         raise SatchelError("give either a FILE, or a command after --")
     if command:
         raise typer.Exit(_run(command, max_chars))
@@ -76,7 +77,8 @@ class _Saved(io.RawIOBase):
         from satchel.base import paths
         from satchel.store import FileArchive
 
-        self.pipe, self.size = pipe, 0
+        self.pipe = pipe
+        self.size = 0
         self.file: IO[bytes] | None = None
         with suppress(OSError):
             self.file = FileArchive(paths.home(), paths.project_id(root_of(None))).new_file()

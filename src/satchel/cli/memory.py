@@ -54,7 +54,7 @@ def init(
     _report(change, f"Created {change.file}.", f"{change.file} is there already.")
     for name in memory.unpointed() if module is None else ():
         offer = f"a line to {name}, so that clients read the memory without the proxy"
-        if not yes and not (sys.stdin.isatty() and sys.stdout.isatty()):
+        if not yes and not _can_ask():
             print(f"`satchel memory init --yes` adds {offer}.")
         elif yes or typer.confirm(f"Add {offer}?"):
             memory.point(name)
@@ -70,7 +70,8 @@ def show(
     project: Project = None,
 ) -> None:
     """Print the memory, this task's scratch and the latest hand-overs."""
-    memory, place = _memory(project), _place(module, scratch, task, project)
+    memory = _memory(project)
+    place = _place(module, scratch, task, project)
     parts = [memory.show(section, **place)]
     if place == {"module": "", "task": None} and not section:
         if notes := memory.scratch(_own_task()):
@@ -241,6 +242,10 @@ def _text(given: str) -> str:
         return decode(sys.stdin.buffer.read()) if given == "-" else given
     except UnicodeDecodeError:
         raise SatchelError("standard input is not UTF-8 text") from None
+
+
+def _can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def _date(when: float) -> str:

@@ -63,11 +63,12 @@ def pin(
         _list(pins.texts(label) if label else pins.all(), as_json)
         return
     if remove is not None:
-        verb, done = "Removed", pins.remove(remove)
+        done = pins.remove(remove)
     elif file is not None:
-        verb, done = "Pinned", pins.add_file(file, label, Path.cwd())
+        done = pins.add_file(file, label, Path.cwd())
     else:
-        verb, done = "Pinned", pins.add(" ".join(words or ()), conversation=label)
+        done = pins.add(" ".join(words or ()), conversation=label)
+    verb = "Pinned" if remove is None else "Removed"
     print(json.dumps(asdict(done), indent=2) if as_json else f"{verb} {_row(done)}")
 
 

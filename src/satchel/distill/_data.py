@@ -70,9 +70,8 @@ def data_in(lines: list[str], kind: Kind) -> Data | None:
     for table, rows in chain(delimited_tables(lines, sample), aligned):
         if _is_data(table, rows, kind):
             return None if _reports_a_run(lines, table) else Data(table)
-    if kind != "search" and _are_entries(sample, kind) and not _reports_a_run(lines, None):
-        return Data(None)
-    return None
+    are_entries = kind != "search" and _are_entries(sample, kind)
+    return Data(None) if are_entries and not _reports_a_run(lines, None) else None
 
 
 def is_event(line: str) -> bool:
@@ -102,7 +101,8 @@ def _is_data(table: Table, rows: list[str], kind: Kind) -> bool:
     if kind in ("code", "search"):
         # Rows that open with an id read as numbered source, but source leaves cells empty.
         filled = [row for row in rows if all(table.cells(row))]
-        if table.delimiter != "\t" or len(table.cells(rows[0])) < 3 or len(filled) * 2 < len(rows):
+        has_tabbed_columns = table.delimiter == "\t" and len(table.cells(rows[0])) >= 3
+        if not has_tabbed_columns or len(filled) * 2 < len(rows):
             return bool(table.header) and not table.header.lstrip()[0].isdigit()
     if table.header:
         return True
@@ -117,7 +117,8 @@ def _is_record(table: Table, row: str) -> bool:
         return False
     cells = table.cells(row)
     phrases = [cell for cell in cells if " " in cell and not _TIME.fullmatch(cell)]
-    if len(cells) == 2 and (phrases or not all(cells)):
+    are_values = all(cells) and not phrases
+    if len(cells) == 2 and not are_values:
         return False
     if _LEVEL.search(row) or _is_noise_at_start(row):
         return False
@@ -150,7 +151,8 @@ def _are_entries(sample: list[str], kind: Kind) -> bool:
 def _is_entry(line: str) -> bool:
     """A marked change, padded columns, a field and its value, or a name with a few words."""
     words = line.split()
-    if (_PADDED.search(line) and _NAME.search(line)) or _CODED_PATH.match(line):
+    has_columns = _PADDED.search(line) and _NAME.search(line)
+    if has_columns or _CODED_PATH.match(line):
         return True
     if _CHANGE.match(line):
         return len(words) <= 8

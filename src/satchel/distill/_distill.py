@@ -53,7 +53,8 @@ def _distill(pieces: Iterable[str], max_chars: int) -> Distilled:
     held = [opening]
     if json_start(without_escapes(opening[:2000])) is not None:
         held += islice(chunks, _MOST_JSON_CHUNKS)
-        if len(held) <= _MOST_JSON_CHUNKS and (result := _as_json("".join(held), max_chars)):
+        result = _as_json("".join(held), max_chars) if len(held) <= _MOST_JSON_CHUNKS else None
+        if result:
             return result
 
     parts = sections(chain(held, chunks))
@@ -70,7 +71,8 @@ def _distill(pieces: Iterable[str], max_chars: int) -> Distilled:
     budget = min(max_chars, len(opening) if len(opening) < CHUNK else survey.chars - 1)
     if len(opening) < CHUNK:
         whole = "\n".join(first.lines) + ("\n" if opening.endswith("\n") else "")
-        if len(whole) <= budget and (len(whole) <= _SHORT or routine < 0.2 or kind == "data"):
+        is_worth_keeping = len(whole) <= _SHORT or routine < 0.2 or kind == "data"
+        if len(whole) <= budget and is_worth_keeping:
             return Distilled(whole, kind, survey.lines, routine)
     text = render(survey, rank(survey), budget)
     return Distilled(text, kind, survey.lines, routine)
@@ -79,7 +81,8 @@ def _distill(pieces: Iterable[str], max_chars: int) -> Distilled:
 def _as_json(text: str, max_chars: int) -> Distilled | None:
     text = without_escapes(text)
     start = json_start(text)
-    if start is None or (shown := distill_json(text, start, max_chars)) is None:
+    shown = None if start is None else distill_json(text, start, max_chars)
+    if shown is None:
         return None
     lines = text.removesuffix("\n").count("\n") + 1
     return Distilled(shown, "json", lines, 0.0)
@@ -90,7 +93,8 @@ def _thin(survey: Survey, max_chars: int) -> None:
     kept = survey.kept
     room = max(4 * max_chars, CHUNK // 8)
     held = sum(len(line.text) for line in kept)
-    if held < 2 * room or (len(kept) < _MOST_KEPT and held < _MOST_KEPT_CHARS):
+    is_within_bounds = len(kept) < _MOST_KEPT and held < _MOST_KEPT_CHARS
+    if held < 2 * room or is_within_bounds:
         return
     worth = rank(survey)
     best = []

@@ -21,9 +21,11 @@ _ASIDE = re.compile(r"[\s#]*+\(.*\)$")
 def rank_entries(lines: list[Line], table: Table | None) -> list[float]:
     texts = [line.text for line in lines]
     if table:
-        rows, depths = list(map(table.cells, texts)), [0] * len(lines)
+        rows = list(map(table.cells, texts))
+        depths = [0] * len(lines)
     else:
-        rows, depths = list(map(str.split, texts)), list(map(_depth, texts))
+        rows = list(map(str.split, texts))
+        depths = list(map(_depth, texts))
     header = texts.index(table.header) if table and table.header in texts else None
 
     places = []

@@ -91,7 +91,8 @@ class _Document:
         else:
             for member in members:
                 big = member.end - member.start > self._widest
-                if big and depth < _DEEPEST and isinstance(member.value, dict | list):
+                can_split = depth < _DEEPEST and isinstance(member.value, dict | list)
+                if big and can_split:
                     self.split(member.start, member.value_start, depth + 1)
                 else:
                     tier = _ALARMING if self._alarming(member) else _ODD
@@ -150,8 +151,10 @@ class _Document:
         at = 0
         for start, end in [*self._choose(), (len(text), len(text))]:
             if text[at:start].strip():
-                first, last = bisect_right(line_starts, at), bisect_right(line_starts, start - 1)
-                low, high = bisect_left(starts, at), bisect_left(starts, start)
+                first = bisect_right(line_starts, at)
+                last = bisect_right(line_starts, start - 1)
+                low = bisect_left(starts, at)
+                high = bisect_left(starts, start)
                 inside = [part for part in records[low:high] if part.end <= start]
                 one_list = inside and all(part.of == inside[0].of for part in inside)
                 remark = f"; {len(inside)} of {inside[0].of} items" if one_list else ""
@@ -187,7 +190,8 @@ class _Document:
         if part.end - part.start <= self._widest:
             yield part.start, part.end
             return
-        text, half = self._text, self._widest // 2
+        text = self._text
+        half = self._widest // 2
         cut = text.rfind("\n", part.start, part.start + half) + 1 or part.start + half
         yield part.start, cut
         bad = _BAD_VALUE.search(text, cut, part.end)

@@ -57,14 +57,17 @@ def best_failure(marks: list[Mark]) -> int | None:
 
 def _telling(mark: Mark, *, has_cases: bool) -> tuple[float, int]:
     """How well a line explains a failure, and which of two equal lines to prefer."""
-    index, signal, line = mark[0], mark[1], bare(mark[2])
+    index, signal, text = mark
+    line = bare(text)
     if signal == Signal.EXIT:
         return Signal.MENTION + (-0.5 if is_client_header(line) else 0.5), index
     if signal >= Signal.LOGGED and _VAGUE.match(line):
         return signal / 10 + Signal.LOGGED, -index
-    if signal == Signal.LOGGED and ("FATAL" in line or "CRITICAL" in line):
+    is_fatal = "FATAL" in line or "CRITICAL" in line
+    if signal == Signal.LOGGED and is_fatal:
         return Signal.CASE - 0.5, index
-    if line.startswith("FAILED ") and " - " in line and not line.endswith("..."):
+    has_message = " - " in line and not line.endswith("...")
+    if line.startswith("FAILED ") and has_message:
         return Signal.CAUSE + 0.5, -index  # a test and its message in one line
     # The first error causes the rest, but in a chain of exceptions the last one ended the program.
     raised = signal == Signal.CAUSE and not line.startswith((" ", "E ", "error", "npm "))
@@ -72,7 +75,8 @@ def _telling(mark: Mark, *, has_cases: bool) -> tuple[float, int]:
 
 
 def _proves_failure(mark: Mark, passed: int) -> bool:
-    index, signal, line = mark[0], mark[1], bare(mark[2])
+    index, signal, text = mark
+    line = bare(text)
     if signal == Signal.EXIT:
         return not _TALK_OF_EXIT.search(line)
     if signal in (Signal.LOGGED, Signal.CAUSE) and index < passed:
@@ -86,7 +90,8 @@ def _marks(text: str) -> list[Mark]:
         middle = text[_WINDOW:-_WINDOW]
         at = find_alarm(middle)
         alarm = middle[middle.rfind("\n", 0, at) + 1 :].partition("\n")[0] if at >= 0 else ""
-        head, tail = text[:_WINDOW].rpartition("\n"), text[-_WINDOW:].partition("\n")
+        head = text[:_WINDOW].rpartition("\n")
+        tail = text[-_WINDOW:].partition("\n")
         text = "\n".join((head[0] or head[2], alarm, tail[2] or tail[0]))
     text = without_escapes(text.removeprefix("\ufeff"))
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")

@@ -118,5 +118,6 @@ def _far_out(column: Sequence[str]) -> list[bool]:
     spread = ordered[-edge - 1] - ordered[edge]
     above = (a for a, b in pairwise(ordered[-edge - 1 :]) if b - a > spread)
     below = (b for b, a in pairwise(ordered[edge::-1]) if b - a > spread or 0 <= a < b / 5)
-    low, high = next(below, ordered[0]), next(above, ordered[-1])
+    low = next(below, ordered[0])
+    high = next(above, ordered[-1])
     return [number is not None and not low <= number <= high for number in numbers]

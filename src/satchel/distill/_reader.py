@@ -37,7 +37,8 @@ def even_chunks(pieces: Iterable[str]) -> Iterator[str]:
         while size >= CHUNK:
             text = "".join(held)
             yield text[:CHUNK]
-            held, size = [text[CHUNK:]], size - CHUNK
+            held = [text[CHUNK:]]
+            size -= CHUNK
     if size:
         yield "".join(held)
 
@@ -88,7 +89,8 @@ def shorten(line: str, width: int, number: int) -> str:
     room = width - 2 * len(marker)
     if room < 40:
         return (line[: max(0, width - len(marker))] + marker)[-width:] if width > 0 else ""
-    head, tail = room * 2 // 5, room // 5
+    head = room * 2 // 5
+    tail = room // 5
     at = find_alarm(line)
     start = at - room // 10
     if start <= head:

@@ -60,7 +60,8 @@ class _Page:
             if untold and line.signal < Signal.LOGGED:
                 continue
             place = bisect_left(taken, index)
-            before, after = taken[place - 1], taken[place]
+            before = taken[place - 1]
+            after = taken[place]
             markers = self._cost(before, index) + self._cost(index, after)
             markers -= self._cost(before, after)
             if worth[index] < ESSENTIAL and self._is_scrap(line, markers):
@@ -68,11 +69,8 @@ class _Page:
                 continue
             text = shorten(line.text, width, line.number)
             left = room - markers - 1
-            if (
-                len(text) > left >= 40
-                and worth[index] >= ESSENTIAL
-                and line.signal != Signal.FAILED
-            ):
+            must_be_shown = worth[index] >= ESSENTIAL and line.signal != Signal.FAILED
+            if must_be_shown and len(text) > left >= 40:
                 text = shorten(line.text, left, line.number)
             if len(text) <= left:
                 taken.insert(place, index)
@@ -110,8 +108,10 @@ class _Page:
 
     def _between(self, before: int, after: int) -> list[str]:
         """What stands between two shown lines: nothing, a marker, or lines shorter than one."""
-        above, below = self._lines[before], self._lines[after]
-        first, last = above.number + 1, below.number - 1
+        above = self._lines[before]
+        below = self._lines[after]
+        first = above.number + 1
+        last = below.number - 1
         if first > last:
             return []
         marker = gap_marker(first, last)

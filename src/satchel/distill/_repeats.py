@@ -48,7 +48,9 @@ def families(counts: dict[bytes, int]) -> dict[bytes, bytes]:
             else:  # in a script without spaces, one column holds many words
                 wild += 1 if column[0].isascii() else 1 + len(column[0]) // 6
         # "Copying FILE" is a family if there is a lot of it. A list of "- ITEM" never is.
-        if steady > wild or (steady == wild and len(rows) >= 100 and first != b"-"):
+        is_plentiful = len(rows) >= 100 and first != b"-"
+        is_family = steady >= wild if is_plentiful else steady > wild
+        if is_family:
             name = b"\n%d %s" % (width, first)
             names.update({shape: name for row, shape in enumerate(shapes) if row not in unlike})
     return names

@@ -172,7 +172,8 @@ def bare(line: str) -> str:
 
 def signal_of(line: str) -> Signal:
     """Classify one line, without regard to the lines around it."""
-    line, rest = bare(line), line[_LOOK:]
+    rest = line[_LOOK:]
+    line = bare(line)
     if _TALLY.match(line):
         return Signal.FAILED if _BAD_TALLY.search(line) else Signal.PASSED
     if _PASSING.match(line):
@@ -236,7 +237,9 @@ def signals_in(lines: list[str]) -> Iterator[tuple[int, Signal]]:
     """The index and signal of each line that has one, in order."""
     suspects = set(clued("\n".join(lines).encode(errors="replace").lower()))
     for index, line in enumerate(lines):
-        if (index in suspects or OPENING.match(line)) and (signal := signal_of(line)):
+        is_suspect = index in suspects or OPENING.match(line)
+        signal = signal_of(line) if is_suspect else Signal.NONE
+        if signal:
             yield index, signal
 
 

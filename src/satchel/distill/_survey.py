@@ -64,7 +64,8 @@ class Survey:
             return
         if self.kind in QUOTED:
             signals = {i: s for i, s in signals_in(lines) if not is_quoted(lines[i], self.kind)}
-            groups, wanted = [Group(1)] * len(lines), set(range(len(lines)))
+            groups = [Group(1)] * len(lines)
+            wanted = set(range(len(lines)))
             self.changes += sum(map(is_change, lines)) if self.kind == "diff" else 0
         elif self.kind == "data":
             signals, groups = self._sort_data(lines)
@@ -88,7 +89,8 @@ class Survey:
 
     def _sort_data(self, lines: list[str]) -> tuple[dict[int, Signal], list[Group]]:
         """Each line's signal and group. A cell is never a failure, and only events are routine."""
-        table, groups = self.table, [Group(1)] * len(lines)
+        table = self.table
+        groups = [Group(1)] * len(lines)
         if table:
             return {i: s for i, s in signals_in(lines) if not table.holds(lines[i])}, groups
         event = Group(1, noise=True)

@@ -1,1 +1,1 @@
-"""What others send: each provider API's JSON (`wire`) and each client's forms (`clients`)."""
+"""What others send: each API's JSON (`wire`), each client's forms (`clients`) and `transcripts`."""

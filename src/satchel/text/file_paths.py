@@ -17,7 +17,8 @@ def is_absolute(path: str) -> bool:
 
 def joined(folder: str, path: str) -> str:
     """The path as seen from the folder, which may be empty, with forward slashes."""
-    folder, path = folder.replace("\\", "/"), path.replace("\\", "/")
+    folder = folder.replace("\\", "/")
+    path = path.replace("\\", "/")
     return normpath(path if is_absolute(path) or path.startswith("~") else join(folder, path))
 
 

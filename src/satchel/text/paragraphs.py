@@ -28,7 +28,10 @@ def is_prose(line: str) -> bool:
 def paragraphs(text: str) -> list[Paragraph]:
     """All of the text, in order. A paragraph ends at a blank line, or where a paste begins."""
     marked: list[tuple[int, bool, str]] = []
-    number, fenced, pasted, after_blank = 0, False, False, False
+    number = 0
+    fenced = False
+    pasted = False
+    after_blank = False
     for line in text.splitlines(keepends=True):
         if line.strip():
             fence = line.lstrip().startswith("```")

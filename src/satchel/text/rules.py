@@ -157,7 +157,7 @@ def _prose(text: str) -> Iterator[str]:
     """The lines that a person may have typed; those of a wrapped paragraph come as one."""
     lines: list[str] = []
     for line in _FENCED.sub("\n", text).split("\n"):
-        if lines and _continues(lines[-1], line) and len(lines) < 12:
+        if 0 < len(lines) < 12 and _continues(lines[-1], line):
             lines.append(line)
             continue
         if lines:

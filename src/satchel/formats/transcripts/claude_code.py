@@ -28,7 +28,8 @@ from satchel.formats.wire import anthropic_usage
 from satchel.text.file_paths import file_name
 
 _MISSING_RESULT = "[Tool result missing due to internal error]"
-_OPEN, _CLOSE = "<system-reminder>\n", "\n</system-reminder>"
+_OPEN = "<system-reminder>\n"
+_CLOSE = "\n</system-reminder>"
 
 # Where versions that do not record an attachment's `rendered` text keep the bulk of it.
 _ATTACHMENT_TEXT = {
@@ -117,7 +118,8 @@ class _Place:
 
     def next_reply(self) -> _Reply:
         """An empty reply to the request that the client would send from here."""
-        said, waiting = self.said, []
+        said = self.said
+        waiting = []
         while said:
             waiting.append(said)
             said = said.earlier
@@ -132,7 +134,8 @@ class _Place:
             return _Reply(last.before, list(last.blocks))
         new = [last.message()] if last and last.blocks else []
         new.append(message("user", user or [text_block(UNRECORDED)]))
-        if slots["system"] and not (last and not last.blocks):
+        follows_empty_reply = last and not last.blocks
+        if slots["system"] and not follows_empty_reply:
             new.append(message("system", slots["system"]))
         return _Reply((last.before if last else History()).plus(new))
 
@@ -235,14 +238,16 @@ class _Reader:
                 reply.blocks.append(block)
             return _Place(reply, None, time, place.compacted)
 
-        rest, caller = [], None
+        rest = []
+        caller = None
         for block in line.blocks:
             if block["type"] != "tool_result":
                 rest.append(block)
             elif caller := self._callers.get(block["tool_use_id"]):
                 caller.results[block["tool_use_id"]] = block
                 caller.answered = time
-        if line.injected and not place.said and place.reply and place.reply.results:
+        follows_calls = not place.said and place.reply and place.reply.results
+        if line.injected and follows_calls:
             caller = place.reply
         if caller:
             caller.notes += rest
@@ -255,9 +260,12 @@ class _Reader:
         kept = get(metadata, "preservedMessages", dict) or get(metadata, "preservedSegment", dict)
         uuids = dict.fromkeys(strings(kept.get("uuids")))
         if not uuids:
-            at, head = get(kept, "tailUuid", str), get(kept, "headUuid", str)
-            while at in self._lines and at not in uuids and head not in uuids:
+            at = get(kept, "tailUuid", str)
+            head = get(kept, "headUuid", str)
+            while at in self._lines and at not in uuids:
                 uuids[at] = None
+                if at == head:
+                    break
                 at = self._lines[at].parent
             uuids = dict.fromkeys(reversed(uuids)) if head in uuids else {}
         anchor = get(kept, "anchorUuid", str)
@@ -265,7 +273,8 @@ class _Reader:
 
 
 def _line(record: Json) -> _Line:
-    kind, parent = record["type"], get(record, "parentUuid", str)
+    kind = record["type"]
+    parent = get(record, "parentUuid", str)
     if kind == "assistant" and not record.get("isApiErrorMessage"):
         body = need(record, "message", dict)
         reply_id = get(body, "id", str) or record["uuid"]

@@ -89,7 +89,8 @@ class _Reader:
             self._system = get(get(meta, "base_instructions", dict), "text", str)
             self._origin = get(meta, "forked_from_id", str) or get(meta, "id", str)
             if not self.session:  # a fork goes on with a copy of its origin's line
-                self.session, self.parent = get(meta, "id", str), _parent(meta)
+                self.session = get(meta, "id", str)
+                self.parent = _parent(meta)
                 self.branch = get(get(meta, "git", dict), "branch", str)
         elif kind == "turn_context":
             context = need(record, "payload", dict)
@@ -139,7 +140,8 @@ class _Reader:
                 self._restart(items[: typed[-turns:][0]])
 
     def _usage(self, info: Json) -> None:
-        total, last = get(info, "total_token_usage", dict), get(info, "last_token_usage", dict)
+        total = get(info, "total_token_usage", dict)
+        last = get(info, "last_token_usage", dict)
         usage = Usage(
             prompt=count(last, "input_tokens"),
             read=count(last, "cached_input_tokens"),
@@ -150,7 +152,8 @@ class _Reader:
         if not any(total.values()) or total == self._total:
             return
         self._total = total
-        if usage.prompt and (self._starts or self._unsent):
+        has_new_items = self._starts or self._unsent
+        if usage.prompt and has_new_items:
             start = self._starts[0] if self._starts else _Start(len(self._unsent), self._ready)
             self._request(start.position, start.time, usage)
             self._starts = []
@@ -159,7 +162,8 @@ class _Reader:
         """Add the request that sent the next `length` items."""
         new = self._paired(self._unsent[:length])
         del self._unsent[:length]
-        if not self._sent and (not new or _from_model(new[0])):
+        client_opens = new and not _from_model(new[0])
+        if not self._sent and not client_opens:
             new.insert(0, _user(UNRECORDED))
         self._sent = self._sent.plus(new)
         self.turns.add(
@@ -186,8 +190,10 @@ class _Reader:
         answered = {item.get("call_id") for item in items if item["type"] in _OUTPUT_OF.values()}
         paired = []
         for item in items:
-            kind, call_id = item["type"], item.get("call_id")
-            if call_id and kind in _OUTPUT_OF.values() and call_id not in self._calls:
+            kind = item["type"]
+            call_id = item.get("call_id")
+            is_output = call_id and kind in _OUTPUT_OF.values()
+            if is_output and call_id not in self._calls:
                 continue
             paired.append(item)
             if call_id and kind in _OUTPUT_OF:
@@ -205,7 +211,8 @@ class _Reader:
         # The summary call is recorded like any other request, but without its prompt.
         last = self._unsent[-1] if self._unsent else {}
         reply = _text(last).strip() if last.get("role") == "assistant" else ""
-        if self.turns and counted and reply and summary.strip().endswith(reply):
+        is_summary = counted and reply and summary.strip().endswith(reply)
+        if self.turns and is_summary:
             self.turns.amend(-1, compaction=True)
             self.turns.extend_history(-1, _user(_SUMMARY_PROMPT))
         if not items:
@@ -215,7 +222,9 @@ class _Reader:
         self._compacted = True
 
     def _restart(self, items: list[Json]) -> None:
-        self._sent, self._unsent, self._calls = History(), items, set()
+        self._sent = History()
+        self._unsent = items
+        self._calls = set()
         self._ready = self._time
 
 

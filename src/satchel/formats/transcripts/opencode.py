@@ -19,7 +19,8 @@ _INTERRUPTED = "[Tool execution was interrupted]"
 
 
 def recognises(document: Json) -> bool:
-    info, messages = document.get("info"), document.get("messages")
+    info = document.get("info")
+    messages = document.get("messages")
     if not isinstance(info, dict) or not isinstance(messages, list):
         return False
     if not messages:
@@ -86,7 +87,8 @@ class _Reader:
         entry = _assistant_entry(get(info, "id", str), parts)
         usage = _usage(get(info, "tokens", dict))
         created = count(get(info, "time", dict), "created")
-        model, error = get(info, "modelID", str), get(info, "error", dict)
+        model = get(info, "modelID", str)
+        error = get(info, "error", dict)
         summary = info.get("summary") is True
         # A command that the user ran is stored as a reply too, but has no step.
         if usage.prompt or any(part["type"] == "step-start" for part in parts):
@@ -103,36 +105,42 @@ class _Reader:
             self._compacted = False
 
         interrupted = error.get("name") == "MessageAbortedError"
-        if error and not (interrupted and any(b["type"] != "thinking" for b in entry.assistant)):
+        is_kept = interrupted and any(block["type"] != "thinking" for block in entry.assistant)
+        if error and not is_kept:
             return
         self._entries.append(entry)
         for position, time in entry.cleared_at.items():
             heapq.heappush(self._clearings, (time, id(entry), position, entry))
-        if summary and not error and self._compaction:
+        has_summarised = summary and not error
+        if has_summarised and self._compaction:
             start, tail_id = self._compaction
             ids = [each.id for each in self._entries[:start]]
             tail = self._entries[ids.index(tail_id) : start] if tail_id and tail_id in ids else []
             self._entries = self._entries[start:] + tail
-            self._history, self._sent = History(), 0
-            self._compaction, self._compacted = None, True
+            self._history = History()
+            self._sent = 0
+            self._compaction = None
+            self._compacted = True
 
     def _request(self, time: int) -> History:
         """The history at a time, without the old results that the client had cleared by then."""
         while self._clearings and self._clearings[0][0] <= time:
             _, _, position, entry = heapq.heappop(self._clearings)
             entry.user[position] = result_block(entry.user[position]["tool_use_id"], _CLEARED)
-            self._history, self._sent = History(), 0
+            self._history = History()
+            self._sent = 0
 
         groups: list[tuple[str, list[Json]]] = []
         for entry in self._entries[self._sent :]:
             for role, blocks in (("assistant", entry.assistant), ("user", entry.user)):
-                if blocks and groups and groups[-1][0] == role:
+                if groups and groups[-1][0] == role:
                     groups[-1][1].extend(blocks)
                 elif blocks:
                     groups.append((role, list(blocks)))
         if groups and groups[-1][0] == "assistant":
             groups.append(("user", [text_block(UNRECORDED)]))
-        if not self._history and (not groups or groups[0][0] != "user"):
+        user_opens = groups and groups[0][0] == "user"
+        if not self._history and not user_opens:
             groups.insert(0, ("user", [text_block(UNRECORDED)]))
         # A history that is built again keeps the message objects whose blocks are unchanged.
         self._history = self._history.plus(
@@ -154,7 +162,8 @@ def _media(part: Json) -> list[Json]:
     """An attached image or PDF. The content of a text file arrives in text parts of its own."""
     mime = get(part, "mime", str)
     _, inline, data = get(part, "url", str).partition(";base64,")
-    if not inline or not (mime.startswith("image/") or mime == "application/pdf"):
+    is_media = mime.startswith("image/") or mime == "application/pdf"
+    if not inline or not is_media:
         return []
     source = {"type": "base64", "media_type": mime, "data": data}
     return [{"type": "image" if mime.startswith("image/") else "document", "source": source}]
@@ -172,7 +181,8 @@ def _assistant_entry(message_id: str, parts: list[Json]) -> _Entry:
                 {"type": "thinking", "thinking": thought, "signature": signature}
             )
         elif part["type"] == "tool":
-            call_id, name = need(part, "callID", str), need(part, "tool", str)
+            call_id = need(part, "callID", str)
+            name = need(part, "tool", str)
             state = need(part, "state", dict)
             call = {"id": call_id, "name": name, "input": get(state, "input", dict)}
             entry.assistant.append({"type": "tool_use", **call})
@@ -194,9 +204,11 @@ def _result(call_id: str, state: Json) -> Json:
 
 def _usage(tokens: Json) -> Usage:
     cache = get(tokens, "cache", dict)
-    read, write = count(cache, "read"), count(cache, "write")
+    read = count(cache, "read")
+    write = count(cache, "write")
     prompt = count(tokens, "input") + read + write
-    output, reasoning = count(tokens, "output"), count(tokens, "reasoning")
+    output = count(tokens, "output")
+    reasoning = count(tokens, "reasoning")
     # Versions differ in whether `output` includes reasoning. The total tells which this is.
     if count(tokens, "total") == prompt + output + reasoning:
         output += reasoning

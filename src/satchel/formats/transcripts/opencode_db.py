@@ -32,7 +32,8 @@ def read(path: Path, max_bytes: int) -> Iterator[Run]:
             sessions = db.execute(_SESSIONS)
             columns = [column[0] for column in sessions.description]
             for row in sessions.fetchall():
-                session, parent = row[0], dict(zip(columns, row, strict=True)).get("parent_id")
+                session = row[0]
+                parent = dict(zip(columns, row, strict=True)).get("parent_id")
                 name = f"{path}#{session}"
                 if db.execute(_SIZE, {"id": session}).fetchone()[0] > max_bytes:
                     problem = f"the session is larger than the limit of {max_bytes:,} bytes"
