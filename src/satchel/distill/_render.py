@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Iterable
 
-from satchel.distill._kinds import QUOTED
 from satchel.distill._rank import ESSENTIAL
 from satchel.distill._reader import shorten
 from satchel.distill._signals import Signal
@@ -52,10 +51,7 @@ class _Page:
         chosen = {}
         misses = 0
         untold = False  # a failure did not fit, so only another failure may be shown
-        scraps = set()  # short lines that say less than a marker costs, until a neighbour is taken
-        queue = best_first[::-1]
-        while queue:
-            index = queue.pop()
+        for index in best_first:
             line = self._lines[index]
             if untold and line.signal < Signal.LOGGED:
                 continue
@@ -64,9 +60,6 @@ class _Page:
             after = taken[place]
             markers = self._cost(before, index) + self._cost(index, after)
             markers -= self._cost(before, after)
-            if worth[index] < ESSENTIAL and self._is_scrap(line, markers):
-                scraps.add(index)
-                continue
             text = shorten(line.text, width, line.number)
             left = room - markers - 1
             must_be_shown = worth[index] >= ESSENTIAL and line.signal != Signal.FAILED
@@ -77,8 +70,6 @@ class _Page:
                 chosen[index] = text
                 room = left - len(text)
                 untold = False
-                queue += sorted(scraps & {index - 1, index + 1})
-                scraps -= {index - 1, index + 1}
                 continue
             untold = not chosen and line.signal >= Signal.LOGGED
             misses += 1
@@ -97,10 +88,6 @@ class _Page:
         text = "\n".join(rows)
         note = self._note(chosen)
         return f"{text}\n{note}" if note and len(text) + len(note) < self._budget else text
-
-    def _is_scrap(self, line: Line, markers: int) -> bool:
-        plain = not line.signal and self._survey.kind not in (*QUOTED, "data")
-        return plain and len(line.text.strip()) < markers
 
     def _cost(self, before: int, after: int) -> int:
         rows = self._between(before, after)

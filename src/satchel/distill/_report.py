@@ -6,8 +6,6 @@ away. The numbers are tuned with `benchmarks/log_recall.py`.
 """
 
 import re
-from collections import Counter
-from itertools import pairwise
 
 from satchel.distill._signals import Signal, bare
 from satchel.distill._survey import Group, Line
@@ -49,18 +47,11 @@ _FADE_NOISE = 0.3  # at a passing test, or across lines that were not kept
 
 _END = 0.5  # the glow of the end of the text
 _EXIT_END = 1.0  # the glow of the end of a failed command
-_START = 0.3  # the worth of the first line
 _ISLAND = 0.2  # the worth of a line that breaks a routine
 _PLAIN = 0.01  # the worth of any line that is not routine
 
-_FAR = 0.3  # the weight of a signal far above the end of a failed command
-_REACH = 150  # the distance, in kept lines, at which that weight is halfway
-_SURVIVED = 0.4  # the weight of a signal in a command that went on to succeed
-_PLACED = 2.0  # the weight of a mention of failure that names a place in the source
 _CROWD = 4.0  # after this many failures close together, a glow is halved
-_ECHO = 3.0  # after this many like signals, their weight is halved
-
-_DUPLICATE = 0.3  # the weight of a line that a better one repeats exactly
+_RETOLD = 0.3  # the weight of a failed test's name where another line tells it better
 _BREVITY = 0.3  # how strongly short lines are preferred
 _FRAMES = 20.0  # after this many like lines within failures, their worth is halved
 _BACKGROUND = 3.0  # the same, for like lines that also occur away from any failure
@@ -78,18 +69,15 @@ _PLACE = re.compile(r"\.\w{1,4}(?::\d|\", line \d)")
 def rank_report(lines: list[Line]) -> list[float]:
     if not any(line.signal >= Signal.LOGGED for line in lines) and _is_varied(lines):
         return _rank_document(lines)
-    weights = _weights(lines)
-    below, above = _glow_below(lines, weights), _glow_above(lines, weights)
+    below = _glow_below(lines)
+    above = _glow_above(lines)
     worth = [
-        (down + up + _PLAIN + _START / place) * (80 / (len(line.text) + 20)) ** _BREVITY
-        for place, (line, down, up) in enumerate(zip(lines, below, above, strict=True), 1)
+        (down + up + _PLAIN) * (80 / (len(line.text) + 20)) ** _BREVITY + _OWN.get(line.signal, 0)
+        for line, down, up in zip(lines, below, above, strict=True)
     ]
-    for index, weight in weights.items():
-        worth[index] += _OWN.get(lines[index].signal, 0.0) * weight
-    _discount_duplicates(lines, worth)
     near = [down > _FLOOR / 2 or up > _END for down, up in zip(below, above, strict=True)]
     _discount_routine(lines, worth, near)
-    headings = [index for index in weights if lines[index].signal == Signal.CASE]
+    headings = [index for index, line in enumerate(lines) if line.signal == Signal.CASE]
     _discount_retellings(lines, worth, headings)
     _complete_failures(lines, worth, headings)
     return worth
@@ -112,39 +100,7 @@ def _rank_document(lines: list[Line]) -> list[float]:
     ]
 
 
-def _weights(lines: list[Line]) -> dict[int, float]:
-    """How much each signal counts, by its line's index, in order."""
-    marked = [index for index, line in enumerate(lines) if line.signal]
-    weights = dict.fromkeys(marked, 1.0)
-    end, survived = len(lines), False
-    for index in reversed(marked):
-        signal = lines[index].signal
-        if signal in (Signal.EXIT, Signal.FAILED):
-            end, survived = index, False
-        weights[index] = _FAR + (1 - _FAR) * _REACH / (_REACH + end - index)
-        weights[index] *= _SURVIVED if survived else 1.0
-        survived = survived or signal <= Signal.PASSED
-    # In a list of findings, or a message of many lines, the first lines tell the most.
-    for above, index in pairwise(marked):
-        if lines[index].signal == lines[above].signal == Signal.DIAGNOSTIC and index - above < 10:
-            weights[index] = weights[above] * 0.995
-        elif index == above + 1 and lines[index].text[:2] == lines[above].text[:2] == "E ":
-            weights[index] = weights[above] * 0.7
-    echoes: Counter[Group] = Counter()
-    for index in marked:
-        line = lines[index]
-        # Failed tests and findings that differ only in their numbers are still distinct.
-        patience = _ECHO * (20 if line.signal in (Signal.CASE, Signal.DIAGNOSTIC) else 1)
-        weights[index] /= 1 + echoes[line.group] / patience
-        if line.signal < Signal.LOGGED:
-            weights[index] /= line.group.count**0.25
-        if line.signal == Signal.MENTION and _PLACE.search(line.text, 0, 300):
-            weights[index] *= _PLACED
-        echoes[line.group] += 1
-    return weights
-
-
-def _glow_below(lines: list[Line], weights: dict[int, float]) -> list[float]:
+def _glow_below(lines: list[Line]) -> list[float]:
     """What each line is worth as part of the report of a failure above it."""
     glows = []
     glow = crowd = 0.0
@@ -156,19 +112,19 @@ def _glow_below(lines: list[Line], weights: dict[int, float]) -> list[float]:
         glows.append(glow)
         if line.signal in _BELOW:
             crowd *= 0.995 ** (index - last_failure)
-            glow = max(glow, _BELOW[line.signal] * weights[index] / (1 + crowd / _CROWD))
+            glow = max(glow, _BELOW[line.signal] / (1 + crowd / _CROWD))
             crowd += 1 if line.signal >= Signal.CASE else 0
             last_failure = index
     return glows
 
 
-def _glow_above(lines: list[Line], weights: dict[int, float]) -> list[float]:
+def _glow_above(lines: list[Line]) -> list[float]:
     """What each line is worth for leading up to a failure or an end, or for breaking a routine."""
     glows = []
-    glow, ending, island = 0.0, _END, 0.0
+    glow = island = 0.0
+    ending = _END
     following = lines[-1].number + 1
-    for index in reversed(range(len(lines))):
-        line = lines[index]
+    for line in reversed(lines):
         broken = line.group.noise or line.number + 1 != following
         glow *= 1 - (_FADE_NOISE if broken else _FADE_ABOVE)
         ending *= 1 - _FADE_END
@@ -176,22 +132,10 @@ def _glow_above(lines: list[Line], weights: dict[int, float]) -> list[float]:
         following = line.number - line.blanks
         glows.append(glow + ending + (island if line.group.count == 1 else 0.0))
         if line.signal in _ABOVE:
-            glow = max(glow, _ABOVE[line.signal] * weights[index])
+            glow = max(glow, _ABOVE[line.signal])
             if line.signal == Signal.EXIT:
-                ending = max(ending, _EXIT_END * weights[index])
+                ending = _EXIT_END
     return glows[::-1]
-
-
-def _discount_duplicates(lines: list[Line], worth: list[float]) -> None:
-    """Of lines that are exactly the same, one keeps its worth: the first, unless much outdone."""
-    best: dict[str, int] = {}
-    for index in [index for index, line in enumerate(lines) if line.group.count > 1]:
-        rival = best.setdefault(lines[index].text, index)
-        if worth[index] > 1.3 * worth[rival]:
-            best[lines[index].text] = index
-            worth[rival] *= _DUPLICATE
-        elif rival != index:
-            worth[index] *= _DUPLICATE
 
 
 def _discount_routine(lines: list[Line], worth: list[float], near: list[bool]) -> None:
@@ -203,7 +147,8 @@ def _discount_routine(lines: list[Line], worth: list[float], near: list[bool]) -
     routines = sorted((group for group in members if group.routine), key=lambda g: -g.count)
     for place, group in enumerate(routines):
         indexes = members[group]
-        first, first_worth = indexes[0], worth[indexes[0]]
+        first = indexes[0]
+        first_worth = worth[first]
         is_frame = _FRAME.match(lines[first].text)
         elsewhere = 0 if is_frame else group.count - sum(near[index] for index in indexes)
         background = 0.05 if group.noise else 1 / (1 + elsewhere / _BACKGROUND)
@@ -229,7 +174,7 @@ def _discount_retellings(lines: list[Line], worth: list[float], headings: list[i
     for told in tellings.values():
         best = max(told)[0]
         for merit, index in told:
-            worth[index] *= 1 if merit == best else _DUPLICATE
+            worth[index] *= 1 if merit == best else _RETOLD
 
 
 def _complete_failures(lines: list[Line], worth: list[float], headings: list[int]) -> None:
