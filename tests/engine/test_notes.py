@@ -111,7 +111,7 @@ def test_the_fee_is_counted_once_and_its_receipt_is_a_loss():
         state = chat.work().prepared.state
         spent.append(state.note.fee_paid > 6_000)
     (paid,) = [r for r in chat.engine.store.select(Selection()) if r.trace.summary]
-    assert (spent, paid.tokens, paid.unmanaged_cost) == ([True, False], seen.tokens, 0)
+    assert (spent, paid.billed.tokens, paid.estimated.cost) == ([True, False], seen.tokens, 0)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def test_the_fee_is_counted_once_and_its_receipt_is_a_loss():
         ({"summary_model": "OFF"}, {}),
         ({"summary_model": False}, {}),
         ({"summary_model": "same", "mode": "observe"}, {}),
-        ({"summary_model": "same"}, {"allows_own_calls": False, "on_plan": True}),
+        ({"summary_model": "same"}, {"on_plan": True}),
         ({"summary_model": "same"}, {"allows_notes": False}),
     ],
 )

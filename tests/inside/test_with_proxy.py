@@ -11,13 +11,14 @@ from support.chat import Chat, engine_of, settings_of
 from support.notes import Noting
 from typer.testing import CliRunner
 
+from satchel.account import allowance_for, status, wording
 from satchel.base import note_notice, paths
 from satchel.base.conversation import ConversationId
 from satchel.cli.app import app
 from satchel.engine import open_engine
-from satchel.inside import hook, status_line, summaries, wording
+from satchel.inside import hook, status_line
 from satchel.launch.claude import plugin as claude
-from satchel.store import CutFigures, Receipt, Trace, allowance_for, retention
+from satchel.store import CutFigures, Receipt, Side, Trace, retention
 
 TALK = ConversationId("talk")
 LONG_TASK = "Keep each price in whole cents. " * 600  # a cut keeps it, and pays to write it
@@ -26,12 +27,12 @@ LONG_TASK = "Keep each price in whole cents. " * 600  # a cut keeps it, and pays
 def talk(project, label=TALK, *, on_key=True, **context):
     chat = Chat(label=label, settings=settings_of(**context))
     chat.engine = open_engine(chat.settings, project, chat.notices.append)
-    chat.door = {"allows_own_calls": on_key, "on_plan": not on_key}
+    chat.door = {"on_plan": not on_key}
     return chat.user(f"Read the modules, as {label}.")
 
 
 def publish(chat):
-    summaries.publish(chat.engine.store, paths.home(), TALK)
+    status.publish(chat.engine.store, paths.home(), TALK)
 
 
 @pytest.fixture
@@ -79,12 +80,12 @@ def test_one_who_has_upgraded_is_told_once_what_notes_cost(client, project, has_
 def test_a_cut_is_announced_once_and_priced_against_the_same_request_uncut(client, project, cut):
     uncut = talk(project, "twin").user(LONG_TASK).work(8).work()
     ours, theirs = (cut.engine.store.receipts(label)[-1] for label in (TALK, "twin"))
-    cost = ours.cost - theirs.cost
+    cost = ours.billed.cost - theirs.billed.cost
     extra_cost, lost = ours.trace.cut_figures.extra_cost, allowance_for(ours)
-    assert extra_cost == pytest.approx(cost, abs=0.01 * theirs.tokens)
+    assert extra_cost == pytest.approx(cost, abs=0.01 * theirs.billed.tokens)
     dollars = ours.dollars(extra_cost) + lost.requests * lost.dollars_each
     sizes = [round(chat.seen.tokens / 1000) for chat in (uncut, cut)]
-    requests = int(dollars / ours.dollars(0.1 * (theirs.tokens - ours.tokens))) + 1
+    requests = int(dollars / ours.dollars(0.1 * (theirs.billed.tokens - ours.billed.tokens))) + 1
     assert client.hook("PostToolUse", agent_id="helper") == {}
     assert client.hook("PostToolUse") == {
         "systemMessage": f"Satchel cut the context from {sizes[0]}k to {sizes[1]}k tokens, because "
@@ -111,8 +112,8 @@ def test_a_cut_is_announced_once_and_priced_against_the_same_request_uncut(clien
     ],
 )
 def test_the_price_of_a_cut_in_words(price, summary_cost, ending):
-    cut = Receipt(0, "", TALK, "m", False, "it pays", 10_000, 0, 0, 0, 0, 0, 0, 5)
-    summary = replace(cut, cut="", cost=summary_cost, dollars_per_million=1)
+    cut = Receipt(0, "", TALK, "m", False, "it pays", Side(10_000, 0), Side(0, 0), 0, 0, 0, 5)
+    summary = replace(cut, cut="", billed=Side(10_000, summary_cost), dollars_per_million=1)
     receipts = [
         replace(summary, trace=Trace(summary=True)),
         replace(cut, trace=Trace(cut_figures=price)),
@@ -211,8 +212,8 @@ def test_the_hook_and_the_status_line_load_almost_nothing():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     names = set(loaded.split())
     assert {name for name in names if name.startswith("satchel.")} == {
-        "satchel.base.address_form",
-        "satchel.base.errors",
-        *(f"satchel.inside{name}" for name in ("", ".board", ".hook", ".status_line")),
+        *(f"satchel.base{name}" for name in ("", ".address_form", ".board", ".errors")),
+        *(f"satchel.text{name}" for name in ("", ".amounts")),
+        *(f"satchel.inside{name}" for name in ("", ".hook", ".status_line")),
     }
     assert not names & {"dataclasses", "subprocess", "sqlite3", "platformdirs"}

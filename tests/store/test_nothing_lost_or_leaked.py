@@ -15,7 +15,14 @@ from satchel.base.models import DAY
 from satchel.base.settings import Retention
 from satchel.cli import state as commands
 from satchel.engine import carried_keys, open_replica
-from satchel.store import EXPIRES_MARK, Database, FileArchive, StoreError, retention
+from satchel.store import (
+    EXPIRES_MARK,
+    Changes,
+    Database,
+    FileArchive,
+    StoreError,
+    retention,
+)
 from satchel.text.secrets import MASK, mask, new_prints
 
 OLD, NEW = "sk-old-0123456789abcdefKEY", "sk-new-fedcba9876543210KEY"
@@ -118,7 +125,7 @@ def test_an_erasure_takes_what_is_held_of_its_conversation_alone(new_engine):
 
 def test_an_erasure_stops_no_keep_alive_of_another_conversation():
     chat = Chat(label="a", settings=settings_of(window=200_000)).user("Go.")
-    chat.door = {"allows_own_calls": True, "provider": "https://api.anthropic.com"}
+    chat.door = {"on_plan": False, "provider": "https://api.anthropic.com"}
     call = chat.work(8).call
     chat.engine.store.erase(["b"])
     assert chat.engine.may_send(call, call.due)
@@ -132,7 +139,7 @@ def test_a_summary_waits_until_the_words_that_it_leaves_out_are_stored(monkeypat
 
     chat = Chat(label="a").user("Go.").work().answer()
     with monkeypatch.context() as patch:
-        patch.setattr(Database, "_write_now", full)
+        patch.setattr(Database, "_write", full)
         chat.user("Never touch the ledger.").work().answer().restart()
         chat.user("CRITICAL: Respond with TEXT ONLY")
         with pytest.raises(TryAgainError, match="the disk is full"):
@@ -180,7 +187,8 @@ def test_erasing_reaches_both_stores_and_the_copies(in_both_stores, home, tmp_pa
     replica = in_both_stores[1]
     by_the_gateway = {"0123456789abcdef.txt": b"ledger"}
     FileArchive(home, replica.project).keep(by_the_gateway)
-    replica.store.own("a", replica.project, by_the_gateway)
+    owned = [(replica.project, name) for name in by_the_gateway]
+    replica.store.commit(Changes("a", pointed_to=owned))
     commands.gc(**what)
     for engine in in_both_stores:
         stored = all_that_is_stored(engine, home) + all_that_is_stored(engine, tmp_path)

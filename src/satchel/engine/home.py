@@ -4,12 +4,13 @@ import gc
 import logging
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+from satchel.account import RunningTotal, watcher_for
 from satchel.base import models, note_notice, paths
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Retention, Settings
@@ -19,10 +20,16 @@ from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.inputs.working_tree import WorkingTree
 from satchel.engine.notices import logger
 from satchel.engine.reading.reader import ReaderCaches
-from satchel.engine.receipts import watcher_for
-from satchel.engine.replica import Replica
-from satchel.engine.totals import Totals
-from satchel.store import LOG_NAME, Database, FileArchive, Page, Receipt, retention, shared
+from satchel.store import (
+    LOG_NAME,
+    CopiedArchive,
+    Copies,
+    Database,
+    FileArchive,
+    Receipt,
+    daily,
+    open_shared,
+)
 
 
 class _PrivateLog(RotatingFileHandler):
@@ -38,7 +45,8 @@ class _PrivateLog(RotatingFileHandler):
 def _log_to(home: Path) -> None:
     handler = _PrivateLog(home / LOG_NAME, maxBytes=1_000_000, backupCount=1, delay=True)
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    logger.handlers, logger.propagate = [handler], False
+    logger.handlers = [handler]
+    logger.propagate = False
 
 
 def _tell(notify: Callable[[str], None], message: str) -> None:
@@ -55,9 +63,12 @@ class Engines:
     """Opens engines that share the user's store, the log, the totals and a bound on memory."""
 
     def __init__(self, keeping: Retention, notify: Callable[[str], None]) -> None:
-        self._home, self._notify, self._caches = paths.home(), notify, ReaderCaches()
+        self._home = paths.home()
+        self._notify = notify
+        self._caches = ReaderCaches()
         _log_to(self._home)
-        self.keeping, self.totals = keeping, Totals()
+        self.keeping = keeping
+        self.totals = RunningTotal()
         self.after_receipt: Callable[[Receipt], None] = lambda receipt: None
         self.store = Database(self._home, self._tidy)
         if keeping.database_url:
@@ -74,9 +85,11 @@ class Engines:
         *,
         has_memory_tool: bool = False,
     ) -> Engine:
-        home, project = self._home, paths.project_id(root)
+        home = self._home
+        project = paths.project_id(root)
         memory = ProjectMemory(root, home, task, has_memory_tool=has_memory_tool) if root else None
-        archive, watch = FileArchive(home, project), None
+        archive = FileArchive(home, project)
+        watch = None
         try:
             watch = watcher_for(settings)
         except SatchelError as error:  # a service goes on without
@@ -88,7 +101,7 @@ class Engines:
             project,
             self.tell,
             memory,
-            take_receipt=self._take_receipt,
+            after_receipt=self._after_receipt,
             caches=self._caches,
             watch=watch,
             checkout=Checkout(root) if root else None,
@@ -97,12 +110,11 @@ class Engines:
         engine.totals = self.totals
         return engine
 
-    def _take_receipt(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
-        self.store.add_receipt(receipt, pages)
+    def _after_receipt(self, receipt: Receipt) -> None:
         self.after_receipt(receipt)
 
     def _tidy(self, db: Database, now: float) -> None:
-        retention.daily(self._home, self.keeping)(db, now)
+        daily(self._home, self.keeping)(db, now)
 
 
 def open_engine(
@@ -118,32 +130,24 @@ def open_engine(
     return engines.open(settings, root, task, has_memory_tool=has_memory_tool)
 
 
-def open_replica(settings: Settings, root: Path | None, notify: Callable[[str], None]) -> Replica:
+def open_replica(settings: Settings, root: Path | None, notify: Callable[[str], None]) -> Engine:
     """An engine on the settings' shared store, for a client that reads originals as files."""
-    home, project = paths.home(), paths.project_id(root)
+    home = paths.home()
+    project = paths.project_id(root)
     _log_to(home)
-    store = shared.open_shared(settings.store)
-    copies = shared.Copies(store, settings.store)
+    store = open_shared(settings.store)
+    copies = Copies(store, settings.store)
     copies.check()
-    archive = shared.SharedArchive(store, project, copies)
-    memory = ProjectMemory(root, home) if root else None
-    tell = partial(_tell, notify)
-    watch, checkout = watcher_for(settings), Checkout(root) if root else None
-
-    def take_receipt(receipt: Receipt, pages: Mapping[str, Page]) -> None:
-        store.add_receipt(receipt, pages)
-        _tell_of_notes(notify, receipt)
-
-    return Replica(
+    return Engine(
         settings,
         store,
-        archive,
+        CopiedArchive(copies, project),
         project,
-        tell,
-        memory,
-        take_receipt=take_receipt,
-        watch=watch,
-        checkout=checkout,
+        partial(_tell, notify),
+        ProjectMemory(root, home) if root else None,
+        watch=watcher_for(settings),
+        checkout=Checkout(root) if root else None,
+        after_receipt=partial(_tell_of_notes, notify),
     )
 
 

@@ -11,8 +11,9 @@ from string import Template
 
 from pydantic_core import to_jsonable_python
 
+from satchel.account import by_conversation, grouped
 from satchel.report.overview import Overview
-from satchel.report.records import by_conversation, family, grouped, title_of
+from satchel.report.records import family, title_of
 from satchel.report.replay.player import Recording
 from satchel.report.replays import ESTIMATE, SCRIPTED
 from satchel.report.timeline import timeline
@@ -59,7 +60,8 @@ def render(data: Json) -> str:
 
 def write_replay(path: Path, recording: Recording, scripted: bool) -> None:
     """Content goes in only if the recording kept it, and then the file is its owner's alone."""
-    receipts, titles = recording.store.select(Selection()), partial(title_of, recording.store)
+    receipts = recording.store.select(Selection())
+    titles = partial(title_of, recording.store)
     runs = by_conversation(receipts)
     data: Json = {
         "note": f"{SCRIPTED} {ESTIMATE}" if scripted else ESTIMATE,

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from heapq import merge
 
-from satchel.account.tally import Tallies, thread
+from satchel.account import Tallies, allowance_for, by_conversation, thread
 from satchel.report.account import Account, conversation_row
-from satchel.report.records import by_conversation
-from satchel.store import CATEGORIES, CAUSES, Receipt, allowance_for
+from satchel.store import CATEGORIES, CAUSES, Receipt
 from satchel.text.jsonio import Json
 
 
 def timeline(id_: str, receipts: list[Receipt], title_of: Callable[[str], str]) -> Json:
-    """`receipts` are the conversation's own and its subagents'. All of them count in the bill."""
+    """The page's data. `receipts` are the conversation's own and its subagents', and all count."""
     groups = by_conversation(receipts)
     parts = {name: Tallies.of(own) for name, own in groups.items()}
-    account, own = Account.of(parts.values()), groups.pop(id_, [])
+    account = Account.of(parts.values())
+    own = groups.pop(id_, [])
     priced = any(receipt.dollars_per_million for receipt in receipts)
     in_order = list(merge(own, *groups.values(), key=lambda receipt: receipt.time))
     return conversation_row(id_, account.total, title_of(id_)) | {
@@ -26,17 +26,18 @@ def timeline(id_: str, receipts: list[Receipt], title_of: Callable[[str], str]) 
 
 
 def _requests(receipts: list[Receipt], numbered: list[Receipt], *, priced: bool) -> list[Json]:
-    """The running bill is in dollars, or, with no price, in units of one fresh input token.
+    """The numbered requests, each with the running bill: in dollars, or in fresh input tokens.
 
     Beside managed requests, those that were only observed save nothing.
     """
-    ids, only_observed = set(map(id, numbered)), all(receipt.observed for receipt in receipts)
+    ids = set(map(id, numbered))
+    only_observed = all(receipt.observed for receipt in receipts)
     requests: list[Json] = []
     bill = unmanaged_bill = 0.0
     for receipt in receipts:
-        cost = receipt.cost if only_observed else receipt.billed_cost
+        cost = receipt.estimated.cost if only_observed else receipt.billed.cost
         bill += receipt.dollars(cost) if priced else cost
-        unmanaged = receipt.unmanaged_cost
+        unmanaged = receipt.unmanaged.cost
         unmanaged_bill += receipt.dollars(unmanaged) if priced else unmanaged
         lost = allowance_for(receipt)
         if only_observed:
@@ -55,11 +56,11 @@ def _request(receipt: Receipt) -> Json:
     return {
         "time": receipt.time,
         "observed": bool(receipt.observed),
-        "tokens": receipt.tokens,
-        "unmanaged_tokens": receipt.unmanaged_tokens,
+        "tokens": receipt.managed.tokens,
+        "unmanaged_tokens": receipt.unmanaged.tokens,
         "categories": _stack(receipt),
         "ratio": trace.ratio,
-        "cache_hits": round(receipt.cache_read / max(1, receipt.sent_tokens), 4),
+        "cache_hits": round(receipt.cache_read / max(1, receipt.billed.tokens), 4),
         "output": receipt.output,
         "cut": receipt.cut,
         "cut_figures": _cut_figures(receipt),
@@ -76,19 +77,20 @@ def _request(receipt: Receipt) -> Json:
 def _stack(receipt: Receipt) -> list[int]:
     """The categories, scaled so that they add up to the request's size."""
     sizes = [receipt.trace.categories.get(name, 0) for name in CATEGORIES]
-    scaled = [size * receipt.tokens // max(1, sum(sizes)) for size in sizes]
-    scaled[sizes.index(max(sizes))] += receipt.tokens - sum(scaled)
+    scaled = [size * receipt.managed.tokens // max(1, sum(sizes)) for size in sizes]
+    scaled[sizes.index(max(sizes))] += receipt.managed.tokens - sum(scaled)
     return scaled
 
 
 def _cut_figures(receipt: Receipt) -> Json | None:
     """What a cut cost, and what it saves on each later request. None if that is not on record."""
-    cut, split = receipt.trace.cut_figures, receipt.trace.split
+    cut = receipt.trace.cut_figures
+    split = receipt.trace.split
     if not (receipt.cut and cut and split):
         return None
-    hidden = max(0, cut.tokens_before - receipt.tokens)
+    hidden = max(0, cut.tokens_before - receipt.managed.tokens)
     return {
-        "tokens_before": receipt.tokens + hidden,
+        "tokens_before": receipt.managed.tokens + hidden,
         "dollars": round(receipt.dollars(split[CAUSES.index("cuts")]), 6),
         "saves_each": round(receipt.dollars(hidden * cut.read_price), 6),
     }

@@ -1,38 +1,47 @@
 """SQLite for edits and receipts, and plain files for originals; or PostgreSQL for all three."""
 
-from satchel.store.allowance import LOST_AT_WORST, Allowance, allowance_for, cost_of_a_call
 from satchel.store.archive import (
     FOLDER_NAME,
     FileArchive,
     MemoryArchive,
     NoArchive,
-    claim_originals,
     keep_originals,
     last_used,
     mask_file,
+    pointed_to,
 )
 from satchel.store.cut_requests import ask_for_cut
 from satchel.store.interface import (
     Archive,
+    Changes,
     Claim,
     Conversation,
     Deletions,
     Erased,
     HoldsOriginals,
     LearnedLimits,
-    NoteProgress,
-    ReadableArchive,
-    Receipt,
+    Loaded,
     Reports,
     Selection,
-    SharedStore,
     Store,
+    StoredCheckpoint,
     StoreError,
+    Wanted,
 )
 from satchel.store.own_files import EXPIRES_MARK, FILE_NAME, LOG_NAME
 from satchel.store.recall import search, search_folders
+from satchel.store.retention import bounded, collect, daily, erase, erase_all, stored
+from satchel.store.shared import (
+    CopiedArchive,
+    Copies,
+    SharedArchive,
+    open_shared,
+    open_store,
+    search_projects,
+)
 from satchel.store.sql_store import SqlStore
 from satchel.store.sqlite import Database
+from satchel.store.state import ConversationState, KeptWarm, NoteProgress, digest
 from satchel.store.trace import (
     CATEGORIES,
     CAUSES,
@@ -41,7 +50,10 @@ from satchel.store.trace import (
     CutFigures,
     Entry,
     Page,
+    Receipt,
+    Side,
     Trace,
+    with_and_without,
 )
 
 __all__ = [
@@ -51,13 +63,15 @@ __all__ = [
     "FILE_NAME",
     "FOLDER_NAME",
     "LOG_NAME",
-    "LOST_AT_WORST",
     "TITLE_PAGE",
-    "Allowance",
     "Archive",
     "Arrival",
+    "Changes",
     "Claim",
     "Conversation",
+    "ConversationState",
+    "CopiedArchive",
+    "Copies",
     "CutFigures",
     "Database",
     "Deletions",
@@ -65,27 +79,40 @@ __all__ = [
     "Erased",
     "FileArchive",
     "HoldsOriginals",
+    "KeptWarm",
     "LearnedLimits",
+    "Loaded",
     "MemoryArchive",
     "NoArchive",
     "NoteProgress",
     "Page",
-    "ReadableArchive",
     "Receipt",
     "Reports",
     "Selection",
-    "SharedStore",
+    "SharedArchive",
+    "Side",
     "SqlStore",
     "Store",
     "StoreError",
+    "StoredCheckpoint",
     "Trace",
-    "allowance_for",
+    "Wanted",
     "ask_for_cut",
-    "claim_originals",
-    "cost_of_a_call",
+    "bounded",
+    "collect",
+    "daily",
+    "digest",
+    "erase",
+    "erase_all",
     "keep_originals",
     "last_used",
     "mask_file",
+    "open_shared",
+    "open_store",
+    "pointed_to",
     "search",
     "search_folders",
+    "search_projects",
+    "stored",
+    "with_and_without",
 ]

@@ -27,7 +27,7 @@ def _too_large() -> RefusedError:
     return RefusedError(413, f"the request body is over the limit of {MAX_BYTES >> 20} MB")
 
 
-async def receive(chunks: AsyncIterable[bytes], stated_bytes: int) -> bytes:
+async def receive_body(chunks: AsyncIterable[bytes], stated_bytes: int) -> bytes:
     if stated_bytes > MAX_BYTES:
         raise _too_large()
     body = io.BytesIO()
@@ -38,7 +38,7 @@ async def receive(chunks: AsyncIterable[bytes], stated_bytes: int) -> bytes:
     return body.getvalue()
 
 
-def parse(raw: bytes, encoding: str) -> Any:
+def parse_body(raw: bytes, encoding: str) -> Any:
     """The body's JSON, or None if it is not JSON in an encoding that we know."""
     try:
         return jsonio.loads(_unpack(raw, encoding.strip().lower()))
@@ -49,7 +49,7 @@ def parse(raw: bytes, encoding: str) -> Any:
 
 
 def _unpack(raw: bytes, encoding: str) -> bytes:
-    """Measures first, so that a small body that unpacks to a huge one is never held whole."""
+    """The body, unpacked. It is measured first, so that a huge one is never held whole."""
     if encoding not in ("zstd", "gzip", "deflate"):
         return raw
     if any(size > MAX_BYTES for size in accumulate(map(len, _chunks(raw, encoding)))):

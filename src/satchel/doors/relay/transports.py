@@ -9,7 +9,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import httpx2
 
@@ -24,12 +24,26 @@ _RETRY_SECONDS = 3  # an SDK's two retries then outlast the rest that a slow sto
 T = TypeVar("T")
 C = TypeVar("C", httpx2.Client, httpx2.AsyncClient)
 _LIMITS = httpx2.Limits(max_connections=1_000, max_keepalive_connections=100)  # as in the SDKs
+_RUNNING: set[asyncio.Task[object]] = set()  # the loop holds a task only weakly
 
 
-def client(kind: type[C], transport: Callable[[Door, C], Any], door: Door, through: C | None) -> C:
-    """A managed client that sends with `through`. None means a new client, whose default timeout
-    an SDK replaces with its own."""
-    if through is None:
+def blocking_client(door: Door, through: httpx2.Client | None) -> httpx2.Client:
+    """A managed client that sends with `through`, or else with a new client."""
+    return _client(httpx2.Client, BlockingTransport, door, through)
+
+
+def async_client(door: Door, through: httpx2.AsyncClient | None) -> httpx2.AsyncClient:
+    return _client(httpx2.AsyncClient, AsyncTransport, door, through)
+
+
+async def own_calls_ended() -> None:
+    """Waits for the calls of Satchel's own that have begun in this event loop."""
+    if begun := _RUNNING & asyncio.all_tasks():
+        await asyncio.wait(begun)
+
+
+def _client(kind: type[C], transport: Callable[[Door, C], Any], door: Door, through: C | None) -> C:
+    if through is None:  # an SDK replaces the default timeout with its own
         through = kind(limits=_LIMITS, follow_redirects=True)
     elif not isinstance(through, kind):
         raise SatchelError(f"`through` must be an httpx2.{kind.__name__}, not {type(through)}")
@@ -39,7 +53,7 @@ def client(kind: type[C], transport: Callable[[Door, C], Any], door: Door, throu
 
 
 def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Runs a coroutine that never suspends, with no event loop."""
+    """The result of a coroutine that never suspends, run with no event loop."""
     try:
         coroutine.send(None)
     except StopIteration as stop:
@@ -49,7 +63,7 @@ def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
 
 
 async def _relayed(relay: Relay) -> httpx2.Response | None:
-    """None means that nothing went, and the request is to be sent as it came."""
+    """The response for the caller. None if nothing went, and the request is to go as it came."""
     try:
         reply = await relay.run()
     except TryAgainError as error:
@@ -61,7 +75,8 @@ async def _relayed(relay: Relay) -> httpx2.Response | None:
 
 class BlockingTransport(httpx2.BaseTransport):
     def __init__(self, door: Door, through: httpx2.Client) -> None:
-        self._door, self._through = door, through
+        self._door = door
+        self._through = through
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         if manages(request):
@@ -71,8 +86,7 @@ class BlockingTransport(httpx2.BaseTransport):
         return self._through.send(request, stream=True, follow_redirects=False)
 
     def close(self) -> None:
-        if self._door.pauses:
-            self._door.pauses.end_all()
+        self._door.pauses.end_all()
         self._through.close()
 
     async def send(self, request: httpx2.Request) -> "_BlockingIncoming":
@@ -90,11 +104,13 @@ class BlockingTransport(httpx2.BaseTransport):
 
 class _BlockingIncoming:
     def __init__(self, response: httpx2.Response) -> None:
-        self.response, self._chunks = response, response.iter_bytes()
+        self.response = response
+        self._chunks = response.iter_bytes()
         self._coming: Future[bytes] | None = None
 
     async def read(self) -> bytes:
-        coming, self._coming = self._coming, None
+        coming = self._coming
+        self._coming = None
         return coming.result() if coming else next(self._chunks, b"")
 
     async def ready(self, deadline: float) -> bool:
@@ -116,7 +132,8 @@ class _BlockingIncoming:
 
 class AsyncTransport(httpx2.AsyncBaseTransport):
     def __init__(self, door: Door, through: httpx2.AsyncClient) -> None:
-        self._door, self._through = door, through
+        self._door = door
+        self._through = through
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if manages(request):
@@ -126,8 +143,7 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
         return await self._through.send(request, stream=True, follow_redirects=False)
 
     async def aclose(self) -> None:
-        if self._door.pauses:
-            self._door.pauses.end_all()
+        self._door.pauses.end_all()
         await self._through.aclose()
 
     async def send(self, request: httpx2.Request) -> "_AsyncIncoming":
@@ -145,16 +161,14 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
 class _AsyncTimer:
     """Any thread may cancel it. A job that has begun runs to its end, so that it is billed."""
 
-    _running: ClassVar[set[asyncio.Task[object]]] = set()  # the loop holds a task only weakly
-
     def __init__(self, seconds: float, job: Callable[[], Coroutine[Any, Any, object]]) -> None:
         self._loop = asyncio.get_running_loop()
         self._handle = self._loop.call_later(seconds, self._begin, job)
 
     def _begin(self, job: Callable[[], Coroutine[Any, Any, object]]) -> None:
         task = self._loop.create_task(job())
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
+        _RUNNING.add(task)
+        task.add_done_callback(_RUNNING.discard)
 
     def cancel(self) -> None:
         with suppress(RuntimeError):  # the loop has closed, and the timer with it
@@ -163,11 +177,13 @@ class _AsyncTimer:
 
 class _AsyncIncoming:
     def __init__(self, response: httpx2.Response) -> None:
-        self.response, self._chunks = response, response.aiter_bytes()
+        self.response = response
+        self._chunks = response.aiter_bytes()
         self._coming: asyncio.Future[bytes] | None = None
 
     async def read(self) -> bytes:
-        coming, self._coming = self._coming, None
+        coming = self._coming
+        self._coming = None
         return await (coming or anext(self._chunks, b""))
 
     async def ready(self, deadline: float) -> bool:
