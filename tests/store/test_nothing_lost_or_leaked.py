@@ -11,10 +11,11 @@ from support.chat import STUB, WIRE_NAMES, Chat, archived, engine_of, settings_o
 from satchel import TryAgainError
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
-from satchel.base.models import DAY
+from satchel.base.models import DAY, Usage
 from satchel.base.settings import Retention
 from satchel.cli import state as commands
 from satchel.engine import carried_keys, open_replica
+from satchel.formats.wire import ReplyState
 from satchel.store import (
     EXPIRES_MARK,
     Changes,
@@ -43,6 +44,10 @@ def talk(engine, label="a", wire="messages", **options):
     chat = Chat(wire, label=label, **options).user(f"Mind the ledger of {label}.")
     chat.engine = engine
     return chat
+
+
+def full(*_):
+    raise StoreError("the disk is full")
 
 
 def all_that_is_stored(engine, folder):
@@ -133,10 +138,23 @@ def test_an_erasure_stops_no_keep_alive_of_another_conversation():
     assert not chat.engine.may_send(call, call.due)
 
 
-def test_a_summary_waits_until_the_words_that_it_leaves_out_are_stored(monkeypatch):
-    def full(*_):
-        raise StoreError("the disk is full")
+@pytest.mark.parametrize("then", ["restarts", "could not store it"])
+def test_a_keep_alive_counts_for_the_next_request(monkeypatch, then):
+    chat = Chat(label="a", settings=settings_of(window=200_000)).user("Go.")
+    chat.door = {"allows_own_calls": True, "provider": "https://api.anthropic.com"}
+    call = chat.work(8).call
+    with monkeypatch.context() as patch:
+        if then == "could not store it":
+            patch.setattr(Database, "_write", full)
+        chat.engine.record_own(call, ReplyState(Usage(9_000, read=9_000)), 200, call.due)
+    if then == "restarts":
+        chat.restart()
+    chat.now = call.due + 200
+    prepared = chat.prepare()
+    assert (prepared.state.kept_warm.at, prepared.decision.checkpoint.cold) == (call.due, False)
 
+
+def test_a_summary_waits_until_the_words_that_it_leaves_out_are_stored(monkeypatch):
     chat = Chat(label="a").user("Go.").work().answer()
     with monkeypatch.context() as patch:
         patch.setattr(Database, "_write", full)

@@ -19,11 +19,11 @@ from satchel.text.secrets import Secrets
 from satchel.text.tokens import count
 
 
-def guide(options: Context, memory: ProjectMemory) -> str:
+def guide_text(options: Context, memory: ProjectMemory) -> str:
     return "\n".join(filter(None, ["" if options.is_lossless else markers.GUIDE, memory.guide()]))
 
 
-def exchange(
+def exchange_of(
     client: ClientProfile, tool: str, args: Json, output: str, secrets: Secrets
 ) -> Exchange:
     """A call that has not failed, with its result."""
@@ -37,7 +37,7 @@ def exchange(
     return step.exchanges[0]
 
 
-def shrink(
+def shrunk_result(
     exchange: Exchange, earlier: list[str], options: Context, originals: Originals
 ) -> tuple[str, str] | None:
     """The result as the model would get it on entry, and a row that names its file and its call.

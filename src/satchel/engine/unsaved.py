@@ -1,7 +1,7 @@
 """What the store could not take. It is the only thing that an engine alone knows.
 
-It carries a conversation through a fault, and goes to the store with a later request. All else that
-an engine holds is a copy, whose loss costs only time.
+It carries a conversation through a fault, until a later request's commit replaces it. All else that
+an engine holds of a conversation is a copy, whose loss costs only time.
 """
 
 from dataclasses import replace

@@ -10,7 +10,16 @@ from satchel.base import board, paths, settings
 from satchel.base.board import Board
 from satchel.base.conversation import ConversationId
 from satchel.context.originals import Originals, file_name
-from satchel.engine import ProjectMemory, Request, carried_keys, pieces
+from satchel.engine import (
+    ProjectMemory,
+    Request,
+    carried_keys,
+    exchange_of,
+    guide_text,
+    restored_words,
+    shrunk_result,
+    standing_text,
+)
 from satchel.formats.clients import client_named
 from satchel.formats.wire import WIRES
 from satchel.memory import FILE_NAME
@@ -65,7 +74,7 @@ class Hooks:
         while self._board.take_part():
             pass
         self._board.write(board.GIVEN, "{}")
-        guide = pieces.guide(self._settings.context, self._memory)
+        guide = guide_text(self._settings.context, self._memory)
         standing = self._memory_changes(loaded=self._loaded_by_client())
         restored = self._restored_words() if self._event["source"] == "compact" else ""
         self._give("\n\n".join(filter(None, [standing, restored, guide])))
@@ -74,8 +83,8 @@ class Hooks:
         return {}
 
     def _start_subagent(self) -> Json:
-        standing, _ = pieces.standing_text(self._memory, self._id, {}, [], self._secrets)
-        guide = pieces.guide(self._settings.context, self._memory)
+        standing, _ = standing_text(self._memory, self._id, {}, [], self._secrets)
+        guide = guide_text(self._settings.context, self._memory)
         return {"additionalContext": "\n\n".join(filter(None, [standing, guide]))}
 
     def _take_prompt(self) -> Json:
@@ -96,10 +105,10 @@ class Hooks:
         """None to leave it as it is. The original is in the archive before this returns."""
         tool = self._event["tool_name"]
         args = self._event["tool_input"]
-        exchange = pieces.exchange(self._client, tool, args, output, self._secrets)
+        exchange = exchange_of(self._client, tool, args, output, self._secrets)
         originals = Originals(self._archive.folder)
         earlier = [row for _, _, row in self._board.shortened()]
-        found = pieces.shrink(exchange, earlier, self._settings.context, originals)
+        found = shrunk_result(exchange, earlier, self._settings.context, originals)
         if not found:
             return None
         shorter, row = found
@@ -109,9 +118,7 @@ class Hooks:
 
     def _memory_changes(self, *touched: str, loaded: str = "") -> str:
         known = json.loads(self._board.read(board.GIVEN) or "{}")
-        text, now = pieces.standing_text(
-            self._memory, self._id, known, touched, self._secrets, loaded
-        )
+        text, now = standing_text(self._memory, self._id, known, touched, self._secrets, loaded)
         if now != known:
             self._board.write(board.GIVEN, json.dumps(now))
         return text
@@ -139,7 +146,7 @@ class Hooks:
             for body in bodies
         )
         originals = Originals(self._archive.folder)
-        text = pieces.restored_words(requests, _RESTORED_TOKENS, originals)
+        text = restored_words(requests, _RESTORED_TOKENS, originals)
         self._keep(originals.files)
         return text
 

@@ -21,6 +21,8 @@ Prints = tuple[KeyPrint, ...]
 
 def carried_keys(store: Store, conversation: str, keys: tuple[str, ...]) -> Secrets:
     """All that is to be masked in a conversation that now carries `keys`, which are noted."""
+    if not conversation:
+        return keys
     stored = cache(lambda name: store.load(Wanted(name)).state)
     prints: Prints = ()
     with suppress(StoreError):
