@@ -18,12 +18,12 @@ from rich.progress import Progress
 
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
-from satchel.report.replay import transcripts
+from satchel.formats import transcripts
+from satchel.formats.transcripts import Run, SeenRequests, TranscriptError
 from satchel.report.replay.example import example
 from satchel.report.replay.logins import Login, login_of
 from satchel.report.replay.managed_runs import ManagedRuns
 from satchel.report.replay.player import Played, Player, Recording
-from satchel.report.replay.transcripts import Run, SeenRequests, TranscriptError
 from satchel.text.clip import listed
 
 LEAST_FILES = 20  # for fewer, one process is as quick
