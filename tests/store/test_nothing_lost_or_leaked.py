@@ -141,7 +141,7 @@ def test_an_erasure_stops_no_keep_alive_of_another_conversation():
 @pytest.mark.parametrize("then", ["restarts", "could not store it"])
 def test_a_keep_alive_counts_for_the_next_request(monkeypatch, then):
     chat = Chat(label="a", settings=settings_of(window=200_000)).user("Go.")
-    chat.door = {"allows_own_calls": True, "provider": "https://api.anthropic.com"}
+    chat.door = {"on_plan": False, "provider": "https://api.anthropic.com"}
     call = chat.work(8).call
     with monkeypatch.context() as patch:
         if then == "could not store it":
