@@ -13,7 +13,8 @@ from pathlib import Path
 
 from views import as_text
 
-from satchel.context.timing import CutTiming, Outlook, Reason
+from satchel.base.cuts import Reason
+from satchel.context.timing import CutTiming, Outlook
 
 Manager = runpy.run_path(str(Path(__file__).with_name("referee_manager.py")))["Manager"]
 PROBES = {path.stem for path in Path(os.environ["PROBES"]).glob("*.json")}

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from satchel.base.cuts import Reason
 from satchel.base.models import Model
 from satchel.context.budget import Budget
-from satchel.context.timing import CostAccount, CutTiming, Reason, Stage
+from satchel.context.timing import CostAccount, CutTiming
 
 BUDGET = Budget(190_000, 150_000, head=10_000, room=180_000, shared=0.9, least_gain=10_000)
 MODEL = Model("m")
@@ -16,7 +17,7 @@ KEPT = 30_000
 MUCH = 10**9
 
 
-def moment(size=100_000, rent=0, spent=0, stage=Stage.BETWEEN_TASKS, steps=10, cold=False, fee=0):
+def moment(size=100_000, rent=0, spent=0, user_spoke=True, cold=False, fee=0):
     return CutTiming(
         account=CostAccount(size, size, 0, 2_000, rent, spent, size, unmanaged_spent=500_000),
         model=MODEL,
@@ -27,8 +28,7 @@ def moment(size=100_000, rent=0, spent=0, stage=Stage.BETWEEN_TASKS, steps=10, c
         cold=cold,
         head_price=MODEL.write,
         cold_for_client_alone=cold,
-        stage=stage,
-        turn_steps=steps,
+        user_spoke=user_spoke,
         looked_up=False,
         client_threshold=MUCH,
         fee=fee,
@@ -49,8 +49,7 @@ MOMENTS = st.builds(
     size=thousands(170).map(lambda gain: KEPT + gain),
     rent=AMOUNTS,
     spent=thousands(600),
-    stage=st.sampled_from(Stage),
-    steps=st.integers(0, 400),
+    user_spoke=st.booleans(),
     cold=st.booleans(),
     fee=thousands(30),
 )
@@ -59,8 +58,7 @@ EASIER = {
     "faster growth": lambda t, more: with_account(t, growth=t.account.growth + more),
     "a smaller bill": lambda t, less: with_account(t, spent=t.account.spent - less),
     "a smaller fee": lambda t, less: replace(t, fee=max(0, t.fee - less)),
-    "a longer turn": lambda t, more: replace(t, turn_steps=t.turn_steps + more),
-    "the user's turn": lambda t, _: replace(t, stage=Stage.BETWEEN_TASKS),
+    "the user's turn": lambda t, _: replace(t, user_spoke=True),
 }
 
 
@@ -108,11 +106,11 @@ def test_a_view_that_hides_nothing_costs_what_the_client_alone_does(timing):
     ("given", "expected"),
     [
         ({}, None),
-        ({"rent": MUCH, "stage": Stage.IN_THE_MIDDLE}, Reason.PAYS),
+        ({"rent": MUCH, "user_spoke": False}, Reason.PAYS),
         ({"rent": MUCH, "spent": MUCH}, None),
         ({"cold": True}, Reason.COLD),
         ({"size": BUDGET.trigger - 1}, Reason.GROWTH),
-        ({"size": BUDGET.trigger - 1, "stage": Stage.IN_THE_MIDDLE}, None),
+        ({"size": BUDGET.trigger - 1, "user_spoke": False}, None),
     ],
 )
 def test_each_reason_can_come(given, expected):
@@ -120,8 +118,8 @@ def test_each_reason_can_come(given, expected):
 
 
 def test_a_cut_waits_longer_inside_a_turn_than_for_the_user():
-    def least_rent(stage):
+    def least_rent(user_spoke):
         rents = range(0, MUCH, 1_000)
-        return next(rent for rent in rents if moment(rent=rent, stage=stage).reason(KEPT))
+        return next(rent for rent in rents if moment(rent=rent, user_spoke=user_spoke).reason(KEPT))
 
-    assert least_rent(Stage.BETWEEN_TASKS) < least_rent(Stage.IN_THE_MIDDLE)
+    assert least_rent(user_spoke=True) < least_rent(user_spoke=False)

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from support.chat import Chat, numbered, settings_of, source
 
+from satchel.base.cuts import Reason
 from satchel.base.errors import SatchelError
 from satchel.context import profiles
-from satchel.context.timing import Reason
 from satchel.store.cut_requests import ask_for_cut
 
 FAILURE = "\n".join(f"  at frame_{n}" for n in range(30)) + "\nerror: attempt {} broke"

@@ -7,7 +7,7 @@ from support.chat import WIRE_NAMES, source
 from support.notes import NOTE, Noting, with_notes
 
 from satchel.base import paths
-from satchel.context.timing import Reason
+from satchel.base.cuts import Reason
 from satchel.formats.wire import ReplyState
 from satchel.store import Selection
 

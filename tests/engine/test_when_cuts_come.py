@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 from support.chat import WIRE_NAMES, Chat, archived, numbered, settings_of, source
 
-from satchel.context.timing import Reason
+from satchel.base.cuts import Reason
 
 
 def bill(chat, read=0.1):

@@ -8,8 +8,8 @@ from dataclasses import fields, replace
 import pytest
 
 from satchel.base.conversation import ConversationId
+from satchel.base.cuts import Reason
 from satchel.base.settings import Retention
-from satchel.context.timing import Reason
 from satchel.store import (
     Arrival,
     Changes,

@@ -8,8 +8,8 @@ client alone.
 
 from typing import NamedTuple
 
+from satchel.base.cuts import LOST_AT_A_TURN, LOST_IN_MID_TURN, LOST_OUTPUT
 from satchel.base.models import Model
-from satchel.context.timing import LOST_OUTPUT, LOST_REQUESTS, Stage
 from satchel.store import Receipt
 
 LOST_AT_WORST = 6  # requests after each cut; at best, none
@@ -39,10 +39,10 @@ def allowance_for(receipt: Receipt) -> Allowance:
     call = cut.call_cost if cut else cost_of_a_call(_USUAL_PRICES)
     cost = size * read + call
     # A receipt does not tell whether a piece of work had just been done.
-    stage = Stage.BETWEEN_TASKS if receipt.trace.user_spoke else Stage.IN_THE_MIDDLE
+    lost = LOST_AT_A_TURN if receipt.trace.user_spoke else LOST_IN_MID_TURN
     steps = cut.steps_since_last if cut else None
     most = LOST_AT_WORST
     if receipt.was_cut and steps is not None:
         # The lost requests are among those that were made, and some of those did the work.
         most = min(most, steps // 2)
-    return Allowance(min(LOST_REQUESTS[stage], most), size, cost, receipt.dollars(cost), most)
+    return Allowance(min(lost, most), size, cost, receipt.dollars(cost), most)

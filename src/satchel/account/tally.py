@@ -10,8 +10,8 @@ from operator import attrgetter
 
 from satchel.account import causes
 from satchel.account.allowance import allowance_for
+from satchel.base.cuts import Reason
 from satchel.base.models import HOUR, PlanLimit
-from satchel.context.timing import Reason
 from satchel.store import Receipt, with_and_without
 from satchel.text.jsonio import Json
 

@@ -12,48 +12,22 @@ The first of these rules that applies decides:
 3. A request that has reached the trigger is cut.                                  THRESHOLD
 4. With a cold cache all is written anyway. The cut is made if it spares more
    writing than its fee.                                                           COLD
-5. Close to the trigger, a break in the work is taken rather than waited past.     GROWTH
+5. Close to the trigger, the start of a turn is taken rather than waited past.     GROWTH
 6. With a warm cache, the cut is made once the rent has reached its price, and
    if the bill then stays within the guard. Inside a turn the rent must reach
-   several times the price, so most cuts wait for the user.                        PAYS
+   twice the price, so most cuts wait for the user.                                PAYS
 
 So more rent never delays a cut, and neither does a better moment or a smaller bill.
 """
 
-import re
 from dataclasses import dataclass, replace
-from enum import Enum, StrEnum, auto
 
 from satchel.base.cache_model import usage_of
+from satchel.base.cuts import LOST_AT_A_TURN, LOST_IN_MID_TURN, LOST_OUTPUT, Reason
 from satchel.base.models import Model
 from satchel.context.budget import Budget
-from satchel.context.items import Exchange, Step
 
-
-class Reason(StrEnum):
-    ASKED = "the user asked"
-    PAYS = "it pays"
-    COLD = "the cache had expired"
-    GROWTH = "growth would soon reach the threshold"
-    THRESHOLD = "the threshold was reached"
-    OVERFLOW = "the request did not fit"
-
-
-class Stage(Enum):
-    """Where the work stands when a request comes."""
-
-    BETWEEN_TASKS = auto()  # the user has just spoken
-    PIECE_DONE = auto()  # the agent has committed, ticked off a to-do, or seen its checks pass
-    IN_THE_MIDDLE = auto()
-
-
-# The requests that an agent is taken to lose after a cut. The reports allow for them too.
-LOST_REQUESTS = {Stage.BETWEEN_TASKS: 1, Stage.PIECE_DONE: 2, Stage.IN_THE_MIDDLE: 3}
-LOST_OUTPUT = 150  # tokens of each such request
-# How many times its price a cut must have earned.
-_PATIENCE = {Stage.BETWEEN_TASKS: 1, Stage.PIECE_DONE: 2, Stage.IN_THE_MIDDLE: 3}
-# The longer a turn has run past so many steps, the less point there is in waiting for its end.
-_USUAL_TURN = 80
+_PATIENCE = 2  # how many times its price a cut must have earned, inside a turn
 # A cut that has been planned is taken at this share of its price, and not planned again later.
 # The bill hardly depends on the exact moment.
 _ONCE_PLANNED = 0.45
@@ -63,23 +37,6 @@ _BILL_GUARD = 1.08
 _REQUESTS_AHEAD = 2
 _EARLIEST = 0.2  # growth brings a cut forward by at most this share of the way to the trigger
 _CLIENT_SUMMARY = 2_000  # tokens that the client alone compacts to
-_COMMITS = re.compile(r"git (?:-[Cc] \S+ )*commit\b")
-
-
-def stage_after(step: Step) -> Stage:
-    if step.words:
-        return Stage.BETWEEN_TASKS
-    if not step.has_calls or any(map(_ends_a_piece, step.exchanges)):
-        return Stage.PIECE_DONE
-    return Stage.IN_THE_MIDDLE
-
-
-def _ends_a_piece(exchange: Exchange) -> bool:
-    action = exchange.action
-    ticks_off = any(entry.status == "completed" for entry in action.to_do)
-    commits = any(map(_COMMITS.match, action.commands))
-    is_an_ending = ticks_off or commits or bool(action.checks)
-    return is_an_ending and not (exchange.outcome.failed or exchange.outcome.running)
 
 
 @dataclass(frozen=True)
@@ -128,8 +85,7 @@ class CutTiming:
     cold: bool  # nothing of the history is in the cache
     head_price: float  # of a token of the head when the history is cold
     cold_for_client_alone: bool
-    stage: Stage
-    turn_steps: int  # since the user last spoke
+    user_spoke: bool  # the request starts a turn
     looked_up: bool  # the request only fetches something that was hidden
     client_threshold: int  # above this size, the client alone would compact
     fee: float  # what a cut costs beyond the request itself: a note that is yet to be paid for
@@ -145,7 +101,7 @@ class CutTiming:
             return Reason.THRESHOLD
         if self.cold and gain * self.model.write > self._whole_fee(kept):
             return Reason.COLD
-        if self.stage is not Stage.IN_THE_MIDDLE and self._nears_threshold:
+        if self.user_spoke and self._nears_threshold:
             return Reason.GROWTH
         if not self.cold and self._pays(kept, planned=planned):
             return Reason.PAYS
@@ -156,9 +112,7 @@ class CutTiming:
         gain = account.size - kept
         if not self._is_enough(gain):
             return Outlook()
-        then = replace(
-            self, account=account, size=account.size, cold=False, stage=Stage.BETWEEN_TASKS
-        )
+        then = replace(self, account=account, size=account.size, cold=False, user_spoke=True)
         return Outlook(
             cut_at_next_turn=then.reason(kept) is not None,
             nears_threshold=then._nears_threshold,
@@ -195,16 +149,19 @@ class CutTiming:
         """The cost of a cut beyond its request: lost requests, and a note if the cache is warm."""
         lost_request = kept * self.model.read + LOST_OUTPUT * self.model.output
         note = 0 if self.cold else self.fee
-        return note + LOST_REQUESTS[self.stage] * lost_request
+        lost = LOST_AT_A_TURN if self.user_spoke else LOST_IN_MID_TURN
+        return note + lost * lost_request
 
     def _pays(self, kept: int, *, planned: bool) -> bool:
         """Whether the rent has reached the price, and the bill can bear the cut."""
         fee = self._whole_fee(kept)
         rent_now = (self.size - kept) * self.model.read
         rewriting = self._cost_of_view(kept, cut=True) - self._cost_of_view(self.size, cut=False)
-        patience = _PATIENCE[self.stage] * _USUAL_TURN / max(_USUAL_TURN, self.turn_steps)
         price = rewriting + rent_now + fee
-        price *= max(1, patience) * (_ONCE_PLANNED if planned else 1)
+        if not self.user_spoke:
+            price *= _PATIENCE
+        if planned:
+            price *= _ONCE_PLANNED
         if self.account.rent + rent_now < price:
             return False
         return fee <= self.advance(kept, kept, cut=True).room_to_spend

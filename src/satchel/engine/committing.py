@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from satchel.base.cuts import Reason
 from satchel.context import notes
 from satchel.context.edits import Edits
 from satchel.context.items import Kind
 from satchel.context.originals import Originals
-from satchel.context.timing import Reason
 from satchel.engine import model_notes
 from satchel.engine.checkpoints import Checkpoint, Checkpoints, Held
 from satchel.engine.decide import Decision

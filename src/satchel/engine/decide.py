@@ -17,6 +17,7 @@ Sizes are in our tokens.
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from satchel.base.cuts import Reason
 from satchel.context import attachments, entry, markers, preamble
 from satchel.context.budget import Budget
 from satchel.context.cut import lossless, plan
@@ -27,7 +28,7 @@ from satchel.context.facts.history import History
 from satchel.context.items import Item
 from satchel.context.notes import Note
 from satchel.context.originals import Originals
-from satchel.context.timing import CostAccount, CutTiming, Outlook, Reason, stage_after
+from satchel.context.timing import CostAccount, CutTiming, Outlook
 from satchel.engine import deferring, note_intake, note_requests, room
 from satchel.engine.cache import Cache, cache_of
 from satchel.engine.checkpoints import Checkpoint, Layer, layers_of, merged
@@ -219,8 +220,7 @@ def _timing(
         cold=drops_thinking or not cache.history_is_warm,
         head_price=model.read if cache.head_is_warm else head_write,
         cold_for_client_alone=not cache.warm_for_client_alone,
-        stage=stage_after(last),
-        turn_steps=next((at for at, s in enumerate(reversed(log.steps)) if s.words), last.number),
+        user_spoke=bool(last.words),
         looked_up=entry.is_look_up(last, state.folder),
         client_threshold=int(state.client_threshold / state.ratio),
         fee=fee,

@@ -13,10 +13,10 @@ from satchel.account import (
     by_conversation,
     grouped,
 )
+from satchel.base.cuts import Reason
 from satchel.base.errors import SatchelError
 from satchel.base.models import HOUR
 from satchel.base.settings import Settings
-from satchel.context.timing import Reason
 from satchel.memory import FILE_NAME, file_names, loadable, read_text
 from satchel.report.cache_breaks import broken_cache
 from satchel.report.finding import Case, Finding, shares
