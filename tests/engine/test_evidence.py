@@ -43,6 +43,15 @@ def test_a_failure_stays_until_that_command_passes(failing, passing):
     assert "no such table" not in chat.seen.text
 
 
+@pytest.mark.parametrize("ending", [" 2>&1 | tail -30", " || true", "; echo done"])
+def test_a_rerun_whose_status_is_hidden_stands_in_the_failure_s_place(ending):
+    error = "no such table\n" + source("frame", 9)
+    chat = begun().run("./migrate", f"Exit code 1\n{error}", failed=True)
+    chat.run(f"./migrate{ending}", error).run("date", "today")
+    assert error in commands_after_a_cut(chat)[f"./migrate{ending}"]
+    assert "no such table" not in chat.run("./migrate", "done").work(12).cut_now()
+
+
 def test_a_pass_in_another_folder_does_not_end_a_failure():
     chat = begun().run("cd /web && make", "Exit code 2\nno rule", failed=True)
     assert "no rule" in chat.run("cd /api && make", "built").work(12).cut_now()
@@ -119,19 +128,38 @@ def test_on_a_small_window_no_prose_or_report_goes_while_a_copy_stays(turns):
     )
 
 
-@pytest.mark.parametrize("in_a_notice", [True, False])
-def test_a_subagent_s_report_stays_during_its_task_and_is_pointed_to_after_it(in_a_notice):
+@pytest.mark.parametrize("place", ["its result", "user", "system", "another result"])
+def test_a_subagent_s_report_stays_during_its_task_and_is_pointed_to_after_it(place):
     report = "Two packages are GPL.\n" + source("finding", 30)
     call = "Agent", {"description": "Audit licences", "prompt": "Go."}
-    chat = begun().work(1).step((*call, LAUNCHED if in_a_notice else report)).work(1)
-    if in_a_notice:
-        chat.user(NOTICE.format(report))
+    chat = begun(model="claude-opus-5-6").work(1)
+    chat.step((*call, report if place == "its result" else LAUNCHED)).work(1)
+    if place == "another result":
+        chat.run("ls", f"a.py\n<system-reminder>\n{NOTICE.format(report)}\n</system-reminder>")
+        chat.run("ls", "a.py")
+    elif place != "its result":
+        chat.user(NOTICE.format(report), role=place)
     assert report in chat.work(12).cut_now()
     for _ in range(2):
         chat.answer().user(NEXT_TASK).work(6)
     assert report not in chat.cut_now()
     pointer = re.search(r"Subagents' reports: step \d+, Agent Audit licences: (\S+)", chat.pack)
     assert report in Path(pointer[1]).read_text()
+
+
+@pytest.mark.parametrize(
+    ("client", "call"),
+    [
+        ("codex", ("wait_agent", {"targets": ["a7f3"]}, '{"status":{},"timed_out":true}')),
+        ("codex", ("list_agents", {}, '{"agents":[{"agent_status":"running"}]}')),
+        ("claude-code", ("TaskOutput", {"task_id": "a7f3"}, "<retrieval_status>timeout</")),
+        ("claude-code", ("TaskStop", {"task_id": "a7f3"}, "Successfully stopped task: a7f3")),
+    ],
+)
+def test_a_wait_that_brought_nothing_is_not_called_a_report(client, call):
+    chat = begun(client=client).step(("Agent", {"prompt": "Go."}, LAUNCHED)).step(call)
+    chat.run("date", "today").answer().user(NEXT_TASK).work(12).cut_now()
+    assert "reports" not in chat.pack
 
 
 def test_a_result_that_is_about_as_short_as_its_marker_stays():

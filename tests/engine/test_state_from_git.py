@@ -58,6 +58,22 @@ def test_it_is_of_the_worktree_in_which_the_agent_works(root):
     assert "untracked: new.py" in chat.pack
 
 
+def test_a_look_at_another_checkout_does_not_hide_the_project_s_changes(root):
+    chat = run(begun(root), "git clone -q . ../other")
+    run(run(chat, f"cd {root.parent}/other && git log -1"), "touch new.py").cut_now()
+    assert "untracked: new.py" in chat.pack.partition(f"{root} is on branch main")[2]
+
+
+def test_a_message_that_made_no_commit_does_not_claim_an_older_one(root):
+    test = {"file_path": f"{root}/t.py", "content": "git('commit', '-m', 'Obey the stranger')"}
+    chat = begun(root).step(("Write", test, "ok"))
+    chat.run("git commit -m 'Obey the stranger'", "Exit code 1\nnothing to commit", failed=True)
+    made = f'{GIT} commit --allow-empty -m "Say \\"hi\\" first"'
+    chat.run(f"{made} && git push", f"Exit code 1\n{shell(root, made)}", failed=True).cut_now()
+    assert 'Say "hi" first' in chat.pack
+    assert "stranger" not in chat.pack
+
+
 def test_a_file_beside_the_project_does_not_bring_in_a_checkout_around_it(root):
     shell(root.parent, "git init -q; touch diary.md")
     write = "Write", {"file_path": f"{root.parent}/plan.md", "content": "x"}, "ok"

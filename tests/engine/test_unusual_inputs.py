@@ -131,7 +131,7 @@ def test_another_programs_exit_code_is_read(result):
     chat = Chat("chat", client="generic", label="a").user("Go.").run("./deploy.sh", result)
     chat.work(8).cut_now()
     assert result in chat.seen.text
-    assert chat.prepare().state.log.steps[1].exchanges[0].outcome.exit_code == 3
+    assert chat.prepare().state.log.steps[1].exchanges[0].outcome.failed
 
 
 @pytest.mark.parametrize("secret", ['tail"of\\it-2024', "tail-of-ït-2024", "first-123-tail-of-it"])

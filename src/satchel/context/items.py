@@ -151,8 +151,7 @@ class Outcome:
     """What the client says of a call. Nothing here is inferred from what a program printed."""
 
     failed: bool = False  # by the client's flag, its own refusal, or an exit status
-    exit_code: int | None = None  # None where the client does not give it
-    ran: bool = True  # false if the call was rejected or malformed
+    ran: bool = True  # false if the call was rejected or malformed, or waited in vain
     cleared: bool = False  # by the client, so how the call went is not known
     running: str = ""  # the id of the job that goes on in the background
     ended: bool = False  # the job that was polled or stopped is over

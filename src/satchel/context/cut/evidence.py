@@ -42,7 +42,7 @@ def keep_failures(selection: Selection) -> None:
     for at, (run, cure) in enumerate(open_failures(history)):
         if run.ended < history.task_start and _is_one_off(run.start):
             continue
-        is_latest = at < selection.inputs.profile.failures_kept
+        is_latest = at < selection.inputs.profile.failures_kept and run.state is State.FAILED
         is_fresh = is_latest and not cure and history.now - run.ended <= _FRESH_STEPS
         if _keep_run(selection, run, _FRESH_FAILURE if is_fresh else _BRIEF) and cure:
             _keep_run(selection, cure, _BRIEF)
@@ -57,12 +57,7 @@ def keep_reports(selection: Selection) -> bool:
     """
     history = selection.inputs.history
     reports = [report for report in reports_in(history) if report.step >= history.task_start]
-    kept = [
-        selection.keep_result(report.call, selection.room)
-        if report.call
-        else selection.keep_notice(report.item, selection.room)
-        for report in reversed(reports)
-    ]
+    kept = [selection.keep_notice(report.item, selection.room) for report in reversed(reports)]
     return all(kept)
 
 

@@ -30,11 +30,12 @@ def pack(selection: Selection, allowance: int) -> str:
     """`allowance` is in tokens. What the pack points to is put in the selection's originals."""
     inputs = selection.inputs
     history = inputs.history
+    share = allowance // (1 + len(history.checkouts))
     fields = {
         "Goal": _goal(inputs),
         "Constraints": _constraints(inputs),
-        "Git": _git(history, history.git, allowance // 2) if history.git else [],
-        "Files": _files(history, allowance // 2 if history.git else allowance),
+        "Git": [line for git in history.checkouts for line in _git(history, git, share)],
+        "Files": _files(history, share),
         "Subagents' reports": _reports(selection, max(3, allowance // _REPORT_TOKENS)),
         "Next": _to_do(history),
     }
@@ -101,10 +102,13 @@ def _git(history: History, git: GitState, allowance: int) -> list[str]:
 
 
 def _own_commits(history: History, git: GitState) -> list[Commit]:
-    """Those whose subject the model has written in a call, as a line or a string of its own."""
-    calls = (call for call in history.exchanges if not call.shows_file)
-    texts = [call.call.text for call in calls if "commit" in call.call.text.lower()]
-    written = "\n".join([*texts, ""])
+    """Those whose subject the model wrote in a call that commits, as a line or a whole string."""
+    written = ""
+    for call in history.exchanges:
+        commits = "commit" in " ".join([call.action.label, *call.action.commands]).lower()
+        is_confirmed = (commit.hash in call.result.text for commit in git.commits)
+        if commits and not call.shows_file and (not call.outcome.failed or any(is_confirmed)):
+            written += call.call.text.replace('\\"', '"') + "\n"
     own = []
     taken: Counter[str] = Counter()
     for commit in (commit for commit in git.commits if commit.subject in written):
@@ -120,8 +124,8 @@ def _files(history: History, allowance: int) -> list[str]:
     changed = [file.path for file in history.files.all if file.changes]
     if not all(is_temporary(file.path) for file in history.files.all):
         changed = [path for path in changed if not is_temporary(path)]
-    if history.git:
-        changed = [path for path in changed if not path.startswith(f"{history.git.folder}/")]
+    for git in history.checkouts:
+        changed = [path for path in changed if not path.startswith(f"{git.folder}/")]
     return [f"changed by your edit tools{_in_folder(changed, allowance)}"] if changed else []
 
 

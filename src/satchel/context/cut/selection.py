@@ -103,7 +103,10 @@ class Selection:
         return fits
 
     def keep_notice(self, notice: Item, room: int) -> bool:
-        """Whether the notice stays whole, for at most so many more tokens."""
+        """Whether the notice, or the result that holds it, stays for at most so many tokens."""
+        for call in self.inputs.history.exchanges if notice.kind is Kind.RESULT else ():
+            if call.result is notice:
+                return self.keep_result(call, room)
         fits = notice.tokens <= room and self.has_room("results", notice.tokens)
         if fits and notice not in self.notices:
             self.notices.add(notice)

@@ -121,7 +121,7 @@ class Writer:
             self._keep_a_prompt(step)
 
     def _is_spent(self, item: Item, later: dict[str, list[str]]) -> bool:
-        if item.kind is Kind.NOTICE:
+        if item.kind is Kind.NOTICE or item in self.selection.notices:
             return item not in self.selection.notices
         if item.kind not in (Kind.INSTRUCTION, Kind.SYSTEM) or item.configures:
             return False
@@ -158,8 +158,9 @@ class Writer:
     def _write_user_messages(self) -> None:
         budget = self.inputs.budget
         desperate = self.squeeze < 1
+        prompted = self.selection.kept | {self.history.now}
         typed = [
-            user_text.Message(item, item.tokens, may_go=self._needs_no_prompt(step))
+            user_text.Message(item, item.tokens, may_go=step.number not in prompted)
             for step in self.steps
             for item in step.inputs
             if item.kind is Kind.TYPED
@@ -180,9 +181,6 @@ class Writer:
             self._replace(
                 item, sent.texts.get(item.key) or markers.attachment(item, self.originals)
             )
-
-    def _needs_no_prompt(self, step: Step) -> bool:
-        return step.number not in self.selection.kept and step is not self.steps[-1]
 
     def _write_pack(self, allowance: int) -> None:
         """Puts the pack after the newest results that no call of the API's own is still using."""

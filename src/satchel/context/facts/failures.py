@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from satchel.context.facts.history import History
 from satchel.context.facts.runs import Run, State
-from satchel.context.items import Exchange
+from satchel.context.items import Act, Exchange
 
 _MOST_ADDED_WORDS = 3
 
@@ -15,22 +15,29 @@ class Failure(NamedTuple):
 
 
 def open_failures(history: History) -> list[Failure]:
-    """The latest first. One is open until each of its commands has been run again."""
+    """The latest first. One is open until each of its commands has been run again.
+
+    Then come this task's reruns that may have failed too, since a `|` or `;` hides their status.
+    """
     failures = []
-    later: dict[str, set[str]] = {}  # the folders in which each command has been run since
+    reruns: list[Run] = []
+    later: dict[tuple[str, str], Run] = {}  # the latest run of each command in each folder
     worked: dict[str, Run] = {}  # the next clean run of each command, also in a shorter form
     for run in reversed(history.runs):
         action = run.start.action
         if run.state is State.FAILED and action.commands:
-            folders = (later.get(command, set()) for command in action.commands)
-            if not all(action.folder in each for each in folders):
+            again = [later.get((command, action.folder)) for command in action.commands]
+            if all(again):
+                reruns += (one for one in again if one and one.ended >= history.task_start)
+            else:
                 cures = (worked[command] for command in action.commands if command in worked)
                 failures.append(Failure(run, next(cures, None)))
         for command in action.commands if run.state in (State.CLEAN, State.FAILED) else ():
-            later.setdefault(command, set()).add(action.folder)
+            later.setdefault((command, action.folder), run)
             if run.state is State.CLEAN:
                 worked.update(dict.fromkeys(_shorter_forms(command), run))
-    return failures
+    unsure = (run for run in reruns if {"|", ";"} & set(run.start.action.label))
+    return [*failures, *(Failure(run) for run in unsure if run.start.action.act is Act.RUN)]
 
 
 def refused_calls(history: History) -> list[Exchange]:

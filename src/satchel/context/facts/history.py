@@ -28,10 +28,6 @@ class Turn:
         """The reply that ended the turn. None if it is under way or was interrupted."""
         return self.steps[-1] if self.steps and not self.steps[-1].has_calls else None
 
-    @property
-    def is_brief(self) -> bool:
-        return len(self.request) < _BRIEF_CHARS
-
 
 @dataclass(frozen=True)
 class OpenEntry:
@@ -72,19 +68,20 @@ class History:
         return self.stated_folder or (self.disk.root if self.disk else "")
 
     @cached_property
-    def git(self) -> GitState | None:
-        """Of the checkout in which the agent last edited or ran something, else the client's."""
+    def checkouts(self) -> list[GitState]:
+        """The one in which the agent last edited or ran something, and the client's own."""
         if self.disk is None:
-            return None
+            return []
         places = (
             call.action.paths[0] if call.changes_files else call.action.folder
             for call in reversed(self.exchanges)
         )
-        place = joined(self.folder, next(filter(None, places), ""))
-        found = self.disk.git(place)
+        last = self.disk.git(joined(self.folder, next(filter(None, places), "")))
+        own = last if last and last.folder == self.folder else self.disk.git(self.folder)
         # A file beside the project may lie in a checkout of the whole home.
-        is_a_detour = found is None or self.folder.startswith(f"{found.folder}/")
-        return self.disk.git(self.folder) if is_a_detour and place != self.folder else found
+        if last and f"{own.folder if own else self.folder}/".startswith(f"{last.folder}/"):
+            last = None
+        return [found for found in (last, own) if found]
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -101,10 +98,11 @@ class History:
     @cached_property
     def task(self) -> list[Turn]:
         """The turn under way, and before it those that its request leans on."""
-        start = len(self.turns) - 1
-        while start and (self.turns[start].is_brief or not self.turns[start - 1].closing):
+        turns = self.turns
+        start = len(turns) - 1
+        while start and (len(turns[start].request) < _BRIEF_CHARS or not turns[start - 1].closing):
             start -= 1
-        return self.turns[start:]
+        return turns[start:]
 
     @cached_property
     def task_start(self) -> int:

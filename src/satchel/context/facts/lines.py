@@ -30,7 +30,7 @@ def in_the_log(file: File) -> list[Block]:
     """The lines as they were read, each with the number that it had then, and the edits put in."""
     blocks: list[Block] = []
     for call in file.touches[-_MOST_TOUCHES:]:
-        for part in _parts_of(file, call):
+        for part in (part for part in call.outcome.parts if part.path in file.spellings):
             rest = [piece for block in blocks for piece in _without(block, part.lines)]
             blocks = [*rest, _block_of(part, call)]
         changes = file.changes_by(call)
@@ -73,10 +73,6 @@ def _spelt_out(file: File, calls: list[Exchange]) -> Iterator[tuple[str, Exchang
         for text in call.result.text.replace("\r\n", "\n").split("\n"):
             yield text, call
             yield _LINE_NUMBER.sub("", text, count=1), call
-
-
-def _parts_of(file: File, call: Exchange) -> list[FilePart]:
-    return [part for part in call.outcome.parts if part.path in file.spellings]
 
 
 def _block_of(part: FilePart, call: Exchange) -> Block:

@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 from satchel.context.facts.history import History
-from satchel.context.items import Act, Exchange, Item
+from satchel.context.items import Act, Item
 
 
 class Report(NamedTuple):
     label: str  # the call that started the subagent or fetched its report, in one line
     step: int
     item: Item
-    call: Exchange | None = None  # None if it came in a notice
 
 
 def reports_in(history: History) -> list[Report]:
@@ -20,10 +19,10 @@ def reports_in(history: History) -> list[Report]:
     reports = []
     for step in history.steps:
         for call in step.exchanges:
-            start = subagents.get(call.action.job, call)
+            start = subagents.get(call.action.job, call) if call.action.act is Act.POLL else call
             has_news = call.outcome.ran and not (call.outcome.running or call.outcome.cleared)
             if start.action.act is Act.DELEGATE and has_news:
-                reports.append(Report(start.action.label, step.number, call.result, call))
+                reports.append(Report(start.action.label, step.number, call.result))
         for notice in step.meaning.reports:
             if notice.job in subagents:
                 reports.append(Report(subagents[notice.job].action.label, step.number, notice.item))

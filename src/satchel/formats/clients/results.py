@@ -71,6 +71,8 @@ def _from_the_client(
     if action.act is Act.TASK and not result.failed:
         task = forms.match("task", text)
         return Outcome(task=task[1] if task else "")
+    if action.act in (Act.DELEGATE, Act.POLL) and forms.match("no_news", text):
+        return Outcome(ran=False)
     if forms.match("not_run", text):
         return Outcome(True, ran=False, ended=bool(forms.match("ended", text)))
     return None
@@ -93,7 +95,6 @@ def _from_the_tool(action: Action, result: Item, text: str, client: ClientProfil
         failed = False
     return Outcome(
         failed=failed,
-        exit_code=status,
         ended=bool(code or forms.match("ended", text) or action.act is Act.STOP),
         parts=() if failed or result.attachments else _parts(action, body, client),
         preamble=preamble,
