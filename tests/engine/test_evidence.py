@@ -52,6 +52,12 @@ def test_a_rerun_whose_status_is_hidden_stands_in_the_failure_s_place(ending):
     assert "no such table" not in chat.run("./migrate", "done").work(12).cut_now()
 
 
+@pytest.mark.parametrize("client", ["claude-code", "opencode"])
+def test_a_status_that_a_command_echoes_is_not_the_client_s(client):
+    chat = begun(client=client).run('./app --bad; echo "Exit code: $?"', "Exit code: 2")
+    assert not chat.prepare().state.log.steps[1].exchanges[0].outcome.failed
+
+
 def test_a_pass_in_another_folder_does_not_end_a_failure():
     chat = begun().run("cd /web && make", "Exit code 2\nno rule", failed=True)
     assert "no rule" in chat.run("cd /api && make", "built").work(12).cut_now()
