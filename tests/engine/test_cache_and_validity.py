@@ -142,7 +142,7 @@ def test_a_retry_gets_the_same_view_even_when_the_cache_has_expired(wire):
 
 
 def test_a_cut_on_one_branch_leaves_the_other_alone():
-    chat = Chat(model=BINDING).user("Work.").work(30).answer()
+    chat = Chat(model=BINDING).user("Work.").work(24).answer()
     other = chat.fork().user("Try B.").run("ls", "b")
     before = other.seen
     chat.now += 1_000

@@ -26,7 +26,7 @@ def archive_is_full(proxy, home, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("satchel.store.archive.os.fdopen", full)
+        patch.setattr("pathlib.Path.replace", full)  # the last step of writing a file
         yield
 
 
