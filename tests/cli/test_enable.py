@@ -9,13 +9,13 @@ import time
 from contextlib import closing
 
 import pytest
+from support.serving import SATCHEL
 
 from satchel import service
 from satchel.base import note_notice, paths, subscription_notice
 from satchel.base.conversation import ConversationId
-from satchel.inside import hook_command
 from satchel.inside.summaries import publish
-from satchel.launch import leaving
+from satchel.launch import leaving, programs
 from satchel.store import Database, FileArchive, Receipt, Trace
 
 SETTINGS = '{\n  "env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1/gateway"}\n}\n'
@@ -205,14 +205,53 @@ def guard_of(file, **variables):
     )
 
 
-def test_what_suits_anthropic_is_never_in_force_for_a_gateway(run, file):
+def test_a_session_with_another_provider_is_never_held_back(run, file):
     file.write_text("{}")
     run("enable", "--yes")
-    gateway = {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}
-    assert [guard_of(file, **shell).returncode for shell in ({}, gateway)] == [0, 2]
-    run("enable", "--yes", **gateway)
-    assert "TOOL_SEARCH" not in file.read_text()
-    assert guard_of(file, **gateway).returncode == 0
+    written = json.loads(file.read_text())["env"].keys()
+    assert written == {"ANTHROPIC_BASE_URL", "CLAUDE_CODE_GATEWAY_HINT_HEADERS"}
+    for other in ({"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}, {"CLAUDE_CODE_USE_VERTEX": "1"}):
+        assert guard_of(file, **other).returncode == 0
+
+
+@pytest.mark.parametrize("command", [["enable", "--yes"], ["disable"]])
+def test_what_0_2_set_for_anthropic_is_taken_out(run, file, command):
+    variables = {
+        "ANTHROPIC_BASE_URL": "http://127.0.0.1:1/claude",
+        "ENABLE_TOOL_SEARCH": "true",
+        "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING": "1",
+        "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
+    }
+    variables["MINE"] = "1"
+    hook = {"type": "command", "command": "python -P -m satchel.launch.hook /old/service claude"}
+    file.write_text(json.dumps({"env": variables, "hooks": {"SessionStart": [{"hooks": [hook]}]}}))
+    assert run(*command).returncode == 0
+    assert "ENABLE_" not in file.read_text()
+
+
+def test_a_gateway_with_the_form_of_0_2_s_address_is_the_user_s_own(run, file):
+    file.write_text(theirs := SETTINGS.replace("gateway", "claude"))
+    run("enable", "--yes")
+    assert "on, for http://127.0.0.1:1/claude" in run("status").stdout
+    assert guard_of(file).returncode == 0
+    file.write_text(json.dumps(json.loads(file.read_text()) | json.loads(theirs)))
+    assert guard_of(file).returncode == 0
+    run("disable")
+    assert json.loads(file.read_text()) == json.loads(theirs)
+
+
+@pytest.mark.parametrize(("typed", "has_proxy"), [("y\ny\n", True), ("\ny\n", False)])
+def test_a_subscriber_is_asked_in_a_terminal(run, file, home, tmp_path, typed, has_proxy):
+    variables = {"PATH": tmp_path / "bin", "HOME": tmp_path / "user", "SATCHEL_HOME": home}
+    variables |= {"XDG_RUNTIME_DIR": tmp_path, "LOGIN": "claude.ai"}
+    keyboard, terminal = os.openpty()
+    with os.fdopen(keyboard, "wb", 0) as keys, os.fdopen(terminal) as stdin:
+        keys.write(typed.encode())
+        shown = subprocess.check_output([*SATCHEL, "enable"], stdin=stdin, env=variables, text=True)
+    order = ["Remote Control", "Use the proxy all the same? [y/N]", "Make these changes?"]
+    assert sorted(order, key=shown.index) == order
+    assert ("/satchel/claude/" in file.read_text()) == has_proxy
+    assert ("as a plugin only" in shown) != has_proxy
 
 
 def test_with_satchel_gone_the_client_is_stopped_until_the_told_step_is_taken(run, file):
@@ -242,8 +281,8 @@ def test_a_subscriber_who_has_the_proxy_is_told_once_inside_the_client(home):
         publish(db, home, ConversationId("mine"))
     answers = [
         subprocess.check_output(
-            hook_command(home, "claude"),
-            env={"ANTHROPIC_BASE_URL": "http://127.0.0.1:1/claude"},
+            programs.hook("claude"),
+            env={"ANTHROPIC_BASE_URL": service.Address("claude").at(1)},
             input=b'{"hook_event_name": "Stop", "session_id": "mine"}',
         )
         for _ in range(2)

@@ -204,12 +204,6 @@ def test_a_subscriber_is_told_of_the_proxy_once(claude):
     assert told == [False, True, False]
 
 
-def test_what_enable_turned_on_for_anthropic_is_off_in_a_run_on_a_gateway(claude, tmp_path):
-    (tmp_path / "settings.json").write_text('{"env": {"ENABLE_TOOL_SEARCH": "Yes"}}')
-    done = claude(CLAUDE_CONFIG_DIR=str(tmp_path), ANTHROPIC_BASE_URL="http://127.0.0.1:1")
-    assert done.settings["env"]["ENABLE_TOOL_SEARCH"] == ""
-
-
 @pytest.mark.parametrize(
     ("args", "cause"),
     [

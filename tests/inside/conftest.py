@@ -5,8 +5,9 @@ import sys
 import pytest
 
 from satchel.inside import hook, status_line
+from satchel.service import Address
 
-SERVICE = "http://127.0.0.1:4000/claude"
+SERVICE = Address("claude").at(4000)
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import sys
 import pytest
 
 from satchel.base import paths
-from satchel.inside import board, guard, hook_command
+from satchel.inside import board, guard
+from satchel.launch import programs
 from satchel.service import Address, Instance, Route
 
 ADDRESS = Address("claude")
@@ -33,7 +34,7 @@ def started(monkeypatch):
 
 
 def run(command, url, stdin, folder=None):
-    variables = {"PATH": os.defpath, "ANTHROPIC_BASE_URL": url}
+    variables = {"PATH": os.defpath, "CLAUDE_CONFIG_DIR": str(folder), "ANTHROPIC_BASE_URL": url}
     return subprocess.run(
         command, input=stdin, env=variables, cwd=folder, capture_output=True, text=True
     )
@@ -50,23 +51,25 @@ def test_a_prompt_is_stopped_unless_the_port_is_the_service_s(home, service, fau
         record.unlink()
         record.mkdir()
     url = ADDRESS.at(1 if fault == "other port" else service.port)
-    command = hook_command(home, "claude", "both", service.folder)
+    command = programs.guard("claude", service)
     done = run(command, url, "not even an event")
     assert (done.returncode, done.stdout) == (2, "")
     assert "enable" in done.stderr
 
 
-@pytest.mark.parametrize("url", ["https://gateway.example", Address("claude", run="a").at(1)])
+@pytest.mark.parametrize(
+    "url",
+    ["https://gateway.example", "http://127.0.0.1:1/claude", Address("claude", run="a").at(1)],
+)
 def test_a_session_that_goes_elsewhere_is_not_stopped(client, service, started, url):
     client.use_proxy(url)
     assert client.hook("UserPromptSubmit", "guard", str(service.folder), prompt="Go.") == {}
     assert started == []
 
 
-@pytest.mark.parametrize("jobs", [["both"], ["guard", "plugin"]])
-def test_each_thing_is_done_once(client, service, started, project, jobs):
+def test_each_thing_is_done_once(client, service, started, project):
     def answers(name, **fields):
-        arguments = ([job] if job == "plugin" else [job, str(service.folder)] for job in jobs)
+        arguments = (["guard", str(service.folder)], ["plugin"])
         return list(filter(None, (client.hook(name, *each, **fields) for each in arguments)))
 
     client.use_proxy(ADDRESS.at(service.port))
@@ -98,7 +101,17 @@ def test_the_command_of_0_2_still_guards_and_imports_nothing_of_a_project_s(home
     (project / "json.py").write_text("raise SystemExit(9)")
     command = [sys.executable, "-P", "-m", "satchel.launch.hook", str(home / "service")]
     event = json.dumps({"hook_event_name": "UserPromptSubmit", "session_id": "a", "prompt": "Go."})
+    (project / "settings.json").write_text(json.dumps(["http://127.0.0.1:1/claude", command]))
     assert run([*command, "claude"], "http://127.0.0.1:1/claude", event, project).returncode == 2
+    assert run([*command, "claude"], "http://127.0.0.1:2/claude", event, project).returncode == 0
     assert run([*command, "opencode"], "", "", project).returncode == 2
     answer = run([*command, "codex"], "", '{"id": 1, "method": "initialize"}', project).stdout
     assert "satchel enable codex" in json.loads(answer)["error"]["message"]
+
+
+def test_an_address_of_0_2_is_known_by_its_port(client, service, started):
+    client.use_proxy(f"{service.url}/claude")
+    client.hook("UserPromptSubmit", "guard", str(service.folder), prompt="Go.")
+    assert (started, client.line()) == ([service], "satchel")
+    client.use_proxy("http://127.0.0.1:1/claude")
+    assert client.line() == "satchel · no proxy"

@@ -49,7 +49,10 @@ def moment_of(desk, root):
 
 
 def calls_of_a_round(desk, n):
-    """The script comes last. It changes a line that was read, and moves all the others."""
+    """The script comes last. It changes a line that was read, and moves all the others.
+
+    Rounds differ in length, or every cut could come just after the read, and so need no copy.
+    """
     target = desk.project / "mod0.py"
     by_tool, by_patch, by_script = FUNCTIONS[3 * n : 3 * n + 3]
     patch = f"--- a/mod0.py\n+++ b/mod0.py\n@@ -2 +2 @@\n-{by_patch}\n+def patched_{n}():"
@@ -66,7 +69,7 @@ def calls_of_a_round(desk, n):
         desk.shell(f"git apply --unidiff-zero <<'END'\n{patch}\nEND"),
         desk.shell("sed -n 1,30p mod13.py"),
         desk.shell(f"python3 - <<'END'\n{script}\nEND\nsed -i 2d mod13.py"),
-        *(desk.shell(f"cat mod{first + n}.py") for first in (1, 4, 7)),
+        *(desk.shell(f"cat mod{first + n}.py") for first in (1, 3, 5, 7)[: 3 + n % 2]),
     ]
 
 

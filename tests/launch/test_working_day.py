@@ -17,7 +17,7 @@ from support.provider import Provider
 from support.services import end_processes_with_home, processes_of, wait_until
 from support.serving import SATCHEL
 
-from satchel.inside import FOR_ANTHROPIC, ON
+from satchel.launch.claude.variables import FOR_ANTHROPIC, ON
 from satchel.service import Instance, is_port_free
 
 HIDDEN_LINE = source("mod0", 240).split("\n")[100].strip()
@@ -308,3 +308,19 @@ def test_a_conversation_on_another_shell_s_gateway(day):
     last = day.seen["b"][-1]
     assert last.path.startswith("/b/") and f"url={url}/b" in last.text and day.is_managed("b")
     assert b"eager_input_streaming" not in last.raw
+
+
+@pytest.mark.client("claude")
+def test_enabled_for_anthropic_it_is_not_in_the_way_of_a_gateway(day):
+    claude, url = day.claude, day.claude.provider.url
+    claude.config.write_text("{}")
+    assert "is on for claude." in claude.call(*SATCHEL, "enable", "--yes", "claude").stdout
+    claude.environment["ANTHROPIC_BASE_URL"] = f"{url}/shell"
+    assert "Finished shell." in claude.alone("-p", "Do job-shell").stdout
+    assert day.is_managed("shell")
+    assert "ToolSearch" in [tool["name"] for tool in day.seen["shell"][0].body["tools"]]
+
+    (file := claude.project / ".claude/settings.json").parent.mkdir()
+    file.write_text(json.dumps({"env": {"ANTHROPIC_BASE_URL": f"{url}/claude"}}))
+    assert "Finished project." in claude.alone("-p", "Do job-project").stdout
+    assert day.seen["project"][0].path.startswith("/claude/")

@@ -82,14 +82,14 @@ class Board:
         return sorted(int(number) for number in numbers if number.isdecimal())
 
 
-def has_proxy(client: str) -> bool:
+def has_proxy(home: Path, client: str) -> bool:
     """Whether the client that started this process sends its requests to Satchel's service."""
-    return client != "claude" or bool(addresses())
+    return client != "claude" or bool(addresses(home))
 
 
-def addresses() -> list[str]:
+def addresses(home: Path) -> list[str]:
     """Those of Claude Code's base URLs that are Satchel's."""
-    return [url for url in base_urls() if is_address(url)]
+    return [url for url in base_urls() if is_address(url, home)]
 
 
 def project_of(folder: Path) -> Path:

@@ -8,45 +8,32 @@ from typing import Any
 
 from satchel.base import paths
 from satchel.base.errors import SatchelError
-from satchel.inside import board, lines_that_restore
-from satchel.service import Address, Instance, ensure_running, note_client, variables_for_commands
+from satchel.inside import board
+from satchel.service import (
+    Address,
+    Instance,
+    ensure_running,
+    lines_that_restore,
+    note_client,
+    variables_for_commands,
+)
 
-_ANTHROPIC = "https://api.anthropic.com"
-_CLOUDS = ("BEDROCK", "MANTLE", "VERTEX", "FOUNDRY")
 _INTERNAL_ERROR = -32_603  # in JSON-RPC
 
 
-def service_of_session(folder: Path) -> Instance | None:
+def service_of_session(home: Path, folder: Path) -> Instance | None:
     """That folder's service, if Claude Code is pointed at it. None if the session goes elsewhere.
 
     Raises SatchelError if the session's address should be this service's, and is not.
     """
     instance = Instance.read(folder)
-    addresses = board.addresses()
+    addresses = board.addresses(home)
     if instance and any(url.startswith(f"{instance.url}/") for url in addresses):
         return instance
     own_run = folder.name if folder.parent.name == "runs" else ""
     if own_run in map(_run_of, addresses):
         raise _not_set_up("claude")
     return None
-
-
-def require_anthropic(folder: Path) -> None:
-    """Raises SatchelError if what Satchel turned on for Anthropic is in force for another provider.
-
-    Settings cannot make a variable depend on the provider, and a hook cannot unset one.
-    """
-    instance = Instance.read(folder) or Instance(folder, 0)
-    variables = os.environ | variables_for_commands(instance, os.environ, _claude_pid())
-    url = variables.get("ANTHROPIC_BASE_URL") or _ANTHROPIC
-    is_gateway = url.rstrip("/") != _ANTHROPIC and not Address.read(url)
-    is_cloud = any(variables.get(f"CLAUDE_CODE_USE_{name}") in ("1", "true") for name in _CLOUDS)
-    if is_gateway or is_cloud:
-        raise SatchelError(
-            "Satchel set variables for Anthropic's API, and this session has another provider. "
-            "Run `satchel enable claude` here to take them out, and start again. "
-            "In a project with a provider of its own, start with `satchel run claude`"
-        )
 
 
 def for_claude(instance: Instance) -> None:

@@ -1,4 +1,15 @@
-"""The one program for a client's hooks. `satchel.inside.hook_command` tells its arguments.
+"""The one program for a client's hooks. Its arguments are HOME CLIENT JOB [SERVICE PORT].
+
+The jobs are:
+
+- "guard" starts the service whose folder is SERVICE, and stops the client if the port is not that
+  service's. Claude Code runs it on SessionStart, UserPromptSubmit and PermissionRequest, and exit
+  status 2 stops it. Codex runs it as a required MCP server. It and OpenCode do not show their
+  address, so PORT is the one that they were given. To OpenCode it prints the project's archive.
+- "plugin" does all else, and always exits with 0. Claude Code and Codex run it on UserPromptSubmit,
+  PostToolUse and Stop. Where a conversation may have no proxy, Claude Code also runs it on
+  SessionStart, SubagentStart and PermissionRequest.
+- "1" and "2" each add to UserPromptSubmit one more part of a long text, with no proxy.
 
 Events and answers are in Claude Code's form, which Codex shares and Satchel's plugin for OpenCode
 copies. A `systemMessage`, and the `reason` for holding a prompt back, reach the user alone.
@@ -16,7 +27,7 @@ from pathlib import Path
 from typing import Any
 
 from satchel.base.errors import SatchelError
-from satchel.inside import FOR_ANTHROPIC, ON, board
+from satchel.inside import board
 from satchel.inside.board import Board
 
 Json = dict[str, Any]
@@ -38,10 +49,9 @@ def main(home: str, client: str, job: str = "plugin", service: str = "", port: s
     event: Json = {}
     with _failing_open():
         event = dict(json.load(sys.stdin.buffer))
-    has_proxy = board.has_proxy(client)
-    is_for_anthropic = ON in map(os.environ.get, FOR_ANTHROPIC)
-    if service and (has_proxy or is_for_anthropic):
-        _guard(Path(service), event, is_for_anthropic=is_for_anthropic)
+    has_proxy = board.has_proxy(Path(home), client)
+    if service and has_proxy:
+        _guard(Path(home), Path(service), event)
     with _failing_open():
         own = Board(Path(home), event["session_id"])
         if found := _answer(own, client, job, event, has_proxy=has_proxy):
@@ -67,7 +77,7 @@ def _failing_open() -> Iterator[None]:
         print(f"satchel: a hook failed, and changed nothing: {error!r}", file=sys.stderr)
 
 
-def _guard(folder: Path, event: Json, *, is_for_anthropic: bool) -> None:
+def _guard(home: Path, folder: Path, event: Json) -> None:
     """For Claude Code. An event that could not be read may be a prompt."""
     name = event.get("hook_event_name")
     if name not in ("SessionStart", "UserPromptSubmit", None):
@@ -75,9 +85,7 @@ def _guard(folder: Path, event: Json, *, is_for_anthropic: bool) -> None:
     with _failing_closed():
         from satchel.inside import guard
 
-        if is_for_anthropic:
-            guard.require_anthropic(folder)
-        instance = guard.service_of_session(folder)
+        instance = guard.service_of_session(home, folder)
         if instance is None:
             return
         if name == "SessionStart" and (shell_file := os.environ.get("CLAUDE_ENV_FILE")):
@@ -91,8 +99,7 @@ def _answer(own: Board, client: str, job: str, event: Json, *, has_proxy: bool) 
     if name == "PermissionRequest":
         from satchel.inside.read_only import reads_own_archive
 
-        # Where the two jobs are two processes, only one of them answers.
-        is_mine = job in ("both", "guard" if has_proxy else "plugin")
+        is_mine = job == ("guard" if has_proxy else "plugin")  # so only one process answers
         is_allowed = is_mine and reads_own_archive(own, event)
         return _for_event(event, {"decision": {"behavior": "allow"}} if is_allowed else {})
     if job == "guard":

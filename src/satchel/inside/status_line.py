@@ -17,7 +17,8 @@ _PLAN_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
 
 def status_line(home: Path, client: str, event: dict[str, Any]) -> str:
     own = Board(home, event["session_id"])
-    line = (own.read(board.STATUS) or "satchel") if board.has_proxy(client) else without_proxy(own)
+    has_proxy = board.has_proxy(home, client)
+    line = (own.read(board.STATUS) or "satchel") if has_proxy else without_proxy(own)
     limits = event.get("rate_limits") or {}
     windows = filter(limits.get, _PLAN_WINDOWS)
     return with_plan(line, {_PLAN_WINDOWS[key]: limits[key]["used_percentage"] for key in windows})

@@ -6,25 +6,21 @@ from dataclasses import replace
 from typing import Any
 
 from satchel.base import paths
+from satchel.base.address_form import is_address
 from satchel.launch.changes import Json
-from satchel.service import Address, Instance, is_address
+from satchel.service import Address, Instance
 
 # By base URL, what it stands for. None for one of 0.2's, if its record is lost.
 Addresses = Mapping[str, Address | None]
 
 _LOOPBACK_URL = re.compile(r"""http://127\.0\.0\.1:\d+/[^\s"'\\]*""")
 _HOOK = re.compile(r" -m satchel\.(inside|launch)\.hook ")
-_GUARD_OF_0_2 = "satchel.launch.hook"
 
 
 def addresses_in(text: str) -> Addresses:
     """Those of Satchel's in a file's text."""
-    addresses: dict[str, Address | None] = {}
-    for url in filter(is_address, _LOOPBACK_URL.findall(text)):
-        address = Address.read(url) or _address_of_0_2(url)
-        if address or _GUARD_OF_0_2 in text:  # the user's own gateway may look like 0.2's address
-            addresses[url] = address
-    return addresses
+    urls = [url for url in _LOOPBACK_URL.findall(text) if is_address(url, paths.home(), text)]
+    return {url: Address.read(url) or _address_of_0_2(url) for url in urls}
 
 
 def give_back_url(table: Json, name: str, addresses: Addresses) -> None:

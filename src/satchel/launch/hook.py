@@ -3,12 +3,12 @@
 It only guards, since that set-up also runs the plugin's hook on the same events.
 """
 
+import runpy
 import sys
 from pathlib import Path
-
-from satchel.inside import hook
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     home = folder.parents[2] if folder.parent.name == "runs" else folder.parent
-    hook.main(str(home), sys.argv[2], "guard", str(folder))
+    sys.argv[1:] = [str(home), sys.argv[2], "guard", str(folder)]
+    runpy.run_module("satchel.inside.hook", run_name="__main__")

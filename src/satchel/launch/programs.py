@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 from satchel.base import paths
-from satchel.inside import hook_command
 from satchel.service import Instance
 
 STATUS_LINE = "satchel.inside.status_line"
@@ -23,16 +22,16 @@ COMMANDS = {
 
 
 def guard(client: str, instance: Instance) -> list[str]:
-    return hook_command(paths.home(), client, "guard", instance.folder, instance.port)
+    return [*hook(client, "guard"), str(instance.folder), str(instance.port)]
 
 
 def hook(client: str, job: str = "plugin") -> list[str]:
-    return hook_command(paths.home(), client, job)
+    """The hook's command line. `inside/hook.py` lists the jobs; give no event a job twice."""
+    return [*_program("satchel.inside.hook", client), job]
 
 
 def status_line(client: str) -> list[str]:
-    """-P keeps a project's own files from being imported."""
-    return [sys.executable, "-P", "-m", STATUS_LINE, str(paths.home()), client]
+    return _program(STATUS_LINE, client)
 
 
 def never_failing(command: list[str]) -> str:
@@ -49,3 +48,8 @@ def how_to_mend(file: Path, formers: dict[str, str]) -> str:
         "Satchel is removed or broken. Install it again and run `satchel enable`. "
         f"Or, to go on without it, edit {file}: {', and '.join(steps)}. Then start again."
     )
+
+
+def _program(module: str, client: str) -> list[str]:
+    # -P keeps a project's own files from being imported.
+    return [sys.executable, "-P", "-m", module, str(paths.home()), client]

@@ -5,7 +5,7 @@ client is pointed at, and `instance.py` what a service is to serve. `keeper.py` 
 starts `worker.py`. This face loads none of the engine, since a hook imports it at each prompt.
 """
 
-from satchel.service.address import Address, is_address
+from satchel.service.address import Address
 from satchel.service.control import (
     PortTakenError,
     ensure_running,
@@ -20,7 +20,7 @@ from satchel.service.control import (
     stop,
 )
 from satchel.service.instance import FOLDER_HEADER, Instance, Route, own_variables
-from satchel.service.meaning import provider_mark, variables_for_commands
+from satchel.service.meaning import lines_that_restore, provider_mark, variables_for_commands
 from satchel.service.present import SESSION_VARIABLES, Present, present_conversation
 from satchel.service.trust import is_trusted
 
@@ -34,10 +34,10 @@ __all__ = [
     "Route",
     "ensure_running",
     "has_clients",
-    "is_address",
     "is_port_free",
     "is_running",
     "is_trusted",
+    "lines_that_restore",
     "listen_on_free_port",
     "mark_listening",
     "note_client",

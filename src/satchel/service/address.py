@@ -9,7 +9,6 @@ from dataclasses import asdict, dataclass
 from typing import Self
 
 from satchel.base.address_form import ADDRESS
-from satchel.base.address_form import is_address as is_address
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,14 @@
 import hashlib
 import json
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from satchel.service.address import Address, is_address
+from satchel.base.address_form import is_address
+from satchel.service.address import Address
 from satchel.service.clouds import FOUNDRY_RESOURCE
 from satchel.service.instance import Instance
 from satchel.text.encoding import decode
@@ -29,7 +31,7 @@ def variables_for_commands(
     meant: dict[str, str] = {}
     for name in filter(_BASE_URL.fullmatch, environment):
         if instance.find(environment[name]):
-            environments = chain([environment], environments_from(pid, name))
+            environments = chain([environment], environments_from(instance, pid, name))
             meant |= host_variables(instance, name, environments) or {}
     return meant
 
@@ -58,7 +60,9 @@ def host_variables(
     return None
 
 
-def environments_from(pid: int | None, name: str = "") -> Iterator[dict[str, str]]:
+def environments_from(
+    instance: Instance, pid: int | None, name: str = ""
+) -> Iterator[dict[str, str]]:
     """The variables that a process started with, and then those of each Claude Code above it.
 
     They end where the system does not say, or at another program with no address in `name`: what
@@ -73,7 +77,7 @@ def environments_from(pid: int | None, name: str = "") -> Iterator[dict[str, str
         while process and (variables := process.environ()):  # macOS shows hidden ones as none
             if process.pid == pid or _CLAUDE_CODE.search(process.exe()):
                 yield variables
-            elif not is_address(variables.get(name, "")):
+            elif not is_address(variables.get(name, ""), instance.home):
                 return
             process = process.parent()
 
@@ -96,3 +100,11 @@ def provider_mark(file: Path) -> str:
             chosen[name] = value
     said = sorted(pair for pair in chosen.items() if pair[1])
     return hashlib.sha256(json.dumps(said).encode()).hexdigest()
+
+
+def lines_that_restore(variables: dict[str, str]) -> list[str]:
+    """A shell's lines that set these variables, and unset the empty ones."""
+    return [
+        f"export {name}={shlex.quote(value)}" if value else f"unset {name}"
+        for name, value in variables.items()
+    ]

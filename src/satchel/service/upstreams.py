@@ -80,7 +80,7 @@ class Upstreams:
             return {clouds.FOUNDRY_RESOURCE: found.address.resource}
         if found.address.url or not name:
             return {}
-        host = host_variables(instance, name, environments_from(pid, name))
+        host = host_variables(instance, name, environments_from(instance, pid, name))
         # Claude Code may restart in its own process, with the address in place of what it had.
         with suppress(psutil.Error):
             caller = f"{name} {pid} {psutil.Process(pid).create_time()}"
@@ -139,7 +139,7 @@ def _default_url(route: Route, headers: Mapping[str, str]) -> str:
 
 def _variables(instance: Instance, route: Route, pid: int | None) -> dict[str, str]:
     """The caller's variables. Where it hides them, the service's, which name no provider."""
-    own = next(environments_from(pid), instance.environment)
+    own = next(environments_from(instance, pid), instance.environment)
     return own | settings_variables(Path(route.settings_file))
 
 

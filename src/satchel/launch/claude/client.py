@@ -9,7 +9,6 @@ from pathlib import Path
 from satchel.base import paths, subscription_notice
 from satchel.doors.relay import Upstream
 from satchel.formats.clients import UserChoices
-from satchel.inside import lines_that_restore
 from satchel.launch import entries, programs
 from satchel.launch.changes import Change, Json, SettingsFile
 from satchel.launch.claude import clouds, compaction, plugin, settings, variables
@@ -19,7 +18,7 @@ from satchel.launch.claude.variables import BASE_URL
 from satchel.launch.client import SENDS, Client, Run, Setup, UnmanagedError, direct_to_loopback
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.launch.start import Start
-from satchel.service import Address, Instance, Route, provider_mark
+from satchel.service import Address, Instance, Route, lines_that_restore, provider_mark
 from satchel.store import FOLDER_NAME
 
 _ANTHROPIC = "https://api.anthropic.com"
@@ -89,11 +88,9 @@ class Claude(Client):
             ours[name] = address.at(instance.port)
         ours |= clouds.emptied(chosen)
         formers = {name: found.variables.get(name, "") for name in ours}
-        is_anthropic = not chosen and _is_anthropic(in_force)
         ours |= direct_to_loopback(in_force)
-        ours |= variables.switches(in_force, is_anthropic=is_anthropic)
-        if instance.task:  # what `enable` has turned on may not suit this run's provider
-            ours = dict.fromkeys(variables.switched_on_in(file), "") | ours
+        is_run_on_anthropic = bool(instance.task) and not chosen and _is_anthropic(in_force)
+        ours |= variables.switches(in_force, is_run_on_anthropic=is_run_on_anthropic)
 
         is_subscription = login.is_subscription and not (has_token or chosen)
         return Setup(

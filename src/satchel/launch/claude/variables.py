@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
 
-from satchel.inside import FOR_ANTHROPIC, ON
 from satchel.launch import entries
-from satchel.launch.changes import Json, SettingsFile, parsed
+from satchel.launch.changes import Json
 from satchel.service import Address, clouds
 
 BASE_URL = "ANTHROPIC_BASE_URL"
 SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|CUSTOM_HEADERS)\Z|BEARER", re.IGNORECASE)
 HINTS = "CLAUDE_CODE_GATEWAY_HINT_HEADERS"
+# Claude Code has these on for Anthropic's address, but may have them off behind a proxy. Only a run
+# sets them, since a settings file may meet any provider.
+FOR_ANTHROPIC = ("ENABLE_TOOL_SEARCH", "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING")
+ON = "Yes"  # Claude Code reads it as "true", and the spelling shows that Satchel set it
 PURPOSES = {
-    **dict.fromkeys(FOR_ANTHROPIC, "may be off behind a proxy unless it is set"),
     **dict.fromkeys(("no_proxy", "NO_PROXY"), "keeps your outgoing proxy out of the way"),
     clouds.FOUNDRY_RESOURCE: "cannot be set beside a base URL",
     HINTS: "has Claude Code mark its side requests",
@@ -21,16 +22,10 @@ PURPOSES = {
 _FOR_ANTHROPIC_IN_0_2 = dict(zip(FOR_ANTHROPIC, ("true", "1"), strict=True))
 
 
-def switches(in_force: Mapping[str, str], *, is_anthropic: bool) -> dict[str, str]:
+def switches(in_force: Mapping[str, str], *, is_run_on_anthropic: bool) -> dict[str, str]:
     """Those to turn on. One that the user has set stays as it is."""
-    names = (*FOR_ANTHROPIC, HINTS) if is_anthropic else (HINTS,)
+    names = (*FOR_ANTHROPIC, HINTS) if is_run_on_anthropic else (HINTS,)
     return {name: ON for name in names if name not in in_force}
-
-
-def switched_on_in(file: Path) -> list[str]:
-    """Those that Satchel has turned on in a settings file."""
-    variables = entries.table_at(parsed(file, SettingsFile.read(file).text), "env")
-    return [name for name, value in variables.items() if _is_switch(name, value)]
 
 
 def without_inherited(environment: Mapping[str, str]) -> dict[str, str]:
