@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from satchel.base import paths
-from satchel.inside import board, guard
+from satchel.base import board, paths
+from satchel.inside import guard
 from satchel.launch import programs
 from satchel.service import Address, Instance, Route
 

@@ -6,9 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from satchel.base import paths
+from satchel.base import board, paths
 from satchel.base.errors import SatchelError
-from satchel.inside import board
 from satchel.service import (
     Address,
     Instance,

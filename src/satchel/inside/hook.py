@@ -26,9 +26,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from satchel.base import board
+from satchel.base.board import Board
 from satchel.base.errors import SatchelError
-from satchel.inside import board
-from satchel.inside.board import Board
 
 Json = dict[str, Any]
 

@@ -11,7 +11,9 @@ from satchel.text.clip import clip
 
 _SMALLEST_CACHED = 1_024
 _SURELY_WARM = 300  # seconds
-_REPEATED, _UNEXPLAINED, _ONE_BIG_MISS = 2, 3, 20_000
+_REPEATED = 2
+_UNEXPLAINED = 3
+_ONE_BIG_MISS = 20_000
 _CLOCK = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d|\b1\d{9}")
 _CONTEXT_CHARS = 30
 _KEEP_IT_FIXED = (
@@ -26,7 +28,7 @@ class _Miss(NamedTuple):
 
     @property
     def tokens(self) -> int:
-        return min(self.before.sent_tokens, self.request.sent_tokens) - self.request.cache_read
+        return min(self.before.billed.tokens, self.request.billed.tokens) - self.request.cache_read
 
     @property
     def head_changed(self) -> bool:
@@ -47,7 +49,7 @@ def broken_cache(case: Case) -> Iterator[Finding]:
         for miss in misses
         if not miss.head_changed
         and not miss.request.was_cut
-        and miss.request.sent_tokens >= miss.before.sent_tokens
+        and miss.request.billed.tokens >= miss.before.billed.tokens
     ]
     if len(others) >= _UNEXPLAINED:
         yield _finding(case, others, *_unexplained(case))
@@ -63,12 +65,13 @@ def _misses(case: Case) -> Iterator[_Miss]:
         latest[request.model, request.trace.step] = request
         if before and request.time - before.time < _SURELY_WARM:
             miss = _Miss(before, request)
-            if miss.tokens >= max(_SMALLEST_CACHED, before.sent_tokens // 4):
+            if miss.tokens >= max(_SMALLEST_CACHED, before.billed.tokens // 4):
                 yield miss
 
 
 def _finding(case: Case, misses: list[_Miss], why: str, remedy: str) -> Finding:
-    last, tokens = misses[-1].request, sum(miss.tokens for miss in misses)
+    last = misses[-1].request
+    tokens = sum(miss.tokens for miss in misses)
     model = case.model(last)
     cause = (
         f"{len(misses)} of {len(case.requests)} requests missed the cache, which cost about "

@@ -5,9 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from satchel.account.tally import Tallies
+from satchel.account import Tallies, figures_of
 from satchel.report.account import Account, conversation_row, row
-from satchel.report.figures import figures_of
 from satchel.report.records import repository, title_of
 from satchel.store import Reports
 from satchel.text.jsonio import Json
@@ -15,10 +14,7 @@ from satchel.text.jsonio import Json
 MOST_LISTED = 200
 ORDERS: dict[str, Callable[[Tallies], Any]] = {
     "newest": lambda found: found.last_used,
-    "dearest": lambda found: (
-        found.billed_dollars,
-        found.managed.sent_tokens + found.observed.sent_tokens,
-    ),
+    "dearest": lambda found: (found.billed_dollars, found.billed_tokens),
     "saved": lambda found: [
         figures_of(found)["saved"][unit] or 0 for unit in ("dollars", "tokens")
     ],
@@ -40,7 +36,7 @@ class Overview:
         order: str = "newest",
         most: int | None = MOST_LISTED,
     ) -> Json:
-        """`words` filter the list and not the account. With None for `most`, all are listed."""
+        """The page's data. `words` filter the list and not the account; `most` limits it."""
         counts: Counter[str] = Counter()
         for found in self._reports.conversations():
             if found.last_used >= since:
@@ -54,7 +50,8 @@ class Overview:
         return self._last[1]
 
     def _conversations(self, counts: Counter[str], since: float) -> Iterator[Tallies]:
-        known, sums = self._sums, {}
+        known = self._sums
+        sums = {}
         for id_, count in counts.items():
             tallies = known.get(id_)
             if not (tallies and tallies.receipts == count and tallies.first_used >= since):
@@ -66,10 +63,12 @@ class Overview:
         self._sums = sums
 
     def _listed(self, account: Account, words: str, order: str, most: int | None) -> Json:
-        key, rows = ORDERS.get(order, ORDERS["newest"]), list[Json]()
+        key = ORDERS.get(order, ORDERS["newest"])
+        rows = list[Json]()
         families = account.families
         for name in sorted(families, key=lambda name: key(families[name]), reverse=True):
-            latest, title = families[name].latest, title_of(self._reports, name)
+            latest = families[name].latest
+            title = title_of(self._reports, name)
             assert latest
             about = (name, title, latest.trace.branch, repository(latest), latest.model)
             if words in " ".join(about).lower():
@@ -80,7 +79,7 @@ class Overview:
 
 
 def _projects(conversations: list[Tallies]) -> list[Json]:
-    """The dearest first."""
+    """A row for each project, the dearest first."""
     projects: dict[str, Tallies] = defaultdict(Tallies)
     for conversation in conversations:
         assert conversation.latest

@@ -6,12 +6,11 @@ from dataclasses import replace
 from rich.console import Console
 from rich.text import Text
 
+from satchel.account import NOTE, moment, only_observed
 from satchel.report import printing
 from satchel.report.account import conversation_row, grouped_account, row
-from satchel.report.figures import NOTE
 from satchel.report.printing import MOST_ROWS, PAIR
 from satchel.report.records import repository, title_of
-from satchel.report.wording import moment
 from satchel.store import Receipt, Reports, Selection
 from satchel.text.amounts import short
 from satchel.text.jsonio import Json
@@ -23,7 +22,7 @@ _WARNINGS = (
 
 
 def stats(reports: Reports, selection: Selection, by: str) -> Json:
-    """The most recently used group comes first."""
+    """The report as JSON, with the most recently used group first."""
     account, groups = grouped_account(_with_worktrees(reports, selection), by)
     rows = [
         conversation_row(name, found, title_of(reports, name))
@@ -52,7 +51,8 @@ def _with_worktrees(reports: Reports, selection: Selection) -> Iterator[list[Rec
 
 
 def show(report: Json, console: Console) -> None:
-    groups, by = report["groups"], report["by"].title()
+    groups = report["groups"]
+    by = report["by"].title()
     named = [each for group in groups[:MOST_ROWS] for each in _rows(printing.name_of(group), group)]
     totals = _rows("Total", report["total"]) if len(groups) > 1 else []
     printing.answer(report, console)
@@ -85,14 +85,15 @@ def _warnings(found: Json) -> Iterator[Text]:
         ("subagent_share", ".0%"),
     ):
         value = "-" if found[name] is None else format(found[name], form)
-        if name == "cuts_per_hour" and "with" in found["estimated"]:
+        if name == "cuts_per_hour" and only_observed(found):
             value = f"~{value}"  # they were not made
         yield Text(f"! {value}", "yellow") if name in found["warnings"] else Text(value)
 
 
 def _remarks(report: Json) -> Iterator[str]:
-    total, groups = report["total"], report["groups"]
-    cuts = "Cuts that it would have made" if "with" in total["estimated"] else "Cuts"
+    total = report["total"]
+    groups = report["groups"]
+    cuts = "Cuts that it would have made" if only_observed(total) else "Cuts"
     yield (
         f"{cuts}: {total['cuts']:,}. Look-ups: {total['look_ups']:,}. "
         f"Files read again after a cut: {total['files_read_again']:,}. "
