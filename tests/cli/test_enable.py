@@ -13,7 +13,7 @@ from support.serving import SATCHEL
 
 from satchel import service
 from satchel.account.status import publish
-from satchel.base import note_notice, paths, subscription_notice
+from satchel.base import notices, paths
 from satchel.base.conversation import ConversationId
 from satchel.launch import leaving, programs
 from satchel.store import Database, FileArchive, Receipt, Side, Trace
@@ -47,7 +47,7 @@ def test_on_and_off_under_systemd_each_twice(run, file, home, tmp_path):
     units = tmp_path / "user/.config/systemd/user"
     first = run("enable", "--proxy", "--yes", **session)
     assert all(str(path) in first.stdout for path in (file, units / "satchel.socket"))
-    assert (note_notice.TEXT in first.stdout, note_notice.take(home)) == (True, "")
+    assert (notices.NOTES.text in first.stdout, notices.NOTES.take(home)) == (True, "")
     enabled, port = file.read_text(), service.Instance.read(home / "service").port
     assert f"ListenStream=127.0.0.1:{port}\n" in (units / "satchel.socket").read_text()
     assert "--user enable --now satchel.socket" in (tmp_path / "asked").read_text()
@@ -177,7 +177,7 @@ def test_a_subscriber_gets_the_plugin_alone_unless_they_choose_the_proxy(run, fi
     assert "Remote Control" in run("enable", "--proxy", "--yes", **session).stdout
     proxied = file.read_text()
     assert "/satchel/claude/" in proxied
-    (home / subscription_notice.FILE_NAME).unlink()  # as after an upgrade
+    (home / notices.SUBSCRIPTION.file_name).unlink()  # as after an upgrade
     again = [run("enable", "--yes", **session) for _ in range(2)]
     assert ["Remote Control" in done.stdout + done.stderr for done in again] == [True, False]
     assert file.read_text() == proxied

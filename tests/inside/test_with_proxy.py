@@ -12,7 +12,7 @@ from support.notes import Noting
 from typer.testing import CliRunner
 
 from satchel.account import allowance_for, status, wording
-from satchel.base import note_notice, paths
+from satchel.base import notices, paths
 from satchel.base.conversation import ConversationId
 from satchel.cli.app import app
 from satchel.engine import open_engine
@@ -74,7 +74,7 @@ def test_one_who_has_upgraded_is_told_once_what_notes_cost(client, project, has_
         publish(chat.with_a_note())
         answer = client.hook("Stop")
         told.append(answer.get("systemMessage", ""))
-    assert "".join(told).count(note_notice.TEXT) == 1
+    assert "".join(told).count(notices.NOTES.text) == 1
 
 
 def test_a_cut_is_announced_once_and_priced_against_the_same_request_uncut(client, project, cut):
@@ -212,7 +212,7 @@ def test_the_hook_and_the_status_line_load_almost_nothing():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     names = set(loaded.split())
     assert {name for name in names if name.startswith("satchel.")} == {
-        *(f"satchel.base{name}" for name in ("", ".address_form", ".board", ".errors")),
+        *(f"satchel.base{name}" for name in ("", ".address_form", ".board", ".errors", ".notices")),
         *(f"satchel.text{name}" for name in ("", ".amounts")),
         *(f"satchel.inside{name}" for name in ("", ".hook", ".status_line")),
     }

@@ -175,7 +175,7 @@ if url != os.environ["ANTHROPIC_BASE_URL"]:
 
 
 def test_a_caller_that_hides_its_variables_is_refused_if_they_could_matter(provider, monkeypatch):
-    monkeypatch.setattr("satchel.service.app.process_of", lambda scope: None)
+    monkeypatch.setattr("satchel.service.callers.process_of", lambda scope: None)
     route = Route(f"{provider.url}/usual", BASE, inherited_url=f"{provider.url}/at-enable")
     with serving(route) as app:
         assert "name the provider's URL" in post(app.url).text

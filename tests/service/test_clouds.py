@@ -12,7 +12,7 @@ from satchel.base import paths
 from satchel.base.errors import SatchelError
 from satchel.service import Address, Instance, Route
 from satchel.service.app import Service
-from satchel.service.clouds import address
+from satchel.service.clouds import cloud_url
 from satchel.service.server import LoopbackServer
 from satchel.service.upstreams import Upstreams
 
@@ -44,7 +44,7 @@ except u.HTTPError as error:
 )
 def test_the_address_is_the_one_that_the_sdk_would_use(cloud, path, signed, host):
     variables = {"AWS_REGION": "us-west-2", "ANTHROPIC_FOUNDRY_RESOURCE": "team"}
-    assert address(cloud, path, signed, variables) == f"https://{host}"
+    assert cloud_url(cloud, path, signed, variables) == f"https://{host}"
 
 
 @pytest.mark.parametrize("cloud", ["bedrock", "vertex", "foundry"])
@@ -52,7 +52,7 @@ def test_a_region_or_a_resource_cannot_name_another_host(cloud):
     name = "elsewhere.invalid#"
     variables = {"AWS_REGION": name, "ANTHROPIC_FOUNDRY_RESOURCE": name}
     with pytest.raises(SatchelError, match="is not a plain name"):
-        address(cloud, VERTEX.format(name), "", variables)
+        cloud_url(cloud, VERTEX.format(name), "", variables)
 
 
 def test_with_no_base_url_the_signatures_region_chooses_among_the_clouds_own_hosts(tmp_path):

@@ -17,7 +17,8 @@ from support.serving import HTTP, Caller
 
 from satchel import service
 from satchel.base import paths
-from satchel.service import Instance, Route, control, managers
+from satchel.launch import managers
+from satchel.service import Instance, Route, control
 
 needs_systemd = pytest.mark.skipif(
     not shutil.which("systemd-socket-activate"), reason="systemd is not installed"

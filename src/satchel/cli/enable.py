@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_RECENT_SECONDS, _MOST_LISTED = 7 * 86_400, 5
+_RECENT_SECONDS = 7 * 86_400
+_MOST_LISTED = 5
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
@@ -43,7 +44,7 @@ def enable(
 
     It shows what it will change, and asks. Example: satchel enable claude
     """
-    from satchel.base import note_notice, paths
+    from satchel.base import notices, paths
     from satchel.launch.enable import Installation, installed
 
     # A mistake is named now, since the service has no screen.
@@ -68,12 +69,12 @@ def enable(
     if new:
         _show(new)
         if writes_notes and any(plan.routes for plan in plans):
-            print(note_notice.TEXT)
+            print(notices.NOTES.text)
         _confirm("Make these changes?", yes=yes)
     installation.enable(plans)
     if routed := dict.fromkeys(plan.profile.client.command for plan in plans if plan.routes):
         if new:
-            note_notice.take(paths.home())  # it has just been shown
+            notices.NOTES.take(paths.home())  # it has just been shown
         print(f"Satchel is on for {', '.join(routed)}. `satchel disable` takes it out again.")
     for plan in plans:
         if plan.changes and not plan.routes:

@@ -54,8 +54,7 @@ def proxy(
     """
     from satchel.doors.relay import Signer, Upstream, keys_of
     from satchel.engine import open_engine, open_replica
-    from satchel.service.proxy import OneRoute
-    from satchel.service.server import server_on
+    from satchel.service.server import OneRoute, server_on
 
     root = root_of(project) if project else None
     settings = load_settings(root, mode, set_).settings

@@ -11,7 +11,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from satchel.account import RunningTotal, watcher_for
-from satchel.base import models, note_notice, paths
+from satchel.base import models, notices, paths
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Retention, Settings
 from satchel.engine.engine import Engine
@@ -46,7 +46,7 @@ def _tell(notify: Callable[[str], None], message: str) -> None:
 
 
 def _tell_of_notes(notify: Callable[[str], None], receipt: Receipt) -> None:
-    if receipt.trace.summary and (notice := note_notice.take(paths.home())):
+    if receipt.trace.summary and (notice := notices.NOTES.take(paths.home())):
         notify(notice)
 
 

@@ -41,7 +41,10 @@ def run_command(own: Board, typed: str, folder: str, *, has_proxy: bool) -> str:
 
 class _Commands:
     def __init__(self, own: Board, db: Database, folder: Path, *, has_proxy: bool) -> None:
-        self._board, self._db, self._folder, self._has_proxy = own, db, folder, has_proxy
+        self._board = own
+        self._db = db
+        self._folder = folder
+        self._has_proxy = has_proxy
         self._id = ConversationId(own.conversation)
         stored = db.project_root(self._id)
         self._root = Path(stored) if stored else board.project_of(folder)

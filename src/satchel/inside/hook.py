@@ -26,7 +26,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from satchel.base import board
+from satchel.base import board, notices
 from satchel.base.board import Board
 from satchel.base.errors import SatchelError
 
@@ -42,9 +42,8 @@ def main(home: str, client: str, job: str = "plugin", service: str = "", port: s
         with _failing_closed():
             from satchel.inside import guard
 
-            {"codex": guard.for_codex, "opencode": guard.for_opencode}[client](
-                Path(service), int(port)
-            )
+            check = guard.for_codex if client == "codex" else guard.for_opencode
+            check(Path(service), int(port))
         return
     event: Json = {}
     with _failing_open():
@@ -88,7 +87,8 @@ def _guard(home: Path, folder: Path, event: Json) -> None:
         instance = guard.service_of_session(home, folder)
         if instance is None:
             return
-        if name == "SessionStart" and (shell_file := os.environ.get("CLAUDE_ENV_FILE")):
+        shell_file = os.environ.get("CLAUDE_ENV_FILE")
+        if name == "SessionStart" and shell_file:
             with _failing_open():
                 guard.prepare_shell(instance, Path(shell_file))
         guard.for_claude(instance)
@@ -121,14 +121,9 @@ def _with_proxy(own: Board, client: str, event: Json) -> Json:
         return {}
     lines = [own.take_announcement()]
     if own.read(board.NOTED):
-        from satchel.base import note_notice
-
-        lines.append(note_notice.take(own.home))
+        lines.append(notices.NOTES.take(own.home))
     if client == "claude" and own.read(board.ON_PLAN):
-        from satchel.base import subscription_notice
-
-        if subscription_notice.is_first_telling(own.home):
-            lines.append(subscription_notice.TEXT)
+        lines.append(notices.SUBSCRIPTION.take(own.home))
     if client == "codex" and name == "Stop":  # it has no status line
         lines.append(own.read(board.STATUS))
     return {"systemMessage": "\n".join(filter(None, lines))} if any(lines) else {}
@@ -145,7 +140,8 @@ def _without_proxy(own: Board, event: Json) -> Json:
     fields: Json = {}
     if name == "Stop":
         return {}
-    if name != "PostToolUse" or _is_long(event) or _is_near_memory(event):
+    has_work = name != "PostToolUse" or _is_long(event) or _is_near_memory(event)
+    if has_work:
         from satchel.inside.without_proxy import Hooks
 
         fields = Hooks(own, event).answer()

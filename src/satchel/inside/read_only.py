@@ -52,25 +52,28 @@ def files_read_by(command: str) -> list[str]:
 
 def _files_of_stage(stage: str) -> list[str] | None:
     """None if the program or an option is not known, or it would read the working folder."""
-    program, *rest = (word for word in re.findall(_WORD, stage))
+    program, *rest = re.findall(_WORD, stage)
     if program not in _OPTIONS:
         return None
-    operands, is_recursive, words = [], False, iter(rest)
+    operands = []
+    is_recursive = False
+    words = iter(rest)
     for written in words:
         (word,) = shlex.split(written)
-        if "*" in re.sub(r"""'[^']*'|"[^"]*\"""", "", written) and not re.fullmatch(
-            _PLAIN_GLOB, word
-        ):
+        is_glob = "*" in re.sub(r"""'[^']*'|"[^"]*\"""", "", written)
+        if is_glob and not re.fullmatch(_PLAIN_GLOB, word):
             return None
         if not word.startswith("-"):
             operands.append(written)
-        elif not re.fullmatch(_OPTIONS[program], word) or (
-            word[-1] in _TAKES_A_NUMBER.get(program, "") and not next(words, "").isdecimal()
-        ):
+            continue
+        if not re.fullmatch(_OPTIONS[program], word):
             return None
-        is_recursive = is_recursive or (word.startswith("-") and "r" in word)
+        if word[-1] in _TAKES_A_NUMBER.get(program, "") and not next(words, "").isdecimal():
+            return None
+        is_recursive = is_recursive or "r" in word
     if program == "grep":
-        if not operands or (operands[0].startswith("/") and "*" in operands[0]):
+        is_pattern_a_glob = operands and operands[0].startswith("/") and "*" in operands[0]
+        if is_pattern_a_glob or not operands:
             return None
         operands = operands[1:]
     return None if is_recursive and not operands else [shlex.split(word)[0] for word in operands]

@@ -138,10 +138,7 @@ class Client(ABC):
 
     def own_settings(self, file: Path) -> Json:
         """The settings in a file, as they would be without Satchel."""
-        try:
-            return parsed(file, Journal().original_text(file, self.cleaned))
-        except (ValueError, RecursionError) as error:
-            raise SatchelError(f"{file} is left alone: {error}") from None
+        return parsed(file, Journal().original_text(file, self.cleaned))
 
 
 def direct_to_loopback(environment: Mapping[str, str]) -> dict[str, str]:

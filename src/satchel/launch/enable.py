@@ -8,17 +8,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from satchel import service
-from satchel.base import paths, subscription_notice
+from satchel.base import notices, paths
 from satchel.base.errors import SatchelError
+from satchel.launch import managers
 from satchel.launch.changes import Change, Journal, Rewrite
 from satchel.launch.client import Setup, UnmanagedError
 from satchel.launch.known import CLIENTS
 from satchel.launch.profiles import Profile, enabled_profiles
 from satchel.memory import locked
-from satchel.service import Address, Instance, PortTakenError, Route, managers
+from satchel.service import Address, Instance, PortTakenError, Route
 
 MANAGER = "service"  # in the journal, the owner of the service manager's files
-_STOP_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Installation:
             if not after.routes:
                 self._stop()
         if any(plan.drawbacks for plan in plans):
-            subscription_notice.is_first_telling(paths.home())
+            notices.SUBSCRIPTION.take(paths.home())
 
     def disable(self, name: str) -> bool:
         """Whether any profile of that client was on. Now none is."""
@@ -114,7 +114,7 @@ class Installation:
             setup = client.inspect(start, self.instance)
             self._require_safe(client.command, setup)
             if setup.drawbacks and profile.addresses():  # whoever has the proxy keeps it
-                is_told = (paths.home() / subscription_notice.FILE_NAME).exists()
+                is_told = (paths.home() / notices.SUBSCRIPTION.file_name).exists()
                 note = "" if is_told else setup.drawbacks
                 return Plan(profile, setup.changes, setup.routes, note, setup.drawbacks)
             if setup.drawbacks and not wants_proxy(setup.drawbacks):
@@ -182,7 +182,7 @@ class Installation:
         if self.manager and rewrites:
             self.manager.stop()
         Journal().carry_out(rewrites)
-        service.stop(self.instance, _STOP_SECONDS)
+        service.stop(self.instance)
 
     def _go_back_to(self, instance: Instance) -> None:
         with suppress(SatchelError, OSError):  # the first failure is the one to report

@@ -88,7 +88,8 @@ def _is_emptied_group(group: Any) -> bool:
 
 def _address_of_0_2(url: str) -> Address | None:
     instance = Instance.read(paths.service_folder())
-    if not (found := instance and instance.find(url)):
+    found = instance.find(url) if instance else None
+    if not found:
         return None
     named_none = found.route.variable or found.route.url_by_header
     return found.address if named_none else replace(found.address, url=found.route.url)

@@ -1,4 +1,4 @@
-"""The clients that Satchel can set up."""
+"""The clients that Satchel can set up, and what others need to ask one about its set-up."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -6,10 +6,12 @@ from pathlib import Path
 
 from satchel.base.errors import SatchelError
 from satchel.launch.claude.client import Claude
-from satchel.launch.client import Client
+from satchel.launch.client import Client, UnmanagedError
 from satchel.launch.codex.client import Codex
 from satchel.launch.opencode.client import OpenCode
 from satchel.launch.start import Start
+
+__all__ = ["CLIENTS", "Start", "UnmanagedError", "client_named", "start_of"]
 
 CLIENTS = {client.command: client for client in (Claude(), Codex(), OpenCode())}
 

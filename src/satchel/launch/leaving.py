@@ -17,7 +17,8 @@ def latest(receipts: Iterable[Receipt]) -> list[Receipt]:
 def costs(receipts: Iterable[Receipt]) -> Iterator[tuple[str, str]]:
     """The id of each conversation that is dear to leave, and a sentence that says how dear."""
     for found in latest(receipts):
-        history, view = found.trace.history, found.billed.tokens
+        history = found.trace.history
+        view = found.billed.tokens
         if not found.trace.outgrown and history - view < _WORTH_A_WORD:
             continue
         price = found.dollars_per_million

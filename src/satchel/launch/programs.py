@@ -41,6 +41,11 @@ def never_failing(command: list[str]) -> str:
     return " ".join([*home, shlex.join(command), "|| true"])
 
 
+def hook_entry(command: list[str]) -> dict[str, str]:
+    """A hook that never fails, in Claude Code's form, which Codex shares."""
+    return {"type": "command", "command": never_failing(command)}
+
+
 def how_to_mend(file: Path, formers: dict[str, str]) -> str:
     """What the user is told if Satchel has gone. `formers` are values by key; empty for none."""
     steps = [f"set {key} to {old}" if old else f"delete {key}" for key, old in formers.items()]

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from satchel.account import RunningTotal, closing_line
-from satchel.base import note_notice, paths, subscription_notice
+from satchel.base import notices, paths
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
 from satchel.launch import leaving
@@ -42,11 +42,11 @@ def run(
         listener.close()
         say(f"{reason}, so this run is not managed")
         return _wait_for(client, start, mcp)
-    if setup.drawbacks and subscription_notice.is_first_telling(paths.home()):
+    if setup.drawbacks and notices.SUBSCRIPTION.take(paths.home()):
         say(setup.drawbacks)
 
-    notices: list[str] = []  # held back, since the client owns the terminal
-    service = RunService(listener, instance, setup, root, notices.append)
+    held_back: list[str] = []  # since the client owns the terminal
+    service = RunService(listener, instance, setup, root, held_back.append)
     start = start.with_variables({"SATCHEL_TASK": instance.task})
     with service.serving(client, start) as places:
         status = _wait_for(client, client.applied(setup, start, places), mcp)
@@ -54,17 +54,17 @@ def run(
             client.after_run(setup, places)
     totals = service.app.projects.engines.totals
     if service.goes_on:
-        notices.append("work in the background goes on through Satchel; see `satchel stats`")
+        held_back.append("work in the background goes on through Satchel; see `satchel stats`")
     else:
         with suppress(OSError, SatchelError):
             Memory(root, paths.home()).end_task(instance.task)
         if not service.app.managed_requests:
-            notices.append(
+            held_back.append(
                 f"no request came through Satchel; if {name} reached a model, it went around it"
             )
-    if totals.tallies.managed.summaries and (notice := note_notice.take(paths.home())):
-        notices.append(notice)
-    for line in (*notices, *_leaving(client, totals)):
+    if totals.tallies.managed.summaries and (notice := notices.NOTES.take(paths.home())):
+        held_back.append(notice)
+    for line in (*held_back, *_leaving(client, totals)):
         say(line)
     if totals.savings.requests:
         say(closing_line(totals))

@@ -21,8 +21,7 @@ from satchel.base.settings import Settings
 from satchel.launch.client import Client, Run, Setup
 from satchel.launch.start import Start
 from satchel.service import Instance
-from satchel.service.app import Service
-from satchel.service.server import LoopbackServer
+from satchel.service.server import LoopbackServer, Service
 from satchel.store import FileArchive
 
 _KEPT_SECONDS = 30 * 86_400  # after its last use; Claude Code keeps a transcript as long

@@ -51,7 +51,8 @@ class Start:
 
     def _split(self, names: Sequence[str]) -> tuple[list[str], list[str]]:
         """An option's values, and all the other arguments."""
-        values, rest = [], []
+        values = []
+        rest = []
         words = iter(self.args)
         for word in words:
             name, equals, value = word.partition("=")

@@ -29,7 +29,8 @@ class Status:
 
 def status() -> Status:
     installation = Installation()
-    instance, manager = installation.instance, installation.manager
+    instance = installation.instance
+    manager = installation.manager
     found = Status(clients=dict.fromkeys(CLIENTS, "off"))
     if instance.routes:
         found.url = instance.url

@@ -10,8 +10,6 @@ from satchel.base import paths
 from satchel.launch.run_service import runs_folder
 from satchel.service import Instance
 
-_STOP_SECONDS = 10
-
 
 def projects(here: Path) -> list[Path]:
     """Those in which `memory init` has written, and the one at hand."""
@@ -23,7 +21,7 @@ def end_runs() -> None:
     """Stops the services that `satchel run` left for background jobs, and deletes its settings."""
     for folder in runs_folder().glob("run-*"):
         if instance := Instance.read(folder):
-            service.stop(instance, _STOP_SECONDS)
+            service.stop(instance)
         shutil.rmtree(folder)
     for folder in (runs_folder(), paths.service_folder()):
         with suppress(OSError):  # it is not there, or something else is in it

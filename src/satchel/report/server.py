@@ -3,13 +3,11 @@
 import math
 import os
 import secrets
-import socket
 import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import uvicorn
 from pydantic_core import to_json
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -28,7 +26,8 @@ from satchel.report.overview import Overview
 from satchel.report.periods import moment
 from satchel.report.records import chain, title_of
 from satchel.report.timeline import timeline
-from satchel.service.server import OwnerOnlyProtocol
+from satchel.service import listen_on_chosen_port
+from satchel.service.server import owner_only_server
 from satchel.store import FOLDER_NAME, HoldsOriginals, Reports
 
 _HEADERS = {
@@ -48,28 +47,11 @@ class Dashboard:
         self._archive = home / FOLDER_NAME
         self._token = secrets.token_urlsafe(24)
         self._overview = Overview(reports)
-        try:
-            self._socket = socket.create_server(("127.0.0.1", port))
-        except OSError as error:
-            reason = os.strerror(error.errno or 0)
-            raise SatchelError(
-                f"cannot listen on port {port}: {reason}; try another --port"
-            ) from None
+        self._socket = listen_on_chosen_port(port)
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/{self._token}/"
         hosts = Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
         app = Starlette(routes=[Route("/{token}/{what:path}", self._answer)], middleware=[hosts])
-        config = uvicorn.Config(
-            app,
-            http=OwnerOnlyProtocol,
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            log_level="error",
-            access_log=False,
-            proxy_headers=False,
-            timeout_graceful_shutdown=2,
-        )
-        self._server = uvicorn.Server(config)
+        self._server = owner_only_server(app)
 
     def serve(self) -> None:
         """Until a signal comes, or `stop`."""

@@ -2,16 +2,28 @@
 
 `proxy.py` is the ASGI application, and `app.py` its form with many routes. `address.py` is what a
 client is pointed at, and `instance.py` what a service is to serve. `keeper.py` holds the port and
-starts `worker.py`. This face loads none of the engine, since a hook imports it at each prompt.
+starts `worker.py`. This face loads none of the engine, since a hook imports it at each prompt;
+`server.py` is the face of the rest.
 """
 
 from satchel.service.address import Address
+from satchel.service.clouds import (
+    FOUNDRY_RESOURCE,
+    ON_AWS,
+    callers_variables,
+    cloud_url,
+    set_up_variables,
+)
 from satchel.service.control import (
+    KEEPER,
     PortTakenError,
+    comes_true,
     ensure_running,
+    error_reply,
     has_clients,
     is_port_free,
     is_running,
+    listen_on_chosen_port,
     listen_on_free_port,
     mark_listening,
     note_client,
@@ -19,25 +31,34 @@ from satchel.service.control import (
     start_keeper,
     stop,
 )
-from satchel.service.instance import FOLDER_HEADER, Instance, Route, own_variables
+from satchel.service.instance import FOLDER_HEADER, TO_ANTHROPIC, Instance, Route, own_variables
 from satchel.service.meaning import lines_that_restore, provider_mark, variables_for_commands
 from satchel.service.present import SESSION_VARIABLES, Present, present_conversation
 from satchel.service.trust import is_trusted
 
 __all__ = [
     "FOLDER_HEADER",
+    "FOUNDRY_RESOURCE",
+    "KEEPER",
+    "ON_AWS",
     "SESSION_VARIABLES",
+    "TO_ANTHROPIC",
     "Address",
     "Instance",
     "PortTakenError",
     "Present",
     "Route",
+    "callers_variables",
+    "cloud_url",
+    "comes_true",
     "ensure_running",
+    "error_reply",
     "has_clients",
     "is_port_free",
     "is_running",
     "is_trusted",
     "lines_that_restore",
+    "listen_on_chosen_port",
     "listen_on_free_port",
     "mark_listening",
     "note_client",
@@ -45,6 +66,7 @@ __all__ = [
     "own_variables",
     "present_conversation",
     "provider_mark",
+    "set_up_variables",
     "start_keeper",
     "stop",
     "variables_for_commands",

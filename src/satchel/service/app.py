@@ -10,14 +10,13 @@ from starlette.requests import Request
 
 from satchel.base import paths
 from satchel.base.errors import SatchelError
-from satchel.doors.relay import RefusedError, Upstream
+from satchel.doors.relay import RefusedError
 from satchel.engine import Engine
 from satchel.formats.clients import GENERIC, UserChoices, client_of
 from satchel.service import callers
 from satchel.service.instance import Instance
 from satchel.service.projects import Projects
 from satchel.service.proxy import Proxy, Way
-from satchel.service.server import process_of
 from satchel.service.upstreams import Upstreams
 
 
@@ -45,9 +44,6 @@ class Service(Proxy):
     def engine(self) -> Engine:
         return self.projects.engine(None)
 
-    def upstreams(self) -> list[Upstream]:
-        return self._upstreams.all()
-
     def check(self) -> None:
         """Raises SatchelError now for a URL or a certificate that would fail a run's requests."""
         self._upstreams.check(self._instance)
@@ -64,7 +60,7 @@ class Service(Proxy):
                 400, "this address is not enabled; start the client again, or run `satchel enable`"
             )
         path = whole_path.removeprefix(found.prefix) or "/"
-        pid = process_of(caller.scope)
+        pid = callers.process_of(caller.scope)
         try:
             upstream = self._upstreams.of(instance, found, path, caller.headers, pid)
         except SatchelError as error:
@@ -89,11 +85,12 @@ class Service(Proxy):
         return self._instance
 
     def _root(self, caller: Request, body: bytes, pid: int | None) -> Path | None:
-        """A conversation stays in the project of its first request. None if that is not known."""
+        """The project of the conversation's first request. None if that is not known."""
         headers = caller.headers
         client = client_of(headers)
         conversation = client.conversation_label(headers)
-        if conversation and (root := self.projects.root_of(conversation)):
+        root = self.projects.root_of(conversation) if conversation else None
+        if root:
             return root
         if client.messages["folder"]:
             encoding = headers.get("content-encoding", "")

@@ -32,7 +32,7 @@ FROM_PROJECT = (
 )
 
 
-def address(cloud: str, path: str, signed_region: str, variables: Mapping[str, str]) -> str:
+def cloud_url(cloud: str, path: str, signed_region: str, variables: Mapping[str, str]) -> str:
     """The cloud's own base URL for a request. `signed_region` is empty if it has no signature."""
     if cloud == "foundry":
         resource = _label(variables.get(FOUNDRY_RESOURCE, ""), FOUNDRY_RESOURCE)

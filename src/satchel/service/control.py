@@ -21,8 +21,10 @@ from satchel.service.instance import RECORD, Instance
 if sys.platform != "win32":
     import fcntl
 
-KEEPER, WORKER_LOG = "satchel.service.keeper", "worker.log"
-_LOCK, _CLIENTS = "listening.lock", "clients"
+KEEPER = "satchel.service.keeper"
+WORKER_LOG = "worker.log"
+_LOCK = "listening.lock"
+_CLIENTS = "clients"
 _PORTS = range(20_000, 32_000)  # below those that the system hands out for outgoing connections
 _ACTIVATION_SECONDS = 10
 _CLOSING_SECONDS = 1.5  # a worker that is ending lets go of the lock before the socket
@@ -34,6 +36,15 @@ class PortTakenError(SatchelError):
 
 def listen(port: int) -> socket.socket:
     return socket.create_server(("127.0.0.1", port), backlog=1_024)
+
+
+def listen_on_chosen_port(port: int) -> socket.socket:
+    """A listener on the user's `--port`. Port 0 takes a free one."""
+    try:
+        return listen(port)
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise SatchelError(f"cannot listen on port {port}: {reason}; try another --port") from None
 
 
 def listen_on_free_port() -> socket.socket:
@@ -103,7 +114,7 @@ def is_running(folder: Path) -> bool:
         return _is_held(folder)
 
 
-def stop(instance: Instance, seconds: float) -> None:
+def stop(instance: Instance, seconds: float = 10) -> None:
     """Waits so long for the port to be given up. Streams under way go on to their end."""
     (instance.folder / RECORD).unlink(missing_ok=True)
     comes_true(lambda: not is_running(instance.folder), seconds)

@@ -13,7 +13,8 @@ from satchel.service.address import Address
 
 RECORD = "service.json"
 # Set by a plugin inside the client, and never passed on.
-FOLDER_HEADER, UPSTREAM_HEADER = "x-satchel-folder", "x-satchel-upstream"
+FOLDER_HEADER = "x-satchel-folder"
+UPSTREAM_HEADER = "x-satchel-upstream"
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 # How a provider is reached. The caller's own values count; the stored ones, if it hides them.
 NETWORK_VARIABLES = (
@@ -49,7 +50,7 @@ class Route:
     replaced: dict[str, str] = field(default_factory=dict)  # only 0.2 wrote it; nothing reads it
 
 
-_USUAL_FOR_CLAUDE = Route("https://api.anthropic.com", "ANTHROPIC_BASE_URL")
+TO_ANTHROPIC = Route("https://api.anthropic.com", "ANTHROPIC_BASE_URL")
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Instance:
         if address.url or address.resource:
             return Found(path, address, Route(), is_enabled=False)
         if address.client == "claude" and not address.cloud:
-            return Found(path, address, _USUAL_FOR_CLAUDE, is_enabled=False)
+            return Found(path, address, TO_ANTHROPIC, is_enabled=False)
         return None
 
     @classmethod
@@ -135,6 +136,8 @@ def own_variables() -> dict[str, str]:
     if "SATCHEL_HOME" in variables:
         variables["SATCHEL_HOME"] = str(paths.home())
     for name in NETWORK_VARIABLES:
-        if (value := os.environ.get(name)) and "@" not in value and "PASSPHRASE" not in name:
+        value = os.environ.get(name, "")
+        is_secret = "@" in value or "PASSPHRASE" in name
+        if value and not is_secret:
             variables[name] = value
     return variables

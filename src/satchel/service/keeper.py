@@ -6,6 +6,7 @@ the descriptors of the socket and the lock after that, unless a service manager 
 With `check` after the folder, it only says by its exit status whether it could start.
 """
 
+import ctypes
 import os
 import select
 import signal
@@ -16,10 +17,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from satchel.service import control, managers
+from satchel.service import control
 from satchel.service.instance import RECORD, Instance
 
 _WORKER = "satchel.service.worker"
+_FIRST_SYSTEMD_DESCRIPTOR = 3
 _TICK_SECONDS = 0.5
 _UPGRADE_CHECK_SECONDS = 2
 _START_SECONDS = 60
@@ -28,10 +30,13 @@ _RUN_GRACE_SECONDS = 10  # a background job may be between two processes
 
 class Keeper:
     def __init__(self, instance: Instance, listener: socket.socket, lock: int) -> None:
-        self._instance, self._listener, self._lock = instance, listener, lock
+        self._instance = instance
+        self._listener = listener
+        self._lock = lock
         self._worker: subprocess.Popen[bytes] | None = None
         self._retired: list[subprocess.Popen[bytes]] = []
-        self._code, self._code_checked = _code_stamp(), time.monotonic()
+        self._code = _code_stamp()
+        self._code_checked = time.monotonic()
         self._last_needed = time.monotonic()
         self._stopping = False
 
@@ -56,7 +61,8 @@ class Keeper:
         self._stopping = True
 
     def _is_needed(self) -> bool:
-        folder, now = self._instance.folder, time.monotonic()
+        folder = self._instance.folder
+        now = time.monotonic()
         if not self._instance.task or control.has_clients(folder):
             self._last_needed = now
         is_idle = now - self._last_needed > _RUN_GRACE_SECONDS
@@ -126,6 +132,19 @@ def _code_stamp() -> list[tuple[str, int, int]]:
     return stamp
 
 
+def _activated_socket() -> int:
+    """In a process that a manager has started: the descriptor of the listening socket."""
+    if os.environ.get("LISTEN_FDS"):
+        return _FIRST_SYSTEMD_DESCRIPTOR
+    # The job that 0.2 wrote has launchd keep the socket until it is asked for.
+    found = ctypes.POINTER(ctypes.c_int)()
+    count = ctypes.c_size_t()
+    activate = ctypes.CDLL(None).launch_activate_socket
+    if error := activate(b"Listener", ctypes.byref(found), ctypes.byref(count)):
+        raise OSError(error, os.strerror(error))
+    return int(found[0])
+
+
 def main(folder: str, *handles: str) -> None:
     instance = Instance.read(Path(folder))
     if instance is None:
@@ -135,7 +154,8 @@ def main(folder: str, *handles: str) -> None:
     if handles:
         listening, lock = map(int, handles)
     else:
-        listening, lock = managers.activated_socket(), control.mark_listening(instance.folder)
+        listening = _activated_socket()
+        lock = control.mark_listening(instance.folder)
     Keeper(instance, socket.socket(fileno=listening), lock).run()
 
 

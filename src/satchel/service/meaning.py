@@ -48,7 +48,8 @@ def host_variables(
         url = variables.get(name, "")
         resource = variables.get(FOUNDRY_RESOURCE, "")
         found = instance.find(url) if url.startswith("http") else None
-        if address := found.address if found else Address.read(url):
+        address = found.address if found else Address.read(url)
+        if address:
             recorded_url = found.route.url if found and not found.route.variable else ""
             resource = address.resource
             url = address.url or ("" if resource else recorded_url)

@@ -10,8 +10,11 @@ from typing import NamedTuple
 Address = tuple[str, int]
 
 # From Linux's sock_diag(7): a question about one TCP socket, and the parts of the answer we need.
-_NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
-_ANY_STATE, _NO_COOKIE = 0xFFFFFFFF, b"\xff" * 8
+_NETLINK_SOCK_DIAG = 4
+_SOCK_DIAG_BY_FAMILY = 20
+_NLM_F_REQUEST = 1
+_ANY_STATE = 0xFFFFFFFF
+_NO_COOKIE = b"\xff" * 8
 _QUESTION = struct.Struct("=IHH8x BB2xI 4s16s16s4x8s")  # header; family, protocol, states; socket
 _ANSWER = struct.Struct("=4xH10x 4x4s44x 12xII")  # message type; the two ports; uid, inode
 

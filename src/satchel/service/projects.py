@@ -17,12 +17,14 @@ from satchel.engine import Engine, Engines
 from satchel.service.instance import Instance
 from satchel.store import StoreError
 
-_MOST_ENGINES, _MOST_CONVERSATIONS = 32, 1_000
+_MOST_ENGINES = 32
+_MOST_CONVERSATIONS = 1_000
 
 
 class Projects:
     def __init__(self, instance: Instance, notify: Callable[[str], None]) -> None:
-        self._instance, self._lock = instance, threading.Lock()
+        self._instance = instance
+        self._lock = threading.Lock()
         self._open: LruCache[tuple[object, Engine]] = LruCache(_MOST_ENGINES)
         self._roots: LruCache[Path] = LruCache(_MOST_CONVERSATIONS)
         self._problems: list[str] = []
@@ -36,8 +38,7 @@ class Projects:
         with self._lock:
             found = self._open.get(str(root))
             if not found or found[0] != stamp:
-                engine = self._opened(root)
-                found = self._open.put(str(root), (stamp, engine))
+                found = self._open.put(str(root), (stamp, self._opened(root)))
             while self._problems:
                 self.engines.tell(self._problems.pop())
         return found[1]

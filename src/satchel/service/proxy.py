@@ -32,7 +32,7 @@ from satchel.engine import Engine, OwnCall, Prepared
 from satchel.engine import Request as EngineRequest
 from satchel.formats import wire as wires
 from satchel.formats.clients import UserChoices, client_of
-from satchel.service.exits import Exits
+from satchel.service.callers import Exits
 from satchel.service.instance import FOLDER_HEADER, UPSTREAM_HEADER
 from satchel.text import jsonio
 
@@ -71,6 +71,7 @@ class Proxy(ABC):
         self.managed_requests = 0
         self.pauses = Pauses()
         self._exits = Exits(self.pauses)
+        self._used: set[Upstream] = set()  # they may have connections open
         # Fixed settings may overrule the user's file, but only as that was at the start.
         self._overruled = _switched_off() if has_fixed_settings else set()
 
@@ -80,16 +81,12 @@ class Proxy(ABC):
         """One whose store is to be kept tidy."""
 
     @abstractmethod
-    def upstreams(self) -> list[Upstream]:
-        """Those that may have connections open."""
-
-    @abstractmethod
     async def way_for(self, caller: Request, body: bytes) -> Way:
         """The way of a request. Raises RefusedError if it has none."""
 
     async def aclose(self) -> None:
         self.pauses.end_all()
-        for upstream in self.upstreams():
+        for upstream in self._used:
             await upstream.client.aclose()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -112,7 +109,8 @@ class Proxy(ABC):
             pass
 
     def _watch_exit(self, headers: Headers, way: Way) -> None:
-        if way.pid and (conversation := client_of(headers).conversation_label(headers)):
+        conversation = client_of(headers).conversation_label(headers)
+        if way.pid and conversation:
             self._exits.watch(conversation, way.pid)
 
     def _door(self, way: Way, engine: Engine) -> Door:
@@ -134,8 +132,9 @@ class Proxy(ABC):
         )
 
     async def _forward(self, way: Way, request: httpx2.Request, send: Send) -> bool:
-        """Sends the client the provider's response, and says whether all of it came."""
+        """Whether all of the provider's response came. It is sent on to the client meanwhile."""
         upstream = way.upstream
+        self._used.add(upstream)
         try:
             if upstream.signer and signature_in(request.headers):  # it was signed for this proxy
                 await asyncio.to_thread(upstream.signer.sign, request)
@@ -177,9 +176,6 @@ class OneRoute(Proxy):
     def engine(self) -> Engine:
         return self._engine
 
-    def upstreams(self) -> list[Upstream]:
-        return [self.upstream]
-
     async def way_for(self, caller: Request, body: bytes) -> Way:
         return Way(self.upstream, caller.scope["raw_path"], self._engine)
 
@@ -213,7 +209,8 @@ def _outgoing(caller: Request, way: Way, body: bytes) -> httpx2.Request:
 
 async def _unless_hung_up(receive: Receive, job: Awaitable[bool]) -> bool:
     """The job's result, or False if the client went first. The body must have been read."""
-    work, hang_up = asyncio.ensure_future(job), asyncio.ensure_future(receive())
+    work = asyncio.ensure_future(job)
+    hang_up = asyncio.ensure_future(receive())
     try:
         await asyncio.wait([work, hang_up], return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -247,8 +244,10 @@ def _check_caller(headers: Headers) -> None:
         local = is_loopback(urlsplit(f"//{host}").hostname or "") and "@" not in host
     except ValueError:
         local = False
-    foreign = headers.get("origin") not in (None, f"http://{host}")
-    if not local or foreign or headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+    has_foreign_origin = headers.get("origin") not in (None, f"http://{host}")
+    is_from_other_site = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    is_from_page = has_foreign_origin or is_from_other_site
+    if is_from_page or not local:
         raise RefusedError(
             403, "this proxy serves programs on this machine, not other hosts or pages"
         )

@@ -1,8 +1,7 @@
-"""Runs the proxy on a loopback port."""
+"""Runs the proxy on a loopback port. It is the face of all that here loads the engine."""
 
 import asyncio
 import logging
-import os
 import socket
 import threading
 from collections.abc import Iterator
@@ -12,18 +11,21 @@ from functools import cache
 
 import uvicorn
 from starlette.responses import JSONResponse
-from starlette.types import Scope
+from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from satchel.base.errors import SatchelError
 from satchel.engine import run_retention, warm_up
-from satchel.service.control import listen
+from satchel.service.app import Service
+from satchel.service.callers import CALLER
+from satchel.service.control import listen_on_chosen_port
 from satchel.service.peer import calling_process, is_own_account
 from satchel.service.proxy import OneRoute, Proxy
 
+__all__ = ["LoopbackServer", "OneRoute", "Service", "owner_only_server", "server_on"]
+
 _HOUSEKEEPING_SECONDS = 3_600
 _FIRST_HOUSEKEEPING_SECONDS = 30
-_CALLER = "satchel.caller"
 _NOT_THE_OWNER = {  # in a form that clients of every wire read
     "type": "error",
     "error": {
@@ -33,7 +35,7 @@ _NOT_THE_OWNER = {  # in a form that clients of every wire read
 }
 
 
-class OwnerOnlyProtocol(H11Protocol):
+class _OwnerOnlyProtocol(H11Protocol):
     """uvicorn's HTTP, except that another account's connection never reaches the application."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -41,17 +43,31 @@ class OwnerOnlyProtocol(H11Protocol):
         caller, server = map(transport.get_extra_info, ("peername", "sockname"))
         if not (caller and is_own_account(caller, server)):
             self.app = JSONResponse(_NOT_THE_OWNER, 403)
-        self.app_state = {_CALLER: cache(lambda: calling_process(caller, server))}
+        self.app_state = {CALLER: cache(lambda: calling_process(caller, server))}
 
 
-def process_of(scope: Scope) -> int | None:
-    """The id of the process that sent a request; None if it is not found. It may take a while."""
-    pid: int | None = scope["state"][_CALLER]()
-    return pid
+def owner_only_server(app: ASGIApp, drain_seconds: int | None = 2) -> uvicorn.Server:
+    """A server for this account alone. At its end, streams get that long; None has no limit."""
+    config = uvicorn.Config(
+        app,
+        interface="asgi3",
+        lifespan="off",
+        http=_OwnerOnlyProtocol,
+        ws="none",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=620,
+        timeout_graceful_shutdown=drain_seconds,
+    )
+    return uvicorn.Server(config)
 
 
 class LoopbackServer:
-    """At its end, streams get `drain_seconds` to finish. None means as long as they need."""
+    """Serves a proxy, and does its store's chores meanwhile."""
 
     def __init__(self, app: Proxy, listener: socket.socket, drain_seconds: int | None = 2) -> None:
         self.app = app
@@ -60,22 +76,7 @@ class LoopbackServer:
         self.port: int = self._socket.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         logging.getLogger("uvicorn").handlers = [logging.NullHandler()]
-        self._server = uvicorn.Server(
-            uvicorn.Config(
-                app,
-                interface="asgi3",
-                lifespan="off",
-                http=OwnerOnlyProtocol,
-                ws="none",
-                log_config=None,
-                access_log=False,
-                proxy_headers=False,
-                server_header=False,
-                date_header=False,
-                timeout_keep_alive=620,
-                timeout_graceful_shutdown=drain_seconds,
-            )
-        )
+        self._server = owner_only_server(app, drain_seconds)
 
     def let_streams_finish(self) -> None:
         self._server.config.timeout_graceful_shutdown = None
@@ -117,11 +118,7 @@ class LoopbackServer:
 def server_on(port: int, proxy: OneRoute) -> LoopbackServer:
     """A server that listens from now on. Port 0 takes a free one."""
     proxy.upstream.client  # noqa: B018  (a bad certificate file is reported now)
-    try:
-        listener = listen(port)
-    except OSError as error:
-        reason = os.strerror(error.errno or 0)
-        raise SatchelError(f"cannot listen on port {port}: {reason}; try another --port") from None
+    listener = listen_on_chosen_port(port)
     if proxy.upstream.is_at(listener.getsockname()[1]):
         listener.close()
         raise SatchelError("the upstream is this proxy itself; give the provider's URL")

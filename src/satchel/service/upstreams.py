@@ -38,14 +38,12 @@ class Upstreams:
         self._made: dict[tuple[object, ...], Upstream] = {}
         self._hosts: LruCache[dict[str, str]] = LruCache(_MOST_CALLERS)
 
-    def all(self) -> list[Upstream]:
-        return list(self._made.values())
-
     def check(self, instance: Instance) -> None:
         """Raises SatchelError for a run's URL or certificate that cannot be used."""
         for found in filter(None, map(instance.find, instance.routes)):
             host = self._host(instance, found, None)
-            if url := found.address.url or host.get(found.route.variable) or found.route.url:
+            url = found.address.url or host.get(found.route.variable) or found.route.url
+            if url:
                 self._shared(url, _only(NETWORK_VARIABLES, self._of_run), signs=False)
 
     def of(
@@ -103,15 +101,16 @@ class Upstreams:
         headers: Mapping[str, str],
         variables: dict[str, str],
     ) -> Upstream:
-        """An empty `url` means the cloud's own host. Only an enabled host gets a signature."""
+        """The provider on a cloud; with no `url`, its own host. Only an enabled one is signed."""
         cloud = found.address.cloud
         route = found.route
         signature = signature_in(httpx2.Headers(headers))
         of_run = self._of_run.get(route.variable)
         enabled_urls = ("", found.address.url, route.url, route.inherited_url, of_run)
-        if signature and not (found.is_enabled and url in enabled_urls):
+        may_sign = found.is_enabled and url in enabled_urls
+        if signature and not may_sign:
             raise SatchelError("this base URL is new; run `satchel enable` to sign for it")
-        url = url or clouds.address(cloud, path, signature.region if signature else "", variables)
+        url = url or clouds.cloud_url(cloud, path, signature.region if signature else "", variables)
         return self._shared(url, variables, signs=cloud in clouds.ON_AWS)
 
     def _shared(self, url: str, variables: dict[str, str], *, signs: bool) -> Upstream:

@@ -16,7 +16,8 @@ _TICK_SECONDS = 0.5
 
 
 def main(folder: str, listening: str, lock: str) -> None:
-    instance, keeper = Instance.read(Path(folder)), os.getppid()
+    instance = Instance.read(Path(folder))
+    keeper = os.getppid()
     if instance is None:
         return
     retired = threading.Event()

@@ -10,9 +10,7 @@ from dataclasses import dataclass
 from satchel.base import models, paths
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Loaded
-from satchel.launch.client import UnmanagedError
-from satchel.launch.known import CLIENTS
-from satchel.launch.start import Start
+from satchel.launch.known import CLIENTS, Start, UnmanagedError
 from satchel.service import Instance
 
 # How each client takes one task, with leave to edit the project.

@@ -74,7 +74,8 @@ def made(change: Change, text: str) -> tuple[str, Former]:
     """The text with the change. Raises ValueError if the text cannot be parsed or has no room."""
     if change.action == "write":
         return change.value, Former(0)
-    form, key = _form(change.file), change.key
+    form = _form(change.file)
+    key = change.key
     data = form.load(text)
     depth = max(n for n in range(len(key) + 1) if _at(data, key[:n]) is not _ABSENT)
     found = _at(data, key[:depth])
@@ -83,10 +84,12 @@ def made(change: Change, text: str) -> tuple[str, Former]:
         value = change.value if change.action == "set" else [change.value]
         for part in reversed(key[depth + 1 :]):
             value = {part: value}
-        new, former = form.put(text, key[: depth + 1], value), Former(depth)
+        new = form.put(text, key[: depth + 1], value)
+        former = Former(depth)
     elif change.action == "append":
         _require(found, list, key)
-        new, former = form.put(text, (*key, len(found)), change.value), Former(depth)
+        new = form.put(text, (*key, len(found)), change.value)
+        former = Former(depth)
     else:
         new = text if found == change.value else form.put(text, key, change.value)
         former = Former(depth, found)
@@ -98,7 +101,8 @@ def taken_out(change: Change, former: Former, text: str) -> str:
     """The text without the change. A value that the user has set since then stays."""
     if change.action == "write":
         return ""
-    form, key = _form(change.file), change.key
+    form = _form(change.file)
+    key = change.key
     found = _at(form.load(text), key)
     if change.action == "append":
         if isinstance(found, list) and change.value in found:

@@ -113,7 +113,8 @@ class Journal:
             rewrite = self._rewrite(owner, path, wanted, clean)
             if rewrite.alters_file:
                 rewrite.file.require_writable()
-            if rewrite.alters_file or wanted or self._record(path):
+            alters_record = wanted or self._record(path)
+            if rewrite.alters_file or alters_record:
                 rewrites.append(rewrite)
         return rewrites
 
@@ -209,7 +210,8 @@ def _patches(new: str, old: str) -> list[Patch]:
     """What turns the new text into the old, the last span first."""
     start = len(os.path.commonprefix([new, old]))  # noqa: RUF071
     tail = len(os.path.commonprefix([new[start:][::-1], old[start:][::-1]]))  # noqa: RUF071
-    new, old = new[start : len(new) - tail], old[start : len(old) - tail]
+    new = new[start : len(new) - tail]
+    old = old[start : len(old) - tail]
     return [
         (start + first, start + end, old[old_first:old_end])
         for tag, first, end, old_first, old_end in SequenceMatcher(None, new, old).get_opcodes()

@@ -51,7 +51,8 @@ def put(text: str, key: Key, value: Any) -> str:
 def remove(text: str, key: Key) -> str:
     document = _Document(text)
     parent = document.at(key[:-1])
-    member, siblings = _member(parent, key[-1]), _members(parent)
+    member = _member(parent, key[-1])
+    siblings = _members(parent)
     assert member
     assert member.prev_sibling
     if len(parent.children) == len("{_}"):

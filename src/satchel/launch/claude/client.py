@@ -6,30 +6,31 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from satchel.base import paths, subscription_notice
+from satchel.base import notices, paths
 from satchel.doors.relay import Upstream
-from satchel.formats.clients import UserChoices
 from satchel.launch import entries, programs
 from satchel.launch.changes import Change, Json, SettingsFile
-from satchel.launch.claude import clouds, compaction, plugin, settings, variables
+from satchel.launch.claude import clouds, plugin, settings, variables
 from satchel.launch.claude.login import login_of, policy_at_stake
 from satchel.launch.claude.settings import Settings
 from satchel.launch.claude.variables import BASE_URL
 from satchel.launch.client import SENDS, Client, Run, Setup, UnmanagedError, direct_to_loopback
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.launch.start import Start
-from satchel.service import Address, Instance, Route, lines_that_restore, provider_mark
+from satchel.service import (
+    TO_ANTHROPIC,
+    Address,
+    Instance,
+    Route,
+    lines_that_restore,
+    provider_mark,
+)
 from satchel.store import FOLDER_NAME
 
-_ANTHROPIC = "https://api.anthropic.com"
 _GUARDED_EVENTS = {
     "SessionStart": "starts the service if need be",
     "UserPromptSubmit": "holds a prompt back if the port is not the service's",
 }
-_CACHE_LIFETIME_SETTINGS = (
-    *("CLAUDE_CODE_PROMPT_CACHE_TTL", "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL"),
-    *("FORCE_PROMPT_CACHING_5M", "promptCacheTtl", "subagentPromptCacheTtl"),
-)
 
 
 class Claude(Client):
@@ -62,11 +63,13 @@ class Claude(Client):
             destinations = dict(cloud.destination(in_force, found.variables) for cloud in chosen)
             unguarded = next((cloud.title for cloud in chosen if cloud.tries_models), "")
         else:
-            destinations = {BASE_URL: _destination(found.variables)}
+            url = found.variables.get(BASE_URL, "")
+            destinations = {BASE_URL: (Address("claude", url), Route() if url else TO_ANTHROPIC)}
             # On a subscription it asks about its quota as it starts, with the login's token.
             is_by_key = has_token or login.method.startswith("api_key")
             unguarded = "" if is_by_key else "a subscription login"
-        if chosen and unguarded and self.starts_a_background_job(start):
+        is_unguarded_cloud = chosen and unguarded
+        if is_unguarded_cloud and self.starts_a_background_job(start):
             raise UnmanagedError(f"a background job on {unguarded} starts too early")
         if not instance.task and found.last("disableAllHooks"):
             raise UnmanagedError("Claude Code's hooks are off, and Satchel's service needs them")
@@ -76,10 +79,11 @@ class Claude(Client):
         if instance.task and any(Address.read(in_force.get(name, "")) for name in destinations):
             raise UnmanagedError("the base URL is already an address of Satchel's")
 
-        routes, ours = {}, {}
+        choices = asdict(found.user_choices(start, in_force))
+        routes = {}
+        ours = {}
         for name, (address, route) in destinations.items():
-            route = replace(route, settings_file=str(file))
-            route = replace(route, user_choices=_choices(start, found, in_force))
+            route = replace(route, settings_file=str(file), user_choices=choices)
             if instance.task:
                 marks = {str(path): provider_mark(path) for path in (file, *found.files)}
                 route = replace(route, url=address.url or route.url, overridden=marks)
@@ -104,7 +108,7 @@ class Claude(Client):
             permissions=[_guard_of_archives(file)],
             plugin=plugin.changes(file, found.last("statusLine"), is_run=bool(instance.task)),
             policy_at_stake=policy_at_stake(file.parent, login),
-            drawbacks=subscription_notice.TEXT if is_subscription else "",
+            drawbacks=notices.SUBSCRIPTION.text if is_subscription else "",
             unguarded_login=unguarded,
         )
 
@@ -183,22 +187,8 @@ class Claude(Client):
         return self.profile(start.environment) / "settings.json"
 
 
-def _destination(from_settings: Mapping[str, str]) -> tuple[Address, Route]:
-    if url := from_settings.get(BASE_URL):
-        return Address("claude", url), Route()
-    return Address("claude"), Route(_ANTHROPIC, BASE_URL)
-
-
 def _is_anthropic(in_force: Mapping[str, str]) -> bool:
-    return Upstream(in_force.get(BASE_URL) or _ANTHROPIC, in_force).name == _ANTHROPIC
-
-
-def _choices(start: Start, found: Settings, in_force: Mapping[str, str]) -> Json:
-    window, model = start.option("--autocompact"), start.option("--model")
-    compacts_at = compaction.threshold(found.layers, in_force, window, model)
-    sources = [in_force, *found.layers]
-    sets_lifetime = any(source.get(name) for source in sources for name in _CACHE_LIFETIME_SETTINGS)
-    return asdict(UserChoices(compacts_at, sets_lifetime))
+    return Upstream(in_force.get(BASE_URL) or TO_ANTHROPIC.url, in_force).name == TO_ANTHROPIC.url
 
 
 def _guards(file: Path, instance: Instance, formers: Mapping[str, str]) -> list[Change]:
@@ -215,10 +205,7 @@ def _guards(file: Path, instance: Instance, formers: Mapping[str, str]) -> list[
         f'printf "%s\\n" {shlex.quote(cure)} >&2; exit 2;; esac'
     )
     stopping = {"hooks": [{"type": "command", "command": command}]}
-    granting = {
-        "matcher": "Read|Grep|Glob|Bash",
-        "hooks": [{"type": "command", "command": programs.never_failing(guard)}],
-    }
+    granting = {"matcher": plugin.READING_TOOLS, "hooks": [programs.hook_entry(guard)]}
     reading = "lets the model read its own project's archive"
     return [
         *(Change.append(file, ("hooks", at), stopping, why) for at, why in _GUARDED_EVENTS.items()),

@@ -10,8 +10,18 @@ from satchel.base.errors import SatchelError
 from satchel.doors.relay import keys_under
 from satchel.launch.changes import Json
 from satchel.launch.claude.settings import LOCAL_FILE, PROJECT_FILE
+from satchel.launch.claude.variables import is_on
 from satchel.launch.client import UnmanagedError
-from satchel.service import Address, Route, clouds, own_variables
+from satchel.service import (
+    FOUNDRY_RESOURCE,
+    ON_AWS,
+    Address,
+    Route,
+    callers_variables,
+    cloud_url,
+    own_variables,
+    set_up_variables,
+)
 from satchel.text.encoding import decode
 
 # With these `CLAUDE_CODE_USE_…` variables, no base URL says where requests go.
@@ -35,8 +45,8 @@ class Cloud:
     tries_models: bool = False  # as it starts, before any hook has run
 
     def signs(self, variables: Mapping[str, str]) -> bool:
-        skips = _is_on(variables, f"CLAUDE_CODE_SKIP_{self.flag}_AUTH")
-        return self.name in clouds.ON_AWS and not (skips or variables.get(self.key))
+        skips = is_on(variables, f"CLAUDE_CODE_SKIP_{self.flag}_AUTH")
+        return self.name in ON_AWS and not (skips or variables.get(self.key))
 
     def destination(
         self, in_force: Mapping[str, str], from_settings: Mapping[str, str]
@@ -44,13 +54,13 @@ class Cloud:
         """Its variable, and where its requests go."""
         usual_url = self.usual_url(in_force)
         url = from_settings.get(self.base_url, "")
-        resource = from_settings.get(clouds.FOUNDRY_RESOURCE, "") if self.name == "foundry" else ""
+        resource = from_settings.get(FOUNDRY_RESOURCE, "") if self.name == "foundry" else ""
         route = Route(
             usual_url if resource else "",
             variable="" if url or resource else self.base_url,
             cloud=self.name,
             inherited_url=in_force.get(self.base_url, ""),
-            set_up_variables=clouds.set_up_variables(in_force),
+            set_up_variables=set_up_variables(in_force),
             project_settings=[PROJECT_FILE, LOCAL_FILE],
         )
         return self.base_url, (Address("claude", url, self.name, resource), route)
@@ -59,13 +69,13 @@ class Cloud:
         """Where its requests go, but for a region that each request names."""
         if url := variables.get(self.base_url):
             return url
-        if self.name in clouds.ON_AWS:
+        if self.name in ON_AWS:
             _require_usual_aws_host(variables, self.base_url)
             if variables.get(_SECOND_REGION) and not self.signs(variables):
                 raise UnmanagedError(f"with {_SECOND_REGION}, a request does not show its region")
         signed_region = "us-east-1" if self.signs(variables) else ""
         try:
-            return clouds.address(self.name, "/model/locations/global/", signed_region, variables)
+            return cloud_url(self.name, "/model/locations/global/", signed_region, variables)
         except SatchelError as error:
             raise UnmanagedError(f"Claude Code is set to use {self.title}, and {error}") from None
 
@@ -103,15 +113,15 @@ _CLOUDS = (
 def chosen(variables: Mapping[str, str]) -> list[Cloud]:
     """Empty for Anthropic's own API or a gateway. Bedrock and Mantle can be on together."""
     for flag, provider in _UNSERVED.items():
-        if _is_on(variables, f"CLAUDE_CODE_USE_{flag}"):
+        if is_on(variables, f"CLAUDE_CODE_USE_{flag}"):
             raise UnmanagedError(f"Claude Code is set to use {provider}")
-    return [cloud for cloud in _CLOUDS if _is_on(variables, f"CLAUDE_CODE_USE_{cloud.flag}")]
+    return [cloud for cloud in _CLOUDS if is_on(variables, f"CLAUDE_CODE_USE_{cloud.flag}")]
 
 
 def emptied(used: Sequence[Cloud]) -> dict[str, str]:
     """On Foundry the client takes a base URL or a resource, and refuses both."""
     is_foundry = any(cloud.name == "foundry" for cloud in used)
-    return {clouds.FOUNDRY_RESOURCE: ""} if is_foundry else {}
+    return {FOUNDRY_RESOURCE: ""} if is_foundry else {}
 
 
 def require_aws_keys(
@@ -121,7 +131,7 @@ def require_aws_keys(
     if not any(cloud.signs(variables) for cloud in used):
         return
     if not is_run:  # the service has fewer of them to find credentials with
-        for_aws = clouds.set_up_variables(variables) | clouds.callers_variables(variables)
+        for_aws = set_up_variables(variables) | callers_variables(variables)
         variables = own_variables() | for_aws
     if any(layer.get("awsCredentialExport") for layer in layers):
         raise UnmanagedError("only Claude Code has the credentials from `awsCredentialExport`")
@@ -137,7 +147,3 @@ def _require_usual_aws_host(variables: Mapping[str, str], base_url: str) -> None
     with suppress(OSError, RuntimeError):  # a file that cannot be read chooses nothing
         if _OTHER_HOST_IN_CONFIG.search(decode(Path(config).expanduser().read_bytes(), "replace")):
             raise UnmanagedError(f"{config} chooses an endpoint, and {base_url} is not set")
-
-
-def _is_on(variables: Mapping[str, str], name: str) -> bool:
-    return variables.get(name, "").strip().lower() in ("1", "true", "yes", "on")

@@ -12,6 +12,7 @@ from satchel.launch.changes import Change, Json
 
 # With `--plugin-dir` in its place, the command for resuming would leave out the run's settings.
 FOLDERS = "CLAUDE_CODE_PLUGIN_DIRS"
+READING_TOOLS = "Read|Grep|Glob|Bash"
 _FOLDER = "skills/satchel-plugin"  # Claude Code loads any plugin among its skills
 _JOINED_LINE = re.compile(r"input=\$\(cat\); own=.*? \| \(eval (.*)\)\); \[ -z .*", re.DOTALL)
 _WORD = r"(?:'[^']*'|[^\s';|&])+"
@@ -124,10 +125,9 @@ def hooks() -> dict[str, list[Json]]:
     parts = [_hook(str(number)) for number in range(1, _FURTHER_PARTS + 1)]
     return {event: [{"hooks": [_hook()]}] for event in events} | {
         "UserPromptSubmit": [{"hooks": [_hook(), *parts]}],
-        "PermissionRequest": [{"matcher": "Read|Grep|Glob|Bash", "hooks": [_hook()]}],
+        "PermissionRequest": [{"matcher": READING_TOOLS, "hooks": [_hook()]}],
     }
 
 
 def _hook(job: str = "plugin") -> Json:
-    command = programs.never_failing(programs.hook("claude", job))
-    return {"type": "command", "command": command, "timeout": _HOOK_SECONDS}
+    return {**programs.hook_entry(programs.hook("claude", job)), "timeout": _HOOK_SECONDS}

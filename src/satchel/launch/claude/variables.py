@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from satchel.launch import entries
 from satchel.launch.changes import Json
-from satchel.service import Address, clouds
+from satchel.service import FOUNDRY_RESOURCE, Address
 
 BASE_URL = "ANTHROPIC_BASE_URL"
 SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|CUSTOM_HEADERS)\Z|BEARER", re.IGNORECASE)
@@ -16,10 +16,14 @@ FOR_ANTHROPIC = ("ENABLE_TOOL_SEARCH", "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STR
 ON = "Yes"  # Claude Code reads it as "true", and the spelling shows that Satchel set it
 PURPOSES = {
     **dict.fromkeys(("no_proxy", "NO_PROXY"), "keeps your outgoing proxy out of the way"),
-    clouds.FOUNDRY_RESOURCE: "cannot be set beside a base URL",
+    FOUNDRY_RESOURCE: "cannot be set beside a base URL",
     HINTS: "has Claude Code mark its side requests",
 }
 _FOR_ANTHROPIC_IN_0_2 = dict(zip(FOR_ANTHROPIC, ("true", "1"), strict=True))
+
+
+def is_on(variables: Mapping[str, str], name: str) -> bool:
+    return variables.get(name, "").strip().lower() in ("1", "true", "yes", "on")
 
 
 def switches(in_force: Mapping[str, str], *, is_run_on_anthropic: bool) -> dict[str, str]:
@@ -52,15 +56,15 @@ def take_out(settings: Json, addresses: entries.Addresses) -> None:
         if address is None and ours.issuperset(FOR_ANTHROPIC):
             ours.add(name)  # 0.2 added all of them, so the file named no gateway
         elif address and address.resource:
-            variables[clouds.FOUNDRY_RESOURCE] = address.resource
+            variables[FOUNDRY_RESOURCE] = address.resource
             ours.add(name)
         elif address and not address.url:
             ours.add(name)
         else:
             entries.give_back_url(variables, name, addresses)
         ours |= {one for one in ("no_proxy", "NO_PROXY") if variables.get(one) == "127.0.0.1"}
-        if variables.get(clouds.FOUNDRY_RESOURCE) == "":
-            ours.add(clouds.FOUNDRY_RESOURCE)
+        if variables.get(FOUNDRY_RESOURCE) == "":
+            ours.add(FOUNDRY_RESOURCE)
     entries.take_out(settings, ("env",), ours.__contains__)
 
 

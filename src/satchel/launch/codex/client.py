@@ -27,7 +27,8 @@ from satchel.service import Address, Instance, Route
 _CONFIG_FLAGS = ("-c", "--config")
 # Codex takes a provider for OpenAI's own backend only if its address ends so.
 _BACKEND_PATH = "/backend-api/codex"
-_OPENAI, _OPENAI_URL = "https://api.openai.com/v1", "openai_base_url"
+_OPENAI = "https://api.openai.com/v1"
+_OPENAI_URL = "openai_base_url"
 _SHARE_OF_WINDOW = 0.9  # at which Codex compacts, at the latest
 _SYSTEM_CONFIG = Path("/etc/codex/config.toml")
 _GUARD = "satchel_service"
@@ -78,8 +79,7 @@ class Codex(Client):
         if is_backend and not configured:  # with a ChatGPT login, one run may still use a key
             route = replace(route, url=_OPENAI, url_by_header={"chatgpt-account-id": url})
 
-        command = programs.never_failing(programs.hook("codex"))
-        hook = {"hooks": [{"type": "command", "command": command}]}
+        hook = {"hooks": [programs.hook_entry(programs.hook("codex"))]}
         return Setup(
             {address.path: route},
             start.environment,
@@ -94,7 +94,8 @@ class Codex(Client):
 
     def take_out(self, settings: Json, addresses: entries.Addresses) -> None:
         url = str(settings.get(_OPENAI_URL))
-        if url in addresses and addresses[url] is None and url.endswith(_BACKEND_PATH):
+        is_lost = url in addresses and addresses[url] is None
+        if is_lost and url.endswith(_BACKEND_PATH):
             del settings[_OPENAI_URL]  # its token is ChatGPT's own
         elif url in addresses:
             entries.give_back_url(settings, _OPENAI_URL, addresses)

@@ -34,7 +34,8 @@ def require_usual_route(start: Start) -> None:
 
 async def _read_account(start: Start) -> dict[str, Any]:
     """The app server's answer. Empty from a Codex that has no such server."""
-    pipe, nowhere = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
+    pipe = asyncio.subprocess.PIPE
+    nowhere = asyncio.subprocess.DEVNULL
     server = await asyncio.create_subprocess_exec(
         start.program,
         "app-server",

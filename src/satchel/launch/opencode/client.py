@@ -30,11 +30,13 @@ from satchel.launch.mcp import HARMLESS, NAME, McpServer
 from satchel.launch.start import Start
 from satchel.service import FOLDER_HEADER, Address, Instance, Route
 
-_PLUGIN, _SCREEN = "plugins/satchel.js", "satchel-screen.jsx"
+_PLUGIN = "plugins/satchel.js"
+_SCREEN = "satchel-screen.jsx"
 # These commands load a project's plugins later, if at all.
 _LOAD_LATER = ("acp", "pr", "serve", "web")
 _TAKE_VALUES = ("-m", "--model", "-s", "--session", "--prompt", "--agent", "--port", "--log-level")
-_CONTENT, _SCREEN_SETTINGS = "OPENCODE_CONFIG_CONTENT", "OPENCODE_TUI_CONFIG"
+_CONTENT = "OPENCODE_CONFIG_CONTENT"
+_SCREEN_SETTINGS = "OPENCODE_TUI_CONFIG"
 # The libraries that speak one of our wires: the variable that each obeys, and its own address.
 _LIBRARIES = {
     "@ai-sdk/anthropic": ("ANTHROPIC_BASE_URL", "https://api.anthropic.com/v1"),

@@ -1,6 +1,5 @@
 """The system's service manager, which holds the port from login on and starts the keeper."""
 
-import ctypes
 import json
 import os
 import plistlib
@@ -14,11 +13,10 @@ from pathlib import Path
 import platformdirs
 
 from satchel.base.errors import SatchelError
-from satchel.service.control import KEEPER, comes_true, error_reply, is_port_free
-from satchel.service.instance import Instance
+from satchel.service import KEEPER, Instance, comes_true, error_reply, is_port_free
 
-_FIRST_SYSTEMD_DESCRIPTOR = 3
-_LAUNCHD_LABEL, _LAUNCHD_SOCKET = "satchel.service", "Listener"
+_LAUNCHD_LABEL = "satchel.service"
+_LAUNCHD_SOCKET = "Listener"
 _DRAIN_SECONDS = 600  # for streams under way, when the manager stops the service
 _COMMAND_SECONDS = 30
 _BOOTOUT_SECONDS = 10
@@ -132,18 +130,6 @@ def available() -> Manager | None:
     if not (os.environ.get("XDG_RUNTIME_DIR") and shutil.which("systemctl")):
         return None
     return None if _failure("systemctl", "--user", "show-environment") else Systemd()
-
-
-def activated_socket() -> int:
-    """In a process that a manager has started: the descriptor of the listening socket."""
-    if os.environ.get("LISTEN_FDS"):
-        return _FIRST_SYSTEMD_DESCRIPTOR
-    # The job that 0.2 wrote has launchd keep the socket until it is asked for.
-    found, count = ctypes.POINTER(ctypes.c_int)(), ctypes.c_size_t()
-    activate = ctypes.CDLL(None).launch_activate_socket
-    if error := activate(_LAUNCHD_SOCKET.encode(), ctypes.byref(found), ctypes.byref(count)):
-        raise OSError(error, os.strerror(error))
-    return int(found[0])
 
 
 def _keeper_or(answer: str, instance: Instance, first: str = "") -> list[str]:
