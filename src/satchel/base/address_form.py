@@ -24,7 +24,7 @@ def is_address(url: str, home: Path, settings: str | None = None) -> bool:
     found = _FORM_OF_0_2.fullmatch(url)
     if not found:
         return bool(ADDRESS.match(url))
-    for record in home.glob("service/**/service.json"):
+    for record in (home / "service/service.json", *home.glob("service/runs/*/service.json")):
         with suppress(OSError, ValueError, KeyError, TypeError):
             if json.loads(record.read_bytes())["port"] == int(found["port"]):
                 return True
