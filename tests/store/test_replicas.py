@@ -17,6 +17,7 @@ from satchel.base.settings import Caching, Retention
 from satchel.engine import OwnCall, open_replica
 from satchel.engine.keep_alives import KeepAlive
 from satchel.formats.wire import ReplyState
+from satchel.store import Wanted
 
 pytestmark = pytest.mark.outside
 SMALL = settings_of(window=16_000, recent_tokens=2_000)
@@ -48,7 +49,8 @@ def sent(chat):
 def test_any_replica_gives_the_view_that_one_alone_would(shared, wire):
     engines = replicas(shared, 3)
     alone, moving = Chat(wire, settings=SMALL).user("Mind the ledger."), talk(None, "", wire=wire)
-    alone.engine.archive.path = Path(engines[0].archive.folder)  # the paths are in the view
+    alone.engine.archive.folder = engines[0].archive.folder  # the paths are in the view
+    alone.engine.archive.path = Path(alone.engine.archive.folder)
     for number, engine in zip(range(10), itertools.cycle(engines)):
         call = Call("Read", {"file_path": f"/{number}.py"}, f"call_{number}")
         output = numbered(source(f"m{number}"))
@@ -123,7 +125,7 @@ def test_an_ordinary_request_takes_two_round_trips_on_any_replica(shared, link):
     chat = talk(engines[0]).work_until_cuts(1).work(lines=5)
     chat.work(lines=5).answer().user("And now the cart.")
     for engine in engines:
-        on(engine, chat).engine.store.deletions()  # connects
+        on(engine, chat).engine.store.load(Wanted())  # connects
         before = link.round_trips
         chat.work(lines=5)
         assert link.round_trips - before == 2
@@ -196,6 +198,7 @@ def test_without_the_database_nothing_new_is_hidden(shared, link, fault, monkeyp
     assert (chat.provider.refused, broken_pointers(chat.seen.text)) == ([], [])
 
 
+@pytest.mark.breaks_the_cache("thinking goes after a request that the store never saw")
 def test_a_replica_that_is_behind_sends_no_thinking_that_it_cannot_vouch_for(shared, link):
     first, second = replicas(shared, 2, database_url=link.url)
     chat = on(second, talk(first, model=BINDS).work()).work_until_cuts(1).work(lines=5)

@@ -13,7 +13,7 @@ from satchel.context.originals import ARCHIVE_FILE
 from satchel.engine import trial
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.position import RequestState
-from satchel.engine.reading.log import Log, digest
+from satchel.engine.reading.log import Log
 from satchel.formats.clients import GENERIC
 from satchel.formats.wire import ReplyState
 from satchel.store import (
@@ -24,6 +24,7 @@ from satchel.store import (
     Entry,
     Page,
     Trace,
+    digest,
 )
 from satchel.text.clip import counted, one_line
 from satchel.text.tokens import count
@@ -77,7 +78,7 @@ def trace(
         after_a_pause=bool(last.number and before.time) and pause >= state.model.cache_lifetime,
         cut_figures=_cut_figures(state, now) if now.cut else None,
         files_read_again=_files_read_again(log.steps, state.match.edits),
-        on_plan=state.request.on_plan,
+        on_plan=bool(state.request.on_plan),
         plan_limits=reply.plan_limits,
         in_trial=trial.takes_part(state.request.label, state.settings),
     ), pages

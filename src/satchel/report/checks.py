@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from satchel.agent import sandbox
+from satchel import agent
 from satchel.base import settings
 from satchel.base.errors import SatchelError
 from satchel.context import profiles
 from satchel.launch.known import CLIENTS
-from satchel.store import FILE_NAME, Database, shared
+from satchel.store import FILE_NAME, Database, open_shared
 
 _LITTLE_SPACE = 200e6
 
@@ -35,7 +35,7 @@ def check_clients() -> Iterator[Check]:
 
 
 def check_sandbox() -> Check:
-    if obstacle := sandbox.obstacle():
+    if obstacle := agent.obstacle():
         return Check("sandbox", "note", f"{obstacle}; only `satchel agent` needs one")
     return Check("sandbox", "ok", "a trial command ran in it")
 
@@ -96,9 +96,8 @@ def _check_database(home: Path) -> Iterator[Check]:
 
 def _check_shared_store(options: settings.Retention) -> Iterator[Check]:
     try:
-        with closing(shared.open_shared(options)) as db:
-            with db.batch():  # within the time that a request allows
-                failures = db.failures()
+        with closing(open_shared(options)) as db:
+            failures = db.briefly().failures()  # within the time that a request allows
             conversations = db.conversations()
             size = sum(file.size for file in db.files())
     except SatchelError as error:

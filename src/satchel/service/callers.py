@@ -16,7 +16,7 @@ from starlette.types import Scope
 
 from satchel.base.conversation import ConversationId
 from satchel.context.items import Kind
-from satchel.doors.relay import Pauses, bodies
+from satchel.doors.relay import Pauses, parse_body
 from satchel.formats import wire as wires
 from satchel.formats.clients import ClientProfile
 from satchel.service.instance import FOLDER_HEADER
@@ -38,7 +38,7 @@ def folder_in_header(headers: Mapping[str, str]) -> Path | None:
 def folder_in_body(client: ClientProfile, path: str, encoding: str, raw: bytes) -> Path | None:
     """For a client that serves several folders from one process, and says which in a message."""
     endpoint = wires.endpoint_at(path)
-    body = bodies.parse(raw, encoding)
+    body = parse_body(raw, encoding)
     parsed = endpoint.wire.read(body) if endpoint and isinstance(body, dict) else None
     typed = (
         item.text for item in reversed(parsed.items if parsed else []) if item.kind is Kind.TYPED

@@ -25,12 +25,14 @@ class Dialect:
     number: str
     text: str
     if_valid: str  # this JSON text, or an empty object if it is damaged
+    first_checkpoint: str  # of those with the keys in this table, the first to meet a condition
     insert: str  # how an insert begins and ends if it is to replace a row with the same key
     or_replace: str
 
     def replacing(self, table: str, key: tuple[str, ...], rest: tuple[str, ...]) -> str:
         """Writes one row, from the parameters that are named as its columns."""
-        columns, changes = key + rest, ", ".join(f"{name} = excluded.{name}" for name in rest)
+        columns = key + rest
+        changes = ", ".join(f"{name} = excluded.{name}" for name in rest)
         row = f"{self.insert} INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)})"
         return row + self.or_replace.format(", ".join(key), changes)
 
@@ -43,6 +45,10 @@ SQLITE = Dialect(
     number="json_extract({}, '$.{}')",
     text="json_extract({}, '$.{}')",
     if_valid="iif(json_valid({0}), {0}, '{{}}')",
+    first_checkpoint=(  # a cross join keeps the order of its left side
+        "SELECT stored.key, state FROM {} AS wanted CROSS JOIN checkpoints AS stored"
+        " WHERE stored.key = wanted.value AND {} LIMIT 1"
+    ),
     insert="INSERT OR REPLACE",
     or_replace="",
 )
@@ -57,6 +63,11 @@ POSTGRES = Dialect(
     number=f"CAST({_JSON} ->> '{{}}' AS double precision)",
     text=f"({_JSON} ->> '{{}}')",
     if_valid="{0}",
+    first_checkpoint=(
+        "SELECT key, state FROM {} WITH ORDINALITY AS wanted,"
+        " LATERAL (SELECT key, state FROM checkpoints WHERE key = wanted.value LIMIT 1) AS stored"
+        " WHERE {} ORDER BY ordinality LIMIT 1"
+    ),
     insert="INSERT",
     or_replace=" ON CONFLICT (tenant, {}) DO UPDATE SET {}, rowid = excluded.rowid",
 )

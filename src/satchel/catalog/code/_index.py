@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from satchel.base import paths
 from satchel.base.errors import SatchelError
+from satchel.base.sqlite_file import connect
 from satchel.catalog.code import _files
 from satchel.catalog.words import terms
 from satchel.text import syntax
@@ -47,19 +48,17 @@ class Index:
         self._lock = threading.Lock()
 
     def ask(self, question: Callable[[sqlite3.Connection], T]) -> T:
-        """Brings the index up to date and puts the question, in one transaction."""
+        """The question's answer from an index brought up to date, in one transaction."""
         with self._lock:
             if self._memory is None:
                 try:
                     return self._ask_on_disk(question)
                 except (OSError, sqlite3.Error):
-                    self._memory = sqlite3.connect(":memory:", check_same_thread=False)
+                    self._memory = connect(None, check_same_thread=False)
             return self._ask(self._memory, question)
 
     def _ask_on_disk(self, question: Callable[[sqlite3.Connection], T], *, retry: bool = True) -> T:
-        paths.make_private(self.path.parent)
-        self.path.touch(mode=0o600)
-        db = sqlite3.connect(self.path, timeout=_WAIT_SECONDS)
+        db = connect(self.path, timeout=_WAIT_SECONDS)
         try:
             return self._ask(db, question)
         except sqlite3.DatabaseError as error:
@@ -87,10 +86,12 @@ class Index:
             stamp = _stamp(status)
             if stamps.get(path) == stamp:
                 continue
+            skipped = None
             try:
-                text, skipped = _files.read_source(self._root, path), None
+                text = _files.read_source(self._root, path)
             except SatchelError as error:
-                text, skipped = "", str(error)
+                text = ""
+                skipped = str(error)
             if text != source(db, path):
                 _forget(db, path)
                 _add(db, path, text)
@@ -106,7 +107,7 @@ def source(db: sqlite3.Connection, path: str) -> str:
 
 
 def name_parts(name: str) -> list[str]:
-    """`Cart.total`, `Cart::total` and `Cart#total()` all give `Cart` and `total`."""
+    """The parts: `Cart` and `total`, of `Cart.total`, `Cart::total` or `Cart#total()`."""
     return [part for part in re.split(r"\.|::|(?<=\w)#", name.strip().removesuffix("()")) if part]
 
 

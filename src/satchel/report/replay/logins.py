@@ -5,8 +5,8 @@ from enum import StrEnum
 
 from satchel.base.cache_model import NO_USAGE, with_cached
 from satchel.base.models import HOUR
+from satchel.formats.transcripts import Run
 from satchel.formats.wire import WIRES
-from satchel.report.replay.transcripts import Run
 
 _SHORT_LIFETIME = 300  # seconds
 

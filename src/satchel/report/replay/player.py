@@ -21,10 +21,10 @@ from satchel.base.models import HOUR, Model, Usage
 from satchel.base.settings import Retention, Settings
 from satchel.engine import Engine, OwnCall, Prepared, Purpose, Request, cache_of
 from satchel.formats.clients import client_named
+from satchel.formats.transcripts import Run, Turn, reading_requests
 from satchel.formats.wire import WIRES, ReplyState
 from satchel.report.replay.logins import Login, login_of, under
 from satchel.report.replay.lookups import LookUps
-from satchel.report.replay.transcripts import Run, Turn, reading_requests
 from satchel.store import FOLDER_NAME, TITLE_PAGE, Database, NoArchive, Page, Receipt, Trace
 from satchel.text.clip import encodable
 from satchel.text.file_paths import file_name
@@ -89,7 +89,7 @@ class _Traced(NamedTuple):
     pages: Mapping[str, Page] = {}
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Archive(NoArchive):
     originals: dict[str, bytes] | None
 
@@ -226,7 +226,6 @@ class Player:
             label,
             purpose=Purpose.COUNT if turn.compaction else Purpose.REPLY,
             provider=wire.own_origin,
-            allows_own_calls=self._login is Login.KEY,
             on_plan=self._login is Login.PLAN,
             allows_notes=True,
             frozen=True,

@@ -8,8 +8,8 @@ from satchel.base.settings import Settings
 from satchel.context.items import Kind
 from satchel.engine import Prepared
 from satchel.formats.clients import text_of
+from satchel.formats.transcripts import Run
 from satchel.report.replay.player import Player
-from satchel.report.replay.transcripts import Run
 from satchel.text.clip import printable
 
 
