@@ -301,10 +301,12 @@ def test_a_conversation_on_another_shell_s_gateway(day):
     claude.alone("-p", "Do job-spelling")
     assert b"eager_input_streaming" in day.seen["spelling"][0].raw
 
-    claude.call(*SATCHEL, "enable", "--yes", "claude")
+    enabled = claude.call(*SATCHEL, "enable", "--yes", "claude")
+    assert "is on for claude." in enabled.stdout, enabled.stderr
     claude.environment["ANTHROPIC_BASE_URL"] = f"{url}/b"
     day.calls["b"] = [claude.shell("echo url=$ANTHROPIC_BASE_URL")]
-    claude.alone("--allowedTools=Bash", "-p", "Do job-b")
+    done = claude.alone("--allowedTools=Bash", "-p", "Do job-b")
+    assert "Finished b." in done.stdout, done.stdout + done.stderr
     last = day.seen["b"][-1]
     assert last.path.startswith("/b/") and f"url={url}/b" in last.text and day.is_managed("b")
     assert b"eager_input_streaming" not in last.raw

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 import sys
 from contextlib import contextmanager
 
@@ -61,3 +62,13 @@ def test_the_owner_is_known_by_either_way_and_an_unknown_caller_is_refused(check
     with connected(caller, host) as (address, server):
         assert check(address, server)
         assert not check(("127.0.0.2", address[1]), server)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it asks Linux for the socket")
+def test_a_child_that_has_inherited_the_connection_is_not_the_caller():
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()) as caller,
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[caller.fileno()]),
+    ):
+        assert peer.calling_process(caller.getsockname(), server.getsockname()) == os.getpid()

@@ -7,6 +7,8 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple
 
+import psutil
+
 Address = tuple[str, int]
 
 # From Linux's sock_diag(7): a question about one TCP socket, and the parts of the answer we need.
@@ -64,18 +66,23 @@ if sys.platform == "linux":
     def _process_holding(inode: int) -> int | None:
         newest_first = sorted(map(int, filter(str.isdecimal, os.listdir("/proc"))), reverse=True)  # noqa: PTH208
         for pid in newest_first:
-            with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as handles:
-                for handle in handles:
-                    with suppress(FileNotFoundError):
-                        if os.readlink(handle) == f"socket:[{inode}]":  # noqa: PTH115
-                            return pid
+            with suppress(psutil.Error):
+                # A child holds its parent's sockets too, until it starts a program of its own.
+                if _holds(pid, inode) and not _holds(psutil.Process(pid).ppid(), inode):
+                    return pid
         return None
+
+    def _holds(pid: int, inode: int) -> bool:
+        with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as handles:
+            for handle in handles:
+                with suppress(FileNotFoundError):
+                    if os.readlink(handle) == f"socket:[{inode}]":  # noqa: PTH115
+                        return True
+        return False
 
 
 def _own_process_holding(caller: Address, server: Address) -> int | None:
     """Slower, but needs no privilege on any system: looks through this account's processes."""
-    import psutil
-
     account = psutil.Process().username()
     for process in reversed(list(psutil.process_iter())):  # the caller is seldom an old process
         with suppress(psutil.Error, OSError):
