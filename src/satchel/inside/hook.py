@@ -1,4 +1,15 @@
-"""The one program for a client's hooks. `satchel.inside.hook_command` tells its arguments.
+"""The one program for a client's hooks. Its arguments are HOME CLIENT JOB [SERVICE PORT].
+
+The jobs are:
+
+- "guard" starts the service whose folder is SERVICE, and stops the client if the port is not that
+  service's. Claude Code runs it on SessionStart, UserPromptSubmit and PermissionRequest, and exit
+  status 2 stops it. Codex runs it as a required MCP server. It and OpenCode do not show their
+  address, so PORT is the one that they were given. To OpenCode it prints the project's archive.
+- "plugin" does all else, and always exits with 0. Claude Code and Codex run it on UserPromptSubmit,
+  PostToolUse and Stop. Where a conversation may have no proxy, Claude Code also runs it on
+  SessionStart, SubagentStart and PermissionRequest.
+- "1" and "2" each add to UserPromptSubmit one more part of a long text, with no proxy.
 
 Events and answers are in Claude Code's form, which Codex shares and Satchel's plugin for OpenCode
 copies. A `systemMessage`, and the `reason` for holding a prompt back, reach the user alone.
@@ -15,10 +26,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from satchel.base import board
+from satchel.base import board, notices
 from satchel.base.board import Board
 from satchel.base.errors import SatchelError
-from satchel.inside import FOR_ANTHROPIC, ON
 
 Json = dict[str, Any]
 
@@ -32,17 +42,15 @@ def main(home: str, client: str, job: str = "plugin", service: str = "", port: s
         with _failing_closed():
             from satchel.inside import guard
 
-            {"codex": guard.for_codex, "opencode": guard.for_opencode}[client](
-                Path(service), int(port)
-            )
+            check = guard.for_codex if client == "codex" else guard.for_opencode
+            check(Path(service), int(port))
         return
     event: Json = {}
     with _failing_open():
         event = dict(json.load(sys.stdin.buffer))
-    has_proxy = board.has_proxy(client)
-    is_for_anthropic = ON in map(os.environ.get, FOR_ANTHROPIC)
-    if service and (has_proxy or is_for_anthropic):
-        _guard(Path(service), event, is_for_anthropic=is_for_anthropic)
+    has_proxy = board.has_proxy(Path(home), client)
+    if service and has_proxy:
+        _guard(Path(home), Path(service), event)
     with _failing_open():
         own = Board(Path(home), event["session_id"])
         if found := _answer(own, client, job, event, has_proxy=has_proxy):
@@ -68,7 +76,7 @@ def _failing_open() -> Iterator[None]:
         print(f"satchel: a hook failed, and changed nothing: {error!r}", file=sys.stderr)
 
 
-def _guard(folder: Path, event: Json, *, is_for_anthropic: bool) -> None:
+def _guard(home: Path, folder: Path, event: Json) -> None:
     """For Claude Code. An event that could not be read may be a prompt."""
     name = event.get("hook_event_name")
     if name not in ("SessionStart", "UserPromptSubmit", None):
@@ -76,12 +84,11 @@ def _guard(folder: Path, event: Json, *, is_for_anthropic: bool) -> None:
     with _failing_closed():
         from satchel.inside import guard
 
-        if is_for_anthropic:
-            guard.require_anthropic(folder)
-        instance = guard.service_of_session(folder)
+        instance = guard.service_of_session(home, folder)
         if instance is None:
             return
-        if name == "SessionStart" and (shell_file := os.environ.get("CLAUDE_ENV_FILE")):
+        shell_file = os.environ.get("CLAUDE_ENV_FILE")
+        if name == "SessionStart" and shell_file:
             with _failing_open():
                 guard.prepare_shell(instance, Path(shell_file))
         guard.for_claude(instance)
@@ -92,8 +99,7 @@ def _answer(own: Board, client: str, job: str, event: Json, *, has_proxy: bool) 
     if name == "PermissionRequest":
         from satchel.inside.read_only import reads_own_archive
 
-        # Where the two jobs are two processes, only one of them answers.
-        is_mine = job in ("both", "guard" if has_proxy else "plugin")
+        is_mine = job == ("guard" if has_proxy else "plugin")  # so only one process answers
         is_allowed = is_mine and reads_own_archive(own, event)
         return _for_event(event, {"decision": {"behavior": "allow"}} if is_allowed else {})
     if job == "guard":
@@ -115,14 +121,9 @@ def _with_proxy(own: Board, client: str, event: Json) -> Json:
         return {}
     lines = [own.take_announcement()]
     if own.read(board.NOTED):
-        from satchel.base import note_notice
-
-        lines.append(note_notice.take(own.home))
+        lines.append(notices.NOTES.take(own.home))
     if client == "claude" and own.read(board.ON_PLAN):
-        from satchel.base import subscription_notice
-
-        if subscription_notice.is_first_telling(own.home):
-            lines.append(subscription_notice.TEXT)
+        lines.append(notices.SUBSCRIPTION.take(own.home))
     if client == "codex" and name == "Stop":  # it has no status line
         lines.append(own.read(board.STATUS))
     return {"systemMessage": "\n".join(filter(None, lines))} if any(lines) else {}
@@ -139,7 +140,8 @@ def _without_proxy(own: Board, event: Json) -> Json:
     fields: Json = {}
     if name == "Stop":
         return {}
-    if name != "PostToolUse" or _is_long(event) or _is_near_memory(event):
+    has_work = name != "PostToolUse" or _is_long(event) or _is_near_memory(event)
+    if has_work:
         from satchel.inside.without_proxy import Hooks
 
         fields = Hooks(own, event).answer()

@@ -7,11 +7,16 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple
 
+import psutil
+
 Address = tuple[str, int]
 
 # From Linux's sock_diag(7): a question about one TCP socket, and the parts of the answer we need.
-_NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _NLM_F_REQUEST = 4, 20, 1
-_ANY_STATE, _NO_COOKIE = 0xFFFFFFFF, b"\xff" * 8
+_NETLINK_SOCK_DIAG = 4
+_SOCK_DIAG_BY_FAMILY = 20
+_NLM_F_REQUEST = 1
+_ANY_STATE = 0xFFFFFFFF
+_NO_COOKIE = b"\xff" * 8
 _QUESTION = struct.Struct("=IHH8x BB2xI 4s16s16s4x8s")  # header; family, protocol, states; socket
 _ANSWER = struct.Struct("=4xH10x 4x4s44x 12xII")  # message type; the two ports; uid, inode
 
@@ -61,18 +66,23 @@ if sys.platform == "linux":
     def _process_holding(inode: int) -> int | None:
         newest_first = sorted(map(int, filter(str.isdecimal, os.listdir("/proc"))), reverse=True)  # noqa: PTH208
         for pid in newest_first:
-            with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as handles:
-                for handle in handles:
-                    with suppress(FileNotFoundError):
-                        if os.readlink(handle) == f"socket:[{inode}]":  # noqa: PTH115
-                            return pid
+            with suppress(psutil.Error):
+                # A child holds its parent's sockets too, until it starts a program of its own.
+                if _holds(pid, inode) and not _holds(psutil.Process(pid).ppid(), inode):
+                    return pid
         return None
+
+    def _holds(pid: int, inode: int) -> bool:
+        with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as handles:
+            for handle in handles:
+                with suppress(FileNotFoundError):
+                    if os.readlink(handle) == f"socket:[{inode}]":  # noqa: PTH115
+                        return True
+        return False
 
 
 def _own_process_holding(caller: Address, server: Address) -> int | None:
     """Slower, but needs no privilege on any system: looks through this account's processes."""
-    import psutil
-
     account = psutil.Process().username()
     for process in reversed(list(psutil.process_iter())):  # the caller is seldom an old process
         with suppress(psutil.Error, OSError):

@@ -2,35 +2,34 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
 
-from satchel.inside import FOR_ANTHROPIC, ON
 from satchel.launch import entries
-from satchel.launch.changes import Json, SettingsFile, parsed
-from satchel.service import Address, clouds
+from satchel.launch.changes import Json
+from satchel.service import FOUNDRY_RESOURCE, Address
 
 BASE_URL = "ANTHROPIC_BASE_URL"
 SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD|CUSTOM_HEADERS)\Z|BEARER", re.IGNORECASE)
 HINTS = "CLAUDE_CODE_GATEWAY_HINT_HEADERS"
+# Claude Code has these on for Anthropic's address, but may have them off behind a proxy. Only a run
+# sets them, since a settings file may meet any provider.
+FOR_ANTHROPIC = ("ENABLE_TOOL_SEARCH", "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING")
+ON = "Yes"  # Claude Code reads it as "true", and the spelling shows that Satchel set it
 PURPOSES = {
-    **dict.fromkeys(FOR_ANTHROPIC, "may be off behind a proxy unless it is set"),
     **dict.fromkeys(("no_proxy", "NO_PROXY"), "keeps your outgoing proxy out of the way"),
-    clouds.FOUNDRY_RESOURCE: "cannot be set beside a base URL",
+    FOUNDRY_RESOURCE: "cannot be set beside a base URL",
     HINTS: "has Claude Code mark its side requests",
 }
 _FOR_ANTHROPIC_IN_0_2 = dict(zip(FOR_ANTHROPIC, ("true", "1"), strict=True))
 
 
-def switches(in_force: Mapping[str, str], *, is_anthropic: bool) -> dict[str, str]:
+def is_on(variables: Mapping[str, str], name: str) -> bool:
+    return variables.get(name, "").strip().lower() in ("1", "true", "yes", "on")
+
+
+def switches(in_force: Mapping[str, str], *, is_run_on_anthropic: bool) -> dict[str, str]:
     """Those to turn on. One that the user has set stays as it is."""
-    names = (*FOR_ANTHROPIC, HINTS) if is_anthropic else (HINTS,)
+    names = (*FOR_ANTHROPIC, HINTS) if is_run_on_anthropic else (HINTS,)
     return {name: ON for name in names if name not in in_force}
-
-
-def switched_on_in(file: Path) -> list[str]:
-    """Those that Satchel has turned on in a settings file."""
-    variables = entries.table_at(parsed(file, SettingsFile.read(file).text), "env")
-    return [name for name, value in variables.items() if _is_switch(name, value)]
 
 
 def without_inherited(environment: Mapping[str, str]) -> dict[str, str]:
@@ -57,15 +56,15 @@ def take_out(settings: Json, addresses: entries.Addresses) -> None:
         if address is None and ours.issuperset(FOR_ANTHROPIC):
             ours.add(name)  # 0.2 added all of them, so the file named no gateway
         elif address and address.resource:
-            variables[clouds.FOUNDRY_RESOURCE] = address.resource
+            variables[FOUNDRY_RESOURCE] = address.resource
             ours.add(name)
         elif address and not address.url:
             ours.add(name)
         else:
             entries.give_back_url(variables, name, addresses)
         ours |= {one for one in ("no_proxy", "NO_PROXY") if variables.get(one) == "127.0.0.1"}
-        if variables.get(clouds.FOUNDRY_RESOURCE) == "":
-            ours.add(clouds.FOUNDRY_RESOURCE)
+        if variables.get(FOUNDRY_RESOURCE) == "":
+            ours.add(FOUNDRY_RESOURCE)
     entries.take_out(settings, ("env",), ours.__contains__)
 
 
