@@ -97,8 +97,12 @@ class Writer:
         kept = (self.steps[number] for number in sorted(selection.kept))
         hosts = [step for step in kept if selection.can_host(step)]
         for note, text in selection.notes:
-            covered = [host for host in hosts if host.number <= note.step]
-            host = covered[-1] if covered else hosts[0]
+            # Not in an earlier turn, where it would speak of work that is yet to be asked for.
+            begun = [turn.steps[0].number for turn in self.history.turns if turn.steps]
+            start = max((number for number in begun if number <= note.step), default=0)
+            places = [host for host in hosts if host.number >= start] or hosts
+            covered = [host for host in places if host.number <= note.step]
+            host = covered[-1] if covered else places[0]
             self._append(host.exchanges[-1].result, text)
 
     def _append(self, result: Item, note: str) -> None:
