@@ -201,7 +201,7 @@ def test_a_note_never_stands_before_the_request_that_it_speaks_of():
     chat = Noting().user("First.").work(2).answer().user("Now the ledger.")
     chat.deliver(chat.until_a_note_is_urgent())
     for _ in range(3):
-        text = chat.work_until_cuts(len(chat.cuts) + 1).seen.text
+        text = chat.work_until_cuts(1).seen.text
         assert text.index("Now the ledger.") < text.index(LEDGER)
 
 

@@ -1,18 +1,21 @@
 """Turns what a cut has chosen into edits."""
 
 from satchel.context import attachments, entry, file_text, markers
-from satchel.context.cut import turn_notes, user_text
+from satchel.context.cut import user_text
 from satchel.context.cut.pack import pack
 from satchel.context.cut.required import TOO_SMALL_TO_SHORTEN
 from satchel.context.cut.selection import SHORT_RESULT, Copy, Selection
 from satchel.context.edits import Edits
 from satchel.context.facts.files import File
-from satchel.context.items import Exchange, Item, Kind, Step
+from satchel.context.facts.history import Turn
+from satchel.context.items import Exchange, Item, Kind, Step, exchanges
 from satchel.context.originals import Originals
+from satchel.text.clip import listed
 
 _SAME_TEXT = 0.9  # two instructions that share so much of their start are one, loaded twice
 _INJECTED = (Kind.INSTRUCTION, Kind.NOTICE, Kind.SUMMARY)
 _LONG_INSTRUCTION = 1_000  # characters
+_MOST_FILES = 12
 
 
 class Writer:
@@ -28,19 +31,18 @@ class Writer:
         self.edits = Edits() | self.inputs.lasting
 
     def write(self, pack_tokens: int) -> tuple[Edits, Originals]:
-        edits = self.edits
         kept = self.selection.kept
-        edits.left_out = {step.key for step in self.steps if step.number not in kept}
+        self.edits.left_out = {step.key for step in self.steps if step.number not in kept}
         if self.inputs.drops_thinking:
-            edits.drop_thinking_through = self.steps[-1].key
+            self.edits.drop_thinking_through = self.steps[-1].key
         self._write_results()
         self._write_notes()
         self._write_injected_texts()
         self._write_user_messages()
         self._write_attachments()
         self._write_pack(pack_tokens)
-        edits.originals |= self.originals.sources
-        return edits, self.originals
+        self.edits.originals |= self.originals.sources
+        return self.edits, self.originals
 
     def _write_results(self) -> None:
         copies: dict[Exchange, list[tuple[File, Copy]]] = {}
@@ -92,13 +94,13 @@ class Writer:
         """Satchel's notes on hidden steps, and each of the model's where it was written."""
         selection = self.selection
         for turn in self.history.turns:
-            for call, text in turn_notes.notes_on(turn, selection).items():
+            for call, text in _notes_on(turn, selection).items():
                 self._append(call.result, text)
         kept = (self.steps[number] for number in sorted(selection.kept))
         hosts = [step for step in kept if selection.can_host(step)]
+        begun = [turn.steps[0].number for turn in self.history.turns if turn.steps]
         for note, text in selection.notes:
             # Not in an earlier turn, where it would speak of work that is yet to be asked for.
-            begun = [turn.steps[0].number for turn in self.history.turns if turn.steps]
             start = max((number for number in begun if number <= note.step), default=0)
             places = [host for host in hosts if host.number >= start] or hosts
             covered = [host for host in places if host.number <= note.step]
@@ -196,3 +198,47 @@ class Writer:
         if text is not None:
             self.edits.texts[item.key] = text
             self.originals.pointer(item)
+
+
+def _notes_on(turn: Turn, selection: Selection) -> dict[Exchange, str]:
+    """The notes that stand for a turn's hidden steps, each by the call that it follows.
+
+    The gap that opens a turn has no call before it, so its note follows the first one.
+    """
+    hosts = [s for s in turn.steps if s.number in selection.kept and selection.can_host(s)]
+    if not hosts:
+        return {}
+    gaps: dict[Step, list[Step]] = {host: [] for host in hosts}
+    host = hosts[0]
+    for step in turn.steps:
+        if step in gaps:
+            host = step
+        elif step.number not in selection.kept:
+            gaps[host].append(step)
+    return {host.exchanges[-1]: _note(gap, turn, selection) for host, gap in gaps.items() if gap}
+
+
+def _note(gap: list[Step], turn: Turn, selection: Selection) -> str:
+    facts = []
+    edits = [call for call in exchanges(gap) if call.changes_files]
+    paths = dict.fromkeys("/".join(p.split("/")[-2:]) for e in edits for p in e.action.paths)
+    if paths and turn is not selection.inputs.history.turns[-1]:  # the state pack has those
+        facts.append(f"Your edit tools changed {listed(list(paths), _MOST_FILES)}.")
+    if turn.closing in gap:
+        facts.append("The last was your closing reply.")
+    lines = []
+    for step in gap:
+        if step.number in selection.quoted:
+            lines.append(f"At step {step.number} you said: {step.said}")
+        lines += [selection.listed[call] for call in step.exchanges if call in selection.listed]
+    opening = " ".join([f"[Satchel: left out: {_numbers(gap)}.", *facts])
+    return "\n".join([opening, *lines]) + "]"
+
+
+def _numbers(gap: list[Step]) -> str:
+    first = gap[0].number
+    last = gap[-1].number
+    if first == last:
+        return f"step {first}"
+    is_unbroken = len(gap) == last - first + 1
+    return f"steps {first}-{last}" if is_unbroken else f"some of steps {first}-{last}"

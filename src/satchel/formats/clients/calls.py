@@ -4,10 +4,10 @@ import json
 import re
 import shlex
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from satchel.context.items import Act, Action, Change, Range, ToDo
-from satchel.formats.clients import patches, scripts, shell
+from satchel.formats.clients import patches, shell
 from satchel.formats.clients.profile import ClientProfile
 from satchel.text.clip import one_line
 from satchel.text.file_paths import joined
@@ -18,6 +18,14 @@ _OPERATIONS = {"create_file": "Add", "update_file": "Update", "delete_file": "De
 _PATCH_COMMAND = re.compile(
     r"""\s*(?:cd (["']?)([^"'$`~&\n]+)\1 && *)?apply_?patch\s*(?:<<.*\n|["'])?\*\*\* Begin Patch"""
 )
+_STRING = r"""("(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|`(?:\\.|[^`\\])*+`)"""
+_STRINGS = re.compile(rf"\\.|{_STRING}", re.DOTALL)  # an escaped quote opens none
+_FIELD = re.compile(rf"""\b(cmd|workdir)["']?\s*:\s*{_STRING}""", re.DOTALL)
+_POLLED = re.compile(r"""\bwrite_stdin\(\s*\{\s*["']?session_id["']?\s*:\s*(\d{1,20})""")
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
+_ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
+# A script that prints anything but the command's own output, or its whole result.
+_PLAIN_PRINT = re.compile(r"\btext\((?:\w+(?:\.output)?|JSON\.stringify\(\w+\)|await .*)\);?\s*\Z")
 
 
 def arguments(args: Any) -> dict[str, Any]:
@@ -106,7 +114,7 @@ def _command_or_patch(name: str, act: Act, fields: _Fields) -> Action | None:
         return _patch(name, [command], joined(folder, form[2]) if form[2] else folder)
     if command:
         return replace(shell.action_of([(command, folder)]), purpose=fields.text("subject"))
-    script = scripts.read(fields.text("script"))
+    script = _read_script(fields.text("script"))
     if script.commands:
         action = shell.action_of(script.commands)
         if changes := _patch(name, script.patches, "").changes:
@@ -161,3 +169,38 @@ def _change(path: str, edit: _Fields) -> Change:
 def _to_do_entries(act: Act, fields: _Fields) -> tuple[ToDo, ...]:
     entries = [fields] if act is Act.TASK else fields.nested(fields.first("to_do_list"))
     return tuple(ToDo(e.text("to_do_entry"), str(e.values.get("status", ""))) for e in entries)
+
+
+class _Script(NamedTuple):
+    commands: list[tuple[str, str]]  # each with its folder
+    patches: list[str]
+    polled: str  # the id of the job that it polls, if any
+    prints_plainly: bool  # its result is the output of its one command
+
+
+def _read_script(source: str) -> _Script:
+    """The commands and patches in the JavaScript that Codex's `exec` tool takes."""
+    commands: list[tuple[str, str]] = []
+    for field, literal in _FIELD.findall(source):
+        if field == "cmd":
+            commands.append((_text_of(literal), ""))
+        elif commands:
+            commands[-1] = commands[-1][0], _text_of(literal)
+    literals = _STRINGS.findall(source) if patches.BEGINNING in source else []
+    polled = _POLLED.search(source)
+    prints_once = source.count("text(") == 1 and _PLAIN_PRINT.search(source)
+    return _Script(
+        commands,
+        [_text_of(literal) for literal in literals if patches.BEGINNING in literal],
+        polled[1] if polled else "",
+        len(commands) == 1 and bool(prints_once),
+    )
+
+
+def _text_of(literal: str) -> str:
+    def unescaped(match: re.Match[str]) -> str:
+        code = match[1]
+        return chr(int(code[1:], 16)) if len(code) > 1 else _ESCAPED.get(code, code)
+
+    text = _ESCAPE.sub(unescaped, literal[1:-1])
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins the halves
