@@ -158,6 +158,9 @@ def test_a_subagent_s_report_stays_during_its_task_and_is_pointed_to_after_it(pl
     [
         ("codex", ("wait_agent", {"targets": ["a7f3"]}, '{"status":{},"timed_out":true}')),
         ("codex", ("list_agents", {}, '{"agents":[{"agent_status":"running"}]}')),
+        ("codex", ("wait_agent", {}, "timeout_ms must be at least 10000")),
+        ("codex", ("spawn_agent", {"message": "Go."}, '{"task_name":"/root/review"}')),
+        ("claude-code", ("Agent", {"prompt": "Go."}, "Spawned successfully.\nagent_id: a@b")),
         ("claude-code", ("TaskOutput", {"task_id": "a7f3"}, "<retrieval_status>timeout</")),
         ("claude-code", ("TaskStop", {"task_id": "a7f3"}, "Successfully stopped task: a7f3")),
     ],

@@ -211,6 +211,18 @@ def test_with_no_disk_a_copy_says_as_of_when_it_is_and_makes_up_no_number(root, 
     assert all(row in as_read for row in rows if not row.startswith("\t"))
 
 
+def test_with_no_disk_several_lines_are_replaced_everywhere(root):
+    agent = Agent(root, has_disk=False)
+    text = "\n".join(f"def case_{n}():\n    app = create()\n    app.run()" for n in range(30))
+    agent.save("a.py", text.split("\n"))
+    agent.read("a.py")
+    old, new = "    app = create()\n    app.run()", "    run_it()"
+    edit = {"file_path": f"{root}/a.py", "old_string": old, "new_string": new, "replace_all": True}
+    agent.chat.step(("Edit", edit, "ok"))
+    [(_, _, rows)] = agent.copies()
+    assert [row.split("\t", 1)[1] for row in rows] == text.replace(old, new).split("\n")
+
+
 def test_with_no_disk_reads_that_overlap_show_each_line_once(root):
     agent = Agent(root, has_disk=False)
     agent.read("a.py", 1, 40)

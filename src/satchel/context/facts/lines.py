@@ -12,7 +12,7 @@ from satchel.context.items import Change, Exchange, FilePart
 _TELLING_LINE = 12  # characters; shorter lines, such as `}`, stand all over a file
 _LINE_NUMBER = re.compile(r"\A *\d+(?:\t|→|: )")
 _MOST_CHANGES = 100  # of one call; of more, only the text of the last is kept
-_LONGEST_LINE = 10_000  # characters; a replacement is not followed in a longer one
+_LONGEST_LINE = 10_000  # characters; a replacement is not followed in a longer one, or to more
 _MOST_TOUCHES = 60  # of one file; older calls on it are not gone through
 
 
@@ -103,19 +103,21 @@ def _after(change: Change, call: Exchange, blocks: list[Block]) -> list[Block]:
     if change.everywhere and "\n" not in change.old + change.new:
         return [[_renamed(line, change, call) for line in block] for block in blocks]
     texts = ["\n".join([*(line.text for line in block), ""]) for block in blocks]
-    if change.old and sum(text.count(change.old) for text in texts) == 1:
-        at = next(at for at, text in enumerate(texts) if change.old in text)
-        return [*blocks[:at], _replaced(blocks[at], texts[at], change, call), *blocks[at + 1 :]]
+    places = sum(text.count(change.old) for text in texts) if change.old else 0
+    is_everywhere = change.everywhere and 0 < places * (1 + len(change.new)) <= _LONGEST_LINE
+    if places == 1 or is_everywhere:
+        return [_replaced(*pair, change, call) for pair in zip(blocks, texts, strict=True)]
     rest = [piece for block in blocks for piece in _without(block, _lines_of(change.old))]
     return [*rest, _block_of(FilePart(change.path, None, new), call)]
 
 
 def _replaced(block: Block, text: str, change: Change, call: Exchange) -> Block:
     """The block, whose lines make `text`, with the change's old text replaced."""
-    before, _, after = text.partition(change.old)
-    first_row = before.count("\n")
-    rows_after = max(0, after.count("\n") - 1)
-    edited = _lines_of(before + change.new + after)
+    if change.old not in text:
+        return block
+    first_row = text.partition(change.old)[0].count("\n")
+    rows_after = max(0, text.rpartition(change.old)[2].count("\n") - 1)
+    edited = _lines_of(text.replace(change.old, change.new))
     new = [Line(line, None, call) for line in edited[first_row : len(edited) - rows_after]]
     return [*block[:first_row], *new, *block[len(block) - rows_after :]]
 

@@ -111,6 +111,7 @@ class ClientProfile:
     name: str
     habits: frozenset[str]
     """`trims_output`: blank lines are taken off both ends of a command's output.
+    `reports_in_json`: any other answer from a tool for subagents is an error.
     `asks_for_its_summary`: a summary is the reply to a question that opens the history."""
     compaction: Compaction
     head: Head

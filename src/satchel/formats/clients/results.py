@@ -75,6 +75,9 @@ def _from_the_client(
         return Outcome(ran=False)
     if forms.match("not_run", text):
         return Outcome(True, ran=False, ended=bool(forms.match("ended", text)))
+    expects_json = action.act is Act.DELEGATE and "reports_in_json" in client.habits
+    if expects_json and not text.startswith("{"):
+        return Outcome(ran=False)
     return None
 
 
