@@ -1,6 +1,6 @@
 """Decides one request's edits: the stored ones, those on entry, and a cut if one is due.
 
-Deciding is pure: all that it needs has been loaded, and it writes nothing. Its rules, in order:
+Deciding writes nothing, and reads only what was loaded and, at a cut, the disk. Its rules:
 
 1. Edits that cost no cache are always made: new results are shortened, and changes to memory are
    appended. That gives the uncut view. `position.RULES` says which of them apply.

@@ -29,10 +29,7 @@ class Disk(Protocol):
         """The project's folder."""
 
     def lines(self, path: str) -> list[str] | None:
-        """The lines that the file at this absolute path holds now, without their line ends.
-
-        None if it cannot be read as a text file.
-        """
+        """The present lines at this absolute path, without their ends. None if it is no text."""
 
     def git(self, path: str) -> GitState | None:
         """The state of the checkout that holds this file or folder. None if there is none."""

@@ -71,12 +71,11 @@ def _from_the_client(
     if action.act is Act.TASK and not result.failed:
         task = forms.match("task", text)
         return Outcome(task=task[1] if task else "")
-    if action.act in (Act.DELEGATE, Act.POLL) and forms.match("no_news", text):
-        return Outcome(ran=False)
     if forms.match("not_run", text):
         return Outcome(True, ran=False, ended=bool(forms.match("ended", text)))
     expects_json = action.act is Act.DELEGATE and "reports_in_json" in client.habits
-    if expects_json and not text.startswith("{"):
+    has_no_news = action.act in (Act.DELEGATE, Act.POLL) and forms.match("no_news", text)
+    if has_no_news or (expects_json and not text.startswith("{")):
         return Outcome(ran=False)
     return None
 
