@@ -82,6 +82,12 @@ def test_what_was_agreed_is_in_view_or_found_by_the_search_that_the_pack_names()
     assert any("9917" in file.read_text() for file in folder.iterdir())
 
 
+def test_a_bare_command_for_the_client_is_no_goal():
+    chat = Chat(label="s").user("Rename the cart.").work(30).answer().user("/compact").work(2)
+    chat.cut_now()
+    assert "Goal" not in chat.pack
+
+
 def test_the_goal_is_the_latest_request_and_nothing_is_called_done():
     chat = Chat(label="s").user("Task A: rename the cart.").work(30).answer("The cart is renamed.")
     chat.now += 3_000

@@ -36,7 +36,8 @@ def render(file: File, text: FileText, chosen: set[Passage], now: int) -> str:
     passages = [passage for passage in text.passages if passage in chosen]
     shown = [line for passage in passages for line in passage.lines]
     if text.length is None:
-        heading = f"text of {file.path} {_as_of(shown)}"
+        share = "text" if len(passages) == len(text.passages) else "part"
+        heading = f"{share} of {file.path} {_as_of(shown)}"
         has_no_place = [not any(line.number for line in passage.block) for passage in passages]
         if any(has_no_place) and not all(has_no_place):
             heading += " Lines whose place is not known come last."

@@ -18,6 +18,7 @@ from satchel.text.clip import clip, counted, listed, one_line
 from satchel.text.file_paths import is_absolute, is_temporary
 from satchel.text.tokens import count
 
+_BARE_COMMAND = re.compile(r"/[\w:-]+$", re.MULTILINE)
 _GOAL_CHARS = 500
 _GOAL_OPENING = 80
 _LABEL_CHARS = 140
@@ -65,8 +66,8 @@ def _goal(inputs: CutInputs) -> list[str]:
     turn = history.turns[-1]
     restored = inputs.lasting.restored
     request = turn.request or (restored[-1] if restored else "")
-    if not turn.steps:
-        request = ""  # the user's message follows this note
+    if not turn.steps or _BARE_COMMAND.match(request):
+        request = ""  # the user's message follows this note, or was for the client
     lines = []
     if len(request) > _GOAL_CHARS:
         opening = clip(" ".join(request[:_GOAL_CHARS].split()), _GOAL_OPENING)
