@@ -141,7 +141,7 @@ class Checkpoints:
     def __init__(self, unsaved: LruCache[Held], namespace: str = "") -> None:
         self._unsaved = unsaved
         self._namespace = namespace
-        self._recent: LruCache[Held] = LruCache(2_000)
+        self._recent: LruCache[Held] = LruCache(400)
 
     def find(self, store: Store, wanted: Wanted, log: Log, label: str) -> tuple[Match, Loaded]:
         """The deepest checkpoint on the log's chain, and all that was loaded along with it."""
