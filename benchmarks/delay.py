@@ -23,6 +23,7 @@ from pathlib import Path
 
 from recorded import messages_of
 
+from satchel.base.conversation import ConversationId
 from satchel.base.models import Usage
 from satchel.base.settings import Settings
 from satchel.engine import Engine, Request
@@ -133,8 +134,9 @@ def engine_at(home):
 
 
 def send(engine, raw, label=""):
+    conversation = ConversationId(label)
     prepared = engine.prepare(
-        Request(WIRES["messages"], jsonio.loads(raw), time.time(), label, frozen=True)
+        Request(WIRES["messages"], jsonio.loads(raw), time.time(), conversation, frozen=True)
     )
     jsonio.dumps(prepared.body)
     engine.record(prepared, ReplyState(Usage(prepared.size)))
