@@ -275,3 +275,19 @@ def test_a_history_that_the_server_holds_is_left_alone(wire, field):
     chat = Chat(wire).user("Work.")
     chat.extra = field
     assert not chat.prepare().changed
+
+
+def test_an_idle_conversation_keeps_its_view_when_the_store_is_lost(home):
+    idle = Chat(model=BINDING, label="idle").user("Work.").work_until_cuts(1)
+    before = idle.seen
+    busy = Chat(label="busy")
+    busy.engine = idle.engine
+    for task in range(45):
+        busy.messages = []
+        busy.user(f"Task {task}.")
+        for step in range(10):
+            busy.run(f"echo {step}", "ok")
+    idle.engine.store.close()
+    for file in home.glob("satchel.db*"):
+        file.unlink()
+    assert idle.run("ls", "a").seen.extends(before)

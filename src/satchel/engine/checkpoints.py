@@ -142,6 +142,8 @@ class Checkpoints:
         self._unsaved = unsaved
         self._namespace = namespace
         self._recent: LruCache[Held] = LruCache(400)
+        # Only the last of each conversation, so that busy ones do not crowd out an idle one.
+        self._last: LruCache[Held] = LruCache(400)
 
     def find(self, store: Store, wanted: Wanted, log: Log, label: str) -> tuple[Match, Loaded]:
         """The deepest checkpoint on the log's chain, and all that was loaded along with it."""
@@ -161,8 +163,11 @@ class Checkpoints:
 
     def remember(self, keys: list[str], held: Held) -> None:
         """Keeps a copy of what the store has taken."""
+        conversation = held.checkpoint.conversation
+        self._last.drop(lambda key, older: older.checkpoint.conversation == conversation)
         for key in keys:
             self._recent.put(key, held)
+            self._last.put(key, held)
             self._unsaved.pop(key)
 
     def hold_unsaved(self, keys: list[str], held: Held) -> None:
@@ -170,7 +175,8 @@ class Checkpoints:
             self._unsaved.put(key, held)
 
     def forget(self, erased: Erased) -> None:
-        self._recent.drop(lambda key, held: held.checkpoint.conversation in erased)
+        for copies in (self._recent, self._last):
+            copies.drop(lambda key, held: held.checkpoint.conversation in erased)
 
     def _among(self, store: Store, wanted: Wanted, places: list[_Place]) -> tuple[Match, Loaded]:
         keys = [place.key for place in places]
@@ -196,7 +202,7 @@ class Checkpoints:
         return Match()
 
     def _held(self, key: str) -> Held | None:
-        return self._unsaved.get(key) or self._recent.get(key)
+        return self._unsaved.get(key) or self._recent.get(key) or self._last.get(key)
 
     def _places(self, log: Log, label: str, marks: list[tuple[str, int]]) -> list[_Place]:
         """The places of these marks, the deepest first."""
