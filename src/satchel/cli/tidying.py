@@ -13,7 +13,7 @@ from satchel.base import paths
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Retention
-from satchel.store import Conversation, Copies, Database, SqlStore, open_shared
+from satchel.store import Conversation, Copies, Database, Store, open_shared
 
 
 class Stores:
@@ -22,7 +22,7 @@ class Stores:
     def __init__(self, options: Retention) -> None:
         self._home = paths.home()
         self._options = options
-        self._stores: list[SqlStore] = [Database(self._home)]
+        self._stores: list[Store] = [Database(self._home)]
         self._shared = None
         self.problems: list[str] = []
         self.freed: list[int] = []  # the size of each file that went
@@ -31,10 +31,10 @@ class Stores:
                 self._shared = open_shared(options)
                 self._stores.insert(0, self._shared)
 
-    def conversations(self) -> list[tuple[Conversation, SqlStore]]:
+    def conversations(self) -> list[tuple[Conversation, Store]]:
         """Each with the store that has most of its requests, the latest first."""
         tasks = memory.known_tasks(self._home)
-        found: list[tuple[Conversation, SqlStore]] = []
+        found: list[tuple[Conversation, Store]] = []
         for db in self._stores:
             with self._noting_problems():
                 found += [(one, db) for one in store.stored(self._home, db, tasks)]
@@ -59,7 +59,7 @@ class Stores:
         for db in self._stores:
             db.close()
 
-    def _delete(self, delete: Callable[[SqlStore], list[int]]) -> None:
+    def _delete(self, delete: Callable[[Store], list[int]]) -> None:
         for db in self._stores:
             with self._noting_problems():
                 self.freed += delete(db)

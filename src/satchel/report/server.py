@@ -28,7 +28,7 @@ from satchel.report.records import chain, title_of
 from satchel.report.timeline import timeline
 from satchel.service import listen_on_chosen_port
 from satchel.service.server import owner_only_server
-from satchel.store import FOLDER_NAME, HoldsOriginals, Reports
+from satchel.store import FOLDER_NAME, Reports
 
 _HEADERS = {
     "cache-control": "no-store",
@@ -99,7 +99,7 @@ class Dashboard:
         if not ARCHIVE_FILE.fullmatch(name):
             return None
         for found in (each for each in self._reports.conversations() if each.id == conversation):
-            if isinstance(self._reports, HoldsOriginals):
+            if self._reports.is_shared:
                 content = self._reports.read_files(found.project, [name]).get(name)
                 if content:
                     return content.decode(errors="replace")

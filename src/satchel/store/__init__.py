@@ -18,18 +18,16 @@ from satchel.store.interface import (
     Conversation,
     Deletions,
     Erased,
-    HoldsOriginals,
     LearnedLimits,
     Loaded,
-    Reports,
     Selection,
-    Store,
     StoredCheckpoint,
     StoreError,
     Wanted,
 )
 from satchel.store.own_files import EXPIRES_MARK, FILE_NAME, LOG_NAME
 from satchel.store.recall import search, search_folders
+from satchel.store.reports import Reports
 from satchel.store.retention import bounded, collect, daily, erase, erase_all, stored
 from satchel.store.shared import (
     CopiedArchive,
@@ -39,7 +37,7 @@ from satchel.store.shared import (
     open_store,
     search_projects,
 )
-from satchel.store.sql_store import SqlStore
+from satchel.store.sql_store import Store
 from satchel.store.sqlite import Database
 from satchel.store.state import ConversationState, KeptWarm, NoteProgress, digest
 from satchel.store.trace import (
@@ -78,7 +76,6 @@ __all__ = [
     "Entry",
     "Erased",
     "FileArchive",
-    "HoldsOriginals",
     "KeptWarm",
     "LearnedLimits",
     "Loaded",
@@ -91,7 +88,6 @@ __all__ = [
     "Selection",
     "SharedArchive",
     "Side",
-    "SqlStore",
     "Store",
     "StoreError",
     "StoredCheckpoint",

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import IO
 
 from satchel.base.paths import make_private, replace_file
-from satchel.store.interface import Archive, Changes, Store, StoreError
+from satchel.store.interface import Archive, Changes, StoreError
+from satchel.store.sql_store import Store
 from satchel.text.secrets import KeyPrint, Secrets, keys_for, spellings
 
 FOLDER_NAME = "archive"

@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 from satchel.base.conversation import ConversationId, matching
 from satchel.base.errors import SatchelError
-from satchel.store.sql_store import SqlStore
+from satchel.store.sql_store import Store
 
 ACTIVE_SECONDS = 3_600
 MAX_FOCUS_CHARS = 1_000
 
 
 def ask_for_cut(
-    db: SqlStore, projects: Collection[str], start: str, focus: str, now: float
+    db: Store, projects: Collection[str], start: str, focus: str, now: float
 ) -> ConversationId:
     """Gives the id of the conversation: the one that starts so, or else the one that is active."""
     if len(focus) > MAX_FOCUS_CHARS:

@@ -1,16 +1,15 @@
-"""What the engine asks of a store (`Store`, `Archive`), and what readers ask (`Reports`)."""
+"""What goes into a store and comes out of it, and what is asked of an archive."""
 
 import hashlib
 import math
 import time
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, Self, runtime_checkable
+from typing import NamedTuple
 
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
-from satchel.store.state import ConversationState, NoteProgress
+from satchel.store.state import ConversationState
 from satchel.store.trace import Page, Receipt
 from satchel.text.secrets import Secrets
 
@@ -145,86 +144,6 @@ class Changes:
     limits: Mapping[str, LearnedLimits] = field(default_factory=dict)
     receipt: Receipt | None = None
     pages: Mapping[str, Page] = field(default_factory=dict)  # of that receipt's view
-
-
-class Store(Protocol):
-    """An ordinary request is a `load` and a `commit`. Each method is one round trip at most."""
-
-    is_shared: bool  # other machines serve its conversations too, and it holds the originals
-
-    @property
-    def is_open(self) -> bool:
-        """Whether this process has used the store, and has not lost it since."""
-
-    def briefly(self) -> Self:
-        """The store for one call of the engine, with one bound on all of that call's waiting."""
-
-    def load(self, wanted: Wanted) -> Loaded: ...
-
-    def commit(self, changes: Changes) -> bool:
-        """False if another's checkpoint stands. All else is written, or with a fault nothing."""
-
-    # What only some requests need.
-
-    def results(self, conversation: str, keys: Sequence[str]) -> dict[str, str]:
-        """Tool results by key: the conversation's own, or else its origin's."""
-
-    def tool_calls(self, project: str) -> dict[str, Counter[str]]:
-        """How often each tool was called, by conversation, in the project's recent receipts."""
-
-    def erased_since(self, mark: str) -> Erased:
-        """What has gone since `Deletions` had this mark. Everything, if that is not known."""
-
-    def last_request(self, conversation: str) -> float:
-        """When its latest request came to any replica; 0 if none has, or there are no replicas."""
-
-    def note(self, key: str) -> str:
-        """The answer to a request for the model's note, as opaque text; empty if there is none."""
-
-    def end_note(self, key: str, progress: NoteProgress, answer: str) -> bool:
-        """False, with nothing kept, if the note's conversation has been erased meanwhile."""
-
-    def owned_by(self, conversation: str) -> set[str]:
-        """The names of the archive files that a conversation owns."""
-
-    def count_failure(self) -> None:
-        """Notes that the engine failed on a request."""
-
-    def tidy(self, now: float) -> None:
-        """Applies the store's retention policy. A fault is left for a request to report."""
-
-    def close(self) -> None: ...
-
-
-class Reports(Protocol):
-    """Receipts come oldest first. A store that does not exist reads as empty."""
-
-    def conversations(self) -> list[Conversation]:
-        """The most recently used first."""
-
-    def failures(self) -> int:
-        """The number of requests on which the engine has failed."""
-
-    def receipts(self, conversation: str) -> list[Receipt]:
-        """The receipts of one conversation, without those of its subagents."""
-
-    def select(self, selection: Selection) -> list[Receipt]: ...
-
-    def select_by_conversation(self, selection: Selection) -> Iterator[list[Receipt]]:
-        """The same receipts, a conversation at a time."""
-
-    def page(self, conversation: str, id_: str) -> Page | None:
-        """None if the page is no longer kept."""
-
-    def pages(self, conversation: str) -> dict[str, Page]: ...
-
-
-@runtime_checkable
-class HoldsOriginals(Protocol):
-    """A store that keeps the originals itself, and not as files beside it."""
-
-    def read_files(self, project: str, names: Collection[str]) -> dict[str, bytes]:
-        """Those that are stored, the most recently used first."""
 
 
 class Archive:

@@ -39,6 +39,9 @@ MIGRATIONS = {
         "CREATE INDEX results_by_key ON results (key)",
         "CREATE TABLE erasures (mark INTEGER NOT NULL, hash TEXT NOT NULL)",
     ),
+    "index for the list of conversations": (
+        "CREATE INDEX receipts_to_list ON receipts (conversation, project, time)",
+    ),
     # Satchel 0.1 hashed more into what thinking is bound to, so its hashes match none of today's.
     "bindings of version 0.1": (
         "UPDATE checkpoints SET state = json_remove(state, '$.frames')"

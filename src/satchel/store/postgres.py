@@ -1,4 +1,4 @@
-"""The PostgreSQL store: `SqlStore` for one tenant, with the originals, in few round trips."""
+"""The PostgreSQL store: `Store` for one tenant, with the originals, in few round trips."""
 
 import math
 import threading
@@ -11,11 +11,10 @@ from weakref import WeakValueDictionary
 
 from satchel.base.database_url import DatabaseUrl
 from satchel.base.models import DAY, HOUR
-from satchel.store.dialect import POSTGRES, Statement
 from satchel.store.interface import Changes, StoredFile, StoreError
 from satchel.store.postgres_server import Result, Server
-from satchel.store.queries import Queries
-from satchel.store.sql_store import CLAIM, DELETE_FACT, SqlStore, as_list
+from satchel.store.queries import POSTGRES, Queries, Statement, add, as_list
+from satchel.store.sql_store import CLAIM, DELETE_FACT, Store
 
 _PATIENT_SECONDS = 600  # the limit on a round trip of a report or of `gc`
 _COPIES = "copies:"  # one more prefix of keys in `facts`
@@ -36,11 +35,13 @@ _DELETE_OWNERLESS_FILES = (
     " WHERE NOT EXISTS (SELECT FROM originals AS o WHERE (o.project, o.name) = (f.project, f.name))"
     ") RETURNING length(content)"
 )
+# Of an engine's writes, only what a view rests on must outlive a crash of the server.
+_DURABLE = ("INSERT INTO layers", "INSERT INTO files")
 _servers: WeakValueDictionary[DatabaseUrl, Server] = WeakValueDictionary()
 
 
-class SharedDatabase(SqlStore):
-    """A `Store` and its `Reports`. All tenants of one URL share a pool of connections."""
+class SharedDatabase(Store):
+    """All tenants of one URL share a pool of connections."""
 
     is_shared = True
     _sql = _SQL
@@ -53,9 +54,7 @@ class SharedDatabase(SqlStore):
         collect: Callable[["SharedDatabase", float], object] | None = None,
     ) -> None:
         """`seconds` bounds an engine's waiting. `collect` frees what is old; None keeps all."""
-        super().__init__()
         self._server = _servers.setdefault(url, Server(url))
-        self._server.users.add(self)
         self.tenant = tenant
         self._seconds = seconds
         self._collect = collect
@@ -72,7 +71,7 @@ class SharedDatabase(SqlStore):
         return self._server.is_open
 
     def close(self) -> None:
-        self._server.release(self)
+        self._server.close()
 
     def briefly(self) -> Self:
         brief = copy(self)
@@ -82,8 +81,8 @@ class SharedDatabase(SqlStore):
     def last_request(self, conversation: str) -> float:
         return float(self._rows(_LAST_REQUEST, id=conversation)[0][0])
 
-    def _other_statements(self, changes: Changes) -> Iterator[Statement]:
-        yield from super()._other_statements(changes)
+    def _statements(self, changes: Changes) -> Iterator[Statement]:
+        yield from super()._statements(changes)
         if changes.checkpoint:
             yield Statement(DELETE_FACT, {"key": CLAIM + changes.checkpoint.keys[-1]})
         if changes.files:
@@ -91,8 +90,8 @@ class SharedDatabase(SqlStore):
             files = {"names": names, "contents": [changes.files[name] for name in names]}
             yield Statement(_PUT_FILES, files | {"project": changes.project, "now": time.time()})
         if host := changes.copied_to:
-            row = {"key": f"{_COPIES}{host}:{changes.conversation}", "value": host}
-            yield Statement(_SQL.add_fact, row | {"conversation": changes.conversation})
+            key = f"{_COPIES}{host}:{changes.conversation}"
+            yield add("facts", key=key, conversation=changes.conversation, value=host)
 
     def hosts_with_copies(self, ids: Collection[str]) -> set[str]:
         """The machines that have copies of these conversations' originals."""
@@ -162,8 +161,7 @@ class SharedDatabase(SqlStore):
             return self._server.run(self.tenant, statements, _PATIENT_SECONDS, durable=True)
         if self._failure:
             raise StoreError(self._failure)
-        # Of an engine's writes, only what a view rests on must outlive a crash of the server.
-        durable = any(each.sql in (_SQL.add_layer, _PUT_FILES) for each in statements)
+        durable = any(each.sql.startswith(_DURABLE) for each in statements)
         began = time.monotonic()
         try:
             return self._server.run(self.tenant, statements, self._seconds_left, durable=durable)

@@ -6,29 +6,25 @@ import selectors
 import socket
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
-from functools import lru_cache
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
-from weakref import WeakSet
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from satchel.base.database_url import DatabaseUrl, shown
 from satchel.base.errors import SatchelError
-from satchel.store.dialect import Statement
 from satchel.store.interface import StoreError
 from satchel.store.postgres_tables import SCHEMA, TENANT, migrate
+from satchel.store.queries import Statement
 
 Connection = psycopg.Connection[Any]
-Pool = ConnectionPool[Connection]
 REST_SECONDS = 5.0  # after a round trip has run out of time, others fail at once for so long
 _MOST_CONNECTIONS = 8
 _CONNECT_SECONDS = 10
-_WATCH_SECONDS = 0.1
 # All of it ends with the transaction, so tenants can share a connection, even through a pooler.
 _BEGIN = (
     f"SELECT set_config('search_path', '{SCHEMA}', true), set_config('{TENANT}', :tenant, true),"
@@ -63,18 +59,17 @@ class Server:
         self._options: dict[str, Any] = {key: usual[key] for key in usual.keys() - own.keys()}
         self._options |= {"autocommit": True, "client_encoding": "UTF8"}
         self._resting_until = 0.0
-        self.users: WeakSet[object] = WeakSet()
         self._start_anew()
 
     @property
     def is_open(self) -> bool:
-        return self._opening is not None
+        return bool(self._idle)
 
-    def release(self, user: object) -> None:
-        """Closes the connections if nobody else uses them."""
-        self.users.discard(user)
-        if not self.users and self._process == os.getpid():
-            self._discard(self._opening)
+    def close(self) -> None:
+        """Closes the idle connections. Those that a fork has inherited are left to its parent."""
+        with suppress(IndexError):
+            while self._process == os.getpid():
+                self._idle.pop().close()
 
     def run(
         self, tenant: str, statements: Sequence[Statement], seconds: float, *, durable: bool
@@ -87,7 +82,7 @@ class Server:
             raise self._failure("it did not answer in time")
         settings = {"tenant": tenant, "limit": f"{max(1, seconds * 1000):.0f}", "durable": durable}
         try:
-            with self._connection(deadline) as db, self._watched(db, deadline):
+            with self._connection(deadline) as db:
                 with db.pipeline():
                     cursors = [
                         db.execute(_for_psycopg(sql), values, prepare=True)
@@ -99,108 +94,61 @@ class Server:
                 ]
         except (psycopg.Error, OSError, UnicodeError) as error:
             reason = str(error).strip().partition("\n")[0]  # further lines may quote a row
-            if isinstance(error, TimeoutError | PoolTimeout) or time.monotonic() >= deadline:
+            if isinstance(error, TimeoutError) or time.monotonic() >= deadline:
                 self._resting_until = time.monotonic() + REST_SECONDS
                 reason = "it did not answer in time"
         raise self._failure(reason)
 
     def _start_anew(self) -> None:
         self._process = os.getpid()
-        self._lock = threading.Lock()
-        self._opening: Future[Pool] | None = None
-        self._deadlines: dict[Connection, float] = {}
-        self._is_watching = False
+        self._turns = threading.Semaphore(_MOST_CONNECTIONS)
+        self._idle: deque[Connection] = deque(maxlen=_MOST_CONNECTIONS)
 
     def _failure(self, reason: str) -> StoreError:
         return StoreError(f"the store {self.name} cannot be used: {reason}")
 
     @contextmanager
     def _connection(self, deadline: float) -> Iterator[Connection]:
-        """If one connection is lost, so are the others as a rule, and the pool is replaced."""
-        while (seconds := deadline - time.monotonic()) > 0:
-            opening = self._opened()
-            pool = opening.result(seconds)
-            try:
-                db = pool.getconn(max(0.001, deadline - time.monotonic()))
-            except PoolClosed:
-                continue
-            is_lost = _was_hung_up_on(db)
-            try:
-                if not is_lost:
-                    yield db
-                    return
-            finally:
-                if is_lost or db.closed:
-                    self._discard(opening)
-                pool.putconn(db)
-        raise TimeoutError
+        """A connection that is cut at the deadline, since a silent server enforces no timeout."""
+        with ExitStack() as afterwards:
+            if not self._turns.acquire(timeout=max(0, deadline - time.monotonic())):
+                raise TimeoutError
+            afterwards.callback(self._turns.release)
+            db = self._take(deadline)
+            afterwards.callback(self._give_back, db)
+            timer = threading.Timer(deadline - time.monotonic(), _hang_up, [db])
+            timer.daemon = True
+            timer.start()
+            afterwards.callback(timer.cancel)
+            yield db
 
-    def _opened(self) -> Future[Pool]:
-        """In a thread, since neither a name's look-up nor a migration keeps to a deadline."""
-        with self._lock:
-            has_failed = self._opening and self._opening.done() and self._opening.exception()
-            if not self._opening or has_failed:
-                self._opening = Future()
-                threading.Thread(target=self._open, args=[self._opening], daemon=True).start()
-            return self._opening
-
-    def _open(self, opening: Future[Pool]) -> None:
-        try:
-            with psycopg.connect(self._url.get_secret_value(), **self._options) as db:
-                migrate(db)
-            pool = ConnectionPool(
-                self._url.get_secret_value(),
-                kwargs=self._options,
-                min_size=1,
-                max_size=_MOST_CONNECTIONS,
-                configure=_read_committed,
-                open=True,
-            )
-            opening.set_result(pool)
-        except Exception as error:
-            opening.set_exception(error)
-
-    def _discard(self, opening: Future[Pool] | None) -> None:
-        with self._lock:
-            if not opening or self._opening is not opening:
-                return
-            self._opening = None
-        opening.add_done_callback(_close_pool)
-
-    @contextmanager
-    def _watched(self, db: Connection, deadline: float) -> Iterator[None]:
-        with self._lock:
-            self._deadlines[db] = deadline
-            if not self._is_watching:
-                self._is_watching = True
-                threading.Thread(target=self._watch, daemon=True).start()
-        try:
-            yield
-        finally:
-            with self._lock:
-                del self._deadlines[db]
-
-    def _watch(self) -> None:
-        """Hangs up on a round trip that is late. A silent server enforces no timeout of its own."""
+    def _take(self, deadline: float) -> Connection:
         while True:
-            time.sleep(_WATCH_SECONDS)
-            with self._lock:
-                if not self._deadlines:
-                    self._is_watching = False
-                    return
-                for db, deadline in self._deadlines.items():
-                    if time.monotonic() > deadline:
-                        _hang_up(db)
+            with suppress(IndexError):
+                while _was_hung_up_on(db := self._idle.pop()):
+                    db.close()
+                return db
+            connected: Future[None] = Future()
+            threading.Thread(target=self._connect, args=[connected], daemon=True).start()
+            connected.result(deadline - time.monotonic())
 
+    def _give_back(self, db: Connection) -> None:
+        if db.closed:  # as a rule, the others are lost too
+            self.close()
+        else:
+            self._idle.append(db)
 
-def _read_committed(db: Connection) -> None:
-    """Replicas agree by reading what another has just written, whatever the server's default."""
-    db.execute("SET default_transaction_isolation = 'read committed'")
-
-
-def _close_pool(opening: Future[Pool]) -> None:
-    if not opening.exception():
-        threading.Thread(target=opening.result().close, daemon=True).start()
+    def _connect(self, connected: Future[None]) -> None:
+        """Adds an idle connection. Neither a name's look-up nor a migration keeps to a deadline."""
+        try:
+            db = psycopg.connect(self._url.get_secret_value(), **self._options)
+            # Replicas agree by reading what another has just written, whatever the default is.
+            db.execute("SET default_transaction_isolation = 'read committed'")
+            migrate(db)
+            self._idle.append(db)
+            connected.set_result(None)
+        except Exception as error:
+            connected.set_exception(error)
 
 
 def _was_hung_up_on(db: Connection) -> bool:
@@ -215,6 +163,5 @@ def _hang_up(db: Connection) -> None:
         link.shutdown(socket.SHUT_RDWR)
 
 
-@lru_cache(maxsize=200)
 def _for_psycopg(sql: str) -> str:
     return re.sub(r":(\w+)", r"%(\1)s", sql)

@@ -61,7 +61,6 @@ def migrate(db: psycopg.Connection[Any]) -> None:
     if not _missing(db):
         return
     with db.transaction():
-        db.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
         db.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
         # IF NOT EXISTS would need the right to create a schema, even where the operator has.
         if not db.execute("SELECT FROM pg_namespace WHERE nspname = %s", [SCHEMA]).rowcount:

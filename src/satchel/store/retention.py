@@ -15,7 +15,7 @@ from satchel.base.settings import Retention
 from satchel.store import own_files
 from satchel.store.archive import MemoryArchive, last_used
 from satchel.store.interface import Conversation
-from satchel.store.sql_store import SqlStore
+from satchel.store.sql_store import Store
 from satchel.store.sqlite import Database, RetentionPolicy
 
 UNCLAIMED = ConversationId("unclaimed")
@@ -50,7 +50,7 @@ def bounded(archive: MemoryArchive, max_edit_bytes: int) -> RetentionPolicy:
     return apply
 
 
-def stored(home: Path, db: SqlStore, others: Iterable[str] = ()) -> list[Conversation]:
+def stored(home: Path, db: Store, others: Iterable[str] = ()) -> list[Conversation]:
     """Every conversation that has left anything, the latest first.
 
     `others` are the ids of those that have left something outside the store, such as a pin.
@@ -66,7 +66,7 @@ def stored(home: Path, db: SqlStore, others: Iterable[str] = ()) -> list[Convers
     return sorted(found, key=lambda conversation: (-conversation.last_used, conversation.id))
 
 
-def collect(home: Path, db: SqlStore, retention: Retention, now: float) -> list[int]:
+def collect(home: Path, db: Store, retention: Retention, now: float) -> list[int]:
     """Deletes all text that is past its age, then the oldest originals until the archive fits."""
     freed = collect_in_store(db, retention, now)
     cutoff = now - retention.keep_days * DAY
@@ -80,7 +80,7 @@ def collect(home: Path, db: SqlStore, retention: Retention, now: float) -> list[
     return freed
 
 
-def collect_in_store(db: SqlStore, retention: Retention, now: float) -> list[int]:
+def collect_in_store(db: Store, retention: Retention, now: float) -> list[int]:
     """The part of `collect` that needs no home."""
     cutoff = now - retention.keep_days * DAY
     files = db.files()
@@ -100,7 +100,7 @@ def collect_in_store(db: SqlStore, retention: Retention, now: float) -> list[int
     return freed
 
 
-def erase(home: Path, db: SqlStore, chosen: ConversationId) -> list[int]:
+def erase(home: Path, db: Store, chosen: ConversationId) -> list[int]:
     """Erases a conversation with its subagents.
 
     The log and any store that was set aside go too, since its part of them cannot be told apart.
@@ -120,7 +120,7 @@ def erase(home: Path, db: SqlStore, chosen: ConversationId) -> list[int]:
     return freed + own_files.delete(p for p in unclaimed if (p.parent.name, p.name) in disowned)
 
 
-def erase_all(home: Path, db: SqlStore) -> list[int]:
+def erase_all(home: Path, db: Store) -> list[int]:
     """Erases every conversation, the log, search indexes and any store that was set aside."""
     freed = own_files.delete(own_files.task_notes(home))
     freed += own_files.delete(own_files.search_indexes(home) + own_files.damaged_databases(home))

@@ -1,18 +1,13 @@
-"""The logic of both stores. `interface` says what each method means."""
+"""The store, less the way to its database, which is SQLite's or PostgreSQL's."""
 
 import json
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, Self
 
-from pydantic import TypeAdapter, ValidationError
-
-from satchel.base.conversation import ConversationId, resolve
-from satchel.store import _receipts, state
-from satchel.store.dialect import Statement
+from satchel.store import state
 from satchel.store.interface import (
     Changes,
     Conversation,
@@ -20,17 +15,16 @@ from satchel.store.interface import (
     Erased,
     LearnedLimits,
     Loaded,
-    Selection,
     StoredCheckpoint,
     StoredFile,
     StoreError,
     Wanted,
 )
-from satchel.store.queries import Queries
+from satchel.store.queries import Queries, Statement, add, as_list
+from satchel.store.reports import FAILURES, PAGE, Reports, adding
 from satchel.store.state import ConversationState, NoteProgress
 from satchel.store.trace import Page, Receipt
 
-_PAGE = TypeAdapter(Page)
 _TABLES_BY_CONVERSATION = ("checkpoints", "facts", "originals", "receipts", "pages", "results")
 _ERASURES_KEPT_NS = 365 * 86_400 * 10**9
 # Keys in `facts` beside those of `state.py`. Those that end in a colon are prefixes.
@@ -38,7 +32,6 @@ CLAIM = "claim:"
 _LIMITS = "lesson:"
 _ANSWER = "notes:"
 _PROJECT_ROOT = "root:"
-_FAILURES = "engine:failures"
 _ERASED = "gc:erased"
 _FREED = "gc:freed"
 _COLLECTED = "gc:last-run"
@@ -56,34 +49,29 @@ _UPDATE_FACT = "UPDATE facts SET value = :value WHERE key = :key"
 DELETE_FACT = "DELETE FROM facts WHERE key = :key"
 
 
-def as_list(names: Iterable[str]) -> dict[str, object]:
-    """The parameter `:list` of a query."""
-    return {"list": json.dumps(list(names))}
+class Store(Reports):
+    """An ordinary request is a `load` and a `commit`. Each is one round trip."""
 
-
-class SqlStore(ABC):
-    """A `Store` and its `Reports`, less the way to the database."""
-
-    is_shared = False
     _sql: Queries
-
-    def __init__(self) -> None:
-        self._conversations = _receipts.ConversationList(self._rows)
-
-    @abstractmethod
-    def _read(self, *statements: Statement) -> list[list[Any]]:
-        """The rows of each statement."""
 
     @abstractmethod
     def _write(self, *statements: Statement) -> list[int]:
         """The number of rows that each statement changed. It is all or nothing."""
 
+    @property
+    @abstractmethod
+    def is_open(self) -> bool:
+        """Whether this process has used the store, and has not lost it since."""
+
+    @abstractmethod
+    def tidy(self, now: float) -> None:
+        """Applies the store's retention policy. A fault is left for a request to report."""
+
     @abstractmethod
     def close(self) -> None: ...
 
-    # The engine's side: `Store`.
-
     def briefly(self) -> Self:
+        """The store for one call of the engine, with one bound on all of that call's waiting."""
         return self
 
     def load(self, wanted: Wanted) -> Loaded:
@@ -96,8 +84,9 @@ class SqlStore(ABC):
             Statement(self._sql.first_checkpoint, as_list(wanted.checkpoints) | held),
         ]
         if claim:
-            row = whose | {"key": CLAIM + claim.key, "value": repr(claim.time)}
-            statements.insert(0, Statement(self._sql.add_fact, row))
+            statements.insert(
+                0, add("facts", key=CLAIM + claim.key, value=repr(claim.time), **whose)
+            )
         *_, fact_rows, checkpoint_rows = self._read(*statements)
         facts = dict(fact_rows)
         try:
@@ -112,24 +101,21 @@ class SqlStore(ABC):
             raise StoreError("the store holds a record that cannot be read") from None
 
     def commit(self, changes: Changes) -> bool:
-        statements = [*self._checkpoint_statements(changes), *self._other_statements(changes)]
+        """False if another's checkpoint stands. All else is written, or with a fault nothing."""
+        statements = list(self._statements(changes))
         changed = self._write(*statements) if statements else []
         return changes.checkpoint is None or bool(changed[0])
 
-    def _checkpoint_statements(self, changes: Changes) -> Iterator[Statement]:
-        """The first one changes a row unless another's checkpoint stands."""
-        checkpoint = changes.checkpoint
-        if checkpoint is None:
-            return
-        sql = self._sql.put_checkpoint if changes.overwrites else self._sql.add_checkpoint
-        row = {"conversation": changes.conversation, "state": checkpoint.text}
-        for key in checkpoint.keys:
-            yield Statement(sql, row | {"key": key})
-        for id_, edits in checkpoint.layers.items():
-            yield Statement(self._sql.add_layer, {"id": id_, "edits": edits})
-
-    def _other_statements(self, changes: Changes) -> Iterator[Statement]:
+    def _statements(self, changes: Changes) -> Iterator[Statement]:
+        """Those of a commit. Any checkpoint's come first."""
+        put = self._sql.put
         whose = {"conversation": changes.conversation}
+        if checkpoint := changes.checkpoint:
+            write = put if changes.overwrites else add
+            for key in checkpoint.keys:
+                yield write("checkpoints", key=key, state=checkpoint.text, **whose)
+            for id_, edits in checkpoint.layers.items():
+                yield add("layers", id=id_, edits=edits)
         keys = state.row_keys(changes.conversation, changes.project)
         for key, value in state.changed_rows(changes.was, changes.state, keys).items():
             yield self._put_fact(key, value, changes.conversation)
@@ -137,30 +123,35 @@ class SqlStore(ABC):
             known = {name: value for name, value in vars(limits).items() if value}
             yield self._put_fact(_LIMITS + key, json.dumps(known))
         for key, value in changes.results.items():
-            yield Statement(self._sql.put_result, whose | {"key": key, "value": value})
+            yield put("results", key=key, value=value, **whose)
         owned = [*changes.pointed_to, *((changes.project, name) for name in changes.files)]
         for project in sorted({project for project, _ in owned}):
             names = sorted(name for folder, name in owned if folder == project)
             yield Statement(self._sql.add_owner, as_list(names) | whose | {"project": project})
         if receipt := changes.receipt:
-            yield _receipts.insert(receipt)
+            yield adding(receipt)
             row = {"conversation": receipt.conversation, "time": receipt.time}
             for id_, page in changes.pages.items():
-                content = {"id": id_, "page": _PAGE.dump_json(page).decode()}
-                yield Statement(self._sql.put_page, row | content)
+                yield put("pages", id=id_, page=PAGE.dump_json(page).decode(), **row)
+
+    # What only some requests need.
 
     def results(self, conversation: str, keys: Sequence[str]) -> dict[str, str]:
+        """Tool results by key: the conversation's own, or else its origin's."""
         query = f"SELECT key, value FROM results WHERE key {self._sql.among}"
         own_last = "ORDER BY conversation = :id, rowid"
         return dict(self._rows(f"{query} {own_last}", **as_list(keys), id=conversation))
 
     def last_request(self, conversation: str) -> float:
+        """When its latest request came to any replica; 0 if none has, or there are no replicas."""
         return 0
 
     def note(self, key: str) -> str:
-        return self._fact(_ANSWER + key) or ""
+        """The answer to a request for the model's note, as opaque text; empty if there is none."""
+        return self._fact(_ANSWER + key)
 
     def end_note(self, key: str, progress: NoteProgress, answer: str) -> bool:
+        """False, with nothing kept, if the note's conversation has been erased meanwhile."""
         ended = ConversationState(note_progress={key: progress})
         rows = state.changed_rows(ConversationState(), ended, state.row_keys("", ""))
         progress_key, value = rows.popitem()
@@ -173,21 +164,25 @@ class SqlStore(ABC):
         return bool(updated)
 
     def tool_calls(self, project: str) -> dict[str, Counter[str]]:
+        """How often each tool was called, by conversation, in the project's recent receipts."""
         calls: dict[str, Counter[str]] = defaultdict(Counter)
         for conversation, tool, number in self._rows(self._sql.tool_calls, project=project):
             calls[conversation][tool] = number
         return calls
 
     def count_failure(self) -> None:
-        row = {"key": _FAILURES, "conversation": "", "value": "0"}
-        self._write(Statement(self._sql.add_fact, row), Statement(self._sql.count_up, row))
+        count_up = "UPDATE facts SET value = CAST(value AS bigint) + 1 WHERE key = :key"
+        start = add("facts", key=FAILURES, conversation="", value="0")
+        self._write(start, Statement(count_up, {"key": FAILURES}))
 
     def erased_since(self, mark: str) -> Erased:
+        """What has gone since `Deletions` had this mark. Everything, if that is not known."""
         rows = self._rows("SELECT hash FROM erasures WHERE mark > :mark", mark=int(mark or 0))
         # An older Satchel names nothing when it erases.
         return Erased(frozenset([hash_ for (hash_,) in rows] or [Erased.EVERYTHING]))
 
     def owned_by(self, conversation: str) -> set[str]:
+        """The names of the archive files that a conversation owns."""
         rows = self._rows("SELECT name FROM originals WHERE conversation = :id", id=conversation)
         return {name for (name,) in rows}
 
@@ -206,52 +201,6 @@ class SqlStore(ABC):
 
     def save_project_root(self, conversation: str, root: str) -> None:
         self._write(self._put_fact(_PROJECT_ROOT + conversation, json.dumps(root), conversation))
-
-    # The readers' side: `Reports`.
-
-    def conversations(self) -> list[Conversation]:
-        return self._conversations.read(self._fact(_ERASED) or "")
-
-    def managed_conversations(self) -> set[str]:
-        """Those with a request that was not only observed."""
-        query = (
-            "SELECT id FROM (SELECT DISTINCT conversation AS id FROM receipts) AS known"
-            " WHERE EXISTS (SELECT 1 FROM receipts WHERE conversation = id AND NOT observed)"
-        )
-        return {id_ for (id_,) in self._rows(query)}
-
-    def failures(self) -> int:
-        return int(self._fact(_FAILURES) or 0)
-
-    def receipts(self, conversation: str) -> list[Receipt]:
-        return self._receipts("conversation = :id", id=conversation)
-
-    def select(self, selection: Selection) -> list[Receipt]:
-        where, values = self._condition(selection)
-        return self._receipts(where, **values)
-
-    def select_by_conversation(self, selection: Selection) -> Iterator[list[Receipt]]:
-        """The same receipts, a conversation at a time, in the order of their first ones."""
-        where, values = self._condition(selection)
-        query = f"SELECT conversation FROM receipts WHERE {where} GROUP BY 1 ORDER BY min(rowid)"
-        for (id_,) in self._rows(query, **values):
-            if receipts := self._receipts(f"conversation = :one AND {where}", one=id_, **values):
-                yield receipts
-
-    def _condition(self, selection: Selection) -> tuple[str, dict[str, object]]:
-        where = "time >= :since AND time < :until AND :project IN ('', project)"
-        values = dict(vars(selection))
-        if selection.conversation:
-            id_ = resolve(selection.conversation, (found.id for found in self.conversations()))
-            where += " AND (conversation = :id OR substr(conversation, 1, length(:below)) = :below)"
-            values |= {"id": id_, "below": id_.subagent("")}
-        return where, values
-
-    def page(self, conversation: str, id_: str) -> Page | None:
-        return self._pages("conversation = :of AND id = :id", of=conversation, id=id_).get(id_)
-
-    def pages(self, conversation: str) -> dict[str, Page]:
-        return self._pages("conversation = :of", of=conversation)
 
     # Deleting, for `retention`. A list of numbers has the sizes of the originals that went.
 
@@ -276,8 +225,7 @@ class SqlStore(ABC):
 
     def stored_conversations(self) -> list[Conversation]:
         """Every conversation that has left a row, even if no request of it was answered."""
-        rows = self._rows(self._sql.stored_conversations)
-        return [Conversation(ConversationId(id_), *rest) for id_, *rest in rows]
+        return self._conversations(self._sql.stored_conversations)
 
     def owned(self) -> set[tuple[str, str]]:
         """The project and name of each archive file that a conversation owns."""
@@ -302,7 +250,10 @@ class SqlStore(ABC):
         self._write(self._put_fact(_COLLECTED, str(now)))
 
     def _note_erased(self, ids: Iterable[str] | None) -> None:
-        """Tells running engines to forget these conversations, or with None all."""
+        """Tells running engines to forget these conversations, or with None all.
+
+        Every erasure and every expiry of text passes through here.
+        """
         mark = max(time.time_ns(), int(self._fact(_ERASED) or 0) + 1)
         # The empty name shows that the erasure was noted, even if it took no whole conversation.
         hashes = [Erased.EVERYTHING] if ids is None else ["", *map(Erased.hash_of, ids)]
@@ -314,13 +265,13 @@ class SqlStore(ABC):
         )
 
     def _delete_conversations(self, ids: Collection[str]) -> None:
-        unused = Statement(self._sql.delete_unused_layers, {})
+        unused = Statement(self._sql.delete_unused_layers)
         self._write(*self._deleting(_TABLES_BY_CONVERSATION, ids), unused)
         self._note_erased(ids)
 
     def _delete_all(self) -> None:
         tables = (*_TABLES_BY_CONVERSATION, "layers")
-        self._write(*(Statement(f"DELETE FROM {table}", {}) for table in tables))
+        self._write(*(Statement(f"DELETE FROM {table}") for table in tables))
         self._note_erased(None)
 
     def _delete_expired(self, before: float, originals: Collection[str]) -> bool:
@@ -334,7 +285,7 @@ class SqlStore(ABC):
         *deleted, _ = self._write(
             *self._deleting(("checkpoints", "facts", "pages", "results"), ended),
             Statement(self._sql.delete_expired_checkpoints, values),
-            Statement(self._sql.delete_unused_layers, {}),
+            Statement(self._sql.delete_unused_layers),
             Statement(self._sql.disown, values),
         )
         if any(deleted):
@@ -346,27 +297,8 @@ class SqlStore(ABC):
         values = as_list(conversations)
         return [Statement(f"DELETE FROM {table} {where}", values) for table in tables]
 
-    def _receipts(self, where: str, **values: object) -> list[Receipt]:
-        query = f"SELECT {_receipts.COLUMNS} FROM receipts WHERE {where} ORDER BY rowid"
-        return _receipts.from_rows(self._rows(query, **values))
-
-    def _pages(self, where: str, **values: object) -> dict[str, Page]:
-        pages = {}
-        for id_, text in self._rows(f"SELECT id, page FROM pages WHERE {where}", **values):
-            with suppress(ValidationError):
-                pages[id_] = _PAGE.validate_json(text)
-        return pages
-
-    def _rows(self, query: str, **values: object) -> list[Any]:
-        return self._read(Statement(query, values))[0]
-
-    def _fact(self, key: str) -> str | None:
-        rows = self._rows("SELECT value FROM facts WHERE key = :key", key=key)
-        return str(rows[0][0]) if rows else None
-
     def _put_fact(self, key: str, value: str, conversation: str = "") -> Statement:
-        row = {"key": key, "conversation": conversation, "value": value}
-        return Statement(self._sql.put_fact, row)
+        return self._sql.put("facts", key=key, conversation=conversation, value=value)
 
 
 def _checkpoint_in(rows: list[Any]) -> StoredCheckpoint | None:

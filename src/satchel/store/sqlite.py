@@ -1,4 +1,4 @@
-"""The SQLite store: `SqlStore` on a file, or in memory, with what only a file needs."""
+"""The SQLite store: `Store` on a file, or in memory, with what only a file needs."""
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -8,10 +8,9 @@ from typing import Any
 from satchel.store import own_files
 from satchel.store._connection import Connection
 from satchel.store.archive import pointed_to
-from satchel.store.dialect import SQLITE, Statement
 from satchel.store.interface import Changes, DiskFullError, StoredFile, StoreError
-from satchel.store.queries import Queries
-from satchel.store.sql_store import SqlStore
+from satchel.store.queries import SQLITE, Queries, Statement
+from satchel.store.sql_store import Store
 
 RetentionPolicy = Callable[["Database", float], None]
 """Given the store and the time, frees what is no longer to be kept. `retention` has two."""
@@ -30,13 +29,12 @@ _DELETE_OLDER_HALF = (
 )
 
 
-class Database(SqlStore):
+class Database(Store):
     """With no home it is in memory; with no policy it keeps all."""
 
     _sql = Queries(SQLITE)
 
     def __init__(self, home: Path | None, policy: RetentionPolicy | None = None) -> None:
-        super().__init__()
         self.path = home / own_files.FILE_NAME if home else None
         self._connection = Connection(self.path)
         self._policy = policy
@@ -161,7 +159,7 @@ class Database(SqlStore):
         )
         with self._connection.writing():
             while self.size() > max_bytes:
-                if not any(self._write(*(Statement(sql, {}) for sql in halve))):
+                if not any(self._write(*(Statement(sql) for sql in halve))):
                     break
 
     def _scrub(self) -> None:

@@ -8,7 +8,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
@@ -66,6 +66,7 @@ _KEYS = {
     "focus": "cut:{conversation}",
 }
 _EMPTY = ConversationState()
+_STATE = TypeAdapter(ConversationState)
 
 
 @lru_cache(maxsize=256)
@@ -88,7 +89,7 @@ def from_rows(rows: Mapping[str, str], keys: Mapping[str, str]) -> ConversationS
             values[name] = {row.removeprefix(key): json.loads(rows[row]) for row in own}
         elif key in rows:
             values[name] = json.loads(rows[key])
-    return _adapter().validate_python(values)
+    return _STATE.validate_python(values)
 
 
 def changed_rows(
@@ -104,9 +105,3 @@ def changed_rows(
         elif after != before:
             changed[key] = after
     return {key: json.dumps(value, default=vars) for key, value in changed.items()}
-
-
-@cache
-def _adapter() -> TypeAdapter[ConversationState]:
-    """Built on first use, since most commands read no state."""
-    return TypeAdapter(ConversationState)
