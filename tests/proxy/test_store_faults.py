@@ -185,7 +185,7 @@ def test_two_processes_that_race_on_one_request_send_one_view(provider):
 
 
 def test_a_slow_request_does_not_hold_up_another(proxy, monkeypatch):
-    entered, release, read = threading.Event(), threading.Event(), proxy.engine._log_of
+    entered, release, read = threading.Event(), threading.Event(), proxy.engine._loader.log_of
 
     def slow_if_large(request):
         if "large" in str(request.body["messages"]):
@@ -193,7 +193,7 @@ def test_a_slow_request_does_not_hold_up_another(proxy, monkeypatch):
             assert release.wait(10)
         return read(request)
 
-    monkeypatch.setattr(proxy.engine, "_log_of", slow_if_large)
+    monkeypatch.setattr(proxy.engine._loader, "log_of", slow_if_large)
     with ThreadPoolExecutor(1) as pool:
         large = pool.submit(Caller(proxy.url, name="large").post)
         assert entered.wait(10)

@@ -138,17 +138,12 @@ def test_an_erasure_stops_no_keep_alive_of_another_conversation():
     assert not chat.engine.may_send(call, call.due)
 
 
-@pytest.mark.parametrize("then", ["restarts", "could not store it"])
-def test_a_keep_alive_counts_for_the_next_request(monkeypatch, then):
+def test_a_keep_alive_counts_for_the_next_request_after_a_restart():
     chat = Chat(label="a", settings=settings_of(window=200_000)).user("Go.")
     chat.door = {"on_plan": False, "provider": "https://api.anthropic.com"}
     call = chat.work(8).call
-    with monkeypatch.context() as patch:
-        if then == "could not store it":
-            patch.setattr(Database, "_write", full)
-        chat.engine.record_own(call, ReplyState(Usage(9_000, read=9_000)), 200, call.due)
-    if then == "restarts":
-        chat.restart()
+    chat.engine.record_own(call, ReplyState(Usage(9_000, read=9_000)), 200, call.due)
+    chat.restart()
     chat.now = call.due + 200
     prepared = chat.prepare()
     assert (prepared.state.kept_warm.at, prepared.decision.checkpoint.cold) == (call.due, False)

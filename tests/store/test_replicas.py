@@ -4,6 +4,7 @@ import itertools
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,7 @@ from support.notes import NOTE, Noting, with_notes
 from satchel import TryAgainError
 from satchel.base.models import Usage
 from satchel.base.settings import Caching, Retention
-from satchel.engine import OwnCall, open_replica
-from satchel.engine.keep_alives import KeepAlive
+from satchel.engine import open_replica
 from satchel.formats.wire import ReplyState
 from satchel.store import Wanted
 
@@ -161,18 +161,19 @@ def test_a_note_that_returns_after_an_erasure_is_not_stored(shared):
 def test_a_keep_alive_counts_on_every_replica_and_ends_with_the_pause(shared):
     settings = settings_of().model_copy(update={"cache": Caching(keep_alive="on")})
     first, second = replicas(shared, 2, settings)
-    chat = talk(first).work(3)
-    state = chat.prepare(side=True).state
-    began = state.match.checkpoint.time
-    due = OwnCall(KeepAlive({}, state.conversation, "", state.model, began, 1, 500), "")
+    chat = talk(first)
+    chat.door = {"on_plan": False}
+    due = chat.work(8).call
+    began = due.last_use
     assert first.may_send(due, began + 280)
     reply = ReplyState(usage=Usage(9_000, read=9_000))
-    following = first.record_own(due, reply, 200, began + 280)
+    first.record_own(due, reply, 200, began + 280)
+    following = replace(due, last_use=began + 280)
     assert first.may_send(following, began + 300)
     chat.now = began + 400
     prepared = on(second, chat).prepare()
     assert (prepared.state.kept_warm, prepared.decision.checkpoint.cold) == (
-        (began + 280, 500),
+        (began + 280, due.spent),
         False,
     )
     assert not first.may_send(following, began + 560)

@@ -79,7 +79,7 @@ def may_choose_lifetime(state: RequestState) -> bool:
 
 
 def _may_act(state: RequestState) -> bool:
-    return state.request.allows_own_calls and state.settings.context.mode != "observe"
+    return state.request.allows_own_calls and not state.observes
 
 
 def _with(state: RequestState, lifetimes: Lifetimes, cache: Cache) -> Cache:

@@ -5,20 +5,31 @@ follows the deepest checkpoint on its own chain, so a later decision on another 
 changes it.
 """
 
-from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import or_
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 
 from satchel.base.lru_cache import LruCache
+from satchel.context.budget import Budget
 from satchel.context.edits import Edits
 from satchel.context.lifetimes import Lifetimes
-from satchel.context.timing import CostAccount
+from satchel.context.notes import Note
+from satchel.context.timing import CostAccount, Outlook
 from satchel.engine.reading.log import Log
-from satchel.store import Erased, Loaded, Store, StoredCheckpoint, StoreError, Wanted, digest
+from satchel.store import (
+    Changes,
+    Erased,
+    Loaded,
+    NoteProgress,
+    Store,
+    StoredCheckpoint,
+    StoreError,
+    Wanted,
+    digest,
+)
 from satchel.text.secrets import KeyPrint
 
 _NEAREST = 24  # of a log's marks are looked up first, and the rest only if none of them is found
@@ -34,6 +45,22 @@ class NoteState:
     cut_waits: str = ""  # the reason of a cut that waits for a note
     await_a_result: bool = False  # the notes have outlasted a compaction, and are not in view
     reads_cache: bool = False  # the last reply reported that
+
+
+@dataclass(frozen=True)
+class NoteNews:
+    """What has become of the note that a checkpoint names."""
+
+    progress: NoteProgress | None = None  # None if it was never sent
+    arrived: Note | None = None
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.progress is not None and not self.progress.is_over
+
+    @property
+    def fee_paid(self) -> float:
+        return self.progress.fee if self.progress and self.progress.is_over else 0
 
 
 @dataclass(frozen=True)
@@ -75,36 +102,38 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Match:
-    """The deepest checkpoint on a log's chain."""
+class Held:
+    """A checkpoint in memory, with the layers that it names."""
 
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
     layers: tuple[Layer, ...] = ()
-    step: int | None = None  # where in the log it was made; None if the log matches nothing
-    exact: bool = False  # this very log has been sent before
-    is_held: bool = False  # this process has it in memory
-    is_stored: bool = False  # the store has just given it
+    is_stored: bool = field(default=False, kw_only=True)  # the store has just given or taken it
 
     @cached_property
     def edits(self) -> Edits:
-        return merged(self.layers)
-
-    @property
-    def stored_layers(self) -> tuple[str, ...]:
-        """The ids of the layers that the store is known to have."""
-        return self.checkpoint.layers if self.is_stored else ()
+        return reduce(or_, (layer.edits for layer in self.layers), Edits())
 
 
-class Held(NamedTuple):
-    """A checkpoint in memory."""
+@dataclass(frozen=True)
+class Match(Held):
+    """The deepest checkpoint on a log's chain."""
 
-    checkpoint: Checkpoint
-    layers: tuple[Layer, ...]
+    step: int | None = None  # where in the log it was made; None if the log matches nothing
+    exact: bool = False  # this very log has been sent before
+    is_held: bool = False  # this process has it in memory
 
-    def as_stored(self, keys: list[str], stored_layers: Collection[str]) -> StoredCheckpoint:
-        text = _CHECKPOINT.dump_json(self.checkpoint, by_alias=True).decode()
-        new = {layer.id: layer.stored for layer in self.layers if layer.id not in stored_layers}
-        return StoredCheckpoint(keys, text, new)
+
+@dataclass(frozen=True)
+class Decision(Held):
+    """The checkpoint of the request at hand."""
+
+    files: dict[str, bytes] = field(default_factory=dict)  # to archive first, by name
+    budget: Budget | None = None  # None where nothing new was decided
+    outlook: Outlook = field(default_factory=Outlook)
+
+    def amended(self, **fields: Any) -> "Decision":
+        """The same, with these fields of its checkpoint changed."""
+        return replace(self, checkpoint=replace(self.checkpoint, **fields))
 
 
 class _Place(NamedTuple):
@@ -117,6 +146,7 @@ class _Place(NamedTuple):
 
 _CHECKPOINT = TypeAdapter(Checkpoint)
 _EDITS = TypeAdapter(Edits)
+NOTES = TypeAdapter(list[Note])
 
 
 def layers_of(*all_edits: Edits) -> tuple[Layer, ...]:
@@ -128,54 +158,60 @@ def layers_of(*all_edits: Edits) -> tuple[Layer, ...]:
     return tuple(layers)
 
 
-def merged(layers: tuple[Layer, ...]) -> Edits:
-    return reduce(or_, (layer.edits for layer in layers), Edits())
-
-
 class Checkpoints:
-    """Finds the checkpoints of one kind of chain: the managed, or the observed.
+    """Finds and stores the checkpoints of one kind of chain: the managed, or the observed.
 
     Copies of recent ones spare reading their layers again, and serve while the store is away.
     """
 
-    def __init__(self, unsaved: LruCache[Held], namespace: str = "") -> None:
-        self._unsaved = unsaved
+    def __init__(self, namespace: str = "") -> None:
         self._namespace = namespace
+        self._unsaved: LruCache[Held] = LruCache(400)  # those that the store has not taken
         self._recent: LruCache[Held] = LruCache(400)
         # Only the last of each conversation, so that busy ones do not crowd out an idle one.
         self._last: LruCache[Held] = LruCache(400)
 
-    def find(self, store: Store, wanted: Wanted, log: Log, label: str) -> tuple[Match, Loaded]:
+    def find(self, store: Store, wanted: Wanted, log: Log) -> tuple[Match, Loaded]:
         """The deepest checkpoint on the log's chain, and all that was loaded along with it."""
-        match, loaded = self._among(store, wanted, self._places(log, label, log.marks[-_NEAREST:]))
+        match, loaded = self._among(store, wanted, self._places(log, log.marks[-_NEAREST:]))
         older = log.marks[:-_NEAREST] if match.step is None else []
         if older:
-            match, _ = self._among(store, Wanted(), self._places(log, label, older))
+            match, _ = self._among(store, Wanted(), self._places(log, older))
         return match, loaded
 
-    def in_memory(self, log: Log, label: str) -> Match:
+    def in_memory(self, log: Log) -> Match:
         """The deepest one that this process holds."""
-        return self._first_held(self._places(log, label, log.marks))
+        return self._first_held(self._places(log, log.marks))
 
-    def keys_of(self, log: Log, label: str, first_reply: str = "") -> list[str]:
-        """The keys to keep this log's checkpoint under."""
-        return self._keys(log, label, log.key, len(log.steps) - 1, first_reply)
+    def commit(
+        self, store: Store, changes: Changes, log: Log, held: Held, had: Held, first_reply: str = ""
+    ) -> bool:
+        """Whether the log's checkpoint was stored with the changes. If not, another's stands.
 
-    def remember(self, keys: list[str], held: Held) -> None:
-        """Keeps a copy of what the store has taken."""
+        The layers of `had` are not sent again, if the store is known to have them.
+        """
+        keys = self._keys(log, log.key, len(log.steps) - 1, first_reply)
+        text = _CHECKPOINT.dump_json(held.checkpoint, by_alias=True).decode()
+        known = had.checkpoint.layers if had.is_stored else ()
+        layers = {layer.id: layer.stored for layer in held.layers if layer.id not in known}
+        if not store.commit(replace(changes, checkpoint=StoredCheckpoint(keys, text, layers))):
+            return False
         conversation = held.checkpoint.conversation
         self._last.drop(lambda key, older: older.checkpoint.conversation == conversation)
+        copy = Held(held.checkpoint, held.layers)
         for key in keys:
-            self._recent.put(key, held)
-            self._last.put(key, held)
+            self._recent.put(key, copy)
+            self._last.put(key, copy)
             self._unsaved.pop(key)
+        return True
 
-    def hold_unsaved(self, keys: list[str], held: Held) -> None:
-        for key in keys:
-            self._unsaved.put(key, held)
+    def hold(self, log: Log, held: Held, first_reply: str = "") -> None:
+        """Keeps the log's checkpoint in memory alone, for the next request to go on from."""
+        for key in self._keys(log, log.key, len(log.steps) - 1, first_reply):
+            self._unsaved.put(key, Held(held.checkpoint, held.layers))
 
     def forget(self, erased: Erased) -> None:
-        for copies in (self._recent, self._last):
+        for copies in (self._unsaved, self._recent, self._last):
             copies.drop(lambda key, held: held.checkpoint.conversation in erased)
 
     def _among(self, store: Store, wanted: Wanted, places: list[_Place]) -> tuple[Match, Loaded]:
@@ -195,39 +231,39 @@ class Checkpoints:
         is_held = self._held(key) is not None
         return Match(*found, step, exact, is_held=is_held, is_stored=True), loaded
 
-    def _first_held(self, places: Iterable[_Place]) -> Match:
+    def _first_held(self, places: list[_Place]) -> Match:
         for key, step, exact in places:
             if held := self._held(key):
-                return Match(*held, step, exact, is_held=True)
+                return Match(held.checkpoint, held.layers, step, exact, is_held=True)
         return Match()
 
     def _held(self, key: str) -> Held | None:
         return self._unsaved.get(key) or self._recent.get(key) or self._last.get(key)
 
-    def _places(self, log: Log, label: str, marks: list[tuple[str, int]]) -> list[_Place]:
+    def _places(self, log: Log, marks: list[tuple[str, int]]) -> list[_Place]:
         """The places of these marks, the deepest first."""
         end = (log.key, len(log.steps) - 1)
         return [
             _Place(key, step, (mark, step) == end)
             for mark, step in reversed(marks)
-            for key in self._keys(log, label, mark, step, log.first_reply)
+            for key in self._keys(log, mark, step, log.first_reply)
         ]
 
-    def _keys(self, log: Log, label: str, mark: str, step: int, first_reply: str) -> list[str]:
+    def _keys(self, log: Log, mark: str, step: int, first_reply: str) -> list[str]:
         """A mark's keys. Conversations can open with the same words, so an opening has several."""
         if step > 0:
             return [self._namespace + mark]
-        keys = [digest(mark, label, first_reply)] if first_reply else []
-        keys += [digest(mark, label, log.thinking_bindings[0]), mark]
+        keys = [digest(mark, log.label, first_reply)] if first_reply else []
+        keys += [digest(mark, log.label, log.thinking_bindings[0]), mark]
         return [self._namespace + key for key in keys]
 
 
-def _read(stored: StoredCheckpoint, held_layers: dict[str, Layer]) -> Held:
-    layers = dict(held_layers)
+def _read(stored: StoredCheckpoint, held: dict[str, Layer]) -> tuple[Checkpoint, tuple[Layer, ...]]:
+    layers = dict(held)
     try:
         checkpoint = _CHECKPOINT.validate_json(stored.text)
         for id_, text in stored.layers.items():
             layers[id_] = Layer(id_, _EDITS.validate_json(text), text)
-        return Held(checkpoint, tuple(layers[id_] for id_ in checkpoint.layers))
+        return checkpoint, tuple(layers[id_] for id_ in checkpoint.layers)
     except (ValidationError, KeyError) as error:
         raise StoreError("the store holds a record that cannot be read") from error

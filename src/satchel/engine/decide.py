@@ -15,7 +15,6 @@ Sizes are in our tokens.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from satchel.base.cuts import Reason
 from satchel.context import attachments, entry, markers, preamble
@@ -26,12 +25,11 @@ from satchel.context.edits import Edits
 from satchel.context.facts.disk import Disk
 from satchel.context.facts.history import History
 from satchel.context.items import Item
-from satchel.context.notes import Note
 from satchel.context.originals import Originals
-from satchel.context.timing import CostAccount, CutTiming, Outlook
+from satchel.context.timing import CostAccount, CutTiming
 from satchel.engine import deferring, note_intake, note_requests, room
 from satchel.engine.cache import Cache, cache_of
-from satchel.engine.checkpoints import Checkpoint, Layer, layers_of, merged
+from satchel.engine.checkpoints import Checkpoint, Decision, Layer, Match, layers_of
 from satchel.engine.inputs import user_messages
 from satchel.engine.position import Position, RequestState
 from satchel.engine.request import Remedy
@@ -45,27 +43,12 @@ _REMEMBERED_STEPS = 250  # for so long, a cut shows a result in the form that it
 class ExternalInputs:
     """What has come from outside the log."""
 
-    restored: list[str] = field(default_factory=list)  # the user's words from before a compaction
-    earlier_notes: list[Note] = field(default_factory=list)  # the model's, likewise
     memory: dict[str, str] = field(default_factory=dict)  # changed since last given, by source
     memory_guide: str = ""  # empty where the project keeps no memory
     may_choose_to_cut: bool = True  # if not, only a request that overflows is cut
     focus: str | None = None  # of the cut that the user has asked for; None if there is none
     tool_calls: deferring.ToolCalls = field(default_factory=dict)  # empty if none may be deferred
     disk: Disk | None = None  # asked only while a cut is planned
-
-
-@dataclass(frozen=True)
-class Decision:
-    checkpoint: Checkpoint
-    layers: tuple[Layer, ...]
-    files: dict[str, bytes] = field(default_factory=dict)  # to archive first, by name
-    budget: Budget | None = None  # None where nothing new was decided
-    outlook: Outlook = field(default_factory=Outlook)
-
-    @cached_property
-    def edits(self) -> Edits:
-        return merged(self.layers)
 
 
 def unchanged(state: RequestState) -> Decision:
@@ -124,8 +107,8 @@ def decide(state: RequestState, external: ExternalInputs) -> Decision:
 def _without_a_cut(state: RequestState, external: ExternalInputs, limits: Budget) -> Decision:
     """The stored edits, with those that cost no cache, and those that a refusal calls for."""
     originals = Originals(state.folder)
-    layers = () if state.rules.starts_afresh else state.match.layers
-    earlier = merged(layers)
+    match = Match() if state.rules.starts_afresh else state.match
+    earlier = match.edits
     front = _front(state, external, limits, originals)
     added = front | _on_entry(state, earlier | front, originals)
     if state.rules.may_add_or_cut and not state.rules.starts_afresh:
@@ -135,8 +118,8 @@ def _without_a_cut(state: RequestState, external: ExternalInputs, limits: Budget
     was_seen = any(item not in state.log.steps[-1].inputs for item in media)
     void = edit_for_void_thinking(state, earlier, front | lighter if was_seen else front)
     sent = earlier | added | lighter
-    noted, notes = note_intake.taken_in(state, sent, external.earlier_notes, limits, originals)
-    layers += layers_of(added, lighter, void, noted)
+    noted, notes = note_intake.taken_in(state, sent, limits, originals)
+    layers = match.layers + layers_of(added, lighter, void, noted)
     checkpoint = replace(_checkpoint(state, layers), notes=notes)
     return Decision(checkpoint, layers, originals.files, limits)
 
@@ -154,9 +137,9 @@ def _front(
 ) -> Edits:
     """What goes before the whole history, which is free only while none of it is cached."""
     front = Edits()
-    if external.restored:
+    if lost := user_messages.lost(state):
         ceiling = int(limits.room * state.settings.context.history_share)
-        front = user_messages.restoration(external.restored, ceiling, originals)
+        front = user_messages.restoration(lost, ceiling, originals)
     if not state.rules.starts_afresh:
         return front
     front |= deferring.edit(state, external.tool_calls)
@@ -310,6 +293,7 @@ def _checkpoint(state: RequestState, layers: tuple[Layer, ...]) -> Checkpoint:
         ratio=state.reported_ratio,
         refusals=room.refusals_after(state),
         key_prints=state.key_prints,
+        results_kept=state.results_kept,
         page="",
         cut=earlier.cut if state.match.exact else "",
         saving=earlier.saving if state.match.exact else 0,

@@ -16,22 +16,23 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from satchel.account import RunningTotal, Watcher
-from satchel.base.conversation import ConversationId
+from satchel.base.lru_cache import LruCache
 from satchel.base.settings import Settings
 from satchel.context import profiles
 from satchel.context.facts.disk import Disk
-from satchel.engine import deferring, model_notes, note_requests, receipts, remedies, sharing
+from satchel.engine import deferring, keep_alives, note_requests, receipts, remedies, sharing
+from satchel.engine.checkpoints import Decision
 from satchel.engine.committing import Committer
-from satchel.engine.decide import Decision, ExternalInputs, decide, unchanged
-from satchel.engine.inputs import model_limits, user_messages
+from satchel.engine.decide import ExternalInputs, decide, unchanged
+from satchel.engine.inputs import model_limits
 from satchel.engine.inputs.checkout import Checkout
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.loading import Loader
 from satchel.engine.notices import Notices, logger
-from satchel.engine.own_calls import OwnCall, OwnCalls
+from satchel.engine.own_calls import OwnCall, one_after_another
 from satchel.engine.position import RequestState
 from satchel.engine.prepared import Prepared, with_edits
 from satchel.engine.reading.log import Log, reply_mark
@@ -39,45 +40,37 @@ from satchel.engine.reading.reader import ReaderCaches
 from satchel.engine.request import Attempt, Request, TryAgainError
 from satchel.formats.wire import Cause, ReplyState, cause_of, stated_window
 from satchel.store import Archive, Changes, Erased, Page, Receipt, Store, StoreError, Wanted
+from satchel.text.jsonio import Json
 from satchel.text.secrets import mask
 
 FIRST_ATTEMPT = Attempt()
 
 
+@dataclass(eq=False, repr=False)
 class Engine:
-    def __init__(
-        self,
-        settings: Settings,
-        store: Store,
-        archive: Archive,
-        project: str,
-        notify: Callable[[str], None] = logger.warning,
-        memory: ProjectMemory | None = None,
-        recall_tool: str = "",
-        take_receipt: Callable[[Receipt, Mapping[str, Page]], None] | None = None,
-        caches: ReaderCaches | None = None,
-        watch: Watcher | None = None,
-        checkout: Checkout | None = None,
-        disk: Disk | None = None,
-        after_receipt: Callable[[Receipt], None] = lambda receipt: None,
-    ) -> None:
-        """`take_receipt` gets each receipt in the store's place. `after_receipt` sees each."""
-        if settings.context.profile != "auto":
-            profiles.named(settings.context.profile)  # an unknown one is refused at once
-        self.settings = settings
-        self.store = store
-        self.archive = archive
-        self.project = project
+    settings: Settings
+    store: Store
+    archive: Archive
+    project: str
+    notify: Callable[[str], None] = logger.warning
+    memory: ProjectMemory | None = None
+    recall_tool: str = ""
+    take_receipt: Callable[[Receipt, Mapping[str, Page]], None] | None = None  # not the store
+    caches: ReaderCaches | None = None
+    watch: Watcher | None = None
+    checkout: Checkout | None = None
+    disk: Disk | None = None
+    after_receipt: Callable[[Receipt], None] = lambda receipt: None
+
+    def __post_init__(self) -> None:
+        if self.settings.context.profile != "auto":
+            profiles.named(self.settings.context.profile)  # an unknown one is refused at once
         self.totals = RunningTotal()
-        self._memory = memory
-        self._notices = Notices(notify)
-        self._take_receipt = take_receipt
-        self._after_receipt = after_receipt
-        self._checkout = checkout
-        self._watch = watch
-        self._disk = disk
-        self._loader = Loader(settings, archive, project, recall_tool, caches, self._forget)
-        self._own_calls = OwnCalls(self._loader.unsaved)
+        self._notices = Notices(self.notify)
+        self._keep_alives_refused_at: LruCache[float] = LruCache(100)
+        self._loader = Loader(
+            self.settings, self.archive, self.project, self.recall_tool, self.caches, self._forget
+        )
 
     def prepare(self, request: Request, attempt: Attempt = FIRST_ATTEMPT) -> Prepared:
         """What to send in the request's place. Raises nothing but `TryAgainError`."""
@@ -94,8 +87,9 @@ class Engine:
 
     def may_send(self, call: OwnCall, now: float) -> bool:
         """Whether a call that is due is still worth sending. If so, it is taken to go now."""
+        store = self.store.briefly()
         with suppress(StoreError):
-            return self._own_calls.begin(self.store.briefly(), call, now)
+            return not call.is_erased(store) and call.begin(store, now)
         return False
 
     def record_own(
@@ -105,12 +99,14 @@ class Engine:
         store = self.store.briefly()
         if call.is_note and reply.error:
             self._notices.tell("a request for the model's note failed, so a cut goes without it")
-        is_erased, following = self._own_calls.end(store, call, reply, status, now)
-        if reply.usage and not is_erased:
-            receipt = receipts.of_own_call(call, reply.usage, now, self.project)
-            receipt = self._counted(receipt, call.request.wire, call.request.provider)
+        with suppress(StoreError):
+            if call.is_erased(store):
+                return None
+        following = call.end(store, reply, status, now)
+        if reply.usage:
+            receipt = self._counted(receipts.of_own_call(call, reply.usage, now), call.state)
             with suppress(StoreError):
-                store.commit(Changes(receipt=None if self._take_receipt else receipt))
+                store.commit(Changes(receipt=None if self.take_receipt else receipt))
                 self._hand_on(receipt, {})
         return following
 
@@ -147,7 +143,7 @@ class Engine:
 
     def measure(self, request: Request) -> int:
         """The size of the request as it came, in our tokens."""
-        log = self._log_of(request)
+        log = self._loader.log_of(request)
         return log.tokens if log else 0
 
     # Before the request goes.
@@ -155,7 +151,7 @@ class Engine:
     def _prepare(self, committer: Committer, request: Request, attempt: Attempt) -> Prepared:
         state = None
         try:
-            if log := self._log_of(request):
+            if log := self._loader.log_of(request):
                 state = self._load(committer.store, request, attempt, log)
                 return self._edited(committer, state)
         except TryAgainError:
@@ -164,16 +160,13 @@ class Engine:
             self._failed(error, request, state)
         return Prepared(request, request.body)
 
-    def _log_of(self, request: Request) -> Log | None:
-        return self._loader.log_of(request)
-
     def _load(self, store: Store, request: Request, attempt: Attempt, log: Log) -> RequestState:
         try:
             state = self._loader.load(store, request, attempt, log)
         except StoreError as error:
             self._failed(error, request)
             # Read again, since cleared results may have been put back before the fault.
-            state = self._loader.load(None, request, attempt, self._log_of(request) or log)
+            state = self._loader.load(None, request, attempt, self._loader.log_of(request) or log)
         if len(log.steps) > 1:  # the first reply may tell which model it is
             self._notices.about_model(state.model)
         return state
@@ -183,8 +176,10 @@ class Engine:
         if state.store_answered:
             committer.commit_arrivals(state)
         if state.is_side_request:
-            committer.rescue_words(state)
+            if state.request.label:
+                committer.rescue_words(state)
             return with_edits(state, stored)
+        committer.hold_words(state)
         if not state.store_answered:
             return self._without_new_edits(committer, state, stored)
         try:
@@ -203,30 +198,30 @@ class Engine:
         if state.attempt.tentative:
             committer.keep_files(state, decision.files)
             return prepared
-        if sharing.may_go_unstored(state, decision):
-            committer.leave_for_the_reply(state)
-        elif committer.commit_decision(state, decision, chain):
-            prepared = replace(prepared, is_stored=True)
-        else:
-            match, _ = chain.find(committer.store, Wanted(), state.log, state.request.label)
-            state = replace(state, match=match)
-            committer.fill_gaps(state, match.edits)
-            return with_edits(state, unchanged(state))
-        self._tell_about_room(state, decision)
-        return prepared
+        if not sharing.may_go_unstored(state, decision):
+            if not committer.commit_decision(state, decision, chain):
+                match, _ = chain.find(committer.store, Wanted(), state.log)
+                state = replace(state, match=match)
+                committer.fill_gaps(state, match.edits)
+                return with_edits(state, unchanged(state))
+            decision = replace(decision, is_stored=True)
+        self._notices.about_room(state, decision)
+        return replace(prepared, decision=decision)
 
     def _observe(self, committer: Committer, state: RequestState, stored: Decision) -> Prepared:
+        store = committer.store
+        if stored.layers:  # so that the managed chain keeps up
+            unchanged_state = Changes(state.conversation)
+            self._loader.managed.commit(store, unchanged_state, state.log, stored, state.match)
         chain = self._loader.observed
-        if stored.layers:
-            committer.commit_old_edits(state, stored, self._loader.managed)
-        observed, _ = chain.find(committer.store, Wanted(), state.log, state.request.label)
+        observed, _ = chain.find(store, Wanted(), state.log)
         state = replace(state, match=receipts.observed_from(state.match, observed))
-        decision = decide(state, self._external_inputs(committer.store, state))
-        is_stored = not state.attempt.tentative
-        if is_stored:
+        decision = decide(state, self._external_inputs(store, state))
+        if not state.attempt.tentative:
             committer.commit_decision(state, decision, chain)
-            self._tell_about_room(state, decision)
-        return replace(with_edits(state, stored), decision=decision, is_stored=is_stored)
+            decision = replace(decision, is_stored=True)
+            self._notices.about_room(state, decision)
+        return replace(with_edits(state, stored), decision=decision)
 
     def _without_new_edits(
         self, committer: Committer, state: RequestState, stored: Decision
@@ -235,25 +230,18 @@ class Engine:
             sharing.check_without_store(state, stored)
             with suppress(StoreError):
                 committer.fill_gaps(state, stored.edits)
-        committer.hold(state, stored, self._loader.managed)
+        self._loader.managed.hold(state.log, stored)
         return with_edits(state, stored)
 
     def _external_inputs(self, store: Store, state: RequestState) -> ExternalInputs:
         focus = state.kept.focus
-        external = ExternalInputs(focus=focus and mask(focus, state.secrets), disk=self._disk)
-        if state.restores_words:
-            notes = model_notes.from_json(state.kept.notes)
-            external = replace(external, restored=user_messages.lost(state), earlier_notes=notes)
+        external = ExternalInputs(focus=focus and mask(focus, state.secrets), disk=self.disk)
         if deferring.is_possible(state):
             external = replace(external, tool_calls=store.tool_calls(self.project))
-        if self._memory and self._memory.serves(state):
-            changed = self._memory.changed(state, self._notices.tell)
-            external = replace(external, memory=changed, memory_guide=self._memory.guide())
+        if self.memory and self.memory.serves(state):
+            changed = self.memory.changed(state, self._notices.tell)
+            external = replace(external, memory=changed, memory_guide=self.memory.guide())
         return sharing.limited(state, external) if store.is_shared else external
-
-    def _tell_about_room(self, state: RequestState, decision: Decision) -> None:
-        if decision.budget:
-            self._notices.about_room(state, decision.budget, decision.checkpoint)
 
     # After the reply.
 
@@ -263,52 +251,73 @@ class Engine:
         committer = self._committer()
         state = model_limits.with_served_model(committer.store, state, reply.model)
         self._notices.about_model(state.model)
-        checkpoint = decision.checkpoint
         mark = reply_mark(reply.first_call, reply.text)
         if len(state.log.steps) == 1 and not state.request.label:
-            checkpoint = replace(checkpoint, conversation=ConversationId(state.log.name(mark)))
-        checkpoint, receipt, pages = receipts.of_reply(
-            state, replace(decision, checkpoint=checkpoint), prepared.size, reply, self.project
-        )
-        checkpoint, note = note_requests.after(
-            state, checkpoint, decision.outlook, prepared.body, decision.edits.model_notes, reply
-        )
+            decision = decision.amended(conversation=state.log.name(mark))
+        decision, receipt, pages = receipts.of_reply(state, decision, prepared.size, reply)
+        decision, note = note_requests.after(state, decision, prepared.body, reply)
         if receipt:
-            receipt = self._counted(receipt, state.request.wire.name, state.request.provider)
+            receipt = self._counted(receipt, state)
         self._notices.about_reply(state, reply)
         pages = pages if self.settings.store.keep_views else {}
-        to_store = None if self._take_receipt else receipt
+        to_store = None if self.take_receipt else receipt
         if state.is_side_request:
             committer.store.commit(Changes(receipt=to_store, pages=pages))
         else:
             chain = self._loader.observed if state.observes else self._loader.managed
-            committer.commit_reply(prepared, checkpoint, mark, chain, to_store, pages)
+            committer.commit_reply(state, decision, mark, chain, to_store, pages)
         if receipt:
             self._hand_on(receipt, pages)
         is_managed_work = not (state.is_side_request or state.observes)
-        if self._memory and is_managed_work:
-            self._memory.hand_over(state, decision.edits, reply)
-        return self._own_calls.first(committer.store, prepared, checkpoint, note, reply)
+        if self.memory and is_managed_work:
+            self.memory.hand_over(state, decision.edits, reply)
+        if note and note.is_urgent:  # now, since the next request may be read before it goes
+            note.announce(committer.store, state.request.now)
+        if not state.continues_the_work:
+            return None
+        return self._first_own_call(state, decision, prepared.body, note, reply)
 
-    def _counted(self, receipt: Receipt, wire: str, provider: str) -> Receipt:
+    def _first_own_call(
+        self,
+        state: RequestState,
+        decision: Decision,
+        sent: Json,
+        note: note_requests.NoteRequest | None,
+        reply: ReplyState,
+    ) -> OwnCall | None:
+        """A note goes first. One that can wait takes the place of the last keep-alive."""
+        checkpoint = decision.checkpoint
+        note_is_next = note is not None and not note.is_last_resort
+        is_due = decision.outlook.cut_at_next_turn and not reply.first_call
+        cut_is_next = bool(is_due or checkpoint.notes.cut_waits)
+        cut_follows = cut_is_next and (
+            note_is_next or note_requests.is_noted(state, checkpoint.notes)
+        )
+        refused_at = self._keep_alives_refused_at
+        calls = keep_alives.after(state, checkpoint, sent, reply, refused_at, cut_follows)
+        if note:
+            calls = [note, *calls] if note_is_next else [*calls[:-1], note]
+        return one_after_another(calls)
+
+    def _counted(self, receipt: Receipt, state: RequestState) -> Receipt:
         """The receipt as it is to be kept, once the totals and telemetry have seen it."""
         self.totals.add(receipt)
-        if self._watch:
+        if self.watch:
             try:
-                self._watch(receipt, wire, provider)
+                self.watch(receipt, state.request.wire.name, state.request.provider)
             except Exception as error:
                 self._notices.tell(f"telemetry failed ({type(error).__name__})", "telemetry")
-        return self._checkout.noted_on(receipt) if self._checkout else receipt
+        return self.checkout.noted_on(receipt) if self.checkout else receipt
 
     def _hand_on(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
-        if self._take_receipt:
-            self._take_receipt(receipt, pages)
-        self._after_receipt(receipt)
+        if self.take_receipt:
+            self.take_receipt(receipt, pages)
+        self.after_receipt(receipt)
 
     # Both.
 
     def _committer(self) -> Committer:
-        return Committer(self.store.briefly(), self.archive, self.project, self._loader.unsaved)
+        return Committer(self.store.briefly(), self.archive, self._loader.unsaved_words)
 
     def _forget(self, erased: Erased) -> None:
         self.totals.forget(erased)

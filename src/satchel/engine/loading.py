@@ -1,20 +1,19 @@
 """The first stage: reads a request as a log, and loads what is stored of its conversation."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 from satchel.base.conversation import ConversationId
+from satchel.base.lru_cache import LruCache
 from satchel.base.settings import Settings
 from satchel.engine import sharing, trial
-from satchel.engine.checkpoints import Checkpoints, Match
+from satchel.engine.checkpoints import NOTES, Checkpoints, Match, NoteNews
 from satchel.engine.inputs import keys, model_limits, results, tool_order
-from satchel.engine.model_notes import news_of
 from satchel.engine.position import RequestState, conversation_of
 from satchel.engine.reading.log import Log
 from satchel.engine.reading.reader import Reader, ReaderCaches
 from satchel.engine.request import Attempt, Request
-from satchel.engine.unsaved import Unsaved
 from satchel.store import (
     Archive,
     ConversationState,
@@ -26,33 +25,29 @@ from satchel.store import (
     Wanted,
 )
 
+_NOTE_SECONDS = 130  # a note that has taken longer is overdue: a door has given up by then
 
+
+@dataclass
 class Loader:
     """It has all that an engine holds in memory of its conversations."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        archive: Archive,
-        project: str,
-        recall_tool: str,
-        caches: ReaderCaches | None,
-        on_erasure: Callable[[Erased], None],
-    ) -> None:
-        self.unsaved = Unsaved()
-        self.managed = Checkpoints(self.unsaved.checkpoints)
-        self.observed = Checkpoints(self.unsaved.checkpoints, "observed:")
-        self._settings = settings
-        self._observing_settings = trial.observing(settings)
-        self._archive = archive
-        self._project = project
-        self._recall_tool = recall_tool
-        self._on_erasure = on_erasure
+    settings: Settings
+    archive: Archive
+    project: str
+    recall_tool: str
+    caches: ReaderCaches | None
+    on_erasure: Callable[[Erased], None]
+
+    def __post_init__(self) -> None:
+        self.unsaved_words: LruCache[list[str]] = LruCache(1_000)  # by conversation
+        self.managed = Checkpoints()
+        self.observed = Checkpoints("observed:")
         self._deletions = Deletions()  # those that have been taken in
-        self._managing_reader = Reader(project, caches)
-        self._observing_reader = Reader(project, caches, undoes_clearing=False)
+        self._managing_reader = Reader(self.project, self.caches)
+        self._observing_reader = Reader(self.project, self.caches, undoes_clearing=False)
         # A reader of its own, since one that meets two heads in turn reads each history anew.
-        self._reordering_reader = Reader(project, undoes_clearing=False)
+        self._reordering_reader = Reader(self.project, undoes_clearing=False)
 
     def log_of(self, request: Request) -> Log | None:
         """The request's log, as far as it can be read without the store."""
@@ -73,38 +68,37 @@ class Loader:
                 return ConversationState()
             if conversation == first_guess:
                 return loaded.state
-            return store.load(Wanted(conversation, self._project)).state
+            return store.load(Wanted(conversation, self.project)).state
 
-        def known(conversation: str) -> ConversationState:
-            return self.unsaved.over(conversation, stored(conversation))
-
-        settings = self._observing_settings if self._observes(request) else self._settings
-        note = news_of(match.checkpoint.notes, stored, store, request.now)
+        settings = trial.observing(self.settings) if self._observes(request) else self.settings
+        notes = match.checkpoint.notes
+        note = _news_of(store, notes.asked, stored(notes.asked_in), request.now)
         is_alike = not match.step and match.checkpoint.conversation != label
         if is_alike and trial.leaves_unmanaged(label, settings):
             match = Match()  # another conversation opened with the same words
         earlier = match.checkpoint
         prints = keys.prints_of(stored, label, request.secrets, earlier.key_prints)
         log = keys.masked_in(log, request, prints, self._reader_for(request))
-        origin = known(earlier.conversation)
+        origin = stored(earlier.conversation)
         if settings.context.mode != "observe":
             orders = origin.tool_orders
             log = tool_order.as_sent_before(request, log, earlier, orders, self._reordering_reader)
         log.add_extra_tokens(earlier.extra_tokens)
-        conversation = conversation_of(request, log, match, self._recall_tool)
+        conversation = conversation_of(request, log, match, self.recall_tool)
         return RequestState(
             request=request,
             attempt=attempt,
             log=log,
             match=match,
-            model=model_limits.model_for(loaded.limits, self._settings, request, log.parsed),
+            model=model_limits.model_for(loaded.limits, self.settings, request, log.parsed),
             settings=settings,
+            project=self.project,
             conversation=conversation,
-            folder=self._archive.folder,
-            recall_tool=self._recall_tool,
+            folder=self.archive.folder,
+            recall_tool=self.recall_tool,
             store_answered=store is not None,
             loaded=replace(loaded, state=stored(conversation)),
-            kept=known(conversation),
+            unsaved_words=self.unsaved_words.get(conversation),
             kept_warm=origin.kept_warm if origin.kept_warm.at > earlier.time else KeptWarm(),
             note=note,
             key_prints=prints,
@@ -113,12 +107,12 @@ class Loader:
     def _find(self, store: Store | None, request: Request, log: Log) -> tuple[Log, Match, Loaded]:
         """The log with its cleared results, its deepest checkpoint, and what came with that."""
         if store is None:
-            return log, self.managed.in_memory(log, request.label), Loaded()
+            return log, self.managed.in_memory(log), Loaded()
         log = results.put_back(store, request, log, self._reader_for(request))
         claims = store.is_shared and not self._observes(request)
         claim = sharing.claim_on(request, log) if claims else None
-        wanted = Wanted(_likely_conversation(request, log), self._project, claim=claim)
-        match, loaded = self.managed.find(store, wanted, log, request.label)
+        wanted = Wanted(_likely_conversation(request, log), self.project, claim=claim)
+        match, loaded = self.managed.find(store, wanted, log)
         if self._catch_up(store, loaded.deletions):
             # The log and the match may hold erased text, from memory.
             return self._find(store, request, self.log_of(request) or log)
@@ -132,23 +126,34 @@ class Loader:
             self._forget(store.erased_since(known.erased))
         self._deletions = deletions
         if deletions != known:
-            self._archive.prune()
+            self.archive.prune()
         return has_erased
 
     def _forget(self, erased: Erased) -> None:
         readers = (self._managing_reader, self._observing_reader, self._reordering_reader)
-        for holder in (*readers, self.managed, self.observed, self.unsaved):
+        for holder in (*readers, self.managed, self.observed):
             holder.forget(erased)
-        self._on_erasure(erased)
+        self.unsaved_words.drop(lambda conversation, words: conversation in erased)
+        self.on_erasure(erased)
 
     def _reader_for(self, request: Request) -> Reader:
         return self._observing_reader if self._observes(request) else self._managing_reader
 
     def _observes(self, request: Request) -> bool:
-        settings = self._settings
+        settings = self.settings
         return settings.context.mode == "observe" or trial.leaves_unmanaged(request.label, settings)
 
 
 def _likely_conversation(request: Request, log: Log) -> ConversationId:
     """The conversation's id, unless its checkpoint shows that it has kept an earlier one."""
     return request.label or ConversationId(log.name(log.first_reply))
+
+
+def _news_of(store: Store | None, key: str, asked_in: ConversationState, now: float) -> NoteNews:
+    progress = asked_in.note_progress.get(key)
+    if progress is None or store is None:
+        return NoteNews()
+    if not progress.is_over:
+        return NoteNews(replace(progress, is_over=now - progress.began > _NOTE_SECONDS))
+    answer = NOTES.validate_json(store.note(key) or "[]")
+    return NoteNews(progress, answer[0] if answer else None)

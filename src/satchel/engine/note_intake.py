@@ -11,19 +11,16 @@ from satchel.context.edits import Edits
 from satchel.context.items import Kind
 from satchel.context.notes import Note
 from satchel.context.originals import Originals
-from satchel.engine.checkpoints import NoteState
+from satchel.engine.checkpoints import NOTES, NoteState
 from satchel.engine.position import RequestState
 
 _SHARE = 0.15  # of the room, for the notes that follow a compaction
 
 
 def taken_in(
-    state: RequestState, sent: Edits, earlier: list[Note], budget: Budget, originals: Originals
+    state: RequestState, sent: Edits, budget: Budget, originals: Originals
 ) -> tuple[Edits, NoteState]:
-    """The edits to lay over those `sent`, and where the chain then stands with its notes.
-
-    `earlier` are the conversation's notes from before a compaction that has just come.
-    """
+    """The edits to lay over those `sent`, and where the chain then stands with its notes."""
     standing = state.match.checkpoint.notes
     notes = list(sent.model_notes)
     progress = state.note.progress
@@ -32,6 +29,7 @@ def taken_in(
     elif progress and progress.is_over:
         standing = replace(standing, asked="", asked_in="", settled_at=progress.step)
         notes += filter(None, [state.note.arrived])
+    earlier = NOTES.validate_python(state.kept.notes) if state.restores_words else []
     held = {(note.findings, note.outlook) for note in notes}
     lost = [replace(note, step=0) for note in earlier if (note.findings, note.outlook) not in held]
     if lost:

@@ -7,8 +7,8 @@ The door sends it, in a pause or beside a real request, so nobody waits for it. 
 - As a last resort, just before the cache expires, if the cut on a cold cache is worth its fee.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from satchel.base import models
 from satchel.base.conversation import ConversationId
@@ -16,13 +16,13 @@ from satchel.base.models import HOUR, Model, Usage
 from satchel.context import note_check, note_prompt
 from satchel.context.items import Kind
 from satchel.context.notes import Note
-from satchel.context.timing import Outlook
 from satchel.engine.cache import last_moment
-from satchel.engine.checkpoints import Checkpoint, NoteState
+from satchel.engine.checkpoints import NOTES, Decision, NoteState
+from satchel.engine.own_calls import OwnCall
 from satchel.engine.position import RequestState
 from satchel.engine.room import budget_for
 from satchel.formats.wire import ReplyState
-from satchel.store import NoteProgress, digest
+from satchel.store import Changes, ConversationState, NoteProgress, Store, StoreError, digest
 from satchel.text.jsonio import Json
 from satchel.text.secrets import mask
 
@@ -36,39 +36,19 @@ _RECORD_TOKENS = 20_000  # the most of the log that another model is given
 _MOST_OUTPUT = 4_000
 
 
-@dataclass(frozen=True)
-class NoteRequest:
-    """Times are in seconds since 1970."""
-
-    state: RequestState  # of the request that it follows
-    sent: Json  # that request, as it went
+@dataclass(frozen=True, kw_only=True)
+class NoteRequest(OwnCall):
+    sent: Json  # the request that it follows, as that went
     earlier: list[Note]
-    conversation: ConversationId
-    model: Model  # the one that is asked
     fee: float
-    last_use: float  # of the cache
-    lifetime: float  # of the cache
-    delay: float = 0  # after `last_use`
-    is_urgent: bool = False  # it goes at once, even beside the conversation's next request
     is_last_resort: bool = False  # it goes only if the pause is about to outlast the cache
-
-    @property
-    def due(self) -> float:
-        return self.last_use + self.delay
-
-    @property
-    def wire(self) -> str:
-        return self.state.request.wire.name
-
-    @property
-    def provider(self) -> str:
-        return self.state.request.provider
+    is_note = True
 
     @property
     def key(self) -> str:
         return digest(self.conversation, self.state.log.key)
 
-    @cached_property
+    @property
     def body(self) -> Json:
         state = self.state
         model = self.model
@@ -81,14 +61,36 @@ class NoteRequest:
         question = note_prompt.prompt_with_record(self.earlier, state.log.steps, tokens)
         return wire.question(self.sent, model.name, question, output)
 
-    def progress(self, began: float) -> NoteProgress:
+    def likely_usage(self, cached: int) -> Usage:
+        return _likely_usage(cached, reads_cache=self.model is self.state.model)
+
+    def begin(self, store: Store, now: float) -> bool:
+        if self.is_urgent:  # it began with the reply that it follows
+            return True
+        if self.is_overtaken(store, now):
+            return False
+        self.announce(store, now)
+        return True
+
+    def announce(self, store: Store, now: float) -> None:
+        """Lets later requests know that it is under way."""
+        begun = ConversationState(note_progress={self.key: self._progress(now)})
+        store.commit(Changes(self.conversation, state=begun))
+
+    def end(self, store: Store, reply: ReplyState, status: int, now: float) -> OwnCall | None:
+        progress = replace(self._progress(now), is_over=True)
+        if not reply.usage:
+            progress = replace(progress, fee=0, renews_cache=False)
+        note = self._note_in(reply)
+        with suppress(StoreError):
+            store.end_note(self.key, progress, NOTES.dump_json([note] if note else []).decode())
+        return self.following
+
+    def _progress(self, began: float) -> NoteProgress:
         renews_cache = self.model is self.state.model
         return NoteProgress(len(self.state.log.steps) - 1, began, self.fee, renews_cache)
 
-    def likely_usage(self, size: int) -> Usage:
-        return _likely_usage(size, reads_cache=self.model is self.state.model)
-
-    def note_in(self, reply: ReplyState) -> Note | None:
+    def _note_in(self, reply: ReplyState) -> Note | None:
         log = self.state.log
         answer = "" if reply.error else mask(reply.text, self.state.secrets)
         earlier = (f"{note.findings}\n{note.outlook}" for note in self.earlier)
@@ -118,10 +120,11 @@ def _model_to_ask(state: RequestState, notes: NoteState) -> Model | None:
     return state.model if takes_text and request.wire.may_be_asked(state.log.body) else None
 
 
-def is_fresh(state: RequestState, notes: NoteState) -> bool:
-    """Whether a note came, or failed, so lately that a cut needs no other."""
+def is_noted(state: RequestState, notes: NoteState) -> bool:
+    """Whether a note is under way, or came or failed so lately that a cut needs no other."""
     steps_since = len(state.log.steps) - 1 - notes.settled_at
-    return bool(notes.settled_at) and steps_since <= FRESH_STEPS
+    is_fresh = bool(notes.settled_at) and steps_since <= FRESH_STEPS
+    return is_fresh or state.note.is_under_way
 
 
 def fee(state: RequestState, notes: NoteState, size: int) -> float | None:
@@ -130,8 +133,7 @@ def fee(state: RequestState, notes: NoteState, size: int) -> float | None:
     None if no new note is to be had, or needed.
     """
     model = _model_to_ask(state, notes)
-    is_noted = is_fresh(state, notes) or state.note.is_under_way
-    if model is None or is_noted:
+    if model is None or is_noted(state, notes):
         return None
     usage = _likely_usage(round(size * state.ratio), reads_cache=model is state.model)
     cost = model.cost(usage) / state.ratio
@@ -150,40 +152,44 @@ def _likely_usage(size: int, *, reads_cache: bool) -> Usage:
 
 
 def after(
-    state: RequestState,
-    checkpoint: Checkpoint,
-    outlook: Outlook,
-    sent: Json,
-    earlier: list[Note],
-    reply: ReplyState,
-) -> tuple[Checkpoint, NoteRequest | None]:
-    """The checkpoint, and the request for a note that is to follow the one that was `sent`.
+    state: RequestState, decision: Decision, sent: Json, reply: ReplyState
+) -> tuple[Decision, NoteRequest | None]:
+    """The decision, and the request for a note that is to follow the one that was `sent`.
 
     The request is None if no cut is in sight that needs a note. Otherwise the checkpoint names it.
     """
+    checkpoint = decision.checkpoint
+    outlook = decision.outlook
     conversation = ConversationId(checkpoint.conversation)
     notes = replace(checkpoint.notes, reads_cache=bool(reply.usage and reply.usage.read))
-    checkpoint = replace(checkpoint, notes=notes)
+    decision = decision.amended(notes=notes)
     has_ended = not reply.first_call
     if conversation.agent and has_ended:  # a subagent that is done needs no cut
-        return checkpoint, None
+        return decision, None
     model = _model_to_ask(state, notes)
     price = fee(state, notes, checkpoint.account.size)
     if model is None or price is None:
-        return checkpoint, None
+        return decision, None
     lifetime = HOUR if checkpoint.lifetimes.long_history else state.model.cache_lifetime
     note = NoteRequest(
-        state, sent, earlier, conversation, model, price, state.request.now, lifetime
+        state=state,
+        conversation=conversation,
+        model=model,
+        last_use=state.request.now,
+        lifetime=lifetime,
+        sent=sent,
+        earlier=decision.edits.model_notes,
+        fee=price,
     )
     is_affordable = price <= checkpoint.account.room_to_spend
     is_worth_it = is_affordable and outlook.cold_cut_saves > COLD_CUT_WORTH * price
     next_turn_cuts = bool(notes.cut_waits) or outlook.cut_at_next_turn
     if has_ended and next_turn_cuts:
-        note = replace(note, delay=AFTER_A_TURN_SECONDS)
+        note = replace(note, delay=AFTER_A_TURN_SECONDS, least_wait=AFTER_A_TURN_SECONDS)
     elif notes.cut_waits or outlook.nears_threshold:
         note = replace(note, is_urgent=True)
     elif is_worth_it and 0 < lifetime <= HOUR:
         note = replace(note, delay=last_moment(lifetime), is_last_resort=True)
     else:
-        return checkpoint, None
-    return replace(checkpoint, notes=replace(notes, asked=note.key, asked_in=conversation)), note
+        return decision, None
+    return decision.amended(notes=replace(notes, asked=note.key, asked_in=conversation)), note

@@ -6,9 +6,8 @@ from collections.abc import Callable
 
 from satchel.base.lru_cache import LruCache
 from satchel.base.models import Model
-from satchel.context.budget import Budget
 from satchel.engine import remedies
-from satchel.engine.checkpoints import Checkpoint
+from satchel.engine.checkpoints import Decision
 from satchel.engine.position import RequestState
 from satchel.formats.wire import ReplyState
 from satchel.store import StoreError
@@ -56,11 +55,13 @@ class Notices:
         if reply.dropped_thinking:
             self.tell("the provider left out reasoning that followed a change to the history")
 
-    def about_room(self, state: RequestState, budget: Budget, checkpoint: Checkpoint) -> None:
+    def about_room(self, state: RequestState, decision: Decision) -> None:
+        budget = decision.budget
+        checkpoint = decision.checkpoint
+        if budget is None or state.request.unseen_head:  # in a transcript, the head is a guess
+            return
         sizes = (budget.head, budget.limit, budget.trigger, checkpoint.account.size)
         head, limit, trigger, size = (round(tokens * state.ratio) for tokens in sizes)
-        if state.request.unseen_head:
-            return  # in a transcript, the head is a guess
         is_crowded = bool(checkpoint.cut) and size > _CROWDED * trigger
         if head >= trigger:
             self.tell(

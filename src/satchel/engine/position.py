@@ -10,12 +10,11 @@ from satchel.base.models import Model
 from satchel.base.settings import Settings
 from satchel.context.edits import Edits, Shown
 from satchel.context.items import Kind
-from satchel.engine.checkpoints import Match
-from satchel.engine.model_notes import NoteNews
+from satchel.engine.checkpoints import Match, NoteNews
 from satchel.engine.reading.log import Log
 from satchel.engine.request import Attempt, Purpose, Remedy, Request
 from satchel.formats.wire import is_loaded_by, is_searched_with
-from satchel.store import ConversationState, KeptWarm, Loaded
+from satchel.store import ConversationState, KeptWarm, Loaded, digest
 from satchel.text.secrets import KeyPrint, Secrets
 
 
@@ -89,15 +88,26 @@ class RequestState:
     match: Match
     model: Model
     settings: Settings
+    project: str
     conversation: ConversationId
     folder: str  # of the archive
     recall_tool: str  # the model's way to the archive; empty if it has a shell
     store_answered: bool  # if not, `loaded` is empty, and all else rests on memory alone
     loaded: Loaded
-    kept: ConversationState  # the loaded state, with what the store could not take
+    # The user's words that the store may lack. None if this process cannot tell whether it does.
+    unsaved_words: list[str] | None
     kept_warm: KeptWarm  # in the pause before this request
     note: NoteNews
     key_prints: tuple[KeyPrint, ...]  # of every key that the conversation has carried
+
+    @property
+    def kept(self) -> ConversationState:
+        return self.loaded.state
+
+    @property
+    def model_key(self) -> str:
+        """What is learned about a model holds for one provider."""
+        return digest(self.request.provider, self.model.name)
 
     @property
     def secrets(self) -> Secrets:
@@ -147,6 +157,11 @@ class RequestState:
     def inherits(self) -> bool:
         """Whether the stored edits were made for another conversation with the same history."""
         return self.match.checkpoint.conversation not in ("", self.conversation)
+
+    @property
+    def results_kept(self) -> int:
+        """The number of steps whose results the store has for this conversation."""
+        return 0 if self.inherits else self.match.checkpoint.results_kept
 
     @property
     def first_new_step(self) -> int:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from satchel.engine import deferring
-from satchel.engine.decide import Decision
+from satchel.engine.checkpoints import Decision
 from satchel.engine.position import RequestState
 from satchel.engine.request import Request
 from satchel.text.jsonio import Json
@@ -18,7 +18,6 @@ class Prepared:
     state: RequestState | None = None
     decision: Decision | None = None  # when observing, what would have been decided
     size: int = 0  # of `body`, in our tokens
-    is_stored: bool = False  # the decision has been committed, and does not wait for the reply
 
     @property
     def changed(self) -> bool:

@@ -8,8 +8,7 @@ from satchel.base.cache_model import usage_of
 from satchel.base.conversation import ConversationId
 from satchel.base.models import Usage
 from satchel.engine import tracing
-from satchel.engine.checkpoints import Checkpoint, Match
-from satchel.engine.decide import Decision
+from satchel.engine.checkpoints import Checkpoint, Decision, Match
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.position import RequestState
 from satchel.formats.wire import ReplyState
@@ -22,15 +21,15 @@ _NOISE = 1_000  # tokens; so small a difference is left to the ratio
 
 
 def of_reply(
-    state: RequestState, decision: Decision, size: int, reply: ReplyState, project: str
-) -> tuple[Checkpoint, Receipt | None, dict[str, Page]]:
-    """The checkpoint as the reply's usage corrects it, the receipt, and the view's new pages.
+    state: RequestState, decision: Decision, size: int, reply: ReplyState
+) -> tuple[Decision, Receipt | None, dict[str, Page]]:
+    """The decision as the reply's usage corrects it, the receipt, and the view's new pages.
 
     `size` is that of the request in our tokens. The receipt is None if no usage was reported.
     """
     usage = reply.usage
     if not (usage and usage.prompt):
-        return decision.checkpoint, None, {}
+        return decision, None, {}
     checkpoint = _calibrated(state, decision, size, usage.prompt + reply.cleared_tokens)
     trace, pages = tracing.trace(state, checkpoint, decision.edits, reply)
     checkpoint = replace(checkpoint, page=trace.page, categories=trace.categories)
@@ -44,7 +43,7 @@ def of_reply(
     if cut and priced.cut:
         extra_cost = _cost_beyond_uncut(state, cut.tokens_before, priced.uncut[1], usage)
         trace = replace(trace, cut_figures=replace(cut, extra_cost=extra_cost))
-    return checkpoint, _receipt(state, priced, usage, project, trace), pages
+    return replace(decision, checkpoint=checkpoint), _receipt(state, priced, usage, trace), pages
 
 
 def _calibrated(state: RequestState, decision: Decision, size: int, reported: int) -> Checkpoint:
@@ -77,14 +76,12 @@ def _cost_beyond_uncut(state: RequestState, uncut: int, cached: int, usage: Usag
     return state.model.cost(usage) - state.model.cost(other)
 
 
-def _receipt(
-    state: RequestState, checkpoint: Checkpoint, usage: Usage, project: str, trace: Trace
-) -> Receipt:
+def _receipt(state: RequestState, checkpoint: Checkpoint, usage: Usage, trace: Trace) -> Receipt:
     model = state.model
     conversation = ConversationId(checkpoint.conversation)
     receipt = replace(
-        account.receipt_for(state.request.now, project, conversation, model, usage, trace),
-        observed=state.settings.context.mode == "observe",
+        account.receipt_for(state.request.now, state.project, conversation, model, usage, trace),
+        observed=state.observes,
         cut="" if trace.side else checkpoint.cut,
     )
     hidden, saving = (0, 0) if trace.side else _hidden_and_saved(state, checkpoint, usage, trace)
@@ -108,10 +105,10 @@ def _hidden_and_saved(
     return hidden, saving
 
 
-def of_own_call(call: OwnCall, usage: Usage, now: float, project: str) -> Receipt:
+def of_own_call(call: OwnCall, usage: Usage, now: float) -> Receipt:
     """The receipt for a note or a keep-alive. What it saves shows in those of later requests."""
     trace = Trace(summary=call.is_note, keep_alive=not call.is_note)
-    return account.receipt_for(now, project, call.conversation, call.request.model, usage, trace)
+    return account.receipt_for(now, call.state.project, call.conversation, call.model, usage, trace)
 
 
 def observed_from(managed: Match, observed: Match) -> Match:

@@ -33,7 +33,7 @@ def next_attempts(
     for remedy in _in_order(state, cause, refused_size):
         if cause is Cause.UNKNOWN and state.log.parsed.turn_opens_with_thinking:
             remedy &= ~Remedy.THINKING  # to leave it out would itself be refused
-        if state.settings.context.mode == "observe":
+        if state.observes:
             remedy &= Remedy.THINKING if cause.is_certain else Remedy.NONE
         if remedy not in attempt.remedies:
             attempt = replace(attempt, remedies=attempt.remedies | remedy)

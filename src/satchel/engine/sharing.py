@@ -13,7 +13,8 @@ from dataclasses import replace
 
 from satchel.context.items import Kind
 from satchel.engine import room
-from satchel.engine.decide import Decision, ExternalInputs
+from satchel.engine.checkpoints import Decision
+from satchel.engine.decide import ExternalInputs
 from satchel.engine.position import Position, RequestState
 from satchel.engine.reading.log import Log
 from satchel.engine.request import Purpose, Request, TryAgainError

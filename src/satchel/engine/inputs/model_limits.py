@@ -65,13 +65,12 @@ def with_served_model(store: Store, state: RequestState, served_by: str) -> Requ
 
 
 def _learned(state: RequestState) -> LearnedLimits:
-    key = digest(state.request.provider, state.model.name)
-    return state.loaded.limits.get(key, LearnedLimits())
+    return state.loaded.limits.get(state.model_key, LearnedLimits())
 
 
 def _save(store: Store, state: RequestState, learned: LearnedLimits) -> dict[str, LearnedLimits]:
     """What has been learned, by its key. It is stored if the store answers."""
-    limits = {digest(state.request.provider, state.model.name): learned}
+    limits = {state.model_key: learned}
     with suppress(StoreError):
         store.commit(Changes(limits=limits))
     return limits

@@ -39,18 +39,13 @@ def put_back(store: Store, request: Request, log: Log, reader: Reader) -> Log:
     return reader.read(replace(request, body={**log.body, field: history})) or log
 
 
-def kept_before(state: RequestState) -> int:
-    """The number of steps whose results the store has for this conversation."""
-    return 0 if state.inherits else state.match.checkpoint.results_kept
-
-
 def to_keep(state: RequestState) -> tuple[dict[str, str], int]:
     """The results that are new, by key, and the number of steps that the store then has."""
     new: dict[str, str] = {}
     if state.observes or not state.request.client.results["cleared"]:
         return new, 0
     size = 0
-    through = kept_before(state)
+    through = state.results_kept
     while through < len(state.log.steps) and size < _MOST_AT_ONCE:
         for key, text in _as_stored(state, state.log.steps[through]):
             new[key] = text

@@ -1,7 +1,5 @@
 """The user's own words, kept across a client's compaction."""
 
-from dataclasses import replace
-
 from satchel.context.cut import user_text
 from satchel.context.edits import Edits
 from satchel.context.items import Item, Kind
@@ -43,20 +41,7 @@ def restoration(lost: list[str], ceiling: int, originals: Originals) -> Edits:
 
 def typed(log: Log, edits: Edits) -> list[str]:
     """What the user has typed, with what was said in rejecting a call."""
-    return [*edits.restored, *spoken(log, answers=False)]
-
-
-def spoken(log: Log, *, answers: bool) -> list[str]:
-    """The user's words in the log. `answers` takes in those to a question or a plan."""
-    words = []
-    for step in log.steps:
-        words += [
-            exchange.outcome.user_words
-            for exchange in step.exchanges
-            if exchange.outcome.user_words and (answers or exchange.outcome.failed)
-        ]
-        words += [item.words for item in step.inputs if item.kind is Kind.TYPED]
-    return [text for text in words if text]
+    return [*edits.restored, *log.user_words(answers=False)]
 
 
 def quoted_history(state: RequestState) -> dict[str, bytes]:
@@ -78,20 +63,14 @@ def are_kept(state: RequestState) -> bool:
     return bool(state.request.label) and state.log.parsed.has_tools
 
 
-def any_since(state: RequestState, saved_through: str | None) -> bool:
-    """Whether the user has said anything since the log with that key. True if it is another's."""
-    log = state.log
-    saved_step = next((step for key, step in reversed(log.marks) if key == saved_through), None)
-    if saved_step is None:
-        return True
-    since = replace(log, steps=log.steps[min(saved_step + 1, state.first_new_step) :])
-    return bool(spoken(since, answers=True))
-
-
 def lost(state: RequestState) -> list[str]:
     """The earlier words that the client's summary did not keep as a message."""
-    present = set(spoken(state.log, answers=True))
-    return [text for text in state.kept.words if text not in present]
+    if not state.restores_words:
+        return []
+    present = set(state.log.spoken)
+    return [
+        text for text in joined(state.kept.words, state.unsaved_words or []) if text not in present
+    ]
 
 
 def joined(older: list[str], newer: list[str]) -> list[str]:

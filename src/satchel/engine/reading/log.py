@@ -36,6 +36,7 @@ class Start(NamedTuple):
 class Log:
     """Logs of one conversation share their older steps. Sizes are in our tokens."""
 
+    label: str  # the id that its client gives the conversation, if any
     body: Json  # the request, with any results that the client has cleared put back
     parsed: ParsedRequest
     meanings: Meanings
@@ -74,6 +75,22 @@ class Log:
         kinds = (Kind.SYSTEM, Kind.INSTRUCTION)
         given = [item.text for item in self.parsed.items if item.kind in kinds]
         return "\n".join([*self.parsed.head, *given])
+
+    @cached_property
+    def spoken(self) -> list[str]:
+        return self.user_words(answers=True)
+
+    def user_words(self, *, answers: bool) -> list[str]:
+        """What the user has said. `answers` takes in those to a question or a plan."""
+        words = []
+        for step in self.steps:
+            words += [
+                exchange.outcome.user_words
+                for exchange in step.exchanges
+                if exchange.outcome.user_words and (answers or exchange.outcome.failed)
+            ]
+            words += [item.words for item in step.inputs if item.kind is Kind.TYPED]
+        return [text for text in words if text]
 
     def add_extra_tokens(self, by_item: dict[str, int]) -> None:
         """Takes in what reported usage has shown media to cost, beyond our guess."""

@@ -191,6 +191,7 @@ class Reader:
             self._tokens.put(binding, tokens)
         meanings = Meanings(request.client, secrets, self._calls)
         return Log(
+            label=request.label,
             body=body,
             parsed=parsed,
             meanings=meanings,

@@ -183,7 +183,7 @@ class Player:
             self._due = self._engine.record_own(call, ReplyState(usage), 200, call.due)
             if counts:
                 trace = Trace(summary=call.is_note, keep_alive=not call.is_note)
-                self._keep_extra(call.due, call.request.model, usage, trace)
+                self._keep_extra(call.due, call.model, usage, trace)
 
     def _play(self, at: int, recorded: Usage) -> tuple[Prepared, Usage, Usage | None]:
         """The request as prepared, its usage, and that of a look-up. None if it needs none."""
