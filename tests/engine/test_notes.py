@@ -109,7 +109,7 @@ def test_the_fee_is_counted_once_and_its_receipt_is_a_loss():
     spent = []
     for _ in range(2):
         state = chat.work().prepared.state
-        spent.append(state.note.fee_paid > 6_000)
+        spent.append(state.note.fee > 6_000)
     (paid,) = [r for r in chat.engine.store.select(Selection()) if r.trace.summary]
     assert (spent, paid.billed.tokens, paid.estimated.cost) == ([True, False], seen.tokens, 0)
 

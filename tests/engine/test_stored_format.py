@@ -23,7 +23,7 @@ def test_a_stored_cut_is_found_by_its_hash_and_applied(home):
     edits = {
         "guide": "G",
         "preface": "M",
-        "folded": {KEYS["step"]: ""},
+        "left_out": [KEYS["step"]],
         "notes": {KEYS["step"]: "P"},
     }
     edits["texts"] = {KEYS["result"]: "Cleared"}
@@ -46,7 +46,6 @@ def test_a_stored_cut_is_found_by_its_hash_and_applied(home):
         ("user", "M"),
         ("user", "<system-reminder>Any.</system-reminder>"),
         ("user", "Fix it."),
-        ("assistant", "(Earlier work; see the state pack.)"),
         ("user", "P"),
         ("assistant", "t2"),
         ("user", "Cleared"),

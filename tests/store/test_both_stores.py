@@ -10,6 +10,7 @@ import pytest
 from satchel.base.conversation import ConversationId
 from satchel.base.cuts import Reason
 from satchel.base.settings import Retention
+from satchel.context.notes import Note
 from satchel.store import (
     Arrival,
     Changes,
@@ -112,8 +113,8 @@ def test_of_many_at_once_one_decides_and_all_are_counted(db):
 
 WHOLE = ConversationState(
     words=["first", ODD, "half a pair \ud83d"],
-    notes=[{"findings": ODD}],
-    note_progress={"n": NoteProgress(3, 1.5, 20.5, renews_cache=True)},
+    notes=[Note(3, ODD)],
+    note_progress={"n": NoteProgress(3, 1.5, 20.5, renews_cache=True, arrived=Note(3, ODD))},
     key_prints=new_prints(["sk-0123456789abcdef"], ()),
     tool_orders={"t": [1, 0], "u": [0]},
     kept_warm=KeptWarm(7.5, 500),
@@ -209,6 +210,7 @@ def test_edits_expire_by_age_or_with_their_originals_and_receipts_stay(db):
         save_words(db, name)
     db.add_receipt(receipt("ended", 1), {})
     db.expire(50, ["gone.txt"])
+    db.free(["gone.txt"])
     assert [key for key in ("early", "late", "old", "rests") if time_of(db, key)] == ["late"]
     assert layers(db) == {"of late"}
     assert {each.id for each in db.stored_conversations()} == {"goes on", "ended"}

@@ -1,6 +1,5 @@
 """What a conversation leaves can be listed, expires, and goes with it. Nothing else is deleted."""
 
-import json
 import os
 import sqlite3
 import time
@@ -80,23 +79,6 @@ def test_typing_a_marker_gives_a_library_user_no_file(home):
     Satchel(home=home).conversation("bob").prepare(chat.body(), api="chat")
     with closing(Database(home)) as db:
         assert original.name not in db.owned_by("bob")
-
-
-@pytest.mark.breaks_the_cache("its edits are erased")
-def test_a_hand_over_that_an_older_satchel_copied_goes_with_its_source(home, root):
-    talk("a", root).answer()
-    second = talk("b", root, "Hello.").run("ls", "a")
-    layer = json.dumps({"known": {"handover\n2026-01-01 00:00\na": SECRET}, "preface": SECRET})
-    with closing(sqlite3.connect(home / "satchel.db")) as db, db:
-        db.execute("INSERT INTO layers VALUES ('old', ?)", (layer,))
-        db.execute(
-            "UPDATE checkpoints SET state = json_set(state, '$.layers', json('[\"old\"]'))"
-            " WHERE conversation = 'b'"
-        )
-    assert SECRET in second.run("pwd", "/").seen.text
-    gc(conversation="a")
-    assert holders(home) == []
-    assert SECRET not in second.answer().seen.text
 
 
 def test_a_twin_owns_the_files_of_the_edits_that_it_inherits(home):

@@ -1,6 +1,6 @@
-"""What Satchel 0.1 really stored opens whole, and gives the same views."""
+"""What Satchel 0.1 really stored opens whole, and its cuts still hold."""
 
-import json
+import sqlite3
 from contextlib import closing
 
 import pytest
@@ -23,10 +23,26 @@ def resumed(format_1, wire):
     return chat
 
 
+def texts_in(value):
+    """Every string of a request."""
+    if isinstance(value, dict):
+        return [text for key in value.keys() - {"role", "type"} for text in texts_in(value[key])]
+    if isinstance(value, list):
+        return [text for part in value for text in texts_in(part)]
+    return [value] if isinstance(value, str) else []
+
+
 @pytest.mark.parametrize("wire", WIRE_NAMES)
-def test_a_conversation_keeps_its_view_byte_for_byte_until_its_next_cut(format_1, wire):
+def test_a_cut_holds_without_its_stand_in_replies_and_copied_hand_overs(format_1, wire):
     chat = resumed(format_1, wire)
-    assert json.dumps(chat.prepare().body) == json.dumps(format_1[wire]["view"])
+    old, new = (
+        {line for text in texts_in(body) for line in text.split("\n")}
+        for body in (format_1[wire]["view"], chat.prepare().body)
+    )
+    of_a_hand_over = ("# Background only", "It had been asked", "Progress: ", "Its next step")
+    gone = {line for line in old - new if not line.startswith(of_a_hand_over)}
+    assert gone - {"(Results left out.)"} == {"(Earlier work; see the state pack.)"}
+    assert new - old <= {"(A hand-over is left out here.)"}
     if wire == "messages":
         del chat.messages[-1]["content"][-1]["cache_control"]
     before = chat.run("ls", "a.py").seen
@@ -56,6 +72,21 @@ def test_each_original_has_an_owner_and_goes_with_it(format_1, home):
             assert archived == set().union(*map(db.owned_by, ids))
             retention.erase(home, db, ConversationId(ids.pop()))
     assert not list(home.glob("archive/*/*"))
+
+
+def test_a_copied_hand_over_goes_with_its_source(format_1, home):
+    with closing(Database(home)) as db:
+        retention.erase(home, db, ConversationId("old-messages"))
+    assert b"Work on messages" not in (home / "satchel.db").read_bytes()
+
+
+@pytest.mark.parametrize(("guide", "is_owned"), [("", True), ("call satchel_recall", False)])
+def test_what_the_gateway_archived_gets_its_owner(format_1, home, guide, is_owned):
+    marker = "archive/other-0123abcd/0123456789abcdef.txt (9 lines, 9 bytes)"
+    with closing(sqlite3.connect(home / "satchel.db")) as db, db:
+        db.execute("INSERT INTO pages VALUES ('old-chat', 'x', 0, ?)", [f'"{guide} {marker}"'])
+    with closing(Database(home)) as db:
+        assert ("0123456789abcdef.txt" in db.owned_by("old-chat")) == is_owned
 
 
 def test_pins_handovers_and_memory_versions_are_read(format_1, home, tmp_path):

@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -30,25 +31,25 @@ def steps_run(home):
 
 
 @pytest.mark.parametrize("at", ["INDEX facts_by_conversation", "'index by conversation'"])
-def test_a_kill_leaves_no_half_of_a_step_and_the_next_start_finishes(format_1, home, at):
-    before = {row for row in dump(home) if "frames" not in row}
-    checkpoints = query(home, "SELECT rowid, key, json_remove(state, '$.frames') FROM checkpoints")
+def test_a_kill_leaves_no_half_of_a_step_and_the_next_start_finishes(format_1, home, tmp_path, at):
+    shutil.copytree(home, spared := tmp_path / "spared")
+    open_store(spared)
     kill_migration(home, at)
     assert steps_run(home) == ["format 1"]
     assert not query(home, "SELECT 1 FROM sqlite_master WHERE name = 'checkpoints_by_conversation'")
     open_store(home)
     assert steps_run(home) == list(MIGRATIONS)
-    assert before < dump(home)
-    assert query(home, "SELECT rowid, key, state FROM checkpoints") == checkpoints
+    assert dump(home) == dump(spared)
     assert query(home, "PRAGMA integrity_check") == [("ok",)]
 
 
-def test_a_kill_in_the_step_for_version_0_1_changes_no_checkpoint(format_1, home):
-    before = query(home, "SELECT * FROM checkpoints")
-    kill_migration(home, "'bindings of version 0.1'")
-    assert query(home, "SELECT * FROM checkpoints") == before
+@pytest.mark.parametrize("at", ["UPDATE layers", "UPDATE pages", "'version 0.1'"])
+def test_a_kill_in_the_step_for_version_0_1_changes_no_row(format_1, home, at):
+    before = dump(home)
+    kill_migration(home, at)
+    assert before < dump(home)
     open_store(home)
-    assert not any("frames" in state for (state,) in query(home, "SELECT state FROM checkpoints"))
+    assert not any('"folded"' in edits for (edits,) in query(home, "SELECT edits FROM layers"))
 
 
 def test_a_kill_while_a_store_is_created_leaves_it_empty(home):

@@ -15,7 +15,6 @@ from satchel.context.notes import Note
 PACK_TAG = "<satchel-state>"  # opens the note that ends a cut
 STAND_IN_REPLY = "(Earlier work; see the state pack.)"
 STAND_IN_THOUGHT = "(Thinking left out.)"
-STAND_IN_RESULTS = "(Results left out.)"
 
 
 @dataclass
@@ -31,8 +30,6 @@ class Edits:
     on_entry: dict[str, str] = field(default_factory=dict)  # result: the form first shown
     dropped: set[str] = field(default_factory=set)  # items that are left out
     left_out: set[str] = field(default_factory=set)  # steps whose reply and results are left out
-    # The same in stored cuts of Satchel 0.1, each step with a text that stands in for its reply.
-    folded: dict[str, str] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)  # step: text put after its results
     # The last step whose thinking is left out.
     drop_thinking_through: Annotated[str, Field(alias="bare_through")] = ""
@@ -49,28 +46,15 @@ class Edits:
         return any(vars(self).values())
 
     def hides(self, step: Step) -> bool:
-        return step.key in self.left_out or step.key in self.folded
+        return step.key in self.left_out
 
     def __or__(self, later: "Edits") -> "Edits":
-        return Edits(
-            guide=later.guide or self.guide,
-            restored=later.restored or self.restored,
-            opening=later.opening or self.opening,
-            known=self.known | later.known,
-            preface=later.preface or self.preface,
-            texts=self.texts | later.texts,
-            on_entry=self.on_entry | later.on_entry,
-            dropped=self.dropped | later.dropped,
-            left_out=self.left_out | later.left_out,
-            folded=self.folded | later.folded,
-            notes=self.notes | later.notes,
-            drop_thinking_through=later.drop_thinking_through or self.drop_thinking_through,
-            originals=self.originals | later.originals,
-            cache_points=later.cache_points or self.cache_points,
-            deferred=later.deferred or self.deferred,
-            deferred_note=later.deferred_note or self.deferred_note,
-            model_notes=later.model_notes or self.model_notes,
-        )
+        """Sets and dicts add up. A later text or list takes the earlier one's place."""
+        both = {}
+        for name, old in vars(self).items():
+            new = getattr(later, name)
+            both[name] = old | new if isinstance(old, set | dict) else new or old
+        return Edits(**both)
 
 
 class Shown(NamedTuple):
@@ -90,16 +74,10 @@ def view(steps: list[Step], edits: Edits) -> list[Shown]:
     shown: list[Shown] = []
     drops_thinking = bool(edits.drop_thinking_through)
     for step in steps:
-        hidden = edits.hides(step)
-        leaves_nothing = hidden and step.only_results and step.key not in edits.notes
-        if not leaves_nothing:
-            inputs = _inputs(step, edits, hidden)
-            if step.key in edits.left_out:
-                _join(shown, inputs)
-            elif hidden:
-                shown += _with_stand_in(inputs, edits.folded[step.key])
-            else:
-                shown += _reply(step, drops_thinking) + inputs
+        if not edits.hides(step):
+            shown += _reply(step, drops_thinking) + _inputs(step, edits, hidden=False)
+        elif step.key in edits.notes or not step.only_results:
+            _join(shown, _inputs(step, edits, hidden=True))
         drops_thinking = drops_thinking and step.key != edits.drop_thinking_through
     return shown
 
@@ -111,7 +89,7 @@ def _reply(step: Step, drops_thinking: bool) -> list[Shown]:
     return reply if reply or not step.reply else [Shown(None, STAND_IN_THOUGHT, from_model=True)]
 
 
-def _inputs(step: Step, edits: Edits, hidden: bool) -> list[Shown]:
+def _inputs(step: Step, edits: Edits, *, hidden: bool) -> list[Shown]:
     inputs = [
         Shown(item, edits.texts.get(item.key))
         for item in step.inputs
@@ -135,13 +113,6 @@ def _join(shown: list[Shown], inputs: list[Shown]) -> None:
     start = start or len(shown)  # those that open the list are the system prompt
     pieces = [*shown[start:], *inputs]
     shown[start:] = [SEAM, *sorted(pieces, key=_is_system)]
-
-
-def _with_stand_in(inputs: list[Shown], reply: str) -> list[Shown]:
-    if not inputs:
-        return []
-    results = [Shown(None, STAND_IN_RESULTS)] if _is_system(inputs[0]) else []
-    return [Shown(None, reply or STAND_IN_REPLY, from_model=True), *results, *inputs]
 
 
 def _is_system(piece: Shown) -> bool:

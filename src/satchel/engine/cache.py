@@ -32,8 +32,8 @@ def cache_of(state: RequestState) -> Cache:
         warm = bool(model.cache_lifetime)
         return Cache(model, Lifetimes(), warm, warm, warm)
     same_head = (earlier.model, earlier.head) == (model.name, state.log.head_key)
-    note = state.note.progress
-    noted_at = note.began if note and note.renews_cache else 0
+    note = state.note
+    noted_at = note.began if note.renews_cache else 0
     before = earlier.lifetimes
     idle = now - max(earlier.time, state.kept_warm.at, noted_at)
     found = Cache(

@@ -16,14 +16,12 @@ from satchel.base.lru_cache import LruCache
 from satchel.context.budget import Budget
 from satchel.context.edits import Edits
 from satchel.context.lifetimes import Lifetimes
-from satchel.context.notes import Note
 from satchel.context.timing import CostAccount, Outlook
 from satchel.engine.reading.log import Log
 from satchel.store import (
     Changes,
     Erased,
     Loaded,
-    NoteProgress,
     Store,
     StoredCheckpoint,
     StoreError,
@@ -45,22 +43,6 @@ class NoteState:
     cut_waits: str = ""  # the reason of a cut that waits for a note
     await_a_result: bool = False  # the notes have outlasted a compaction, and are not in view
     reads_cache: bool = False  # the last reply reported that
-
-
-@dataclass(frozen=True)
-class NoteNews:
-    """What has become of the note that a checkpoint names."""
-
-    progress: NoteProgress | None = None  # None if it was never sent
-    arrived: Note | None = None
-
-    @property
-    def is_under_way(self) -> bool:
-        return self.progress is not None and not self.progress.is_over
-
-    @property
-    def fee_paid(self) -> float:
-        return self.progress.fee if self.progress and self.progress.is_over else 0
 
 
 @dataclass(frozen=True)
@@ -146,7 +128,6 @@ class _Place(NamedTuple):
 
 _CHECKPOINT = TypeAdapter(Checkpoint)
 _EDITS = TypeAdapter(Edits)
-NOTES = TypeAdapter(list[Note])
 
 
 def layers_of(*all_edits: Edits) -> tuple[Layer, ...]:

@@ -15,9 +15,9 @@ from satchel.context import notes
 from satchel.context.edits import Edits
 from satchel.context.items import Kind
 from satchel.context.originals import Originals
-from satchel.engine.checkpoints import NOTES, Checkpoints, Decision
+from satchel.engine.checkpoints import Checkpoints, Decision
 from satchel.engine.inputs import results, tool_order, user_messages
-from satchel.engine.position import Position, RequestState
+from satchel.engine.position import Position, RequestState, Unsaved
 from satchel.engine.request import Purpose, TryAgainError
 from satchel.store import (
     Archive,
@@ -38,7 +38,7 @@ class Committer:
 
     store: Store
     archive: Archive
-    unsaved_words: LruCache[list[str]]
+    unsaved: LruCache[Unsaved]
 
     # Before the request goes.
 
@@ -79,9 +79,9 @@ class Committer:
 
     def hold_words(self, state: RequestState) -> None:
         """Keeps the user's words in memory until a commit has stored them."""
-        if user_messages.are_kept(state):
-            words = user_messages.joined(state.unsaved_words or [], state.log.spoken)
-            self.unsaved_words.put(state.conversation, words)
+        if user_messages.are_kept(state) and state.words_to_save is not None:
+            words = user_messages.joined(state.unsaved.words, state.words_to_save)
+            self.unsaved.put(state.conversation, Unsaved(words))
 
     def commit_decision(self, state: RequestState, decision: Decision, chain: Checkpoints) -> bool:
         """False if another process has stored a decision for this very request."""
@@ -95,7 +95,7 @@ class Committer:
         changes = self._with_files(changes, files)
         is_ours = chain.commit(self.store, changes, state.log, decision, state.match)
         if words:
-            self.unsaved_words.put(state.conversation, [])
+            self.unsaved.put(state.conversation, Unsaved(none_through=state.log.key))
         if is_ours and decision.checkpoint.cut == Reason.ASKED:
             with suppress(StoreError):
                 self.store.commit(_changes(state, focus=None))
@@ -105,17 +105,16 @@ class Committer:
         """Stores a note that has just arrived, and any words that a fault kept from the store.
 
         A client's request for a summary is the last that holds them, so a fault refuses it.
+        Its last message is the client's own, and is left.
         """
         is_out_of_touch = self.store.is_shared and not state.store_answered
-        may_be_unsaved = is_out_of_touch or state.unsaved_words != []
+        may_be_unsaved = is_out_of_touch or not state.unsaved.none_through
         fields: dict[str, Any] = {}
         if state.note.arrived:
-            all_notes = [*state.match.edits.model_notes, state.note.arrived]
-            fields["notes"] = NOTES.dump_python(all_notes, mode="json")
+            fields["notes"] = [*state.match.edits.model_notes, state.note.arrived]
         if may_be_unsaved and state.request.purpose is not Purpose.COUNT:
-            before_it = replace(state.log, steps=state.log.steps[:-1])  # which is the client's own
-            known = user_messages.joined(state.kept.words, state.unsaved_words or [])
-            fields["words"] = user_messages.joined(known, before_it.spoken)
+            known = user_messages.joined(state.kept.words, state.unsaved.words)
+            fields["words"] = user_messages.joined(known, state.log.spoken(end=-1))
         files = user_messages.quoted_history(state) if may_be_unsaved else {}
         try:
             if not state.store_answered:  # to write would overwrite words unseen
@@ -155,7 +154,7 @@ class Committer:
         whole = decision.amended(results_kept=results_kept)
         chain.commit(self.store, changes, state.log, whole, had, first_reply)
         if words:
-            self.unsaved_words.put(state.conversation, [])
+            self.unsaved.put(state.conversation, Unsaved(none_through=state.log.key))
 
     def _with_files(self, changes: Changes, files: Mapping[str, bytes]) -> Changes:
         """The changes, once the files are archived. A shared store takes them with the changes."""
@@ -177,8 +176,9 @@ def _words(state: RequestState, edits: Edits) -> dict[str, Any]:
     store_has_the_only_copy = state.restored_for != state.log.summary
     if store_has_the_only_copy or not user_messages.are_kept(state):
         return {}
-    all_notes = NOTES.dump_python(edits.model_notes, mode="json")
-    return {"words": [*edits.restored, *state.log.spoken], "notes": all_notes}
+    if state.words_to_save is None:
+        return {"notes": edits.model_notes}
+    return {"notes": edits.model_notes, "words": [*edits.restored, *state.words_to_save]}
 
 
 def _renewal_stamp(state: RequestState) -> str:

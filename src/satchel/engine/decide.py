@@ -184,7 +184,8 @@ def _timing(
     last = log.steps[-1]
     log_size = log.tokens + state.request.unseen_head
     account = state.match.checkpoint.account
-    account = replace(account, spent=account.spent + state.kept_warm.cost + state.note.fee_paid)
+    fee_paid = state.note.fee if state.note.is_over else 0
+    account = replace(account, spent=account.spent + state.kept_warm.cost + fee_paid)
     if state.rules.starts_afresh:
         account = CostAccount()
     elif state.position is Position.JOINED:

@@ -317,7 +317,7 @@ class Engine:
     # Both.
 
     def _committer(self) -> Committer:
-        return Committer(self.store.briefly(), self.archive, self._loader.unsaved_words)
+        return Committer(self.store.briefly(), self.archive, self._loader.unsaved)
 
     def _forget(self, erased: Erased) -> None:
         self.totals.forget(erased)

@@ -7,10 +7,10 @@ from functools import cache
 from satchel.base.conversation import ConversationId
 from satchel.base.lru_cache import LruCache
 from satchel.base.settings import Settings
-from satchel.engine import sharing, trial
-from satchel.engine.checkpoints import NOTES, Checkpoints, Match, NoteNews
+from satchel.engine import sharing
+from satchel.engine.checkpoints import Checkpoints, Match
 from satchel.engine.inputs import keys, model_limits, results, tool_order
-from satchel.engine.position import RequestState, conversation_of
+from satchel.engine.position import RequestState, Unsaved, conversation_of, is_left_unmanaged
 from satchel.engine.reading.log import Log
 from satchel.engine.reading.reader import Reader, ReaderCaches
 from satchel.engine.request import Attempt, Request
@@ -21,6 +21,7 @@ from satchel.store import (
     Erased,
     KeptWarm,
     Loaded,
+    NoteProgress,
     Store,
     Wanted,
 )
@@ -40,7 +41,7 @@ class Loader:
     on_erasure: Callable[[Erased], None]
 
     def __post_init__(self) -> None:
-        self.unsaved_words: LruCache[list[str]] = LruCache(1_000)  # by conversation
+        self.unsaved: LruCache[Unsaved] = LruCache(1_000)  # by conversation
         self.managed = Checkpoints()
         self.observed = Checkpoints("observed:")
         self._deletions = Deletions()  # those that have been taken in
@@ -70,17 +71,19 @@ class Loader:
                 return loaded.state
             return store.load(Wanted(conversation, self.project)).state
 
-        settings = trial.observing(self.settings) if self._observes(request) else self.settings
+        observes = self._observes(request)
         notes = match.checkpoint.notes
-        note = _news_of(store, notes.asked, stored(notes.asked_in), request.now)
+        note = stored(notes.asked_in).note_progress.get(notes.asked, NoteProgress())
+        if note.is_under_way and request.now - note.began > _NOTE_SECONDS:
+            note = replace(note, is_over=True)
         is_alike = not match.step and match.checkpoint.conversation != label
-        if is_alike and trial.leaves_unmanaged(label, settings):
+        if is_alike and is_left_unmanaged(label, self.settings.context):
             match = Match()  # another conversation opened with the same words
         earlier = match.checkpoint
         prints = keys.prints_of(stored, label, request.secrets, earlier.key_prints)
         log = keys.masked_in(log, request, prints, self._reader_for(request))
         origin = stored(earlier.conversation)
-        if settings.context.mode != "observe":
+        if not observes:
             orders = origin.tool_orders
             log = tool_order.as_sent_before(request, log, earlier, orders, self._reordering_reader)
         log.add_extra_tokens(earlier.extra_tokens)
@@ -91,14 +94,15 @@ class Loader:
             log=log,
             match=match,
             model=model_limits.model_for(loaded.limits, self.settings, request, log.parsed),
-            settings=settings,
+            settings=self.settings,
+            observes=observes,
             project=self.project,
             conversation=conversation,
             folder=self.archive.folder,
             recall_tool=self.recall_tool,
             store_answered=store is not None,
             loaded=replace(loaded, state=stored(conversation)),
-            unsaved_words=self.unsaved_words.get(conversation),
+            unsaved=self.unsaved.get(conversation) or Unsaved(),
             kept_warm=origin.kept_warm if origin.kept_warm.at > earlier.time else KeptWarm(),
             note=note,
             key_prints=prints,
@@ -133,27 +137,17 @@ class Loader:
         readers = (self._managing_reader, self._observing_reader, self._reordering_reader)
         for holder in (*readers, self.managed, self.observed):
             holder.forget(erased)
-        self.unsaved_words.drop(lambda conversation, words: conversation in erased)
+        self.unsaved.drop(lambda conversation, words: conversation in erased)
         self.on_erasure(erased)
 
     def _reader_for(self, request: Request) -> Reader:
         return self._observing_reader if self._observes(request) else self._managing_reader
 
     def _observes(self, request: Request) -> bool:
-        settings = self.settings
-        return settings.context.mode == "observe" or trial.leaves_unmanaged(request.label, settings)
+        options = self.settings.context
+        return options.mode == "observe" or is_left_unmanaged(request.label, options)
 
 
 def _likely_conversation(request: Request, log: Log) -> ConversationId:
     """The conversation's id, unless its checkpoint shows that it has kept an earlier one."""
     return request.label or ConversationId(log.name(log.first_reply))
-
-
-def _news_of(store: Store | None, key: str, asked_in: ConversationState, now: float) -> NoteNews:
-    progress = asked_in.note_progress.get(key)
-    if progress is None or store is None:
-        return NoteNews()
-    if not progress.is_over:
-        return NoteNews(replace(progress, is_over=now - progress.began > _NOTE_SECONDS))
-    answer = NOTES.validate_json(store.note(key) or "[]")
-    return NoteNews(progress, answer[0] if answer else None)

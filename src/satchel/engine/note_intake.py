@@ -11,7 +11,7 @@ from satchel.context.edits import Edits
 from satchel.context.items import Kind
 from satchel.context.notes import Note
 from satchel.context.originals import Originals
-from satchel.engine.checkpoints import NOTES, NoteState
+from satchel.engine.checkpoints import NoteState
 from satchel.engine.position import RequestState
 
 _SHARE = 0.15  # of the room, for the notes that follow a compaction
@@ -23,13 +23,12 @@ def taken_in(
     """The edits to lay over those `sent`, and where the chain then stands with its notes."""
     standing = state.match.checkpoint.notes
     notes = list(sent.model_notes)
-    progress = state.note.progress
     if state.rules.starts_afresh:
         standing = NoteState()
-    elif progress and progress.is_over:
-        standing = replace(standing, asked="", asked_in="", settled_at=progress.step)
+    elif state.note.is_over:
+        standing = replace(standing, asked="", asked_in="", settled_at=state.note.step)
         notes += filter(None, [state.note.arrived])
-    earlier = NOTES.validate_python(state.kept.notes) if state.restores_words else []
+    earlier = state.kept.notes if state.restores_words else []
     held = {(note.findings, note.outlook) for note in notes}
     lost = [replace(note, step=0) for note in earlier if (note.findings, note.outlook) not in held]
     if lost:

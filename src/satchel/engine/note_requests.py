@@ -17,7 +17,7 @@ from satchel.context import note_check, note_prompt
 from satchel.context.items import Kind
 from satchel.context.notes import Note
 from satchel.engine.cache import last_moment
-from satchel.engine.checkpoints import NOTES, Decision, NoteState
+from satchel.engine.checkpoints import Decision, NoteState
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.position import RequestState
 from satchel.engine.room import budget_for
@@ -78,12 +78,11 @@ class NoteRequest(OwnCall):
         store.commit(Changes(self.conversation, state=begun))
 
     def end(self, store: Store, reply: ReplyState, status: int, now: float) -> OwnCall | None:
-        progress = replace(self._progress(now), is_over=True)
+        progress = replace(self._progress(now), is_over=True, arrived=self._note_in(reply))
         if not reply.usage:
             progress = replace(progress, fee=0, renews_cache=False)
-        note = self._note_in(reply)
         with suppress(StoreError):
-            store.end_note(self.key, progress, NOTES.dump_json([note] if note else []).decode())
+            store.end_note(self.key, progress)
         return self.following
 
     def _progress(self, began: float) -> NoteProgress:
@@ -106,7 +105,7 @@ def _model_to_ask(state: RequestState, notes: NoteState) -> Model | None:
     if name is None:
         name = "same" if state.model.dollars_per_million and notes.reads_cache else "off"
     is_allowed = request.allows_notes and request.allows_own_calls
-    is_wanted = name != "off" and options.mode == "manage" and not options.is_lossless
+    is_wanted = name != "off" and not (state.observes or options.is_lossless)
     if not (is_allowed and is_wanted):
         return None
     has_a_place = any(i.kind is Kind.RESULT and not i.fixed for i in state.log.parsed.items)

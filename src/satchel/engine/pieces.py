@@ -75,5 +75,5 @@ def restored_words(requests: Iterable[Request], ceiling: int, originals: Origina
     logs = filter(None, map(Reader("").read, requests))
     words: list[str] = []
     for log in logs:
-        words = user_messages.joined(words, log.spoken)
+        words = user_messages.joined(words, log.spoken())
     return user_messages.restoration(words, ceiling, originals).opening if words else ""

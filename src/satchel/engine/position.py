@@ -1,5 +1,6 @@
 """Where a request stands in its conversation, and what follows from that."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -7,14 +8,14 @@ from typing import NamedTuple
 
 from satchel.base.conversation import ConversationId
 from satchel.base.models import Model
-from satchel.base.settings import Settings
+from satchel.base.settings import Context, Settings
 from satchel.context.edits import Edits, Shown
 from satchel.context.items import Kind
-from satchel.engine.checkpoints import Match, NoteNews
+from satchel.engine.checkpoints import Match
 from satchel.engine.reading.log import Log
 from satchel.engine.request import Attempt, Purpose, Remedy, Request
 from satchel.formats.wire import is_loaded_by, is_searched_with
-from satchel.store import ConversationState, KeptWarm, Loaded, digest
+from satchel.store import ConversationState, KeptWarm, Loaded, NoteProgress, digest
 from satchel.text.secrets import KeyPrint, Secrets
 
 
@@ -78,6 +79,24 @@ def conversation_of(request: Request, log: Log, match: Match, recall_tool: str) 
     return ConversationId(log.name(log.first_reply))
 
 
+def is_in_trial(label: ConversationId, options: Context) -> bool:
+    """Only a conversation that its client names can be kept on one side from its first request."""
+    return bool(label and options.trial_share) and options.mode != "observe"
+
+
+def is_left_unmanaged(label: ConversationId, options: Context) -> bool:
+    """The id is the trial's draw, so every process agrees, and a subagent goes with its parent."""
+    draw = digest("trial", label.root)
+    return is_in_trial(label, options) and int(draw, 16) / 16 ** len(draw) < options.trial_share
+
+
+class Unsaved(NamedTuple):
+    """The user's words that the store may lack. Only this process knows of them."""
+
+    words: Sequence[str] = ()
+    none_through: str = ""  # the key of the last log, if the store is known to have all its words
+
+
 @dataclass(frozen=True)
 class RequestState:
     """A request as it has been read: its log, what is stored of it, and its model."""
@@ -88,16 +107,16 @@ class RequestState:
     match: Match
     model: Model
     settings: Settings
+    observes: bool  # it goes with no new edits, by the mode or by the trial's draw
     project: str
     conversation: ConversationId
     folder: str  # of the archive
     recall_tool: str  # the model's way to the archive; empty if it has a shell
     store_answered: bool  # if not, `loaded` is empty, and all else rests on memory alone
     loaded: Loaded
-    # The user's words that the store may lack. None if this process cannot tell whether it does.
-    unsaved_words: list[str] | None
+    unsaved: Unsaved
     kept_warm: KeptWarm  # in the pause before this request
-    note: NoteNews
+    note: NoteProgress  # of the one that the checkpoint names
     key_prints: tuple[KeyPrint, ...]  # of every key that the conversation has carried
 
     @property
@@ -131,6 +150,16 @@ class RequestState:
         are_owed = bool(self.log.summary) and not self.match.edits.restored
         return self.rules.restores_words or (self.inherits and are_owed)
 
+    @cached_property
+    def words_to_save(self) -> list[str] | None:
+        """All of the user's words in the log. None if the store is known to have them."""
+        marks = reversed(self.log.marks)
+        saved = next((step for key, step in marks if key == self.unsaved.none_through), None)
+        if saved is None or self.restores_words:
+            return self.log.spoken()
+        has_spoken = self.log.spoken(start=min(saved + 1, self.first_new_step))
+        return self.log.spoken() if has_spoken else None
+
     @property
     def restored_for(self) -> str:
         """The key of the last summary whose lost words are restored, by this request or before."""
@@ -148,10 +177,6 @@ class RequestState:
     def continues_the_work(self) -> bool:
         """False for a client's chores, such as asking for a title."""
         return self.log.parsed.has_tools and not self.is_side_request
-
-    @property
-    def observes(self) -> bool:
-        return self.settings.context.mode == "observe"
 
     @property
     def inherits(self) -> bool:

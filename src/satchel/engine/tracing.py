@@ -10,9 +10,8 @@ from satchel.context.cut.selection import category
 from satchel.context.edits import PACK_TAG, SEAM, Edits, Shown, view
 from satchel.context.items import Act, Exchange, Item, Kind, Step, exchanges
 from satchel.context.originals import ARCHIVE_FILE
-from satchel.engine import trial
 from satchel.engine.checkpoints import Checkpoint
-from satchel.engine.position import RequestState
+from satchel.engine.position import RequestState, is_in_trial
 from satchel.engine.reading.log import Log
 from satchel.formats.clients import GENERIC
 from satchel.formats.wire import ReplyState
@@ -80,7 +79,7 @@ def trace(
         files_read_again=_files_read_again(log.steps, state.match.edits),
         on_plan=bool(state.request.on_plan),
         plan_limits=reply.plan_limits,
-        in_trial=trial.takes_part(state.request.label, state.settings),
+        in_trial=is_in_trial(state.request.label, state.settings.context),
     ), pages
 
 
@@ -136,7 +135,7 @@ def _cut_figures(state: RequestState, now: Checkpoint) -> CutFigures:
 
 def _files_read_again(steps: list[Step], edits: Edits) -> int:
     """The files that the newest step reads, and whose latest read before that a cut had hidden."""
-    if not (edits.left_out or edits.folded or len(edits.texts) > len(edits.on_entry)):
+    if not (edits.left_out or len(edits.texts) > len(edits.on_entry)):
         return 0
     wanted = {path for e in steps[-1].exchanges if e.shows_file for path in e.action.paths}
     again = 0

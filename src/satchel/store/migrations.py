@@ -6,11 +6,14 @@ an older Satchel cannot work with raises `user_version`, and `FORMAT` with it, w
 """
 
 import sqlite3
+from collections.abc import Callable
+
+from satchel.store import version_0_1
 
 FORMAT = 1  # the highest `user_version` that this Satchel can use
 
 # Add steps at the end. Never change or rename one that has been released.
-MIGRATIONS = {
+MIGRATIONS: dict[str, tuple[str | Callable[[sqlite3.Connection], None], ...]] = {
     # Satchel 0.1 made these tables and did not list the step, hence IF NOT EXISTS.
     "format 1": (
         "CREATE TABLE IF NOT EXISTS checkpoints"
@@ -42,11 +45,7 @@ MIGRATIONS = {
     "index for the list of conversations": (
         "CREATE INDEX receipts_to_list ON receipts (conversation, project, time)",
     ),
-    # Satchel 0.1 hashed more into what thinking is bound to, so its hashes match none of today's.
-    "bindings of version 0.1": (
-        "UPDATE checkpoints SET state = json_remove(state, '$.frames')"
-        " WHERE NOT instr(state, '\"bindings_comparable\":true') AND json_valid(state)",
-    ),
+    "version 0.1": (version_0_1.upgrade,),
 }
 
 
@@ -59,7 +58,10 @@ def migrate(db: sqlite3.Connection) -> None:
             # Asked again, since another process may have run the step before we got the lock.
             if name := _missing(db):
                 for statement in MIGRATIONS[name]:
-                    db.execute(statement)
+                    if callable(statement):
+                        statement(db)
+                    else:
+                        db.execute(statement)
                 db.execute("INSERT INTO migrations (name) VALUES (?)", (name,))
 
 

@@ -14,7 +14,7 @@ from satchel.base.models import DAY, HOUR
 from satchel.store.interface import Changes, StoredFile, StoreError
 from satchel.store.postgres_server import Result, Server
 from satchel.store.queries import POSTGRES, Queries, Statement, add, as_list
-from satchel.store.sql_store import CLAIM, DELETE_FACT, Store
+from satchel.store.sql_store import CLAIM, Store
 
 _PATIENT_SECONDS = 600  # the limit on a round trip of a report or of `gc`
 _COPIES = "copies:"  # one more prefix of keys in `facts`
@@ -84,7 +84,8 @@ class SharedDatabase(Store):
     def _statements(self, changes: Changes) -> Iterator[Statement]:
         yield from super()._statements(changes)
         if changes.checkpoint:
-            yield Statement(DELETE_FACT, {"key": CLAIM + changes.checkpoint.keys[-1]})
+            claim = CLAIM + changes.checkpoint.keys[-1]
+            yield Statement("DELETE FROM facts WHERE key = :key", {"key": claim})
         if changes.files:
             names = sorted(changes.files)  # so that two replicas lock the rows in one order
             files = {"names": names, "contents": [changes.files[name] for name in names]}
@@ -121,16 +122,10 @@ class SharedDatabase(Store):
     # Deleting, for `retention`.
 
     def erase(self, ids: Collection[str]) -> list[int]:
-        self._delete_conversations(ids)
-        return self._delete_ownerless_files()
+        return super().erase(ids) + self._delete_ownerless_files()
 
     def erase_all(self) -> list[int]:
-        self._delete_all()
-        return self._delete_ownerless_files()
-
-    def expire(self, before: float, originals: Collection[str]) -> list[int]:
-        self._delete_expired(before, originals)
-        return self.free(())  # with any that an interrupted erasure has left
+        return super().erase_all() + self._delete_ownerless_files()
 
     def free(self, originals: Collection[str]) -> list[int]:
         self.disown(originals)

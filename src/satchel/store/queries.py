@@ -115,7 +115,6 @@ class Queries:
             "DELETE FROM layers WHERE id IN (SELECT id FROM layers"
             f" EXCEPT SELECT layer.value FROM checkpoints, {self.its_layers})"
         )
-        self.disown = f"DELETE FROM originals WHERE name {self.among}"
         is_expired = (
             f"{self.time} < :before OR EXISTS (SELECT 1 FROM {self.its_layers} WHERE layer.value IN"
             f" (SELECT layers.id FROM layers, {sql.names.format('edits', 'originals')} AS original"

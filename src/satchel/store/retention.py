@@ -94,7 +94,10 @@ def collect_in_store(db: Store, retention: Retention, now: float) -> list[int]:
         if excess > 0 and used[file.name] < now - SPARED_DAYS * DAY:
             unwanted.add(file.name)
             excess -= file.size
-    freed = db.expire(cutoff, expired) + db.free(unwanted)
+    try:
+        db.expire(cutoff, expired)
+    finally:  # on a full disk, this makes room for the next try
+        freed = db.free(expired | unwanted)
     db.delete_pages(before=max(cutoff, now - VIEW_DAYS * DAY))
     db.note_collected(now)
     return freed

@@ -114,7 +114,8 @@ class CopiedArchive(FileArchive):
         return super().lacking(names)
 
     def mask(self, file: str, secrets: Secrets) -> None:
-        _mask_in_the_home(file, secrets)
+        """The gateway archives in the home, whichever store is in use."""
+        mask_file(paths.home() / FOLDER_NAME / file, secrets)
 
     def prune(self) -> None:
         self._copies.prune(briefly=True)
@@ -130,9 +131,6 @@ class SharedArchive(Archive):
         self._project = project
         self._read: dict[str, bytes] = {}  # one search reads each file once
 
-    def mask(self, file: str, secrets: Secrets) -> None:
-        _mask_in_the_home(file, secrets)
-
     def reading(self) -> Archive:
         return SharedArchive(self._db.briefly(), self._project)
 
@@ -145,11 +143,6 @@ class SharedArchive(Archive):
         found = self._db.read_files(self._project, [n for n in names if n.endswith(".txt")])
         self._read |= found
         return list(found)
-
-
-def _mask_in_the_home(file: str, secrets: Secrets) -> None:
-    """The gateway archives there, whichever store is in use."""
-    mask_file(paths.home() / FOLDER_NAME / file, secrets)
 
 
 def search_projects(

@@ -30,23 +30,11 @@ _ERASURES_KEPT_NS = 365 * 86_400 * 10**9
 # Keys in `facts` beside those of `state.py`. Those that end in a colon are prefixes.
 CLAIM = "claim:"
 _LIMITS = "lesson:"
-_ANSWER = "notes:"
 _PROJECT_ROOT = "root:"
 _ERASED = "gc:erased"
 _FREED = "gc:freed"
 _COLLECTED = "gc:last-run"
-# Those of a conversation and those of nobody. The answers to its notes are many, and long.
-_SELECT_FACTS = (
-    "SELECT key, value FROM facts WHERE conversation IN ('', :conversation)"
-    f" AND (substr(key, 1, {len(_ANSWER)}) != '{_ANSWER}' OR key = :notes)"
-)
-# Both write only where the note's progress is still stored, so that nothing outlives an erasure.
-_ADD_ANSWER = (
-    "INSERT INTO facts (key, conversation, value)"
-    " SELECT :answer_key, conversation, :answer FROM facts WHERE key = :key"
-)
-_UPDATE_FACT = "UPDATE facts SET value = :value WHERE key = :key"
-DELETE_FACT = "DELETE FROM facts WHERE key = :key"
+_SELECT_FACTS = "SELECT key, value FROM facts WHERE conversation IN ('', :conversation)"
 
 
 class Store(Reports):
@@ -80,7 +68,7 @@ class Store(Reports):
         whose = {"conversation": wanted.conversation}
         held = {"held": json.dumps(list(wanted.held_layers))}
         statements = [
-            Statement(_SELECT_FACTS, whose | {"notes": keys["notes"]}),
+            Statement(_SELECT_FACTS, whose),
             Statement(self._sql.first_checkpoint, as_list(wanted.checkpoints) | held),
         ]
         if claim:
@@ -146,22 +134,13 @@ class Store(Reports):
         """When its latest request came to any replica; 0 if none has, or there are no replicas."""
         return 0
 
-    def note(self, key: str) -> str:
-        """The answer to a request for the model's note, as opaque text; empty if there is none."""
-        return self._fact(_ANSWER + key)
-
-    def end_note(self, key: str, progress: NoteProgress, answer: str) -> bool:
-        """False, with nothing kept, if the note's conversation has been erased meanwhile."""
+    def end_note(self, key: str, progress: NoteProgress) -> None:
+        """Writes only where its beginning is still stored, so that nothing outlives an erasure."""
         ended = ConversationState(note_progress={key: progress})
         rows = state.changed_rows(ConversationState(), ended, state.row_keys("", ""))
-        progress_key, value = rows.popitem()
-        answer_row = {"key": progress_key, "answer_key": _ANSWER + key, "answer": answer}
-        *_, updated = self._write(
-            Statement(DELETE_FACT, {"key": _ANSWER + key}),
-            Statement(_ADD_ANSWER, answer_row),
-            Statement(_UPDATE_FACT, {"key": progress_key, "value": value}),
-        )
-        return bool(updated)
+        row, value = rows.popitem()
+        update = "UPDATE facts SET value = :value WHERE key = :key"
+        self._write(Statement(update, {"key": row, "value": value}))
 
     def tool_calls(self, project: str) -> dict[str, Counter[str]]:
         """How often each tool was called, by conversation, in the project's recent receipts."""
@@ -208,20 +187,39 @@ class Store(Reports):
     def files(self) -> list[StoredFile]:
         """The originals, the longest unused first."""
 
-    @abstractmethod
     def erase(self, ids: Collection[str]) -> list[int]:
         """Deletes all that these conversations left, but no original that another one owns."""
+        unused = Statement(self._sql.delete_unused_layers)
+        self._write(*self._deleting(_TABLES_BY_CONVERSATION, ids), unused)
+        self._note_erased(ids)
+        return []
 
-    @abstractmethod
-    def erase_all(self) -> list[int]: ...
+    def erase_all(self) -> list[int]:
+        tables = (*_TABLES_BY_CONVERSATION, "layers")
+        self._write(*(Statement(f"DELETE FROM {table}") for table in tables))
+        self._note_erased(None)
+        return []
 
-    @abstractmethod
-    def expire(self, before: float, originals: Collection[str]) -> list[int]:
-        """Deletes these files, the edits that rest on them, and those last sent before then."""
+    def expire(self, before: float, originals: Collection[str]) -> bool:
+        """Whether any edits went: those last sent before that time, or that rest on these files.
+
+        A conversation whose latest edits go is no longer in use, so all its text goes with them.
+        Receipts hold no text, and stay.
+        """
+        values = as_list(originals) | {"before": before}
+        ended = [id_ for (id_,) in self._rows(self._sql.expired_conversations, **values)]
+        deleted = self._write(
+            *self._deleting(("checkpoints", "facts", "pages", "results"), ended),
+            Statement(self._sql.delete_expired_checkpoints, values),
+            Statement(self._sql.delete_unused_layers),
+        )
+        if any(deleted):
+            self._note_erased(ended)
+        return any(deleted)
 
     @abstractmethod
     def free(self, originals: Collection[str]) -> list[int]:
-        """Deletes these files to make room. A conversation that goes on writes them again."""
+        """Deletes these files. A conversation that goes on writes them again."""
 
     def stored_conversations(self) -> list[Conversation]:
         """Every conversation that has left a row, even if no request of it was answered."""
@@ -236,7 +234,9 @@ class Store(Reports):
 
     def disown(self, names: Collection[str]) -> None:
         """Forgets who owned these archive files."""
-        self._write(Statement(self._sql.disown, as_list(names)))
+        self._write(
+            Statement(f"DELETE FROM originals WHERE name {self._sql.among}", as_list(names))
+        )
 
     def note_freed(self) -> None:
         """Tells running engines to check that their originals are still there."""
@@ -263,34 +263,6 @@ class Store(Reports):
             Statement(self._sql.add_erasures, as_list(hashes) | {"mark": mark}),
             self._put_fact(_ERASED, str(mark)),
         )
-
-    def _delete_conversations(self, ids: Collection[str]) -> None:
-        unused = Statement(self._sql.delete_unused_layers)
-        self._write(*self._deleting(_TABLES_BY_CONVERSATION, ids), unused)
-        self._note_erased(ids)
-
-    def _delete_all(self) -> None:
-        tables = (*_TABLES_BY_CONVERSATION, "layers")
-        self._write(*(Statement(f"DELETE FROM {table}") for table in tables))
-        self._note_erased(None)
-
-    def _delete_expired(self, before: float, originals: Collection[str]) -> bool:
-        """Deletes the edits that were last sent before that time, or that rest on these files.
-
-        A conversation whose latest edits go is no longer in use, so all its text goes with them.
-        Receipts hold no text, and stay. False if no text was deleted.
-        """
-        values = as_list(originals) | {"before": before}
-        ended = [id_ for (id_,) in self._rows(self._sql.expired_conversations, **values)]
-        *deleted, _ = self._write(
-            *self._deleting(("checkpoints", "facts", "pages", "results"), ended),
-            Statement(self._sql.delete_expired_checkpoints, values),
-            Statement(self._sql.delete_unused_layers),
-            Statement(self._sql.disown, values),
-        )
-        if any(deleted):
-            self._note_erased(ended)
-        return any(deleted)
 
     def _deleting(self, tables: Iterable[str], conversations: Iterable[str]) -> list[Statement]:
         where = f"WHERE conversation {self._sql.among}"

@@ -7,21 +7,13 @@ from typing import Any
 
 from satchel.store import own_files
 from satchel.store._connection import Connection
-from satchel.store.archive import pointed_to
-from satchel.store.interface import Changes, DiskFullError, StoredFile, StoreError
+from satchel.store.interface import DiskFullError, StoredFile, StoreError
 from satchel.store.queries import SQLITE, Queries, Statement
 from satchel.store.sql_store import Store
 
 RetentionPolicy = Callable[["Database", float], None]
 """Given the store and the time, frees what is no longer to be kept. `retention` has two."""
 
-# Satchel 0.1 copied one conversation's hand-over into the edits and views of the next.
-_SELECT_BORROWERS = (
-    "SELECT DISTINCT conversation FROM checkpoints"
-    " WHERE EXISTS (SELECT 1 FROM json_each(state, '$.layers') WHERE value IN ("
-    "SELECT layers.id FROM layers, json_each(edits, '$.known') AS source WHERE source.key LIKE"
-    " 'handover%' AND substr(source.key, -1 - length(:id)) = char(10) || :id))"
-)
 # A row that is written again gets a new rowid, so the lowest are the longest unused.
 _DELETE_OLDER_HALF = (
     "DELETE FROM {0} WHERE rowid IN"
@@ -77,16 +69,10 @@ class Database(Store):
         return [path for path in self._originals() if (path.parent.name, path.name) not in owned]
 
     def erase(self, ids: Collection[str]) -> list[int]:
-        for id_ in ids:  # Satchel 0.1 noted no owner for what the gateway and `distill` archived
-            shown = (entry.text for page in self.pages(id_).values() for entry in page.entries)
-            self.commit(Changes(id_, pointed_to=pointed_to(shown)))
         originals = self._originals()
         with self._connection.writing():  # so that no other conversation comes to own a file
             before = self.owned()
-            borrowers = [name for id_ in ids for (name,) in self._rows(_SELECT_BORROWERS, id=id_)]
-            self._write(*self._deleting(("checkpoints", "pages"), borrowers))
-            self._note_erased(borrowers)
-            self._delete_conversations(ids)
+            super().erase(ids)
             disowned = before - self.owned()
             sizes = own_files.delete(p for p in originals if (p.parent.name, p.name) in disowned)
         self._scrub()
@@ -96,44 +82,34 @@ class Database(Store):
         # Files go first: that needs no room on the disk, and makes some for the journal.
         sizes = own_files.delete(self._originals())
         try:
-            self._delete_all()
+            super().erase_all()
             self._scrub()
         except DiskFullError:
             assert self.path
             sizes += own_files.delete(own_files.database(self.path.parent))
             with suppress(DiskFullError):
-                self._delete_all()  # in a new file, to tell running engines
+                super().erase_all()  # in a new file, to tell running engines
         return sizes
 
-    def expire(self, before: float, originals: Collection[str]) -> list[int]:
-        paths = self._originals(originals)
-        try:
-            with self._connection.writing():
-                has_deleted = self._delete_expired(before, originals)
-        finally:  # on a full disk, this makes room for the next try
-            sizes = self._delete_originals(paths)
+    def expire(self, before: float, originals: Collection[str]) -> bool:
+        with self._connection.writing():
+            has_deleted = super().expire(before, originals)
         if has_deleted:
             self._scrub()
-        return sizes
+        return has_deleted
 
     def free(self, originals: Collection[str]) -> list[int]:
-        sizes = self._delete_originals(self._originals(originals))
+        sizes = own_files.delete(path for path in self._originals() if path.name in originals)
+        if sizes:
+            self.note_freed()
         self.disown(originals)
         return sizes
 
-    def _delete_originals(self, paths: list[Path]) -> list[int]:
-        sizes = own_files.delete(paths)
-        if sizes:
-            self.note_freed()
-        return sizes
-
-    def _originals(self, names: Collection[str] | None = None) -> list[Path]:
-        """The archive's files with these names, or all of them."""
+    def _originals(self) -> list[Path]:
         projects = set()
         with suppress(StoreError):
             projects = {project for project, _ in self.owned()}
-        found = own_files.originals(self.path.parent, projects) if self.path else []
-        return [path for path in found if names is None or path.name in names]
+        return own_files.originals(self.path.parent, projects) if self.path else []
 
     def delete_pages(self, before: float) -> None:
         super().delete_pages(before)

@@ -9,10 +9,11 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
+from satchel.context.notes import Note
 from satchel.text.secrets import KeyPrint
 
 
@@ -33,11 +34,16 @@ class KeptWarm(NamedTuple):
 class NoteProgress:
     """A request for the model's note, from the moment that it goes."""
 
-    step: int  # the last that the note is to cover
-    began: float
-    fee: float  # about what it costs, in fresh input tokens of ours
-    renews_cache: bool
+    step: int = 0  # the last that the note is to cover; 0 if no request has gone
+    began: float = 0
+    fee: float = 0  # about what it costs, in fresh input tokens of ours
+    renews_cache: bool = False
     is_over: bool = False
+    arrived: Note | None = None
+
+    @property
+    def is_under_way(self) -> bool:
+        return bool(self.step) and not self.is_over
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class ConversationState:
     """All that outlasts a change of history, such as a client's compaction."""
 
     words: list[str] = field(default_factory=list)  # what the user has typed, oldest first
-    notes: list[Any] = field(default_factory=list)  # the model's, on the latest chain, as JSON
+    notes: list[Note] = field(default_factory=list)  # the model's, on the latest chain
     note_progress: dict[str, NoteProgress] = field(default_factory=dict)  # by the note's key
     key_prints: tuple[KeyPrint, ...] = ()  # of the keys that it has carried
     tool_orders: dict[str, list[int]] = field(default_factory=dict)  # by the tools' fingerprint

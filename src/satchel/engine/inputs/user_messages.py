@@ -1,5 +1,7 @@
 """The user's own words, kept across a client's compaction."""
 
+from collections.abc import Sequence
+
 from satchel.context.cut import user_text
 from satchel.context.edits import Edits
 from satchel.context.items import Item, Kind
@@ -41,7 +43,7 @@ def restoration(lost: list[str], ceiling: int, originals: Originals) -> Edits:
 
 def typed(log: Log, edits: Edits) -> list[str]:
     """What the user has typed, with what was said in rejecting a call."""
-    return [*edits.restored, *log.user_words(answers=False)]
+    return [*edits.restored, *log.spoken(answers=False)]
 
 
 def quoted_history(state: RequestState) -> dict[str, bytes]:
@@ -67,13 +69,11 @@ def lost(state: RequestState) -> list[str]:
     """The earlier words that the client's summary did not keep as a message."""
     if not state.restores_words:
         return []
-    present = set(state.log.spoken)
-    return [
-        text for text in joined(state.kept.words, state.unsaved_words or []) if text not in present
-    ]
+    present = set(state.log.spoken())
+    return [text for text in joined(state.kept.words, state.unsaved.words) if text not in present]
 
 
-def joined(older: list[str], newer: list[str]) -> list[str]:
+def joined(older: Sequence[str], newer: Sequence[str]) -> list[str]:
     """The older words, then those of the newer that are not among them."""
     known = set(older)
-    return older + [text for text in newer if text not in known]
+    return [*older, *(text for text in newer if text not in known)]

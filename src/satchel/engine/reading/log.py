@@ -76,14 +76,10 @@ class Log:
         given = [item.text for item in self.parsed.items if item.kind in kinds]
         return "\n".join([*self.parsed.head, *given])
 
-    @cached_property
-    def spoken(self) -> list[str]:
-        return self.user_words(answers=True)
-
-    def user_words(self, *, answers: bool) -> list[str]:
-        """What the user has said. `answers` takes in those to a question or a plan."""
+    def spoken(self, start: int = 0, end: int | None = None, *, answers: bool = True) -> list[str]:
+        """The user's words in these steps. `answers` takes in those to a question or a plan."""
         words = []
-        for step in self.steps:
+        for step in self.steps[start:end]:
             words += [
                 exchange.outcome.user_words
                 for exchange in step.exchanges
