@@ -26,6 +26,7 @@ from satchel.store import (
     Receipt,
     Store,
     StoreError,
+    keep_originals,
     pointed_to,
 )
 
@@ -162,8 +163,8 @@ class Committer:
             self.archive.keep(files)
             return replace(changes, files=files, copied_to=self.archive.host)
         if files:
-            self.store.commit(Changes(changes.conversation, changes.project, files=files))
-            self.archive.keep(files)
+            owner = {"conversation": changes.conversation, "project": changes.project}
+            keep_originals(self.store, self.archive, files, **owner)
         return changes
 
 

@@ -32,15 +32,14 @@ from satchel.engine.inputs.checkout import Checkout
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.loading import Loader
 from satchel.engine.notices import Notices, logger
-from satchel.engine.own_calls import OwnCall, one_after_another
+from satchel.engine.own_calls import OwnCall
 from satchel.engine.position import RequestState
 from satchel.engine.prepared import Prepared, with_edits
-from satchel.engine.reading.log import Log, reply_mark
+from satchel.engine.reading.log import reply_mark
 from satchel.engine.reading.reader import ReaderCaches
 from satchel.engine.request import Attempt, Request, TryAgainError
 from satchel.formats.wire import Cause, ReplyState, cause_of, stated_window
 from satchel.store import Archive, Changes, Erased, Page, Receipt, Store, StoreError, Wanted
-from satchel.text.jsonio import Json
 from satchel.text.secrets import mask
 
 FIRST_ATTEMPT = Attempt()
@@ -55,7 +54,8 @@ class Engine:
     notify: Callable[[str], None] = logger.warning
     memory: ProjectMemory | None = None
     recall_tool: str = ""
-    take_receipt: Callable[[Receipt, Mapping[str, Page]], None] | None = None  # not the store
+    # It gets each receipt in the store's place.
+    take_receipt: Callable[[Receipt, Mapping[str, Page]], None] | None = None
     caches: ReaderCaches | None = None
     watch: Watcher | None = None
     checkout: Checkout | None = None
@@ -151,8 +151,7 @@ class Engine:
     def _prepare(self, committer: Committer, request: Request, attempt: Attempt) -> Prepared:
         state = None
         try:
-            if log := self._loader.log_of(request):
-                state = self._load(committer.store, request, attempt, log)
+            if state := self._load(committer.store, request, attempt):
                 return self._edited(committer, state)
         except TryAgainError:
             raise
@@ -160,18 +159,16 @@ class Engine:
             self._failed(error, request, state)
         return Prepared(request, request.body)
 
-    def _load(self, store: Store, request: Request, attempt: Attempt, log: Log) -> RequestState:
+    def _load(self, store: Store, request: Request, attempt: Attempt) -> RequestState | None:
         try:
-            state = self._loader.load(store, request, attempt, log)
+            return self._loader.load(store, request, attempt)
         except StoreError as error:
             self._failed(error, request)
-            # Read again, since cleared results may have been put back before the fault.
-            state = self._loader.load(None, request, attempt, self._loader.log_of(request) or log)
-        if len(log.steps) > 1:  # the first reply may tell which model it is
-            self._notices.about_model(state.model)
-        return state
+            return self._loader.load(None, request, attempt)
 
     def _edited(self, committer: Committer, state: RequestState) -> Prepared:
+        if len(state.log.steps) > 1:  # the first reply may tell which model it is
+            self._notices.about_model(state.model)
         stored = unchanged(state)
         if state.store_answered:
             committer.commit_arrivals(state)
@@ -211,8 +208,8 @@ class Engine:
     def _observe(self, committer: Committer, state: RequestState, stored: Decision) -> Prepared:
         store = committer.store
         if stored.layers:  # so that the managed chain keeps up
-            unchanged_state = Changes(state.conversation)
-            self._loader.managed.commit(store, unchanged_state, state.log, stored, state.match)
+            nothing_else = Changes(state.conversation)
+            self._loader.managed.commit(store, nothing_else, state.log, stored, state.match)
         chain = self._loader.observed
         observed, _ = chain.find(store, Wanted(), state.log)
         state = replace(state, match=receipts.observed_from(state.match, observed))
@@ -273,31 +270,8 @@ class Engine:
             self.memory.hand_over(state, decision.edits, reply)
         if note and note.is_urgent:  # now, since the next request may be read before it goes
             note.announce(committer.store, state.request.now)
-        if not state.continues_the_work:
-            return None
-        return self._first_own_call(state, decision, prepared.body, note, reply)
-
-    def _first_own_call(
-        self,
-        state: RequestState,
-        decision: Decision,
-        sent: Json,
-        note: note_requests.NoteRequest | None,
-        reply: ReplyState,
-    ) -> OwnCall | None:
-        """A note goes first. One that can wait takes the place of the last keep-alive."""
-        checkpoint = decision.checkpoint
-        note_is_next = note is not None and not note.is_last_resort
-        is_due = decision.outlook.cut_at_next_turn and not reply.first_call
-        cut_is_next = bool(is_due or checkpoint.notes.cut_waits)
-        cut_follows = cut_is_next and (
-            note_is_next or note_requests.is_noted(state, checkpoint.notes)
-        )
         refused_at = self._keep_alives_refused_at
-        calls = keep_alives.after(state, checkpoint, sent, reply, refused_at, cut_follows)
-        if note:
-            calls = [note, *calls] if note_is_next else [*calls[:-1], note]
-        return one_after_another(calls)
+        return keep_alives.first_call(state, decision, prepared.body, reply, note, refused_at)
 
     def _counted(self, receipt: Receipt, state: RequestState) -> Receipt:
         """The receipt as it is to be kept, once the totals and telemetry have seen it."""

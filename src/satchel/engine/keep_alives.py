@@ -1,6 +1,6 @@
 """Requests for no output, which keep a conversation in the provider's cache through a pause.
 
-This decides whether and when one is due. The door sends it.
+This decides whether and when one is due, and its place beside a note. The door sends it.
 """
 
 from contextlib import suppress
@@ -10,7 +10,8 @@ from satchel.base.conversation import ConversationId
 from satchel.base.lru_cache import LruCache
 from satchel.base.models import DAY, HOUR, Usage
 from satchel.engine.cache import MOST_KEEP_ALIVES, last_moment, may_keep_alive
-from satchel.engine.checkpoints import Checkpoint
+from satchel.engine.checkpoints import Checkpoint, Decision
+from satchel.engine.note_requests import NoteRequest, is_noted
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.position import RequestState
 from satchel.formats.wire import ReplyState
@@ -57,7 +58,33 @@ class KeepAlive(OwnCall):
         return self.following and replace(self.following, last_use=now)
 
 
-def after(
+def first_call(
+    state: RequestState,
+    decision: Decision,
+    sent: Json,
+    reply: ReplyState,
+    note: NoteRequest | None,
+    refused_at: LruCache[float],
+) -> OwnCall | None:
+    """The first of the pause after the request that was `sent`, with the others to follow.
+
+    A note goes first. One that can wait takes the place of the last keep-alive.
+    """
+    notes = decision.checkpoint.notes
+    note_is_next = note is not None and not note.is_last_resort
+    will_be_noted = note_is_next or is_noted(state, notes)
+    is_due = decision.outlook.cut_at_next_turn and not reply.first_call
+    cut_follows = bool(is_due or notes.cut_waits) and will_be_noted
+    calls = _worth_sending(state, decision.checkpoint, sent, reply, refused_at, cut_follows)
+    if note:
+        calls = [note, *calls] if note_is_next else [*calls[:-1], note]
+    first = None
+    for call in reversed(calls):
+        first = replace(call, following=first)
+    return first
+
+
+def _worth_sending(
     state: RequestState,
     checkpoint: Checkpoint,
     sent: Json,
@@ -65,12 +92,11 @@ def after(
     refused_at: LruCache[float],
     cut_follows: bool,
 ) -> list[OwnCall]:
-    """Those to follow the request that was `sent`, as far as they are allowed and worth it."""
     request = state.request
     conversation = ConversationId(checkpoint.conversation)
     model = state.model.with_cache(HOUR) if checkpoint.lifetimes.long_history else state.model
     has_ended = not reply.first_call
-    is_allowed = request.allows_keep_alives and may_keep_alive(state)
+    is_allowed = state.continues_the_work and request.allows_keep_alives and may_keep_alive(state)
     is_over = conversation.agent and has_ended  # nobody speaks to a subagent again
     if is_over or not (is_allowed and reply.usage) or _is_refused(state, refused_at):
         return []

@@ -54,11 +54,14 @@ class Loader:
         """The request's log, as far as it can be read without the store."""
         return self._reader_for(request).read(request)
 
-    def load(
-        self, store: Store | None, request: Request, attempt: Attempt, log: Log
-    ) -> RequestState:
-        """The request's state. With no store, it rests on memory alone."""
+    def load(self, store: Store | None, request: Request, attempt: Attempt) -> RequestState | None:
+        """The request's state; None if it has no history. With no store, it rests on memory."""
+        log = self.log_of(request)
+        if log is None:
+            return None
         log, match, loaded = self._find(store, request, log)
+        if store and self._catch_up(store, loaded.deletions):
+            return self.load(store, request, attempt)  # the log and the match may hold erased text
         label = request.label
         first_guess = _likely_conversation(request, log)
 
@@ -116,11 +119,7 @@ class Loader:
         claims = store.is_shared and not self._observes(request)
         claim = sharing.claim_on(request, log) if claims else None
         wanted = Wanted(_likely_conversation(request, log), self.project, claim=claim)
-        match, loaded = self.managed.find(store, wanted, log)
-        if self._catch_up(store, loaded.deletions):
-            # The log and the match may hold erased text, from memory.
-            return self._find(store, request, self.log_of(request) or log)
-        return log, match, loaded
+        return log, *self.managed.find(store, wanted, log)
 
     def _catch_up(self, store: Store, deletions: Deletions) -> bool:
         """Whether any process has erased something since the last look. That is then forgotten."""

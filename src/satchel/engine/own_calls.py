@@ -1,7 +1,7 @@
 """The requests of Satchel's own that follow a reply: keep-alives, and one for the model's note."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from satchel.base.conversation import ConversationId
 from satchel.base.models import Model, Usage
@@ -59,8 +59,3 @@ class OwnCall(ABC):
         known = self.state.loaded.deletions.erased
         latest = store.load(Wanted()).deletions.erased
         return latest != known and self.conversation in store.erased_since(known)
-
-
-def one_after_another(calls: list[OwnCall]) -> OwnCall | None:
-    """The first of these, with the others to follow. None if there are none."""
-    return replace(calls[0], following=one_after_another(calls[1:])) if calls else None
