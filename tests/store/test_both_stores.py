@@ -174,8 +174,8 @@ def test_receipts_are_selected_listed_and_counted(db):
     assert db.select(Selection(conversation="a_")) == [first, sub, last]
     assert db.select(Selection(project="q")) == db.select(Selection(since=21, until=40)) == [other]
     assert list(db.select_by_conversation(Selection("p"))) == [[first, last], [sub]]
-    listed = [(each.id, each.requests, each.model) for each in db.conversations()]
-    assert listed == [("a_", 2, "m40"), ("ab/sub", 1, "m30"), ("a_/sub", 1, "m20")]
+    listed = [(each.id, each.requests) for each in db.conversations()]
+    assert listed == [("a_", 2), ("ab/sub", 1), ("a_/sub", 1)]
     assert db.managed_conversations() == {"a_", "a_/sub"}
     assert db.tool_calls("p") == {"a_": {"Read": 2}, "a_/sub": {"Bash": 1}}
     assert (db.page("a_", "page"), db.page("none", "page")) == (page, None)

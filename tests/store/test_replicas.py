@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import multiprocessing
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -236,3 +237,26 @@ def test_replicas_that_start_together_migrate_once(shared, postgres):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda store: store.count_failure(), stores))
     assert stores[0].failures() == 4
+
+
+def test_a_process_holds_at_most_eight_connections(shared, postgres):
+    (engine,) = replicas(shared, 1, database_url=f"{postgres.url}?application_name=crowd")
+    with ThreadPoolExecutor(24) as pool:
+        list(pool.map(lambda _: engine.store._rows("SELECT pg_sleep(0.02)"), range(48)))
+    query = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'crowd'"
+    assert 1 < engine.store._rows(query)[0][0] <= 8
+
+
+def test_a_forked_process_leaves_its_parent_s_connection_alone(shared):
+    (engine,) = replicas(shared, 1)
+    store = engine.store
+    before = store._rows("SELECT pg_backend_pid()")
+
+    def in_the_child():
+        assert store._rows("SELECT pg_backend_pid()") != before
+        store.close()
+
+    child = multiprocessing.get_context("fork").Process(target=in_the_child)
+    child.start()
+    child.join()
+    assert (child.exitcode, store._rows("SELECT pg_backend_pid()")) == (0, before)

@@ -1,6 +1,5 @@
 """What goes into a store and comes out of it, and what is asked of an archive."""
 
-import hashlib
 import math
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
-from satchel.store.state import ConversationState
+from satchel.store.state import ConversationState, digest
 from satchel.store.trace import Page, Receipt
 from satchel.text.secrets import Secrets
 
@@ -30,7 +29,6 @@ class Conversation:
     project: str  # empty if it is not known
     requests: int  # those that have a receipt
     last_used: float  # in seconds since the epoch; 0 if it is not known
-    model: str = ""  # of its last request; empty if it is not known
 
     def __str__(self) -> str:
         used = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.last_used))
@@ -76,7 +74,7 @@ class Erased:
 
     @staticmethod
     def hash_of(conversation: str) -> str:
-        return hashlib.sha256(conversation.encode(errors="surrogatepass")).hexdigest()[:16]
+        return digest(conversation)[:16]
 
     def __contains__(self, conversation: str) -> bool:
         return self.EVERYTHING in self.hashes or self.hash_of(conversation) in self.hashes

@@ -84,10 +84,6 @@ class Queries:
     def __init__(self, sql: Dialect) -> None:
         self.among = sql.among.format(":list")
         self._replacing = sql.replacing
-        self.add_erasures = (
-            "INSERT INTO erasures (mark, hash)"
-            f" SELECT :mark, value FROM {sql.listed.format(':list')}"
-        )
         self.add_owner = (
             "INSERT INTO originals (conversation, project, name)"
             f" SELECT :conversation, :project, value FROM {sql.listed.format(':list')}"
@@ -151,6 +147,5 @@ class Queries:
         """Writes a row, in place of any with its key."""
         changes = ", ".join(f"{name} = excluded.{name}" for name in (*row, "rowid"))
         key = _KEYS.get(table, "key")
-        return Statement(
-            self._replacing.format(row=_into(table, row), key=key, changes=changes), row
-        )
+        sql = self._replacing.format(row=_into(table, row), key=key, changes=changes)
+        return Statement(sql, row)

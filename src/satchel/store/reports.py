@@ -21,12 +21,6 @@ _FIELDS = (
     *("time", "project", "conversation", "model", "observed", "cut"),
     *("cache_read", "cache_written", "output", "dollars_per_million", "trace"),
 )
-_CONVERSATIONS = (
-    "SELECT listed.conversation, listed.project, requests, last_used, model FROM ("
-    "SELECT conversation, project, count(*) AS requests, max(time) AS last_used,"
-    " max(rowid) AS latest FROM receipts GROUP BY conversation, project"
-    ") AS listed JOIN receipts ON receipts.rowid = latest ORDER BY last_used DESC, 1, 2"
-)
 
 
 class Reports(ABC):
@@ -40,7 +34,8 @@ class Reports(ABC):
 
     def conversations(self) -> list[Conversation]:
         """The most recently used first."""
-        return self._conversations(_CONVERSATIONS)
+        query = "SELECT conversation, project, count(*), max(time) FROM receipts GROUP BY 1, 2"
+        return self._conversations(f"{query} ORDER BY 4 DESC, 1, 2")
 
     def managed_conversations(self) -> set[str]:
         """Those with a request that was not only observed."""

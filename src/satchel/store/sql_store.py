@@ -260,7 +260,7 @@ class Store(Reports):
         oldest = mark if ids is None else mark - _ERASURES_KEPT_NS
         self._write(
             Statement("DELETE FROM erasures WHERE mark < :oldest", {"oldest": oldest}),
-            Statement(self._sql.add_erasures, as_list(hashes) | {"mark": mark}),
+            *(add("erasures", mark=mark, hash=each) for each in hashes),
             self._put_fact(_ERASED, str(mark)),
         )
 

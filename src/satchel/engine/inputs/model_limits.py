@@ -41,7 +41,7 @@ def learn(store: Store, state: RequestState, stated_window: int | None, *, binds
     if not (stated_window or binds):
         return
     now = state.request.now
-    known = _learned(state)
+    known = state.loaded.limits.get(state.model_key, LearnedLimits())
     earlier_window = known.window if now - known.time < _WINDOW_SECONDS else None
     window = stated_window or earlier_window
     binds = known.binds_thinking or binds
@@ -51,7 +51,7 @@ def learn(store: Store, state: RequestState, stated_window: int | None, *, binds
 def with_served_model(store: Store, state: RequestState, served_by: str) -> RequestState:
     """The state with the model that answers to a name that no price list has. That is kept."""
     request = state.request
-    known = _learned(state)
+    known = state.loaded.limits.get(state.model_key, LearnedLimits())
 
     def is_listed(name: str) -> bool:
         return models.describe(name, _NO_SETTINGS, request.now).dollars_per_million is not None
@@ -62,10 +62,6 @@ def with_served_model(store: Store, state: RequestState, served_by: str) -> Requ
         return state
     limits = _save(store, state, replace(known, served_by=served_by))
     return replace(state, model=model_for(limits, state.settings, request, state.log.parsed))
-
-
-def _learned(state: RequestState) -> LearnedLimits:
-    return state.loaded.limits.get(state.model_key, LearnedLimits())
 
 
 def _save(store: Store, state: RequestState, learned: LearnedLimits) -> dict[str, LearnedLimits]:

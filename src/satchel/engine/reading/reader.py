@@ -138,16 +138,15 @@ class Reader:
             start = log.starts[0]
         chain = start.chain
         binding = start.binding
-        tokens = start.tokens
-        summary = start.summary
+        log.tokens = start.tokens
+        log.summary = start.summary
         siblings = Counter(item.place[0] for item in new)
         for at, item in enumerate(new, start.items):
             step = log.steps[-1]
             awaits_a_reply = bool(step.inputs) or not step.number
             if item.kind.from_model and awaits_a_reply:
-                log.starts.append(
-                    Start(item.place[0], at, len(log.marks), chain, binding, tokens, summary)
-                )
+                so_far = (len(log.marks), chain, binding, log.tokens, log.summary)
+                log.starts.append(Start(item.place[0], at, *so_far))
                 log.thinking_bindings.append(binding)
                 chain = digest(chain, "reply")
                 step = Step(len(log.steps), chain, log.meanings.of)
@@ -166,11 +165,11 @@ class Reader:
                 item.key = chain = digest(chain, *hashed)
                 log.marks.append((chain, step.number))
             binding = digest(binding, chain, unhashed) if unhashed else binding
-            summary = item.key if item.kind is Kind.SUMMARY else summary
+            log.summary = item.key if item.kind is Kind.SUMMARY else log.summary
             item.tokens = self._size(item)
             item.siblings = siblings[item.place[0]]
             item.text = log.meanings.safe_text(item)
-            tokens += item.tokens
+            log.tokens += item.tokens
             step.add(item)
             if cleared_results.is_stub(item, client):
                 log.stubs.append((step.number, item))
@@ -179,8 +178,6 @@ class Reader:
         if not earlier:
             log.head_key = digest(log.head_key, *(item.text for item in log.system_items))
         log.marks = log.marks or [(chain, 0)]
-        log.tokens = tokens
-        log.summary = summary
         return log
 
     def _empty(self, body: Json, parsed: ParsedRequest, request: Request, secrets: Secrets) -> Log:
