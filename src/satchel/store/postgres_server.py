@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
 
 from satchel.base.database_url import DatabaseUrl, shown
 from satchel.base.errors import SatchelError
@@ -133,10 +134,11 @@ class Server:
             connected.result(deadline - time.monotonic())
 
     def _give_back(self, db: Connection) -> None:
-        if db.closed:  # as a rule, the others are lost too
-            self.close()
-        else:
+        if db.info.transaction_status is TransactionStatus.IDLE:
             self._idle.append(db)
+        else:
+            db.close()
+            self.close()  # as a rule, the others are lost too
 
     def _connect(self, connected: Future[None]) -> None:
         """Adds an idle connection. Neither a name's look-up nor a migration keeps to a deadline."""
