@@ -54,7 +54,7 @@ def test_each_command_shown_exists_and_takes_its_options(page):
 def test_each_settings_example_loads(page, home):
     home.mkdir()
     for example in blocks(page, "toml"):
-        if tomllib.loads(example).keys() & settings.Settings.model_fields.keys():
+        if tomllib.loads(example).keys() & settings.Settings().values().keys():
             (home / "satchel.toml").write_text(example, encoding="utf-8")
             assert settings.load().sources
 

@@ -78,6 +78,14 @@ def test_a_project_decides_what_the_user_has_left_open(tmp_path):
     assert context.max_context_tokens == 300_000
 
 
+@pytest.mark.parametrize("own", ["true", "false"])
+@pytest.mark.parametrize("clones", ["true", "false"])
+def test_a_project_may_turn_history_off_but_not_on(tmp_path, home, own, clones):
+    home.mkdir()
+    load(home, f"[store]\nhistory = {own}")
+    assert load(tmp_path, f"[store]\nhistory = {clones}").store.history == (own == clones == "true")
+
+
 def test_a_gateway_s_own_name_takes_an_alias_and_overrides(home):
     home.mkdir()
     text = '[models."House-1.0"]\nalias = "claude-opus-5-6"\n'

@@ -21,6 +21,7 @@ from support.serving import HTTP, KEY, Caller, Process, reads_a_file
 from satchel import Satchel, SatchelError, Settings
 from satchel.base import settings
 from satchel.base.models import DAY
+from satchel.base.section import as_json
 from satchel.cli import main
 from satchel.engine import open_replica
 from satchel.report.server import Dashboard
@@ -202,7 +203,7 @@ def test_settings_show_the_database_and_not_its_password(run):
     for mistake in (url, f"keep_days={url}", f"store={url}"):
         assert run("config", "--set", mistake).status == 2
     chosen = Settings(store={"database_url": url})
-    assert PASSWORD not in f"{chosen} {chosen!r} {chosen.model_dump()} {chosen.model_dump_json()}"
+    assert PASSWORD not in f"{chosen} {chosen!r} {chosen.store.values()} {as_json(chosen)}"
 
 
 @pytest.mark.parametrize("line", ['tenant = "x"', 'database_url = "postgresql://127.0.0.1/db"'])

@@ -2,22 +2,33 @@
 
 import re
 
-from pydantic import SecretStr
-
-DatabaseUrl = SecretStr
 _SCHEME = re.compile(r"postgres(ql)?://")
 _AFTER_A_SCHEME = re.compile(r"(postgres(ql)?://).*", re.IGNORECASE | re.DOTALL)
 
 
-def checked(url: DatabaseUrl) -> DatabaseUrl:
+class DatabaseUrl:
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def get_secret_value(self) -> str:
+        return self._text
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, DatabaseUrl) and self._text == other._text
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+
+def checked(url: object) -> DatabaseUrl:
     """Refuses a URL in which libpq would take part of the password for a name, and show it."""
-    text = url.get_secret_value().strip()
+    text = url.get_secret_value() if isinstance(url, DatabaseUrl) else str(url).strip()
     if not (scheme := _SCHEME.match(text)):
         raise ValueError("write it as postgresql://USER:PASSWORD@HOST/DATABASE")
     login, _, place = text[scheme.end() :].rpartition("@")
     if re.search("[@/?]", login) or re.match(r"[^/?\[,]*:[^/?,]*[^/?,\d]", place):
         raise ValueError("percent-encode any @, / or ? in the password; a port is a number")
-    return SecretStr(text)
+    return DatabaseUrl(text)
 
 
 def shown(url: DatabaseUrl) -> str:

@@ -1,28 +1,16 @@
 """Settings from flags, `SATCHEL_*` variables, the project's file and the user's, in that order."""
 
-import difflib
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    ValidationError,
-    model_validator,
-)
-
-from satchel.base import database_url, paths
+from satchel.base import database_url, paths, section
 from satchel.base.database_url import without_url
 from satchel.base.errors import SatchelError
+from satchel.base.section import BadSettingError, Section, between, positive, require
 from satchel.text.encoding import decode
 
 MAX_FILE_BYTES = 1_000_000
@@ -35,17 +23,18 @@ def _names(value: Any) -> Any:
     return re.findall(r"""[^\s,"'\[\]]+""", value) if isinstance(value, str) else value
 
 
-def _phrases(value: Any) -> Any:
+def _phrases(value: Any) -> tuple[str, ...]:
     """A list whose entries may hold spaces: in TOML's own form, or with commas between them."""
-    if not isinstance(value, str):
-        return value
-    if value.lstrip().startswith("["):
-        return tomllib.loads(f"list = {value}")["list"]
-    return [part.strip() for part in value.split(",") if part.strip()]
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        value = tomllib.loads(f"list = {value}")["list"]
+    elif isinstance(value, str):
+        value = [part.strip() for part in value.split(",") if part.strip()]
+    require(all(each.strip() for each in section.texts(value)), "an entry is empty")
+    return tuple(value)
 
 
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+def _lower(value: Any) -> str:
+    return section.text(value).strip().lower()
 
 
 def _note_model(value: Any) -> Any:
@@ -53,34 +42,24 @@ def _note_model(value: Any) -> Any:
     return {"true": "same", "on": "same", "false": "off", "off": "off", "": "off"}.get(word, value)
 
 
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("a number is needed")
-    return value
-
-
-Count = Annotated[int, BeforeValidator(_not_boolean), Field(gt=0)]
-Amount = Annotated[float, BeforeValidator(_not_boolean), Field(ge=0, allow_inf_nan=False)]
-Share = Annotated[Amount, Field(le=1)]
-Window = Annotated[Count, Field(ge=1_000)]
-Phrases = Annotated[tuple[Annotated[str, Field(pattern=r"\S")], ...], BeforeValidator(_phrases)]
-Mode = Annotated[Literal["manage", "observe", "lossless"], BeforeValidator(_lower)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+Count = Annotated[int, section.integer, positive]
+Amount = Annotated[float, section.number, between(0)]
+Share = Annotated[Amount, between(0, 1)]
+Window = Annotated[Count, between(1_000)]
+Text = Annotated[str, section.text]
+Phrases = Annotated[tuple[str, ...], _phrases]
+Url = Annotated[database_url.DatabaseUrl, database_url.checked]
+Mode = Literal["manage", "observe", "lossless"]
 
 
 class ModelLimits(Section):
     context_window: Window | None = None
     max_output_tokens: Count | None = None
-    compression_threshold: Annotated[Share, Field(gt=0)] = 0.75
+    compression_threshold: Annotated[Share, positive] = 0.75
 
-    @model_validator(mode="after")
-    def _output_leaves_room(self) -> Self:
+    def check(self) -> None:
         if self.context_window and (self.max_output_tokens or 0) >= self.context_window:
-            raise ValueError("max_output_tokens must be below context_window")
-        return self
+            raise BadSettingError("max_output_tokens must be below context_window")
 
 
 # What each preset changes of the defaults below.
@@ -105,9 +84,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 class Context(Section):
     mode: Mode = "manage"
-    preset: Annotated[Literal["careful", "balanced", "lean"], BeforeValidator(_lower)] = "balanced"
-    profile: Annotated[str, BeforeValidator(_lower)] = "auto"
-    summary_model: Annotated[str | None, BeforeValidator(_note_model)] = None  # writes the notes
+    preset: Literal["careful", "balanced", "lean"] = "balanced"
+    profile: Annotated[str, _lower] = "auto"
+    summary_model: Annotated[str, _note_model, section.text] | None = None  # writes the notes
     trial_share: Share = 0
     max_context_tokens: Window = 200_000
     history_share: Share = 0.3
@@ -120,33 +99,25 @@ class Context(Section):
     look_up_tokens: Count = 400
     pack_tokens: Count = 3_200
     clear_at_least: Count = 10_000
-    never_clear: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
+    never_clear: Annotated[tuple[str, ...], _names, section.texts] = ()
     shrink_on_entry: bool = True
     defer_tools: bool = True
     max_inline_tokens: Count = 1_500
     max_tool_output_lines: Count = 100
     max_file_lines: Count = 1_000
 
-    @model_validator(mode="before")
-    @classmethod
-    def _under_preset(cls, given: Any) -> Any:
-        if not isinstance(given, Mapping):
-            return given  # pydantic refuses it, and names the section
-        return {**PRESETS.get(_lower(str(given.get("preset"))), {}), **given}
-
     @property
     def is_lossless(self) -> bool:
         return self.mode == "lossless" or self.profile == "review"
 
-    @model_validator(mode="after")
-    def _shares_fit(self) -> Self:
+    def check(self) -> None:
+        vars(self).update(PRESETS[self.preset] | vars(self))
         total = self.history_share + self.files_share + self.results_share + self.buffer_share
         if total > 1.000_001:
-            raise ValueError(
+            raise BadSettingError(
                 "history_share, files_share, results_share and buffer_share "
                 f"add up to {total:g}, which is more than 1"
             )
-        return self
 
 
 def _switch(value: Any) -> Any:
@@ -158,34 +129,30 @@ LoginChoice = Literal["auto", "key", "subscription"]
 
 
 class Caching(Section):
-    keep_alive: Annotated[Literal["auto", "on", "off"], BeforeValidator(_switch)] = "auto"
+    keep_alive: Annotated[str, _switch, section.one_of("auto", "on", "off")] = "auto"
     choose_lifetime: bool = True
-    login: Annotated[LoginChoice, BeforeValidator(_lower)] = "auto"
-
-
-Url = Annotated[
-    database_url.DatabaseUrl,
-    AfterValidator(database_url.checked),
-    PlainSerializer(database_url.shown, return_type=str, when_used="json"),
-]
+    login: LoginChoice = "auto"
 
 
 class Retention(Section):
     keep_days: Amount = 90
     max_megabytes: Amount = 2_000
     keep_views: bool = True
+    history: bool = True
     database_url: Url | None = None
-    tenant: Annotated[str, Field(min_length=1, max_length=200)] | None = None
-    database_seconds: Annotated[Amount, Field(gt=0, le=600)] = 2
-    copies_in: Annotated[str, Field(pattern=r"^(/|[A-Za-z]:[/\\])")] = "/tmp"
+    tenant: Text | None = None
+    database_seconds: Annotated[Amount, positive, between(0, 600)] = 2
+    copies_in: Text = "/tmp"
 
-    @model_validator(mode="after")
-    def _tenant_can_be_kept_apart(self) -> Self:
-        if self.tenant and not self.database_url:
-            raise ValueError("a tenant needs a PostgreSQL store, which `database_url` names")
-        if self.tenant and not self.tenant.isprintable():
-            raise ValueError("a tenant's name must be printable")
-        return self
+    def check(self) -> None:
+        require(re.match(r"/|[A-Za-z]:[/\\]", self.copies_in), "copies_in must be an absolute path")
+        if self.tenant is not None:
+            require(self.tenant, "a tenant's name must have at least 1 character")
+            require(len(self.tenant) <= 200, "a tenant's name must have at most 200 characters")
+            require(self.tenant.isprintable(), "a tenant's name must be printable")
+            require(
+                self.database_url, "a tenant needs a PostgreSQL store, which `database_url` names"
+            )
 
 
 class Telemetry(Section):
@@ -195,7 +162,7 @@ class Telemetry(Section):
 class AgentLimits(Section):
     max_steps: Count = 200
     max_dollars: Amount = 10
-    max_subagents: Annotated[int, BeforeValidator(_not_boolean), Field(ge=0)] = 8
+    max_subagents: Annotated[int, section.integer, between(0)] = 8
     subagent_depth: Count = 1
     subagent_steps: Count = 30
     subagent_dollars: Amount = 2
@@ -212,14 +179,14 @@ class SandboxRules(Section):
     allow_commands: Phrases = ()
     ask_commands: Phrases = ()
     refuse_commands: Phrases = ()
-    command_seconds: Annotated[Amount, Field(gt=0)] = 300
-    output_megabytes: Annotated[Amount, Field(gt=0)] = 20
+    command_seconds: Annotated[Amount, positive] = 300
+    output_megabytes: Annotated[Amount, positive] = 20
 
 
 class NamedModel(Section):
     """Prices are in dollars per million tokens, and the lifetime in seconds."""
 
-    alias: str | None = None
+    alias: Text | None = None
     context_window: Window | None = None
     input_price: Amount | None = None
     output_price: Amount | None = None
@@ -236,11 +203,12 @@ class Settings(Section):
     telemetry: Telemetry = Telemetry()
     agent: AgentLimits = AgentLimits()
     sandbox: SandboxRules = SandboxRules()
-    models: dict[str, NamedModel] = {}
+    models: dict[str, NamedModel] = {}  # noqa: RUF012
 
 
-_SECTIONS = {name: table for name, table in Settings() if isinstance(table, Section)}
-_KEYS = {key: (name, key) for name, table in _SECTIONS.items() for key, _ in table}
+_KEYS: dict[str, Key] = {
+    key: (name, key) for name, table in section.as_json(Settings()).items() for key in table
+}
 _SPELLINGS = _KEYS | {"_".join(key): key for key in _KEYS.values()}
 # A project's file arrives with a clone, and these spend money or reach beyond that project.
 _USER_ONLY = {"cache", "store", "telemetry", "summary_model", "agent", "sandbox"}
@@ -256,15 +224,14 @@ _FOR_PROJECTS = {
 _NOT_SETTINGS = {"SATCHEL_HOME", "SATCHEL_TASK", "SATCHEL_SEMANTIC_MODEL"}
 
 
-@dataclass(frozen=True)
-class Loaded:
+class Loaded(NamedTuple):
     settings: Settings
     sources: dict[Key, str]
     unused: tuple[str, ...] = ()  # the settings in the project's file that it may not decide
 
     def rows(self) -> Iterator[tuple[str, Any, str]]:
         """Each setting's name and value, and where the value came from."""
-        for key, value in _flatten(self.settings.model_dump(mode="json")):
+        for key, value in _flatten(section.as_json(self.settings)):
             if key[0] != "models" or key in self.sources:
                 preset = self.settings.context.preset
                 fallback = f"the {preset} preset" if key[-1] in PRESETS[preset] else "default"
@@ -278,14 +245,14 @@ def load(project: Path | None = None, flags: Sequence[str] = ()) -> Loaded:
     if project and project / paths.SETTINGS_FILE != paths.user_settings():
         shared = _from_file(project / paths.SETTINGS_FILE)
     for key, _, source in shared:
-        if _USER_ONLY.intersection(key):
+        if _USER_ONLY.intersection(key) and key != _KEYS["history"]:
             raise SatchelError(f"{source}: {'.'.join(key)} belongs in {paths.user_settings()}")
     overrides = [*_from_environment(), *map(_from_flag, flags)]
     _validated(shared)  # a mistake is named, even in a setting that is not used
     users = _validated([*own, *overrides])
     allowed = [given for given in shared if _project_may_set(given, users)]
     unused = tuple(".".join(given[0]) for given in shared if given not in allowed)
-    return replace(_validated([*own, *allowed, *overrides]), unused=unused)
+    return _validated([*own, *allowed, *overrides])._replace(unused=unused)
 
 
 def load_store() -> Retention:
@@ -303,6 +270,8 @@ def _project_may_set(given: Given, users: Loaded) -> bool:
             return not (has_mode or users.settings.context.is_lossless)
         case "profile":
             return not (has_profile or (has_mode and _lower(value) == "review"))
+        case "history":
+            return users.settings.store.history or not Retention(history=value).history
         case "max_context_tokens":
             return float(value) >= users.settings.context.max_context_tokens
     return key[-1] in _FOR_PROJECTS
@@ -319,27 +288,31 @@ def _validated(found: list[Given]) -> Loaded:
         table[key[-1]] = value
     sources = {key: source for key, _, source in found}
     try:
-        return Loaded(Settings.model_validate(tree), sources)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        key = tuple(part for part in problem["loc"] if isinstance(part, str))
+        return Loaded(Settings(**tree), sources)
+    except BadSettingError as error:
+        key = error.key
         where = dict.fromkeys(source for at, source in sources.items() if at[: len(key)] == key)
-        is_shown = key in sources and key[-1] != "database_url"
-        value = without_url(f" = {problem['input']!r}") if is_shown else ""
-        reason = problem["msg"].removeprefix("Value error, ")
-        raise SatchelError(f"{', '.join(where)}: {'.'.join(key)}{value}: {reason}") from None
+        values = {at: value for at, value, _ in found if at[-1] != "database_url"}
+        value = without_url(f" = {values[key]!r}") if key in values else ""
+        raise SatchelError(f"{', '.join(where)}: {'.'.join(key)}{value}: {error.reason}") from None
 
 
 def _check_name(key: Key, source: str) -> None:
     named_model = key[0] == "models" and len(key) == 3
-    known = {name: (*key[:2], name) for name in NamedModel.model_fields} if named_model else _KEYS
+    known = {name: (*key[:2], name) for name in NamedModel().values()} if named_model else _KEYS
     if key in known.values():
         return
-    close = difflib.get_close_matches(key[-1], known, n=1)
-    hint = f"; did you mean {'.'.join(known[close[0]])}?" if close else ""
+    close = _closest(key[-1], known, 0.6)
+    hint = f"; did you mean {'.'.join(known[close])}?" if close else ""
     if key[0] == "models" and len(key) > 3:
         hint = f'; a name with a dot needs quotes: [models."{".".join(key[1:-1])}"]'
     raise SatchelError(f"{source}: unknown setting {'.'.join(key)}{hint}")
+
+
+def _closest(name: str, known: dict[str, Key], cutoff: float) -> str:
+    import difflib
+
+    return "".join(difflib.get_close_matches(name, known, n=1, cutoff=cutoff))
 
 
 def _normal(key: Key) -> Key:
@@ -379,10 +352,9 @@ def _from_environment() -> Iterator[Given]:
         name = variable.removeprefix("SATCHEL_").lower().replace("__", "_")
         if name in _SPELLINGS:
             yield _SPELLINGS[name], value, variable
-        elif close := difflib.get_close_matches(name, _SPELLINGS, n=1, cutoff=0.8):
-            raise SatchelError(
-                f"{variable}: unknown setting; did you mean SATCHEL_{close[0].upper()}?"
-            )
+        elif close := _closest(name, _SPELLINGS, 0.8):
+            hint = f"did you mean SATCHEL_{close.upper()}?"
+            raise SatchelError(f"{variable}: unknown setting; {hint}")
 
 
 def _from_flag(flag: str) -> Given:

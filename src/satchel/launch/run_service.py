@@ -17,6 +17,7 @@ from pathlib import Path
 
 from satchel import service
 from satchel.base import paths
+from satchel.base.section import as_json
 from satchel.base.settings import Settings
 from satchel.launch.client import Client, Run, Setup
 from satchel.launch.start import Start
@@ -40,7 +41,7 @@ def new_instance(settings: Settings) -> tuple[socket.socket, Instance]:
         listener.getsockname()[1],
         environment=service.own_variables(),
         task=task,
-        settings=settings.model_dump(mode="json"),
+        settings=as_json(settings, vars),
     )
 
 

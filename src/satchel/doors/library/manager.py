@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any, Self
 
 import httpx2
-from pydantic import ValidationError
 
 from satchel import engine
 from satchel.account import Savings, watcher_for
@@ -19,6 +18,7 @@ from satchel.base import paths
 from satchel.base import settings as configuration
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
+from satchel.base.section import BadSettingError
 from satchel.base.settings import Settings
 from satchel.doors.library import apis, recall
 from satchel.doors.library.apis import Api
@@ -228,15 +228,11 @@ def _with_store(settings: Settings, **arguments: str | None) -> Settings:
     given = {key: value for key, value in arguments.items() if value is not None}
     if not given:
         return settings
-    return _settings_of({**dict(settings), "store": dict(settings.store) | given})
+    return _settings_of(vars(settings) | {"store": vars(settings.store) | given})
 
 
 def _settings_of(given: Settings | Mapping[str, Any] | None) -> Settings:
     try:
         return Settings.model_validate({} if given is None else given)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        key = ".".join(["settings", *map(str, problem["loc"])])
-        unknown = problem["type"] == "extra_forbidden"
-        reason = "unknown setting" if unknown else problem["msg"].removeprefix("Value error, ")
-        raise SatchelError(f"{key}: {reason}") from None
+    except BadSettingError as error:
+        raise SatchelError(str(error)) from None
