@@ -24,6 +24,13 @@ NOTES = Notice(
     "Each is one more request on your key: a read of the cache and about 1,200 tokens of output. "
     'None is made on a subscription. `summary_model = "off"` under [context] stops them.',
 )
+HISTORY = Notice(
+    "told-of-history",
+    "Satchel keeps a search index of your conversations on this machine, from its own records and "
+    "from the clients' transcripts, with well-known forms of keys masked. An agent can search "
+    "those of the repository that it works in, so what was said to one provider can then reach "
+    "another. `history = false` under [store] turns this off.",
+)
 SUBSCRIPTION = Notice(
     "told-of-subscription",
     """\

@@ -68,7 +68,8 @@ def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
     reader = _Reader()
     feed(source, reader.take, problems)
     run = Run(path, "claude-code", "messages", reader.session, reader.turns, problems)
-    run = replace(run, branch=reader.branch)
+    reader.end_stretch()
+    run = replace(run, branch=reader.branch, stretches=reader.stretches)
     # A subagent's run is kept in `agent-ID.jsonl`, and names only its parent's session.
     stem = file_name(path).partition(".")[0]
     is_subagent = run.session and stem.startswith("agent-")
@@ -156,6 +157,7 @@ class _Reader:
     def __init__(self) -> None:
         self.session = self.branch = ""
         self.turns = Turns()
+        self.stretches: list[list[Json]] = []
         self._last = _Place()
         self._places: dict[str, _Place] = {}
         self._lines: dict[str, _Line] = {}
@@ -180,6 +182,11 @@ class _Reader:
         elif kind in ("user", "assistant") or "uuid" in record:
             self._take_line(record)
 
+    def end_stretch(self) -> None:
+        reply = self._last.next_reply()
+        unanswered = [message("assistant", reply.blocks)] if reply.blocks else []
+        self.stretches.append(reply.before.messages() + unanswered)
+
     def _take_line(self, record: Json) -> None:
         uuid = need(record, "uuid", str)
         if uuid in self._places:
@@ -191,6 +198,7 @@ class _Reader:
         place = self._places.get(line.parent, self._last) if line.parent else _Place()
         if record.get("subtype") == "compact_boundary":
             self._note_kept(get(record, "compactMetadata", dict))
+            self.end_stretch()
             self._replies.clear()
             place = _Place(time=time, compacted=True)
         elif line.slot == "assistant" and record["message"].get("model") != "<synthetic>":

@@ -53,6 +53,7 @@ def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
         problems,
         parent=reader.parent,
         branch=reader.branch,
+        stretches=[*reader.stretches, reader.items()],
     )
 
 
@@ -68,6 +69,7 @@ class _Reader:
         self.session = self.branch = ""
         self.parent = ""
         self.turns = Turns()
+        self.stretches: list[list[Json]] = []
         self._origin = ""  # the session that this one was forked from, or else itself
         self._terms: Terms = {}
         self._model = ""
@@ -103,6 +105,10 @@ class _Reader:
         elif kind == "compacted":
             self._compact(need(record, "payload", dict))
 
+    def items(self) -> list[Json]:
+        """The history as it stands."""
+        return self._sent.messages() + self._unsent
+
     def close_replies(self) -> None:
         """End replies that have no usage. They count only where the provider reports none."""
         done = 0
@@ -134,7 +140,7 @@ class _Reader:
         elif kind == "thread_rolled_back":
             turns = count(event, "num_turns")
             self.close_replies()
-            items = self._sent.messages() + self._unsent
+            items = self.items()
             typed = [at for at, item in enumerate(items) if _typed(item)]
             if turns and typed:
                 self._restart(items[: typed[-turns:][0]])
@@ -215,8 +221,9 @@ class _Reader:
         if self.turns and is_summary:
             self.turns.amend(-1, compaction=True)
             self.turns.extend_history(-1, _user(_SUMMARY_PROMPT))
+        self.stretches.append(self.items()[: -1 if is_summary else None])
         if not items:
-            items = [item for item in self._sent.messages() + self._unsent if _typed(item)]
+            items = [item for item in self.items() if _typed(item)]
             items.append(_user(summary or UNRECORDED))
         self._restart([item for item in items if item["type"] not in _NEVER_SENT])
         self._compacted = True

@@ -40,7 +40,8 @@ def read(path: str, session: str, messages: Iterable[object], problems: list[str
             reader.take(need(each, "info", dict), objects(each, "parts"))
         except ShapeError as error:
             problems.append(f"message {number}: {error}")
-    return Run(path, "opencode", "messages", session, reader.turns, problems)
+    stretches = [*reader.stretches, reader.history().messages()]
+    return Run(path, "opencode", "messages", session, reader.turns, problems, stretches=stretches)
 
 
 @dataclass
@@ -57,6 +58,7 @@ class _Entry:
 class _Reader:
     def __init__(self) -> None:
         self.turns = Turns()
+        self.stretches: list[list[Json]] = []
         self._entries: list[_Entry] = []
         self._history = History()
         self._sent = 0
@@ -116,6 +118,7 @@ class _Reader:
             start, tail_id = self._compaction
             ids = [each.id for each in self._entries[:start]]
             tail = self._entries[ids.index(tail_id) : start] if tail_id and tail_id in ids else []
+            self.stretches.append(self._history.messages())
             self._entries = self._entries[start:] + tail
             self._history = History()
             self._sent = 0
@@ -129,7 +132,9 @@ class _Reader:
             entry.user[position] = result_block(entry.user[position]["tool_use_id"], _CLEARED)
             self._history = History()
             self._sent = 0
+        return self.history()
 
+    def history(self) -> History:
         groups: list[tuple[str, list[Json]]] = []
         for entry in self._entries[self._sent :]:
             for role, blocks in (("assistant", entry.assistant), ("user", entry.user)):

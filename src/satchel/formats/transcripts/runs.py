@@ -60,6 +60,8 @@ class Run:
     parent: str = ""
     """The session that started this one as a subagent. Empty if none did."""
     branch: str = ""
+    stretches: list[list[Json]] = field(default_factory=list)
+    """The whole history before each compaction, and then at the end, with its last reply."""
 
 
 class SeenRequests:
@@ -90,6 +92,10 @@ class History:
     def __len__(self) -> int:
         return self._length
 
+    @property
+    def last(self) -> Json:
+        return self._messages[self._length - 1]
+
     def messages(self) -> list[Json]:
         return self._messages[: self._length]
 
@@ -119,6 +125,11 @@ class Turns(Sequence[Turn]):
 
     def extend_history(self, index: int, message: Json) -> None:
         self._histories[index] = self._histories[index].plus([message])
+
+    def sent_at(self) -> dict[int, float]:
+        """When each request was sent, by the `id` of its last message."""
+        pairs = zip(self._histories, self._turns, strict=True)
+        return {id(history.last): turn.time for history, turn in pairs if history}
 
     def __len__(self) -> int:
         return len(self._turns)
