@@ -69,7 +69,7 @@ def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
     feed(source, reader.take, problems)
     run = Run(path, "claude-code", "messages", reader.session, reader.turns, problems)
     reader.end_stretch()
-    run = replace(run, branch=reader.branch, stretches=reader.stretches)
+    run = replace(run, branch=reader.branch, stretches=reader.stretches, times=reader.times)
     # A subagent's run is kept in `agent-ID.jsonl`, and names only its parent's session.
     stem = file_name(path).partition(".")[0]
     is_subagent = run.session and stem.startswith("agent-")
@@ -158,6 +158,7 @@ class _Reader:
         self.session = self.branch = ""
         self.turns = Turns()
         self.stretches: list[list[Json]] = []
+        self.times: dict[int, float] = {}
         self._last = _Place()
         self._places: dict[str, _Place] = {}
         self._lines: dict[str, _Line] = {}
@@ -194,6 +195,7 @@ class _Reader:
             return
         line = _line(record)
         time = timestamp(record, self._last.time)
+        self.times.update(dict.fromkeys(map(id, line.blocks), time))
         # A parent can be missing from the file. The line before stands in for it.
         place = self._places.get(line.parent, self._last) if line.parent else _Place()
         if record.get("subtype") == "compact_boundary":

@@ -54,6 +54,7 @@ def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
         parent=reader.parent,
         branch=reader.branch,
         stretches=[*reader.stretches, reader.items()],
+        times=reader.times,
     )
 
 
@@ -70,6 +71,7 @@ class _Reader:
         self.parent = ""
         self.turns = Turns()
         self.stretches: list[list[Json]] = []
+        self.times: dict[int, float] = {}
         self._origin = ""  # the session that this one was forked from, or else itself
         self._terms: Terms = {}
         self._model = ""
@@ -127,6 +129,7 @@ class _Reader:
         elif not self._starts or not _from_model(self._unsent[-1]):
             self._starts.append(_Start(len(self._unsent), self._ready or self._time))
         self._unsent.append(item)
+        self.times[id(item)] = self._time
 
     def _event(self, event: Json) -> None:
         kind = event.get("type")

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from satchel.base.models import Usage
 from satchel.formats.transcripts.messages import UNRECORDED, message, result_block, text_block
@@ -40,8 +40,8 @@ def read(path: str, session: str, messages: Iterable[object], problems: list[str
             reader.take(need(each, "info", dict), objects(each, "parts"))
         except ShapeError as error:
             problems.append(f"message {number}: {error}")
-    stretches = [*reader.stretches, reader.history().messages()]
-    return Run(path, "opencode", "messages", session, reader.turns, problems, stretches=stretches)
+    run = Run(path, "opencode", "messages", session, reader.turns, problems)
+    return replace(run, stretches=[reader.whole], times=reader.times)
 
 
 @dataclass
@@ -58,7 +58,8 @@ class _Entry:
 class _Reader:
     def __init__(self) -> None:
         self.turns = Turns()
-        self.stretches: list[list[Json]] = []
+        self.whole: list[Json] = []  # with nothing cleared or compacted
+        self.times: dict[int, float] = {}
         self._entries: list[_Entry] = []
         self._history = History()
         self._sent = 0
@@ -81,9 +82,17 @@ class _Reader:
             for part in parts:
                 if part["type"] == "compaction":
                     self._compaction = (len(self._entries), get(part, "tail_start_id", str))
-            self._entries.append(entry)
+            self._add(entry, info)
         else:
             raise ShapeError("`role` is neither user nor assistant")
+
+    def _add(self, entry: _Entry, info: Json) -> None:
+        self._entries.append(entry)
+        for role, blocks in (("assistant", entry.assistant), ("user", entry.user)):
+            if blocks:
+                self.whole.append(message(role, list(blocks)))
+            created = count(get(info, "time", dict), "created") / 1000
+            self.times.update(dict.fromkeys(map(id, blocks), created))
 
     def _reply(self, info: Json, parts: list[Json]) -> None:
         entry = _assistant_entry(get(info, "id", str), parts)
@@ -110,7 +119,7 @@ class _Reader:
         is_kept = interrupted and any(block["type"] != "thinking" for block in entry.assistant)
         if error and not is_kept:
             return
-        self._entries.append(entry)
+        self._add(entry, info)
         for position, time in entry.cleared_at.items():
             heapq.heappush(self._clearings, (time, id(entry), position, entry))
         has_summarised = summary and not error
@@ -118,7 +127,6 @@ class _Reader:
             start, tail_id = self._compaction
             ids = [each.id for each in self._entries[:start]]
             tail = self._entries[ids.index(tail_id) : start] if tail_id and tail_id in ids else []
-            self.stretches.append(self._history.messages())
             self._entries = self._entries[start:] + tail
             self._history = History()
             self._sent = 0
@@ -132,9 +140,7 @@ class _Reader:
             entry.user[position] = result_block(entry.user[position]["tool_use_id"], _CLEARED)
             self._history = History()
             self._sent = 0
-        return self.history()
 
-    def history(self) -> History:
         groups: list[tuple[str, list[Json]]] = []
         for entry in self._entries[self._sent :]:
             for role, blocks in (("assistant", entry.assistant), ("user", entry.user)):

@@ -62,6 +62,8 @@ class Run:
     branch: str = ""
     stretches: list[list[Json]] = field(default_factory=list)
     """The whole history before each compaction, and then at the end, with its last reply."""
+    times: dict[int, float] = field(default_factory=dict)
+    """When each block of those histories was written, or each item of Codex's, by its `id`."""
 
 
 class SeenRequests:
@@ -92,10 +94,6 @@ class History:
     def __len__(self) -> int:
         return self._length
 
-    @property
-    def last(self) -> Json:
-        return self._messages[self._length - 1]
-
     def messages(self) -> list[Json]:
         return self._messages[: self._length]
 
@@ -125,11 +123,6 @@ class Turns(Sequence[Turn]):
 
     def extend_history(self, index: int, message: Json) -> None:
         self._histories[index] = self._histories[index].plus([message])
-
-    def sent_at(self) -> dict[int, float]:
-        """When each request was sent, by the `id` of its last message."""
-        pairs = zip(self._histories, self._turns, strict=True)
-        return {id(history.last): turn.time for history, turn in pairs if history}
 
     def __len__(self) -> int:
         return len(self._turns)
