@@ -1,16 +1,21 @@
 """Edits to results that the model has not seen yet. They cost neither cache nor reasoning."""
 
+from __future__ import annotations
+
 import re
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
 from satchel.base.settings import Context
 from satchel.context import markers
-from satchel.context.edits import Edits
 from satchel.context.items import Act, Exchange, Step, exchanges
 from satchel.context.originals import Originals
 from satchel.distill import distill
 from satchel.text.clip import line_count
 from satchel.text.tokens import count
+
+if TYPE_CHECKING:  # a hook that shortens a result has no time to load pydantic
+    from satchel.context.edits import Edits
 
 # A look-up costs a whole request, so a smaller saving than this is not worth the risk of one.
 _LEAST_SAVING = 600

@@ -1,7 +1,7 @@
 """Reads the tools and messages of a coding client, by that client's profile."""
 
 from satchel.formats.clients.calls import arguments
-from satchel.formats.clients.meanings import Meanings, text_of
+from satchel.formats.clients.meanings import Meanings, exchange_of, text_of
 from satchel.formats.clients.messages import is_transient, speech_of, split_reminders, stated_folder
 from satchel.formats.clients.profile import (
     GENERIC,
@@ -19,6 +19,7 @@ __all__ = [
     "arguments",
     "client_named",
     "client_of",
+    "exchange_of",
     "is_transient",
     "speech_of",
     "split_reminders",

@@ -18,6 +18,7 @@ from satchel.context.items import (
 from satchel.formats.clients import calls, messages, results
 from satchel.formats.clients.profile import ClientProfile
 from satchel.text.secrets import Secrets, mask
+from satchel.text.tokens import count
 
 
 class Meanings:
@@ -75,6 +76,20 @@ class Meanings:
             found = action, results.outcome_of(call, action, result, self.client)
             self._known.put(key, found, len(call.text) + len(result.text) + 500)
         return Exchange(step.number, call, result, *found)
+
+
+def exchange_of(
+    client: ClientProfile, tool: str, args: dict[str, Any], output: str, secrets: Secrets
+) -> Exchange:
+    """A call that has not failed, with its result."""
+    meanings = Meanings(client, secrets, LruCache(1))
+    step = Step(1, work_out=meanings.of)
+    call = Item(Kind.CALL, (0, 0), name=tool, args=args)
+    for item in (call, Item(Kind.RESULT, (1, 0), output, flags_failure=True)):
+        item.text = meanings.safe_text(item)
+        item.tokens = count(item.text)
+        step.add(item)
+    return step.exchanges[0]
 
 
 def text_of(item: Item) -> str:
