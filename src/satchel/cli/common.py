@@ -53,7 +53,7 @@ def present_root(folder: Path | None) -> Path:
     present = present_conversation()
     if present is None or not present.root.is_dir():
         return root
-    from satchel.memory import shared_root
+    from satchel.base.repository import shared_root
 
     is_meant = folder is None or (
         folder == Path() and shared_root(root) == shared_root(present.root)

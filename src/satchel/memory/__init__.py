@@ -7,7 +7,6 @@ from satchel.memory.files import FILE_NAME, file_names, read_text
 from satchel.memory.loading import Loaded, loadable
 from satchel.memory.memory import Memory
 from satchel.memory.pins import Pin, Pins, erase_conversation_pins, split_place
-from satchel.memory.repository import branch, is_worktree, shared_root
 from satchel.memory.starting import started_projects
 from satchel.memory.tasks import Handover, erase_task, known_tasks
 from satchel.memory.versions import Version
@@ -23,18 +22,15 @@ __all__ = [
     "Pin",
     "Pins",
     "Version",
-    "branch",
     "digest",
     "erase_conversation_pins",
     "erase_task",
     "file_names",
-    "is_worktree",
     "known_tasks",
     "loadable",
     "locked",
     "read_state",
     "read_text",
-    "shared_root",
     "split_place",
     "started_projects",
     "write_state",

@@ -9,7 +9,7 @@ from pathlib import Path
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.base.paths import make_private, project_id
-from satchel.memory import repository
+from satchel.base import repository
 from satchel.memory.disk import DAY, digest, locked, read_state, write_state
 from satchel.memory.document import Document
 from satchel.memory.edits import Change, Edit

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from satchel.base import paths
-from satchel.memory import branch, is_worktree, shared_root
+from satchel.base.repository import branch, is_worktree, shared_root
 from satchel.store import Receipt
 from satchel.text.clip import encodable
 

@@ -1,7 +1,6 @@
 """Read the transcripts of Claude Code, Codex and OpenCode as the requests that each one made."""
 
 from satchel.formats.transcripts.files import MAX_BYTES, read
-from satchel.formats.transcripts.locate import find, own_transcripts
 from satchel.formats.transcripts.messages import message, result_block, text_block
 from satchel.formats.transcripts.runs import (
     History,
@@ -21,9 +20,7 @@ __all__ = [
     "TranscriptError",
     "Turn",
     "Turns",
-    "find",
     "message",
-    "own_transcripts",
     "read",
     "reading_requests",
     "result_block",

@@ -18,7 +18,7 @@ from rich.progress import Progress
 
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
-from satchel.formats import transcripts
+from satchel.formats import transcript_places, transcripts
 from satchel.formats.transcripts import Run, SeenRequests, TranscriptError
 from satchel.report.replay.example import example
 from satchel.report.replay.logins import Login, login_of
@@ -58,7 +58,7 @@ class Batch:
     def __init__(
         self, paths: list[Path] | None, say: Callable[[str], None], *, or_example: bool = False
     ) -> None:
-        self._files = transcripts.find(paths) if paths else transcripts.own_transcripts()
+        self._files = transcript_places.find(paths or transcript_places.own_transcripts())
         self._say = say
         self._notify = cache(say)  # each notice once
         self._or_example = or_example
