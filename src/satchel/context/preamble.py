@@ -1,4 +1,4 @@
-"""Standing text: memory, pins and hand-overs, which are in view whatever else is cut.
+"""Standing text: memory, pins and notes, which are in view whatever else is cut.
 
 It opens a conversation, and changes are appended where they arise, so that the cache holds. A cut
 rewrites the cache anyway, and puts the current state of it all back at the opening.
@@ -11,7 +11,7 @@ from collections.abc import Mapping
 MEMORY = "memory"
 PIN = "pin"
 SCRATCH = "scratch"
-HANDOVER = "handover"
+HANDOVER = "handover"  # only in the edits that earlier versions stored
 
 GUIDE = """\
 Project memory is the file .agent-memory.md, which is given to you. When the user \
@@ -20,8 +20,13 @@ record it in one line of your own words: `{satchel} memory add SECTION TEXT` (se
 conventions, Decisions, Work in progress, Pitfalls). Do not record tool output, or what the code \
 already says."""
 
-HANDOVER_LINE = (
-    "An earlier conversation left a hand-over. Only if the user refers to that work, read it: {}"
+HISTORY = (
+    "If the user refers to earlier work: `{satchel} recall WORDS` searches this repository's "
+    "conversations, and `handover [WORDS]` in place of `recall` shows where one stands."
+)
+HISTORY_TOOLS = (
+    "If the user refers to earlier work: `recall` searches this repository's conversations, and "
+    "`memory` with the action `handovers` shows where they stand."
 )
 
 OUTDATED_PIN = "[Satchel: this is an older copy. The file has changed since it was pinned.]\n"
@@ -85,8 +90,7 @@ def _without_imitations(text: str) -> str:
 
 def _whole(key: str, text: str, loaded: str) -> str:
     if key.startswith(HANDOVER):
-        # Stored edits of Satchel 0.1 hold other conversations' text, each under a key of its own.
-        return text if key == source(HANDOVER) else ""
+        return ""
     if key.startswith(MEMORY):
         lines = text.strip().split("\n")
         entries = [line for line in lines if line.strip() and not line.startswith("#")]

@@ -48,7 +48,7 @@ class ExternalInputs:
     restored: list[str] = field(default_factory=list)  # the user's words from before a compaction
     earlier_notes: list[Note] = field(default_factory=list)  # the model's, likewise
     memory: dict[str, str] = field(default_factory=dict)  # changed since last given, by source
-    memory_guide: str = ""  # empty where the project keeps no memory
+    memory_guide: str = ""  # how to add to the memory and to reach the history
     may_choose_to_cut: bool = True  # if not, only a request that overflows is cut
     focus: str | None = None  # of the cut that the user has asked for; None if there is none
     tool_calls: deferring.ToolCalls = field(default_factory=dict)  # empty if none may be deferred
@@ -169,8 +169,7 @@ def _guide(state: RequestState, external: ExternalInputs) -> str:
     lines = [] if state.settings.context.is_lossless else [markers.GUIDE]
     if state.recall_tool:
         lines.append(f"To read such a file: {state.how_to_search}")
-    if external.memory_guide:
-        lines.append(external.memory_guide)
+    lines += external.memory_guide.splitlines()
     given = state.log.instructions  # Satchel's plugin for the client may have given them
     new = [line for line in lines if line not in given]
     return "\n".join(new) if state.log.parsed.has_tools else ""

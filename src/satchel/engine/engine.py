@@ -248,7 +248,8 @@ class Engine:
             external = replace(external, tool_calls=store.tool_calls(self.project))
         if self._memory and self._memory.serves(state):
             changed = self._memory.changed(state, self._notices.tell)
-            external = replace(external, memory=changed, memory_guide=self._memory.guide())
+            guide = self._memory.guide(state.conversation, state.settings, state.recall_tool)
+            external = replace(external, memory=changed, memory_guide=guide)
         return sharing.limited(state, external) if store.is_shared else external
 
     def _tell_about_room(self, state: RequestState, decision: Decision) -> None:
@@ -285,9 +286,6 @@ class Engine:
             committer.commit_reply(prepared, checkpoint, mark, chain, to_store, pages)
         if receipt:
             self._hand_on(receipt, pages)
-        is_managed_work = not (state.is_side_request or state.observes)
-        if self._memory and is_managed_work:
-            self._memory.hand_over(state, decision.edits, reply)
         return self._own_calls.first(committer.store, prepared, checkpoint, note, reply)
 
     def _counted(self, receipt: Receipt, wire: str, provider: str) -> Receipt:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from satchel.base.conversation import ConversationId
 from satchel.base.lru_cache import LruCache
-from satchel.base.settings import Context
+from satchel.base.settings import Context, Settings
 from satchel.context import entry, markers, preamble
 from satchel.context.items import Exchange, Item, Kind, Step
 from satchel.context.originals import Originals
@@ -19,8 +19,9 @@ from satchel.text.secrets import Secrets
 from satchel.text.tokens import count
 
 
-def guide_text(options: Context, memory: ProjectMemory) -> str:
-    return "\n".join(filter(None, ["" if options.is_lossless else markers.GUIDE, memory.guide()]))
+def guide_text(settings: Settings, memory: ProjectMemory, conversation: ConversationId) -> str:
+    of_markers = "" if settings.context.is_lossless else markers.GUIDE
+    return "\n".join(filter(None, [of_markers, memory.guide(conversation, settings)]))
 
 
 def exchange_of(

@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,16 +52,36 @@ def prepare_shell(instance: Instance, file: Path) -> None:
         shell.writelines(f"{line}\n" for line in lines_that_restore(variables))
 
 
-def for_codex(folder: Path, port: int) -> None:
+def for_other(client: str, folder: Path, port: int) -> None:
+    """Guards a client that does not show its address, and was given this port."""
+    guards = {"codex": _for_codex, "opencode": _for_opencode}
+    if client not in guards:
+        raise SatchelError(f"there is no guard for the client {client!r}")
+    guards[client](folder, port)
+
+
+def _for_codex(folder: Path, port: int) -> None:
     """An MCP server with no tools. Codex waits for it, and does not go on if it fails."""
     for line in sys.stdin:
         message = json.loads(line)
         if "id" in message:
             answer = {"jsonrpc": "2.0", "id": message["id"], **_mcp_answer(folder, port, message)}
             print(json.dumps(answer), flush=True)
+            if message.get("method") == "initialize" and "result" in answer:
+                threading.Thread(target=_refresh_history, args=[folder], daemon=True).start()
 
 
-def for_opencode(folder: Path, port: int) -> None:
+def _refresh_history(folder: Path) -> None:
+    """Codex's commands cannot write the index, but this process is outside its sandbox."""
+    with suppress(SatchelError, OSError):  # a search then indexes what is new, or says why not
+        from satchel import history
+
+        if instance := Instance.read(folder):
+            os.environ.update(instance.environment)  # Codex passes on almost none of the user's
+            history.refresh(paths.project_root(Path.cwd()))
+
+
+def _for_opencode(folder: Path, port: int) -> None:
     """Prints the archive of the project that holds the working folder."""
     instance = _started(folder, port, "opencode")
     print(instance.home / "archive" / paths.project_id(paths.project_root(Path.cwd())))

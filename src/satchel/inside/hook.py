@@ -42,8 +42,7 @@ def main(home: str, client: str, job: str = "plugin", service: str = "", port: s
         with _failing_closed():
             from satchel.inside import guard
 
-            check = guard.for_codex if client == "codex" else guard.for_opencode
-            check(Path(service), int(port))
+            guard.for_other(client, Path(service), int(port))
         return
     event: Json = {}
     with _failing_open():

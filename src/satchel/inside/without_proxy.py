@@ -74,7 +74,7 @@ class Hooks:
         while self._board.take_part():
             pass
         self._board.write(board.GIVEN, "{}")
-        guide = guide_text(self._settings.context, self._memory)
+        guide = guide_text(self._settings, self._memory, self._id)
         standing = self._memory_changes(loaded=self._loaded_by_client())
         restored = self._restored_words() if self._event["source"] == "compact" else ""
         self._give("\n\n".join(filter(None, [standing, restored, guide])))
@@ -84,7 +84,7 @@ class Hooks:
 
     def _start_subagent(self) -> Json:
         standing, _ = standing_text(self._memory, self._id, {}, [], self._secrets)
-        guide = guide_text(self._settings.context, self._memory)
+        guide = guide_text(self._settings, self._memory, self._id)
         return {"additionalContext": "\n\n".join(filter(None, [standing, guide]))}
 
     def _take_prompt(self) -> Json:

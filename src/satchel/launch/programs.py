@@ -3,12 +3,11 @@
 Each is wrapped in a few words of shell, so that the client outlives Satchel.
 """
 
-import os
-import shlex
 import sys
 from pathlib import Path
 
 from satchel.base import paths
+from satchel.base.own_command import with_own_home
 from satchel.service import Instance
 
 STATUS_LINE = "satchel.inside.status_line"
@@ -36,9 +35,7 @@ def status_line(client: str) -> list[str]:
 
 def never_failing(command: list[str]) -> str:
     """For a shell. It succeeds even if Satchel has gone, so that the client shows no error."""
-    # The variable also says where the user's settings are, and an editor's client may lack it.
-    home = [f"SATCHEL_HOME={shlex.quote(str(paths.home()))}"] if os.getenv("SATCHEL_HOME") else []
-    return " ".join([*home, shlex.join(command), "|| true"])
+    return f"{with_own_home(command)} || true"
 
 
 def hook_entry(command: list[str]) -> dict[str, str]:

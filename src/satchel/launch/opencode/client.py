@@ -101,7 +101,7 @@ class OpenCode(Client):
             name: {"address": addresses[name].at(instance.port), "needsBaseURL": not route.url}
             for name, (_, route) in providers.items()
         }
-        text = _filled("plugin.js", command=programs.guard("opencode", instance), providers=routed)
+        text = _plugin(guard=programs.guard("opencode", instance), providers=routed)
         purpose = f"a plugin that sends requests to {', '.join(routed)} through Satchel"
         shows = "shows the status line and cuts, and adds the /satchel commands"
         return Setup(
@@ -129,8 +129,12 @@ class OpenCode(Client):
         # OpenCode matches edits against a path relative to the project.
         edits = _as_rules(rules.get("edit")) | {f"*/archive/{run.archive.name}/*": "deny"}
         content["permission"] = rules | {"external_directory": outside, "edit": edits}
-        variables = {_CONTENT: json.dumps(content), **direct_to_loopback(start.environment)}
         has_library = _has_plugin_library(self.profile(start.environment))
+        if has_library:
+            file = run.scratch / "satchel.js"
+            file.write_text(_plugin(), encoding="utf-8")
+            content.setdefault("plugin", []).append(file.as_uri())
+        variables = {_CONTENT: json.dumps(content), **direct_to_loopback(start.environment)}
         if has_library and not start.environment.get(_SCREEN_SETTINGS):
             file = run.scratch / "tui.json"
             file.write_text(json.dumps({"plugin": [f"./{_SCREEN}"]}), encoding="utf-8")
@@ -209,6 +213,10 @@ def _working_folder(start: Start) -> str:
 
 def _has_plugin_library(profile: Path) -> bool:
     return (profile / "node_modules/@opencode-ai/plugin").is_dir()
+
+
+def _plugin(**routing: object) -> str:
+    return _filled("plugin.js", hook=programs.hook("opencode", "guard"), **routing)
 
 
 def _screen_plugin() -> str:
