@@ -42,6 +42,11 @@ def test_show_adds_this_tasks_scratch_and_the_handovers(satchel, project, home):
     assert list(project.iterdir()) == [project / ".git"]
 
 
+def test_pin_here_is_for_the_conversation_that_runs_it(satchel):
+    assert "  conversation talk  x" in satchel("pin", "--here", "x", CODEX_THREAD_ID="talk").stdout
+    assert "inside a client" in satchel("pin", "--here", "x").stderr
+
+
 def test_pin_does_what_was_meant(satchel, project, home):
     (project / "api.py").write_text("one\ntwo\nthree\n")
     satchel("pin", "remove", "no", "tests")

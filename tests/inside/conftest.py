@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from satchel.base import notices
 from satchel.inside import hook, status_line
 from satchel.service import Address
 
@@ -50,4 +51,5 @@ class Client:
 
 @pytest.fixture
 def client(home, project, monkeypatch, capsys):
+    notices.HISTORY.take(home)
     return Client(home, project, monkeypatch, capsys)

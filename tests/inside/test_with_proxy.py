@@ -150,11 +150,53 @@ def test_what_is_hidden_is_this_conversation_s_alone(client, project, cut):
     assert "Nothing there matches" in client.command("/satchel:hidden secret")
 
 
-def test_a_pin_stays_text_and_holds_for_this_conversation(client, project, cut):
+def test_a_search_of_what_is_hidden_gives_originals_and_not_the_agent_s_searches(client, project):
+    client.use_proxy()
+    chat = talk(project).user(LONG_TASK).run("cat notes", "cache: redis 7\n" + "more\n" * 400)
+    folder = chat.engine.archive.folder
+    chat.run("grep -r redis src", "none")
+    chat.run(f"grep -r redis {folder}", "".join(f"{n}.txt:1: redis, found\n" for n in range(40)))
+    chat.run("satchel recall redis", "a.txt:1: recalled redis").work(12).cut_now()
+    rows = client.command("/satchel:hidden redis").splitlines()[1:]
+    assert [row.split(": ", 1)[1] for row in rows] == [
+        "cache: redis 7",
+        "command: grep -r redis src",
+    ]
+
+
+@pytest.mark.parametrize("option", ["", "--here "])
+def test_a_pin_stays_text_and_is_the_project_s_unless_it_is_for_here(client, project, cut, option):
     text = '--list $(date) "不要"\nsecond line'
-    assert client.command(f"/satchel:pin {text}").startswith("Pinned ")
+    pinned = client.command(f"/satchel:pin {option}{text}").removeprefix("Pinned ")
     assert text in cut.work().seen.text
-    assert text not in talk(project, "other").work().seen.text
+    assert (text in talk(project, "other").work().seen.text) == (not option)
+    assert client.command("/satchel:pin") == pinned
+    assert client.command(f"/satchel:pin remove {pinned[:4]}") == f"Removed {pinned}"
+    (project / "api.py").write_text("one\ntwo\n")
+    assert client.command(f"/satchel:pin {option}api.py:2").endswith("api.py:2-2  two")
+
+
+def test_remember_starts_the_memory_file(client, project, cut):
+    assert client.command("/satchel:remember") == "satchel: the entry is empty"
+    assert not (project / ".agent-memory.md").exists()
+    for text in ("Use $(pnpm).", "> 不要改 API。"):
+        assert client.command(f"satchel:remember {text}") == f"Added to {project}/.agent-memory.md."
+    expected = "## Facts and conventions\n\n- Use $(pnpm).\n\n> 不要改 API。\n\n## Decisions"
+    assert expected in (project / ".agent-memory.md").read_text()
+    assert "Use $(pnpm)." in cut.work().seen.text
+
+
+@pytest.mark.parametrize("has_proxy", [True, False])
+def test_the_user_is_told_of_the_history_once_unless_it_is_off(client, project, has_proxy):
+    (client.home / notices.HISTORY.file_name).unlink()
+    if has_proxy:
+        client.use_proxy()
+    (project / "satchel.toml").write_text("[store]\nhistory = false")
+    assert client.hook("UserPromptSubmit", prompt="Go.") == client.hook("Stop") == {}
+    (project / "satchel.toml").unlink()
+    assert client.hook("UserPromptSubmit", "1", prompt="Go.") == client.hook("Stop", agent_id="a")
+    assert client.hook("UserPromptSubmit", prompt="Go.") == {"systemMessage": notices.HISTORY.text}
+    assert client.hook("Stop") == {}
 
 
 @pytest.mark.parametrize(
@@ -163,7 +205,10 @@ def test_a_pin_stays_text_and_holds_for_this_conversation(client, project, cut):
         (" /satchel:Saved", "No request has gone through Satchel yet."),
         ("/satchel:cut", "There is nothing to cut yet."),
         ("/satchel:hidden", "Nothing is hidden in this conversation."),
-        ("/satchel:undo", "satchel: there is no command 'undo'; there are saved, cut, pin, hidden"),
+        (
+            "/satchel:x",
+            "satchel: there is no command 'x'; there are saved, cut, pin, remember, hidden",
+        ),
     ],
 )
 def test_a_command_before_the_first_request(client, prompt, reason):

@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from satchel.base.address_form import is_address
 
@@ -13,7 +14,21 @@ ON_PLAN = "on-plan"  # not empty once a request has gone on a subscription
 SHORTENED = "shortened"  # with no proxy: a line for each result that a hook has shortened
 GIVEN = "given"  # with no proxy: the memory and pins that the model has, as JSON
 PROMPT = "prompt"  # with no proxy: the user's latest message
+KEYS = "keys"  # with no proxy: a copy of the store's prints of the keys to mask, as JSON
 _PART = "part-"
+_CONVERSATION = re.compile(r"[\w-]{1,200}", re.ASCII)
+_SHORTENED_LINE = re.compile(r"(?m)^(\d+) (\d+) ([^\t\n]*)(?:\t(\d+)\t(\S+)\t(\S+))?\n")
+
+
+class Shortened(NamedTuple):
+    """A result that a hook has shortened. Sizes are in tokens."""
+
+    whole: int
+    shown: int
+    row: str  # its file and its call
+    time: float
+    project: str = ""  # empty in a line of an earlier Satchel
+    repository: str = ""  # that project, or for a linked worktree that of its main checkout
 
 
 class Board:
@@ -21,9 +36,10 @@ class Board:
 
     def __init__(self, home: Path, conversation: str) -> None:
         """Raises ValueError for an id that cannot be a folder's name. No client's id is such."""
-        if not re.fullmatch(r"[\w-]{1,200}", conversation, re.ASCII):
+        if not _CONVERSATION.fullmatch(conversation):
             raise ValueError(f"{conversation!r} is not the id of a conversation")
-        self.home, self.conversation = home, conversation
+        self.home = home
+        self.conversation = conversation
         self._folder = home / "status" / conversation
 
     def read(self, name: str) -> str:
@@ -38,17 +54,24 @@ class Board:
 
         replace_file(self._folder / name, text.encode(errors="backslashreplace"), concurrent=True)
 
-    def append(self, name: str, text: str) -> None:
-        for folder in (self.home, self._folder.parent, self._folder):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        handle = os.open(self._folder / name, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        with os.fdopen(handle, "wb") as file:
-            file.write(text.encode(errors="backslashreplace"))
+    def note_shortened(self, result: Shortened) -> None:
+        from satchel.base.paths import make_private
 
-    def shortened(self) -> list[tuple[int, int, str]]:
-        """For each such result: its tokens, the tokens shown, and its file and call."""
-        lines = (line.split(" ", 2) for line in self.read(SHORTENED).splitlines())
-        return [(int(whole), int(shown), row) for whole, shown, row in lines]
+        make_private(self._folder)
+        where = f"{int(result.time)}\t{result.project}\t{result.repository}"
+        line = f"{result.whole} {result.shown} {result.row}\t{where}\n"
+        handle = os.open(self._folder / SHORTENED, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        with os.fdopen(handle, "wb") as file:
+            file.write(line.encode(errors="backslashreplace"))
+
+    def shortened(self) -> list[Shortened]:
+        """Oldest first. A line with no time of its own has that of the file."""
+        lines = _SHORTENED_LINE.findall(self.read(SHORTENED))
+        changed = (self._folder / SHORTENED).stat().st_mtime if lines else 0
+        return [
+            Shortened(int(whole), int(shown), row, float(time or changed), *projects)
+            for whole, shown, row, time, *projects in lines
+        ]
 
     def take_announcement(self) -> str:
         """That of the latest cut, for the first process that asks. Empty for all others."""
@@ -80,6 +103,12 @@ class Board:
     def _waiting(self) -> list[int]:
         numbers = (path.name.removeprefix(_PART) for path in self._folder.glob(f"{_PART}*"))
         return sorted(int(number) for number in numbers if number.isdecimal())
+
+
+def with_shortened(home: Path) -> list[Board]:
+    """The boards of the conversations in which a hook has shortened a result."""
+    folders = (path.parent.name for path in home.glob(f"status/*/{SHORTENED}"))
+    return [Board(home, name) for name in folders if _CONVERSATION.fullmatch(name)]
 
 
 def has_proxy(home: Path, client: str) -> bool:

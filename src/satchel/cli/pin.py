@@ -5,17 +5,13 @@ import os
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from satchel.base.conversation import matching, resolve
+from satchel.base.conversation import ConversationId, matching, resolve
 from satchel.base.errors import SatchelError
 from satchel.cli.common import AsJson, Project, present_root, say
-from satchel.text.clip import one_line, printable
-
-if TYPE_CHECKING:
-    from satchel.memory import Pin
 
 app = typer.Typer()
 
@@ -34,6 +30,9 @@ def pin(
     ] = None,
     list_: Annotated[bool, typer.Option("--list", help="List the pins.")] = False,
     remove: Annotated[str | None, typer.Option(metavar="ID", help="Remove a pin.")] = None,
+    here: Annotated[
+        bool, typer.Option("--here", help="Only for the conversation that runs this command.")
+    ] = False,
     conversation: Annotated[
         str | None,
         typer.Option(metavar="ID", help="For this conversation only; the id's start will do."),
@@ -43,7 +42,7 @@ def pin(
 ) -> None:
     """Keep a text in every view, word for word. A pin holds up to 16,000 characters."""
     from satchel.base import paths
-    from satchel.memory import Pins
+    from satchel.memory import Pins, is_place
 
     if [bool(words), file is not None, list_, remove is not None].count(True) != 1:
         raise SatchelError("give one of TEXT, --file PATH[:A-B], --list and --remove ID")
@@ -54,13 +53,21 @@ def pin(
             raise SatchelError("give the pin's id; see `satchel pin --list`")
         case ["remove" | "rm", id_]:
             remove = id_
-        case [place] if _is_place(place):
+        case [place] if is_place(place, Path()):
             file = place
 
     pins = Pins(present_root(project), paths.home())
     label = "" if conversation is None else _resolved(conversation, paths.home())
+    if here:
+        label = _present(conversation)
     if list_:
-        _list(pins.texts(label) if label else pins.all(), as_json)
+        found = pins.texts(label) if label else pins.all()
+        if as_json:
+            print(json.dumps([asdict(each) for each in found], indent=2))
+        elif found:
+            print(*found, sep="\n")
+        else:
+            say("this project has no pins")
         return
     if remove is not None:
         done = pins.remove(remove)
@@ -69,16 +76,18 @@ def pin(
     else:
         done = pins.add(" ".join(words or ()), conversation=label)
     verb = "Pinned" if remove is None else "Removed"
-    print(json.dumps(asdict(done), indent=2) if as_json else f"{verb} {_row(done)}")
+    print(json.dumps(asdict(done), indent=2) if as_json else f"{verb} {done}")
 
 
-def _is_place(text: str) -> bool:
-    """A file, or a range of one: with a slip in its path, that must not be pinned as text."""
-    from satchel.memory import split_place
+def _present(other: str | None) -> str:
+    """The id of the conversation whose client runs this command."""
+    from satchel.service import SESSION_VARIABLES, present_conversation
 
-    name, first, _ = split_place(text)
-    meant = first is not None and name.split() == [name] and "-" in text[len(name) :]
-    return os.path.isfile(name) or (meant and ("/" in name or "." in name))  # noqa: PTH113
+    sessions = list(filter(None, map(os.environ.get, SESSION_VARIABLES)))
+    if other is not None or not sessions:
+        raise SatchelError("give either --here, inside a client, or --conversation ID")
+    present = present_conversation()
+    return present.id if present else ConversationId.named(sessions[0])
 
 
 def _resolved(start: str, home: Path) -> str:
@@ -91,18 +100,3 @@ def _resolved(start: str, home: Path) -> str:
         say(f"conversation {start} has made no request yet")
         return start
     return resolve(start, ids)
-
-
-def _list(pins: "list[Pin]", as_json: bool) -> None:
-    if as_json:
-        print(json.dumps([asdict(found) for found in pins], indent=2))
-    elif pins:
-        print("\n".join(map(_row, pins)))
-    else:
-        say("this project has no pins")
-
-
-def _row(found: "Pin") -> str:
-    scope = f"conversation {found.conversation}" if found.conversation else "project"
-    parts = [found.id, scope, found.source, one_line(found.text, 100)]
-    return printable("  ".join(filter(None, parts)))

@@ -44,15 +44,17 @@ def stats(
     """
     from rich.console import Console
 
-    from satchel.report import stats
+    from satchel.base import paths
+    from satchel.report import plugin_stats
     from satchel.store import open_store
 
     with closing(open_store()) as db:
-        report = stats.stats(db, _selection(project, conversation, since, until), by.lower())
+        selection = _selection(project, conversation, since, until)
+        report = plugin_stats.with_plugin(db, paths.home(), selection, by.lower())
     if as_json:
         print(json.dumps(report, indent=2))
-    elif report["groups"]:
-        stats.show(report, Console(highlight=False))
+    elif report["groups"] or report["plugin"]["groups"]:
+        plugin_stats.show(report, Console(highlight=False))
     elif project or conversation or since or until:
         print("No request matches.")
     else:

@@ -76,10 +76,10 @@ def _section(key: str, text: str, change: str = "") -> str:
     kind, name, _ = key.split("\n")
     title = _TITLES[kind].format(f" ({name})" if kind == PIN and name else name)
     section = f"# {title}{change}\n{text}"
-    return _WRAPPER_TAG.sub("&lt;", section) if kind == PIN else _without_imitations(section)
+    return _WRAPPER_TAG.sub("&lt;", section) if kind == PIN else without_imitations(section)
 
 
-def _without_imitations(text: str) -> str:
+def without_imitations(text: str) -> str:
     """Wide or invisible characters do not hide an imitation. A text with none stays as it is."""
     visible = "".join(char for char in text if unicodedata.category(char) != "Cf")
     plain = safe = unicodedata.normalize("NFKC", visible)

@@ -8,10 +8,8 @@ from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.notices import logger
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.pieces import (
-    exchange_of,
     guide_text,
     restored_words,
-    shrunk_result,
     standing_text,
 )
 from satchel.engine.prepared import Prepared
@@ -28,14 +26,12 @@ __all__ = [
     "TryAgainError",
     "cache_of",
     "carried_keys",
-    "exchange_of",
     "guide_text",
     "logger",
     "open_engine",
     "open_replica",
     "restored_words",
     "run_retention",
-    "shrunk_result",
     "standing_text",
     "warm_up",
 ]

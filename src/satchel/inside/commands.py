@@ -1,8 +1,6 @@
-"""The commands that a user types in a client. Each acts on that conversation, and gives a text."""
+"""The commands that a user types in a client. Each gives a text for the user alone."""
 
-import os
-import subprocess
-import sys
+import re
 from contextlib import closing
 from pathlib import Path
 
@@ -12,14 +10,13 @@ from satchel.base.board import Board
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.context.originals import calls_listed_in
-from satchel.inside import status_line
+from satchel.inside import hidden, status_line
+from satchel.memory import Memory, Pins, is_place
 from satchel.report import chain
-from satchel.store import Database, FileArchive, ask_for_cut, search
+from satchel.store import Database, FileArchive, ask_for_cut
 from satchel.text.clip import counted, one_line, printable
-from satchel.text.encoding import decode
 
 _MOST_ROWS = 10
-_SECONDS = 20
 
 
 def run_command(own: Board, typed: str, folder: str, *, has_proxy: bool) -> str:
@@ -31,7 +28,8 @@ def run_command(own: Board, typed: str, folder: str, *, has_proxy: bool) -> str:
     try:
         with closing(Database(own.home)) as db:
             here = _Commands(own, db, Path(folder), has_proxy=has_proxy)
-            known = {"saved": here.saved, "cut": here.cut, "pin": here.pin, "hidden": here.hidden}
+            methods = (here.saved, here.cut, here.pin, here.remember, here.hidden)
+            known = {method.__name__: method for method in methods}
             if name.lower() not in known:
                 raise SatchelError(f"there is no command {name!r}; there are {', '.join(known)}")
             return printable(known[name.lower()]("".join(rest).strip()))
@@ -66,19 +64,26 @@ class _Commands:
         return "The next request will be a cut" + (f", in favour of: {focus}" if focus else ".")
 
     def pin(self, text: str) -> str:
-        """Through the command line, which knows a file from a text, and `list` and `remove`."""
-        words = text.split()
-        given = words if words[:1] in (["remove"], ["rm"]) and len(words) <= 2 else [text or "list"]
-        options = [f"--conversation={self._id}", f"--project={self._root}"]
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", "satchel", "pin", *options, "--", *given],
-            cwd=self._folder,
-            env=os.environ | {"SATCHEL_HOME": str(self._board.home), "PYTHONUTF8": "1"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_SECONDS,
-        )
-        return decode(done.stdout).strip() or decode(done.stderr).strip().split("\n")[-1]
+        """As `satchel pin`, but the text is taken as it was typed."""
+        pins = Pins(self._root, self._board.home)
+        here = re.match(r"--here(\s+|\Z)", text)
+        text = text[here.end() :] if here else text
+        conversation = self._id if here else ""
+        match text.split():
+            case [] | ["list" | "ls"]:
+                return "\n".join(map(str, pins.texts(self._id))) or "There are no pins here."
+            case ["remove" | "rm"]:
+                raise SatchelError("give the pin's id; `pin` alone lists them")
+            case ["remove" | "rm", id_]:
+                return f"Removed {pins.remove(id_)}"
+        if is_place(text, self._folder):
+            return f"Pinned {pins.add_file(text, conversation, self._folder)}"
+        return f"Pinned {pins.add(text, conversation=conversation)}"
+
+    def remember(self, text: str) -> str:
+        change = Memory(self._root, self._board.home).remember(text)
+        where = change.file if change.changed else change.archive
+        return "\n".join([f"Added to {self._root / where}.", *change.notes])
 
     def hidden(self, words: str) -> str:
         owned = self._db.owned_by(self._id)
@@ -91,13 +96,13 @@ class _Commands:
             more = [f"… and {len(rows) - _MOST_ROWS} earlier"] if len(rows) > _MOST_ROWS else []
             advice = "Add words to the command to search it."
             return "\n".join([f"{heading}:", *more, *rows[-_MOST_ROWS:], advice])
-        hits = search((n for n in names if n.endswith(".txt")), self._text_of, words, _MOST_ROWS)
-        rows = [f"{hit.path}:{hit.line}: {one_line(hit.text, 120)}" for hit in hits]
+        texts = [name for name in names if name.endswith(".txt")]
+        rows = hidden.found_in(texts, self._text_of, self._archive.folder, words, _MOST_ROWS)
         return "\n".join([f"{heading}:", *(rows or [f"Nothing there matches {words!r}."])])
 
     def _hidden_calls(self) -> list[str]:
         """Each call whose result the model does not have whole, and its file. Oldest first."""
-        rows = [row for _, _, row in self._board.shortened()]
+        rows = [result.row for result in self._board.shortened()]
         steps = [receipt for receipt in self._db.receipts(self._id) if receipt.trace.history]
         pages = chain(self._db, self._id, steps[-1].trace.page) if steps else {}
         for entry in (entry for page in reversed(pages.values()) for entry in page.entries):

@@ -18,6 +18,7 @@ If guarding the port fails, the client is stopped. If anything else fails, nothi
 so the client goes on as if there were no hook.
 """
 
+import gc
 import json
 import os
 import sys
@@ -32,8 +33,9 @@ from satchel.base.errors import SatchelError
 
 Json = dict[str, Any]
 
-_LEAST_SHORTENED = 1_500  # characters; for a shorter result the engine is not even loaded
+_LEAST_SHORTENED = 1_500  # characters; for a shorter result nothing more is loaded
 _MEMORY_FILE = ".agent-memory.md"
+_SHOWING_MESSAGES = ("UserPromptSubmit", "PostToolUse", "Stop")
 _STOPS_THE_CLIENT = 2  # as an exit status
 
 
@@ -111,13 +113,27 @@ def _answer(own: Board, client: str, job: str, event: Json, *, has_proxy: bool) 
 
         reason = run_command(own, typed, event["cwd"], has_proxy=has_proxy)
         return {"decision": "block", "reason": reason}
-    return _with_proxy(own, client, event) if has_proxy else _without_proxy(own, event)
+    answer = {} if has_proxy else _without_proxy(own, event)
+    if name in _SHOWING_MESSAGES and not event.get("agent_id"):
+        lines = _news_of_proxy(own, client, name) if has_proxy else []
+        with _failing_open():
+            lines.append(_history_notice(own.home, event))
+        if any(lines):
+            answer["systemMessage"] = "\n".join(filter(None, lines))
+    return answer
 
 
-def _with_proxy(own: Board, client: str, event: Json) -> Json:
-    name = event["hook_event_name"]
-    if name not in ("UserPromptSubmit", "PostToolUse", "Stop") or event.get("agent_id"):
-        return {}
+def _history_notice(home: Path, event: Json) -> str:
+    """Empty if the user has been told, or nothing would be indexed. No call waits for this."""
+    if event["hook_event_name"] == "PostToolUse" or (home / notices.HISTORY.file_name).exists():
+        return ""
+    from satchel.base import settings
+
+    store = settings.load(board.project_of(Path(event.get("cwd", ".")))).settings.store
+    return notices.HISTORY.take(home) if store.history and store.keep_views else ""
+
+
+def _news_of_proxy(own: Board, client: str, name: str) -> list[str]:
     lines = [own.take_announcement()]
     if own.read(board.NOTED):
         lines.append(notices.NOTES.take(own.home))
@@ -125,7 +141,7 @@ def _with_proxy(own: Board, client: str, event: Json) -> Json:
         lines.append(notices.SUBSCRIPTION.take(own.home))
     if client == "codex" and name == "Stop":  # it has no status line
         lines.append(own.read(board.STATUS))
-    return {"systemMessage": "\n".join(filter(None, lines))} if any(lines) else {}
+    return lines
 
 
 def _command_in(prompt: str) -> str:
@@ -139,11 +155,14 @@ def _without_proxy(own: Board, event: Json) -> Json:
     fields: Json = {}
     if name == "Stop":
         return {}
-    has_work = name != "PostToolUse" or _is_long(event) or _is_near_memory(event)
-    if has_work:
-        from satchel.inside.without_proxy import Hooks
+    if name != "PostToolUse" or _is_near_memory(event):
+        from satchel.inside.without_proxy import GivingHook
 
-        fields = Hooks(own, event).answer()
+        fields |= GivingHook(own, event).answer()
+    if name == "PostToolUse" and _is_long(event):
+        from satchel.inside.shorten import ShorteningHook
+
+        fields |= ShorteningHook(own, event).answer()
     if name in ("SessionStart", "UserPromptSubmit", "PostToolUse"):
         fields |= _next_part(own, event)
     return _for_event(event, fields)
@@ -156,6 +175,8 @@ def _is_long(event: Json) -> bool:
 
 def _is_near_memory(event: Json) -> bool:
     """Whether the call names a file that a module's memory may govern."""
+    if event.get("agent_id"):
+        return False
     for folder in Path(str(event["tool_input"].get("file_path", ""))).parents:
         if (folder / ".git").exists() or str(folder) == os.environ.get("CLAUDE_PROJECT_DIR"):
             break
@@ -175,4 +196,6 @@ def _for_event(event: Json, fields: Json) -> Json:
 
 
 if __name__ == "__main__":
+    gc.disable()  # nearly all objects are modules' own, and collecting takes a tenth of the time
     main(*sys.argv[1:])
+    gc.freeze()

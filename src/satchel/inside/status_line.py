@@ -31,7 +31,7 @@ def without_proxy(own: Board) -> str:
     results = own.shortened()
     if not results:
         return "satchel · no proxy"
-    kept_out = short(sum(whole - shown for whole, shown, _ in results))
+    kept_out = short(sum(result.whole - result.shown for result in results))
     return f"satchel · no proxy · {counted(len(results), 'result')} shortened by {kept_out} tokens"
 
 

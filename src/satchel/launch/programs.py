@@ -15,7 +15,8 @@ STATUS_LINE = "satchel.inside.status_line"
 COMMANDS = {
     "saved": ("", "What Satchel has saved in this conversation"),
     "cut": ("[what to favour]", "Cut the context at the next request"),
-    "pin": ("[text | file | remove ID]", "Keep a text in view, word for word; or list the pins"),
+    "pin": ("[--here] [text | file | remove ID]", "Keep a text in view, or list the pins"),
+    "remember": ("text", "Add an entry to the project's memory, which every client shares"),
     "hidden": ("[words]", "List or search what Satchel has hidden here"),
 }
 

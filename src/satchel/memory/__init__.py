@@ -6,7 +6,7 @@ from satchel.memory.edits import Change
 from satchel.memory.files import FILE_NAME, file_names, read_text
 from satchel.memory.loading import Loaded, loadable
 from satchel.memory.memory import Memory
-from satchel.memory.pins import Pin, Pins, erase_conversation_pins, split_place
+from satchel.memory.pins import Pin, Pins, erase_conversation_pins, is_place
 from satchel.memory.starting import started_projects
 from satchel.memory.tasks import Handover, erase_task, known_tasks
 from satchel.memory.versions import Version
@@ -26,12 +26,12 @@ __all__ = [
     "erase_conversation_pins",
     "erase_task",
     "file_names",
+    "is_place",
     "known_tasks",
     "loadable",
     "locked",
     "read_state",
     "read_text",
-    "split_place",
     "started_projects",
     "write_state",
 ]

@@ -112,6 +112,12 @@ class Memory:
 
         return self._apply(module, task, f"add {section}: {text}", plan)
 
+    def remember(self, text: str) -> Change:
+        """Adds a fact to the project's file, which is started if there is none."""
+        edits.add(Document(""), "facts", text, files.PROJECT_LINES, {}, 0)  # refuses a bad text
+        self.init()
+        return self.add("Facts and conventions", text)
+
     def set(self, section: str, text: str, module: str = "", task: str | None = None) -> Change:
         action = f"set {section}: {text}"
         return self._apply(module, task, action, lambda doc, _: edits.replace(doc, section, text))

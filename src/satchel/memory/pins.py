@@ -1,5 +1,6 @@
 """Text that the user wants in every view, word for word."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,9 +11,9 @@ from pathlib import Path
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.base.paths import PROJECT_ID, make_private, project_id
-from satchel.memory.disk import digest, locked, read_state, stamp, write_state
 from satchel.base.repository import shared_root
-from satchel.text.clip import encodable
+from satchel.memory.disk import digest, locked, read_state, stamp, write_state
+from satchel.text.clip import encodable, one_line, printable
 from satchel.text.encoding import lines_of
 
 # Pins are paid for on every request, and no cut can shorten them.
@@ -28,6 +29,11 @@ class Pin:
     text: str
     source: str = ""
     conversation: str = ""
+
+    def __str__(self) -> str:
+        scope = f"conversation {self.conversation}" if self.conversation else "project"
+        parts = [self.id, scope, self.source, one_line(self.text, 100)]
+        return printable("  ".join(filter(None, parts)))
 
 
 class Pins:
@@ -56,7 +62,7 @@ class Pins:
         """Whether the pin is a copy of a file that no longer holds its text."""
         if not pin.source:
             return False
-        path = self._root / split_place(pin.source)[0]
+        path = self._root / _split_place(pin.source)[0]
         current = stamp(path)
         checked = self._checked.get(pin.id)
         if checked is None or checked[0] != current:
@@ -94,7 +100,7 @@ class Pins:
 
     def add_file(self, place: str, conversation: str = "", folder: Path | None = None) -> Pin:
         """Pins a copy of PATH, PATH:LINE or PATH:FIRST-LAST, from `folder` or else the root."""
-        name, first, last = split_place(place)
+        name, first, last = _split_place(place)
         path = ((folder or self._root) / name).resolve()
         if not path.is_file():
             raise SatchelError(f"there is no file {name}")
@@ -125,7 +131,15 @@ class Pins:
         return found[0]
 
 
-def split_place(place: str) -> tuple[str, int | None, int]:
+def is_place(text: str, folder: Path) -> bool:
+    """Whether the text names a file or a range of one. A mistyped range counts too."""
+    name, first, _ = _split_place(text)
+    is_range = first is not None and name.split() == [name] and "-" in text[len(name) :]
+    is_path = "/" in name or "." in name
+    return os.path.isfile(folder / name) or (is_range and is_path)  # noqa: PTH113
+
+
+def _split_place(place: str) -> tuple[str, int | None, int]:
     """The path, and its first and last line if they are given."""
     match = _RANGE.fullmatch(place)
     return (match[1], int(match[2]), int(match[3] or match[2])) if match else (place, None, 0)

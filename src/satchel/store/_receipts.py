@@ -4,9 +4,8 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from satchel.base.conversation import ConversationId
+from satchel.base.late_pydantic import TypeAdapter, ValidationError
 from satchel.store.dialect import Statement
 from satchel.store.interface import Conversation
 from satchel.store.trace import Receipt, Side, Trace

@@ -37,7 +37,8 @@ def records(home: Path) -> dict[str, list[Path]]:
     """By conversation: the agent's histories and audit logs, and what a client's hooks read."""
     names = rf"(about|history|subagent-{_HASH})\.json|audit\.jsonl|{EXPIRES_MARK}|{_PARTIAL}"
     for_hooks = (
-        r"((own-)?status|cut|noted|on-plan|shortened|given|prompt|(told|part)-\d+)(\.[0-9a-f]{8})?"
+        r"((own-)?status|cut|noted|on-plan|shortened|given|prompt|keys|(told|part)-\d+)"
+        r"(\.[0-9a-f]{8})?"
     )
     found: dict[str, list[Path]] = {}
     for path in (

@@ -8,9 +8,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-from pydantic import TypeAdapter, ValidationError
-
 from satchel.base.conversation import ConversationId, resolve
+from satchel.base.late_pydantic import TypeAdapter, ValidationError
 from satchel.store import _receipts, state
 from satchel.store.dialect import Statement
 from satchel.store.interface import (

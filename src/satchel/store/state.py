@@ -11,8 +11,7 @@ from dataclasses import dataclass, field, fields
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter
-
+from satchel.base.late_pydantic import TypeAdapter
 from satchel.text.secrets import KeyPrint
 
 

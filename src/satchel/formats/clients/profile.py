@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from satchel.base.conversation import ConversationId
@@ -196,4 +196,4 @@ def client_named(name: str) -> ClientProfile:
 
 @cache
 def _file(name: str) -> dict[str, Any]:
-    return tomllib.loads((files(__package__) / "profiles" / f"{name}.toml").read_text("utf-8"))
+    return tomllib.loads((Path(__file__).parent / "profiles" / f"{name}.toml").read_text("utf-8"))

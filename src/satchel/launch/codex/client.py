@@ -40,7 +40,7 @@ _OR_ELSE_ANSWER = (
     """printf '{"jsonrpc":"2.0","id":%s,"error":%s}\\n' "${id%%,*}" "$0"; read -r last"""
 )
 _HOOK_PURPOSES = {
-    "UserPromptSubmit": "answers satchel:saved, satchel:cut, satchel:pin and satchel:hidden",
+    "UserPromptSubmit": "answers satchel:saved, satchel:cut, satchel:pin and the other commands",
     "PostToolUse": "announces a cut",
     "Stop": "shows the status line after a turn. Codex will ask you to trust these three hooks",
 }
