@@ -1,10 +1,20 @@
 """The id of a conversation, and how the start of one is resolved."""
 
+import os
 import re
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Self
 
 from satchel.base.errors import SatchelError
+
+# What each client gives the commands that it runs. Satchel's plugin sets the last for OpenCode.
+SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "OPENCODE_SESSION_ID")
+
+
+def present_sessions() -> list[str]:
+    """The ids of the conversations that this process is run from. Empty outside a client."""
+    return list(filter(None, map(os.environ.get, SESSION_VARIABLES)))
 
 
 class ConversationId(str):
@@ -37,6 +47,11 @@ class ConversationId(str):
     def depth(self) -> int:
         """0 for the user's conversation, 1 for its subagent, 2 for a subagent of that."""
         return self.count("/")
+
+    @property
+    def lineage(self) -> list[str]:
+        """The ids of the user's conversation and of each subagent down to this one."""
+        return list(accumulate(self.split("/"), "{}/{}".format))
 
     def subagent(self, name: str) -> Self:
         return type(self)(f"{self}/{name}")

@@ -3,10 +3,15 @@
 from pathlib import Path
 from typing import NamedTuple
 
+HISTORY_MARK = "[Satchel: from past conversations."  # opens what `recall` and `handover` give
+
 
 class Notice(NamedTuple):
     file_name: str  # in Satchel's home; the file is there once the user has been told
     text: str
+
+    def was_shown(self, home: Path) -> bool:
+        return (home / self.file_name).exists()
 
     def take(self, home: Path) -> str:
         """The text, for the first process that asks, which must show it. Empty for all others."""

@@ -7,20 +7,12 @@ from functools import lru_cache
 
 import snowballstemmer
 
-from satchel.text.terms import search_terms
+from satchel.text.terms import FILLER, search_terms
 
 _RUN = re.compile(r"[^\W_]+")
 _SEAM = re.compile(
     r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b)[a-z])|(?<=[A-Za-z]{2})(?=\d)|(?<=\d)(?=[A-Za-z]{2})"
 )
-_FILLER_TEXT = """
-a about also am an and any are as at be because been being both but by can could d did do does doing
-for from had has have having he hello her here hey hi him his how i if im in into is it its just
-kindly like ll m may me might must my need of on or our please re really s shall she should so some
-such t than thank thanks that the their them then there these they this those to too us ve very want
-was we were what when where whether which while who whom whose why will with would you your
-"""
-FILLER = frozenset(_FILLER_TEXT.split())
 
 _STEMMER = snowballstemmer.stemmer("english")
 _STEMMING = threading.Lock()  # a stemmer holds state

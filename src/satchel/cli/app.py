@@ -9,6 +9,7 @@ from satchel.cli import (
     code,
     distill,
     enable,
+    history,
     mcp,
     memory,
     pin,
@@ -50,7 +51,8 @@ app.command(context_settings={"allow_interspersed_args": False})(serve.run)
 app.command()(serve.proxy)
 app.command()(replay.replay)
 app.command(cls=distill.WithCommand)(distill.distill)
-app.command()(state.recall)
+app.command()(history.recall)
+app.command()(history.handover)
 app.command()(state.compact)
 app.add_typer(memory.app, name="memory")
 app.add_typer(pin.app)

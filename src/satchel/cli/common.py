@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from satchel.base.conversation import present_sessions
 from satchel.base.errors import SatchelError
 from satchel.text.clip import printable
 
 if TYPE_CHECKING:
-    from satchel.base.settings import Loaded
+    from satchel.base.settings import Loaded, Retention
 
 Mode = Annotated[str | None, typer.Option(help="manage, observe or lossless.")]
 Set = Annotated[
@@ -47,9 +48,11 @@ def present_root(folder: Path | None) -> Path:
 
     `.` means that project too, from any worktree of the same repository.
     """
+    root = root_of(folder)
+    if not present_sessions():
+        return root
     from satchel.service import present_conversation
 
-    root = root_of(folder)
     present = present_conversation()
     if present is None or not present.root.is_dir():
         return root
@@ -80,3 +83,15 @@ def load_settings(
     if loaded.unused:
         say(f"only your own settings decide {', '.join(loaded.unused)}; the project's are not used")
     return loaded
+
+
+def store_at_hand() -> "Retention":
+    """The user's `[store]`, but a client under `run` or `enable` is kept on this machine."""
+    from satchel.base import settings
+
+    options = settings.load_store()
+    if not options.database_url:
+        return options
+    from satchel.service import present_conversation
+
+    return settings.Retention() if present_conversation() else options

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, TypedDict
 
 import typer
 
+from satchel.base.conversation import present_sessions
 from satchel.base.errors import SatchelError
 from satchel.cli.common import AsJson, Project, present_root, say
 from satchel.text.clip import one_line, printable
@@ -232,9 +233,7 @@ def _place(module: Path | None, scratch: bool, task: str | None, project: Path |
 
 
 def _own_task() -> str:
-    from satchel.service import SESSION_VARIABLES
-
-    return next(filter(None, map(os.environ.get, (*SESSION_VARIABLES, "SATCHEL_TASK"))), "")
+    return next(iter(present_sessions()), os.environ.get("SATCHEL_TASK", ""))
 
 
 def _text(given: str) -> str:

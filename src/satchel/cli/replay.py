@@ -46,8 +46,8 @@ def replay(
     """
     from rich.console import Console
 
+    from satchel.base.periods import period
     from satchel.report import replays
-    from satchel.report.periods import period
     from satchel.report.replay import view
     from satchel.report.replay.batch import Batch
     from satchel.report.replay.player import Recording

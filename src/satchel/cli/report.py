@@ -143,7 +143,7 @@ def dashboard(
 
 def _selection(project: Path | None, conversation: str, since: str, until: str = "") -> "Selection":
     from satchel.base import paths
-    from satchel.report.periods import period
+    from satchel.base.periods import period
     from satchel.store import Selection
 
     return Selection(

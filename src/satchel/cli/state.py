@@ -1,69 +1,25 @@
-"""`recall`, `compact`, `gc` and `config`."""
+"""`compact`, `gc` and `config`."""
 
 import json
 import time
 from contextlib import closing
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from satchel.base.conversation import matching, resolve
 from satchel.base.errors import SatchelError
-from satchel.cli.common import AsJson, Mode, Project, Set, load_settings, present_root, root_of, say
+from satchel.cli.common import (
+    AsJson,
+    Mode,
+    Project,
+    Set,
+    load_settings,
+    present_root,
+    root_of,
+    store_at_hand,
+)
 from satchel.text.clip import counted, printable
-
-if TYPE_CHECKING:
-    from satchel.base.settings import Retention
-
-
-def _store_at_hand() -> "Retention":
-    """The user's `[store]`, but a client under `run` or `enable` is kept on this machine."""
-    from satchel.base import settings
-
-    options = settings.load_store()
-    if not options.database_url:
-        return options
-    from satchel.service import present_conversation
-
-    return settings.Retention() if present_conversation() else options
-
-
-def recall(
-    query: Annotated[list[str], typer.Argument(help="Words or a phrase, in any language.")],
-    limit: Annotated[int, typer.Option(min=1, help="The most lines to print.")] = 20,
-    project: Project = None,
-    everywhere: Annotated[bool, typer.Option("--all", help="Search every project.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Search what was hidden. Prints PATH:LINE: TEXT, best first.
-
-    Example: satchel recall staging port
-    """
-    from satchel.base import paths
-    from satchel.store import FOLDER_NAME, open_shared, search_folders, search_projects
-
-    words = " ".join(query).strip()
-    if not words:
-        raise SatchelError("give some words to search for")
-    archive, options = paths.home() / FOLDER_NAME, _store_at_hand()
-    own = [paths.project_id(root) for root in (present_root(project), None)]
-    if options.database_url:
-        with closing(open_shared(options)) as db:
-            hits = search_projects(db, None if everywhere else own, words, limit)
-    else:
-        folders = archive.glob("*") if everywhere else [archive / name for name in own]
-        hits = search_folders(folders, words, limit)
-    if as_json:
-        print(json.dumps([asdict(hit) for hit in hits], indent=2))
-    for hit in hits if not as_json else ():
-        print(printable(f"{hit.path}:{hit.line}: {hit.text}"))
-    if not hits:
-        say(
-            f"nothing hidden matches {words!r}"
-            + ("" if everywhere else "; --all searches every project")
-        )
-        raise typer.Exit(1)
 
 
 def compact(
@@ -84,7 +40,7 @@ def compact(
     if not (conversation or project) and (present := present_conversation()):
         conversation = present.id
     projects = [paths.project_id(root) for root in (present_root(project), None)]
-    with closing(open_store(_store_at_hand())) as db:
+    with closing(open_store(store_at_hand())) as db:
         chosen = ask_for_cut(db, projects, conversation, focus.strip(), time.time())
     print(printable(f"The next request of {chosen} will be a cut."))
 

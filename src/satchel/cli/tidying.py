@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from satchel import memory, store
-from satchel.base import paths
+from satchel.base import history_file, paths
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Retention
@@ -33,7 +33,7 @@ class Stores:
 
     def conversations(self) -> list[tuple[Conversation, SqlStore]]:
         """Each with the store that has most of its requests, the latest first."""
-        tasks = memory.known_tasks(self._home)
+        tasks = {*memory.known_tasks(self._home), *history_file.conversations(self._home)}
         found: list[tuple[Conversation, SqlStore]] = []
         for db in self._stores:
             with self._noting_problems():
@@ -44,10 +44,12 @@ class Stores:
 
     def erase(self, chosen: ConversationId) -> None:
         memory.erase_task(self._home, chosen)
+        history_file.erase(self._home, chosen)
         self._note_copies_elsewhere(chosen.includes)
         self._delete(lambda db: store.erase(self._home, db, chosen))
 
     def erase_all(self) -> None:
+        history_file.erase_all(self._home)
         self._note_copies_elsewhere(lambda conversation: True)
         self._delete(lambda db: store.erase_all(self._home, db))
         memory.erase_conversation_pins(self._home)

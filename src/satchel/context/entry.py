@@ -3,6 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
+from satchel.base.notices import HISTORY_MARK
 from satchel.base.settings import Context
 from satchel.context import markers
 from satchel.context.edits import Edits
@@ -21,14 +22,15 @@ _TOO_MUCH_DATA = 4  # the same, for records and tables
 _SAMPLE_CHARS_PER_TOKEN = 3
 ASKED_AGAIN_WITHIN = 3  # steps
 _LINE_NUMBER = re.compile(r"^ *(\d{1,7})[:\t]", re.MULTILINE)
-_OWN_RECALL = re.compile(r"^\S*satchel\S*recall\b|satchel recall", re.IGNORECASE)
+_OWN_RECALL = re.compile(r"^\S*satchel\S*recall\b|satchel'? (recall|handover)\b", re.IGNORECASE)
 
 
 def reads_archive(exchange: Exchange, folder: str) -> bool:
-    """Whether the call fetches what Satchel has hidden. Other programs have a `recall` too."""
+    """Whether the call fetches what Satchel has kept. Other programs have a `recall` too."""
     if folder in exchange.call.text or _OWN_RECALL.search(exchange.action.label):
         return True
-    return exchange.call.name == "recall" and exchange.result.text.startswith(folder)
+    is_own_tool = exchange.call.name.endswith(("recall", "memory"))
+    return is_own_tool and exchange.result.text.startswith((folder, HISTORY_MARK))
 
 
 def is_look_up(step: Step, folder: str) -> bool:

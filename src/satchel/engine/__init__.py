@@ -5,6 +5,7 @@ from satchel.engine.engine import Engine
 from satchel.engine.home import Engines, open_engine, open_replica, run_retention, warm_up
 from satchel.engine.inputs.keys import carried_keys
 from satchel.engine.inputs.memory import ProjectMemory
+from satchel.engine.inputs.working_tree import WorkingTree
 from satchel.engine.notices import logger
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.pieces import (
@@ -26,6 +27,7 @@ __all__ = [
     "Purpose",
     "Request",
     "TryAgainError",
+    "WorkingTree",
     "cache_of",
     "carried_keys",
     "exchange_of",

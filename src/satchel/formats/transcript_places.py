@@ -11,7 +11,7 @@ _OTHER_FOLDERS = ("tool-results",)
 _OTHER_FILES = (".meta.json", "sessions-index.json")
 
 
-def find(paths: Sequence[Path]) -> list[Path]:
+def find(paths: Sequence[Path | str]) -> list[Path]:
     """The paths, with each folder replaced by the candidates under it and each file listed once.
 
     Any other path is kept whatever its name, even a missing one, so that `read` says what is wrong.
@@ -20,28 +20,29 @@ def find(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         # Unlike `Path.is_dir`, this does not raise where permission is denied.
         for file in _candidates(path) if os.path.isdir(path) else [path]:  # noqa: PTH112
-            found.setdefault(os.path.realpath(file), file)
+            found.setdefault(os.path.realpath(file), Path(file))
     return list(found.values())
 
 
-def own_transcripts() -> list[Path]:
-    """This user's transcripts, those of subagents included, wherever each client keeps them."""
+def own_transcripts() -> list[str]:
+    """The paths of this user's transcripts, subagents' too, wherever each client keeps them."""
     claude = _folder("CLAUDE_CONFIG_DIR", ".claude")
     codex = _folder("CODEX_HOME", ".codex")
     opencode = _folder("XDG_DATA_HOME", ".local/share") / "opencode"
     folders = (claude / "projects", codex / "sessions", codex / "archived_sessions")
-    logs = [file for folder in folders for file in _candidates(folder) if ".jsonl" in file.suffixes]
-    return find(logs + [file for file in _candidates(opencode, deep=False) if file.suffix == ".db"])
+    logs = [file for folder in folders for file in _candidates(folder) if ".jsonl" in file]
+    return logs + [file for file in _candidates(opencode, deep=False) if file.endswith(".db")]
 
 
 def _folder(variable: str, under_home: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / under_home)
 
 
-def _candidates(folder: Path, *, deep: bool = True) -> Iterator[Path]:
+def _candidates(folder: Path | str, *, deep: bool = True) -> Iterator[str]:
+    """Paths as text, since `pathlib` would take longer than a search of the index does."""
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if deep and name not in _OTHER_FOLDERS)
         for name in sorted(names):
             plain = name.removesuffix(".xz").removesuffix(".zst")
             if plain.endswith(_SUFFIXES) and not plain.endswith(_OTHER_FILES):
-                yield Path(parent, name)
+                yield f"{parent}{os.sep}{name}"

@@ -10,8 +10,8 @@ from pathlib import Path
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.base.paths import PROJECT_ID, make_private, project_id
-from satchel.memory.disk import digest, locked, read_state, stamp, write_state
 from satchel.base.repository import shared_root
+from satchel.memory.disk import digest, locked, read_state, stamp, write_state
 from satchel.text.clip import encodable
 from satchel.text.encoding import lines_of
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from satchel.base import repository
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.base.paths import make_private, project_id
-from satchel.base import repository
 from satchel.memory.disk import DAY, digest, locked, read_state, write_state
 from satchel.memory.document import Document
 from satchel.memory.edits import Change, Edit

@@ -20,10 +20,10 @@ from starlette.routing import Route
 from satchel.account import NOTE, receipts_of
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
+from satchel.base.periods import moment
 from satchel.context.originals import ARCHIVE_FILE
 from satchel.report import page
 from satchel.report.overview import Overview
-from satchel.report.periods import moment
 from satchel.report.records import chain, title_of
 from satchel.report.timeline import timeline
 from satchel.service import listen_on_chosen_port

@@ -33,7 +33,7 @@ from satchel.service.control import (
 )
 from satchel.service.instance import FOLDER_HEADER, TO_ANTHROPIC, Instance, Route, own_variables
 from satchel.service.meaning import lines_that_restore, provider_mark, variables_for_commands
-from satchel.service.present import SESSION_VARIABLES, Present, present_conversation
+from satchel.service.present import Present, present_conversation
 from satchel.service.trust import is_trusted
 
 __all__ = [
@@ -41,7 +41,6 @@ __all__ = [
     "FOUNDRY_RESOURCE",
     "KEEPER",
     "ON_AWS",
-    "SESSION_VARIABLES",
     "TO_ANTHROPIC",
     "Address",
     "Instance",

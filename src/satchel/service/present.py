@@ -1,15 +1,11 @@
 """The conversation that a command is run from."""
 
-import os
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from satchel.base import paths
-from satchel.base.conversation import ConversationId
-
-# What each client gives the commands that it runs. Satchel's plugin sets the last for OpenCode.
-SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "OPENCODE_SESSION_ID")
+from satchel.base.conversation import ConversationId, present_sessions
 
 
 @dataclass(frozen=True)
@@ -23,7 +19,7 @@ def present_conversation(session: str = "", home: Path | None = None) -> Present
 
     None outside a client, and for a conversation that has sent no request through Satchel.
     """
-    names = [session] if session else list(filter(None, map(os.environ.get, SESSION_VARIABLES)))
+    names = [session] if session else present_sessions()
     if not names:
         return None
     from satchel.store import Database, StoreError

@@ -45,6 +45,8 @@ from satchel.store.state import ConversationState, KeptWarm, NoteProgress, diges
 from satchel.store.trace import (
     CATEGORIES,
     CAUSES,
+    REPLY_PAGE,
+    STANDING_PAGE,
     TITLE_PAGE,
     Arrival,
     CutFigures,
@@ -63,6 +65,8 @@ __all__ = [
     "FILE_NAME",
     "FOLDER_NAME",
     "LOG_NAME",
+    "REPLY_PAGE",
+    "STANDING_PAGE",
     "TITLE_PAGE",
     "Archive",
     "Arrival",

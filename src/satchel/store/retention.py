@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
+from satchel.base import history_file
 from satchel.base.conversation import ConversationId
 from satchel.base.models import DAY
 from satchel.base.settings import Retention
@@ -77,6 +78,10 @@ def collect(home: Path, db: SqlStore, retention: Retention, now: float) -> list[
         if own_files.may_expire(records) and max(map(last_used, records)) < cutoff:
             freed += _delete_records(records)
     _trim_logs(home, cutoff)
+    if retention.history and retention.keep_views:
+        history_file.expire(home, cutoff, now - VIEW_DAYS * DAY)
+    else:
+        history_file.delete(home)
     return freed
 
 

@@ -10,6 +10,8 @@ CATEGORIES = ("head", "history", "files", "results")
 # What a request's cost is split into. The last three are writes of what had been cached before.
 CAUSES = ("output", "head", "history", "new", "pauses", "changes", "cuts")
 TITLE_PAGE = "title"  # a page, since a title is text of a message and must expire like one
+REPLY_PAGE = "reply"  # the latest reply, which no view holds yet
+STANDING_PAGE = "standing"  # open failures and the plan, as the last turn left them
 _T = TypeVar("_T")
 
 

@@ -9,6 +9,14 @@ _HAN = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(f"([{_HAN}]+)|(?:(?![{_HAN}])\\w)+")
 NAME_LIKE = re.compile(r"[A-Za-z_0-9][\w./-]{4,200}", re.ASCII)
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[\d./-]+")
+_FILLER_TEXT = """
+a about also am an and any are as at be because been being both but by can could d did do does doing
+for from had has have having he hello her here hey hi him his how i if im in into is it its just
+kindly like ll m may me might must my need of on or our please re really s shall she should so some
+such t than thank thanks that the their them then there these they this those to too us ve very want
+was we were what when where whether which while who whom whose why will with would you your
+"""
+FILLER = frozenset(_FILLER_TEXT.split())
 
 
 def search_terms(text: str) -> list[str]:

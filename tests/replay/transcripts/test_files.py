@@ -153,4 +153,4 @@ def test_own_transcripts_follow_each_clients_variable(tmp_path, monkeypatch, mov
         ".local/share/opencode/opencode.db",
     )
     touch(tmp_path, ".claude/history.jsonl", ".local/share/opencode/settings.json")
-    assert own_transcripts() == wanted
+    assert find(own_transcripts()) == wanted

@@ -4,17 +4,19 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from satchel import history
 from satchel.base import paths
 from satchel.base.errors import SatchelError
 from satchel.catalog import code, skills
 from satchel.catalog.builtin.tool import TEXT, Tool, in_thread, one_of, schema_of, whole_number
 from satchel.catalog.embedding import Embedder
-from satchel.catalog.recall import Recall
 from satchel.memory import Memory, Pins
-from satchel.store import Database, FileArchive, ask_for_cut
+from satchel.store import Database, ask_for_cut
 from satchel.text.clip import one_line
 
 _SKILL_INDEX_TOKENS = 300
+_HOW_TO_READ = "call recall with read="
+_LISTED = 8  # conversations, after a hand-over
 
 
 def project_tools(root: Path, task: str = "", embedder: Embedder | None = None) -> list[Tool]:
@@ -23,8 +25,9 @@ def project_tools(root: Path, task: str = "", embedder: Embedder | None = None) 
     return [
         Tool(
             "recall",
-            "Search the tool results and steps that Satchel hid. Gives PATH:LINE: TEXT.",
-            schema_of("query", query=TEXT, limit=whole_number(1, 100)),
+            "Search all that was said or hidden in this repository's conversations. "
+            "read: a hit's place, to read around it.",
+            schema_of(query=TEXT, read=TEXT, limit=whole_number(1, 100)),
             in_thread(_recall, root),
             read_only=True,
         ),
@@ -83,12 +86,17 @@ def project_tools(root: Path, task: str = "", embedder: Embedder | None = None) 
     ]
 
 
-def _recall(root: Path, query: str, limit: int = 20) -> str:
-    if not query.strip():
-        raise SatchelError("give some words to search for")
-    archive = FileArchive(paths.home(), paths.project_id(root))
-    everything = {path.name for path in archive.path.glob("*.txt")}
-    return Recall(archive, everything).answer(query=query, limit=limit)
+def _recall(root: Path, query: str = "", read: str = "", limit: int = 20) -> str:
+    if read:
+        return history.read(root, read, f"{_HOW_TO_READ}PLACE")
+    hits = history.recall(root, query, limit)
+    return history.shown(hits, f"{_HOW_TO_READ}PLACE") if hits else "Nothing matches."
+
+
+def _handovers(root: Path, task: str, words: str) -> str:
+    text = history.hand_over(root, words, _HOW_TO_READ, asker=task)
+    latest = "".join(f"\n{found}" for found in history.list_all(root)[:_LISTED])
+    return f"{text}\n[Satchel: for another, give its id or words as text. The latest:]{latest}"
 
 
 def _memory(
@@ -108,7 +116,7 @@ def _memory(
     if action == "show":
         return memory.show(section, module, whose) or "Nothing is here yet."
     if action == "handovers":
-        return "\n".join(map(str, memory.handovers(time.time(), limit=5))) or "There are none."
+        return _handovers(root, task, text)
     if not text.strip():
         raise SatchelError(f"{action} needs text")
     if action == "search":

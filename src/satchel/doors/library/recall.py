@@ -4,8 +4,8 @@ import re
 from typing import Protocol
 
 from satchel.base.errors import SatchelError
-from satchel.catalog.recall import Recall
 from satchel.doors.library.apis import Api, wire_of
+from satchel.doors.library.reach import Recall
 from satchel.doors.library.storage import Storage
 from satchel.formats.wire import ToolDefinition
 from satchel.store import StoreError

@@ -1,7 +1,13 @@
 """Read the transcripts of Claude Code, Codex and OpenCode as the requests that each one made."""
 
-from satchel.formats.transcripts.files import MAX_BYTES, read
-from satchel.formats.transcripts.messages import message, result_block, text_block
+from satchel.formats.transcripts.files import MAX_BYTES, read, sessions_in
+from satchel.formats.transcripts.messages import (
+    MISSING_RESULT,
+    UNRECORDED,
+    message,
+    result_block,
+    text_block,
+)
 from satchel.formats.transcripts.runs import (
     History,
     Run,
@@ -14,6 +20,8 @@ from satchel.formats.transcripts.runs import (
 
 __all__ = [
     "MAX_BYTES",
+    "MISSING_RESULT",
+    "UNRECORDED",
     "History",
     "Run",
     "SeenRequests",
@@ -24,5 +32,6 @@ __all__ = [
     "read",
     "reading_requests",
     "result_block",
+    "sessions_in",
     "text_block",
 ]

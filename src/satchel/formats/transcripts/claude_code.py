@@ -10,7 +10,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from satchel.base.models import Usage
-from satchel.formats.transcripts.messages import UNRECORDED, message, result_block, text_block
+from satchel.formats.transcripts.messages import (
+    MISSING_RESULT,
+    UNRECORDED,
+    message,
+    result_block,
+    text_block,
+)
 from satchel.formats.transcripts.records import (
     Record,
     ShapeError,
@@ -27,7 +33,6 @@ from satchel.formats.transcripts.runs import History, Json, Run, Turns
 from satchel.formats.wire import anthropic_usage
 from satchel.text.file_paths import file_name
 
-_MISSING_RESULT = "[Tool result missing due to internal error]"
 _OPEN = "<system-reminder>\n"
 _CLOSE = "\n</system-reminder>"
 
@@ -95,7 +100,7 @@ class _Reply:
 
     def answers(self) -> list[Json]:
         return [
-            result or result_block(call_id, _MISSING_RESULT, failed=True)
+            result or result_block(call_id, MISSING_RESULT, failed=True)
             for call_id, result in self.results.items()
         ] + self.notes
 

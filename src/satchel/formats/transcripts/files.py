@@ -5,6 +5,7 @@ import lzma
 import re
 import stat
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -29,19 +30,37 @@ _OPENING_LINES = 1000
 _FOREIGN = "not a transcript of Claude Code, Codex or OpenCode"
 
 
-def read(path: Path) -> Iterator[Run]:
-    """The runs in a transcript, plain, xz or zstd, or in OpenCode's database.
+def read(path: Path, session: str = "") -> Iterator[Run]:
+    """The runs in a transcript, plain, xz or zstd, or in OpenCode's database, or its one `session`.
 
     A broken line is skipped and named in the run's `problems`. A file that cannot be read at all
     raises `TranscriptError`, once iteration starts.
     """
+    with _opened(path) as text:
+        yield from [_run(str(path), text)] if text else opencode_db.read(path, MAX_BYTES, session)
+
+
+def sessions_in(path: Path) -> list[tuple[str, str, str]]:
+    """As `opencode_db.sessions_in`. A file of one session gives only its first folder."""
+    with _opened(path) as text:
+        if not text:
+            return opencode_db.sessions_in(path)
+        opening = (record for _, record in records(islice(text, _OPENING_LINES), []))
+        holders = (each.get("payload", each) for each in opening)
+        folders = (each.get("cwd") for each in holders if isinstance(each, dict))
+        return [("", next((folder for folder in folders if isinstance(folder, str)), ""), "")]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO | None]:
+    """The file's text, unpacked. None for a database."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise TranscriptError("not a regular file")
         with path.open("rb") as file:
             magic = file.read(len(opencode_db.MAGIC))
         if magic == opencode_db.MAGIC:
-            yield from opencode_db.read(path, MAX_BYTES)
+            yield None
             return
         unpack = next((how for start, how in _UNPACKERS.items() if magic.startswith(start)), None)
         if (_unpacked_size(path, unpack) if unpack else path.stat().st_size) > MAX_BYTES:
@@ -49,12 +68,11 @@ def read(path: Path) -> Iterator[Run]:
         with (unpack or open)(path, "rb") as file:
             encoding = json.detect_encoding(file.read(4))
         with (unpack or open)(path, "rt", encoding=encoding, errors="replace") as text:
-            run = _run(str(path), text)
+            yield text
     except OSError as error:
         raise TranscriptError(f"cannot read the file: {error.strerror or error}") from None
     except (EOFError, lzma.LZMAError, zstandard.ZstdError):
         raise TranscriptError("the compressed data is truncated or damaged") from None
-    yield run
 
 
 def _unpacked_size(path: Path, unpack: Callable[..., Any]) -> int:

@@ -4,6 +4,7 @@ from satchel.formats.transcripts.runs import Json
 
 UNRECORDED = "(This message is not in the transcript.)"
 """Stands in for a user turn that a valid request needs, as when a file starts mid-conversation."""
+MISSING_RESULT = "[Tool result missing due to internal error]"  # Claude Code's own words
 
 
 def text_block(text: str) -> Json:

@@ -3,7 +3,7 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,11 @@ from satchel.formats.transcripts.runs import Json, Run, TranscriptError
 
 MAGIC = b"SQLite format 3\0"
 
-_SESSIONS = "SELECT CAST(id AS TEXT), * FROM session WHERE id NOTNULL ORDER BY time_created, id"
+_SESSIONS = (
+    "SELECT CAST(id AS TEXT), * FROM session WHERE id NOTNULL AND :only IN ('', id)"
+    " ORDER BY time_created, id"
+)
+_STAMP = "SELECT count(*), total(length(data)) FROM message WHERE session_id = ?"
 _MESSAGES = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
 _PARTS = "SELECT message_id, data FROM part WHERE session_id = ? ORDER BY id"
 _SIZE = """
@@ -22,25 +26,43 @@ _SIZE = """
 """
 
 
-def read(path: Path, max_bytes: int) -> Iterator[Run]:
-    """One run for each session. The size limit applies to a session, not to the database."""
+def read(path: Path, max_bytes: int, only: str = "") -> Iterator[Run]:
+    """One run for each session, or for `only` that one. The size limit applies to a session."""
+    with _opened(path) as db:
+        for session, fields in _sessions(db, only):
+            name = f"{path}#{session}"
+            if db.execute(_SIZE, {"id": session}).fetchone()[0] > max_bytes:
+                problem = f"the session is larger than the limit of {max_bytes:,} bytes"
+                yield opencode.read(name, session, [], [problem])
+            else:
+                run = opencode.read(name, session, _messages(db, session), [])
+                yield replace(run, parent=str(fields.get("parent_id") or ""))
+
+
+def sessions_in(path: Path) -> list[tuple[str, str, str]]:
+    """Each session's id, its working folder, and a text that differs whenever the session does."""
+    with _opened(path) as db:
+        return [
+            (id_, str(fields.get("directory") or ""), str(db.execute(_STAMP, [id_]).fetchone()))
+            for id_, fields in _sessions(db, "")
+        ]
+
+
+def _sessions(db: sqlite3.Connection, only: str) -> list[tuple[str, Json]]:
+    """The id and the columns of each, which differ between versions."""
+    rows = db.execute(_SESSIONS, {"only": only})
+    columns = [column[0] for column in rows.description]
+    return [(row[0], dict(zip(columns, row, strict=True))) for row in rows]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(_connect(path.resolve())) as db:
             tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
             if not {"session", "message", "part"} <= tables:
                 raise TranscriptError("a SQLite database, but not OpenCode's")
-            sessions = db.execute(_SESSIONS)
-            columns = [column[0] for column in sessions.description]
-            for row in sessions.fetchall():
-                session = row[0]
-                parent = dict(zip(columns, row, strict=True)).get("parent_id")
-                name = f"{path}#{session}"
-                if db.execute(_SIZE, {"id": session}).fetchone()[0] > max_bytes:
-                    problem = f"the session is larger than the limit of {max_bytes:,} bytes"
-                    yield opencode.read(name, session, [], [problem])
-                else:
-                    run = opencode.read(name, session, _messages(db, session), [])
-                    yield replace(run, parent=str(parent or ""))
+            yield db
     except sqlite3.Error as error:
         raise TranscriptError(f"cannot read the database: {error}") from None
 

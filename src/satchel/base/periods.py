@@ -5,9 +5,8 @@ import re
 from datetime import date, datetime, time
 
 from satchel.base.errors import SatchelError
-from satchel.base.models import DAY, HOUR
 
-_UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY}
+_UNITS = {"h": 3_600, "d": 86_400, "w": 7 * 86_400}
 
 
 def period(since: str, until: str) -> tuple[float, float]:
