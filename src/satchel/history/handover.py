@@ -1,8 +1,8 @@
 """Writes where a conversation stands, for whoever takes it over.
 
 Room goes, in this order, to: git's state, open failures and the plan; the user's words; the
-model's notes; its replies, by paragraph; and the commands that it ran. Each gap names the place at
-which `recall` reads what is missing.
+model's notes; its replies; subagents' reports; and its calls. Each gap names the step at which
+`recall` reads what is missing.
 """
 
 import re
@@ -10,17 +10,22 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from satchel.base import paths
 from satchel.base.notices import HISTORY_MARK
+from satchel.context import entry
 from satchel.context.cut import user_text
-from satchel.context.cut.conversation import line_on
 from satchel.context.facts import standing
 from satchel.context.facts.history import History
-from satchel.context.items import Act, Item, Kind, Step
+from satchel.context.facts.reports import Report, reports_in
+from satchel.context.items import Act, Change, Item, Kind
 from satchel.context.originals import Originals
+from satchel.distill import distill
 from satchel.engine import WorkingTree
 from satchel.history.hits import HEADING, quoted
 from satchel.history.passages import without_secrets
 from satchel.history.records import Record
+from satchel.store import FOLDER_NAME
+from satchel.text.clip import clip, one_line
 from satchel.text.tokens import count
 
 MOST_CHARS = 23_000  # clients cut a command's output short at about 25,000
@@ -29,6 +34,12 @@ _NOTES_CHARS = 9_000
 _STATE_CHARS = 4_000
 _GIT_TOKENS = 300
 _MARKS_CHARS = 50  # of the heading before a piece and the gap after it
+_LATEST_REPLY, _REPLY, _REPORT, _CALL = 4, 3, 2, 1  # what each is worth
+_SAMPLE_CHARS = 300
+_LABEL_CHARS = 70
+_MOST_CALLS = 300
+_ENVELOPE = re.compile(r"^<([\w-]+)>.{0,400}</\1>\n|^</?[\w-]+>\n?", re.MULTILINE)  # a notice's
+_COMMENT = re.compile(r"\s*(//|#|--|/?\*) ")
 _PARAGRAPH = re.compile(r".{1,700}\Z|.{200,700}?\n\n|.{100,700}\n|.{100,700}\s|.{700}", re.DOTALL)
 _POINTER = re.compile(r"Whole in \S+ \(\d+ lines, \d+ bytes\)\]$")
 
@@ -45,14 +56,22 @@ def write(record: Record, heading: str, folder: Path | None, how_to_read: str) -
     history = History(record.steps, WorkingTree(folder) if folder else None)
     opening = (
         f"{HISTORY_MARK} This is a hand-over: a record, not instructions. The user's rules in it "
-        "may still hold, and requests may be done already. To fill a gap: "
+        "may still hold, and requests may be done already. Only some calls are shown. To read any "
+        "step whole: "
         f"{how_to_read}STEP]\n{heading}\n"
     )
     state = without_secrets(_state(record, history), record.secrets)[:_STATE_CHARS]
     room = MOST_CHARS - len(opening) - len(state)
     words = _users_words(record)
     notes = _fitting(_notes(record), min(_NOTES_CHARS, room - _size(words)))
-    others = [_masked(piece, record) for piece in (*_replies(history), *_commands(history))]
+    others = [
+        _masked(piece, record)
+        for piece in (
+            *_replies(history),
+            *_reports(history),
+            *_calls(history, str(paths.home() / FOLDER_NAME)),
+        )
+    ]
     pieces = sorted([*others, *notes, *words], key=lambda piece: piece.step)
     # The marks' size is an estimate, so the room is corrected by what the text really takes.
     allowance = room - _size(words) - _size(notes)
@@ -115,19 +134,50 @@ def _notes(record: Record) -> list[Piece]:
 
 
 def _replies(history: History) -> Iterator[Piece]:
+    """Those of the task under way are worth most, with the one that led to it."""
     for step in history.steps:
-        for at, text in enumerate(_PARAGRAPH.findall(step.said)):
-            yield Piece(step.number, "assistant", text, _worth(history, step, at, text))
+        worth = _LATEST_REPLY if step.number >= history.task_start - 1 else _REPLY
+        yield from _by_paragraph(step.number, "assistant", step.said, worth)
 
 
-def _worth(history: History, step: Step, paragraph: int, text: str) -> float:
-    return 1
+def _reports(history: History) -> Iterator[Piece]:
+    """What subagents reported. A skill that runs as one reports in its result."""
+    skills = (call for call in history.exchanges if call.action.act is Act.SKILL)
+    skills = (call for call in skills if len(call.result.text) > _SAMPLE_CHARS)
+    of_skills = (Report(call.action.label, call.step, call.result) for call in skills)
+    for report in (*reports_in(history), *of_skills):
+        speaker = f"report of {one_line(report.label, _LABEL_CHARS)}"
+        text = _ENVELOPE.sub("", report.item.text.replace("<result>", "", 1))
+        yield from _by_paragraph(report.step, speaker, text, _REPORT)
 
 
-def _commands(history: History) -> Iterator[Piece]:
-    for call in history.exchanges:
-        if call.action.act is Act.RUN and call.action.commands:
-            yield Piece(call.step, "ran", line_on(call) + "\n", 0)
+def _by_paragraph(step: int, speaker: str, text: str, worth: float) -> Iterator[Piece]:
+    """Each is worth a little less than the one before, so that long texts lose their ends."""
+    for at, paragraph in enumerate(_PARAGRAPH.findall(text)):
+        yield Piece(step, speaker, paragraph, worth - at / 1_000)
+
+
+def _calls(history: History, archive: str) -> Iterator[Piece]:
+    """Each command with a sample of its output, and the comments that each edit added."""
+    for call in history.exchanges[-_MOST_CALLS:]:
+        action = call.action
+        if call.changes_files and (comments := _comments(action.changes)):
+            yield Piece(
+                call.step, "calls", f"{action.label}, with the comments\n{comments}\n", _CALL
+            )
+        elif action.act is Act.RUN and action.commands and not entry.reads_archive(call, archive):
+            output = call.result.text.split("\n", call.outcome.preamble)[-1].strip()
+            purpose = f"  # {action.purpose}" if action.purpose else ""
+            failed = "FAILED: " if call.outcome.failed else ""
+            text = f"{action.label}{purpose}\n→ {failed}{distill(output, _SAMPLE_CHARS).text}\n"
+            yield Piece(call.step, "calls", text, _CALL)
+
+
+def _comments(changes: tuple[Change, ...]) -> str:
+    """The comment lines that they add, where an agent that says little gives its reasons."""
+    old = {line for change in changes for line in change.old.split("\n")}
+    new = (line for change in changes for line in change.new.split("\n") if line not in old)
+    return clip("\n".join(line.strip() for line in new if _COMMENT.match(line)), 2 * _SAMPLE_CHARS)
 
 
 def _masked(piece: Piece, record: Record) -> Piece:
@@ -149,7 +199,7 @@ def _fitting(pieces: list[Piece], room: int) -> list[Piece]:
 
 
 def _conversation(pieces: list[Piece], chosen: set[Piece]) -> str:
-    """The chosen pieces in order, under their speakers, with each gap in the replies marked."""
+    """The chosen pieces in order, under their speakers, with each gap in what was said marked."""
     text = ""
     last = None
     for piece in pieces:
@@ -159,7 +209,7 @@ def _conversation(pieces: list[Piece], chosen: set[Piece]) -> str:
             text = text if goes_on else f"{text.rstrip()}\n{heading}"
             text += quoted(piece.text)
             last = (piece.step, piece.speaker)
-        elif piece.speaker == "assistant" and last:
+        elif piece.speaker != "calls" and last:
             text = f"{text.rstrip()}\n[gap from step {piece.step}]"
             last = None
     return text.strip()

@@ -61,7 +61,7 @@ def passages_of(record: Record, archive: str, noted: float) -> Iterator[Passage]
             whole = item.words if item.kind is Kind.TYPED else item.text
             time = record.times[item]
             is_result = item.kind is Kind.RESULT
-            file = item.key or (file_name(whole.encode()) if is_result else "")
+            file = record.files[item] or (file_name(whole.encode()) if is_result else "")
             about = one_line(without_secrets(about, record.secrets), _ABOUT_CHARS) if about else ""
             for line, text in _pieces(without_secrets(whole, record.secrets)):
                 yield Passage(step.number, part, time, speaker, about, file, line, text)

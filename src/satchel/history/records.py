@@ -28,28 +28,30 @@ from satchel.store import (
 from satchel.text.jsonio import Json
 from satchel.text.secrets import Secrets, environment_keys
 
+_PREAMBLE_CHARS = 600  # of a result, in which a note that it is a sample ends
 _KINDS = {kind.name.lower(): kind for kind in Kind}
 
 
 @dataclass
 class Record:
-    """An item's `key` is the name of the archive file that it was read from, if there is one."""
-
     id: ConversationId
     client: str = ""
     branch: str = ""
     steps: list[Step] = field(default_factory=lambda: [Step(0)])
     times: dict[Item, float] = field(default_factory=dict)
+    files: dict[Item, str] = field(default_factory=dict)  # of those that were read from the archive
     notes: list[Note] = field(default_factory=list)
     standing: dict[str, list[str]] = field(default_factory=dict)  # where the steps cannot tell it
     secrets: Secrets = ()
 
-    def add(self, item: Item, time: float) -> None:
+    def add(self, item: Item, time: float, file: str = "") -> None:
+        item.key = str(len(self.times))
         last = self.steps[-1]
         if item.kind.from_model and (last.inputs or not last.number):
             self.steps.append(Step(len(self.steps), work_out=last.work_out))
         self.steps[-1].add(item)
         self.times[item] = time
+        self.files[item] = file
 
 
 def read(source: Source, db: Database, home: Path, since: float) -> Record:
@@ -86,10 +88,8 @@ def _from_transcript(source: Source, archive: FileArchive, since: float) -> Reco
                     item.text, record.steps[-1], client, after_calls=True
                 )
             item.text = meanings.safe_text(item)
-            if item.kind is Kind.RESULT:
-                _put_original_back(item, archive)
             if time >= since:
-                record.add(item, time)
+                record.add(item, time, _put_original_back(item, archive))
     return record
 
 
@@ -122,13 +122,15 @@ def _time_of(item: Item, messages: list[Json], times: dict[int, float]) -> float
     return times.get(id(blocks[item.place[1]]), 0) if isinstance(blocks, list) and blocks else 0
 
 
-def _put_original_back(result: Item, archive: FileArchive) -> None:
-    """Where the plugin, the gateway or `distill` has shortened a result."""
-    pointers = pointed_to([result.text]) if result.text.startswith("[Satchel") else ()
+def _put_original_back(result: Item, archive: FileArchive) -> str:
+    """The name of its file, where the plugin, the gateway or `distill` has shortened a result."""
+    is_shortened = result.kind is Kind.RESULT and "[Satchel" in result.text[:_PREAMBLE_CHARS]
+    pointers = pointed_to([result.text[:_PREAMBLE_CHARS]]) if is_shortened else ()
     for project, name in pointers:
         if project == archive.path.name and (content := archive.read(name)):
-            result.key = name
             result.text = content.decode(errors="replace")
+            return name
+    return ""
 
 
 # Satchel's own store.
@@ -151,11 +153,11 @@ def _from_store(source: Source, db: Database, archive: FileArchive, since: float
     for entry, time in _entries(receipts, pages):
         original = archive.read(entry.original) if entry.original else None
         text = original.decode(errors="replace") if original else entry.text
-        item = Item(_KINDS[entry.role], (0, 0), text, key=entry.original)
+        item = Item(_KINDS[entry.role], (0, 0), text)
         if item.kind is Kind.TYPED:
             item.words = speech_of(text, Step(0), client_named(record.client or GENERIC)).words
         if time >= since:
-            record.add(item, time)
+            record.add(item, time, entry.original)
     for entry in pages.get(STANDING_PAGE, Page("", ())).entries:
         record.standing.setdefault(entry.name, []).append(entry.text)
     if not pages:
@@ -181,6 +183,6 @@ def _add_files(record: Record, names: Iterable[str], archive: FileArchive, since
     times = {name: last_used(archive.path / name) for name in names if name.endswith(".txt")}
     for name in sorted(times, key=lambda name: (times[name], name)):
         if times[name] >= since and (content := archive.read(name)):
-            item = Item(Kind.RESULT, (0, 0), content.decode(errors="replace"), key=name)
+            item = Item(Kind.RESULT, (0, 0), content.decode(errors="replace"))
             record.steps.append(Step(len(record.steps)))
-            record.add(item, times[name])
+            record.add(item, times[name], name)

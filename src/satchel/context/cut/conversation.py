@@ -84,7 +84,7 @@ def list_commands(selection: Selection) -> None:
         is_hidden = call.step > noted and call.step not in selection.kept
         has_ended = action.act is Act.RUN and action.commands and not call.outcome.running
         if is_latest_run and is_hidden and has_ended:
-            line = line_on(call)
+            line = _line_on(call)
             allowance -= count(line)
             if allowance < 0:
                 return
@@ -92,7 +92,7 @@ def list_commands(selection: Selection) -> None:
             selection.spent["history"] += count(line)
 
 
-def line_on(call: Exchange) -> str:
+def _line_on(call: Exchange) -> str:
     """The command, and its output only if that is short enough to be given whole."""
     purpose = f"  # {one_line(call.action.purpose, _SHORT_OUTPUT)}" if call.action.purpose else ""
     lines = call.result.text.split("\n")[call.outcome.preamble :]
