@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from satchel.base import paths
 from satchel.base.errors import SatchelError
-from satchel.launch.changes import Change, Journal, json_text
-from satchel.launch.changes.change import made, taken_out
+from satchel.launch.changes import Change, Journal, edited, json_text
 
 KEY = "sk-secret-4f9a1c7e"
 FILES = {
@@ -85,7 +84,7 @@ def test_after_the_user_s_own_edit_only_our_part_goes(file):
     data = data_of(file)
     apply(changes_to(file))
     text = file.read_text(encoding="utf-8-sig")
-    file.write_text(made(Change.set(file, ("theirs",), 1, ""), text)[0], encoding="utf-8")
+    file.write_text(edited(file, text, data_of(file) | {"theirs": 1}), encoding="utf-8")
     apply([])
     assert data_of(file) == data | {"theirs": 1}
 
@@ -167,10 +166,13 @@ VALUES = st.recursive(st.integers(0, 3), lambda inner: st.dictionaries(NAMES, in
 def test_taking_out_undoes_making(tmp_path_factory, data, key, indent):
     change = Change.append(tmp_path_factory.getbasetemp() / "a.json", (*key, "new"), {"x": 1}, "")
     text = json.dumps(data, indent=indent)
+    changed = json.loads(text)
     try:
-        changed, former = made(change, text)
+        former = change.add_to(changed)
     except ValueError as error:
         assert "is not a table" in str(error)
     else:
-        assert json.loads(changed) != data
-        assert json.loads(taken_out(change, former, changed)) == data
+        text = edited(change.file, text, changed)
+        assert json.loads(text) == changed != data
+        change.take_from(changed, former)
+        assert json.loads(edited(change.file, text, changed)) == data

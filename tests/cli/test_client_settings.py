@@ -10,10 +10,9 @@ import pytest
 from satchel.cli.common import step_behind_users_tools
 from satchel.formats.clients import UserChoices
 from satchel.launch.claude.client import Claude
-from satchel.launch.client import UnmanagedError
 from satchel.launch.codex.client import Codex
 from satchel.launch.opencode.client import OpenCode
-from satchel.launch.start import Start
+from satchel.launch.start import Start, UnmanagedError
 from satchel.service import Instance
 
 WINDOW = {"autoCompactWindow": 400_000}

@@ -7,6 +7,7 @@ import typer
 from satchel.cli import (
     agent,
     code,
+    continuing,
     distill,
     enable,
     mcp,
@@ -47,6 +48,7 @@ def _satchel(
 
 app.add_typer(enable.app)
 app.command(context_settings={"allow_interspersed_args": False})(serve.run)
+app.command("continue")(continuing.continue_)
 app.command()(serve.proxy)
 app.command()(replay.replay)
 app.command(cls=distill.WithCommand)(distill.distill)

@@ -11,7 +11,7 @@ from satchel.base.errors import SatchelError
 from satchel.text.clip import printable
 
 if TYPE_CHECKING:
-    from satchel.base.settings import Loaded
+    from satchel.base.settings import Loaded, Settings
 
 Mode = Annotated[str | None, typer.Option(help="manage, observe or lossless.")]
 Set = Annotated[
@@ -29,6 +29,15 @@ Project = Annotated[
 
 def say(message: str) -> None:
     print(f"satchel: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def tell_of_history(settings: "Settings") -> None:
+    """Once, since nothing is indexed before the user has been told."""
+    from satchel.base import notices, paths
+
+    has_history = settings.store.history and settings.store.keep_views
+    if has_history and (notice := notices.HISTORY.take(paths.home())):
+        say(notice)
 
 
 def root_of(folder: Path | None) -> Path:

@@ -1,24 +1,25 @@
 """`enable`, `disable`, `status` and `uninstall`."""
 
 import json
+import shutil
 import sys
 import time
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Annotated
+from itertools import groupby
+from typing import Annotated
 
 import typer
 
+from satchel.base import notices, paths
 from satchel.base.errors import SatchelError
-from satchel.cli.common import AsJson, load_settings, root_of, say
+from satchel.cli.common import AsJson, load_settings, root_of, say, tell_of_history
 from satchel.text.clip import printable
-
-if TYPE_CHECKING:
-    from satchel.launch.changes import Change
 
 app = typer.Typer()
 
 _RECENT_SECONDS = 7 * 86_400
 _MOST_LISTED = 5
+_WAY_OUT = "`satchel disable` takes it out again."
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
@@ -44,14 +45,15 @@ def enable(
 
     It shows what it will change, and asks. Example: satchel enable claude
     """
-    from satchel.base import notices, paths
-    from satchel.launch.enable import Installation, installed
+    from satchel.launch.enable import Installation
+    from satchel.launch.known import CLIENTS, client_named
 
     # A mistake is named now, since the service has no screen.
-    writes_notes = load_settings(None).settings.context.summary_model != "off"
-    names = _known(clients) or (["claude"] if proxy is False else installed())
+    settings = load_settings(None).settings
+    names = clients or (["claude"] if proxy is False else list(filter(shutil.which, CLIENTS)))
     if not names:
         raise SatchelError("none of claude, codex and opencode is on PATH")
+    chosen = list(dict.fromkeys(map(client_named, names)))
     installation = Installation()
     if installation.leave_taken_port():
         say(f"another program has the service's port, so it moves to {installation.instance.port}")
@@ -61,27 +63,25 @@ def enable(
         may_ask = sys.stdin.isatty() and not yes
         return proxy or (may_ask and typer.confirm("Use the proxy all the same?"))
 
-    plans = installation.plans(names, wants_proxy, proxy=proxy is not False)
-    for plan in plans:
-        if plan.note:
-            say(plan.note)
+    plans = installation.plans(chosen, say, None if proxy is False else wants_proxy)
+    routed = dict.fromkeys(plan.profile.client.command for plan in plans if plan.routes)
     new = installation.new_changes(plans)
+    for file, changes in groupby(new, key=lambda change: change.file):
+        print(printable("\n  ".join(map(str, [file, *changes]))))
+    if new and routed and settings.context.summary_model != "off":
+        print(notices.NOTES.text)
+        notices.NOTES.take(paths.home())
+    tell_of_history(settings)
     if new:
-        _show(new)
-        if writes_notes and any(plan.routes for plan in plans):
-            print(notices.NOTES.text)
         _confirm("Make these changes?", yes=yes)
     installation.enable(plans)
-    if routed := dict.fromkeys(plan.profile.client.command for plan in plans if plan.routes):
-        if new:
-            notices.NOTES.take(paths.home())  # it has just been shown
-        print(f"Satchel is on for {', '.join(routed)}. `satchel disable` takes it out again.")
+    if routed:
+        print(f"Satchel is on for {', '.join(routed)}. {_WAY_OUT}")
     for plan in plans:
         if plan.changes and not plan.routes:
             print(
                 f"Satchel is on for {plan.profile.client.command} as a plugin only: it shortens "
-                "new results and carries memory, but cannot cut. "
-                "`satchel disable` takes it out again."
+                f"new results and carries memory, but cannot cut. {_WAY_OUT}"
             )
     if not any(plan.changes for plan in plans):
         raise typer.Exit(1)
@@ -94,36 +94,34 @@ def disable(
     ] = None,
 ) -> None:
     """Take out what `enable` changed. Your own changes since then stay."""
-    if not _disabled(_known(clients)):
+    if not _disabled(clients or []):
         raise typer.Exit(2)
 
 
 @app.command()
 def uninstall(yes: Yes = False) -> None:
     """Take out all that Satchel added to your clients and projects, and list the data left."""
-    from satchel.base import paths
-    from satchel.launch import uninstall
+    from satchel.launch import leaving
     from satchel.launch.changes import Journal
     from satchel.launch.enable import MANAGER
     from satchel.launch.profiles import enabled_profiles
-    from satchel.launch.run_service import runs_folder
-    from satchel.memory import Memory
+    from satchel.memory import Memory, started_projects
 
-    roots = uninstall.projects(root_of(None))
-    memories = {root: Memory(root, paths.home()) for root in roots}
+    roots = [*started_projects(paths.home()), root_of(None)]
+    memories = {root: Memory(root, paths.home()) for root in roots if root.is_dir()}
     files = [file for profile in enabled_profiles() for file in profile.changed_files()]
     files += Journal().files(MANAGER)
     files += [root / name for root, memory in memories.items() for name in memory.added_by_init()]
-    files += [runs_folder()] if runs_folder().exists() else []
+    files += [leaving.runs_folder()] if leaving.runs_folder().exists() else []
     if files:
         print(printable("\n  ".join(["Satchel's part is to go from:", *map(str, files)])))
         _confirm("Take it out?", yes=yes)
     is_off = sys.platform == "win32" or _disabled([])
-    uninstall.end_runs()
+    leaving.end_runs()
     for memory in memories.values():
         for name in memory.added_by_init():
             memory.take_out(name)
-    if left := list(uninstall.data_left(roots)):
+    if left := list(leaving.data_left(memories)):
         print(printable("\n  ".join(["This is left, for you to keep or delete:", *left])))
     if not is_off:
         raise typer.Exit(2)
@@ -133,11 +131,11 @@ def uninstall(yes: Yes = False) -> None:
 def _disabled(names: list[str]) -> bool:
     """Whether it worked for each. No names means every client."""
     from satchel.launch.enable import Installation
-    from satchel.launch.known import CLIENTS
+    from satchel.launch.known import CLIENTS, client_named
 
     done = []
     failed = False
-    for name in names or CLIENTS:
+    for name in [client_named(name).command for name in names or CLIENTS]:
         try:
             if Installation().disable(name):
                 done.append(name)
@@ -153,7 +151,6 @@ def _disabled(names: list[str]) -> bool:
 
 
 def _tell_cost_of_leaving(ways_out: list[str]) -> None:
-    from satchel.base import paths
     from satchel.launch import leaving
     from satchel.store import Database, Selection, StoreError
 
@@ -179,23 +176,6 @@ def status(as_json: AsJson = False) -> None:
     print(json.dumps(asdict(found), indent=2) if as_json else printable(str(found)))
     if found.problems:
         raise typer.Exit(1)
-
-
-def _known(clients: list[str] | None) -> list[str]:
-    from satchel.launch.known import client_named
-
-    names = list(dict.fromkeys(name.lower() for name in clients or ()))
-    for name in names:
-        client_named(name)
-    return names
-
-
-def _show(changes: "list[Change]") -> None:
-    for file in dict.fromkeys(change.file for change in changes):
-        print(printable(str(file)))
-        for change in changes:
-            if change.file == file:
-                print(printable(f"  {change}"))
 
 
 def _confirm(question: str, *, yes: bool) -> None:

@@ -6,7 +6,15 @@ from typing import Annotated
 
 import typer
 
-from satchel.cli.common import Mode, Set, load_settings, root_of, say, step_behind_users_tools
+from satchel.cli.common import (
+    Mode,
+    Set,
+    load_settings,
+    root_of,
+    say,
+    step_behind_users_tools,
+    tell_of_history,
+)
 
 
 def run(
@@ -28,15 +36,21 @@ def run(
 
     Satchel's options go before the client's name: satchel run --mode observe claude -c
     """
+    from satchel.launch.known import client_named
     from satchel.launch.mcp import describe
-    from satchel.launch.run import run
+    from satchel.launch.run import run, wait_for
 
     root = root_of(None)
     step_behind_users_tools(root)
     settings = load_settings(root, mode, set_).settings
     flags = [*(set_ or []), *([f"mode={mode}"] if mode else [])]
     server = describe(root, mcp_servers, flags) if mcp or mcp_servers else None
-    raise typer.Exit(run(client.lower(), args or [], settings, root, say, server))
+    chosen = client_named(client)
+    start = chosen.start(args or [], os.environ)
+    if not chosen.may_reach_a_model(start):
+        raise typer.Exit(wait_for(chosen, start, server))
+    tell_of_history(settings)
+    raise typer.Exit(run(chosen, start, settings, root, say, server))
 
 
 def proxy(

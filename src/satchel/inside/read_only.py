@@ -84,7 +84,7 @@ def _worktrees(own: Board, folder: Path) -> list[Path]:
 
 
 def _stages(command: str) -> list[list[str]]:
-    """The words of each command in a pipeline, as they are written. Empty if it is anything else."""
+    """The words of each command in a pipeline, as written. Empty if it is anything else."""
     if not re.fullmatch(rf"{_STAGE}(?:\|{_STAGE})*", command):
         return []
     return [re.findall(_WORD, stage) for stage in re.findall(_STAGE, command)]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,24 +19,16 @@ SENDS = "sends requests through Satchel"
 _QUESTIONS = ("--version", "-v", "-V", "--help", "-h", "help")
 
 
-class UnmanagedError(Exception):
-    """The client's provider is one that Satchel cannot stand in front of."""
-
-    def __init__(self, reason: str, instead: str = "") -> None:
-        super().__init__(reason)
-        self.advice = f"; use `{instead}`" if instead else ""
-
-
 @dataclass(frozen=True)
 class Setup:
     """What puts Satchel in front of a client. `run` applies it to a process, `enable` to files."""
 
-    routes: Mapping[str, Route]  # the destinations, by the path of their address
+    routes: dict[str, Route]  # the destinations, by the path of their address
     in_force: Mapping[str, str]  # the client's own variables, as they are without Satchel
     variables: Sequence[Change] = ()  # the addresses, and what must go with them
-    hooks: Sequence[Change] = ()  # they guard the port
     permissions: Sequence[Change] = ()
-    plugin: Sequence[Change] = ()  # it shows Satchel's work inside the client
+    hooks: Sequence[Change] = ()  # they guard the port, and show Satchel's work in the client
+    is_background: bool = False  # whether the start makes a job that outlives it
     # The rest are notes. Each is empty where it does not apply.
     policy_at_stake: str = ""  # why a proxy may take the user out of an organisation's settings
     drawbacks: str = ""  # what the user must be told before choosing the proxy
@@ -43,7 +36,7 @@ class Setup:
 
     @property
     def changes(self) -> list[Change]:
-        return [*self.variables, *self.hooks, *self.permissions, *self.plugin]
+        return [*self.variables, *self.hooks, *self.permissions]
 
 
 @dataclass(frozen=True)
@@ -53,7 +46,7 @@ class Run:
     root: Path
     archive: Path
     scratch: Path  # a private folder that lasts at least as long as the run
-    is_kept: bool = False  # whether a hook can start its service again later
+    is_kept: bool  # whether a hook can start its service again later
 
 
 class Client(ABC):
@@ -64,7 +57,9 @@ class Client(ABC):
     way_out: str  # how to make a conversation resumable without Satchel
     housekeeping: tuple[str, ...]  # its commands that reach no model
     outlives_run = False  # whether it comes back to a run's settings after that run has ended
+    prompt_option: tuple[str, ...] = ()  # what goes before a first prompt
     profile_variable: str
+    profile_name = ""  # under the folder that this variable names, unless it is that folder
     usual_profile: str  # under the user's home
     # Under a profile: the user's files that Satchel changes, and those that are wholly Satchel's.
     settings_files: tuple[str, ...]
@@ -96,9 +91,6 @@ class Client(ABC):
     def after_run(self, setup: Setup, run: Run) -> None:  # noqa: B027
         """Prepares what `applied` wrote for a later use, where the client has one."""
 
-    def starts_a_background_job(self, start: Start) -> bool:
-        return False
-
     def policy_at_stake(self, start: Start) -> str:
         """That note of the set-up, for `status`."""
         return ""
@@ -110,12 +102,19 @@ class Client(ABC):
 
     def profile(self, environment: Mapping[str, str]) -> Path:
         """The one that the client uses with these variables."""
-        chosen = environment.get(self.profile_variable)
-        return Path(chosen).absolute() if chosen else Path.home() / self.usual_profile
+        if chosen := environment.get(self.profile_variable):
+            return Path(chosen, self.profile_name).absolute()
+        return Path.home() / self.usual_profile
 
-    def choosing(self, profile: Path) -> str:
-        """The value of `profile_variable` that chooses this profile."""
-        return str(profile)
+    def start(self, args: Sequence[str], environment: Mapping[str, str]) -> Start:
+        """Its paths are whole, since the client is also asked things from another folder."""
+        if not (program := shutil.which(self.command)):
+            cure = f"install it with `npm install -g {self.package}`"
+            raise SatchelError(f"{self.command} is not on PATH; {cure}")
+        variables = dict(environment)
+        if chosen := environment.get(self.profile_variable):
+            variables[self.profile_variable] = str(Path(chosen).absolute())
+        return Start(str(Path(program).absolute()), args, variables)
 
     def bound(self, address: Address, start: Start, instance: Instance) -> Address:
         """The address for this profile, or this run. A run's names no URL: its route does."""
@@ -139,24 +138,6 @@ class Client(ABC):
     def own_settings(self, file: Path) -> Json:
         """The settings in a file, as they would be without Satchel."""
         return parsed(file, Journal().original_text(file, self.cleaned))
-
-
-def direct_to_loopback(environment: Mapping[str, str]) -> dict[str, str]:
-    """Variables that keep a company's outgoing proxy from taking requests meant for ours."""
-    if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in environment):
-        return {}
-    exempt = environment.get("no_proxy") or environment.get("NO_PROXY")
-    value = exempt if exempt == "*" else ",".join(filter(None, [exempt, "127.0.0.1"]))
-    return {"no_proxy": value, "NO_PROXY": value}
-
-
-def require_direct_loopback(environment: Mapping[str, str]) -> None:
-    """For a client whose variables `enable` cannot set."""
-    variables = {name.lower(): value for name, value in environment.items()}
-    exempt = {host.strip() for host in variables.get("no_proxy", "").split(",")}
-    has_proxy = variables.get("http_proxy") or variables.get("all_proxy")
-    if has_proxy and exempt.isdisjoint({"*", "127.0.0.1"}):
-        raise UnmanagedError("HTTP_PROXY is set, and NO_PROXY does not list 127.0.0.1")
 
 
 def json_object(text: str, source: str | Path) -> Json:

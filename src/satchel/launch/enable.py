@@ -1,7 +1,5 @@
 """Turns Satchel on and off in the clients' files, and its service with them: all or nothing."""
 
-import os
-import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,13 +10,15 @@ from satchel.base import notices, paths
 from satchel.base.errors import SatchelError
 from satchel.launch import managers
 from satchel.launch.changes import Change, Journal, Rewrite
-from satchel.launch.client import Setup, UnmanagedError
-from satchel.launch.known import CLIENTS
+from satchel.launch.client import Client
 from satchel.launch.profiles import Profile, enabled_profiles
+from satchel.launch.start import UnmanagedError
 from satchel.memory import locked
 from satchel.service import Address, Instance, PortTakenError, Route
 
 MANAGER = "service"  # in the journal, the owner of the service manager's files
+Say = Callable[[str], None]
+Agrees = Callable[[str], bool] | None
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,6 @@ class Plan:
     profile: Profile
     changes: Sequence[Change] = ()
     routes: Mapping[str, Route] = field(default_factory=dict)
-    note: str = ""  # for the user, who is asked first
-    drawbacks: str = ""  # those that the user knows of, once this is carried out
 
 
 class Installation:
@@ -52,20 +50,18 @@ class Installation:
             return True
         return False
 
-    def plans(
-        self, names: Sequence[str], wants_proxy: Callable[[str], bool], *, proxy: bool
-    ) -> list[Plan]:
+    def plans(self, clients: Sequence[Client], say: Say, agrees: Agrees) -> list[Plan]:
         """One for each client's present profile, and for every other that must learn a new port.
 
-        `wants_proxy` tells the user of the proxy's drawbacks for their login, and gives the answer.
+        `agrees` tells the user of the proxy's drawbacks, and gives the answer. None means no proxy.
         """
-        chosen = [Profile(CLIENTS[name], CLIENTS[name].profile(os.environ)) for name in names]
-        plans = [self._plan(profile, wants_proxy, proxy=proxy) for profile in chosen]
+        chosen = [Profile.present(client) for client in clients]
+        plans = [self._plan(profile, say, agrees) for profile in chosen]
         recorded = Instance.read(self.instance.folder)
         has_moved = recorded and recorded.port != self.instance.port
         for profile in enabled_profiles() if has_moved else ():
             if profile not in chosen and profile.addresses():
-                plans.append(self._plan(profile, wants_proxy, proxy=True))
+                plans.append(self._plan(profile, say, agrees or (lambda _: False)))
         return plans
 
     def new_changes(self, plans: Sequence[Plan]) -> list[Change]:
@@ -88,8 +84,6 @@ class Installation:
             way_back.pop_all()
             if not after.routes:
                 self._stop()
-        if any(plan.drawbacks for plan in plans):
-            notices.SUBSCRIPTION.take(paths.home())
 
     def disable(self, name: str) -> bool:
         """Whether any profile of that client was on. Now none is."""
@@ -105,34 +99,31 @@ class Installation:
                 self._stop()
         return bool(plans)
 
-    def _plan(self, profile: Profile, wants_proxy: Callable[[str], bool], *, proxy: bool) -> Plan:
+    def _plan(self, profile: Profile, say: Say, agrees: Agrees) -> Plan:
         client = profile.client
         start = profile.start()
         try:
-            if not proxy:
+            if agrees is None:
                 raise UnmanagedError(f"you chose no proxy for {client.command}")
             setup = client.inspect(start, self.instance)
-            self._require_safe(client.command, setup)
-            if setup.drawbacks and profile.addresses():  # whoever has the proxy keeps it
-                is_told = (paths.home() / notices.SUBSCRIPTION.file_name).exists()
-                note = "" if is_told else setup.drawbacks
-                return Plan(profile, setup.changes, setup.routes, note, setup.drawbacks)
-            if setup.drawbacks and not wants_proxy(setup.drawbacks):
+            if setup.policy_at_stake:
+                raise UnmanagedError(setup.policy_at_stake)
+            if setup.unguarded_login and not self.manager:
+                raise UnmanagedError(
+                    f"no service manager can hold the port here, and on {setup.unguarded_login} "
+                    f"{client.command} sends its token before the port can be checked "
+                    f"(use `satchel run {client.command}`)"
+                )
+            must_choose = setup.drawbacks and not profile.addresses()  # who has the proxy keeps it
+            if must_choose and not agrees(setup.drawbacks):
                 raise UnmanagedError(f"you have not chosen the proxy for {client.command}")
-            return Plan(profile, setup.changes, setup.routes, drawbacks=setup.drawbacks)
         except UnmanagedError as reason:
-            note = f"{reason}, so its requests will not go through Satchel{reason.advice}"
-            return Plan(profile, client.plugin_alone(start), note=note)
-
-    def _require_safe(self, command: str, setup: Setup) -> None:
-        if setup.policy_at_stake:
-            raise UnmanagedError(setup.policy_at_stake)
-        if setup.unguarded_login and not self.manager:
-            raise UnmanagedError(
-                f"no service manager can hold the port here, and on {setup.unguarded_login} "
-                f"{command} sends its token before the port can be checked",
-                instead=f"satchel run {command}",
-            )
+            say(f"{reason}, so its requests will not go through Satchel")
+            return Plan(profile, client.plugin_alone(start))
+        is_untold = setup.drawbacks and notices.SUBSCRIPTION.take(paths.home())
+        if is_untold and not must_choose:
+            say(setup.drawbacks)
+        return Plan(profile, setup.changes, setup.routes)
 
     def _after(self, plans: Sequence[Plan]) -> Instance:
         """The service once they are carried out. An earlier address stays, for a restored file."""
@@ -162,20 +153,16 @@ class Installation:
 
     def _start(self, instance: Instance) -> None:
         instance.save()
-        if self.manager and not self._starts_as_it_is(self.manager, instance):
+        if self.manager and not self._manager_rewrites(instance):
+            with suppress(SatchelError):  # a keeper that a hook started may have the port
+                self.manager.start()
+                return service.ensure_running(instance)
+        if self.manager:
             self._stop()
             instance.save()
             Journal().carry_out(self._manager_rewrites(instance))
             self.manager.start()
-        service.ensure_running(instance)
-
-    def _starts_as_it_is(self, manager: managers.Manager, instance: Instance) -> bool:
-        if self._manager_rewrites(instance):
-            return False
-        with suppress(SatchelError):  # a keeper that a hook started may have the port
-            manager.start()
-            return True
-        return False
+        return service.ensure_running(instance)
 
     def _stop(self) -> None:
         rewrites = self._manager_rewrites(replace(self.instance, routes={}))
@@ -210,10 +197,6 @@ def _without(instance: Instance, client: str) -> dict[str, Route]:
     """The routes of all other clients."""
     theirs = instance.routes_of(client)
     return {at: route for at, route in instance.routes.items() if at not in theirs}
-
-
-def installed() -> list[str]:
-    return [name for name in CLIENTS if shutil.which(name)]
 
 
 def _free_port() -> int:

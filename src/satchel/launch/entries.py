@@ -67,11 +67,6 @@ def take_out(table: Json, key: tuple[str, ...], is_ours: Callable[[Any], object]
     return has_changed
 
 
-def names_home(commands: str, home: str) -> bool:
-    """Whether the hook or the status line is started there with this home."""
-    return bool(re.search(rf" -m satchel\.\w+\.\w+ '?{re.escape(home)}[ '/]", commands))
-
-
 def table_at(settings: Json, name: str) -> Json:
     """Empty if what is there is no table."""
     found = settings.get(name)

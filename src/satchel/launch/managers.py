@@ -7,7 +7,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-from abc import ABC, abstractmethod
 from pathlib import Path
 
 import platformdirs
@@ -37,23 +36,9 @@ _ANSWER_UNDER_LAUNCHD = (
 )
 
 
-class Manager(ABC):
-    name: str
+class Systemd:
+    """`files` describe the service. They are written before `start`, and go after `stop`."""
 
-    @abstractmethod
-    def files(self, instance: Instance) -> dict[Path, str]:
-        """The text of each file that describes the service."""
-
-    @abstractmethod
-    def start(self) -> None:
-        """Has the manager listen, now and after each login. The files have been written."""
-
-    @abstractmethod
-    def stop(self) -> None:
-        """Undoes `start`, as far as it got. The files are still there."""
-
-
-class Systemd(Manager):
     name = "systemd"
 
     def files(self, instance: Instance) -> dict[Path, str]:
@@ -84,7 +69,9 @@ class Systemd(Manager):
         _failure("systemctl", "--user", "disable", "satchel.socket")
 
 
-class Launchd(Manager):
+class Launchd:
+    """The same calls as for systemd."""
+
     name = "launchd"
 
     def files(self, instance: Instance) -> dict[Path, str]:
@@ -122,7 +109,7 @@ class Launchd(Manager):
         return Path.home() / f"Library/LaunchAgents/{_LAUNCHD_LABEL}.plist"
 
 
-def available() -> Manager | None:
+def available() -> Systemd | Launchd | None:
     """None where no manager runs for this user, as in a container."""
     if sys.platform == "darwin":
         return None if _failure("launchctl", "print", _domain()) else Launchd()

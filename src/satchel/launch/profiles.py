@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from satchel.base.errors import SatchelError
 from satchel.launch import entries
 from satchel.launch.changes import Change, Journal, Rewrite, SettingsFile
 from satchel.launch.client import Client
-from satchel.launch.known import CLIENTS, start_of
+from satchel.launch.known import CLIENTS
 from satchel.launch.start import Start
 
 
@@ -19,6 +20,10 @@ from satchel.launch.start import Start
 class Profile:
     client: Client
     folder: Path
+
+    @classmethod
+    def present(cls, client: Client) -> Self:
+        return cls(client, client.profile(os.environ))
 
     @property
     def is_present(self) -> bool:
@@ -33,11 +38,10 @@ class Profile:
         return command if self.is_present else f"{choice} {command}"
 
     def start(self) -> Start:
-        environment = dict(os.environ)
-        if not self.is_present:
-            environment.pop(self.client.profile_variable, None)
-            environment |= {self.client.profile_variable: self._choice} if self._choice else {}
-        return start_of(self.client, [], environment)
+        environment = os.environ | {self.client.profile_variable: self._choice}
+        if not self._choice:
+            del environment[self.client.profile_variable]
+        return self.client.start([], os.environ if self.is_present else environment)
 
     def rewrites(self, changes: Sequence[Change]) -> list[Rewrite]:
         """What leaves it with these changes of Satchel's, and no others."""
@@ -56,7 +60,9 @@ class Profile:
 
     @property
     def _choice(self) -> str:
-        return "" if self.folder == self.client.profile({}) else self.client.choosing(self.folder)
+        """The value of the client's variable that chooses it. Empty for the usual one."""
+        chosen = self.folder.parent if self.client.profile_name else self.folder
+        return "" if self.folder == self.client.profile({}) else str(chosen)
 
     def _looks_changed(self, file: Path) -> bool:
         text = _text(file)

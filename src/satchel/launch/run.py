@@ -1,89 +1,110 @@
-"""Starts the proxy and the client, waits, and says what came of it."""
+"""Starts a private service and the client, waits, and says what came of it.
+
+The service runs in this process. Claude Code names its settings file in the command for resuming,
+and gives it to background jobs. So a run's folder stays, and the hook in that file starts the
+service again whenever it is needed.
+"""
 
 import os
+import shutil
 import signal
+import socket
 import subprocess
 import sys
+import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from satchel.account import RunningTotal, closing_line
+from satchel import service
+from satchel.account import closing_line
 from satchel.base import notices, paths
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
 from satchel.launch import leaving
-from satchel.launch.client import Client, UnmanagedError
-from satchel.launch.known import client_named, start_of
+from satchel.launch.client import Client, Run
 from satchel.launch.mcp import McpServer
-from satchel.launch.run_service import RunService, new_instance
-from satchel.launch.start import Start
+from satchel.launch.start import Start, UnmanagedError
 from satchel.memory import Memory
+from satchel.service import Instance
+from satchel.service.server import LoopbackServer, Service
+
+_KEPT_SECONDS = 30 * 86_400  # after its last use; Claude Code keeps a transcript as long
 
 
 def run(
-    name: str,
-    args: list[str],
+    client: Client,
+    start: Start,
     settings: Settings,
     root: Path,
     say: Callable[[str], None],
     mcp: McpServer | None = None,
 ) -> int:
     """The client's exit status."""
-    client = client_named(name)
-    start = start_of(client, args, os.environ)
-    if not client.may_reach_a_model(start):
-        return _wait_for(client, start, mcp)
-    listener, instance = new_instance(settings)
+    listener = service.listen_on_free_port()
+    task = f"run-{os.urandom(6).hex()}"
+    instance = Instance(leaving.runs_folder() / task, listener.getsockname()[1], task=task)
     try:
         setup = client.inspect(start, instance)
         _ask_before_leaving_policy(setup.policy_at_stake, say)
     except UnmanagedError as reason:
         listener.close()
         say(f"{reason}, so this run is not managed")
-        return _wait_for(client, start, mcp)
+        return wait_for(client, start, mcp)
     if setup.drawbacks and notices.SUBSCRIPTION.take(paths.home()):
         say(setup.drawbacks)
 
+    instance = replace(
+        instance,
+        routes=setup.routes,
+        environment=service.own_variables(),
+        settings=settings.model_dump(mode="json"),
+    )
     held_back: list[str] = []  # since the client owns the terminal
-    service = RunService(listener, instance, setup, root, held_back.append)
-    start = start.with_variables({"SATCHEL_TASK": instance.task})
-    with service.serving(client, start) as places:
-        status = _wait_for(client, client.applied(setup, start, places), mcp)
+    app = Service(instance, held_back.append, setup.in_force, usual_root=root)
+    app.check()
+    archive = Path(app.projects.engine(root).archive.folder)  # a bad setting is reported now
+    with suppress(OSError):  # the engine reports this if it ever has something to hide
+        paths.make_private(archive)
+    start = start.with_variables({"SATCHEL_TASK": task})
+    is_kept = client.outlives_run and _is_recorded(instance)
+    server = LoopbackServer(app, listener.dup())
+    scratch = (
+        _kept(instance, server, listener, setup.is_background)
+        if is_kept
+        else tempfile.TemporaryDirectory(prefix="satchel-")
+    )
+    with listener, server.in_background(), scratch as folder:
+        places = Run(root, archive, Path(folder), is_kept)
+        status = wait_for(client, client.applied(setup, start, places), mcp)
         with suppress(OSError, SatchelError):
             client.after_run(setup, places)
-    totals = service.app.projects.engines.totals
-    if service.goes_on:
+
+    if service.is_running(instance.folder):
         held_back.append("work in the background goes on through Satchel; see `satchel stats`")
     else:
         with suppress(OSError, SatchelError):
-            Memory(root, paths.home()).end_task(instance.task)
-        if not service.app.managed_requests:
-            held_back.append(
-                f"no request came through Satchel; if {name} reached a model, it went around it"
-            )
-    if totals.tallies.managed.summaries and (notice := notices.NOTES.take(paths.home())):
-        held_back.append(notice)
-    for line in (*held_back, *_leaving(client, totals)):
-        say(line)
+            Memory(root, paths.home()).end_task(task)
+        if not app.managed_requests:
+            around = f"if {client.command} reached a model, it went around it"
+            held_back.append(f"no request came through Satchel; {around}")
+    totals = app.projects.engines.totals
+    if totals.tallies.managed.summaries:
+        held_back.append(notices.NOTES.take(paths.home()))
+    for label, cost in leaving.costs(totals.latest.values()):
+        cure = f"To leave, compact it first: {client.way_out.format(id=label)}"
+        held_back.append(f"if you resume without Satchel, {cost}. {cure}")
     if totals.savings.requests:
-        say(closing_line(totals))
+        held_back.append(closing_line(totals))
+    for line in filter(None, held_back):
+        say(line)
     return status
 
 
-def _ask_before_leaving_policy(reason: str, say: Callable[[str], None]) -> None:
-    """Raises UnmanagedError if an organisation's settings are at stake, unless the user agrees."""
-    if not reason:
-        return
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-        raise UnmanagedError(f"{reason}. There is no terminal to ask on")
-    say(f"{reason}.")
-    say("go through Satchel all the same? [y/N]")
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise UnmanagedError("you keep your organisation's settings")
-
-
-def _wait_for(client: Client, start: Start, mcp: McpServer | None) -> int:
+def wait_for(client: Client, start: Start, mcp: McpServer | None = None) -> int:
+    """The client's exit status, when it is started with nothing more of Satchel's than `mcp`."""
     if mcp:
         start = client.with_server(start, mcp)
     try:
@@ -103,7 +124,43 @@ def _wait_for(client: Client, start: Start, mcp: McpServer | None) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _leaving(client: Client, totals: RunningTotal) -> Iterator[str]:
-    for label, cost in leaving.costs(totals.latest.values()):
-        way_out = client.way_out.format(id=label)
-        yield f"if you resume without Satchel, {cost}. To leave, compact it first: {way_out}"
+def _ask_before_leaving_policy(reason: str, say: Callable[[str], None]) -> None:
+    """Raises UnmanagedError if an organisation's settings are at stake, unless the user agrees."""
+    if not reason:
+        return
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        raise UnmanagedError(f"{reason}. There is no terminal to ask on")
+    say(f"{reason}.")
+    say("go through Satchel all the same? [y/N]")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise UnmanagedError("you keep your organisation's settings")
+
+
+def _is_recorded(instance: Instance) -> bool:
+    """False where no service can be started later, as on a full disk. Old runs are deleted."""
+    if sys.platform == "win32":
+        return False
+    with suppress(OSError):
+        for folder in leaving.runs_folder().glob("run-*"):
+            last_used = max(path.stat().st_mtime for path in (folder, *folder.rglob("*")))
+            if time.time() - last_used > _KEPT_SECONDS and not service.is_running(folder):
+                shutil.rmtree(folder)
+        instance.save()
+        return True
+    return False
+
+
+@contextmanager
+def _kept(
+    instance: Instance, server: LoopbackServer, listener: socket.socket, is_background: bool
+) -> Iterator[Path]:
+    """The run's own folder. Afterwards a keeper gets the port, if a background job needs it."""
+    lock = service.mark_listening(instance.folder)
+    try:
+        yield instance.folder
+    finally:
+        with listener, suppress(OSError), service.one_at_a_time(instance.folder):
+            if is_background or service.has_clients(instance.folder):
+                service.start_keeper(instance, listener)
+                server.let_streams_finish()
+            os.close(lock)

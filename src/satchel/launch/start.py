@@ -1,12 +1,17 @@
 """How a client is started: its program, arguments and variables."""
 
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 _ANSWER_SECONDS = 20
+
+
+class UnmanagedError(Exception):
+    """The client's provider is one that Satchel cannot stand in front of."""
 
 
 @dataclass(frozen=True)
@@ -38,16 +43,32 @@ class Start:
     def with_variables(self, variables: Mapping[str, str]) -> Self:
         return replace(self, environment={**self.environment, **variables})
 
-    def ask(self, *args: str) -> subprocess.CompletedProcess[bytes]:
-        """The client's answer to a command, which runs away from any project and its settings."""
-        return subprocess.run(
-            [self.program, *args],
-            env=self.environment,
-            cwd=Path.cwd().anchor,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_ANSWER_SECONDS,
-        )
+    def ask(
+        self, *args: str, folder: str = "", seconds: float | None = _ANSWER_SECONDS
+    ) -> subprocess.CompletedProcess[bytes]:
+        """The client's answer to a command. With no folder, it runs away from any project."""
+        # Through a pipe, OpenCode can exit before a long answer has been read.
+        with tempfile.TemporaryFile() as answer:
+            done = subprocess.run(
+                [self.program, *args],
+                env=self.environment,
+                cwd=folder or Path.cwd().anchor,
+                stdin=subprocess.DEVNULL,
+                stdout=answer,
+                stderr=subprocess.PIPE,
+                timeout=seconds,
+            )
+            answer.seek(0)
+            done.stdout = answer.read()
+        return done
+
+    def require_direct_loopback(self) -> None:
+        """For a client whose variables `enable` cannot set."""
+        variables = {name.lower(): value for name, value in self.environment.items()}
+        exempt = {host.strip() for host in variables.get("no_proxy", "").split(",")}
+        has_proxy = variables.get("http_proxy") or variables.get("all_proxy")
+        if has_proxy and exempt.isdisjoint({"*", "127.0.0.1"}):
+            raise UnmanagedError("HTTP_PROXY is set, and NO_PROXY does not list 127.0.0.1")
 
     def _split(self, names: Sequence[str]) -> tuple[list[str], list[str]]:
         """An option's values, and all the other arguments."""
@@ -63,3 +84,12 @@ class Start:
             else:
                 rest.append(word)
         return values, rest
+
+
+def direct_to_loopback(environment: Mapping[str, str]) -> dict[str, str]:
+    """Variables that keep a company's outgoing proxy from taking requests meant for ours."""
+    if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in environment):
+        return {}
+    exempt = environment.get("no_proxy") or environment.get("NO_PROXY")
+    value = exempt if exempt == "*" else ",".join(filter(None, [exempt, "127.0.0.1"]))
+    return {"no_proxy": value, "NO_PROXY": value}

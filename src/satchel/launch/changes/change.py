@@ -14,6 +14,14 @@ _ABSENT = object()
 
 
 @dataclass(frozen=True)
+class Former:
+    """What was at a change's key before it was made."""
+
+    depth: int  # how many parts of the key existed
+    value: Any = None  # only where a value was replaced
+
+
+@dataclass(frozen=True)
 class Change:
     """Make one with `set`, `append` or `write`. A `.toml` file is TOML, and any other JSON."""
 
@@ -38,14 +46,38 @@ class Change:
         """Writes a whole file of Satchel's own."""
         return cls(file, "write", (), text, purpose)
 
-    def add_to(self, settings: Json) -> None:
-        """Makes the change in settings that are no file, such as those of one run."""
-        for part in self.key[:-1]:
+    def add_to(self, settings: Json) -> Former:
+        """What was at its key in these settings. Raises ValueError if they have no room for it."""
+        *tables, name = self.key
+        depth = 0
+        for part in tables:
+            depth += part in settings
             settings = settings.setdefault(part, {})
+            if not isinstance(settings, dict):
+                raise ValueError(f"{part} is not a table")
+        former = Former(depth + (name in settings), settings.get(name))
+        if self.action == "set":
+            settings[name] = self.value
+            return former
+        if not isinstance(settings.setdefault(name, []), list):
+            raise ValueError(f"{name} is not a list")
+        settings[name].append(self.value)
+        return Former(former.depth)
+
+    def take_from(self, settings: Json, former: Former) -> None:
+        """Undoes `add_to`. A value that the user has set since then stays."""
+        found = _at(settings, self.key)
+        table = _at(settings, self.key[:-1])
         if self.action == "append":
-            settings.setdefault(self.key[-1], []).append(self.value)
-        else:
-            settings[self.key[-1]] = self.value
+            if isinstance(found, list) and self.value in found:
+                found.remove(self.value)
+        elif found == self.value and former.depth == len(self.key):
+            table[self.key[-1]] = former.value
+        elif found == self.value:
+            del table[self.key[-1]]
+        for length in range(len(self.key), former.depth, -1):
+            if _at(settings, self.key[:length]) in ({}, []):
+                del _at(settings, self.key[: length - 1])[self.key[length - 1]]
 
     def is_in(self, text: str) -> bool:
         """Whether the text has the change, perhaps with additions of the user's."""
@@ -60,60 +92,6 @@ class Change:
         sign = "=" if self.action == "set" else "+="
         value = one_line(json.dumps(self.value, ensure_ascii=False), 300)
         return f"{'.'.join(self.key)} {sign} {value}\n    {self.purpose}"
-
-
-@dataclass(frozen=True)
-class Former:
-    """What was at a change's key before it was made."""
-
-    depth: int  # how many parts of the key existed
-    value: Any = None  # only where a value was replaced
-
-
-def made(change: Change, text: str) -> tuple[str, Former]:
-    """The text with the change. Raises ValueError if the text cannot be parsed or has no room."""
-    if change.action == "write":
-        return change.value, Former(0)
-    form = _form(change.file)
-    key = change.key
-    data = form.load(text)
-    depth = max(n for n in range(len(key) + 1) if _at(data, key[:n]) is not _ABSENT)
-    found = _at(data, key[:depth])
-    if depth < len(key):
-        _require(found, dict, key[:depth])
-        value = change.value if change.action == "set" else [change.value]
-        for part in reversed(key[depth + 1 :]):
-            value = {part: value}
-        new = form.put(text, key[: depth + 1], value)
-        former = Former(depth)
-    elif change.action == "append":
-        _require(found, list, key)
-        new = form.put(text, (*key, len(found)), change.value)
-        former = Former(depth)
-    else:
-        new = text if found == change.value else form.put(text, key, change.value)
-        former = Former(depth, found)
-    form.load(new)  # what cannot be read back is never written
-    return new, former
-
-
-def taken_out(change: Change, former: Former, text: str) -> str:
-    """The text without the change. A value that the user has set since then stays."""
-    if change.action == "write":
-        return ""
-    form = _form(change.file)
-    key = change.key
-    found = _at(form.load(text), key)
-    if change.action == "append":
-        if isinstance(found, list) and change.value in found:
-            text = form.remove(text, (*key, found.index(change.value)))
-    elif found == change.value:
-        replaced = former.depth == len(key)
-        text = form.put(text, key, former.value) if replaced else form.remove(text, key)
-    for length in range(len(key), former.depth, -1):
-        if _at(form.load(text), key[:length]) in ({}, []):
-            text = form.remove(text, key[:length])
-    return text
 
 
 def parsed(file: Path, text: str) -> Json:
@@ -146,6 +124,8 @@ def _edited(form: ModuleType, text: str, key: json_text.Key, old: Any, new: Any)
                 text = _edited(form, text, (*key, place), item, new[place])
                 place += 1
         return text
+    if isinstance(new, list) and old == new[:-1]:
+        return str(form.put(text, (*key, len(old)), new[-1]))
     return str(form.put(text, key, new))
 
 
@@ -165,8 +145,3 @@ def _at(data: Any, key: tuple[str, ...]) -> Any:
     for part in key:
         data = data.get(part, _ABSENT) if isinstance(data, dict) else _ABSENT
     return data
-
-
-def _require(found: Any, kind: type, key: tuple[str, ...]) -> None:
-    if not isinstance(found, kind):
-        raise ValueError(f"{'.'.join(key)} is not {'a list' if kind is list else 'a table'}")

@@ -1,7 +1,6 @@
 """Reads and replaces a user's settings file, keeping its encoding, line ends, mode and link."""
 
 import codecs
-import errno
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,17 +38,11 @@ class SettingsFile:
             return cls(path, text.replace("\r\n", "\n"), True, encoding, "\r\n")
         return cls(path, text, True, encoding)
 
-    def require_writable(self) -> None:
-        """It is replaced in one step, so its folder must be writable too."""
-        path = self.path.resolve()
-        folder = next(place for place in path.parents if place.exists())
-        for place in [path, folder] if self.exists else [folder]:
-            if not os.access(place, os.W_OK):
-                raise SatchelError(f"cannot write {place}: {os.strerror(errno.EACCES)}")
-
     def write(self, text: str | None) -> None:
         """None deletes the file."""
         path = self.path.resolve()
+        if path.exists() and not os.access(path, os.W_OK):  # replacing it would succeed
+            raise SatchelError(f"cannot write {self.path}: it is read-only")
         try:
             if text is None:
                 path.unlink(missing_ok=True)

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from satchel.base import paths
 from satchel.base.errors import SatchelError
-from satchel.launch.changes.change import Change, Former, made, taken_out
+from satchel.launch.changes.change import Change, Former, edited, parsed
 from satchel.launch.changes.files import SettingsFile
 
 Patch = tuple[int, int, str]  # a start, an end, and the text that was there
@@ -41,9 +41,12 @@ class _Record:
             for start, end, old in self.patches:
                 text = text[:start] + old + text[end:]
             return text
+        if any(change.action == "write" for change, _ in self.changes):
+            return ""
+        settings = parsed(self.file, text)
         for change, former in reversed(self.changes):
-            text = taken_out(change, former, text)
-        return text
+            change.take_from(settings, former)
+        return edited(self.file, text, settings)
 
 
 _RECORDS = TypeAdapter(dict[str, list[_Record]])
@@ -102,7 +105,7 @@ class Journal:
     ) -> list[Rewrite]:
         """What leaves these files with these changes of Satchel's, and no others.
 
-        Nothing is written. Raises SatchelError if a file cannot be parsed or written.
+        Nothing is written. Raises SatchelError if a file cannot be parsed.
         """
         rewrites = []
         for path in files:
@@ -111,8 +114,6 @@ class Journal:
             if is_done:
                 continue
             rewrite = self._rewrite(owner, path, wanted, clean)
-            if rewrite.alters_file:
-                rewrite.file.require_writable()
             alters_record = wanted or self._record(path)
             if rewrite.alters_file or alters_record:
                 rewrites.append(rewrite)
@@ -198,7 +199,13 @@ def _planned(path: Path, before: str, changes: list[Change]) -> tuple[str, _Reco
     done = []
     patches: list[Patch] = []
     for change in changes:
-        new, former = made(change, text)
+        if change.action == "write":
+            new, former = change.value, Former(0)
+        else:
+            settings = parsed(path, text)
+            former = change.add_to(settings)
+            new = edited(path, text, settings)
+            parsed(path, new)  # what cannot be read back is never written
         done.append((change, former))
         patches = _patches(new, text) + patches
         text = new

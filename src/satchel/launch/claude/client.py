@@ -1,11 +1,13 @@
 """Works out Claude Code's set-up, and applies it to one run through `--settings`."""
 
 import json
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from satchel import service
 from satchel.base import notices, paths
 from satchel.doors.relay import Upstream
 from satchel.launch import entries, programs
@@ -14,17 +16,10 @@ from satchel.launch.claude import clouds, plugin, settings, variables
 from satchel.launch.claude.login import login_of, policy_at_stake
 from satchel.launch.claude.settings import Settings
 from satchel.launch.claude.variables import BASE_URL
-from satchel.launch.client import SENDS, Client, Run, Setup, UnmanagedError, direct_to_loopback
+from satchel.launch.client import SENDS, Client, Run, Setup
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
-from satchel.launch.start import Start
-from satchel.service import (
-    TO_ANTHROPIC,
-    Address,
-    Instance,
-    Route,
-    lines_that_restore,
-    provider_mark,
-)
+from satchel.launch.start import Start, UnmanagedError, direct_to_loopback
+from satchel.service import TO_ANTHROPIC, Address, Instance, Route
 from satchel.store import FOLDER_NAME
 
 _GUARDED_EVENTS = {
@@ -68,8 +63,9 @@ class Claude(Client):
             # On a subscription it asks about its quota as it starts, with the login's token.
             is_by_key = has_token or login.method.startswith("api_key")
             unguarded = "" if is_by_key else "a subscription login"
+        is_background = start.has_flag("--bg", "--background")
         is_unguarded_cloud = chosen and unguarded
-        if is_unguarded_cloud and self.starts_a_background_job(start):
+        if is_unguarded_cloud and is_background:
             raise UnmanagedError(f"a background job on {unguarded} starts too early")
         if not instance.task and found.last("disableAllHooks"):
             raise UnmanagedError("Claude Code's hooks are off, and Satchel's service needs them")
@@ -85,18 +81,21 @@ class Claude(Client):
         for name, (address, route) in destinations.items():
             route = replace(route, settings_file=str(file), user_choices=choices)
             if instance.task:
-                marks = {str(path): provider_mark(path) for path in (file, *found.files)}
+                marks = {str(path): service.provider_mark(path) for path in (file, *found.files)}
                 route = replace(route, url=address.url or route.url, overridden=marks)
             address = self.bound(address, start, instance)
             routes[address.path] = route
             ours[name] = address.at(instance.port)
-        ours |= clouds.emptied(chosen)
+        if clouds.FOUNDRY in chosen:
+            ours[service.FOUNDRY_RESOURCE] = ""  # the client refuses one beside a base URL
         formers = {name: found.variables.get(name, "") for name in ours}
         ours |= direct_to_loopback(in_force)
-        is_run_on_anthropic = bool(instance.task) and not chosen and _is_anthropic(in_force)
-        ours |= variables.switches(in_force, is_run_on_anthropic=is_run_on_anthropic)
+        is_run_on_anthropic = instance.task and not chosen and _is_anthropic(in_force)
+        switches = variables.SWITCHES if is_run_on_anthropic else [variables.HINTS]
+        ours |= {name: variables.ON for name in switches if name not in in_force}
 
         is_subscription = login.is_subscription and not (has_token or chosen)
+        shown = plugin.changes(file, found.last("statusLine"), is_run=bool(instance.task))
         return Setup(
             routes,
             in_force,
@@ -104,9 +103,9 @@ class Claude(Client):
                 Change.set(file, ("env", name), value, variables.PURPOSES.get(name, SENDS))
                 for name, value in ours.items()
             ],
-            hooks=_guards(file, instance, formers),
+            hooks=[*_guards(file, instance, formers), *shown],
             permissions=[_guard_of_archives(file)],
-            plugin=plugin.changes(file, found.last("statusLine"), is_run=bool(instance.task)),
+            is_background=is_background,
             policy_at_stake=policy_at_stake(file.parent, login),
             drawbacks=notices.SUBSCRIPTION.text if is_subscription else "",
             unguarded_login=unguarded,
@@ -123,14 +122,13 @@ class Claude(Client):
         return policy_at_stake(self.profile(start.environment), login_of(start))
 
     def take_out(self, settings: Json, addresses: entries.Addresses) -> None:
-        commands = json.dumps(
-            [settings.get("hooks"), settings.get("statusLine")], ensure_ascii=False
-        )
+        commands = json.dumps(settings, ensure_ascii=False)
 
         def is_our_rule(rule: object) -> bool:
             """Whether it names the home that one of Satchel's commands in this file names."""
             home = str(rule).removeprefix("Edit(/").removesuffix(f"/{FOLDER_NAME}/**)")
-            return rule == _rule_for(home) and entries.names_home(commands, home)
+            is_named = re.search(rf" -m satchel\.\w+\.\w+ '?{re.escape(home)}[ '/]", commands)
+            return rule == _rule_for(home) and bool(is_named)
 
         entries.take_out(settings, ("permissions", "deny"), is_our_rule)
         variables.take_out(settings, addresses)
@@ -163,9 +161,6 @@ class Claude(Client):
         allowed = ",".join(f"mcp__{NAME}__{tool}" for tool in HARMLESS)
         # Both options add to the user's own. With `=`, they do not take the words that follow.
         return start.with_args(f"--mcp-config={json.dumps(config)}", f"--allowedTools={allowed}")
-
-    def starts_a_background_job(self, start: Start) -> bool:
-        return start.has_flag("--bg", "--background")
 
     def after_run(self, setup: Setup, run: Run) -> None:
         """Makes the run's settings safe to keep for a resume."""
@@ -232,7 +227,7 @@ def _replaced(setup: Setup) -> dict[str, str]:
 def _shell_preamble(setup: Setup, scratch: Path) -> Path:
     """A script that gives the agent's commands the variables that they had without Satchel."""
     before = _replaced(setup) | {plugin.FOLDERS: setup.in_force.get(plugin.FOLDERS, "")}
-    lines = lines_that_restore(before)
+    lines = service.lines_that_restore(before)
     if theirs := setup.in_force.get("CLAUDE_ENV_FILE"):
         lines.append(f". {shlex.quote(theirs)}")
     file = scratch / "shell.sh"

@@ -6,22 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from satchel import service
 from satchel.base.errors import SatchelError
 from satchel.doors.relay import keys_under
 from satchel.launch.changes import Json
 from satchel.launch.claude.settings import LOCAL_FILE, PROJECT_FILE
 from satchel.launch.claude.variables import is_on
-from satchel.launch.client import UnmanagedError
-from satchel.service import (
-    FOUNDRY_RESOURCE,
-    ON_AWS,
-    Address,
-    Route,
-    callers_variables,
-    cloud_url,
-    own_variables,
-    set_up_variables,
-)
+from satchel.launch.start import UnmanagedError
+from satchel.service import FOUNDRY_RESOURCE, ON_AWS, Address, Route
 from satchel.text.encoding import decode
 
 # With these `CLAUDE_CODE_USE_…` variables, no base URL says where requests go.
@@ -41,12 +33,16 @@ class Cloud:
     title: str
     flag: str  # in `CLAUDE_CODE_USE_…` and `CLAUDE_CODE_SKIP_…_AUTH`
     base_url: str  # the variable
-    key: str = ""  # the variable with which the client does not sign for AWS
-    tries_models: bool = False  # as it starts, before any hook has run
+
+    @property
+    def tries_models(self) -> bool:
+        """Whether the client does so as it starts, before any hook has run."""
+        return self.name in ("bedrock", "mantle", "vertex")
 
     def signs(self, variables: Mapping[str, str]) -> bool:
         skips = is_on(variables, f"CLAUDE_CODE_SKIP_{self.flag}_AUTH")
-        return self.name in ON_AWS and not (skips or variables.get(self.key))
+        key = "ANTHROPIC_AWS_API_KEY" if self.name == "aws" else "AWS_BEARER_TOKEN_BEDROCK"
+        return self.name in ON_AWS and not (skips or variables.get(key))
 
     def destination(
         self, in_force: Mapping[str, str], from_settings: Mapping[str, str]
@@ -54,13 +50,13 @@ class Cloud:
         """Its variable, and where its requests go."""
         usual_url = self.usual_url(in_force)
         url = from_settings.get(self.base_url, "")
-        resource = from_settings.get(FOUNDRY_RESOURCE, "") if self.name == "foundry" else ""
+        resource = from_settings.get(FOUNDRY_RESOURCE, "") if self is FOUNDRY else ""
         route = Route(
             usual_url if resource else "",
             variable="" if url or resource else self.base_url,
             cloud=self.name,
             inherited_url=in_force.get(self.base_url, ""),
-            set_up_variables=set_up_variables(in_force),
+            set_up_variables=service.set_up_variables(in_force),
             project_settings=[PROJECT_FILE, LOCAL_FILE],
         )
         return self.base_url, (Address("claude", url, self.name, resource), route)
@@ -73,40 +69,20 @@ class Cloud:
             _require_usual_aws_host(variables, self.base_url)
             if variables.get(_SECOND_REGION) and not self.signs(variables):
                 raise UnmanagedError(f"with {_SECOND_REGION}, a request does not show its region")
-        signed_region = "us-east-1" if self.signs(variables) else ""
+        region = "us-east-1" if self.signs(variables) else ""
         try:
-            return cloud_url(self.name, "/model/locations/global/", signed_region, variables)
+            return service.cloud_url(self.name, "/model/locations/global/", region, variables)
         except SatchelError as error:
             raise UnmanagedError(f"Claude Code is set to use {self.title}, and {error}") from None
 
 
-_BEDROCK_KEY = "AWS_BEARER_TOKEN_BEDROCK"
+FOUNDRY = Cloud("foundry", "Foundry", "FOUNDRY", "ANTHROPIC_FOUNDRY_BASE_URL")
 _CLOUDS = (
-    Cloud(
-        "bedrock",
-        "Bedrock",
-        "BEDROCK",
-        "ANTHROPIC_BEDROCK_BASE_URL",
-        _BEDROCK_KEY,
-        tries_models=True,
-    ),
-    Cloud(
-        "mantle",
-        "Bedrock Mantle",
-        "MANTLE",
-        "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
-        _BEDROCK_KEY,
-        tries_models=True,
-    ),
-    Cloud(
-        "aws",
-        "Claude Platform on AWS",
-        "ANTHROPIC_AWS",
-        "ANTHROPIC_AWS_BASE_URL",
-        "ANTHROPIC_AWS_API_KEY",
-    ),
-    Cloud("vertex", "Vertex", "VERTEX", "ANTHROPIC_VERTEX_BASE_URL", tries_models=True),
-    Cloud("foundry", "Foundry", "FOUNDRY", "ANTHROPIC_FOUNDRY_BASE_URL"),
+    Cloud("bedrock", "Bedrock", "BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL"),
+    Cloud("mantle", "Bedrock Mantle", "MANTLE", "ANTHROPIC_BEDROCK_MANTLE_BASE_URL"),
+    Cloud("aws", "Claude Platform on AWS", "ANTHROPIC_AWS", "ANTHROPIC_AWS_BASE_URL"),
+    Cloud("vertex", "Vertex", "VERTEX", "ANTHROPIC_VERTEX_BASE_URL"),
+    FOUNDRY,
 )
 
 
@@ -118,12 +94,6 @@ def chosen(variables: Mapping[str, str]) -> list[Cloud]:
     return [cloud for cloud in _CLOUDS if is_on(variables, f"CLAUDE_CODE_USE_{cloud.flag}")]
 
 
-def emptied(used: Sequence[Cloud]) -> dict[str, str]:
-    """On Foundry the client takes a base URL or a resource, and refuses both."""
-    is_foundry = any(cloud.name == "foundry" for cloud in used)
-    return {FOUNDRY_RESOURCE: ""} if is_foundry else {}
-
-
 def require_aws_keys(
     used: Sequence[Cloud], variables: Mapping[str, str], layers: Sequence[Json], *, is_run: bool
 ) -> None:
@@ -131,8 +101,8 @@ def require_aws_keys(
     if not any(cloud.signs(variables) for cloud in used):
         return
     if not is_run:  # the service has fewer of them to find credentials with
-        for_aws = set_up_variables(variables) | callers_variables(variables)
-        variables = own_variables() | for_aws
+        for_aws = service.set_up_variables(variables) | service.callers_variables(variables)
+        variables = service.own_variables() | for_aws
     if any(layer.get("awsCredentialExport") for layer in layers):
         raise UnmanagedError("only Claude Code has the credentials from `awsCredentialExport`")
     try:

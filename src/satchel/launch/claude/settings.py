@@ -11,9 +11,9 @@ from satchel.base.paths import project_root
 from satchel.formats.clients import UserChoices
 from satchel.launch.changes import Json, SettingsFile
 from satchel.launch.claude.variables import is_on
-from satchel.launch.client import UnmanagedError, json_object
+from satchel.launch.client import json_object
 from satchel.launch.entries import table_at
-from satchel.launch.start import Start
+from satchel.launch.start import Start, UnmanagedError
 from satchel.service import is_trusted
 
 PROJECT_FILE = ".claude/settings.json"

@@ -13,6 +13,7 @@ HINTS = "CLAUDE_CODE_GATEWAY_HINT_HEADERS"
 # Claude Code has these on for Anthropic's address, but may have them off behind a proxy. Only a run
 # sets them, since a settings file may meet any provider.
 FOR_ANTHROPIC = ("ENABLE_TOOL_SEARCH", "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING")
+SWITCHES = (*FOR_ANTHROPIC, HINTS)
 ON = "Yes"  # Claude Code reads it as "true", and the spelling shows that Satchel set it
 PURPOSES = {
     **dict.fromkeys(("no_proxy", "NO_PROXY"), "keeps your outgoing proxy out of the way"),
@@ -26,12 +27,6 @@ def is_on(variables: Mapping[str, str], name: str) -> bool:
     return variables.get(name, "").strip().lower() in ("1", "true", "yes", "on")
 
 
-def switches(in_force: Mapping[str, str], *, is_run_on_anthropic: bool) -> dict[str, str]:
-    """Those to turn on. One that the user has set stays as it is."""
-    names = (*FOR_ANTHROPIC, HINTS) if is_run_on_anthropic else (HINTS,)
-    return {name: ON for name in names if name not in in_force}
-
-
 def without_inherited(environment: Mapping[str, str]) -> dict[str, str]:
     """The variables without those of Satchel's that a client has handed down to its commands."""
     own = {}
@@ -43,7 +38,7 @@ def without_inherited(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def _is_switch(name: str, value: object) -> bool:
-    return name in (*FOR_ANTHROPIC, HINTS) and value == ON
+    return name in SWITCHES and value == ON
 
 
 def take_out(settings: Json, addresses: entries.Addresses) -> None:
@@ -53,12 +48,11 @@ def take_out(settings: Json, addresses: entries.Addresses) -> None:
         address = addresses[variables[name]]
         if "/satchel/" not in variables[name]:
             ours |= _added_by_0_2(variables)
-        if address is None and ours.issuperset(FOR_ANTHROPIC):
-            ours.add(name)  # 0.2 added all of them, so the file named no gateway
-        elif address and address.resource:
+        if address and address.resource:
             variables[FOUNDRY_RESOURCE] = address.resource
-            ours.add(name)
-        elif address and not address.url:
+        # Where 0.2 added all the switches, the file named no gateway.
+        named_no_url = not address.url if address else ours.issuperset(FOR_ANTHROPIC)
+        if named_no_url:
             ours.add(name)
         else:
             entries.give_back_url(variables, name, addresses)
@@ -74,4 +68,4 @@ def _added_by_0_2(variables: Json) -> set[str]:
     added = [(BASE_URL, variables.get(BASE_URL)), *_FOR_ANTHROPIC_IN_0_2.items(), (HINTS, "1")]
     is_in_order = any(pairs[first : first + len(added)] == added for first in range(len(pairs)))
     may_be_for_gateway = any(map(SECRET_NAME.search, variables))
-    return {*FOR_ANTHROPIC, HINTS} if is_in_order and not may_be_for_gateway else {HINTS}
+    return set(SWITCHES) if is_in_order and not may_be_for_gateway else {HINTS}

@@ -10,18 +10,10 @@ from satchel.doors.relay import Upstream
 from satchel.formats.clients import UserChoices
 from satchel.launch import entries, programs
 from satchel.launch.changes import Change, Json
-from satchel.launch.client import (
-    SENDS,
-    Client,
-    Run,
-    Setup,
-    UnmanagedError,
-    direct_to_loopback,
-    require_direct_loopback,
-)
+from satchel.launch.client import SENDS, Client, Run, Setup
 from satchel.launch.codex.workspace import require_usual_route
 from satchel.launch.mcp import NAME, McpServer
-from satchel.launch.start import Start
+from satchel.launch.start import Start, UnmanagedError, direct_to_loopback
 from satchel.service import Address, Instance, Route
 
 _CONFIG_FLAGS = ("-c", "--config")
@@ -63,7 +55,7 @@ class Codex(Client):
         if start.has_flag("--oss"):
             raise UnmanagedError("--oss chooses a provider whose address Satchel cannot change")
         if not instance.task:
-            require_direct_loopback(start.environment)
+            start.require_direct_loopback()
         file = self.profile(start.environment) / "config.toml"
         config = self._config(start, file)
         key = _key_of_url(config)
@@ -80,15 +72,15 @@ class Codex(Client):
             route = replace(route, url=_OPENAI, url_by_header={"chatgpt-account-id": url})
 
         hook = {"hooks": [programs.hook_entry(programs.hook("codex"))]}
+        hooks = [
+            Change.append(file.with_name("hooks.json"), ("hooks", event), hook, purpose)
+            for event, purpose in _HOOK_PURPOSES.items()
+        ]
         return Setup(
             {address.path: route},
             start.environment,
             variables=[Change.set(file, key, address.at(instance.port), SENDS)],
-            hooks=[_guard(file, instance, {dotted_key: named})],
-            plugin=[
-                Change.append(file.with_name("hooks.json"), ("hooks", event), hook, purpose)
-                for event, purpose in _HOOK_PURPOSES.items()
-            ],
+            hooks=[_guard(file, instance, {dotted_key: named}), *hooks],
             unguarded_login="a ChatGPT login" if is_backend else "",
         )
 

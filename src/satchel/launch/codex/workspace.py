@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from satchel.launch.client import UnmanagedError
-from satchel.launch.start import Start
+from satchel.launch.start import Start, UnmanagedError
 
 _USUAL_ROUTE = {"backendOrigin": "https://chatgpt.com", "accountRoutingOverride": "NO_CONSTRAINT"}
 _HELLO = {

@@ -3,10 +3,7 @@
 import json
 import os
 import re
-import subprocess
-import tempfile
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
@@ -16,18 +13,9 @@ from urllib.parse import quote
 from satchel.base.errors import SatchelError
 from satchel.launch import entries, programs
 from satchel.launch.changes import Change, Json
-from satchel.launch.client import (
-    SENDS,
-    Client,
-    Run,
-    Setup,
-    UnmanagedError,
-    direct_to_loopback,
-    json_object,
-    require_direct_loopback,
-)
+from satchel.launch.client import SENDS, Client, Run, Setup, json_object
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
-from satchel.launch.start import Start
+from satchel.launch.start import Start, UnmanagedError, direct_to_loopback
 from satchel.service import FOLDER_HEADER, Address, Instance, Route
 
 _PLUGIN = "plugins/satchel.js"
@@ -54,22 +42,18 @@ class OpenCode(Client):
         *("auth", "completion", "db", "export", "import", "mcp", "models", "plugin", "providers"),
         *("attach", "session", "stats", "uninstall", "upgrade"),
     )
+    prompt_option = ("--prompt",)
     profile_variable = "XDG_CONFIG_HOME"
+    profile_name = "opencode"
     usual_profile = ".config/opencode"
     settings_files = ("tui.json",)
     own_files = (_PLUGIN, _SCREEN)
-
-    def profile(self, environment: Mapping[str, str]) -> Path:
-        return Path(environment.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
-
-    def choosing(self, profile: Path) -> str:
-        return str(profile.parent)
 
     def inspect(self, start: Start, instance: Instance) -> Setup:
         if start.option("--attach"):
             raise UnmanagedError("the server that OpenCode attaches to sends the requests")
         if not instance.task:
-            require_direct_loopback(start.environment)
+            start.require_direct_loopback()
             start = start.with_variables({"OPENCODE_DISABLE_PROJECT_CONFIG": "1"})
         config = _config(start)
         providers = _providers(start, config)
@@ -93,8 +77,8 @@ class OpenCode(Client):
         if not _has_plugin_library(profile):
             raise UnmanagedError(
                 "OpenCode has not yet fetched its plugin library, as it does when it first runs "
-                "with a network, and with a plugin it would wait for that at every start",
-                instead="satchel run opencode",
+                "with a network, and with a plugin it would wait for that at every start "
+                "(until then, use `satchel run opencode`)"
             )
         # A plugin, since only that can check the port and grant one project's archive.
         routed = {
@@ -107,8 +91,8 @@ class OpenCode(Client):
         return Setup(
             {addresses[name].path: route for name, (_, route) in providers.items()},
             start.environment,
-            hooks=[Change.write(profile / _PLUGIN, text, purpose)],
-            plugin=[
+            hooks=[
+                Change.write(profile / _PLUGIN, text, purpose),
                 Change.write(profile / _SCREEN, _screen_plugin(), shows),
                 Change.append(profile / "tui.json", ("plugin",), f"./{_SCREEN}", "loads it"),
             ],
@@ -159,7 +143,7 @@ def _providers(start: Start, config: Json) -> dict[str, tuple[str, Route]]:
     """For each provider that can be served: its URL now, and its route with no `baseURL`."""
     urls: dict[str, set[str]] = defaultdict(set)
     routes = {}
-    for match in re.finditer(r"^\{$.*?^\}$", _ask(start, "models", "--verbose"), re.M | re.S):
+    for match in re.finditer(r"^\{\r?$.*?^\}\r?$", _ask(start, "models", "--verbose"), re.M | re.S):
         model = json_object(match[0], "OpenCode's list of models")
         name = model["providerID"]
         route = routes[name] = _route(model["api"])
@@ -186,21 +170,13 @@ def _ask(start: Start, *args: str) -> str:
     """OpenCode's answer. Asking loads plugins, so it loads only those that this start would."""
     command = next(iter(start.args), "")
     is_pure = start.has_flag("--pure") or command in _LOAD_LATER
-    # Through a pipe, OpenCode can exit before a long answer has been read.
-    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as answer:
-        done = subprocess.run(
-            [start.program, *args, *(["--pure"] if is_pure else [])],
-            env={**start.environment, "SATCHEL_TASK": "ask"},  # Satchel's plugin then stays out
-            cwd=_working_folder(start),
-            stdin=subprocess.DEVNULL,
-            stdout=answer,
-            stderr=subprocess.PIPE,
-        )
-        if done.returncode:
-            cause = " ".join(done.stderr.decode(errors="replace").split())[:300]
-            raise SatchelError(f"`opencode {' '.join(args)}` failed: {cause}")
-        answer.seek(0)
-        return answer.read()
+    start = start.with_variables({"SATCHEL_TASK": "ask"})  # Satchel's plugin then stays out
+    flags = ["--pure"] if is_pure else []
+    done = start.ask(*args, *flags, folder=_working_folder(start), seconds=None)
+    if done.returncode:
+        cause = " ".join(done.stderr.decode(errors="replace").split())[:300]
+        raise SatchelError(f"`opencode {' '.join(args)}` failed: {cause}")
+    return done.stdout.decode(errors="replace")
 
 
 def _working_folder(start: Start) -> str:

@@ -20,7 +20,7 @@ const asRules = (value) => (typeof value === "string" ? { "*": value } : { ...va
 export const Satchel = async ({ client, directory }) => {
   if (guard && process.env.SATCHEL_TASK) return {} // `satchel run` has set things up already
   const routed = new Set()
-  const granted = new Set() // calls under way, by id
+  const granted = new Map() // by conversation and call, its command if it has one
   return {
     async config(config) {
       // The guard starts the service if need be, and prints this project's archive.
@@ -47,7 +47,7 @@ export const Satchel = async ({ client, directory }) => {
     },
     // The answer is worked out first, since `opencode run` refuses any question that stays open.
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
-      granted.delete(callID)
+      granted.delete(sessionID + callID)
       const { command, filePath, path, workdir = "." } = args ?? {}
       if (!READING_TOOLS[tool] || !/satchel|archive/.test(command ?? filePath ?? path)) return
       const answer = await ask(hook, directory, {
@@ -57,10 +57,12 @@ export const Satchel = async ({ client, directory }) => {
         tool_name: READING_TOOLS[tool],
         tool_input: { command, path: tool === "read" ? filePath : path },
       })
-      if (answer.includes('"allow"')) granted.add(callID)
+      if (answer.includes('"allow"')) granted.set(sessionID + callID, command)
     },
     async event({ event: { type, properties: asked } }) {
-      if (type !== "permission.asked" || !granted.has(asked.tool?.callID)) return
+      if (type !== "permission.asked") return
+      const call = asked.sessionID + asked.tool?.callID
+      if (!granted.has(call) || granted.get(call) !== asked.metadata?.command) return
       if (!["bash", "external_directory"].includes(asked.permission)) return
       const path = { id: asked.sessionID, permissionID: asked.id }
       await client.postSessionIdPermissionsPermissionId({ path, body: { response: "once" } })
