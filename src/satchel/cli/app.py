@@ -10,6 +10,7 @@ from satchel.cli import (
     continuing,
     distill,
     enable,
+    history,
     mcp,
     memory,
     pin,
@@ -52,7 +53,8 @@ app.command("continue")(continuing.continue_)
 app.command()(serve.proxy)
 app.command()(replay.replay)
 app.command(cls=distill.WithCommand)(distill.distill)
-app.command()(state.recall)
+app.command()(history.recall)
+app.command()(history.handover)
 app.command()(state.compact)
 app.add_typer(memory.app, name="memory")
 app.add_typer(pin.app)

@@ -22,6 +22,7 @@ from satchel import service
 from satchel.account import closing_line
 from satchel.base import notices, paths
 from satchel.base.errors import SatchelError
+from satchel.base.section import as_json
 from satchel.base.settings import Settings
 from satchel.launch import leaving
 from satchel.launch.client import Client, Run
@@ -60,7 +61,7 @@ def run(
         instance,
         routes=setup.routes,
         environment=service.own_variables(),
-        settings=settings.model_dump(mode="json"),
+        settings=as_json(settings, vars),
     )
     held_back: list[str] = []  # since the client owns the terminal
     app = Service(instance, held_back.append, setup.in_force, usual_root=root)

@@ -10,7 +10,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from satchel.base.models import Usage
-from satchel.formats.transcripts.messages import UNRECORDED, message, result_block, text_block
+from satchel.formats.transcripts.messages import (
+    MISSING_RESULT,
+    UNRECORDED,
+    message,
+    result_block,
+    text_block,
+)
 from satchel.formats.transcripts.records import (
     Record,
     ShapeError,
@@ -27,7 +33,6 @@ from satchel.formats.transcripts.runs import History, Json, Run, Turns
 from satchel.formats.wire import anthropic_usage
 from satchel.text.file_paths import file_name
 
-_MISSING_RESULT = "[Tool result missing due to internal error]"
 _OPEN = "<system-reminder>\n"
 _CLOSE = "\n</system-reminder>"
 
@@ -68,7 +73,8 @@ def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
     reader = _Reader()
     feed(source, reader.take, problems)
     run = Run(path, "claude-code", "messages", reader.session, reader.turns, problems)
-    run = replace(run, branch=reader.branch)
+    reader.end_stretch()
+    run = replace(run, branch=reader.branch, stretches=reader.stretches, times=reader.times)
     # A subagent's run is kept in `agent-ID.jsonl`, and names only its parent's session.
     stem = file_name(path).partition(".")[0]
     is_subagent = run.session and stem.startswith("agent-")
@@ -94,7 +100,7 @@ class _Reply:
 
     def answers(self) -> list[Json]:
         return [
-            result or result_block(call_id, _MISSING_RESULT, failed=True)
+            result or result_block(call_id, MISSING_RESULT, failed=True)
             for call_id, result in self.results.items()
         ] + self.notes
 
@@ -156,6 +162,8 @@ class _Reader:
     def __init__(self) -> None:
         self.session = self.branch = ""
         self.turns = Turns()
+        self.stretches: list[list[Json]] = []
+        self.times: dict[int, float] = {}
         self._last = _Place()
         self._places: dict[str, _Place] = {}
         self._lines: dict[str, _Line] = {}
@@ -180,6 +188,11 @@ class _Reader:
         elif kind in ("user", "assistant") or "uuid" in record:
             self._take_line(record)
 
+    def end_stretch(self) -> None:
+        reply = self._last.next_reply()
+        unanswered = [message("assistant", reply.blocks)] if reply.blocks else []
+        self.stretches.append(reply.before.messages() + unanswered)
+
     def _take_line(self, record: Json) -> None:
         uuid = need(record, "uuid", str)
         if uuid in self._places:
@@ -187,10 +200,12 @@ class _Reader:
             return
         line = _line(record)
         time = timestamp(record, self._last.time)
+        self.times.update(dict.fromkeys(map(id, line.blocks), time))
         # A parent can be missing from the file. The line before stands in for it.
         place = self._places.get(line.parent, self._last) if line.parent else _Place()
         if record.get("subtype") == "compact_boundary":
             self._note_kept(get(record, "compactMetadata", dict))
+            self.end_stretch()
             self._replies.clear()
             place = _Place(time=time, compacted=True)
         elif line.slot == "assistant" and record["message"].get("model") != "<synthetic>":

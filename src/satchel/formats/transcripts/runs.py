@@ -60,6 +60,10 @@ class Run:
     parent: str = ""
     """The session that started this one as a subagent. Empty if none did."""
     branch: str = ""
+    stretches: list[list[Json]] = field(default_factory=list)
+    """The whole history before each compaction, and then at the end, with its last reply."""
+    times: dict[int, float] = field(default_factory=dict)
+    """When each block of those histories was written, or each item of Codex's, by its `id`."""
 
 
 class SeenRequests:
