@@ -197,6 +197,39 @@ def test_trust_ends_where_claude_code_s_does(claude, tmp_path, trusted, folder, 
     assert bool(json.loads(done.stdout)[1]) == is_obeyed
 
 
+def test_the_user_is_told_of_the_history_once_and_only_while_it_is_on(claude):
+    runs = [claude(SATCHEL_HISTORY="false"), claude(), claude()]
+    assert ["search index" in done.stderr for done in runs] == [False, True, False]
+
+
+def test_continue_starts_the_client_on_a_prompt_that_holds_none_of_the_hand_over(
+    claude, satchel, tmp_path, project
+):
+    def continued(*words):
+        return satchel("continue", "claude", *words, PATH=str(tmp_path / "bin"))
+
+    assert "no earlier conversation" in continued().stderr
+    (folder := tmp_path / "user/.claude/projects/a").mkdir(parents=True)
+    for day, (id_, words) in enumerate({"aaaa": "Use webhooks.", "bbbb": "Mend the cart."}.items()):
+        common = {
+            "sessionId": id_,
+            "cwd": str(project),
+            "timestamp": f"2099-01-0{day + 1}T00:00:00Z",
+        }
+        reply = {"id": id_, "role": "assistant", "content": [{"type": "text", "text": "Done."}]}
+        rows = [
+            {"type": "user", "uuid": "1", "message": {"role": "user", "content": words}},
+            {"type": "assistant", "uuid": "2", "parentUuid": "1", "message": reply},
+        ]
+        (folder / f"{id_}.jsonl").write_text("".join(f"{json.dumps(common | r)}\n" for r in rows))
+    [prompt], settings = json.loads(continued("webhooks").stdout)
+    assert ("satchel handover aaaa`" in prompt, "webhooks" in prompt) == (True, False)
+    assert Address.read(settings["env"]["ANTHROPIC_BASE_URL"])
+    satchel("enable", "--no-proxy", "--yes", PATH=str(tmp_path / "bin"))
+    [prompt], settings = json.loads(continued().stdout)
+    assert ("satchel handover bbbb`" in prompt, settings) == (True, None)
+
+
 def test_a_subscriber_is_told_of_the_proxy_once(claude):
     told = ["Remote Control" in claude(LOGIN=how).stderr for how in ("api_key", *["claude.ai"] * 2)]
     assert told == [False, True, False]

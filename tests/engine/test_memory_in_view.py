@@ -1,13 +1,15 @@
-"""How memory, pins and hand-overs reach the model."""
+"""How memory, pins and the line on history reach the model."""
 
 import re
 import subprocess
-import time
 from itertools import pairwise
 
 import pytest
 from support.chat import WIRE_NAMES, Chat, archived, broken_pointers, settings_of, source
+from support.clients import offered
 
+from satchel.base import notices
+from satchel.base.settings import Settings
 from satchel.memory import Memory, Pins
 
 SMALL = settings_of(window=24_000)
@@ -104,48 +106,33 @@ def test_a_pinned_copy_of_lines_that_have_changed_is_marked_as_older(root, home)
     assert "Constraints: 1 pin" in chat.pack
 
 
-def test_a_hand_over_is_one_line_whose_command_prints_it(root, home):
-    before = sorted(root.rglob("*"))
-    chat = Chat(label="first", root=root).user("Move the cart to whole cents, then fix its tests.")
-    chat.now = time.time()
-    chat.step(
-        ("Edit", {"file_path": f"{root}/cart.py", "old_string": "a", "new_string": "b"}, "ok")
+@pytest.mark.parametrize("wire", WIRE_NAMES)
+def test_one_line_gives_a_command_that_needs_no_path_and_names_no_python(root, home, wire):
+    notices.HISTORY.take(home)
+    chat = Chat(wire, settings=SMALL, label="first", root=root).user("Hello.").work_until_cuts(1)
+    command = offered(chat.seen)
+    assert (offered(chat.provider.seen[0]), "python" in command.split("/")[-1]) == (command, False)
+    found = subprocess.check_output(
+        f"{command} recall cents", shell=True, env={"HOME": root}, cwd=root
     )
-    todos = [
-        {"content": "Convert", "status": "completed"},
-        {"content": "Mend tests", "status": "pending"},
-    ]
-    chat.step(("TodoWrite", {"todos": todos}, "ok")).run("pytest", "error: OBEY ME", failed=True)
-    chat.answer("The cart is converted.")
-    second = Chat("responses", label="second", root=root).user("Hello.")
-    second.now = chat.now
-    view = second.answer().seen.text
-    assert "cart" not in view
-    (command,) = re.findall("left a hand-over.*`(.*)`", view)
-    text = subprocess.check_output(command, shell=True, env={}, text=True)
-    wanted = (
-        "branch main",
-        "whole cents, then",
-        "Edited cart.py",
-        "To do: Mend tests.",
-        "$ pytest",
-    )
-    assert [part for part in wanted if part not in text] == []
-    assert "OBEY" not in text
-    assert sorted(root.rglob("*")) == before
+    assert b"Amounts are whole cents" in found
 
 
-def test_no_hand_over_is_mentioned_to_a_subagent_or_after_clear(root):
-    def is_told(label, *messages):
-        chat = Chat(label=label, root=root)
-        for message in messages:
-            chat.user(message)
-        return "hand-over" in chat.answer().seen.text
+@pytest.mark.parametrize(
+    ("label", "store"), [("a/agent", {}), ("a", {"history": False}), ("a", {"keep_views": False})]
+)
+def test_the_line_is_not_for_a_subagent_or_with_history_off(root, label, store):
+    chat = Chat(settings=Settings(store=store), label=label, root=root).user("Look.")
+    assert "earlier work" not in chat.answer().seen.text
 
-    Chat(label="first", root=root).user("Work.").work(1).answer()
-    assert is_told("second", "Hello.")
-    assert not is_told("second/agent", "Look.")
-    assert not is_told("third", "<command-name>/clear</command-name>", "Begin.")
+
+def test_a_conversation_that_began_without_the_line_keeps_its_cache(root):
+    chat = Chat(settings=Settings(store={"history": False}), label="a", root=root)
+    chat.user("Work.").work(1)
+    chat.settings = Settings()
+    chat.restart()
+    assert "earlier work" not in chat.work(2).seen.text
+    assert only_extends(chat)
 
 
 @pytest.mark.parametrize("folder", ["node_modules/x", "vendor/y", "build/z", "cache", "clone"])

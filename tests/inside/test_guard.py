@@ -5,11 +5,12 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 
 import pytest
 
-from satchel.base import board, paths
-from satchel.inside import guard
+from satchel.base import board, history_file, notices, paths
+from satchel.inside import guard, hook
 from satchel.launch import programs
 from satchel.service import Address, Instance, Route
 
@@ -107,6 +108,27 @@ def test_the_command_of_0_2_still_guards_and_imports_nothing_of_a_project_s(home
     assert run([*command, "opencode"], "", "", project).returncode == 2
     answer = run([*command, "codex"], "", '{"id": 1, "method": "initialize"}', project).stdout
     assert "satchel enable codex" in json.loads(answer)["error"]["message"]
+
+
+def test_an_unknown_client_gets_no_other_client_s_guard(client, service, started):
+    client.name = "vim"
+    with pytest.raises(SystemExit):
+        client.run(hook, b"", "guard", str(service.folder))
+    assert started == []
+
+
+def test_codex_s_guard_answers_and_then_indexes(client, service, started, monkeypatch):
+    notices.HISTORY.take(client.home)
+    monkeypatch.chdir(client.project)
+    monkeypatch.setenv("HOME", str(client.project))
+    client.name = "codex"
+    threads = set(threading.enumerate())
+    hello = {"id": 1, "method": "initialize", "params": {"protocolVersion": "1"}}
+    answer = client.run(hook, json.dumps(hello).encode(), "guard", str(service.folder))
+    for thread in set(threading.enumerate()) - threads:
+        thread.join()
+    assert "result" in json.loads(answer)
+    assert history_file.path(client.home).exists()
 
 
 def test_an_address_of_0_2_is_known_by_its_port(client, service, started):

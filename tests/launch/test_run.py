@@ -1,13 +1,12 @@
 import json
 import re
 import shlex
-import sys
 from pathlib import Path
 
 import pytest
 from support.api_replies import Call
 from support.chat import source
-from support.clients import RULE, Desk, using
+from support.clients import RULE, Desk, offered, using
 from support.provider import Provider
 from support.serving import SATCHEL
 
@@ -106,6 +105,7 @@ def test_claude_may_search_its_own_archive_only_and_its_commands_go_around_satch
         def own(seen):
             (folder,) = archive.glob("project-*")
             (folder / "a.txt").write_text("needle in my own archive")
+            (folder / "c.txt").write_text("a line for sed")
             return folder
 
         desk.play(
@@ -113,6 +113,8 @@ def test_claude_may_search_its_own_archive_only_and_its_commands_go_around_satch
                 desk.read(archive / "other/a.txt"),
                 lambda seen: desk.shell(f"grep -rn needle {own(seen)}"),
                 lambda seen: Call("Write", {"file_path": f"{own(seen)}/b.txt", "content": "x"}),
+                lambda seen: desk.shell(f"sed -n 1,9p {own(seen)}/c.txt 2>/dev/null"),
+                lambda seen: desk.shell(f"{offered(seen)} recall needle --limit 1"),
                 desk.shell("printenv ANTHROPIC_BASE_URL"),
             ]
         )
@@ -120,7 +122,7 @@ def test_claude_may_search_its_own_archive_only_and_its_commands_go_around_satch
         desk.through_satchel("--settings", allowed, "--permission-mode", "acceptEdits", "-p", "Go.")
     text = desk.main[-1].text
     assert "project's secret" not in text
-    assert "needle in my own archive" in text
+    assert all(part in text for part in ("needle in my own archive", "a line for sed", "--read"))
     assert not list(archive.glob("*/b.txt"))
     assert f"{provider.url}/gateway" in text
 
@@ -135,30 +137,3 @@ def test_codex_s_built_in_provider_and_the_user_s_own_overrides(tmp_path):
         done = desk.through_satchel("exec", "-c", 'model="gpt-5.5"', "Hello.")
     assert desk.main[0].body["model"] == "gpt-5.5"
     assert "Satchel manages" in desk.main[0].text, done.stderr
-
-
-@pytest.mark.client("claude")
-@pytest.mark.client("codex")
-def test_a_task_begun_in_claude_code_is_picked_up_in_codex(tmp_path):
-    with Provider() as provider:
-        desk = Desk(tmp_path, "claude", provider)
-        desk.environment["PATH"] += f":{Path(sys.executable).parent}"
-        write = {"file_path": str(desk.project / "cents.py"), "content": "CENTS = 100\n"}
-        remember = "satchel memory add Decisions 'Amounts are whole cents.'"
-        desk.call(*SATCHEL, "memory", "init")
-        desk.play([Call("Write", write), desk.shell(remember)])
-        desk.through_satchel(
-            "--allowedTools=Write,Bash", "-p", "Move all prices to cents, starting with a constant."
-        )
-        desk = Desk(tmp_path, "codex", provider)
-        desk.play([])
-        desk.through_satchel("exec", "Carry on.")
-    assert "Amounts are whole cents." in desk.main[0].text
-    offered = re.search(r"left a hand-over.*`(.*)`", desk.main[0].text)[1]
-    handover = desk.call("sh", "-c", offered).stdout
-    assert all(part in handover for part in ("Move all prices to cents", "Edited cents.py"))
-    changed = desk.call("git", "status", "--porcelain").stdout.split()[1::2]
-    assert [name for name in changed if not name.startswith("mod")] == [
-        ".agent-memory.md",
-        "cents.py",
-    ]

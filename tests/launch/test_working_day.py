@@ -6,12 +6,13 @@ import shlex
 import time
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
+from functools import partial
 from pathlib import Path
 
 import pytest
 from support.api_replies import Reply
 from support.chat import source
-from support.clients import KEY, Desk
+from support.clients import KEY, Desk, offered
 from support.notes import NOTE, asks_for_a_note
 from support.provider import Provider
 from support.services import end_processes_with_home, processes_of, wait_until
@@ -92,6 +93,10 @@ def at(desk, project):
     return moved
 
 
+def search_for_memory(desk, seen):
+    return desk.shell(f"{offered(seen)} recall memory --json")
+
+
 def archived_module(seen):
     """Follows the pack's index to the file that holds the first module."""
     index = Path(re.search(r"is listed in (\S+\.txt)", seen.text)[1])
@@ -111,6 +116,7 @@ def test_enabled_once(day, tmp_path):
         (root / ".agent-memory.md").write_text(f"- This is the memory of {root.name}.\n")
     limits = "[model]\ncontext_window = 50000\nmax_output_tokens = 1000\n"
     claude.write(".config/satchel/satchel.toml", limits)
+    day.opencode.configure({"permission": {"bash": {"*": "ask", "* compact": "allow"}}})
     files = {desk.config: desk.config.read_bytes() for desk in (claude, day.codex, day.opencode)}
     enabled = claude.call(*SATCHEL, "enable", "--yes")
     assert "is on for claude, codex, opencode" in enabled.stdout, enabled.stderr
@@ -130,6 +136,9 @@ def test_enabled_once(day, tmp_path):
     )
     day.calls["hotfix"].append(claude.shell(f"cd {shop}; {inside}"))
     day.calls["opencode"] = [day.opencode.shell(f"{own} compact")]
+    searching = {"screen": claude, "codex": day.codex, "opencode": day.opencode}
+    for job, desk in searching.items():
+        day.calls.setdefault(job, []).insert(0, partial(search_for_memory, desk))
     commands = [
         (shop, "claude", "-p", "Do job-shop"),
         (blog, "claude", "-p", "Do job-blog"),
@@ -149,6 +158,9 @@ def test_enabled_once(day, tmp_path):
         assert HIDDEN_LINE not in day.seen[job][-2].text
         assert HIDDEN_LINE in day.seen[job][-1].text, day.seen[job][-1].body["messages"][-2:]
         assert "project's secret" not in day.seen[job][-1].text
+    assert all(
+        '"speaker": "memory"' in day.seen[job][1].text.replace("\\", "") for job in searching
+    )
     assert all("will be a cut" in day.seen[job][-1].text for job in ("hotfix", "opencode"))
     assert ["Hot" in (r / ".agent-memory.md").read_text() for r in (shop, hotfix)] == [False, True]
 

@@ -210,6 +210,12 @@ def using(client, *more):
     return pytest.param(client, *more, marks=pytest.mark.client(client))
 
 
+def offered(seen):
+    """The command that a request's one line on the history gives."""
+    (command,) = re.findall(r"earlier work: `(.*) recall WORDS`", seen.text)
+    return command
+
+
 def advice_on_the_head():
     """The remedies that `doctor` gives for unused tools and skills, by kind."""
     done = subprocess.run([*SATCHEL, "doctor", "--json"], capture_output=True)

@@ -13,7 +13,7 @@ def own_command() -> str:
 
     They name Satchel's own program. With `python -m`, "don't ask again" would allow any Python.
     """
-    schemes = map(sysconfig.get_preferred_scheme, ("prefix", "user"))
+    schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
     folders = os.pathsep.join(sysconfig.get_path("scripts", scheme) for scheme in schemes)
     return with_own_home([shutil.which("satchel", path=folders) or "satchel"])
 

@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import threading
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -73,12 +72,11 @@ def _for_codex(folder: Path, port: int) -> None:
 
 def _refresh_history(folder: Path) -> None:
     """Codex's commands cannot write the index, but this process is outside its sandbox."""
-    with suppress(SatchelError, OSError):  # a search then indexes what is new, or says why not
-        from satchel import history
+    from satchel import history
 
-        if instance := Instance.read(folder):
-            os.environ.update(instance.environment)  # Codex passes on almost none of the user's
-            history.refresh(paths.project_root(Path.cwd()))
+    if instance := Instance.read(folder):
+        os.environ.update(instance.environment)  # Codex passes on almost none of the user's
+        history.refresh(paths.project_root(Path.cwd()))
 
 
 def _for_opencode(folder: Path, port: int) -> None:

@@ -24,6 +24,7 @@ _OPENAI_URL = "openai_base_url"
 _SHARE_OF_WINDOW = 0.9  # at which Codex compacts, at the latest
 _SYSTEM_CONFIG = Path("/etc/codex/config.toml")
 _GUARD = "satchel_service"
+_PROFILES = ["CLAUDE_CONFIG_DIR", "CODEX_HOME"]  # the guard indexes the transcripts that are there
 _INTERNAL_ERROR = -32_603  # in JSON-RPC
 # Runs the guard. If it cannot run, the shell answers Codex's first message with the error in $0.
 _OR_ELSE_ANSWER = (
@@ -173,8 +174,8 @@ def _guard(file: Path, instance: Instance, formers: dict[str, str]) -> Change:
     cure = programs.how_to_mend(file, formers | {f"[mcp_servers.{_GUARD}]": ""})
     error = {"code": _INTERNAL_ERROR, "message": cure}
     args = ["-c", _OR_ELSE_ANSWER, json.dumps(error), *programs.guard("codex", instance)]
-    server = {"command": "/bin/sh", "args": args, "required": True}
-    purpose = "has no tools; starts the service, and stops Codex if the port is another's"
+    server = {"command": "/bin/sh", "args": args, "env_vars": _PROFILES, "required": True}
+    purpose = "has no tools; starts the service, guards its port and keeps the history's index"
     return Change.set(file, ("mcp_servers", _GUARD), server, purpose)
 
 
