@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable
 
-from satchel.context.originals import ARCHIVE_FILE
+from satchel.context.originals import ARCHIVE_FILE, file_name
 from satchel.store import search
 from satchel.text.clip import one_line
 
 # A step's file has such a part for each of its items. A long result is in a file of its own.
-_PART = re.compile(r"(?ms)^--- (?P<kind>[a-z_]+) ?(?P<call>\S*)\n.*?(?=^--- [a-z_]+ ?\S*\n|\Z)")
-_OPENS_A_STEP = re.compile(r"--- [a-z_]+ ?\S*\n")
+_HEADING = r"--- [a-z_]+ ?\S*\n"
+_PART = re.compile(rf"(?ms)^--- (?P<kind>[a-z_]+) ?(?P<call>\S*)\n(?P<text>.*?)\n(?={_HEADING}|\Z)")
 _OPENS_AN_INDEX = "Each step's reply and results are in the files named here"
 _OWN_SEARCH = re.compile(r"satchel\S* ?(?:recall|handover)\b", re.IGNORECASE)
 
@@ -25,13 +25,13 @@ def found_in(
     fetched: set[str] = set()
     for name in names:
         text = read(name)
-        if _OPENS_A_STEP.match(text):
+        if re.match(_HEADING, text):
             steps[name] = _without_look_ups(text, folder)
             fetched.update(_files_in(text) - _files_in(steps[name]))
         elif text.startswith(_OPENS_AN_INDEX):
             steps[name] = ""
     # A look-up that printed a whole original has that original's name.
-    fetched -= _files_in("\n".join(steps.values()))
+    fetched -= {name for step in steps.values() for name in _files_in(step)}
     originals = [name for name in names if name not in steps and name not in fetched]
     hits = search(originals, read, words, limit) + search(steps, steps.__getitem__, words, limit)
     return [f"{hit.path}:{hit.line}: {one_line(hit.text, 120)}" for hit in hits[:limit]]
@@ -44,10 +44,13 @@ def _without_look_ups(step: str, folder: str) -> str:
 
     def blanked(part: re.Match[str]) -> str:
         is_look_up = part["kind"] in ("call", "result") and part["call"] in look_ups
-        return "\n" * part[0].count("\n") if is_look_up else part[0]
+        return "--- look_up" + "\n" * part[0].count("\n") if is_look_up else part[0]
 
     return _PART.sub(blanked, step)
 
 
 def _files_in(step: str) -> set[str]:
-    return set(re.findall(rf"(?m)^See ({ARCHIVE_FILE.pattern})$", step))
+    """The names of its results' files. A short result stands in the step, and may have one too."""
+    results = (part["text"] for part in _PART.finditer(step) if part["kind"] == "result")
+    names = {file_name(text.encode()) for text in results}
+    return names | set(re.findall(rf"(?m)^See ({ARCHIVE_FILE.pattern})$", step))

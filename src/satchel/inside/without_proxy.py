@@ -27,6 +27,7 @@ from satchel.text.secrets import environment_keys, keys_for, mask, new_prints
 # Claude Code shows only the start of a hook's text if it is over 10,000 characters, of UTF-16.
 _PART_UNITS = 9_500
 _RESTORED_TOKENS = 8_000
+_STAND_IN = transcripts.message("user", [transcripts.text_block(transcripts.UNRECORDED)])
 
 
 class GivingHook(Hook):
@@ -97,7 +98,7 @@ class GivingHook(Hook):
         histories = []
         with suppress(transcripts.TranscriptError):
             for run in transcripts.read(Path(self._event["transcript_path"])):
-                histories += run.stretches
+                histories += ([m for m in history if m != _STAND_IN] for history in run.stretches)
         if prompt := self._board.read(board.PROMPT):
             histories.append([{"role": "user", "content": prompt}])
         keys = keys_for(repr(histories), self._secrets)
