@@ -60,7 +60,7 @@ def test_text_cannot_change_the_sections(text, replace):
     before = Document("## A\n\n- one\n\n## B\n\n- two\n")
     try:
         edit = (
-            edits.replace(before, "A", text) if replace else edits.add(before, "A", text, 9, {}, 0)
+            edits.replace(before, "A", text) if replace else edits.add(before, {}, "A", text, 9, 0)
         )
     except SatchelError:
         return

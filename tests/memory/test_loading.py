@@ -3,8 +3,9 @@ import time
 
 import pytest
 
-from satchel.memory import FILE_NAME, Loaded, files
+from satchel.memory import FILE_NAME, files
 from satchel.memory.disk import locked
+from satchel.memory.loading import Loaded
 
 
 def test_a_project_without_memory_loads_nothing_and_gains_nothing(memory, root, home):

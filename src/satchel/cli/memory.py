@@ -4,9 +4,10 @@ import json
 import os
 import sys
 import time
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 import typer
 
@@ -50,15 +51,18 @@ def init(
     project: Project = None,
 ) -> None:
     """Create the memory file, and offer to point each client's instructions at it."""
-    memory = _memory(project)
-    change = memory.init(_folder(module, project))
+    from satchel.memory import starting
+
+    root = present_root(project)
+    change = _memory(project).init(_folder(module, project))
     _report(change, f"Created {change.file}.", f"{change.file} is there already.")
-    for name in memory.unpointed() if module is None else ():
+    can_ask = sys.stdin.isatty() and sys.stdout.isatty()
+    for name in starting.unpointed(root) if module is None else ():
         offer = f"a line to {name}, so that clients read the memory without the proxy"
-        if not yes and not _can_ask():
+        if not yes and not can_ask:
             print(f"`satchel memory init --yes` adds {offer}.")
         elif yes or typer.confirm(f"Add {offer}?"):
-            memory.point(name)
+            starting.point(root, name)
             print(f"Pointed {name} at the memory.")
 
 
@@ -144,10 +148,8 @@ def search(
 ) -> None:
     """Search every memory file and archive. Prints PATH:LINE: [SECTION] TEXT, best first."""
     hits = _memory(project).search(" ".join(query), limit)
-    if as_json:
-        print(json.dumps([asdict(hit) for hit in hits], indent=2))
-    for hit in hits if not as_json else ():
-        print(printable(f"{hit.file}:{hit.line}: [{hit.section}] {one_line(hit.text, 1000)}"))
+    rows = (f"{hit.file}:{hit.line}: [{hit.section}] {one_line(hit.text, 1000)}" for hit in hits)
+    print_list(hits, rows, as_json)
     if not hits:
         say(f"no entry matches {' '.join(query)!r}")
         raise typer.Exit(1)
@@ -161,10 +163,8 @@ def log(
 ) -> None:
     """List the versions, hand edits included, newest first."""
     versions = _memory(project).log()[:limit]
-    if as_json:
-        print(json.dumps([asdict(version) for version in versions], indent=2))
-    for found in versions if not as_json else ():
-        print(printable(f"{found.number:>4}  {_date(found.time)}  {found.file}  {found.action}"))
+    rows = (f"{v.number:>4}  {_date(v.time)}  {v.file}  {v.action}" for v in versions)
+    print_list(versions, rows, as_json)
     if not versions:
         say("this project's memory has no versions yet")
 
@@ -208,6 +208,12 @@ def tidy(
         say(note)
 
 
+def print_list(found: Iterable[Any], rows: Iterable[str], as_json: bool) -> None:
+    """Prints the rows, or as JSON the dataclasses that they tell of."""
+    for row in [json.dumps(list(map(asdict, found)), indent=2)] if as_json else rows:
+        print(printable(row))
+
+
 def _memory(project: Path | None) -> "Memory":
     from satchel.base import paths
     from satchel.memory import Memory
@@ -241,10 +247,6 @@ def _text(given: str) -> str:
         return decode(sys.stdin.buffer.read()) if given == "-" else given
     except UnicodeDecodeError:
         raise SatchelError("standard input is not UTF-8 text") from None
-
-
-def _can_ask() -> bool:
-    return sys.stdin.isatty() and sys.stdout.isatty()
 
 
 def _date(when: float) -> str:

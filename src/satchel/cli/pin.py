@@ -1,7 +1,6 @@
 """`satchel pin`."""
 
 import json
-import os
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -9,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from satchel.base.conversation import ConversationId, matching, resolve
+from satchel.base.conversation import ConversationId, matching, present_sessions, resolve
 from satchel.base.errors import SatchelError
 from satchel.cli.common import AsJson, Project, present_root, say
+from satchel.cli.memory import print_list
 
 app = typer.Typer()
 
@@ -62,11 +62,8 @@ def pin(
         label = _present(conversation)
     if list_:
         found = pins.texts(label) if label else pins.all()
-        if as_json:
-            print(json.dumps([asdict(each) for each in found], indent=2))
-        elif found:
-            print(*found, sep="\n")
-        else:
+        print_list(found, map(str, found), as_json)
+        if not found and not as_json:
             say("this project has no pins")
         return
     if remove is not None:
@@ -81,9 +78,9 @@ def pin(
 
 def _present(other: str | None) -> str:
     """The id of the conversation whose client runs this command."""
-    from satchel.service import SESSION_VARIABLES, present_conversation
+    from satchel.service import present_conversation
 
-    sessions = list(filter(None, map(os.environ.get, SESSION_VARIABLES)))
+    sessions = present_sessions()
     if other is not None or not sessions:
         raise SatchelError("give either --here, inside a client, or --conversation ID")
     present = present_conversation()

@@ -95,7 +95,7 @@ class GivingHook(Hook):
 
     def _restored_words(self) -> str:
         """From the transcript's whole history, and the latest prompt, which it may lack yet."""
-        histories = []
+        histories: list[list[Json]] = []
         with suppress(transcripts.TranscriptError):
             for run in transcripts.read(Path(self._event["transcript_path"])):
                 histories += ([m for m in history if m != _STAND_IN] for history in run.stretches)

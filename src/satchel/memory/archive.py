@@ -24,49 +24,37 @@ class Hit:
 
 def store(root: Path, name: str, entries: list[Entry]) -> str:
     """Appends to the archive beside a memory file, and returns the name of its last part."""
-    part = ""
-    waiting = list(entries)
+    taken = 0
+
+    def append(document: Document) -> str:
+        nonlocal taken
+        lines = list(document.lines)
+        taken = 0
+        for entry in entries:
+            block = _block(entry, lines)
+            if lines and len(lines) + len(block) > files.MOST_LINES:
+                break
+            lines += block
+            taken += 1
+        return document.extended(lines[len(document.lines) :])
+
     for number in count(1):
-        if not waiting:
-            break
         suffix = f"-{number}" if number > 1 else ""
         part = str(PurePosixPath(name).with_name(f"{_STEM}.archive{suffix}.md"))
-        _fill(root, part, waiting)
+        files.edit(root, part, append)
+        entries = entries[taken:]
+        if not entries:
+            break
     return part
 
 
-def _fill(root: Path, part: str, waiting: list[Entry]) -> None:
-    """Moves as many of the waiting entries to this part as it has room for."""
-    taken = 0
-
-    def append(stored: bytes) -> bytes:
-        nonlocal taken
-        content = files.decoded(part, stored).encode()
-        lines = content.splitlines()
-        last = next((line for line in reversed(lines) if line.startswith(b"## ")), b"")
-        new: list[bytes] = []
-        taken = 0
-        for entry in waiting:
-            heading = f"## {entry.section or 'Notes'} (archived {time.strftime('%Y-%m-%d')})"
-            block = [] if entry.kind == "list_item" else [b""]
-            is_first = not lines and not new
-            if heading.encode() != last:
-                block = [*([] if is_first else [b""]), heading.encode(), b""]
-            block += entry.text.encode().split(b"\n")
-            if not is_first and len(lines) + len(new) + len(block) > files.MOST_LINES:
-                break
-            new += block
-            last = heading.encode()
-            taken += 1
-        newline = b"\r\n" if b"\r\n" in content else b"\n"
-        is_open_ended = content and not content.endswith(b"\n")
-        if new and is_open_ended:
-            content += newline
-        content += b"".join(line + newline for line in new)
-        return files.encoded(content.decode(), like=stored)
-
-    files.rewrite(root, part, append)
-    del waiting[:taken]
+def _block(entry: Entry, above: list[str]) -> list[str]:
+    """The entry's lines, with the heading or the blank line that they need after those above."""
+    heading = f"## {entry.section or 'Notes'} (archived {time.strftime('%Y-%m-%d')})"
+    lines = entry.text.split("\n")
+    if heading == next((line for line in reversed(above) if line.startswith("## ")), ""):
+        return lines if entry.kind == "list_item" else ["", *lines]
+    return [*([""] if above else []), heading, "", *lines]
 
 
 def search(root: Path, query: str, limit: int) -> list[Hit]:

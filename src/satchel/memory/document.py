@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
 _Rule = Callable[["StateBlock", int, int, bool], bool]
 
-BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)]|>)\s*")
 _QUOTE = re.compile(r"^[ \t]*>", re.MULTILINE)
@@ -68,8 +67,7 @@ class Entry:
 
 class Document:
     def __init__(self, text: str) -> None:
-        self._bom = BOM if text.startswith(BOM) else ""
-        self._raw: list[str] = _LINE.findall(text.removeprefix(BOM))
+        self._raw: list[str] = _LINE.findall(text)
         self.lines = [line.rstrip("\r\n") for line in self._raw]
         self.newline = (self._raw[0][len(self.lines[0]) :] if self._raw else "") or "\n"
         self.conflicts = _conflicts(self.lines)
@@ -100,7 +98,11 @@ class Document:
         lines = ["" if number in drop else line for number, line in enumerate(lines)]
         lines[at:at] = [line + self.newline for line in insert]
         text = "".join(lines)
-        return self._bom + (text.removesuffix("\n").removesuffix("\r") if open_ended else text)
+        return text.removesuffix("\n").removesuffix("\r") if open_ended else text
+
+    def extended(self, lines: Sequence[str]) -> str:
+        """The text with these lines at its end."""
+        return self.edited(at=len(self.lines), insert=lines)
 
     def _parse(self) -> None:
         hidden = {number for conflict in self.conflicts for number in conflict}

@@ -48,7 +48,7 @@ class Change:
 
 
 def add(
-    document: Document, title: str, text: str, limit: int, origins: Origins, now: float
+    document: Document, origins: Origins, title: str, text: str, limit: int, now: float
 ) -> Edit:
     if len(text) > MOST_ENTRY_CHARS:
         raise SatchelError(

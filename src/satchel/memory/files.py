@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from satchel.base import gitignore
 from satchel.base.errors import SatchelError
 from satchel.base.paths import written
+from satchel.memory.document import Document
 from satchel.text.encoding import decode, encoding_of
 
 FILE_NAME = ".agent-memory.md"
@@ -97,7 +98,7 @@ def read_bytes(root: Path, name: str) -> bytes:
     return content
 
 
-def decoded(name: str, content: bytes) -> str:
+def _decoded(name: str, content: bytes) -> str:
     try:
         return decode(content)
     except UnicodeDecodeError as error:
@@ -105,13 +106,20 @@ def decoded(name: str, content: bytes) -> str:
         raise SatchelError(f"{name}:{line} is not UTF-8; save the file as UTF-8") from None
 
 
-def encoded(text: str, like: bytes) -> bytes:
-    """The text in the encoding that the file's earlier content had."""
-    return text.encode(encoding_of(like))
-
-
 def read_text(root: Path, name: str) -> str:
-    return decoded(name, read_bytes(root, name))
+    return _decoded(name, read_bytes(root, name))
+
+
+def on_text(name: str, content: bytes, change: Callable[[Document], str]) -> bytes:
+    """The content after a change to its text, in the encoding that it had."""
+    text = _decoded(name, content)
+    changed = change(Document(text))
+    return content if changed == text else changed.encode(encoding_of(content))
+
+
+def edit(root: Path, name: str, change: Callable[[Document], str]) -> bytes:
+    """As `rewrite`, for a change to the file's text."""
+    return rewrite(root, name, lambda content: on_text(name, content, change))
 
 
 def rewrite(root: Path, name: str, change: Callable[[bytes], bytes]) -> bytes:

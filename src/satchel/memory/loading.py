@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
@@ -23,32 +24,24 @@ class Loaded:
     problems: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Seen:
-    stamp: object
-    text: str
-    problems: list[str]
-
-
 class Loader:
     def __init__(self, root: Path, versions: Versions) -> None:
         self._root = root
         self._versions = versions
         self._governing: LruCache[list[str]] = LruCache(20_000)
-        self._seen: LruCache[_Seen] = LruCache(1_000)
+        self._seen: LruCache[tuple[object, Loaded]] = LruCache(1_000)  # each with its stamp
 
     def load(self, touched: Iterable[str]) -> Loaded:
         modules = (name for path in touched for name in self._modules(path))
         loaded = Loaded()
         for name in dict.fromkeys([files.FILE_NAME, *modules]):
             current = stamp(f"{self._root}/{name}")
-            seen = self._seen.get(name)
-            if current != (seen.stamp if seen else None):
-                seen = self._seen.put(name, self._read(name, current))
-            if seen:
-                loaded.problems.extend(seen.problems)
-            if seen and seen.text:
-                loaded.files[name] = seen.text
+            known, seen = self._seen.get(name) or (None, Loaded())
+            if current != known:
+                seen = self._read(name)
+                self._seen.put(name, (current, seen))
+            loaded.files.update(seen.files)
+            loaded.problems.extend(seen.problems)
         return loaded
 
     def _modules(self, touched: str) -> list[str]:
@@ -64,16 +57,15 @@ class Loader:
         names = ["/".join([*parts[: at + 1], files.FILE_NAME]) for at in range(len(parts))]
         return self._governing.put(touched, names)
 
-    def _read(self, name: str, current: object) -> _Seen:
+    def _read(self, name: str) -> Loaded:
+        # A writer that holds the lock makes the version; no request waits for one.
+        with suppress(SatchelError, OSError), locked(self._root, wait=False):
+            self._versions.notice(name, files.read_bytes(self._root, name))
         try:
-            with locked(self._root, wait=False):
-                self._versions.notice(name, files.read_bytes(self._root, name))
-        except (SatchelError, OSError):
-            pass  # A writer that holds the lock makes the version; no request waits for one.
-        try:
-            return _Seen(current, *loadable(name, files.read_text(self._root, name)))
+            text, problems = loadable(name, files.read_text(self._root, name))
         except (SatchelError, OSError) as error:
-            return _Seen(current, "", [str(error)])
+            return Loaded(problems=[str(error)])
+        return Loaded({name: text} if text else {}, problems)
 
 
 def loadable(name: str, text: str) -> tuple[str, list[str]]:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 
 from satchel.base.errors import SatchelError
@@ -24,24 +24,11 @@ class Memory:
     """`module` is a folder, from the root or in full. With `task`, a method works on scratch."""
 
     def __init__(self, root: Path, home: Path) -> None:
-        self._given_root = root
+        self._root = root.resolve()
         self._home = home
-
-    @cached_property
-    def _root(self) -> Path:
-        return self._given_root.resolve()
-
-    @cached_property
-    def _versions(self) -> Versions:
-        return Versions(self._root, self._home)
-
-    @cached_property
-    def _loader(self) -> Loader:
-        return Loader(self._root, self._versions)
-
-    @cached_property
-    def _tasks(self) -> Tasks:
-        return Tasks(self._root, self._home)
+        self._versions = Versions(self._root, home)
+        self._loader = Loader(self._root, self._versions)
+        self._tasks = Tasks(self._root, home)
 
     def load(self, touched: Iterable[str] = ()) -> Loaded:
         """The project's file, then those of the modules that hold the paths. It never raises."""
@@ -69,27 +56,11 @@ class Memory:
 
     def init(self, module: str = "") -> Change:
         """Writes the template, unless there is a file already."""
-
-        def plan(document: Document, _: Origins) -> edits.Edit:
-            return edits.Edit(document.edited() or starting.TEMPLATE)
-
         with suppress(OSError):  # a sandbox may forbid the home
             starting.note_started(self._root, self._home)
-        return self._apply(module, None, "init", plan)
-
-    def added_by_init(self) -> list[str]:
-        """The files that `take_out` would change."""
-        return starting.added_by_init(self._root)
-
-    def take_out(self, name: str) -> None:
-        starting.take_out(self._root, name)
-
-    def unpointed(self) -> list[str]:
-        """The clients' instruction files that `point` would add a line to."""
-        return starting.unpointed(self._root)
-
-    def point(self, name: str) -> None:
-        starting.point(self._root, name)
+        return self._apply(
+            module, None, "init", lambda doc, _: edits.Edit(doc.edited() or starting.TEMPLATE)
+        )
 
     def show(self, section: str = "", module: str = "", task: str | None = None) -> str:
         """The whole file or one section, whatever its size."""
@@ -106,15 +77,12 @@ class Memory:
 
     def add(self, section: str, text: str, module: str = "", task: str | None = None) -> Change:
         limit = files.limit_of(files.name_of(self._root, module))
-
-        def plan(document: Document, origins: Origins) -> edits.Edit:
-            return edits.add(document, section, text, limit, origins, time.time())
-
+        plan = partial(edits.add, title=section, text=text, limit=limit, now=time.time())
         return self._apply(module, task, f"add {section}: {text}", plan)
 
     def remember(self, text: str) -> Change:
         """Adds a fact to the project's file, which is started if there is none."""
-        edits.add(Document(""), "facts", text, files.PROJECT_LINES, {}, 0)  # refuses a bad text
+        edits.add(Document(""), {}, "facts", text, files.PROJECT_LINES, 0)  # refuses a bad text
         self.init()
         return self.add("Facts and conventions", text)
 
@@ -130,10 +98,7 @@ class Memory:
         return self._apply(module, task, action, lambda doc, _: edits.forget(doc, text, every))
 
     def tidy(self, module: str = "", dry_run: bool = False) -> Change:
-        def plan(document: Document, origins: Origins) -> edits.Edit:
-            return edits.tidy(document, origins, time.time())
-
-        return self._apply(module, None, "tidy", plan, dry_run)
+        return self._apply(module, None, "tidy", partial(edits.tidy, now=time.time()), dry_run)
 
     def search(self, query: str, limit: int = 20) -> list[Hit]:
         """Searches every memory file and archive in the project."""
@@ -161,8 +126,11 @@ class Memory:
         stored: set[tuple[str, str]] = set()
 
         def attempt(content: bytes) -> bytes:
-            text = files.decoded(name, content)
-            document = Document(text)
+            changed = files.on_text(name, content, lambda document: edited(document, content))
+            change.changed = changed != content
+            return changed
+
+        def edited(document: Document, content: bytes) -> str:
             if document.conflicts:
                 line = document.conflicts[0].start + 1
                 raise SatchelError(f"{name}:{line} has a merge conflict; resolve it first")
@@ -178,14 +146,13 @@ class Memory:
             change.removed = [entry.text for entry in edit.removed]
             change.notes = list(edit.notes)
             if dry_run:
-                return content
+                return document.edited()
             # The archive is written first, so that a crash in between loses nothing.
             new = [entry for entry in leaving if (entry.section, entry.text) not in stored]
             if new:
                 change.archive = archive.store(self._root, name, new)
                 stored.update((entry.section, entry.text) for entry in new)
-            change.changed = edit.text != text
-            return files.encoded(edit.text, like=content) if change.changed else content
+            return edit.text
 
         with locked(self._root):
             content = files.rewrite(self._root, name, attempt)

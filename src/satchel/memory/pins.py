@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
 
 from satchel.base.conversation import ConversationId
@@ -39,14 +38,10 @@ class Pin:
 class Pins:
     def __init__(self, root: Path, home: Path) -> None:
         self._root = root
-        self._home = home
+        self._path = home / _FOLDER_NAME / f"{project_id(shared_root(root))}.json"
         self._cached: tuple[object, list[Pin]] = (None, [])
         # By pin: its file's stamp, and whether the pin was outdated then.
         self._checked: dict[str, tuple[object, bool]] = {}
-
-    @cached_property
-    def _path(self) -> Path:
-        return self._home / _FOLDER_NAME / f"{project_id(shared_root(self._root))}.json"
 
     def texts(self, conversation: str = "") -> list[Pin]:
         """The project's pins, then the conversation's. A subagent gets those of its parent."""

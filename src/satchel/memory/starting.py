@@ -7,6 +7,7 @@ from satchel.base.errors import SatchelError
 from satchel.memory import files
 from satchel.memory.disk import locked, read_state, write_state
 from satchel.memory.document import Document
+from satchel.text.encoding import decode
 
 TEMPLATE = """\
 # Memory
@@ -45,19 +46,15 @@ def unpointed(root: Path) -> list[str]:
 
 
 def point(root: Path, name: str) -> None:
-    if name not in _POINTERS:
-        raise SatchelError(f"{name} is not one of {', '.join(_POINTERS)}")
+    """Adds the line to one of the files that `unpointed` gives."""
 
-    def append(content: bytes) -> bytes:
-        text = files.decoded(name, content)
-        if files.FILE_NAME in text:
-            return content
-        document = Document(text)
-        lines = [*([""] if any(document.lines[-1:]) else []), _POINTERS[name]]
-        return files.encoded(document.edited(at=len(document.lines), insert=lines), like=content)
+    def append(document: Document) -> str:
+        if files.FILE_NAME in document.edited():
+            return document.edited()
+        return document.extended([*([""] if any(document.lines[-1:]) else []), _POINTERS[name]])
 
     with locked(root):
-        files.rewrite(root, name, append)
+        files.edit(root, name, append)
 
 
 def added_by_init(root: Path) -> list[str]:
@@ -74,16 +71,13 @@ def added_by_init(root: Path) -> list[str]:
 def take_out(root: Path, name: str) -> None:
     """Undoes `init` and `point` in one of those files. One with nothing else in it is deleted."""
 
-    def without(content: bytes) -> bytes:
-        document = Document(files.decoded(name, content))
-        if document.lines == TEMPLATE.splitlines():
-            return b""
+    def without(document: Document) -> str:
         drop = _pointer_lines(document)
         drop += [at - 1 for at in drop if at and not document.lines[at - 1]]
-        return files.encoded(document.edited(drop), like=content) if drop else content
+        return "" if document.lines == TEMPLATE.splitlines() else document.edited(drop)
 
     with locked(root):
-        if not files.rewrite(root, name, without):
+        if not decode(files.edit(root, name, without)):
             files.located(root, name).unlink(missing_ok=True)
 
 

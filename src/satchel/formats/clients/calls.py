@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from satchel.context.items import Act, Action, Change, Range, ToDo
 from satchel.formats.clients import patches, shell
@@ -114,16 +114,7 @@ def _command_or_patch(name: str, act: Act, fields: _Fields) -> Action | None:
         return _patch(name, [command], joined(folder, form[2]) if form[2] else folder)
     if command:
         return replace(shell.action_of([(command, folder)]), purpose=fields.text("subject"))
-    script = _read_script(fields.text("script"))
-    if script.commands:
-        action = shell.action_of(script.commands)
-        if changes := _patch(name, script.patches, "").changes:
-            paths = tuple(dict.fromkeys(change.path for change in changes))
-            return replace(action, act=Act.RUN, paths=paths, span="", ranges=(), changes=changes)
-        return action if script.prints_plainly else replace(action, ranges=())
-    if script.polled:
-        return Action(Act.POLL, f"{name} {script.polled}", job=script.polled)
-    return _patch(name, script.patches, "") if script.patches else None
+    return _script(name, fields.text("script"))
 
 
 def _command(fields: _Fields) -> str:
@@ -171,30 +162,28 @@ def _to_do_entries(act: Act, fields: _Fields) -> tuple[ToDo, ...]:
     return tuple(ToDo(e.text("to_do_entry"), str(e.values.get("status", ""))) for e in entries)
 
 
-class _Script(NamedTuple):
-    commands: list[tuple[str, str]]  # each with its folder
-    patches: list[str]
-    polled: str  # the id of the job that it polls, if any
-    prints_plainly: bool  # its result is the output of its one command
-
-
-def _read_script(source: str) -> _Script:
-    """The commands and patches in the JavaScript that Codex's `exec` tool takes."""
-    commands: list[tuple[str, str]] = []
+def _script(name: str, source: str) -> Action | None:
+    """What the commands and patches do in the JavaScript that Codex's `exec` tool takes."""
+    commands: list[tuple[str, str]] = []  # each with its folder
     for field, literal in _FIELD.findall(source):
         if field == "cmd":
             commands.append((_text_of(literal), ""))
         elif commands:
             commands[-1] = commands[-1][0], _text_of(literal)
     literals = _STRINGS.findall(source) if patches.BEGINNING in source else []
-    polled = _POLLED.search(source)
-    prints_once = source.count("text(") == 1 and _PLAIN_PRINT.search(source)
-    return _Script(
-        commands,
-        [_text_of(literal) for literal in literals if patches.BEGINNING in literal],
-        polled[1] if polled else "",
-        len(commands) == 1 and bool(prints_once),
-    )
+    texts = [_text_of(literal) for literal in literals if patches.BEGINNING in literal]
+    patch = _patch(name, texts, "")
+    if commands:
+        action = shell.action_of(commands)
+        if patch.changes:
+            return replace(
+                action, act=Act.RUN, paths=patch.paths, span="", ranges=(), changes=patch.changes
+            )
+        prints_output = source.count("text(") == 1 and _PLAIN_PRINT.search(source)
+        return action if len(commands) == 1 and prints_output else replace(action, ranges=())
+    if polled := _POLLED.search(source):
+        return Action(Act.POLL, f"{name} {polled[1]}", job=polled[1])
+    return patch if texts else None
 
 
 def _text_of(literal: str) -> str:

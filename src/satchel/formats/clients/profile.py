@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -118,26 +118,18 @@ class ClientProfile:
     headers: Table
     """How its requests are told: the start of its `user_agent`, and the headers that name a
     `session`, a `subagent` and a `request_class`, with the `side_classes` of that last one."""
-    tools: Table
-    """The names of its tools in lower case, under what they do (`Act`)."""
+    acts: dict[str, Act]
+    """What each of its tools does, by the name in lower case. The file's table is `tools`."""
     arguments: Table
     """The names that its tools give to each kind of argument."""
-    tags: Table
-    """Under each `Kind` of text, the tags that the client wraps such text in."""
+    tag_kinds: dict[str, Kind]
+    """The kind of text that it wraps in each tag. The file's table is `tags`."""
     phrases: Patterns = field(repr=False)
     """Under each `Kind` of text, the words that the client opens such text with."""
     messages: Patterns = field(repr=False)
     """Other forms in the user's role; `messages.py` reads them."""
     results: Patterns = field(repr=False)
     """What the client writes around a tool's output, or in place of it; `results.py` reads them."""
-
-    @cached_property
-    def acts(self) -> dict[str, Act]:
-        return {name: Act[act.upper()] for act, names in self.tools.items() for name in names}
-
-    @cached_property
-    def tag_kinds(self) -> dict[str, Kind]:
-        return {tag: Kind[kind.upper()] for kind, tags in self.tags.items() for tag in tags}
 
     def conversation_label(self, headers: Mapping[str, str]) -> ConversationId:
         """The client's id for the conversation; empty if it gives none."""
@@ -185,9 +177,9 @@ def client_named(name: str) -> ClientProfile:
         compaction=Compaction(**sources[0].get("compaction", {})),
         head=Head(**sources[0].get("head", {})),
         headers=table("headers"),
-        tools=table("tools"),
+        acts={tool: Act[act.upper()] for act, tools in table("tools").items() for tool in tools},
         arguments=table("arguments"),
-        tags=table("tags"),
+        tag_kinds={tag: Kind[kind.upper()] for kind, tags in table("tags").items() for tag in tags},
         phrases=Patterns(table("phrases")),
         messages=Patterns(table("messages")),
         results=Patterns(table("results")),
