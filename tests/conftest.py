@@ -10,7 +10,10 @@ import uvicorn.server
 from hypothesis import settings
 from support import cache_rule, view_rules
 
+from satchel.base.conversation import SESSION_VARIABLES
 from satchel.engine import Engine
+from satchel.formats.transcript_places import own_transcripts
+from satchel.history import sources
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -40,12 +43,20 @@ def servers_and_clients_are_quick(tmp_path_factory):
         yield
 
 
+def _within(folder):
+    """The developer's own transcripts are never indexed."""
+    return [path for path in own_transcripts() if path.startswith(str(folder))]
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """Each test has its own state, and none of the developer's settings."""
     for name in [name for name in os.environ if name.startswith("SATCHEL_")]:
         monkeypatch.delenv(name)
+    for name in SESSION_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("SATCHEL_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(sources, "own_transcripts", lambda: _within(tmp_path))
     return tmp_path / "home"
 
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from satchel.base import paths
+from satchel.base import notices, paths
 from satchel.base.errors import SatchelError
 from satchel.catalog.builtin import project_tools
 from satchel.memory import Memory, Pins
@@ -65,16 +65,21 @@ def test_a_skill_comes_in_three_levels(use, root):
         use("skill", name="wipe")
 
 
-def test_recall_searches_every_text_file_of_the_project_and_follows_no_link(use, root, home):
+@pytest.mark.parametrize("is_told", [False, True])
+def test_recall_searches_every_text_file_of_the_project_and_follows_no_link(
+    use, root, home, is_told
+):
+    if is_told:
+        notices.HISTORY.take(home)
     archive = FileArchive(home, paths.project_id(root))
     archive.keep({"run-a.txt": b"port 1", "0123456789abcdef.txt": b"port 2"})
     (root / "outside").write_text("port 3")
     (archive.path / "link.txt").symlink_to(root / "outside")
-    assert sorted(use("recall", query="port").splitlines()) == [
+    assert sorted(line for line in use("recall", query="port").splitlines() if ".txt" in line) == [
         f"{archive.path / '0123456789abcdef.txt'}:1: port 2",
         f"{archive.path / 'run-a.txt'}:1: port 1",
     ]
-    assert len(use("recall", query="port", limit=1).splitlines()) == 1
+    assert use("recall", query="port", limit=1).count(".txt") == 1
 
 
 def test_code_search(use, root):
@@ -90,7 +95,7 @@ def test_code_search(use, root):
 @pytest.mark.parametrize(
     ("tool", "arguments", "cause"),
     [
-        ("recall", {}, "'query' is a required"),
+        ("recall", {}, "give some words"),
         ("recall", {"query": "a", "limit": "many"}, "limit: 'many' is not"),
         ("code", {"action": "update", "target": "a"}, "action: 'update' is not one of"),
         ("memory", {"action": "add", "text": "a"}, "needs a section"),

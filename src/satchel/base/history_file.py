@@ -1,16 +1,14 @@
 """The file that holds the search index of past conversations, and how text leaves it.
 
 `satchel.history` fills and searches it. All of it can be built again from its sources, so the list
-of what was erased is a file of its own.
+of what was erased is a folder of its own.
 """
 
 import hashlib
-import json
 import math
 import os
 import re
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -18,7 +16,7 @@ from pathlib import Path
 from satchel.base import sqlite_file
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
-from satchel.base.paths import replace_file
+from satchel.base.paths import make_private
 
 SOURCE_SHIFT = 24  # a passage's id, shifted right by so many bits, is its source's id
 STORE = "store:"  # starts the name of a source that is Satchel's own record of a conversation
@@ -29,7 +27,7 @@ AS_WORDS = (  # what the full-text index holds of a row of `passages`
 )
 
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
-_EVERYTHING = "all"
+_EVERYTHING = "/"  # which is no id
 _WAIT_SECONDS = 30
 _TABLES = """
     PRAGMA synchronous = OFF;
@@ -92,8 +90,10 @@ def drop_sources(db: sqlite3.Connection, where: str, *values: object) -> int:
 
 def erased_until(home: Path, conversation: ConversationId) -> float:
     """The time up to which all that the conversation said has been erased; 0 if none has."""
-    marks = (_erased(home, name) for name in (_EVERYTHING, *conversation.lineage))
-    return max((float(mark.read_text()) for mark in marks if mark.exists()), default=0)
+    if any(_erased(home, id_).exists() for id_ in conversation.lineage):
+        return math.inf
+    everything = _erased(home, _EVERYTHING)
+    return everything.stat().st_mtime if everything.exists() else 0
 
 
 def conversations(home: Path) -> list[str]:
@@ -106,18 +106,19 @@ def conversations(home: Path) -> list[str]:
 def erase(home: Path, chosen: ConversationId) -> None:
     """Takes a conversation and its subagents out of the index, and keeps them out."""
     if chosen != UNCLAIMED:
-        _mark_erased(home, chosen, math.inf)
-    gone = [id_ for id_ in conversations(home) if chosen.includes(id_)]
+        _mark_erased(home, chosen)
     with _existing(home) as db:
-        listed = json.dumps([*gone, UNCLAIMED])
-        drop_sources(db, "conversation IN (SELECT value FROM json_each(?))", listed)
-        _purge_words(db)
+        where = "conversation IN (?1, ?2) OR instr(conversation, ?1 || '/') = 1"
+        if drop_sources(db, where, chosen, UNCLAIMED):
+            _purge_words(db)
 
 
 def erase_all(home: Path) -> None:
     """Deletes the index. Nothing that has been said so far will enter the next one."""
-    _mark_erased(home, _EVERYTHING, time.time())
-    delete(home)
+    try:
+        _mark_erased(home, _EVERYTHING)
+    finally:
+        delete(home)
 
 
 def expire(home: Path, before: float, views_before: float) -> None:
@@ -169,5 +170,7 @@ def _erased(home: Path, name: str) -> Path:
     return path(home).parent / "erased" / hashlib.sha256(os.fsencode(name)).hexdigest()[:24]
 
 
-def _mark_erased(home: Path, name: str, until: float) -> None:
-    replace_file(_erased(home, name), str(until).encode())
+def _mark_erased(home: Path, name: str) -> None:
+    """The mark is an empty file, whose time is that of the erasure."""
+    make_private(_erased(home, name).parent)
+    _erased(home, name).touch(mode=0o600)

@@ -47,9 +47,8 @@ def recall(
     from satchel.base.periods import moment
 
     root = _reach(project, everywhere)
-    how_to_read = f"{_again(project, everywhere)}PLACE"
     if read:
-        print(printable(history.read(root, read, how_to_read, _with_progress)))
+        print(printable(history.read(root, read, _with_progress)))
         return
     words = " ".join(query or ()).strip()
     start = moment(since, time.time()) if since else 0
@@ -59,7 +58,7 @@ def recall(
     if as_json:
         print(json.dumps([hit._asdict() for hit in hits], indent=2))
     elif hits:
-        print(printable(history.shown(hits, how_to_read)))
+        print(printable("\n\n".join(map(str, hits))))
     if why := history.why_off(root):
         say(f"only the archive is searched, as {why}")
     if not hits:

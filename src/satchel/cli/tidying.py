@@ -33,7 +33,9 @@ class Stores:
 
     def conversations(self) -> list[tuple[Conversation, SqlStore]]:
         """Each with the store that has most of its requests, the latest first."""
-        tasks = {*memory.known_tasks(self._home), *history_file.conversations(self._home)}
+        tasks = memory.known_tasks(self._home)
+        with self._noting_problems():
+            tasks.update(history_file.conversations(self._home))
         found: list[tuple[Conversation, SqlStore]] = []
         for db in self._stores:
             with self._noting_problems():
@@ -44,15 +46,17 @@ class Stores:
 
     def erase(self, chosen: ConversationId) -> None:
         memory.erase_task(self._home, chosen)
-        history_file.erase(self._home, chosen)
         self._note_copies_elsewhere(chosen.includes)
         self._delete(lambda db: store.erase(self._home, db, chosen))
+        with self._noting_problems():
+            history_file.erase(self._home, chosen)
 
     def erase_all(self) -> None:
-        history_file.erase_all(self._home)
         self._note_copies_elsewhere(lambda conversation: True)
         self._delete(lambda db: store.erase_all(self._home, db))
         memory.erase_conversation_pins(self._home)
+        with self._noting_problems():
+            history_file.erase_all(self._home)
 
     def collect(self, now: float) -> None:
         self._delete(lambda db: store.collect(self._home, db, self._options, now))

@@ -12,6 +12,7 @@ from satchel.context.items import Act, Exchange, Item, Kind, Step, exchanges
 from satchel.context.originals import ARCHIVE_FILE
 from satchel.engine import trial
 from satchel.engine.checkpoints import Checkpoint
+from satchel.engine.latest_pages import latest_pages
 from satchel.engine.position import RequestState
 from satchel.engine.reading.log import Log
 from satchel.formats.clients import GENERIC
@@ -52,6 +53,8 @@ def trace(
     title = _title(log, edits) if user_spoke else ""
     if title:
         pages[TITLE_PAGE] = Page("", (Entry("typed", "", title, 0),))
+    if not is_chore:
+        pages |= latest_pages(log, reply)
     if not extends or before.head != now.head:
         pages[head] = Page("", tuple(_head(log, edits)))
     arrivals = [_arrival(log, exchange, edits, state.folder, ratio) for exchange in last.exchanges]

@@ -6,7 +6,7 @@ Each loads only what it needs, since most of a search's time is the start of its
 """
 
 from satchel.history.conversations import Conversation
-from satchel.history.hits import Hit, shown
+from satchel.history.hits import Hit
 from satchel.history.index import Progress, why_off
 from satchel.history.questions import choose, hand_over, list_all, read, recall, refresh
 
@@ -20,6 +20,5 @@ __all__ = [
     "read",
     "recall",
     "refresh",
-    "shown",
     "why_off",
 ]

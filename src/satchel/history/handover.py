@@ -134,9 +134,9 @@ def _notes(record: Record) -> list[Piece]:
 
 
 def _replies(history: History) -> Iterator[Piece]:
-    """Those of the task under way are worth most, with the one that led to it."""
+    """Those of the last turns are worth most. The very last may be no more than thanks."""
     for step in history.steps:
-        worth = _LATEST_REPLY if step.number >= history.task_start - 1 else _REPLY
+        worth = _LATEST_REPLY if history.turns_since(step.number) <= 1 else _REPLY
         yield from _by_paragraph(step.number, "assistant", step.said, worth)
 
 

@@ -40,17 +40,18 @@ def recall(
     if len(query) > _MOST_QUERY_CHARS:
         raise SatchelError(f"a query holds {_MOST_QUERY_CHARS:,} characters at most")
     is_narrowed = bool(conversation or since)
-    if why_off(root) and not is_narrowed:
+    has_words = any(map(str.isalnum, query))  # the index holds no signs
+    if not is_narrowed and (why_off(root) or not has_words):
         return _in_archive(root, query, limit)
     entries = _in_memory(root, query) if root and not is_narrowed else []
     with opened(root, progress) as index:
         return search.search(index, query, limit, conversation, since, entries)
 
 
-def read(root: Path | None, place: str, how_to_read: str, progress: Progress = iter) -> str:
+def read(root: Path | None, place: str, progress: Progress = iter) -> str:
     """What was said around a hit's place."""
     with opened(root, progress) as index:
-        return search.read(index, place, how_to_read)
+        return search.read(index, place)
 
 
 def list_all(root: Path | None, progress: Progress = iter) -> list[Conversation]:

@@ -33,7 +33,7 @@ def _text_files(folder: Path) -> Iterator[tuple[str, float]]:
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             with suppress(FileNotFoundError):
-                if entry.name.endswith(".txt"):
+                if entry.name.endswith(".txt") and not entry.is_symlink():
                     yield entry.path, entry.stat().st_mtime
 
 

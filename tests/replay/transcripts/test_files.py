@@ -7,8 +7,8 @@ import zstandard
 from replay.transcripts.checks import jsonl, read_text
 from replay.transcripts.samples import Claude, call, claude_sample, codex_sample, opencode_sample
 
-from satchel.formats.transcripts import TranscriptError, files, read
 from satchel.formats.transcript_places import find, own_transcripts
+from satchel.formats.transcripts import TranscriptError, files, read
 
 each_client = pytest.mark.parametrize("sample", [claude_sample, codex_sample, opencode_sample])
 WORDS = "修复测试 \u2028 \x85 😀 \\ud83d"
