@@ -1,3 +1,4 @@
+import json
 import re
 import time
 
@@ -80,3 +81,14 @@ def test_with_no_transcript_it_is_written_from_the_store(user):
     text = user.satchel("handover", "--all").stdout
     assert [text.count(words) for words in (f"\n{RULE}", DECISION, "You are welcome.")] == [1, 1, 1]
     assert "pytest → FAILED" in text
+
+
+def test_words_typed_in_mid_turn_are_the_users_and_a_timeout_is_not(user):
+    unanswered = ("AskUserQuestion", {"questions": []}, "No response after 300s — go on.", False)
+    path = user.claude("one", ("go", unanswered, "ok"))
+    *earlier, reply = map(json.loads, path.read_text().splitlines())
+    queued = {"type": "queued_command", "commandMode": "prompt", "prompt": RULE}
+    typed = reply | {"type": "attachment", "uuid": "typed", "attachment": queued}
+    user.write(path, [*earlier, typed, reply | {"parentUuid": "typed"}], 1)
+    said = re.findall(r"§ user, step \d+\n(.*)", user.satchel("handover").stdout)
+    assert said == ["go", RULE]

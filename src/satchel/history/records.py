@@ -10,7 +10,7 @@ from satchel.base.lru_cache import LruCache
 from satchel.context.items import Item, Kind, Step
 from satchel.context.notes import Note
 from satchel.formats import transcripts
-from satchel.formats.clients import GENERIC, Meanings, client_named, speech_of
+from satchel.formats.clients import GENERIC, ClientProfile, Meanings, client_named, speech_of
 from satchel.formats.wire import WIRES
 from satchel.history.sources import Source
 from satchel.store import (
@@ -68,6 +68,17 @@ def read(source: Source, db: Database, home: Path, since: float) -> Record:
     return record
 
 
+def _find_the_speaker(item: Item, step: Step, client: ClientProfile) -> None:
+    """Corrects the item's kind. What is typed in mid-turn may come in the system's role."""
+    if item.kind is Kind.TYPED:
+        item.kind, item.words = speech_of(item.text, step, client, after_calls=True)
+    elif item.kind is Kind.SYSTEM:
+        item.words = speech_of(
+            f"<system-reminder>{item.text}</system-reminder>", step, client
+        ).words
+        item.kind = Kind.TYPED if item.words else item.kind
+
+
 # A client's transcript.
 
 
@@ -83,10 +94,7 @@ def _from_transcript(source: Source, archive: FileArchive, since: float) -> Reco
     with transcripts.reading_requests():
         for item, written in _items(run):
             time = written or time
-            if item.kind is Kind.TYPED:
-                item.kind, item.words = speech_of(
-                    item.text, record.steps[-1], client, after_calls=True
-                )
+            _find_the_speaker(item, record.steps[-1], client)
             item.text = meanings.safe_text(item)
             if time >= since:
                 record.add(item, time, _put_original_back(item, archive))
@@ -154,8 +162,7 @@ def _from_store(source: Source, db: Database, archive: FileArchive, since: float
         original = archive.read(entry.original) if entry.original else None
         text = original.decode(errors="replace") if original else entry.text
         item = Item(_KINDS[entry.role], (0, 0), text)
-        if item.kind is Kind.TYPED:
-            item.words = speech_of(text, Step(0), client_named(record.client or GENERIC)).words
+        _find_the_speaker(item, Step(0), client_named(record.client or GENERIC))
         if time >= since:
             record.add(item, time, entry.original)
     for entry in pages.get(STANDING_PAGE, Page("", ())).entries:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from satchel.context.facts.disk import Commit, GitState
-from satchel.context.facts.failures import open_failures, refused_calls
+from satchel.context.facts.failures import open_failures
 from satchel.context.facts.history import History
 from satchel.context.facts.runs import State
 from satchel.text.clip import clip, listed, one_line
@@ -16,6 +16,7 @@ _MOST_COMMITS = 20
 _MOST_FAILURES = 8
 _MOST_TO_DO = 20
 _OUTPUT_CHARS = 300
+_RECENT_STEPS = 10
 
 
 def open_work(history: History) -> dict[str, list[str]]:
@@ -24,15 +25,18 @@ def open_work(history: History) -> dict[str, list[str]]:
 
 
 def failures(history: History) -> list[str]:
-    """The calls that failed and were not made again, the latest first, with their output's end."""
+    """The commands that failed and were not run again, the latest first, with their output's end.
+
+    Only a check is listed for good. Any other is soon worked around, which no log can show.
+    """
     runs = (run for run, cure in open_failures(history) if run.state is State.FAILED and not cure)
-    calls = [(run.start, run.latest) for run in runs]
-    calls += [(call, call) for call in refused_calls(history)]
-    calls.sort(key=lambda pair: -pair[0].step)
+    still_open = [
+        run for run in runs if run.start.action.checks or history.now - run.ended <= _RECENT_STEPS
+    ]
     return [
-        f"step {start.step}: {start.action.label} → FAILED: "
-        + one_line(end.result.text[-_OUTPUT_CHARS:], _OUTPUT_CHARS)
-        for start, end in calls[:_MOST_FAILURES]
+        f"step {run.start.step}: {run.start.action.label} → FAILED: "
+        + one_line(run.latest.result.text[-_OUTPUT_CHARS:], _OUTPUT_CHARS)
+        for run in still_open[:_MOST_FAILURES]
     ]
 
 

@@ -63,7 +63,8 @@ def _from_the_client(
             return Outcome(True, ran=False, trailer=result.text)
     if forms.match("cleared", text) and not result.failed:
         return Outcome(cleared=True)
-    if action.act is Act.ASK and not result.failed:
+    is_answered = not (result.failed or forms.match("no_news", text))
+    if action.act is Act.ASK and is_answered:
         return Outcome(user_words=text)
     is_short_read = action.act is Act.READ and len(result.text) < _LONGEST_STUB
     if is_short_read and forms.match("unchanged", text or result.text.strip()):

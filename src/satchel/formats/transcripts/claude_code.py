@@ -35,6 +35,7 @@ from satchel.text.file_paths import file_name
 
 _OPEN = "<system-reminder>\n"
 _CLOSE = "\n</system-reminder>"
+_TYPED_MID_TURN = "The user sent a new message while you were working:\n"
 
 # Where versions that do not record an attachment's `rendered` text keep the bulk of it.
 _ATTACHMENT_TEXT = {
@@ -315,7 +316,8 @@ def _attachment(record: Json) -> list[str]:
     attachment = get(record, "attachment", dict)
     key = _ATTACHMENT_TEXT.get(get(attachment, "type", str))
     text = "\n".join(strings(attachment.get(key)))
-    return [_OPEN + text + _CLOSE] if text else []
+    is_typed = attachment.get("commandMode") == "prompt" and not attachment.get("isMeta")
+    return [_OPEN + (_TYPED_MID_TURN if is_typed else "") + text + _CLOSE] if text else []
 
 
 def _texts(texts: list[str]) -> list[Json]:
