@@ -87,10 +87,10 @@ def handovers(sample, out):
         print(f"{run}: {len(text):,} characters")
 
 
-def distinct(transcripts, number):
+def distinct(paths, number):
     """So many copies. Each has its own ids, and its own spelling of one long word in ten."""
     for at in range(number):
-        text = transcripts[at % len(transcripts)]
+        text = unpacked(paths[at % len(paths)])
         suffix = "".join(random.Random(at).choices("abcdefghijklmnopqrstuvwxyz", k=3))
         text = re.sub(
             r"\b[0-9a-f]{8}(?=-[0-9a-f]{4}-)", lambda m, at=at: f"{at:03x}{m[0][3:]}", text
@@ -114,7 +114,7 @@ def measured(env, *command):
 
 
 def speed(sample, number):
-    originals = [unpacked(path) for path in sorted((sample / "raw").iterdir())]
+    originals = sorted((sample / "raw").iterdir())
     with tempfile.TemporaryDirectory() as folder:
         env = make_home(Path(folder), distinct(originals, number))
         files = Path(folder, ".claude")

@@ -37,6 +37,7 @@ _MARKS_CHARS = 50  # of the heading before a piece and the gap after it
 _LATEST_REPLY, _REPLY, _REPORT, _CALL = 4, 3, 2, 1  # what each is worth
 _SAMPLE_CHARS = 300
 _LABEL_CHARS = 70
+_LATEST_STEPS = 6
 _MOST_CALLS = 300
 _ENVELOPE = re.compile(r"^<([\w-]+)>.{0,400}</\1>\n|^</?[\w-]+>\n?", re.MULTILINE)  # a notice's
 _COMMENT = re.compile(r"\s*(//|#|--|/?\*) ")
@@ -161,6 +162,7 @@ def _calls(history: History, archive: str) -> Iterator[Piece]:
     """Each command with a sample of its output, and the comments that each edit added."""
     for call in history.exchanges[-_MOST_CALLS:]:
         action = call.action
+        is_telling = call.outcome.failed or history.now - call.step < _LATEST_STEPS
         if call.changes_files and (comments := _comments(action.changes)):
             yield Piece(
                 call.step, "calls", f"{action.label}, with the comments\n{comments}\n", _CALL
@@ -170,7 +172,7 @@ def _calls(history: History, archive: str) -> Iterator[Piece]:
             purpose = f"  # {action.purpose}" if action.purpose else ""
             failed = "FAILED: " if call.outcome.failed else ""
             text = f"{action.label}{purpose}\n→ {failed}{distill(output, _SAMPLE_CHARS).text}\n"
-            yield Piece(call.step, "calls", text, _CALL)
+            yield Piece(call.step, "calls", text, _REPLY if is_telling else _CALL)
 
 
 def _comments(changes: tuple[Change, ...]) -> str:

@@ -13,8 +13,8 @@ from satchel.history.records import Record
 from satchel.text.clip import one_line
 from satchel.text.secrets import MASK, Secrets, mask
 
-# Up to 500 characters, which end with the text, a paragraph, a line or a word if they can.
-_PASSAGE = re.compile(r".{1,500}\Z|.{250,500}\n\n|.{100,500}\n|.{100,500}\s|.{500}", re.DOTALL)
+# Up to 400 characters, which end with the text, a paragraph, a line or a word if they can.
+_PASSAGE = re.compile(r".{1,400}\Z|.{200,400}\n\n|.{100,400}\n|.{100,400}\s|.{400}", re.DOTALL)
 _ABOUT_CHARS = 60
 _NO_LIMITS = redact_secret.WholeInputLimits(max_input_bytes=2**32, max_findings=2**32)
 _SPEAKERS = {

@@ -22,12 +22,14 @@ from satchel.history.index import Index
 from satchel.text.terms import FILLER, best_first, search_terms
 
 _SPEECH_WEIGHT = 2
+_USERS_WEIGHT = 2  # more, where the query asks what the user said
 _CANDIDATES = 200
 _MOST_TERMS = 60
 _MOST_MATCHES = 20_000  # that are ranked to pick the candidates. The commonest terms go unused
 _READ_CHARS = 12_000
 _PARTS_BEFORE = 3
 _COMPOUND = re.compile(r"[^\W_]+(?:[-_./:][^\W_]+)+")
+_ABOUT_THE_USER = re.compile(r"\b([Tt]he user|I)\b|用户|我(?!们)")
 _PLACE = re.compile(r"(.+):(\d{1,9})(?:\.(\d{1,9}))?")
 
 _OF_CONVERSATION = ":id IN ('', conversation) OR instr(conversation, :id || '/') = 1"
@@ -70,7 +72,7 @@ def search(
     total = sum(size for (size,) in index.rows("SELECT total(size) FROM in_reach")) + len(others)
     rarity = {term: math.log(1 + total / (number + 0.5)) for term, number in holders.items()}
     distinct: dict[str, Hit] = {}
-    for hit in _ranked(hits, rarity):
+    for hit in _ranked(hits, rarity, bool(_ABOUT_THE_USER.search(query))):
         distinct.setdefault(hit.passage or hit.text, hit)
     return [_at_its_best_line(hit, query) for hit in list(distinct.values())[:limit]]
 
@@ -96,7 +98,7 @@ def _holders(index: Index, term: str, scope: dict[str, Any]) -> tuple[str, int]:
     return (term, number) if is_final else _holders(index, f"{term}*", scope)
 
 
-def _ranked(hits: list[Hit], rarity: dict[str, float]) -> list[Hit]:
+def _ranked(hits: list[Hit], rarity: dict[str, float], is_about_the_user: bool) -> list[Hit]:
     """Those that hold a term, the best first. Equal ones stay in their order."""
     scores: Counter[int] = Counter()
     with closing(history_file.connect(None)) as db:
@@ -106,6 +108,9 @@ def _ranked(hits: list[Hit], rarity: dict[str, float]) -> list[Hit]:
             for (at,) in db.execute("SELECT rowid FROM search WHERE search MATCH ?", [term]):
                 weight = _SPEECH_WEIGHT if hits[at].speaker in SPEECH else 1
                 scores[at] += round(1_000 * worth * weight)
+    for at in scores:
+        if is_about_the_user and hits[at].speaker == "user":
+            scores[at] *= _USERS_WEIGHT
     return [hits[at] for at in sorted(scores, key=lambda at: (-scores[at], at))]
 
 
