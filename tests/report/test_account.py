@@ -14,8 +14,7 @@ from report.receipts import START, receipt, store
 from support.chat import Chat, settings_of
 from support.serving import HTTP
 
-from satchel.account import closing_line
-from satchel.account.tally import SideSum, Tallies, Tally
+from satchel.account import Tallies, closing_line
 from satchel.base import paths
 from satchel.base.settings import Settings
 from satchel.engine import open_engine
@@ -213,13 +212,15 @@ def test_the_trial_compares_what_was_billed_for_each_message(satchel):
 def test_the_trial_s_interval_holds_the_truth_about_nineteen_times_in_twenty():
     pick = random.Random(1)
 
-    def conversation(side):
-        turns = pick.randint(1, 20)
-        cost = turns * pick.lognormvariate(0, 0.7)
-        counts = dict.fromkeys(("receipts", "priced", "requests", "in_trial", "began_in_trial"), 1)
-        return Tallies(**{side: Tally(**counts, turns=turns, billed=SideSum(dollars=cost))})
+    opening = receipt(in_trial=True, user_spoke=True)
 
-    trials = (map(conversation, ["managed", "observed"] * 12) for _ in range(300))
+    def conversation(observed):
+        tallies = Tallies([replace(opening, observed=observed)])
+        tallies.main.turns = pick.randint(1, 20)
+        tallies.main.billed.dollars = tallies.main.turns * pick.lognormvariate(0, 0.7)
+        return tallies
+
+    trials = ([*map(conversation, [False, True] * 12)] for _ in range(300))
     intervals = [trial.comparison(each)["per_message"]["dollars"]["interval"] for each in trials]
     assert 275 < sum(low <= 0 <= high for low, high in intervals) < 298
 

@@ -33,7 +33,7 @@ REQUESTS = st.fixed_dictionaries(
 @given(st.lists(REQUESTS, min_size=1, max_size=6), st.booleans())
 def test_every_line_has_the_same_unit_and_the_same_saving(requests, observed):
     receipts = [receipt(step, observed=observed, **each) for step, each in enumerate(requests)]
-    total, found = total_of(*receipts), figures_of(Tallies.of(receipts))
+    total, found = total_of(*receipts), figures_of(Tallies(receipts))
     lines = closing_line(total), status_line(receipts), headline(found)
     assert {"$" in line for line in lines} == {found["unit"] == "dollars"}
     savings = total.savings

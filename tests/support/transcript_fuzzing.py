@@ -13,7 +13,7 @@ from satchel.formats.transcripts import SeenRequests, TranscriptError, read
 from satchel.report import replays
 from satchel.report.replay.batch import LeftOut
 from satchel.report.replay.managed_runs import shows_a_cut
-from satchel.report.replay.player import Player
+from satchel.report.replay.player import Job, Player
 
 SAMPLES = (claude_sample, codex_sample, opencode_sample)
 _ODD_VALUES = [None, True, 0, -1, 0.5, 10**14, 1e999, "", " ", "\ud83d", "u0", "a", [], [{}], {}]
@@ -55,11 +55,10 @@ def play_damaged(text):
         SeenRequests().add(run)
         try:
             shows_a_cut(run)
-            player = Player(run, Settings(), lambda notice: None)
+            player = Player(Job(run), Settings(), lambda notice: None, None)
         except TranscriptError:
             continue
-        list(player.requests())
-        played = [player.played()] if run.turns else []
+        played = [player.play()] if run.turns else []
         found = replays.figures(played, LeftOut())["total"]
         assert all((n or 0) >= 0 for side in ("with", "without") for n in found[side].values())
 

@@ -112,8 +112,8 @@ def test_a_request_without_its_history_is_not_read(name, body):
 def test_messages_takes_the_cache_s_lifetime_from_its_marker():
     wire = WIRES["messages"]
     assert wire.read({"model": "m", "messages": []}).cache_lifetime == 0
-    for long_cache, lifetime in ((False, None), (True, HOUR)):
-        body = wire.recorded_request("m", "", [], long_cache=long_cache)
+    for ttl, lifetime in (({}, None), ({"ttl": "1h"}, HOUR)):
+        body = {"model": "m", "messages": [], "cache_control": {"type": "ephemeral", **ttl}}
         assert wire.read(body).cache_lifetime == lifetime
 
 

@@ -1,6 +1,7 @@
 """What one conversation's dollars went on: by cause, and by the tool whose results they carried."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from satchel.store import CAUSES, Receipt
 
@@ -21,11 +22,11 @@ NAMES = {
 _COMPACTED = 0.6  # a request below this share of the one before no longer holds the old results
 
 
-def by_cause(priced: list[Receipt], *, is_managed: bool) -> dict[str, float]:
+def by_cause(receipts: Iterable[Receipt], *, is_managed: bool) -> dict[str, float]:
     """The dollars of the side with Satchel, or without it, by cause. They add up to that side's."""
     dollars: dict[str, float] = defaultdict(float)
     splits: dict[float, list[float]] = defaultdict(list)  # by price, one split after another
-    for receipt in priced:
+    for receipt in receipts:
         trace = receipt.trace
         split = trace.split if is_managed else trace.unmanaged_split
         is_look_up = is_managed and trace.look_up

@@ -3,7 +3,8 @@
 import statistics
 
 from satchel.account import causes
-from satchel.account.tally import NOTHING_LOST, Amounts, Tallies, Tally, share
+from satchel.account.tally import Sums, Tallies, Tally, share
+from satchel.store import with_and_without
 from satchel.text.jsonio import Json
 
 NOTE = (
@@ -34,26 +35,25 @@ def only_observed(found: Json) -> bool:
 
 def split_of(tally: Tally) -> Json:
     """Dollars without and with Satchel: by cause, which add up to each side, and by tool."""
-    managed, unmanaged = tally.sides
-    ours = dict(managed.causes)
-    theirs = dict(unmanaged.causes)
+    managed, alone = with_and_without(tally.billed, tally.estimated, observed=tally.is_observed)
+    ours = Sums(managed.causes)
+    theirs = Sums(alone.causes)
     if tally.is_observed:
-        ours["allowance"] = tally.lost.dollars
+        ours["allowance"] = tally.lost["dollars"]
     else:
-        theirs["allowance"] = -min(tally.lost.dollars, unmanaged.dollars)
-    tools = sorted(unmanaged.tools, key=lambda name: -unmanaged.tools[name])
+        theirs["allowance"] = -min(tally.lost["dollars"], alone.dollars)
+    tools = sorted(alone.tools, key=lambda name: -alone.tools[name])
 
-    def row(name: str, without: dict[str, float], managed: dict[str, float]) -> Json:
-        amounts = {"without": without.get(name, 0), "with": managed.get(name, 0)}
-        return {"name": name} | {side: round(amount, 6) for side, amount in amounts.items()}
+    def row(name: str, without: Sums, managed: Sums) -> Json:
+        return {"name": name, "without": round(without[name], 6), "with": round(managed[name], 6)}
 
     return {
         "by_cause": [
             row(name, theirs, ours) | {"label": label}
             for name, label in causes.NAMES.items()
-            if theirs.get(name) or ours.get(name)
+            if theirs[name] or ours[name]
         ],
-        "by_tool": [row(name, unmanaged.tools, managed.tools) for name in tools],
+        "by_tool": [row(name, alone.tools, managed.tools) for name in tools],
     }
 
 
@@ -72,7 +72,7 @@ def _of_one_kind(tally: Tally) -> Json:
         "unit": "dollars" if tally.priced and tally.on_plan < tally.receipts else "tokens",
         "saved": saved,
         "saved_at_worst": _saved(*_sides(tally, tally.lost_at_worst)),
-        "saved_at_best": _saved(*_sides(tally, NOTHING_LOST)),
+        "saved_at_best": _saved(*_sides(tally, Sums())),
         "saved_share": {unit: share(saved[unit] or 0, without[unit]) for unit in _UNITS},
         "unpriced_requests": tally.receipts - tally.priced,
         "plan_requests": tally.on_plan,
@@ -87,15 +87,11 @@ def _of_one_kind(tally: Tally) -> Json:
     }
 
 
-def _sides(tally: Tally, lost: Amounts) -> list[Json]:
+def _sides(tally: Tally, lost: Sums) -> list[Json]:
     """The figures with and without Satchel, under this allowance."""
     return [
-        {
-            "tokens": amounts.tokens,
-            "peak": side.peak,
-            "dollars": round(amounts.dollars, 6) if tally.priced else None,
-        }
-        for side, amounts in zip(tally.sides, tally.amounts(lost), strict=True)
+        side | {"dollars": round(side["dollars"], 6) if tally.priced else None}
+        for side in tally.sides(lost)
     ]
 
 

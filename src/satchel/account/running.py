@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from satchel.account.tally import NOTHING_LOST, Tallies, tally_of
+from satchel.account.tally import Sums, Tallies, Tally
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
 from satchel.store import Erased, Receipt
@@ -57,13 +57,16 @@ class RunningTotal:
         is_control = receipt.observed and receipt.trace.in_trial
         if is_control:
             receipt = replace(receipt, observed=False, cut="", estimated=receipt.billed)
-        tally = tally_of([receipt])
+        tally = Tally([receipt], is_observed=receipt.observed)
         del tally.first_token_seconds[:]  # a service would gather them without end
         with self._lock:
             (self.tallies.observed if receipt.observed else self.tallies.managed).add(tally)
             self.left_unmanaged += is_control
             if receipt.is_users_step:
-                self._note_latest(receipt)
+                self.latest.pop(receipt.conversation, None)
+                self.latest[receipt.conversation] = receipt
+            if len(self.latest) > _MOST_LATEST:
+                del self.latest[next(iter(self.latest))]
 
     def fail(self) -> None:
         with self._lock:
@@ -78,27 +81,21 @@ class RunningTotal:
         """The total so far. Its tokens compare the same requests, so they allow for none lost."""
         with self._lock:
             tally = self.tallies.main
-            managed, unmanaged = tally.amounts(tally.lost)
-            best, best_unmanaged = tally.amounts(NOTHING_LOST)
-            worst, worst_unmanaged = tally.amounts(tally.lost_at_worst)
+            managed, unmanaged = tally.sides(tally.lost)
+            best, best_unmanaged = tally.sides(Sums())
+            worst, worst_unmanaged = tally.sides(tally.lost_at_worst)
             return Savings(
                 requests=tally.receipts - tally.keep_alives,
                 cuts=tally.cuts,
                 failures=self.failures,
                 unpriced=tally.receipts - tally.priced,
-                tokens=best.tokens,
-                unmanaged_tokens=best_unmanaged.tokens,
-                dollars=managed.dollars,
-                unmanaged_dollars=unmanaged.dollars,
-                dollars_saved_at_best=best_unmanaged.dollars - best.dollars,
-                dollars_saved_at_worst=worst_unmanaged.dollars - worst.dollars,
+                tokens=best["tokens"],
+                unmanaged_tokens=best_unmanaged["tokens"],
+                dollars=managed["dollars"],
+                unmanaged_dollars=unmanaged["dollars"],
+                dollars_saved_at_best=best_unmanaged["dollars"] - best["dollars"],
+                dollars_saved_at_worst=worst_unmanaged["dollars"] - worst["dollars"],
             )
-
-    def _note_latest(self, receipt: Receipt) -> None:
-        self.latest.pop(receipt.conversation, None)
-        self.latest[receipt.conversation] = receipt
-        if len(self.latest) > _MOST_LATEST:
-            del self.latest[next(iter(self.latest))]
 
 
 def watcher_for(settings: Settings) -> Watcher | None:

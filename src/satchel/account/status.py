@@ -1,7 +1,7 @@
 """Works out a conversation's status line when its receipts change, away from any request."""
 
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,34 +38,23 @@ def publish(db: Database, home: Path, conversation: ConversationId) -> None:
 
 
 class StatusWriter:
-    """One thread publishes for all conversations. It ends when none is waiting."""
+    """One thread publishes for all conversations, each once however many receipts are waiting."""
 
     def __init__(self, db: Database, home: Path) -> None:
         self._db = db
         self._home = home
-        self._lock = threading.Lock()
-        self._waiting: dict[ConversationId, None] = {}
-        self._is_at_work = False
+        self._waiting: set[ConversationId] = set()
+        self._thread = ThreadPoolExecutor(1, "satchel-status")
 
     def note_receipt(self, receipt: Receipt) -> None:
-        with self._lock:
-            self._waiting[receipt.conversation.root] = None
-            if not self._is_at_work:
-                self._is_at_work = True
-                threading.Thread(target=self._work, name="satchel-status").start()
+        conversation = receipt.conversation.root
+        if conversation not in self._waiting:
+            self._waiting.add(conversation)
+            self._thread.submit(self._publish, conversation)
 
-    def _work(self) -> None:
-        while (conversation := self._next()) is not None:
-            began = time.thread_time()
-            with suppress(Exception):  # the earlier line stays, and `saved` will name the fault
-                publish(self._db, self._home, conversation)
-            time.sleep(_REST * (time.thread_time() - began))
-
-    def _next(self) -> ConversationId | None:
-        with self._lock:
-            conversation = next(iter(self._waiting), None)
-            if conversation is None:
-                self._is_at_work = False
-            else:
-                del self._waiting[conversation]
-            return conversation
+    def _publish(self, conversation: ConversationId) -> None:
+        self._waiting.discard(conversation)
+        began = time.thread_time()
+        with suppress(Exception):  # the earlier line stays, and `saved` will name the fault
+            publish(self._db, self._home, conversation)
+        time.sleep(_REST * (time.thread_time() - began))

@@ -4,14 +4,13 @@ import math
 import statistics
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from satchel.account import causes
 from satchel.account.allowance import allowance_for
 from satchel.base.cuts import Reason
-from satchel.base.models import HOUR, PlanLimit
+from satchel.base.models import HOUR
 from satchel.store import Receipt, with_and_without
 from satchel.text.jsonio import Json
 
@@ -21,41 +20,37 @@ LOW_HIT_RATE = 0.7
 MANY_CUTS_AN_HOUR = 3
 HIGH_SUBAGENT_SHARE = 0.6
 ENOUGH_REQUESTS = 20  # every conversation starts steep and uncached
+_NOT_SUMS = ("is_observed", "most_cuts_in_an_hour")
+_T = TypeVar("_T")
+_K = TypeVar("_K")
 
 
-class Dollars(dict[str, float]):
-    """By name. Adding others adds to each name's amount."""
+class Sums(dict[str, float]):
+    """Amounts by name. Adding others adds to each name's amount, and one that is missing is 0."""
 
-    def __iadd__(self, others: Mapping[str, float]) -> "Dollars":
+    def __missing__(self, name: str) -> float:
+        return 0
+
+    def __iadd__(self, others: Mapping[str, float]) -> "Sums":
         for name, amount in others.items():
-            self[name] = self.get(name, 0) + amount
+            self[name] += amount
         return self
 
 
-@dataclass(frozen=True)
-class Amounts:
-    tokens: int = 0
-    dollars: float = 0  # they leave out models with no price
-
-    def __add__(self, other: "Amounts") -> "Amounts":
-        return Amounts(self.tokens + other.tokens, self.dollars + other.dollars)
-
-    def __mul__(self, times: int) -> "Amounts":
-        return Amounts(times * self.tokens, times * self.dollars)
-
-
-NOTHING_LOST = Amounts()
-
-
-@dataclass
 class SideSum:
-    """One side of some receipts, before the allowance for lost requests."""
+    """One side of some receipts, before the allowance. `requests` are among `receipts`."""
 
-    tokens: int = 0
-    peak: int = 0
-    dollars: float = 0
-    causes: Dollars = field(default_factory=Dollars)
-    tools: Dollars = field(default_factory=Dollars)
+    def __init__(
+        self, receipts: Sequence[Receipt], requests: list[Receipt], *, is_managed: bool
+    ) -> None:
+        sides = [r.managed if is_managed else r.unmanaged for r in receipts]
+        # Satchel's own calls and look-ups are no part of the view's peak.
+        peaking = [r.managed for r in requests] if is_managed and requests else sides
+        self.tokens = sum(side.tokens for side in sides)
+        self.peak = max((side.tokens for side in peaking), default=0)
+        self.dollars = sum(map(Receipt.dollars, receipts, (side.cost for side in sides)))
+        self.causes = Sums(causes.by_cause(receipts, is_managed=is_managed))
+        self.tools = Sums(causes.by_tool(requests, is_managed=is_managed))
 
     def __iadd__(self, other: "SideSum") -> "SideSum":
         self.tokens += other.tokens
@@ -66,60 +61,80 @@ class SideSum:
         return self
 
 
-@dataclass
 class Tally:
-    """The sum of receipts that were all managed, or all observed. Tokens are input."""
+    """The sum of receipts that were all managed, or all observed. Tokens are input.
 
-    is_observed: bool = False
-    billed: SideSum = field(default_factory=SideSum)
-    estimated: SideSum = field(default_factory=SideSum)
-    lost: Amounts = NOTHING_LOST  # the allowance
-    lost_at_worst: Amounts = NOTHING_LOST
-    conversations: int = 0
-    receipts: int = 0
-    priced: int = 0  # receipts whose model has a known price
-    on_plan: int = 0  # receipts on a subscription
-    requests: int = 0  # receipts that carry their conversation
-    turns: int = 0
-    other_input: int = 0
-    parents_tokens: int = 0  # of those billed, by conversations that are not a subagent's
-    subagents_dollars: float = 0  # of those billed
-    cache_read: int = 0
-    cuts: int = 0
-    most_cuts_in_an_hour: int = 0  # of one conversation
-    look_ups: int = 0
-    files_read_again: int = 0
-    summaries: int = 0
-    keep_alives: int = 0
-    in_trial: int = 0  # requests
-    began_in_trial: int = 0  # conversations, without subagents
-    steep: int = 0  # conversations that are long enough to judge, and grow too fast
-    uncached: int = 0  # the same, that miss the cache too often
-    # Each conversation's least-squares slope times its requests, and the sum of those requests.
-    weighted_slopes: float = 0
-    sloped_requests: int = 0
-    first_token_seconds: "array[float]" = field(default_factory=lambda: array("d"))
+    It is made from those of one conversation, and others are added to it.
+    """
+
+    def __init__(self, receipts: Sequence[Receipt], *, is_observed: bool) -> None:
+        requests = thread(receipts)
+        traces = [r.trace for r in receipts]
+        steps = [r.trace for r in requests]
+        cuts = [r for r in receipts if r.cut]
+        is_parent = not any(r.conversation.agent for r in receipts[:1])
+        self.is_observed = is_observed
+        self.billed = SideSum(receipts, requests, is_managed=not is_observed)
+        self.estimated = SideSum(receipts, requests, is_managed=is_observed)
+        self.conversations = 1 if receipts else 0
+        self.receipts = len(receipts)
+        self.priced = sum(r.dollars_per_million is not None for r in receipts)
+        self.on_plan = sum(trace.on_plan for trace in traces)
+        self.requests = len(requests)
+        self.turns = sum(step.user_spoke and not step.side for step in steps) if is_parent else 0
+        self.other_input = sum(trace.other_input for trace in traces)
+        self.parents_tokens = self.billed.tokens if is_parent else 0
+        self.subagents_dollars = 0 if is_parent else self.billed.dollars
+        self.cache_read = sum(r.cache_read for r in receipts)
+        self.cuts = len(cuts)
+        self.most_cuts_in_an_hour = len(busiest_hour(cuts))  # of one conversation
+        self.look_ups = sum(trace.look_up for trace in traces)
+        self.files_read_again = sum(step.files_read_again for step in steps)
+        self.summaries = sum(trace.summary for trace in traces)
+        self.keep_alives = sum(trace.keep_alive for trace in traces)
+        waits = [step.first_token_seconds for step in steps]
+        self.first_token_seconds = array("d", [wait for wait in waits if wait is not None])
+
+        opens_in_trial = any(step.in_trial and not step.step for step in steps[:1])
+        self.began_in_trial = int(is_parent and opens_in_trial)  # conversations
+        self.in_trial = sum(step.in_trial for step in steps)  # requests
+
+        # Each conversation's least-squares slope is weighted by its requests.
+        sizes = [r.billed.tokens for r in requests] if len(requests) > 1 else []
+        slope = statistics.linear_regression(range(len(sizes)), sizes).slope if sizes else 0
+        self.weighted_slopes = slope * len(sizes)
+        self.sloped_requests = len(sizes)
+        # Conversations that are long enough to judge, and grow too fast or miss the cache.
+        is_settled = len(requests) >= ENOUGH_REQUESTS
+        self.steep = int(is_settled and round(slope) > STEEP_SLOPE)
+        self.uncached = int(is_settled and self.cache_read < LOW_HIT_RATE * self.billed.tokens)
+
+        self.lost = Sums()  # the allowance, in tokens and in dollars
+        self.lost_at_worst = Sums()
+        for lost in map(allowance_for, cuts):
+            for unit, each in (("tokens", lost.tokens_each), ("dollars", lost.dollars_each)):
+                self.lost[unit] += each * lost.requests
+                self.lost_at_worst[unit] += each * lost.at_worst
 
     def add(self, other: "Tally") -> None:
         if other.receipts:
             own = vars(self)
-            others = vars(other)
-            for name in _SUMS:
-                own[name] += others[name]
+            for name, amount in vars(other).items():
+                if name not in _NOT_SUMS:
+                    own[name] += amount
             self.most_cuts_in_an_hour = max(self.most_cuts_in_an_hour, other.most_cuts_in_an_hour)
 
-    @property
-    def sides(self) -> tuple[SideSum, SideSum]:
-        """The side with Satchel, and the side without."""
-        return with_and_without(self.billed, self.estimated, observed=self.is_observed)
-
-    def amounts(self, lost: Amounts) -> tuple[Amounts, Amounts]:
+    def sides(self, lost: Sums) -> tuple[Json, Json]:
         """The amounts with Satchel and without, once the estimate allows for so much lost."""
         against_satchel = 1 if self.is_observed else -1
-        tokens = max(0, self.estimated.tokens + against_satchel * lost.tokens)
-        dollars = max(0, self.estimated.dollars + against_satchel * lost.dollars)
-        estimated = Amounts(tokens + self.other_input, dollars)
-        billed = Amounts(self.billed.tokens + self.other_input, self.billed.dollars)
+        tokens = max(0, self.estimated.tokens + against_satchel * lost["tokens"])
+        dollars = max(0, self.estimated.dollars + against_satchel * lost["dollars"])
+
+        def amounts(tokens: float, peak: int, dollars: float) -> Json:
+            return {"tokens": tokens + self.other_input, "peak": peak, "dollars": dollars}
+
+        billed = amounts(self.billed.tokens, self.billed.peak, self.billed.dollars)
+        estimated = amounts(tokens, self.estimated.peak, dollars)
         return with_and_without(billed, estimated, observed=self.is_observed)
 
     @property
@@ -155,10 +170,6 @@ class Tally:
         return [name for name, is_raised in raised.items() if is_raised]
 
 
-_NOT_SUMS = ("is_observed", "most_cuts_in_an_hour")
-_SUMS = [each.name for each in fields(Tally) if each.name not in _NOT_SUMS]
-
-
 def share(part: float, whole: float | None) -> float | None:
     """The part as a share of the whole. None if there is no whole."""
     return round(part / whole, 4) if whole else None
@@ -171,7 +182,7 @@ def busiest_hour(conversation: list[Receipt]) -> list[Receipt]:
     return max(hours, key=len, default=[])
 
 
-def thread(conversation: list[Receipt]) -> list[Receipt]:
+def thread(conversation: Sequence[Receipt]) -> list[Receipt]:
     """The requests that carry the conversation, which the reports number from 1.
 
     Left out are requests for notes, a replay's likely look-ups, and a client's one-off questions,
@@ -183,10 +194,10 @@ def thread(conversation: list[Receipt]) -> list[Receipt]:
     return [receipt for receipt in viewed if receipt.model in working or not working]
 
 
-def grouped(receipts: Iterable[Receipt], key: Callable[[Receipt], str]) -> dict[str, list[Receipt]]:
+def grouped(things: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]:
     groups = defaultdict(list)
-    for receipt in receipts:
-        groups[key(receipt)].append(receipt)
+    for thing in things:
+        groups[key(thing)].append(thing)
     return dict(groups)
 
 
@@ -194,116 +205,39 @@ def by_conversation(receipts: Iterable[Receipt]) -> dict[str, list[Receipt]]:
     return grouped(receipts, lambda receipt: receipt.conversation)
 
 
-def tally_of(receipts: list[Receipt]) -> Tally:
-    """The sum of one conversation's receipts of one kind. There is at least one."""
-    is_observed = bool(receipts[0].observed)
-    is_parent = not receipts[0].conversation.agent
-    requests = thread(receipts)
-    priced = [r for r in receipts if r.dollars_per_million is not None]
-    cuts = [r for r in receipts if r.cut]
-    traces = [r.trace for r in receipts]
-    steps = [r.trace for r in requests]
-    billed = _side_sum(receipts, priced, requests, is_billed=True)
-    read = sum(r.cache_read for r in receipts)
-    sizes = [r.billed.tokens for r in requests]
-    slope = statistics.linear_regression(range(len(sizes)), sizes).slope if sizes[1:] else None
-    waits = [step.first_token_seconds for step in steps]
-    turns = [step for step in steps if step.user_spoke and not step.side]
-    is_settled = len(requests) >= ENOUGH_REQUESTS
-    opens_in_trial = any(step.in_trial and not step.step for step in steps[:1])
-    tally = Tally(
-        is_observed=is_observed,
-        billed=billed,
-        estimated=_side_sum(receipts, priced, requests, is_billed=False),
-        conversations=1,
-        receipts=len(receipts),
-        priced=len(priced),
-        on_plan=len([trace for trace in traces if trace.on_plan]),
-        requests=len(requests),
-        turns=len(turns) if is_parent else 0,
-        other_input=sum(trace.other_input for trace in traces),
-        parents_tokens=billed.tokens if is_parent else 0,
-        subagents_dollars=0 if is_parent else billed.dollars,
-        cache_read=read,
-        cuts=len(cuts),
-        most_cuts_in_an_hour=len(busiest_hour(cuts)),
-        look_ups=len([trace for trace in traces if trace.look_up]),
-        files_read_again=sum(step.files_read_again for step in steps),
-        summaries=len([trace for trace in traces if trace.summary]),
-        keep_alives=len([trace for trace in traces if trace.keep_alive]),
-        in_trial=len([step for step in steps if step.in_trial]),
-        began_in_trial=int(is_parent and opens_in_trial),
-        steep=int(is_settled and round(slope or 0) > STEEP_SLOPE),
-        uncached=int(is_settled and read < LOW_HIT_RATE * billed.tokens),
-        weighted_slopes=(slope or 0) * len(sizes),
-        sloped_requests=0 if slope is None else len(sizes),
-        first_token_seconds=array("d", [wait for wait in waits if wait is not None]),
-    )
-    for lost in map(allowance_for, cuts):
-        each = Amounts(lost.tokens_each, lost.dollars_each)
-        tally.lost += each * lost.requests
-        tally.lost_at_worst += each * lost.at_worst
-    return tally
-
-
-def _side_sum(
-    receipts: list[Receipt], priced: list[Receipt], requests: list[Receipt], *, is_billed: bool
-) -> SideSum:
-    """The billed or the estimated side. `priced` and `requests` are among `receipts`."""
-    is_managed = is_billed != bool(receipts[0].observed)
-    size = attrgetter("billed.tokens" if is_billed else "estimated.tokens")
-    cost = attrgetter("billed.cost" if is_billed else "estimated.cost")
-    # Satchel's own calls and look-ups are no part of the view's peak.
-    peaking = requests if is_managed and requests else receipts
-    return SideSum(
-        tokens=sum(map(size, receipts)),
-        peak=max(map(size, peaking)),
-        dollars=sum(map(Receipt.dollars, priced, map(cost, priced))),
-        causes=Dollars(causes.by_cause(priced, is_managed=is_managed)),
-        tools=Dollars(causes.by_tool(requests, is_managed=is_managed)),
-    )
-
-
-@dataclass
 class Tallies:
-    """What was saved and what could have been are never added together."""
+    """What was saved and what could have been, which are never added together.
 
-    managed: Tally = field(default_factory=Tally)
-    observed: Tally = field(default_factory=lambda: Tally(is_observed=True))
-    first_used: float = math.inf
-    last_used: float = -math.inf
-    latest: Receipt | None = None  # the last request, and a subagent's only if there is no other
-    # By client and window, the latest word on a plan's limit, with its time.
-    plan_limits: dict[tuple[str, str], tuple[float, PlanLimit]] = field(default_factory=dict)
+    They are made from the receipts of one conversation, and others are added to them.
+    """
 
-    @classmethod
-    def of(cls, conversation: list[Receipt]) -> "Tallies":
-        """The sums of one conversation, which has at least one receipt."""
-        managed = [receipt for receipt in conversation if not receipt.observed]
-        observed = [receipt for receipt in conversation if receipt.observed]
-        times = [receipt.time for receipt in conversation]
+    def __init__(self, conversation: Sequence[Receipt] = ()) -> None:
+        self.managed = Tally([r for r in conversation if not r.observed], is_observed=False)
+        self.observed = Tally([r for r in conversation if r.observed], is_observed=True)
+        self.first_used = min((r.time for r in conversation), default=math.inf)
+        self.last_used = max((r.time for r in conversation), default=-math.inf)
+        # The last request, and a subagent's only if there is no other.
         steps = (r for r in reversed(conversation) if r.trace.step and not r.trace.side)
-        told = [receipt for receipt in conversation if receipt.trace.plan_limits]
-        return cls(
-            managed=tally_of(managed) if managed else Tally(),
-            observed=tally_of(observed) if observed else Tally(is_observed=True),
-            first_used=min(times),
-            last_used=max(times),
-            latest=next(steps, conversation[-1]),
-            plan_limits={
-                (receipt.trace.client, limit.window): (receipt.time, limit)
-                for receipt in told[-1:]
-                for limit in receipt.trace.plan_limits
-            },
-        )
+        self.latest = next(steps, conversation[-1]) if conversation else None
+        # By client and window, the latest word on a plan's limit, with its time.
+        told = [r for r in conversation if r.trace.plan_limits]
+        self.plan_limits = {
+            (receipt.trace.client, limit.window): (receipt.time, limit)
+            for receipt in told[-1:]
+            for limit in receipt.trace.plan_limits
+        }
 
     @classmethod
-    def of_all(cls, receipts: list[Receipt]) -> "Tallies":
-        """The sums of receipts that may be of several conversations."""
+    def sum(cls, parts: Iterable["Tallies"]) -> "Tallies":
         total = cls()
-        for conversation in by_conversation(receipts).values():
-            total.add(cls.of(conversation))
+        for part in parts:
+            total.add(part)
         return total
+
+    @classmethod
+    def of_all(cls, receipts: Iterable[Receipt]) -> "Tallies":
+        """The sums of receipts that may be of several conversations."""
+        return cls.sum(map(cls, by_conversation(receipts).values()))
 
     @property
     def receipts(self) -> int:

@@ -68,7 +68,14 @@ class Telemetry:
         labels = _labels(receipt, wire, provider)
         self._usage.record(receipt.billed.tokens, labels | {"gen_ai.token.type": "input"})
         self._usage.record(receipt.output, labels | {"gen_ai.token.type": "output"})
-        attributes = labels | _usage(receipt)
+        attributes: Attributes = {
+            **labels,
+            "gen_ai.conversation.id": str(receipt.conversation),
+            "gen_ai.usage.input_tokens": receipt.billed.tokens,
+            "gen_ai.usage.output_tokens": receipt.output,
+            "gen_ai.usage.cache_read.input_tokens": receipt.cache_read,
+            "gen_ai.usage.cache_creation.input_tokens": receipt.cache_written,
+        }
         sides = {"with": receipt.managed, "without": receipt.unmanaged}
         for side, (tokens, cost) in sides.items():
             self._tokens.add(tokens + receipt.trace.other_input, labels | {"satchel.side": side})
@@ -121,13 +128,3 @@ def _labels(receipt: Receipt, wire: str, provider: str) -> Attributes:
         "satchel.request": next((kind for kind in is_own if is_own[kind]), "client"),
     }
     return labels | {"server.address": host} if host else labels
-
-
-def _usage(receipt: Receipt) -> Attributes:
-    return {
-        "gen_ai.conversation.id": str(receipt.conversation),
-        "gen_ai.usage.input_tokens": receipt.billed.tokens,
-        "gen_ai.usage.output_tokens": receipt.output,
-        "gen_ai.usage.cache_read.input_tokens": receipt.cache_read,
-        "gen_ai.usage.cache_creation.input_tokens": receipt.cache_written,
-    }

@@ -56,7 +56,7 @@ def replay(
     settings = load_settings(root_of(None), mode, set_).settings
     batch = Batch(paths, say, or_example=not paths)
     if show:
-        print(view.request_text(batch.runs(), show, settings, say))
+        print(view.request_text(batch.runs(batch.files), show, settings, say))
         return
     recording = Recording(keeps_pages=with_content, originals={} if with_content else None)
     batch.play(settings, recording if html else None, login, period(since, until))

@@ -1,7 +1,5 @@
 """The three changes that would take most off this user's bill."""
 
-from collections.abc import Iterator
-
 from satchel.account import Tallies
 from satchel.text.jsonio import Json
 
@@ -25,30 +23,21 @@ _BY_CAUSE = {
 
 
 def advice(tallies: Tallies) -> list[Json]:
-    """The best changes first, each with the `dollars` that it was worth in this period."""
-    best = sorted(_changes(tallies), key=lambda change: -change[0])[:_SHOWN]
-    return [
-        {"change": change, "dollars": round(dollars, 6)}
-        for dollars, change in best
-        if dollars >= _LEAST_DOLLARS
-    ]
+    """The best changes first, each with the `dollars` that it was worth in this period.
 
-
-def _changes(tallies: Tallies) -> Iterator[tuple[float, str]]:
-    """Each change's worth and its words. All rest on the bill as it was, so the worths overlap."""
-    tally = tallies.main
-    causes = tally.billed.causes
-    tools = tally.billed.tools
+    All rest on the bill as it was, so the worths overlap.
+    """
+    billed = tallies.main.billed
     observed = tallies.observed
+    worths = {change: share * billed.causes[name] for name, (share, change) in _BY_CAUSE.items()}
     if not observed.in_trial:
-        gain = observed.billed.dollars - observed.estimated.dollars - observed.lost.dollars
-        yield gain, "Let Satchel manage the work that is unmanaged now: see `satchel enable`."
-    for name, (share, change) in _BY_CAUSE.items():
-        yield share * causes.get(name, 0), change
-    if tools:
-        tool = max(tools, key=tools.__getitem__)
-        yield (
-            tools[tool] / 2,
-            f"Halve what {tool} returns: have the agent ask for ranges, or filter its output.",
-        )
-    yield tally.subagents_dollars / 2, "Run subagents on a model at half the price."
+        gain = observed.billed.dollars - observed.estimated.dollars - observed.lost["dollars"]
+        worths["Let Satchel manage the work that is unmanaged now: see `satchel enable`."] = gain
+    if billed.tools:
+        tool = max(billed.tools, key=billed.tools.__getitem__)
+        change = f"Halve what {tool} returns: have the agent ask for ranges, or filter its output."
+        worths[change] = billed.tools[tool] / 2
+    worths["Run subagents on a model at half the price."] = tallies.main.subagents_dollars / 2
+    best = sorted(worths, key=lambda change: -worths[change])[:_SHOWN]
+    shown = [change for change in best if worths[change] >= _LEAST_DOLLARS]
+    return [{"change": change, "dollars": round(worths[change], 6)} for change in shown]

@@ -16,6 +16,7 @@ _UNEXPLAINED = 3
 _ONE_BIG_MISS = 20_000
 _CLOCK = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d|\b1\d{9}")
 _CONTEXT_CHARS = 30
+_DROP_THE_CLOCK = "That looks like a timestamp. Drop it, or move it to the newest message."
 _KEEP_IT_FIXED = (
     "Keep the system prompt and tools the same, byte for byte, through a conversation; put what "
     "changes in the newest message."
@@ -42,7 +43,8 @@ def broken_cache(case: Case) -> Iterator[Finding]:
         before, after = (case.page(receipt.trace.head) for receipt in named[-1])
         change = before and after and _change(before.entries, after.entries)
         unseen = "the system prompt or the tools changed, and their text is no longer kept"
-        yield _finding(case, named, change or unseen, _remedy(change or ""))
+        remedy = _DROP_THE_CLOCK if _CLOCK.search(change or "") else _KEEP_IT_FIXED
+        yield _finding(case, named, change or unseen, remedy)
     # A cut, or a history that the client has shortened, is a rewrite by design.
     others = [
         miss
@@ -78,13 +80,7 @@ def _finding(case: Case, misses: list[_Miss], why: str, remedy: str) -> Finding:
         f"{amount(tokens * max(0, model.write - model.read), last)} extra; the latest was request "
         f"{case.number(last)}. {why[0].upper()}{why[1:]}."
     )
-    return Finding("cache", case.id, cause, remedy, tokens)
-
-
-def _remedy(change: str) -> str:
-    if _CLOCK.search(change):
-        return "That looks like a timestamp. Drop it, or move it to the newest message."
-    return _KEEP_IT_FIXED
+    return case.finding("cache", cause, remedy, tokens)
 
 
 def _unexplained(case: Case) -> tuple[str, str]:
@@ -107,10 +103,8 @@ def _change(before: tuple[Entry, ...], after: tuple[Entry, ...]) -> str | None:
     """The first difference, in the order in which a provider reads a prompt."""
     old, new = ({e.name: e.text for e in side if e.role == "tool"} for side in (before, after))
     if old.keys() != new.keys():
-        added, gone = (
-            [f"{sign}{name}" for name in these if name not in those]
-            for sign, these, those in (("+", new, old), ("-", old, new))
-        )
+        added = [f"+{name}" for name in new if name not in old]
+        gone = [f"-{name}" for name in old if name not in new]
         return f"the list of tools changed ({clip(', '.join(added + gone), 200)})"
     if list(old) != list(new):
         return "the same tools came in another order"

@@ -13,7 +13,7 @@ from satchel.base import settings
 from satchel.base.errors import SatchelError
 from satchel.context import profiles
 from satchel.launch.known import CLIENTS
-from satchel.store import FILE_NAME, Database, open_shared
+from satchel.store import FILE_NAME, LOG_NAME, Database, open_store
 
 _LITTLE_SPACE = 200e6
 
@@ -54,15 +54,19 @@ def check_settings(root: Path, flags: Sequence[str]) -> tuple[Check, settings.Se
 
 
 def check_store(home: Path, options: settings.Retention) -> Iterator[Check]:
-    if options.database_url:
-        yield from _check_shared_store(options)
-        return
+    try:
+        if not options.database_url:
+            yield from _check_folder(home)
+        yield from _check_database(home, options)
+    except SatchelError as error:
+        yield Check("store", "fail", str(error))
+
+
+def _check_folder(home: Path) -> Iterator[Check]:
     nearest = next(folder for folder in (home, *home.parents) if os.path.lexists(folder))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         remedy = "set SATCHEL_HOME to a folder of your own"
-        yield Check("store", "fail", f"{nearest} is not a folder that you can write; {remedy}")
-        return
-    yield from _check_database(home)
+        raise SatchelError(f"{nearest} is not a folder that you can write; {remedy}")
     free = shutil.disk_usage(nearest).free
     if free < _LITTLE_SPACE:
         yield Check("store", "note", f"only {free / 1e6:,.0f} MB are free; try `satchel gc`")
@@ -72,42 +76,21 @@ def check_store(home: Path, options: settings.Retention) -> Iterator[Check]:
         yield Check("store", "note", f"a damaged store was set aside; {aside} can be deleted")
 
 
-def _check_database(home: Path) -> Iterator[Check]:
-    with closing(Database(home)) as db:
-        if not db.exists:
+def _check_database(home: Path, options: settings.Retention) -> Iterator[Check]:
+    with closing(open_store(options)) as db:
+        if isinstance(db, Database) and not db.exists:
             yield Check("store", "ok", f"none yet; the first request makes it in {home}")
             return
-        try:
-            is_sound = db.is_sound()
-            conversations = db.conversations()
-            failures = db.failures()
-        except SatchelError as error:
-            yield Check("store", "fail", str(error))
-            return
-    if is_sound:
-        size = f"{_size(home) / 1e6:,.1f} MB"
-        yield Check("store", "ok", f"{home}: {len(conversations):,} conversation(s), {size}")
-    else:
-        yield Check("store", "fail", f"{db.path} is damaged; move it away to begin a new one")
+        if isinstance(db, Database) and not db.is_sound():
+            raise SatchelError(f"{db.path} is damaged; move it away to begin a new one")
+        failures = db.briefly().failures()  # within the time that a request allows
+        size = sum(file.size for file in db.files()) if options.database_url else _size(home)
+        held = f"{len(db.conversations()):,} conversation(s), {size / 1e6:,.1f} MB"
+    detail = f"{db}: {held} of originals" if options.database_url else f"{home}: {held}"
+    yield Check("store", "ok", detail)
     if failures:
-        log = home / "satchel.log"
+        log = "see each replica's log" if options.database_url else home / LOG_NAME
         yield Check("engine", "note", f"failed on {failures:,} request(s), which still went: {log}")
-
-
-def _check_shared_store(options: settings.Retention) -> Iterator[Check]:
-    try:
-        with closing(open_shared(options)) as db:
-            failures = db.briefly().failures()  # within the time that a request allows
-            conversations = db.conversations()
-            size = sum(file.size for file in db.files())
-    except SatchelError as error:
-        yield Check("store", "fail", str(error))
-        return
-    held = f"{len(conversations):,} conversation(s), {size / 1e6:,.1f} MB of originals"
-    yield Check("store", "ok", f"{db}: {held}")
-    if failures:
-        detail = f"failed on {failures:,} request(s), which still went; see each replica's log"
-        yield Check("engine", "note", detail)
 
 
 def _size(home: Path) -> int:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from satchel.account import (
@@ -32,45 +31,34 @@ def diagnose(reports: Reports, receipts: list[Receipt], settings: Settings) -> l
     cases = [
         Case(id_, group, reports, settings) for id_, group in by_conversation(receipts).items()
     ]
-    findings = [
-        replace(finding, project=case.receipts[0].project)
-        for case in cases
-        for diagnosis in (growth, cache_misses, frequent_cuts, costly_look_ups)
-        for finding in diagnosis(case)
-    ]
+    findings: list[Finding] = []
+    for case in cases:
+        findings += list(jumps(case)) or steady_growth(case)
+        findings += list(broken_cache(case)) or few_cache_hits(case)
+        findings += [*frequent_cuts(case), *costly_look_ups(case)]
     findings += [*busy_subagents(receipts), *unused(cases)]
     return sorted(findings, key=lambda finding: -finding.tokens)
 
 
-def growth(case: Case) -> Iterator[Finding]:
-    """Jumps; failing those, the steady growth that `stats` warns of."""
-    found = list(jumps(case))
-    yield from found
-    slope = None if found else _warned_of(case, "slope")
-    if slope is not None:
+def steady_growth(case: Case) -> Iterator[Finding]:
+    if (slope := _warned_of(case, "slope")) is not None:
         arrived = _arrived(case.requests)
         results = f" Results brought {arrived.total():,}: {shares(arrived)}." if arrived else ""
-        yield Finding(
+        yield case.finding(
             "growth",
-            case.id,
             f"Each request added about {slope:,.0f} tokens.{results}",
             "Have the agent read ranges of lines and filter long output, and put long material in "
             "files for it to search.",
-            round(slope * len(case.requests)),
+            slope * len(case.requests),
         )
 
 
-def cache_misses(case: Case) -> Iterator[Finding]:
-    """A broken cache; failing that, the low share of hits that `stats` warns of."""
-    found = list(broken_cache(case))
-    yield from found
-    rate = None if found else _warned_of(case, "cache_hit_rate")
-    if rate is not None:
+def few_cache_hits(case: Case) -> Iterator[Finding]:
+    if (rate := _warned_of(case, "cache_hit_rate")) is not None:
         paused = [request for request in case.requests if request.trace.after_a_pause]
         cuts = [request for request in case.requests if request.was_cut]
-        yield Finding(
+        yield case.finding(
             "cache hits",
-            case.id,
             f"Only {rate:.0%} of the input was read from the cache. Of {len(case.requests)} "
             f"requests, {len(paused)} came after it had expired, and {len(cuts)} were cuts.",
             "After a long pause, start a new conversation where you can. If cuts are the cause, "
@@ -104,7 +92,7 @@ def jumps(case: Case) -> Iterator[Finding]:
         if 2 * shown <= tokens:
             remedy += f" Managed by Satchel, this would have been {shown:,} tokens."
         cause = f"{who} added {tokens:,} tokens at request {case.number(request)}{again}."
-        yield Finding("jump", case.id, cause, remedy, sum(size for size, _ in found))
+        yield case.finding("jump", cause, remedy, sum(size for size, _ in found))
 
 
 def frequent_cuts(case: Case) -> Iterator[Finding]:
@@ -131,7 +119,7 @@ def frequent_cuts(case: Case) -> Iterator[Finding]:
         remedy += " If the model has room, raise max_context_tokens or compression_threshold."
     verb = "would have come" if last.observed else "came"
     cause = f"{len(busiest)} cuts {verb} within an hour, up to request {case.number(last)}. {flood}"
-    yield Finding("cuts", case.id, cause, remedy, arrived.total())
+    yield case.finding("cuts", cause, remedy, arrived.total())
 
 
 def busy_subagents(receipts: list[Receipt]) -> Iterator[Finding]:

@@ -37,7 +37,10 @@ class Case:
 
     @cached_property
     def tallies(self) -> Tallies:
-        return Tallies.of(self.receipts)
+        return Tallies(self.receipts)
+
+    def finding(self, kind: str, cause: str, remedy: str, tokens: float) -> Finding:
+        return Finding(kind, self.id, cause, remedy, round(tokens), self.receipts[0].project)
 
     def number(self, request: Receipt) -> int:
         """The request's number as the dashboard counts, whatever period is being looked at."""

@@ -4,32 +4,22 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from satchel.report.finding import Case, Finding, amount
-from satchel.store import Entry
 
 _OFTEN = 3
 
 
 def costly_look_ups(case: Case) -> Iterator[Finding]:
     """By tool for what was shortened on entry; failing that, for the conversation as a whole."""
-    hidden = _hidden(case)
-    by_tool = list(_by_tool(case, hidden))
-    yield from by_tool or _as_a_whole(case, hidden)
-
-
-def _hidden(case: Case) -> dict[str, Entry]:
-    """What stood in the view for each archive file that was fetched."""
     fetched = {name for r in case.requests for a in r.trace.arrivals for name in a.fetched}
-    hidden: dict[str, Entry] = {}
-    for page in case.reports.pages(case.id).values() if fetched else ():
-        for entry in page.entries:
-            if entry.name and entry.original in fetched:
-                hidden[entry.original] = (
-                    entry if entry.why == "on entry" else hidden.get(entry.original, entry)
-                )
-    return hidden
+    pages = case.reports.pages(case.id).values() if fetched else ()
+    # What stood in the view for the archive files that were fetched.
+    hidden = [e for page in pages for e in page.entries if e.name and e.original in fetched]
+    shortened = {entry.original: entry.name for entry in hidden if entry.why == "on entry"}
+    yield from list(_by_tool(case, shortened)) or _as_a_whole(case, {e.name for e in hidden})
 
 
-def _by_tool(case: Case, hidden: dict[str, Entry]) -> Iterator[Finding]:
+def _by_tool(case: Case, shortened: dict[str, str]) -> Iterator[Finding]:
+    """`shortened` has the tool behind each original."""
     saved: dict[str, float] = defaultdict(float)
     spent: dict[str, float] = defaultdict(float)
     fetches: Counter[str] = Counter()
@@ -40,8 +30,7 @@ def _by_tool(case: Case, hidden: dict[str, Entry]) -> Iterator[Finding]:
         for arrival in arrivals:
             rent = carried * model.read
             saved[arrival.tool] += (arrival.tokens - arrival.shown_tokens) * (model.write + rent)
-            sources = (hidden[name] for name in arrival.fetched if name in hidden)
-            tool = next((entry.name for entry in sources if entry.why == "on entry"), None)
+            tool = next(filter(None, map(shortened.get, arrival.fetched)), None)
             if tool:
                 fetches[tool] += 1
                 spent[tool] += arrival.shown_tokens * rent + (
@@ -53,31 +42,29 @@ def _by_tool(case: Case, hidden: dict[str, Entry]) -> Iterator[Finding]:
     for tool, times in fetches.items():
         if times >= _OFTEN and spent[tool] > saved[tool]:
             costs = [amount(cost[tool], case.requests[-1]) for cost in (spent, saved)]
-            yield Finding(
+            yield case.finding(
                 "look-ups",
-                case.id,
                 f"Shortened results of {tool} were fetched back {times} times. That cost about "
                 f"{costs[0]}, and shortening them saved about {costs[1]}.",
                 f'Set never_clear = ["{tool}"], or raise max_inline_tokens and '
                 "max_tool_output_lines.",
-                round(spent[tool] - saved[tool]),
+                spent[tool] - saved[tool],
             )
 
 
-def _as_a_whole(case: Case, hidden: dict[str, Entry]) -> Iterator[Finding]:
+def _as_a_whole(case: Case, hidden_tools: set[str]) -> Iterator[Finding]:
     look_ups = [receipt for receipt in case.receipts if receipt.trace.look_up]
     spent = sum(receipt.managed.cost for receipt in look_ups)
     loss = sum(receipt.managed.cost - receipt.unmanaged.cost for receipt in case.receipts)
     if len(look_ups) >= _OFTEN and 0 < loss <= 2 * spent:
         last = look_ups[-1]
-        tools = ", ".join(sorted({entry.name for entry in hidden.values()}))
-        yield Finding(
+        tools = ", ".join(sorted(hidden_tools))
+        yield case.finding(
             "look-ups",
-            case.id,
             f"{len(look_ups)} {'likely ' if last.observed else ''}look-ups"
             f"{f' of results from {tools}' * bool(tools)} cost about {amount(spent, last)}, and "
             f"the conversation lost about {amount(loss, last)} against the client alone.",
             "Raise working_set_tokens so that a cut keeps more, name the tools in never_clear, "
             "or use --mode lossless for this kind of work.",
-            round(loss),
+            loss,
         )

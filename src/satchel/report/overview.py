@@ -2,13 +2,13 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from satchel.account import Tallies, figures_of
 from satchel.report.account import Account, conversation_row, row
-from satchel.report.records import repository, title_of
-from satchel.store import Reports
+from satchel.report.records import family, repository, title_of
+from satchel.store import Receipt, Reports
 from satchel.text.jsonio import Json
 
 MOST_LISTED = 200
@@ -43,46 +43,41 @@ class Overview:
                 counts[found.id] += found.requests
         asked = (counts, since, words, order, most)
         if self._last[0] != asked:
-            conversations = list(self._conversations(counts, since))
-            account = Account.of(conversations)
-            listed = self._listed(account, words.lower(), order, most)
-            self._last = asked, account.report() | {"projects": _projects(conversations)} | listed
+            self._sums = {id_: self._sum(id_, count, since) for id_, count in counts.items()}
+            conversations = self._sums.values()
+            projects = _summed(conversations, repository, lambda found: found.billed_dollars)
+            families = _summed(conversations, family, ORDERS.get(order, ORDERS["newest"]))
+            data = Account(conversations).report()
+            data["projects"] = [row(name, found) for name, found in projects]
+            self._last = asked, data | self._listed(families, words.lower(), most)
         return self._last[1]
 
-    def _conversations(self, counts: Counter[str], since: float) -> Iterator[Tallies]:
-        known = self._sums
-        sums = {}
-        for id_, count in counts.items():
-            tallies = known.get(id_)
-            if not (tallies and tallies.receipts == count and tallies.first_used >= since):
-                receipts = [each for each in self._reports.receipts(id_) if each.time >= since]
-                tallies = Tallies.of(receipts) if receipts else None
-            if tallies:
-                sums[id_] = tallies
-                yield tallies
-        self._sums = sums
+    def _sum(self, id_: str, count: int, since: float) -> Tallies:
+        known = self._sums.get(id_)
+        if known and known.receipts == count and known.first_used >= since:
+            return known
+        return Tallies([each for each in self._reports.receipts(id_) if each.time >= since])
 
-    def _listed(self, account: Account, words: str, order: str, most: int | None) -> Json:
-        key = ORDERS.get(order, ORDERS["newest"])
+    def _listed(self, families: list[tuple[str, Tallies]], words: str, most: int | None) -> Json:
         rows = list[Json]()
-        families = account.families
-        for name in sorted(families, key=lambda name: key(families[name]), reverse=True):
-            latest = families[name].latest
+        for name, found in families:
+            latest = found.latest
             title = title_of(self._reports, name)
             assert latest
             about = (name, title, latest.trace.branch, repository(latest), latest.model)
             if words in " ".join(about).lower():
                 if len(rows) == most:
                     return {"conversations": rows, "has_more": True}
-                rows.append(conversation_row(name, families[name], title))
+                rows.append(conversation_row(name, found, title))
         return {"conversations": rows, "has_more": False}
 
 
-def _projects(conversations: list[Tallies]) -> list[Json]:
-    """A row for each project, the dearest first."""
-    projects: dict[str, Tallies] = defaultdict(Tallies)
+def _summed(
+    conversations: Iterable[Tallies], name: Callable[[Receipt], str], size: Callable[[Tallies], Any]
+) -> list[tuple[str, Tallies]]:
+    """The sums by the name of each conversation's latest request, the largest first."""
+    sums: dict[str, Tallies] = defaultdict(Tallies)
     for conversation in conversations:
-        assert conversation.latest
-        projects[repository(conversation.latest)].add(conversation)
-    names = sorted(projects, key=lambda name: -projects[name].billed_dollars)
-    return [row(name, projects[name]) for name in names]
+        if conversation.latest:
+            sums[name(conversation.latest)].add(conversation)
+    return sorted(sums.items(), key=lambda pair: size(pair[1]), reverse=True)

@@ -66,9 +66,7 @@ def savings(found: Json) -> Iterator[Text]:
     priced = found["with"]["dollars"] is not None
     yield pair(found, "dollars", "{:,.2f}".format) if priced else Text("no price")
     share = found["saved_share"][found["unit"]]
-    of = ""
-    if found["unit"] == "tokens":
-        of = " of tokens"
+    of = " of tokens" if found["unit"] == "tokens" else ""
     if share is None:
         yield Text("-")
     elif only_observed(found):

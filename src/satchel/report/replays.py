@@ -1,12 +1,11 @@
 """`satchel replay`: the account of played runs, as JSON and as a table with a chart."""
 
-from collections import defaultdict
 from dataclasses import asdict
 
 from rich.console import Console
 from rich.text import Text
 
-from satchel.account import figures_of
+from satchel.account import Tallies, figures_of, grouped
 from satchel.report import printing
 from satchel.report.account import Account, conversation_row
 from satchel.report.printing import MOST_ROWS
@@ -30,7 +29,7 @@ SCRIPTED = (
 
 def figures(runs: list[Played], left_out: LeftOut) -> Json:
     """The replay's JSON, which holds no titles."""
-    report = Account.of(run.tallies for run in runs).report()
+    report = Account(run.tallies for run in runs).report()
     report["total"] |= {"runs": len(runs)} | _counts(runs)
     return {
         "estimate": ESTIMATE,
@@ -65,14 +64,16 @@ def show(runs: list[Played], left_out: LeftOut, console: Console) -> None:
 
 
 def _show_runs(runs: list[Played], console: Console) -> None:
-    report = Account.of(run.tallies for run in runs).report()
-    families = [(family[0], Account.of(r.tallies for r in family).total) for family in _kin(runs)]
+    report = Account(run.tallies for run in runs).report()
+    parents_first = sorted(runs, key=lambda run: bool(run.conversation.agent))
+    kin = grouped(parents_first, lambda run: run.conversation.root).values()
+    families = [(family[0], Tallies.sum(run.tallies for run in family)) for family in kin]
     families.sort(key=lambda pair: (-pair[1].billed_dollars, -pair[1].billed_tokens))
     listed = [conversation_row(_name(run), total, run.title) for run, total in families[:MOST_ROWS]]
     rows = [(printing.name_of(found), found) for found in listed]
     rest = [total for _, total in families[MOST_ROWS:]]
     if rest:
-        rows.append((f"{len(rest):,} cheaper", figures_of(Account.of(rest).total)))
+        rows.append((f"{len(rest):,} cheaper", figures_of(Tallies.sum(rest))))
     rows.append(("Total", report["total"]))
     printing.answer(report, console)
     dearest, _ = families[0]
@@ -84,18 +85,6 @@ def _show_runs(runs: list[Played], console: Console) -> None:
     console.print(ESTIMATE, style="dim")
     if runs[0].scripted:
         console.print(SCRIPTED, style="bold")
-
-
-def _kin(runs: list[Played]) -> list[list[Played]]:
-    """Each conversation's own run, followed by those of its subagents."""
-    families: list[list[Played]] = []
-    by_id: dict[str, list[Played]] = defaultdict(list)
-    for run in sorted(runs, key=lambda run: bool(run.conversation.agent)):
-        if not (run.conversation.agent and by_id[run.conversation.root]):
-            families.append([])
-            by_id[run.conversation.root] = families[-1]
-        by_id[run.conversation.root].append(run)
-    return families
 
 
 def _name(run: Played) -> str:

@@ -1,20 +1,30 @@
 """`satchel stats`: the account by group, as JSON and as tables."""
 
-from collections.abc import Iterator
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from rich.console import Console
 from rich.text import Text
 
-from satchel.account import NOTE, moment, only_observed
+from satchel.account import NOTE, Tallies, grouped, moment, only_observed
+from satchel.base.errors import SatchelError
 from satchel.report import printing
-from satchel.report.account import conversation_row, grouped_account, row
+from satchel.report.account import Account, conversation_row, row
 from satchel.report.printing import MOST_ROWS, PAIR
-from satchel.report.records import repository, title_of
+from satchel.report.records import family, repository, title_of
 from satchel.store import Receipt, Reports, Selection
 from satchel.text.amounts import short
 from satchel.text.jsonio import Json
 
+_GROUP_NAMES: dict[str, Callable[[Receipt], str]] = {
+    "project": repository,
+    "conversation": family,
+    "day": lambda receipt: time.strftime("%Y-%m-%d", time.localtime(receipt.time)),
+    "week": lambda receipt: time.strftime("%G-W%V", time.localtime(receipt.time)),
+    "month": lambda receipt: time.strftime("%Y-%m", time.localtime(receipt.time)),
+}
 _WARNINGS = (
     *("Turns", f"Peak{PAIR}", "First\ntoken", "Slope"),
     *("Cache\nhits", "Cuts an\nhour", "Sub-\nagents"),
@@ -23,7 +33,15 @@ _WARNINGS = (
 
 def stats(reports: Reports, selection: Selection, by: str) -> Json:
     """The report as JSON, with the most recently used group first."""
-    account, groups = grouped_account(_with_worktrees(reports, selection), by)
+    if by not in _GROUP_NAMES:
+        raise SatchelError(f"--by {by}: choose from {', '.join(_GROUP_NAMES)}")
+    account = Account(keeps_all=by == "conversation")
+    groups: dict[str, Tallies] = defaultdict(Tallies)
+    for receipts in _with_worktrees(reports, selection):
+        whole = Tallies(receipts)
+        account.add(whole)
+        for name, part in grouped(receipts, _GROUP_NAMES[by]).items():
+            groups[name].add(whole if len(part) == len(receipts) else Tallies(part))
     rows = [
         conversation_row(name, found, title_of(reports, name))
         if by == "conversation"
@@ -68,9 +86,8 @@ def show(report: Json, console: Console) -> None:
 
 def _rows(name: str, found: Json) -> list[tuple[str, Json]]:
     """A group's row, and below it one for the requests that were only observed, if it has both."""
-    return (
-        [(name, found), ("↳ observed", found["observed"])] if found["observed"] else [(name, found)]
-    )
+    observed = [("↳ observed", found["observed"])] if found["observed"] else []
+    return [(name, found), *observed]
 
 
 def _warnings(found: Json) -> Iterator[Text]:

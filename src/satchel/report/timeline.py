@@ -12,8 +12,8 @@ from satchel.text.jsonio import Json
 def timeline(id_: str, receipts: list[Receipt], title_of: Callable[[str], str]) -> Json:
     """The page's data. `receipts` are the conversation's own and its subagents', and all count."""
     groups = by_conversation(receipts)
-    parts = {name: Tallies.of(own) for name, own in groups.items()}
-    account = Account.of(parts.values())
+    parts = {name: Tallies(own) for name, own in groups.items()}
+    account = Account(parts.values())
     own = groups.pop(id_, [])
     priced = any(receipt.dollars_per_million for receipt in receipts)
     in_order = list(merge(own, *groups.values(), key=lambda receipt: receipt.time))

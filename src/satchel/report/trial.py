@@ -5,7 +5,7 @@ Both sides are what really happened. A conversation is the unit, since it is wha
 
 import math
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from satchel.account import Tallies, Tally
@@ -16,45 +16,39 @@ ENOUGH_CONVERSATIONS = 10  # on each side
 _T = 2.26  # Student's t at 95% for the fewest that are enough, and so a little wide for more
 
 
-class _Conversation(NamedTuple):
-    messages: int
-    dollars: float
-    tokens: int
-    requests: int
-    files_read_again: int
+class _Measure(NamedTuple):
+    label: str
+    form: Callable[[float], str]
+    of: Callable[[Tally], float]
 
 
-# Each measure's label, and how its amounts are written.
 _MEASURES = {
-    "dollars": ("Dollars", "{:,.3f}".format),
-    "tokens": ("Input tokens", short),
-    "requests": ("Requests", "{:,.1f}".format),
-    "files_read_again": ("Files read again", "{:,.2f}".format),
+    "dollars": _Measure("Dollars", "{:,.3f}".format, lambda t: t.billed.dollars),
+    "tokens": _Measure("Input tokens", short, lambda t: t.billed.tokens + t.other_input),
+    "requests": _Measure("Requests", "{:,.1f}".format, lambda t: t.requests),
+    "files_read_again": _Measure("Files read again", "{:.2f}".format, lambda t: t.files_read_again),
 }
 
 
-def comparison(families: Iterable[Tallies]) -> Json | None:
+def has_drawn(conversation: Tallies) -> bool:
+    return bool(conversation.managed.in_trial or conversation.observed.in_trial)
+
+
+def comparison(families: Collection[Tallies]) -> Json | None:
     """The two sides' figures; None if no trial has run. A family includes its subagents."""
-    managed: list[_Conversation] = []
-    unmanaged: list[_Conversation] = []
-    has_run = False
-    is_priced = True
-    for family in families:
-        has_run = has_run or bool(family.managed.in_trial or family.observed.in_trial)
-        for tally, side in ((family.managed, managed), (family.observed, unmanaged)):
-            if tally.receipts == family.receipts and _was_in_trial_throughout(tally):
-                sums = tally.billed.dollars, tally.billed.tokens + tally.other_input, tally.requests
-                side.append(_Conversation(tally.turns, *sums, tally.files_read_again))
-                is_priced = is_priced and tally.priced == tally.receipts
-    if not has_run:
+    if not any(map(has_drawn, families)):
         return None
-    measures = [name for name in _MEASURES if is_priced or name != "dollars"]
+    managed = [each.managed for each in families if _stayed_on(each.managed, each)]
+    unmanaged = [each.observed for each in families if _stayed_on(each.observed, each)]
+    is_priced = all(tally.priced == tally.receipts for tally in managed + unmanaged)
     enough = min(len(managed), len(unmanaged)) >= ENOUGH_CONVERSATIONS
     return {
         "conversations": {"managed": len(managed), "unmanaged": len(unmanaged)},
         "enough": enough,
         "per_message": {
-            name: _compared(managed, unmanaged, name, enough=enough) for name in measures
+            name: _compared(managed, unmanaged, measure, enough=enough)
+            for name, measure in _MEASURES.items()
+            if is_priced or name != "dollars"
         },
     }
 
@@ -67,7 +61,7 @@ def sentences(compared: Json) -> Iterator[str]:
         return
     yield f"{opening}, for each message that you typed, with 95% intervals:"
     for name, found in compared["per_message"].items():
-        label, form = _MEASURES[name]
+        label, form, _ = _MEASURES[name]
         line = f"{label}: {form(found['managed'])} managed, {form(found['unmanaged'])} unmanaged"
         if found["interval"]:
             low, high = found["interval"]
@@ -76,33 +70,32 @@ def sentences(compared: Json) -> Iterator[str]:
         yield f"{line}."
 
 
-def _was_in_trial_throughout(tally: Tally) -> bool:
-    return bool(tally.began_in_trial and tally.turns) and tally.in_trial == tally.requests
+def _stayed_on(side: Tally, family: Tallies) -> bool:
+    """Whether the whole conversation, from its start, was in the trial and on this side of it."""
+    is_whole = side.receipts == family.receipts and side.in_trial == side.requests
+    return is_whole and bool(side.began_in_trial and side.turns)
 
 
-def _compared(
-    managed: list[_Conversation], unmanaged: list[_Conversation], measure: str, *, enough: bool
-) -> Json:
+def _compared(ours: list[Tally], theirs: list[Tally], measure: _Measure, *, enough: bool) -> Json:
     """One measure on both sides, and its change as a share. With too few, the change is None."""
-    ours = _per_message(managed, measure)
-    theirs = _per_message(unmanaged, measure)
-    found: Json = {"managed": ours, "unmanaged": theirs, "change": None, "interval": None}
-    if enough and ours and theirs:
-        errors = _error(managed, measure, ours), _error(unmanaged, measure, theirs)
+    managed = _per_message(ours, measure)
+    unmanaged = _per_message(theirs, measure)
+    found: Json = {"managed": managed, "unmanaged": unmanaged, "change": None, "interval": None}
+    if enough and managed and unmanaged:
+        errors = _error(ours, measure, managed), _error(theirs, measure, unmanaged)
         factor = math.exp(_T * math.hypot(*errors))
-        ratio = ours / theirs
+        ratio = managed / unmanaged
         found["change"] = round(ratio - 1, 4)
         found["interval"] = [round(ratio / factor - 1, 4), round(ratio * factor - 1, 4)]
     return found
 
 
-def _per_message(side: list[_Conversation], measure: str) -> float | None:
-    messages = sum(each.messages for each in side)
-    return sum(getattr(each, measure) for each in side) / messages if messages else None
+def _per_message(side: list[Tally], measure: _Measure) -> float | None:
+    return sum(map(measure.of, side)) / sum(each.turns for each in side) if side else None
 
 
-def _error(side: list[_Conversation], measure: str, rate: float) -> float:
+def _error(side: list[Tally], measure: _Measure, rate: float) -> float:
     """The standard error of a ratio of two sums, as a share of that ratio."""
-    residuals = [getattr(each, measure) - rate * each.messages for each in side]
-    mean = statistics.fmean(getattr(each, measure) for each in side)
-    return float(statistics.stdev(residuals) / math.sqrt(len(side)) / mean)
+    residuals = [measure.of(each) - rate * each.turns for each in side]
+    mean = statistics.fmean(map(measure.of, side))
+    return statistics.stdev(residuals) / math.sqrt(len(side)) / mean

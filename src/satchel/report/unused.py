@@ -3,9 +3,8 @@
 It goes by project and client, since one conversation is too little to judge a tool by.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 
 from satchel.account import ENOUGH_REQUESTS, grouped
 from satchel.base.models import DAY
@@ -22,17 +21,45 @@ _SHORTEST_PERIOD = 7 * DAY  # so that one busy day is not taken for every day
 Sizes = dict[str, int]  # tokens, by the name of a tool or a skill
 
 
-@dataclass
 class _Load:
     """What a project's requests have carried, by name."""
 
-    latest: Sizes = field(default_factory=dict)  # in its latest conversation
-    requests: Counter[str] = field(default_factory=Counter)
-    cost: dict[str, float] = field(default_factory=dict)  # in input tokens at the latest price
+    def __init__(self, cases: list[Case], measure: Callable[[list[Entry]], Sizes]) -> None:
+        """`measure` is given each head, with the opening of its conversation."""
+        self.latest: Sizes = {}  # in its latest conversation
+        self._requests: Counter[str] = Counter()
+        self._cost: dict[str, float] = defaultdict(float)  # in input tokens at the latest price
+        self._last = cases[-1].requests[-1]
+        self._seconds = self._last.time - min(case.requests[0].time for case in cases)
+        price = self._last.dollars_per_million
+        for case in cases:
+            opening = case.page(case.requests[0].trace.page)
+            by_head = grouped(case.requests, lambda request: request.trace.head)
+            for id_, requests in sorted(by_head.items(), key=lambda pair: pair[1][-1].time):
+                pages = filter(None, (case.page(id_), opening))
+                sizes = measure([entry for page in pages for entry in page.entries])
+                each = sum(_cost_of_a_token(case, request, price) for request in requests)
+                for name, size in sizes.items():
+                    self._requests[name] += len(requests)
+                    self._cost[name] += size * each
+                if sizes and not requests[0].conversation.agent:
+                    self.latest = sizes
 
     def unused(self, used: set[str]) -> Counter[str]:
-        judged = (name for name in self.latest if self.requests[name] >= ENOUGH_REQUESTS)
+        judged = (name for name in self.latest if self._requests[name] >= ENOUGH_REQUESTS)
         return Counter({name: self.latest[name] for name in judged if name not in used})
+
+    def finding(self, what: str, idle: Counter[str], parts: Counter[str], remedy: str) -> Finding:
+        cost = sum(self._cost[name] for name in idle)
+        monthly = amount(cost * _MONTH / max(_SHORTEST_PERIOD, self._seconds), self._last)
+        requests = max(self._requests[name] for name in idle)
+        cause = (
+            f"{len(idle)} {what}(s) were never used in {requests:,} requests. They take about "
+            f"{idle.total():,} tokens of each, which is about {monthly} a month at this pace: "
+            f"{shares(parts)}."
+        )
+        tokens = sum(size * self._requests[name] for name, size in idle.items())
+        return Finding(f"unused {what}s", self._last.project, cause, remedy, tokens)
 
 
 def unused(cases: list[Case]) -> Iterator[Finding]:
@@ -56,7 +83,7 @@ def _tools(cases: list[Case], client: ClientProfile, called: set[str]) -> Iterat
         used.update(tool.name for tool in tools if _holds_any(tool, called))
         return {tool.name: tool.tokens for tool in tools}
 
-    load = _load(cases, definitions)
+    load = _Load(cases, definitions)
     idle = Counter({n: size for n, size in load.unused(used).items() if _is_optional(n, client)})
     busy = {head.server_of(name) for name in (load.latest.keys() | used) - idle.keys()}
     servers = {head.server_of(name) for name in idle} - busy - {""}
@@ -73,7 +100,7 @@ def _tools(cases: list[Case], client: ClientProfile, called: set[str]) -> Iterat
     )
     if head.search_advice and head.search_tool not in load.latest:
         remedy += f" {head.search_advice}"
-    yield _finding("tool", cases, load, idle, parts, remedy)
+    yield load.finding("tool", idle, parts, remedy)
 
 
 def _skills(cases: list[Case], client: ClientProfile, used: set[str]) -> Iterator[Finding]:
@@ -83,10 +110,10 @@ def _skills(cases: list[Case], client: ClientProfile, used: set[str]) -> Iterato
 
     if not client.head.skill_list:
         return
-    load = _load(cases, descriptions)
+    load = _Load(cases, descriptions)
     idle = load.unused(used)
     if idle.total() >= _LEAST_SKILL_TOKENS:
-        yield _finding("skill", cases, load, idle, idle, client.head.dropping_skills(idle))
+        yield load.finding("skill", idle, idle, client.head.dropping_skills(idle))
 
 
 def _is_optional(tool: str, client: ClientProfile) -> bool:
@@ -103,44 +130,9 @@ def _holds_any(definition: Entry, tools: set[str]) -> bool:
     return is_namespace and any(f'"name":"{name}"' in definition.text for name in tools)
 
 
-def _load(cases: list[Case], measure: Callable[[list[Entry]], Sizes]) -> _Load:
-    """`measure` is given each head, with the opening of its conversation."""
-    load = _Load()
-    price = cases[-1].requests[-1].dollars_per_million
-    for case in cases:
-        opening = case.page(case.requests[0].trace.page)
-        by_head = grouped(case.requests, lambda request: request.trace.head)
-        for id_, requests in sorted(by_head.items(), key=lambda pair: pair[1][-1].time):
-            pages = filter(None, (case.page(id_), opening))
-            sizes = measure([entry for page in pages for entry in page.entries])
-            each = sum(_cost_of_a_token(case, request, price) for request in requests)
-            for name, size in sizes.items():
-                load.requests[name] += len(requests)
-                load.cost[name] = load.cost.get(name, 0) + size * each
-            if sizes and not requests[0].conversation.agent:
-                load.latest = sizes
-    return load
-
-
 def _cost_of_a_token(case: Case, request: Receipt, price: float | None) -> float:
     """What one of our tokens in the head has cost, in input tokens at `price`."""
     model = case.model(request)
     rate = model.read if request.cache_read else model.write if request.cache_written else 1
     exchange = (request.dollars_per_million or 0) / price if price else 1
     return rate * model.tokens_per_count * exchange
-
-
-def _finding(
-    what: str, cases: list[Case], load: _Load, idle: Counter[str], parts: Counter[str], remedy: str
-) -> Finding:
-    last = cases[-1].requests[-1]
-    period = max(_SHORTEST_PERIOD, last.time - min(case.requests[0].time for case in cases))
-    monthly = sum(load.cost[name] for name in idle) * _MONTH / period
-    requests = max(load.requests[name] for name in idle)
-    cause = (
-        f"{len(idle)} {what}(s) were never used in {requests:,} requests. They take about "
-        f"{idle.total():,} tokens of each, which is about {amount(monthly, last)} a month at this "
-        f"pace: {shares(parts)}."
-    )
-    tokens = sum(size * load.requests[name] for name, size in idle.items())
-    return Finding(f"unused {what}s", last.project, cause, remedy, tokens)

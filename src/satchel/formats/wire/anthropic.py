@@ -207,13 +207,6 @@ class Messages(Wire):
     def error_event(self, message: str) -> bytes:
         return b"event: error\ndata: " + dumps(self.error_body(message, 502)) + b"\n\n"
 
-    def recorded_request(
-        self, model: str, system: str, history: list[Json], *, long_cache: bool
-    ) -> Json:
-        body = super().recorded_request(model, system, history, long_cache=long_cache)
-        lifetime = {"ttl": "1h"} if long_cache else {}
-        return {**body, "cache_control": {"type": "ephemeral", **lifetime}}
-
     def definition(self, tool: ToolDefinition) -> Json:
         return tool.as_json("input_schema")
 

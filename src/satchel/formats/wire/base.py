@@ -216,9 +216,7 @@ class Wire(ABC):
     def error_event(self, message: str) -> bytes:
         return b"data: " + dumps(self.error_body(message, 502)) + b"\n\n"
 
-    def recorded_request(
-        self, model: str, system: str, history: list[Json], *, long_cache: bool
-    ) -> Json:
+    def recorded_request(self, history: list[Json], model: str = "", system: str = "") -> Json:
         """A transcript's request, to read but not to send. One tool stands for those it had."""
         tools = [{"name": "recorded"}]
         return {"model": model, "tools": tools, self.field: history, self.system_field: system}

@@ -4,31 +4,32 @@ import math
 import multiprocessing
 import os
 import signal
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from rich.console import Console
 from rich.progress import Progress
 
+from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
 from satchel.formats import transcripts
 from satchel.formats.transcripts import Run, SeenRequests, TranscriptError
 from satchel.report.replay.example import example
-from satchel.report.replay.logins import Login, login_of
-from satchel.report.replay.managed_runs import ManagedRuns
-from satchel.report.replay.player import Played, Player, Recording
-from satchel.text.clip import listed
+from satchel.report.replay.logins import shows_a_plan
+from satchel.report.replay.managed_runs import managed_names, shows_a_cut
+from satchel.report.replay.player import Job, Played, Player, Recording
+from satchel.text.clip import encodable, listed
+from satchel.text.file_paths import file_name
 
 LEAST_FILES = 20  # for fewer, one process is as quick
 _MOST_WORKERS = 8  # one process reads the transcripts, and cannot feed more
-_LOGINS = {"key": Login.KEY, "plan": Login.PLAN, "subscription": Login.PLAN}
+_IS_A_PLAN = {"key": False, "plan": True, "subscription": True}
+_Outcome = tuple[Played | str, list[str]]  # the figures or why there are none, and notices
 
 
 @dataclass
@@ -40,45 +41,31 @@ class LeftOut:
     copied_requests: int = 0  # repeats of requests that another run counts
 
 
-class _Job(NamedTuple):
-    run: Run
-    login: Login | None
-    copies: set[int]  # the places of the turns that do not count
-
-
-class _Outcome(NamedTuple):
-    path: str
-    result: Played | TranscriptError
-    notices: list[str]
-
-
 class Batch:
     """The transcripts in some files and folders, or with none named, the user's own."""
 
     def __init__(
         self, paths: list[Path] | None, say: Callable[[str], None], *, or_example: bool = False
     ) -> None:
-        self._files = transcripts.find(paths) if paths else transcripts.own_transcripts()
+        self.files = transcripts.find(paths) if paths else transcripts.own_transcripts()
         self._say = say
-        self._notify = cache(say)  # each notice once
         self._or_example = or_example
         self.played: list[Played] = []
         self.left_out = LeftOut()
 
-    def runs(self, advance: Callable[[], None] = lambda: None) -> Iterator[Run]:
-        """Each run that has a request. `advance` is called after each file."""
+    def runs(self, files: Iterable[Path]) -> Iterator[Run]:
+        """Each run that has a request."""
         found = False
-        for file in self._files:
+        for file in files:
             try:
                 for run in transcripts.read(file):
                     for problem in run.problems:
-                        self._skip(run.path, problem)
+                        self._skip(f"{run.path}: {problem}")
                     if run.turns:
                         found = True
                         yield run
             except TranscriptError as error:
-                self._skip(file, error)
-            advance()
+                self._skip(f"{file}: {error}")
         if found:
             return
         if not self._or_example:
@@ -94,95 +81,85 @@ class Batch:
         period: tuple[float, float] = (-math.inf, math.inf),
     ) -> None:
         """Fills `played` and `left_out`, in the order in which the runs come."""
-        files = len(self._files)
-        chosen = _LOGINS.get(login or settings.cache.login)
-        workers = min(os.cpu_count() or 1, _MOST_WORKERS)
+        on_plan = _IS_A_PLAN.get(login or settings.cache.login)
+        notify = cache(self._say)  # each notice once
         errors = Console(stderr=True)
         with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
-            all_files = progress.add_task("Transcripts", total=files, visible=files > 1)
-            jobs = self._jobs(self.runs(partial(progress.advance, all_files)), chosen, period)
-            is_worth_workers = workers > 1 and files >= LEAST_FILES
-            if is_worth_workers and not recording:
-                self._play_elsewhere(jobs, settings, workers)
-            else:
-                this_run = progress.add_task("Requests")
-                for job in jobs:
-                    progress.reset(this_run, total=len(job.run.turns))
-                    self._take(_play(job, settings, recording, partial(progress.advance, this_run)))
+            runs = self.runs(progress.track(self.files, description="Transcripts"))
+            jobs = self._jobs(runs, on_plan, period)
+            outcomes: Iterator[_Outcome] = (_play(job, settings, recording) for job in jobs)
+            if len(self.files) >= LEAST_FILES and not recording:
+                outcomes = _play_elsewhere(jobs, settings)
+            for result, notices in outcomes:
+                for notice in notices:
+                    notify(notice)
+                if isinstance(result, Played):
+                    self.played.append(result)
+                else:
+                    self._skip(result)
         if self.left_out.managed:
             self._say(f"left out, as already managed: {listed(self.left_out.managed, 3)}")
 
     def _jobs(
-        self, runs: Iterator[Run], login: Login | None, period: tuple[float, float]
-    ) -> Iterator[_Job]:
+        self, runs: Iterator[Run], on_plan: bool | None, period: tuple[float, float]
+    ) -> Iterator[Job]:
         """The runs that have a request which counts. A subagent's has its parent's login."""
         since, until = period
         seen = SeenRequests()
-        managed = ManagedRuns()
-        logins: dict[str, Login] = {}  # by session
+        managed = managed_names()
+        plans: dict[str, bool] = {}  # by session
+        names: Counter[str] = Counter()
         for run in runs:
             try:
                 copies = seen.add(run)
-                was_managed = run in managed
+                has_receipts = managed & set(map(ConversationId.named, (run.session, run.parent)))
+                if has_receipts or shows_a_cut(run):
+                    self.left_out.managed.append(run.path)
+                    continue
             except TranscriptError as error:
-                self._skip(run.path, error)
-                continue
-            if was_managed:
-                self.left_out.managed.append(run.path)
+                self._skip(f"{run.path}: {error}")
                 continue
             self.left_out.copied_requests += len(copies)
             copies |= {at for at, turn in enumerate(run.turns) if not since <= turn.time < until}
             if len(copies) < len(run.turns):
                 if run.session and not run.parent:
-                    logins[run.session] = login_of(run)
-                yield _Job(run, login or logins.get(run.parent), copies)
+                    plans[run.session] = shows_a_plan(run)
+                login = plans.get(run.parent) if on_plan is None else on_plan
+                yield Job(run, _name(run, names), login, copies)
 
-    def _play_elsewhere(self, jobs: Iterator[_Job], settings: Settings, workers: int) -> None:
-        waiting: deque[Future[_Outcome]] = deque()
-        with _pool(workers) as pool:
-            for job in jobs:
-                waiting.append(pool.submit(_play, job, settings))
-                if len(waiting) > 4 * workers:
-                    self._take(waiting.popleft().result())
-            for outcome in waiting:
-                self._take(outcome.result())
-
-    def _take(self, outcome: _Outcome) -> None:
-        for notice in outcome.notices:
-            self._notify(notice)
-        if isinstance(outcome.result, TranscriptError):
-            self._skip(outcome.path, outcome.result)
-        else:
-            self.played.append(outcome.result)
-
-    def _skip(self, where: object, cause: object) -> None:
-        self.left_out.skipped.append(f"{where}: {cause}")
-        self._say(f"skipped {where}: {cause}")
+    def _skip(self, problem: str) -> None:
+        self.left_out.skipped.append(problem)
+        self._say(f"skipped {problem}")
 
 
-def _play(
-    job: _Job,
-    settings: Settings,
-    recording: Recording | None = None,
-    advance: Callable[[], None] = lambda: None,
-) -> _Outcome:
+def _name(run: Run, taken: Counter[str]) -> ConversationId:
+    """The run's id, which for a subagent is under its parent's. One that is taken gets a number."""
+    own = encodable(run.session or file_name(run.path).partition(".")[0])
+    name = ConversationId.named(*filter(None, (encodable(run.parent), own)))
+    taken[name] += 1
+    return name if taken[name] == 1 else ConversationId(f"{name} ({taken[name]})")
+
+
+def _play(job: Job, settings: Settings, recording: Recording | None = None) -> _Outcome:
     notices: list[str] = []
     try:
-        player = Player(job.run, settings, notices.append, recording, job.login)
-        for _ in player.requests(job.copies):
-            advance()
+        return Player(job, settings, notices.append, recording).play(), notices
     except TranscriptError as error:
-        return _Outcome(job.run.path, error, notices)
-    return _Outcome(job.run.path, player.played(), notices)
+        return f"{job.run.path}: {error}", notices
 
 
-@contextmanager
-def _pool(workers: int) -> Iterator[ProcessPoolExecutor]:
+def _play_elsewhere(jobs: Iterator[Job], settings: Settings) -> Iterator[_Outcome]:
     os.environ["PYTHONSAFEPATH"] = "1"  # or a worker would import from the current folder first
+    workers = min(os.cpu_count() or 1, _MOST_WORKERS)
     ignore_ctrl_c = (signal.SIGINT, signal.SIG_IGN)
     context = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(workers, context, signal.signal, ignore_ctrl_c)
+    waiting: deque[Future[_Outcome]] = deque()
     try:
-        yield pool
+        for job in jobs:
+            waiting.append(pool.submit(_play, job, settings))
+            if len(waiting) > 4 * workers:
+                yield waiting.popleft().result()
+        yield from (outcome.result() for outcome in waiting)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -4,7 +4,6 @@ from contextlib import closing, suppress
 from itertools import pairwise
 
 from satchel.base import paths
-from satchel.base.conversation import ConversationId
 from satchel.context.items import Kind
 from satchel.formats.transcripts import Run, Turn, reading_requests
 from satchel.formats.wire import WIRES
@@ -16,18 +15,11 @@ _CHARS_PER_TOKEN = 4
 _LEAST_SHARE_SENT = 0.7
 
 
-class ManagedRuns:
-    """Goes by this machine's receipts, or else by the mark that a cut leaves in the usage."""
-
-    def __init__(self) -> None:
-        self._names: set[str] = set()  # of the conversations and subagents with managed requests
-        with suppress(StoreError), closing(Database(paths.home())) as store:
-            ids = store.managed_conversations()
-            self._names = {name for id_ in ids for name in id_.split("/") if name}
-
-    def __contains__(self, run: Run) -> bool:
-        names = {ConversationId.named(run.session), ConversationId.named(run.parent)}
-        return bool(names & self._names) or shows_a_cut(run)
+def managed_names() -> set[str]:
+    """The names of the conversations and subagents that have managed requests on this machine."""
+    with suppress(StoreError), closing(Database(paths.home())) as store:
+        return {name for id_ in store.managed_conversations() for name in id_.split("/") if name}
+    return set()
 
 
 def shows_a_cut(run: Run) -> bool:
@@ -48,6 +40,6 @@ def shows_a_cut(run: Run) -> bool:
 def _history_tokens(run: Run, turn: Turn) -> int:
     """A low estimate, which leaves out thinking and media."""
     wire = WIRES[run.wire]
-    parsed = wire.read(wire.recorded_request(turn.model, "", turn.history, long_cache=False))
+    parsed = wire.read(wire.recorded_request(turn.history))
     items = [item for item in parsed.items if item.kind is not Kind.THINKING] if parsed else []
     return sum(len(item.text) for item in items) // _CHARS_PER_TOKEN

@@ -7,8 +7,8 @@ on both sides, so a run that Satchel leaves alone costs the same on both.
 
 import math
 import statistics
-from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from satchel.engine import Engine, OwnCall, Prepared, Purpose, Request, cache_of
 from satchel.formats.clients import client_named
 from satchel.formats.transcripts import Run, Turn, reading_requests
 from satchel.formats.wire import WIRES, ReplyState
-from satchel.report.replay.logins import Login, login_of, under
+from satchel.report.replay.logins import shows_a_plan, under_login
 from satchel.report.replay.lookups import LookUps
 from satchel.store import FOLDER_NAME, TITLE_PAGE, Database, NoArchive, Page, Receipt, Trace
 from satchel.text.clip import encodable
@@ -31,6 +31,8 @@ from satchel.text.file_paths import file_name
 
 _USUAL_HEAD = 12_000  # tokens of system prompt and tools, where no usage tells
 _LOOK_UP_OUTPUT = 100
+# What the engine says of a request: its trace, why it was a cut, and its pages.
+_UNTRACED: tuple[Trace, str, Mapping[str, Page]] = (Trace(), "", {})
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,6 @@ class Played:
     sizes: list[tuple[int, int]]  # of each request, without and with Satchel
 
 
-def _id_of(run: Run) -> ConversationId:
-    """The run's id. That of a subagent's run is under its parent's."""
-    own = encodable(run.session or file_name(run.path).partition(".")[0])
-    return ConversationId.named(*filter(None, (encodable(run.parent), own)))
-
-
 @dataclass
 class Recording:
     """Receipts and pages of played runs, in memory, for the reports to read as they read a store.
@@ -64,13 +60,6 @@ class Recording:
     store: Database = field(default_factory=lambda: Database(None))
     keeps_pages: bool = True
     originals: dict[str, bytes] | None = None  # filled, if given
-    _names: Counter[str] = field(default_factory=Counter)
-
-    def name(self, run: Run) -> ConversationId:
-        """The run's id here. One that is taken gets a number."""
-        name = _id_of(run)
-        self._names[name] += 1
-        return name if self._names[name] == 1 else ConversationId(f"{name} ({self._names[name]})")
 
     def add(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
         # No transcript has the tools' definitions; the one in the request is ours.
@@ -79,14 +68,6 @@ class Recording:
             for id_, page in pages.items()
         }
         self.store.add_receipt(receipt, kept if self.keeps_pages else {})
-
-
-class _Traced(NamedTuple):
-    """What the engine has said of the request at hand."""
-
-    trace: Trace = Trace()
-    cut: str = ""
-    pages: Mapping[str, Page] = {}
 
 
 @dataclass
@@ -98,66 +79,61 @@ class _Archive(NoArchive):
             self.originals.update(files)
 
 
+class Job(NamedTuple):
+    """A run, and how it is to be played."""
+
+    run: Run
+    name: ConversationId = ConversationId("replay")
+    on_plan: bool | None = None  # None to go by the transcript; a subagent's shows no login
+    # The places of turns that only set the scene: another run counts them, or they lie outside
+    # the period.
+    copies: Container[int] = ()
+
+
 class Player:
     def __init__(
-        self,
-        run: Run,
-        settings: Settings,
-        notify: Callable[[str], None],
-        recording: Recording | None = None,
-        login: Login | None = None,
+        self, job: Job, settings: Settings, say: Callable[[str], None], recording: Recording | None
     ) -> None:
-        """With no `login`, it is the one that the transcript shows; a subagent's shows none."""
-        self._login = login or (Login.PLAN if run.parent else login_of(run))
-        self.run = under(self._login, run)
+        run, self._name, on_plan, self._copies = job
+        self._on_plan = (bool(run.parent) or shows_a_plan(run)) if on_plan is None else on_plan
+        self.run = under_login(run, on_plan=self._on_plan)
         self.settings = _managing(settings)
         self.receipts: list[Receipt] = []
         self._title = ""
         self._compactions = 0
         self._wire = WIRES[run.wire]
         self._recording = recording
-        self._name = recording.name(run) if recording else _id_of(run)
         folder = str(paths.home() / FOLDER_NAME / "replay")
         archive = _Archive(folder, recording.originals if recording else None)
+        self._traced = _UNTRACED
         self._engine = Engine(
-            self.settings, Database(None), archive, "replay", notify, take_receipt=self._take
+            self.settings, Database(None), archive, "replay", say, take_receipt=self._take
         )
-        self._traced = _Traced()
         self._look_ups = LookUps()
         self._due: OwnCall | None = None
         self._last_prompt = 0  # of the last managed request
-        turns = self.run.turns
-        self._long_cache = login_of(self.run) is Login.PLAN
+        self._cache_mark = {"type": "ephemeral"} | ({"ttl": "1h"} if shows_a_plan(self.run) else {})
         with reading_requests():
-            self._counted = [self._engine.measure(self._request(turn, 0)) for turn in turns]
+            self._counted = [self._engine.measure(self._request(t, 0)) for t in self.run.turns]
         self._ratio, self._head = self._calibrate()
 
-    def requests(self, copies: Container[int] = ()) -> Iterator[Prepared]:
-        """Each request as the engine prepares it. The run is played as they are taken.
-
-        `copies` are the places of turns that only set the scene: another run counts them, or they
-        lie outside the period.
-        """
+    def requests(self) -> Iterator[Prepared]:
+        """Each request as the engine prepares it. The run is played as they are taken."""
         recorded = NO_USAGE
-        try:
+        with closing(self._engine.store):
             for at, turn in enumerate(self.run.turns):
                 model = models.describe(turn.model, self.settings, turn.time)
                 model = model.with_cache(HOUR if turn.usage.written_long else None)
                 recorded = self._recorded(at, model, recorded.prompt)
-                self._own_calls(until=turn.time, counts=at not in copies)
-                prepared, managed, look_up = self._play(at, recorded)
-                if at not in copies:
-                    if look_up:
-                        self._keep_extra(turn.time, model, look_up, Trace(look_up=True))
-                    self._keep_turn(turn, model, recorded, managed)
-                yield prepared
-            ends_here = len(self.run.turns) - 1 not in copies
+                self._own_calls(until=turn.time, counts=at not in self._copies)
+                yield self._play(at, model, recorded)
+            ends_here = len(self.run.turns) - 1 not in self._copies
             self._own_calls(until=0 if self.run.parent else math.inf, counts=ends_here)
-        finally:
-            self._engine.store.close()
 
-    def played(self) -> Played:
-        """The sum of the requests so far, of which at least one has counted."""
+    def play(self) -> Played:
+        """The sum of the whole run, of which at least one request counts."""
+        for _ in self.requests():
+            pass
         return Played(
             self.run.path,
             self.run.client,
@@ -166,7 +142,7 @@ class Player:
             self._title,
             sorted({receipt.model for receipt in self.receipts}),
             self._compactions,
-            Tallies.of(self.receipts),
+            Tallies(self.receipts),
             [(each.billed.tokens, each.estimated.tokens) for each in thread(self.receipts)],
         )
 
@@ -183,10 +159,10 @@ class Player:
             self._due = self._engine.record_own(call, ReplyState(usage), 200, call.due)
             if counts:
                 trace = Trace(summary=call.is_note, keep_alive=not call.is_note)
-                self._keep_extra(call.due, call.request.model, usage, trace)
+                self._keep(self._receipt(call.due, call.request.model, NO_USAGE, usage, trace), {})
 
-    def _play(self, at: int, recorded: Usage) -> tuple[Prepared, Usage, Usage | None]:
-        """The request as prepared, its usage, and that of a look-up. None if it needs none."""
+    def _play(self, at: int, model: Model, recorded: Usage) -> Prepared:
+        """The request as prepared. If it counts its receipt is kept, after that of any look-up."""
         turn = self.run.turns[at]
         counted = self._counted[at]
         if turn.after_compaction:
@@ -194,39 +170,44 @@ class Player:
         # What look-ups fetched is in no transcript, but it fills the window and brings on a cut.
         unseen = max(0, round(recorded.prompt / self._ratio) - counted) + self._look_ups.carried
         carried = round(self._look_ups.carried * self._ratio)
-        self._traced = _Traced()
+        self._traced = _UNTRACED
         prepared = self._engine.prepare(self._request(turn, unseen))
         bare = self._with_cache_levers(prepared, self._managed(prepared, recorded, counted))
         laden = replace(bare, prompt=bare.prompt + carried, read=bare.read + carried)
         reply = ReplyState(laden, first_call=self._first_call(at))
         self._due = self._engine.record(prepared, reply)
         self._last_prompt = laden.prompt
-        sizes = self._traced.trace.categories
+        trace, cut, pages = self._traced
+        sizes = trace.categories
         if sizes:  # the engine took the tokens of look-ups for part of the head; they are results
             sizes["head"] = max(0, sizes["head"] - carried)
             sizes["results"] += 0 if prepared.cut else carried
         fetched = round(self._look_ups.fetch(prepared) * self._ratio)
         if prepared.cut:
             self._look_ups.forget()
+        if at in self._copies:
+            return prepared
         managed = bare if prepared.cut else laden
-        call = Usage(0, output=_LOOK_UP_OUTPUT, terms=managed.terms)
-        look_up = usage_of(managed.prompt + fetched, managed.prompt, call)
-        return prepared, managed, look_up if fetched else None
+        if fetched:
+            call = Usage(0, output=_LOOK_UP_OUTPUT, terms=managed.terms)
+            look_up = usage_of(managed.prompt + fetched, managed.prompt, call)
+            self._keep(self._receipt(turn.time, model, NO_USAGE, look_up, Trace(look_up=True)), {})
+        receipt = replace(self._receipt(turn.time, model, recorded, managed, trace), cut=cut)
+        self._keep(with_splits(receipt, model, recorded, managed), pages)
+        self._compactions += 1 if turn.after_compaction else 0
+        return prepared
 
     def _request(self, turn: Turn, unseen_head: int) -> Request:
         wire = self._wire
-        body = wire.recorded_request(
-            turn.model, turn.system, turn.history, long_cache=self._long_cache
-        )
-        label = ConversationId(self.run.session or "replay")
+        body = wire.recorded_request(turn.history, turn.model, turn.system)
         return Request(
             wire,
-            body,
+            body | {"cache_control": self._cache_mark},
             turn.time,
-            label,
+            ConversationId(self.run.session or "replay"),
             purpose=Purpose.COUNT if turn.compaction else Purpose.REPLY,
             provider=wire.own_origin,
-            on_plan=self._login is Login.PLAN,
+            on_plan=self._on_plan,
             allows_notes=True,
             frozen=True,
             unseen_head=unseen_head,
@@ -237,7 +218,7 @@ class Player:
         """The id of the first call in the reply to this request, as the next request shows it."""
         turn, *later = self.run.turns[at : at + 2]
         added = later[0].history[len(turn.history) :] if later else []
-        parsed = self._wire.read(self._wire.recorded_request("", "", added, long_cache=False))
+        parsed = self._wire.read(self._wire.recorded_request(added))
         return next((item.call_id for item in parsed.items if item.call_id), "") if parsed else ""
 
     # The usage of each side.
@@ -301,24 +282,12 @@ class Player:
 
     def _take(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
         """Takes the engine's description of a request. The transcript knows its bill better."""
-        self._traced = _Traced(receipt.trace, receipt.cut, pages)
-
-    def _keep_turn(self, turn: Turn, model: Model, recorded: Usage, managed: Usage) -> None:
-        trace, cut, pages = self._traced
-        receipt = replace(self._receipt(turn.time, model, recorded, managed, trace), cut=cut)
-        self._keep(with_splits(receipt, model, recorded, managed), pages)
-        self._compactions += 1 if turn.after_compaction else 0
-        if TITLE_PAGE in pages:
-            self._title = pages[TITLE_PAGE].entries[0].text
-
-    def _keep_extra(self, time: float, model: Model, usage: Usage, trace: Trace) -> None:
-        """Keeps the receipt of a request that only the side with Satchel has."""
-        self._keep(self._receipt(time, model, NO_USAGE, usage, trace), {})
+        self._traced = receipt.trace, receipt.cut, pages
 
     def _receipt(
         self, time: float, model: Model, recorded: Usage, managed: Usage, trace: Trace
     ) -> Receipt:
-        trace = replace(trace, on_plan=self._login is Login.PLAN, branch=encodable(self.run.branch))
+        trace = replace(trace, on_plan=self._on_plan, branch=encodable(self.run.branch))
         project = encodable(file_name(self.run.path))
         receipt = receipt_for(time, project, self._name, model, recorded, trace)
         return replace(
@@ -327,6 +296,8 @@ class Player:
 
     def _keep(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
         self.receipts.append(receipt)
+        if TITLE_PAGE in pages:
+            self._title = pages[TITLE_PAGE].entries[0].text
         if self._recording:
             self._recording.add(receipt, pages)
 

@@ -9,7 +9,7 @@ from satchel.context.items import Kind
 from satchel.engine import Prepared
 from satchel.formats.clients import text_of
 from satchel.formats.transcripts import Run
-from satchel.report.replay.player import Player
+from satchel.report.replay.player import Job, Player
 from satchel.text.clip import printable
 
 
@@ -21,7 +21,7 @@ def request_text(
     for run in runs:
         if number <= passed + len(run.turns):
             say(f"request {number - passed} of {len(run.turns)} in {run.path}")
-            requests = Player(run, settings, say).requests()
+            requests = Player(Job(run), settings, say, None).requests()
             return "\n".join(view_text(next(islice(requests, number - passed - 1, None))))
         passed += len(run.turns)
     raise SatchelError(f"--show {number}: there are only {passed} requests")
