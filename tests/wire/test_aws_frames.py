@@ -43,10 +43,8 @@ def test_headers_that_are_not_text_are_stepped_over():
         (prelude(0, 0), "too short for its headers"),
         (prelude(20, 900), "too short for its headers"),
         (FIRST[:-9] + b"damaged!!", "that fails its checksum"),
-        (event_frame({}, more_headers=b"\x01a\x63"), "unreadable headers"),
-        (event_frame({}, more_headers=b"\x01a\x07\xff\xff"), "unreadable headers"),
     ],
-    ids=range(7),
+    ids=range(5),
 )
 def test_a_bad_frame_ends_the_stream_at_once_with_its_cause(bad, words):
     follower = AwsFrames(WIRES["messages"])

@@ -6,7 +6,6 @@ and a checksum of all that. botocore could read one, but a bearer token needs no
 
 import base64
 import struct
-from collections.abc import Iterator
 from contextlib import suppress
 from zlib import crc32
 
@@ -17,10 +16,7 @@ CONTENT_TYPE = "vnd.amazon.eventstream"
 MAX_FRAME_BYTES = 25 * 2**20  # AWS allows a payload of 24 MB
 _PRELUDE = struct.Struct("!III")
 _CHECKSUM = struct.Struct("!I")
-_VALUE_LENGTH = struct.Struct("!H")
-_TEXT = 7
-_FIXED_VALUE_BYTES = {0: 0, 1: 0, 2: 1, 3: 2, 4: 4, 5: 8, 8: 8, 9: 16}  # by the value's type
-_TYPES_WITH_A_LENGTH = (6, _TEXT)
+_TEXT = 7  # the type of a header's value
 
 
 class _BadFrameError(Exception):
@@ -45,12 +41,13 @@ class AwsFrames(Events):
     def end(self, cause: str) -> bytes:
         if self.progress.finished:
             return b""
-        headers = {
-            ":message-type": "exception",
-            ":exception-type": "internalServerException",
-            ":content-type": "application/json",
-        }
-        return _frame(headers, jsonio.dumps({"message": self.cut_off(cause)}))
+        head = _header(":message-type", "exception")
+        head += _header(":exception-type", "internalServerException")
+        head += _header(":content-type", "application/json")
+        payload = jsonio.dumps({"message": self.cut_off(cause)})
+        length = _PRELUDE.size + len(head) + len(payload) + _CHECKSUM.size
+        prelude = _with_checksum(struct.pack("!II", length, len(head)))
+        return _with_checksum(prelude + head + payload)
 
     def _take_frame(self) -> bytes:
         """The next frame. Empty until all of it has come."""
@@ -73,50 +70,30 @@ class AwsFrames(Events):
 
     def _note_frame(self, frame: bytes) -> None:
         payload_at = _PRELUDE.size + _PRELUDE.unpack_from(frame)[1]
-        try:
-            headers = dict(_text_headers(frame[_PRELUDE.size : payload_at]))
-        except (ValueError, IndexError, struct.error):
-            raise _BadFrameError("with unreadable headers") from None
+        head = frame[_PRELUDE.size : payload_at]
         payload = frame[payload_at : -_CHECKSUM.size]
-        if headers.get(":message-type") in ("exception", "error"):
-            kind = headers.get(":exception-type") or headers.get(":error-code")
-            words = headers.get(":error-message") or payload.decode(errors="replace")
+        if _value(head, ":message-type") in ("exception", "error"):
+            kind = _value(head, ":exception-type") or _value(head, ":error-code")
+            words = _value(head, ":error-message") or payload.decode(errors="replace")
             self.progress.fail(f"{kind}: {words}")
             return
         with suppress(*UNKNOWN_SHAPE):
             self._note_data(base64.b64decode(jsonio.loads(payload)["bytes"]))
 
 
-def _text_headers(raw: bytes) -> Iterator[tuple[str, str]]:
-    at = 0
-    while at < len(raw):
-        type_at = at + 1 + raw[at]
-        name = raw[at + 1 : type_at]
-        kind = raw[type_at]
-        at = type_at + 1
-        if kind in _TYPES_WITH_A_LENGTH:
-            size = _VALUE_LENGTH.unpack_from(raw, at)[0]
-            at += _VALUE_LENGTH.size
-        elif kind in _FIXED_VALUE_BYTES:
-            size = _FIXED_VALUE_BYTES[kind]
-        else:
-            raise ValueError("a value of an unknown type")
-        if at + size > len(raw):
-            raise ValueError("a value that runs past the headers")
-        if kind == _TEXT:
-            yield name.decode(), raw[at : at + size].decode()
-        at += size
+def _key(name: str) -> bytes:
+    """What opens a header of text. Two bytes for the length of its value follow."""
+    return bytes([len(name), *name.encode(), _TEXT])
 
 
-def _frame(headers: dict[str, str], payload: bytes) -> bytes:
-    """A frame with these headers, which are in ASCII."""
-    head = b"".join(
-        b"%c%s%c%s%s"
-        % (len(name), name.encode(), _TEXT, _VALUE_LENGTH.pack(len(value)), value.encode())
-        for name, value in headers.items()
-    )
-    length = _PRELUDE.size + len(head) + len(payload) + _CHECKSUM.size
-    return _with_checksum(_with_checksum(struct.pack("!II", length, len(head))) + head + payload)
+def _header(name: str, value: str) -> bytes:
+    return _key(name) + len(value).to_bytes(2) + value.encode()
+
+
+def _value(head: bytes, name: str) -> str:
+    """The text of this header. Empty if there is none."""
+    _, _, rest = head.partition(_key(name))
+    return rest[2 : 2 + int.from_bytes(rest[:2])].decode(errors="replace")
 
 
 def _with_checksum(part: bytes) -> bytes:
