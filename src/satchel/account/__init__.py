@@ -11,7 +11,6 @@ from satchel.account.running import RunningTotal, Savings, Watcher, watcher_for
 from satchel.account.status import StatusWriter, receipts_of
 from satchel.account.tally import (
     ENOUGH_REQUESTS,
-    HIGH_SUBAGENT_SHARE,
     MANY_CUTS_AN_HOUR,
     Tallies,
     Tally,
@@ -24,7 +23,6 @@ from satchel.account.wording import closing_line, details, headline, moment, pla
 
 __all__ = [
     "ENOUGH_REQUESTS",
-    "HIGH_SUBAGENT_SHARE",
     "MANY_CUTS_AN_HOUR",
     "NOTE",
     "RunningTotal",

@@ -138,20 +138,16 @@ class Tally:
         return with_and_without(billed, estimated, observed=self.is_observed)
 
     @property
-    def subagent_share(self) -> float | None:
-        """Subagents' share of the billed tokens. None where there is no parent to compare with."""
-        total = self.billed.tokens
-        return share(total - self.parents_tokens, total) if self.parents_tokens else None
-
-    @property
     def early_figures(self) -> Json:
         """The four figures that can raise an early warning. One that is not known yet is None."""
         weights = self.sloped_requests
+        tokens = self.billed.tokens
+        parents = self.parents_tokens
         return {
             "slope": round(self.weighted_slopes / weights) if weights else None,
-            "cache_hit_rate": share(self.cache_read, self.billed.tokens),
+            "cache_hit_rate": share(self.cache_read, tokens),
             "cuts_per_hour": self.most_cuts_in_an_hour,
-            "subagent_share": self.subagent_share,
+            "subagent_share": share(tokens - parents, tokens) if parents else None,
         }
 
     @property

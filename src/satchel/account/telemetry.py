@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from opentelemetry import metrics, trace
 
-from satchel.account.tally import Tallies, Tally
+from satchel.account.tally import Tallies
 from satchel.base.lru_cache import LruCache
 from satchel.store import Receipt
 
@@ -94,7 +94,12 @@ class Telemetry:
         ).end()
 
     def _early_warnings(self, receipt: Receipt, labels: Attributes) -> Attributes:
-        tally = self._tally_with(receipt)
+        root = receipt.conversation.root
+        with self._lock:
+            recent = self._recent.get(root) or deque(maxlen=_MOST_IN_A_CONVERSATION)
+            recent.append(receipt)
+            receipts = list(self._recent.put(root, recent, len(recent)))
+        tally = Tallies.of_all(r for r in receipts if r.observed == receipt.observed).main
         attributes = Attributes()
         for name, figure in tally.early_figures.items():
             if figure is not None:
@@ -103,15 +108,6 @@ class Telemetry:
         for name in tally.warnings:
             self._warnings.add(1, labels | {"satchel.warning": name})
         return attributes | {"satchel.early_warnings": tally.warnings}
-
-    def _tally_with(self, receipt: Receipt) -> Tally:
-        root = receipt.conversation.root
-        with self._lock:
-            recent = self._recent.get(root) or deque(maxlen=_MOST_IN_A_CONVERSATION)
-            recent.append(receipt)
-            receipts = list(self._recent.put(root, recent, len(recent)))
-        tallies = Tallies.of_all(receipts)
-        return tallies.observed if receipt.observed else tallies.managed
 
 
 def _labels(receipt: Receipt, wire: str, provider: str) -> Attributes:

@@ -26,35 +26,29 @@ _KEEP_IT_FIXED = (
 class _Miss(NamedTuple):
     before: Receipt
     request: Receipt
-
-    @property
-    def tokens(self) -> int:
-        return min(self.before.billed.tokens, self.request.billed.tokens) - self.request.cache_read
-
-    @property
-    def head_changed(self) -> bool:
-        return self.before.trace.head != self.request.trace.head
+    tokens: int  # that it could have read from the cache, and did not
 
 
 def broken_cache(case: Case) -> Iterator[Finding]:
     misses = list(_misses(case))
-    named = [miss for miss in misses if miss.head_changed]
+    named = [miss for miss in misses if miss.before.trace.head != miss.request.trace.head]
     if len(named) >= _REPEATED or sum(miss.tokens for miss in named) >= _ONE_BIG_MISS:
-        before, after = (case.page(receipt.trace.head) for receipt in named[-1])
+        before = case.page(named[-1].before.trace.head)
+        after = case.page(named[-1].request.trace.head)
         change = before and after and _change(before.entries, after.entries)
         unseen = "the system prompt or the tools changed, and their text is no longer kept"
         remedy = _DROP_THE_CLOCK if _CLOCK.search(change or "") else _KEEP_IT_FIXED
         yield _finding(case, named, change or unseen, remedy)
-    # A cut, or a history that the client has shortened, is a rewrite by design.
-    others = [
-        miss
-        for miss in misses
-        if not miss.head_changed
-        and not miss.request.was_cut
-        and miss.request.billed.tokens >= miss.before.billed.tokens
-    ]
+    others = [miss for miss in misses if _is_unexplained(miss)]
     if len(others) >= _UNEXPLAINED:
         yield _finding(case, others, *_unexplained(case))
+
+
+def _is_unexplained(miss: _Miss) -> bool:
+    """A cut, or a history that the client has shortened, is a rewrite by design."""
+    before, request, _ = miss
+    is_by_design = request.was_cut or request.billed.tokens < before.billed.tokens
+    return before.trace.head == request.trace.head and not is_by_design
 
 
 def _misses(case: Case) -> Iterator[_Miss]:
@@ -66,9 +60,9 @@ def _misses(case: Case) -> Iterator[_Miss]:
         before = latest.get((request.model, request.trace.step - 1))
         latest[request.model, request.trace.step] = request
         if before and request.time - before.time < _SURELY_WARM:
-            miss = _Miss(before, request)
-            if miss.tokens >= max(_SMALLEST_CACHED, before.billed.tokens // 4):
-                yield miss
+            tokens = min(before.billed.tokens, request.billed.tokens) - request.cache_read
+            if tokens >= max(_SMALLEST_CACHED, before.billed.tokens // 4):
+                yield _Miss(before, request, tokens)
 
 
 def _finding(case: Case, misses: list[_Miss], why: str, remedy: str) -> Finding:

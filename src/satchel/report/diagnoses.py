@@ -4,14 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from satchel.account import (
-    HIGH_SUBAGENT_SHARE,
-    MANY_CUTS_AN_HOUR,
-    Tallies,
-    busiest_hour,
-    by_conversation,
-    grouped,
-)
+from satchel.account import MANY_CUTS_AN_HOUR, Tallies, busiest_hour, by_conversation, grouped
 from satchel.base.cuts import Reason
 from satchel.base.errors import SatchelError
 from satchel.base.models import HOUR
@@ -126,8 +119,8 @@ def busy_subagents(receipts: list[Receipt]) -> Iterator[Finding]:
     for parent, group in grouped(receipts, family).items():
         tallies = Tallies.of_all(group)
         tallies.managed.add(tallies.observed)
-        share = tallies.managed.subagent_share or 0
-        if share > HIGH_SUBAGENT_SHARE:
+        if "subagent_share" in tallies.managed.warnings:
+            share = tallies.managed.early_figures["subagent_share"]
             agents: Counter[str] = Counter()
             for receipt in group:
                 agents[receipt.conversation.agent] += receipt.billed.tokens

@@ -1,6 +1,5 @@
 """What every door that speaks HTTP reads from a request and its reply."""
 
-import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -66,7 +65,7 @@ def plan_limits(headers: Mapping[str, str]) -> tuple[PlanLimit, ...]:
     """A subscription's limits, from headers in lower case. One with no number is passed over."""
     limits = []
     for name in headers:
-        used = _number(headers[name]) if name.endswith(("-utilization", "-used-percent")) else None
+        used = _number(headers[name])
         if used is None:
             continue
         if found := _ANTHROPIC_LIMIT.fullmatch(name):
@@ -92,7 +91,7 @@ def _number(text: str | None) -> float | None:
         number = float(text or "")
     except ValueError:
         return None
-    return number if math.isfinite(number) and 0 <= number < 2**33 else None
+    return number if 0 <= number < 2**33 else None
 
 
 def with_betas_of(body: Json, headers: Mapping[str, str]) -> dict[str, str]:

@@ -100,7 +100,6 @@ class Player:
         self.settings = _managing(settings)
         self.receipts: list[Receipt] = []
         self._title = ""
-        self._compactions = 0
         self._wire = WIRES[run.wire]
         self._recording = recording
         folder = str(paths.home() / FOLDER_NAME / "replay")
@@ -134,6 +133,7 @@ class Player:
         """The sum of the whole run, of which at least one request counts."""
         for _ in self.requests():
             pass
+        counting = (turn for at, turn in enumerate(self.run.turns) if at not in self._copies)
         return Played(
             self.run.path,
             self.run.client,
@@ -141,7 +141,7 @@ class Player:
             self._name,
             self._title,
             sorted({receipt.model for receipt in self.receipts}),
-            self._compactions,
+            sum(turn.after_compaction for turn in counting),
             Tallies(self.receipts),
             [(each.billed.tokens, each.estimated.tokens) for each in thread(self.receipts)],
         )
@@ -194,7 +194,6 @@ class Player:
             self._keep(self._receipt(turn.time, model, NO_USAGE, look_up, Trace(look_up=True)), {})
         receipt = replace(self._receipt(turn.time, model, recorded, managed, trace), cut=cut)
         self._keep(with_splits(receipt, model, recorded, managed), pages)
-        self._compactions += 1 if turn.after_compaction else 0
         return prepared
 
     def _request(self, turn: Turn, unseen_head: int) -> Request:

@@ -22,12 +22,12 @@ def request_text(
         if number <= passed + len(run.turns):
             say(f"request {number - passed} of {len(run.turns)} in {run.path}")
             requests = Player(Job(run), settings, say, None).requests()
-            return "\n".join(view_text(next(islice(requests, number - passed - 1, None))))
+            return "\n".join(_view_text(next(islice(requests, number - passed - 1, None))))
         passed += len(run.turns)
     raise SatchelError(f"--show {number}: there are only {passed} requests")
 
 
-def view_text(prepared: Prepared) -> Iterator[str]:
+def _view_text(prepared: Prepared) -> Iterator[str]:
     reading = prepared.request.wire.read(prepared.body)
     assert reading
     yield from (f"=== system ===\n{printable(part)}" for part in reading.head[1:] if part)
