@@ -230,5 +230,5 @@ def test_cuts_that_follow_closely_lose_at_most_half_of_the_requests():
     for _ in range(8):
         chat.work(2).cut_now()
     receipts, tally = chat.engine.store.receipts("one"), chat.engine.totals.tallies.main
-    _, unmanaged = tally.amounts(tally.lost)
-    assert unmanaged.tokens > sum(receipt.estimated.tokens for receipt in receipts) / 2
+    _, unmanaged = tally.sides(tally.lost)
+    assert unmanaged["tokens"] > sum(receipt.estimated.tokens for receipt in receipts) / 2

@@ -1,3 +1,5 @@
+from zlib import crc32
+
 import pytest
 from botocore.eventstream import EventStreamBuffer
 from hypothesis import given, settings
@@ -61,3 +63,13 @@ def test_whatever_comes_the_client_gets_whole_frames_and_an_ending(at, noise):
     passed = follower.feed(STREAM[:at] + noise)
     passed += b"" if follower.is_broken else follower.end("the stream ended early")
     assert passed == STREAM or b"was cut off" in as_botocore_reads(passed)[-1].payload
+
+
+def test_an_error_is_read_from_among_headers_of_other_types():
+    follower = AwsFrames(WIRES["messages"])
+    head = b"\x01t\x08" + bytes(8) + b"\x0d:message-type\x07\0\5error"
+    head += b"\x0b:error-code\x07\0\4Busy\x0e:error-message\x07\0\5Later"
+    raw = prelude(16 + len(head), len(head)) + head
+    raw += crc32(raw).to_bytes(4)
+    assert as_botocore_reads(follower.feed(raw))[0].headers[":error-code"] == "Busy"
+    assert follower.progress.error == "Busy: Later"
