@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from satchel.base.conversation import present_sessions
 from satchel.base.errors import SatchelError
 from satchel.text.clip import printable
 
 if TYPE_CHECKING:
-    from satchel.base.settings import Loaded
+    from satchel.base.settings import Loaded, Retention, Settings
 
 Mode = Annotated[str | None, typer.Option(help="manage, observe or lossless.")]
 Set = Annotated[
@@ -31,6 +32,15 @@ def say(message: str) -> None:
     print(f"satchel: {printable(message)}", file=sys.stderr, flush=True)
 
 
+def tell_of_history(settings: "Settings") -> None:
+    """Once, since nothing is indexed before the user has been told."""
+    from satchel.base import notices, paths
+
+    has_history = settings.store.history and settings.store.keep_views
+    if has_history and (notice := notices.HISTORY.take(paths.home())):
+        say(notice)
+
+
 def root_of(folder: Path | None) -> Path:
     from satchel.base.paths import project_root
 
@@ -47,13 +57,15 @@ def present_root(folder: Path | None) -> Path:
 
     `.` means that project too, from any worktree of the same repository.
     """
+    root = root_of(folder)
+    if not present_sessions():
+        return root
     from satchel.service import present_conversation
 
-    root = root_of(folder)
     present = present_conversation()
     if present is None or not present.root.is_dir():
         return root
-    from satchel.memory import shared_root
+    from satchel.base.repository import shared_root
 
     is_meant = folder is None or (
         folder == Path() and shared_root(root) == shared_root(present.root)
@@ -80,3 +92,15 @@ def load_settings(
     if loaded.unused:
         say(f"only your own settings decide {', '.join(loaded.unused)}; the project's are not used")
     return loaded
+
+
+def store_at_hand() -> "Retention":
+    """The user's `[store]`, but a client under `run` or `enable` is kept on this machine."""
+    from satchel.base import settings
+
+    options = settings.load_store()
+    if not options.database_url:
+        return options
+    from satchel.service import present_conversation
+
+    return settings.Retention() if present_conversation() else options

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from satchel import memory, store
-from satchel.base import paths
+from satchel.base import history_file, paths
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Retention
@@ -34,6 +34,8 @@ class Stores:
     def conversations(self) -> list[tuple[Conversation, Store]]:
         """Each with the store that has most of its requests, the latest first."""
         tasks = memory.known_tasks(self._home)
+        with self._noting_problems():
+            tasks.update(history_file.conversations(self._home))
         found: list[tuple[Conversation, Store]] = []
         for db in self._stores:
             with self._noting_problems():
@@ -46,11 +48,15 @@ class Stores:
         memory.erase_task(self._home, chosen)
         self._note_copies_elsewhere(chosen.includes)
         self._delete(lambda db: store.erase(self._home, db, chosen))
+        with self._noting_problems():
+            history_file.erase(self._home, chosen)
 
     def erase_all(self) -> None:
         self._note_copies_elsewhere(lambda conversation: True)
         self._delete(lambda db: store.erase_all(self._home, db))
         memory.erase_conversation_pins(self._home)
+        with self._noting_problems():
+            history_file.erase_all(self._home)
 
     def collect(self, now: float) -> None:
         self._delete(lambda db: store.collect(self._home, db, self._options, now))

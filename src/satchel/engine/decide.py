@@ -44,7 +44,7 @@ class ExternalInputs:
     """What has come from outside the log."""
 
     memory: dict[str, str] = field(default_factory=dict)  # changed since last given, by source
-    memory_guide: str = ""  # empty where the project keeps no memory
+    memory_guide: str = ""  # how to add to the memory and to reach the history
     may_choose_to_cut: bool = True  # if not, only a request that overflows is cut
     focus: str | None = None  # of the cut that the user has asked for; None if there is none
     tool_calls: deferring.ToolCalls = field(default_factory=dict)  # empty if none may be deferred
@@ -152,8 +152,7 @@ def _guide(state: RequestState, external: ExternalInputs) -> str:
     lines = [] if state.settings.context.is_lossless else [markers.GUIDE]
     if state.recall_tool:
         lines.append(f"To read such a file: {state.how_to_search}")
-    if external.memory_guide:
-        lines.append(external.memory_guide)
+    lines += external.memory_guide.splitlines()
     given = state.log.instructions  # Satchel's plugin for the client may have given them
     new = [line for line in lines if line not in given]
     return "\n".join(new) if state.log.parsed.has_tools else ""

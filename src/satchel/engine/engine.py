@@ -237,7 +237,8 @@ class Engine:
             external = replace(external, tool_calls=store.tool_calls(self.project))
         if self.memory and self.memory.serves(state):
             changed = self.memory.changed(state, self._notices.tell)
-            external = replace(external, memory=changed, memory_guide=self.memory.guide())
+            guide = self.memory.guide(state.conversation, state.settings, state.recall_tool)
+            external = replace(external, memory=changed, memory_guide=guide)
         return sharing.limited(state, external) if store.is_shared else external
 
     # After the reply.
@@ -265,9 +266,6 @@ class Engine:
             committer.commit_reply(state, decision, mark, chain, to_store, pages)
         if receipt:
             self._hand_on(receipt, pages)
-        is_managed_work = not (state.is_side_request or state.observes)
-        if self.memory and is_managed_work:
-            self.memory.hand_over(state, decision.edits, reply)
         if note and note.is_urgent:  # now, since the next request may be read before it goes
             note.announce(committer.store, state.request.now)
         refused_at = self._keep_alives_refused_at

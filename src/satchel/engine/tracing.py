@@ -11,6 +11,7 @@ from satchel.context.edits import PACK_TAG, SEAM, Edits, Shown, view
 from satchel.context.items import Act, Exchange, Item, Kind, Step, exchanges
 from satchel.context.originals import ARCHIVE_FILE
 from satchel.engine.checkpoints import Checkpoint
+from satchel.engine.latest_pages import latest_pages
 from satchel.engine.position import RequestState, is_in_trial
 from satchel.engine.reading.log import Log
 from satchel.formats.clients import GENERIC
@@ -51,6 +52,8 @@ def trace(
     title = _title(log, edits) if user_spoke else ""
     if title:
         pages[TITLE_PAGE] = Page("", (Entry("typed", "", title, 0),))
+    if not is_chore:
+        pages |= latest_pages(log, reply)
     if not extends or before.head != now.head:
         pages[head] = Page("", tuple(_head(log, edits)))
     arrivals = [_arrival(log, exchange, edits, state.folder, ratio) for exchange in last.exchanges]

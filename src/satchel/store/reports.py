@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from satchel.base.conversation import ConversationId, resolve
+from satchel.base.late_pydantic import TypeAdapter, ValidationError
 from satchel.store.interface import Conversation, Selection
 from satchel.store.queries import Statement, add
 from satchel.store.trace import Page, Receipt, Side, Trace

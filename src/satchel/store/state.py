@@ -11,8 +11,7 @@ from dataclasses import dataclass, field, fields
 from functools import lru_cache
 from typing import NamedTuple
 
-from pydantic import TypeAdapter
-
+from satchel.base.late_pydantic import TypeAdapter
 from satchel.context.notes import Note
 from satchel.text.secrets import KeyPrint
 

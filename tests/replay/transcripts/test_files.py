@@ -7,7 +7,8 @@ import zstandard
 from replay.transcripts.checks import jsonl, read_text
 from replay.transcripts.samples import Claude, call, claude_sample, codex_sample, opencode_sample
 
-from satchel.formats.transcripts import TranscriptError, files, find, own_transcripts, read
+from satchel.formats.transcript_places import find, own_transcripts
+from satchel.formats.transcripts import TranscriptError, files, read
 
 each_client = pytest.mark.parametrize("sample", [claude_sample, codex_sample, opencode_sample])
 WORDS = "修复测试 \u2028 \x85 😀 \\ud83d"
@@ -152,4 +153,4 @@ def test_own_transcripts_follow_each_clients_variable(tmp_path, monkeypatch, mov
         ".local/share/opencode/opencode.db",
     )
     touch(tmp_path, ".claude/history.jsonl", ".local/share/opencode/settings.json")
-    assert own_transcripts() == wanted
+    assert find(own_transcripts()) == wanted

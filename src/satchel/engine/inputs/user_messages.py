@@ -7,7 +7,6 @@ from satchel.context.edits import Edits
 from satchel.context.items import Item, Kind
 from satchel.context.originals import Originals
 from satchel.engine.position import RequestState
-from satchel.engine.reading.log import Log
 from satchel.text.tokens import count
 
 _RESTORED = "restored:"
@@ -39,11 +38,6 @@ def restoration(lost: list[str], ceiling: int, originals: Originals) -> Edits:
         quoted.insert(0, f"[Satchel: some messages are only in {originals.folder}]")
     opening = _RESTORATION.format("\n\n".join(quoted))
     return Edits(restored=lost, opening=opening, originals=dict(originals.sources))
-
-
-def typed(log: Log, edits: Edits) -> list[str]:
-    """What the user has typed, with what was said in rejecting a call."""
-    return [*edits.restored, *log.spoken(answers=False)]
 
 
 def quoted_history(state: RequestState) -> dict[str, bytes]:

@@ -76,15 +76,11 @@ class Log:
         given = [item.text for item in self.parsed.items if item.kind in kinds]
         return "\n".join([*self.parsed.head, *given])
 
-    def spoken(self, start: int = 0, end: int | None = None, *, answers: bool = True) -> list[str]:
-        """The user's words in these steps. `answers` takes in those to a question or a plan."""
+    def spoken(self, start: int = 0, end: int | None = None) -> list[str]:
+        """The user's words in these steps, with any that a tool's result brought."""
         words = []
         for step in self.steps[start:end]:
-            words += [
-                exchange.outcome.user_words
-                for exchange in step.exchanges
-                if exchange.outcome.user_words and (answers or exchange.outcome.failed)
-            ]
+            words += [exchange.outcome.user_words for exchange in step.exchanges]
             words += [item.words for item in step.inputs if item.kind is Kind.TYPED]
         return [text for text in words if text]
 
