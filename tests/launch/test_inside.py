@@ -71,6 +71,7 @@ def cut_on_screen(desk):
         screen.tmux("send-keys", "Down", "Enter")
     screen.wait_for(ready)
     screen.type("Read them.")
+    screen.wait_for("Satchel keeps a search index")
     screen.wait_for(r"(?s)All done\..*satchel · \d+k · ")
     screen.type(f"{start}cut")
     if desk.client == "opencode":
@@ -123,6 +124,10 @@ def test_under_an_organisation_s_settings_the_plugin_works_alone(tmp_path):
         assert "1500\t1500\n" in desk.main[2].text
         desk.alone("-c", "-p", "/compact")
         desk.alone("-c", "-p", "Go on.")
+        desk.alone("-c", "-p", "/satchel:remember Use pnpm.")
+    assert "- Use pnpm." in (desk.project / ".agent-memory.md").read_text()
+    stats = json.loads(desk.call(*SATCHEL, "stats", "--json").stdout)
+    assert stats["plugin"]["total"]["results_shortened"] == 1
     after = desk.main[-1].text
     assert re.findall(r"<user-said>\n(.*)\n", after) == [f"Count. {RULE}"]
     assert [seen.text.count("whole cents") for seen in desk.main] == [1, 1, 1, 1]

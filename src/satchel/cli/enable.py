@@ -105,13 +105,13 @@ def uninstall(yes: Yes = False) -> None:
     from satchel.launch.changes import Journal
     from satchel.launch.enable import MANAGER
     from satchel.launch.profiles import enabled_profiles
-    from satchel.memory import starting
+    from satchel.memory import added_by_init, started_projects, take_out
 
-    known = [*starting.started_projects(paths.home()), root_of(None)]
+    known = [*started_projects(paths.home()), root_of(None)]
     roots = [root for root in dict.fromkeys(known) if root.is_dir()]
     files = [file for profile in enabled_profiles() for file in profile.changed_files()]
     files += Journal().files(MANAGER)
-    files += [root / name for root in roots for name in starting.added_by_init(root)]
+    files += [root / name for root in roots for name in added_by_init(root)]
     files += [leaving.runs_folder()] if leaving.runs_folder().exists() else []
     if files:
         print(printable("\n  ".join(["Satchel's part is to go from:", *map(str, files)])))
@@ -119,8 +119,8 @@ def uninstall(yes: Yes = False) -> None:
     is_off = sys.platform == "win32" or _disabled([])
     leaving.end_runs()
     for root in roots:
-        for name in starting.added_by_init(root):
-            starting.take_out(root, name)
+        for name in added_by_init(root):
+            take_out(root, name)
     if left := list(leaving.data_left(roots)):
         print(printable("\n  ".join(["This is left, for you to keep or delete:", *left])))
     if not is_off:

@@ -51,18 +51,18 @@ def init(
     project: Project = None,
 ) -> None:
     """Create the memory file, and offer to point each client's instructions at it."""
-    from satchel.memory import starting
+    from satchel.memory import point, unpointed
 
     root = present_root(project)
     change = _memory(project).init(_folder(module, project))
     _report(change, f"Created {change.file}.", f"{change.file} is there already.")
     can_ask = sys.stdin.isatty() and sys.stdout.isatty()
-    for name in starting.unpointed(root) if module is None else ():
+    for name in unpointed(root) if module is None else ():
         offer = f"a line to {name}, so that clients read the memory without the proxy"
         if not yes and not can_ask:
             print(f"`satchel memory init --yes` adds {offer}.")
         elif yes or typer.confirm(f"Add {offer}?"):
-            starting.point(root, name)
+            point(root, name)
             print(f"Pointed {name} at the memory.")
 
 

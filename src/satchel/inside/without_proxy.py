@@ -39,7 +39,8 @@ class GivingHook(Hook):
         keys = environment_keys()
         self._secrets = carried_keys(self._db, self._id.root, keys)
         if self._secrets:
-            own.write(board.KEYS, json.dumps([*new_prints(keys, ()), *self._secrets[len(keys) :]]))
+            earlier = (secret for secret in self._secrets if secret not in keys)
+            own.write(board.KEYS, json.dumps([*new_prints(keys, ()), *earlier]))
 
     def _fields(self) -> Json:
         handlers = {
