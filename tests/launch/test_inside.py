@@ -70,6 +70,8 @@ def cut_on_screen(desk):
         time.sleep(0.5)
         screen.tmux("send-keys", "Down", "Enter")
     screen.wait_for(ready)
+    for told in desk.home.glob("**/satchel/told-of-history"):
+        told.unlink()  # by the command line. One who upgrades is told by the hook
     screen.type("Read them.")
     screen.wait_for("Satchel keeps a search index")
     screen.wait_for(r"(?s)All done\..*satchel · \d+k · ")

@@ -125,7 +125,7 @@ def _answer(own: Board, client: str, job: str, event: Json, *, has_proxy: bool) 
 
 def _history_notice(home: Path, event: Json) -> str:
     """Empty if the user has been told, or nothing would be indexed. No call waits for this."""
-    if event["hook_event_name"] == "PostToolUse" or (home / notices.HISTORY.file_name).exists():
+    if event["hook_event_name"] == "PostToolUse" or notices.HISTORY.was_shown(home):
         return ""
     from satchel.base import settings
 
