@@ -175,7 +175,7 @@ def test_the_commands(satchel, project, monkeypatch):
 
 @pytest.mark.parametrize(
     ("file", "cause"),
-    [("absent.py", "no file"), ("shop", "no file"), ("a.txt", "in no"), ("a\0.py", "not a usable")],
+    [("absent.py", "no file"), ("shop", "no file"), ("a.txt", "in no"), ("a\0.py", "outside")],
     ids=range(4),
 )
 def test_a_bad_file_is_named(code, write, file, cause):

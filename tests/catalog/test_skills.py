@@ -121,7 +121,7 @@ def test_the_user_may_link_a_skill_from_anywhere_but_a_clone_may_not(
     (project / ".claude/skills/stub/SKILL.md").symlink_to(tmp_path / "elsewhere/mine/SKILL.md")
     library = Library(project)
     assert [s.name for s in library.skills] == ["mine"]
-    assert ["outside" in problem.cause for problem in library.problems] == [True, True]
+    assert ["outside" in problem.message for problem in library.problems] == [True, True]
 
 
 def test_with_hundreds_of_skills_the_index_becomes_a_search(project, skill):

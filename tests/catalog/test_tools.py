@@ -168,8 +168,8 @@ def test_control_codes_do_not_reach_the_terminal(satchel, write):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "is not JSON"),
-        ("[" * 100_000, "is not JSON"),
+        ("", "is not valid JSON"),
+        ("[" * 100_000, "is not valid JSON"),
         ('{"tool": []}', 'no "tools" list'),
         ('{"tools": [3]}', "tool 1 is not a JSON object"),
         ('{"tools": [{"name": "a"}, {}]}', 'tool 2 has no "name"'),

@@ -12,7 +12,6 @@ from satchel.catalog.builtin import project_tools
 from satchel.catalog.mcp.gateway import Gateway
 from satchel.catalog.mcp.results import Shortener
 from satchel.catalog.mcp.servers import open_pool
-from satchel.catalog.mcp.stdio import as_server
 from satchel.catalog.servers_file import load
 from satchel.store.archive import FileArchive
 
@@ -75,7 +74,7 @@ def gateway(root, home, servers_file):
         async with open_pool(entries, errors=sys.__stderr__, **lists) as pool:
             archive = FileArchive(home, paths.project_id(root))
             shortener = Shortener(options or Context(), archive, entries.values())
-            server = as_server(Gateway(project_tools(root), pool, shortener))
+            server = Gateway(project_tools(root), pool, shortener).server
             async with Client(server, mode=mode, message_handler=on_message, cache=None) as client:
                 client.pool = pool
                 yield client

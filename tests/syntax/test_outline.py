@@ -287,7 +287,7 @@ def test_threads_agree():
 
 
 def test_import_loads_no_grammar():
-    code = "import sys, satchel.text.syntax; print([m for m in sys.modules if 'tree_sitter' in m])"
+    code = "import sys, satchel.text.syntax; print([m for m in sys.modules if 'sitter_' in m])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 

@@ -6,9 +6,10 @@ Each level uses only those below it:
     builtin              Satchel's own tools for a model, made of the four below and the memory
     tools, skills, code  search over tool definitions, Agent Skills, and a project's source
     recall               search over what Satchel hid
-    ranking              orders tools and skills by a query; `vocabulary` and `lexicon` widen it
+    ranking              orders tools and skills by a query; `lexicon` widens it
     words, embedding     a text as search terms, and as a vector
     servers_file         the user's `mcpServers` file, which is read without loading the MCP SDK
+    reading              the files that a user or a model names
 
 This file imports none of them, so that a command loads only the one that it needs.
 """

@@ -55,31 +55,18 @@ class Embedder:
 
     def compare_with(self, texts: Sequence[str]) -> Callable[[str], list[float]]:
         """A function from a query to its cosine with each text. Their vectors are kept on disk."""
-        vectors = self._stored(texts)
-        if not vectors:
-            return lambda query: []
-        matrix = self._numpy.frombuffer(b"".join(vectors), "float32").reshape(len(vectors), -1)
-        return lambda query: list((matrix @ self._embed(query)).tolist())
-
-    def _stored(self, texts: Sequence[str]) -> list[bytes]:
-        keys = [_digest(text) for text in texts]
+        keys = list(map(_digest, texts))
         known: dict[str, bytes] = {}
-        with suppress(OSError, sqlite3.Error), closing(self._open_cache()) as db:
+        with suppress(OSError, sqlite3.Error), closing(connect(self._cache)) as db:
             for key in keys:
                 known.update(db.execute("SELECT key, vector FROM vectors WHERE key = ?", (key,)))
-        new = {
-            key: self._embed(text).tobytes()
-            for key, text in zip(keys, texts, strict=True)
-            if key not in known
-        }
-        with suppress(OSError, sqlite3.Error), closing(self._open_cache()) as db, db:
+        new = {_digest(t): self._embed(t).tobytes() for t in texts if _digest(t) not in known}
+        with suppress(OSError, sqlite3.Error), closing(connect(self._cache)) as db, db:
+            db.execute("CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB)")
             db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", new.items())
-        return [known.get(key) or new[key] for key in keys]
-
-    def _open_cache(self) -> sqlite3.Connection:
-        db = connect(self._cache)
-        db.execute("CREATE TABLE IF NOT EXISTS vectors (key TEXT PRIMARY KEY, vector BLOB)")
-        return db
+        known |= new
+        matrix = self._numpy.array([self._numpy.frombuffer(known[key], "float32") for key in keys])
+        return lambda query: (matrix @ self._embed(query)).tolist() if keys else []
 
     def _embed(self, text: str) -> Any:
         """The mean of the tokens' vectors, at unit length."""

@@ -1,13 +1,11 @@
 """What a ranker cannot learn from a catalog: synonyms, Chinese words, and the shapes of values."""
 
 import re
-from collections import defaultdict
-from functools import cache
 
 from satchel.catalog.words import stem, words
 
 # Each group is a thing that tools do or act on, under the names that people give it.
-_GROUPS = """
+_LINES = """
 search find lookup query seek 搜索 查找 查询 检索 搜寻
 get fetch retrieve obtain 获取 取得
 show display view 显示 查看 展示
@@ -122,6 +120,10 @@ course learn lesson 课程 学习
 average mean 平均
 latest recent newest 最新
 """
+_GROUPS = [line.split() for line in _LINES.strip().split("\n")]
+# Chinese is indexed by pairs of characters, and the last pair tells 文件夹 from 文件.
+_TERMS = [{stem(words(word)[-1]) for word in group} for group in _GROUPS]
+_ENGLISH = {words(word)[-1]: group[0] for group in _GROUPS for word in group if not word.isascii()}
 
 # A request holds a value, where a definition names the value's kind.
 _SHAPES = {
@@ -135,36 +137,16 @@ _SHAPES = {
     "file": r"\w\.(?:txt|md|csv|json|pdf|docx|xlsx|pptx|png|jpg|py|log)\b",
     "currency": r"[$€£¥]|\b(?:usd|eur|gbp|jpy|cny|dollars?|euros?|yen|yuan)\b",
 }
-_SHAPE_PATTERNS = {kind: re.compile(shape, re.IGNORECASE) for kind, shape in _SHAPES.items()}
 
 
 def synonyms(term: str) -> list[str]:
-    return _synonyms().get(term, [])
+    return [other for group in _TERMS if term in group for other in group]
 
 
 def in_english(text: str) -> list[str]:
     """The English for each Chinese word of the text that is known here."""
-    english = _english()
-    found = () if text.isascii() else (english[w] for w in words(text) if w in english)
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(_ENGLISH[word] for word in words(text) if word in _ENGLISH))
 
 
 def kinds_of_values(query: str) -> list[str]:
-    return [kind for kind, pattern in _SHAPE_PATTERNS.items() if pattern.search(query)]
-
-
-@cache
-def _synonyms() -> dict[str, list[str]]:
-    table: dict[str, list[str]] = defaultdict(list)
-    for line in _GROUPS.strip().split("\n"):
-        # Chinese is indexed by pairs of characters, and the last pair tells 文件夹 from 文件.
-        group = list(dict.fromkeys(stem(words(word)[-1]) for word in line.split()))
-        for term in group:
-            table[term] += [other for other in group if other != term]
-    return dict(table)
-
-
-@cache
-def _english() -> dict[str, str]:
-    groups = [line.split() for line in _GROUPS.strip().split("\n")]
-    return {words(word)[-1]: group[0] for group in groups for word in group if not word.isascii()}
+    return [kind for kind, shape in _SHAPES.items() if re.search(shape, query, re.IGNORECASE)]

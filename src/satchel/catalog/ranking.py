@@ -4,21 +4,29 @@ The score is BM25F over name, summary and details. Each word of a query counts o
 by the best of its readings there. An embedding model, if there is one, adds its cosine.
 """
 
-import heapq
+import difflib
 import math
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from satchel.catalog import lexicon
 from satchel.catalog.embedding import Embedder
-from satchel.catalog.vocabulary import Vocabulary
 from satchel.catalog.words import spaced, stem, terms, words
 
 # For name, summary and details: the field's weight, and how much its length counts against it.
 _FIELDS = ((2.5, 0.2), (1.0, 0.5), (0.6, 0.5))
 _RARITY_POWER = 1.2
+# What a match counts for, where the word itself counts for 1.
 _KIND_OF_VALUE = 0.8
+_MISSPELT = 0.6
+_SYNONYM = 0.5
+_KIN = 0.4
+
+_SHORTEST_KIN = 4
+_SHARED_START = 6
+_LONGEST_WORD = 40
 _WORDS_BESIDE_COSINE = 0.4
 _PHRASE_WORDS = 5
 _PHRASE_STEP = 3
@@ -29,32 +37,21 @@ _STRONG_COSINE = 0.5
 _LONGEST_QUERY = 5000
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     name: str
     summary: str
-    details: str = ""
-
-
-@dataclass(frozen=True)
-class Ranking:
-    best: list[int]
-    """Positions in the list of documents, best first."""
-    total: int
-    weak: bool
+    details: str
 
 
 class Ranker:
     def __init__(self, documents: Sequence[Document], embedder: Embedder | None = None) -> None:
-        self._size = len(documents)
+        self._names = [document.name.casefold() for document in documents]
         self._postings = _postings(documents)
-        self._vocabulary = Vocabulary(self._postings)
-        self._named: dict[str, list[int]] = defaultdict(list)
-        for at, document in enumerate(documents):
-            self._named[document.name.casefold()].append(at)
+        self._terms = sorted(self._postings)
         self._compare = embedder and embedder.compare_with(list(map(_as_prose, documents)))
 
-    def rank(self, query: str, limit: int, among: Container[int] | None = None) -> Ranking:
+    def rank(self, query: str, among: Container[int]) -> tuple[list[int], bool]:
+        """The positions of the documents that match, best first, and whether the best is weak."""
         query = query[:_LONGEST_QUERY].strip().casefold()
         asked = self._words(query)
         by_word = self._by_word(asked, lexicon.kinds_of_values(query))
@@ -63,23 +60,50 @@ class Ranker:
         if cosines:
             blended = enumerate(self._with_best_phrase(query, _blend(cosines, by_word)))
             scores = {at: s for at, s in blended if s >= _LEAST_BLENDED or at in by_word}
-        named = self._named.get(query, [])
-        scores = scores | dict.fromkeys(named, math.inf)
-        allowed = sorted(scores if among is None else (at for at in scores if at in among))
-        best = heapq.nlargest(limit, allowed, key=scores.__getitem__)
-        if not best:
-            return Ranking([], len(allowed), weak=True)
+        scores = scores | {at: math.inf for at, name in enumerate(self._names) if name == query}
+        allowed = [at for at in scores if at in among]
+        if not allowed:
+            return [], True
+        best = sorted(allowed, key=lambda at: (-scores[at], at))
         top = best[0]
         scores_well = by_word.get(top, 0) >= _WEAK_EVIDENCE * math.sqrt(max(1, len(asked)))
         has_every_word = bool(asked) and all(top in self._postings.get(stem(w), ()) for w in asked)
         means_the_same = bool(cosines) and cosines[top] >= _STRONG_COSINE
-        is_strong = top in named or scores_well or has_every_word or means_the_same
-        return Ranking(best, len(allowed), weak=not is_strong)
+        is_strong = self._names[top] == query or scores_well or has_every_word or means_the_same
+        return best, not is_strong
 
     def _words(self, query: str) -> list[str]:
         """One word for each stem. An unknown word that is made of known ones adds those."""
-        found = [part for word in words(query) for part in (word, *self._vocabulary.split(word))]
+        found = [part for word in words(query) for part in (word, *self._split(word))]
         return list({stem(word): word for word in found}.values())
+
+    def _split(self, word: str, most: int = 4) -> list[str]:
+        """The known words that make up this one, as in `readtextfile`; else an empty list."""
+        if stem(word) in self._postings:
+            return [word]
+        if most > 1 and len(word) <= _LONGEST_WORD:
+            for cut in range(len(word) - 3, 2, -1):
+                is_known = stem(word[:cut]) in self._postings
+                if is_known and (rest := self._split(word[cut:], most - 1)):
+                    return [word[:cut], *rest]
+        return []
+
+    def _readings(self, term: str) -> dict[str, float]:
+        """The known terms that this one may mean, each with its best weight."""
+        found = dict.fromkeys(lexicon.synonyms(term), _SYNONYM)
+        if term.isalpha() and _SHORTEST_KIN <= len(term) <= _LONGEST_WORD:
+            # The longer and shorter forms that a stemmer misses, as `config` and `configure`.
+            shorter = [term[:length] for length in range(_SHORTEST_KIN, len(term))]
+            found = dict.fromkeys(self._starting(term[:_SHARED_START]) + shorter, _KIN) | found
+            if term not in self._postings and len(term) > _SHORTEST_KIN:
+                alike = [t for t in self._starting(term[0]) if abs(len(t) - len(term)) < 3]
+                found |= dict.fromkeys(difflib.get_close_matches(term, alike, 1, 0.84), _MISSPELT)
+        found[term] = 1.0
+        return {other: weight for other, weight in found.items() if other in self._postings}
+
+    def _starting(self, start: str) -> list[str]:
+        known = self._terms
+        return known[bisect_left(known, start) : bisect_left(known, start + "\U0010ffff")]
 
     def _by_word(self, asked: list[str], kinds: list[str]) -> dict[int, float]:
         """Scores in which a full match of a word that only one document has comes near 1."""
@@ -88,7 +112,7 @@ class Ranker:
             # A rare synonym must not outweigh the common word that was asked for.
             ceiling = self._rarity(len(self._postings.get(stem(word), ())) or 1)
             best: dict[int, float] = {}
-            for term, weight in self._vocabulary.readings(word).items():
+            for term, weight in self._readings(stem(word)).items():
                 postings = self._postings[term]
                 factor = share * weight * min(ceiling, self._rarity(len(postings)))
                 for at, strength in postings.items():
@@ -99,7 +123,7 @@ class Ranker:
 
     def _rarity(self, documents: int) -> float:
         def idf(count: int) -> float:
-            return math.log((self._size + 2) / (count + 0.5))
+            return math.log((len(self._names) + 2) / (count + 0.5))
 
         return math.pow(idf(documents) / idf(1), _RARITY_POWER)
 
@@ -142,8 +166,7 @@ def _as_prose(document: Document) -> str:
 def _postings(documents: Sequence[Document]) -> dict[str, dict[int, float]]:
     """For each term, how strongly each document holds it, from 0 to 1."""
     counts: dict[str, dict[int, float]] = defaultdict(dict)
-    columns = zip(*((d.name, d.summary, d.details) for d in documents), strict=True)
-    for texts, (weight, damping) in zip(columns, _FIELDS, strict=False):
+    for texts, (weight, damping) in zip(zip(*documents, strict=True), _FIELDS, strict=False):
         fields = [terms(text) for text in texts]
         mean_length = sum(map(len, fields)) / len(fields) or 1
         for at, field in enumerate(fields):

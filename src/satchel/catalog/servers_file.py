@@ -1,10 +1,8 @@
 """The `mcpServers` file: how to reach each server, and which of its tools may be used."""
 
-import json
 import os
 import re
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,6 +11,7 @@ from urllib.parse import unquote
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from satchel.base.errors import SatchelError
+from satchel.catalog.reading import read_json
 from satchel.text.secrets import real_keys
 
 MAX_FILE_BYTES = 1_000_000
@@ -54,8 +53,6 @@ class Entry(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _every_refusal_counts(cls, fields: Any) -> Any:
-        if not isinstance(fields, dict):
-            raise ValueError("it is not a JSON object")
         lists = [fields[key] for key in _REFUSE if key in fields]
         if not all(isinstance(names, list) for names in lists):
             raise ValueError("the tools to refuse must be a list of names")
@@ -84,12 +81,8 @@ class Entry(BaseModel):
         flags = [pair for pair in pairwise(entry.args) if re.fullmatch(r"-[\w-]+", pair[0])]
         found = _URL_PASSWORD.findall(everything)
         found += filter(_RANDOM.search, _WORD.findall("\n".join(values)))
-        for name, value in [
-            *settings,
-            *variables.items(),
-            *flags,
-            *_ASSIGNMENT.findall(everything),
-        ]:
+        named = [*settings, *variables.items(), *flags, *_ASSIGNMENT.findall(everything)]
+        for name, value in named:
             if _SECRET_NAME.search(name) and not _PLACE_NAME.search(name):
                 found += [value.strip(), *value.split()[-1:]]  # with and without `Bearer`
         secrets = [text for text in found if not os.path.exists(text)]  # noqa: PTH110 - never raises
@@ -115,41 +108,24 @@ class Entry(BaseModel):
 
 def load(path: Path) -> dict[str, Entry]:
     """The servers of a file that the user named, without those that it turns off."""
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_FILE_BYTES + 1)
-        if len(raw) > MAX_FILE_BYTES:
-            raise SatchelError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes")
-        document = json.loads(raw)
-    except OSError as error:
-        raise SatchelError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
-        raise SatchelError(f"{path} is not valid JSON: {error}") from None
+    document = read_json(path, MAX_FILE_BYTES)
     fields = document if isinstance(document, dict) else {}
     listed = fields.get("mcpServers", fields.get("servers"))
     if not isinstance(listed, dict):
         raise SatchelError(f'{path} has no "mcpServers" object')
     if len(listed) > MAX_SERVERS:
         raise SatchelError(f"{path} has {len(listed)} servers; the limit is {MAX_SERVERS}")
-    return {name: _entry(path, name, fields) for name, fields in listed.items() if _is_on(fields)}
-
-
-def matches(patterns: list[str], *names: str) -> bool:
-    """Whether a pattern, in which `*` stands for anything, fits a name in any letter case."""
-    return any(fnmatchcase(n.casefold(), p.strip().casefold()) for p in patterns for n in names)
-
-
-def _is_on(fields: Any) -> bool:
-    if not isinstance(fields, dict):
-        return True  # so that `_entry` says what is wrong with it
-    return not fields.get("disabled") and bool(fields.get("enabled", True))
-
-
-def _entry(path: Path, name: str, fields: Any) -> Entry:
-    try:
-        return Entry.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = "".join(f"{part}: " for part in first["loc"])
-        cause = first["msg"].removeprefix("Value error, ")
-        raise SatchelError(f"{path}: server {name!r}: {where}{cause}") from None
+    entries = {}
+    for name, fields in listed.items():
+        if not isinstance(fields, dict):
+            raise SatchelError(f"{path}: server {name!r}: it is not a JSON object")
+        if fields.get("disabled") or not fields.get("enabled", True):
+            continue
+        try:
+            entries[name] = Entry.model_validate(fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = "".join(f"{part}: " for part in first["loc"])
+            cause = first["msg"].removeprefix("Value error, ")
+            raise SatchelError(f"{path}: server {name!r}: {where}{cause}") from None
+    return entries

@@ -9,9 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import SchemaError, SchemaValidator, core_schema
+
 from satchel.base.errors import SatchelError
 from satchel.catalog.embedding import Embedder
 from satchel.catalog.ranking import Document, Ranker
+from satchel.catalog.reading import read_json
 from satchel.text.clip import encodable, listed, one_line, printable
 from satchel.text.jsonio import Json
 
@@ -34,10 +37,6 @@ class IndexedTool:
     definition: Json
     """The dict that the tool was read from."""
 
-    def parameter_text(self) -> str:
-        """The names, descriptions and allowed values of the parameters, one to a line."""
-        return "\n".join(_schema_text(self.schema, 0))
-
 
 @dataclass(frozen=True)
 class Found:
@@ -56,38 +55,35 @@ class ToolIndex:
         self.tools = [_tool_from(entry, number) for number, entry in enumerate(definitions, 1)]
         self.servers = dict(sorted(Counter(t.server for t in self.tools if t.server).items()))
         self._embedder = embedder
-        self._documents = [
-            Document(tool.name, _summary(tool), tool.parameter_text()) for tool in self.tools
-        ]
+        self._documents = list(map(_document, self.tools))
 
     def search(
         self, query: str, *, limit: int = 5, offset: int = 0, server: str | None = None
     ) -> Found:
         """The tools that best fit some words. A tool's exact name puts it first."""
-        _check_page(limit, offset)
-        among = set(self._on(server)) if server else None
-        ranking = self._ranker.rank(query, offset + limit, among)
-        page = [self.tools[at] for at in ranking.best[offset:]]
-        return Found(page, ranking.total, offset, ranking.weak, self.servers)
+        best, weak = self._ranker.rank(query, set(self._on(server)))
+        return self._page(best, limit, offset, weak=weak)
 
     def grep(
         self, pattern: str, *, limit: int = 5, offset: int = 0, server: str | None = None
     ) -> Found:
         """The tools that match in any letter case: by name, then description, then parameters."""
-        _check_page(limit, offset)
         is_match = _matcher(pattern)
         deadline = time.monotonic() + _PATTERN_SECONDS
-        matches = []
+        fields = {}  # the first that matches, by tool
         for at in self._on(server):
             if time.monotonic() > deadline:
                 raise SatchelError("the pattern takes too long to match; make it simpler")
-            document = self._documents[at]
-            for place, text in enumerate((document.name, document.summary, document.details)):
-                if is_match(text):
-                    matches.append((place, at))
-                    break
-        page = [self.tools[at] for _, at in sorted(matches)[offset : offset + limit]]
-        return Found(page, len(matches), offset, not matches, self.servers)
+            matches = list(map(is_match, self._documents[at]))
+            if any(matches):
+                fields[at] = matches.index(True)
+        return self._page(sorted(fields, key=fields.__getitem__), limit, offset, weak=not fields)
+
+    def _page(self, best: list[int], limit: int, offset: int, *, weak: bool) -> Found:
+        if limit < 1 or offset < 0:
+            raise SatchelError("the limit must be at least 1, and the offset at least 0")
+        page = [self.tools[at] for at in best[offset : offset + limit]]
+        return Found(page, len(best), offset, weak, self.servers)
 
     @cached_property
     def _ranker(self) -> Ranker:
@@ -106,10 +102,7 @@ class ToolIndex:
 
 def read_catalog(path: Path) -> list[Any]:
     """The `tools` list of a JSON file, which may also be a bare list or a JSON-RPC reply."""
-    try:
-        catalog = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise SatchelError(f"{path} is not JSON: {error}") from None
+    catalog = read_json(path)
     if isinstance(catalog, dict) and isinstance(catalog.get("result"), dict):
         catalog = catalog["result"]
     tools = catalog.get("tools") if isinstance(catalog, dict) else catalog
@@ -156,7 +149,8 @@ def _tool_from(definition: Any, number: int) -> IndexedTool:
         raise SatchelError(f'tool {number} has no "name"')
     schema: Any = next((fields[key] for key in _SCHEMA_KEYS if fields.get(key)), {})
     description = fields.get("description") or fields.get("title") or ""
-    server = definition.get("server") or _prefix(name)
+    prefix, seam, _ = name.removeprefix("mcp__").partition("__")
+    server = definition.get("server") or (prefix if seam else "")
     if not isinstance(schema, dict):
         raise SatchelError(f"tool {number} ({name!r}): its schema is not a JSON object")
     for key, value in (("description", description), ("server", server)):
@@ -165,12 +159,8 @@ def _tool_from(definition: Any, number: int) -> IndexedTool:
     return IndexedTool(name, description, schema, server.strip(), definition)
 
 
-def _prefix(name: str) -> str:
-    server, seam, _ = name.removeprefix("mcp__").partition("__")
-    return server if seam else ""
-
-
 def _schema_text(schema: Any, depth: int) -> Iterator[str]:
+    """The names, descriptions and allowed values of the parameters."""
     if depth > _DEEPEST_SCHEMA:
         return
     if isinstance(schema, list):
@@ -190,14 +180,10 @@ def _schema_text(schema: Any, depth: int) -> Iterator[str]:
             yield from _schema_text(value, depth + 1)
 
 
-def _summary(tool: IndexedTool) -> str:
-    """The description, and the server too unless the name already holds it."""
-    return tool.description if tool.server in tool.name else f"{tool.description}\n{tool.server}"
-
-
-def _check_page(limit: int, offset: int) -> None:
-    if limit < 1 or offset < 0:
-        raise SatchelError("the limit must be at least 1, and the offset at least 0")
+def _document(tool: IndexedTool) -> Document:
+    """What is searched. The summary has the server too, unless the name already holds it."""
+    summary = tool.description if tool.server in tool.name else f"{tool.description}\n{tool.server}"
+    return Document(tool.name, summary, "\n".join(_schema_text(tool.schema, 0)))
 
 
 def _matcher(pattern: str) -> Callable[[str], bool]:
@@ -205,8 +191,6 @@ def _matcher(pattern: str) -> Callable[[str], bool]:
 
     Python's engine backtracks and can take years. Pydantic's, from Rust, is linear in time.
     """
-    from pydantic_core import SchemaError, SchemaValidator, core_schema
-
     if len(pattern) > _LONGEST_PATTERN:
         raise SatchelError(f"the pattern is longer than {_LONGEST_PATTERN} characters")
     schema = core_schema.str_schema(pattern=f"(?im){encodable(pattern)}", regex_engine="rust-regex")

@@ -5,9 +5,11 @@ import io
 import signal
 import subprocess
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import IO, Annotated, Any, TextIO, cast
+from typing import IO, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
@@ -50,67 +52,32 @@ def distill(
     path = file if file and str(file) != "-" else None
     with path.open("rb") if path else sys.stdin.buffer as source:
         try:
-            _show(_as_text(cast(io.BufferedReader, source)), max_chars)
+            _show(_chunks(source), "strict", max_chars)
         except UnicodeError:
             raise SatchelError(f"{path or 'standard input'} is not UTF-8. {_CONVERT}") from None
 
 
-def _as_text(source: io.BufferedReader, errors: str = "strict") -> TextIO:
-    """UTF-8, or the UTF-16 or UTF-32 that its first bytes announce."""
-    return io.TextIOWrapper(source, encoding_of(source.peek(4)), errors, newline="")
-
-
-def _show(text: TextIO, max_chars: int) -> int:
+def _show(chunks: Iterator[bytes], errors: str, max_chars: int) -> int:
     """Prints the distilled text, and gives the number of lines read."""
-    from satchel.distill import distill_stream
+    from satchel.distill import distill_pieces
 
-    distilled = distill_stream(text, max_chars)
+    first = next(chunks, b"")
+    pieces = codecs.iterdecode(chain([first], chunks), encoding_of(first), errors)
+    distilled = distill_pieces(pieces, max_chars)
     sys.stdout.buffer.write(distilled.text.encode())
     sys.stdout.flush()
     return distilled.lines
 
 
-class _Saved(io.RawIOBase):
-    """A command's output, copied to a file as it is read. A full disk ends only the copy."""
-
-    def __init__(self, pipe: IO[bytes]) -> None:
-        from satchel.base import paths
-        from satchel.store import FileArchive
-
-        self.pipe = pipe
-        self.size = 0
-        self.file: IO[bytes] | None = None
-        with suppress(OSError):
-            self.file = FileArchive(paths.home(), paths.project_id(root_of(None))).new_file()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        chunk = self.pipe.read(len(buffer))
-        buffer[: len(chunk)] = chunk
-        self.size += len(chunk)
-        if self.file:
-            try:
-                self.file.write(chunk)
-                self.file.flush()
-            except OSError as error:
-                say(f"cannot save the output: {error.strerror}")
-                Path(self.file.name).unlink(missing_ok=True)
-                with suppress(OSError):
-                    self.file.close()
-                self.file = None
-        return len(chunk)
-
-    def mask_keys(self) -> None:
-        from satchel.store import mask_file
-        from satchel.text.secrets import environment_keys
-
-        if self.file:
-            mask_file(Path(self.file.name), environment_keys())
+def _chunks(source: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: source.read(io.DEFAULT_BUFFER_SIZE), b"")
 
 
 def _run(command: list[str], max_chars: int) -> int:
+    from satchel.base import paths
+    from satchel.store import FileArchive, mask_file
+    from satchel.text.secrets import environment_keys
+
     try:
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     except OSError as error:
@@ -119,7 +86,27 @@ def _run(command: list[str], max_chars: int) -> int:
     # After Ctrl-C or a time limit, what the command had printed is still worth having.
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+    file: IO[bytes] | None = None
+    with suppress(OSError):
+        file = FileArchive(paths.home(), paths.project_id(root_of(None))).new_file()
+    size = 0
     escaped = False
+
+    def save(chunk: bytes) -> bytes:
+        """The chunk, once it is copied to the file. A full disk ends only the copy."""
+        nonlocal file, size
+        size += len(chunk)
+        if file:
+            try:
+                file.write(chunk)
+                file.flush()
+            except OSError as error:
+                say(f"cannot save the output: {error.strerror}")
+                Path(file.name).unlink(missing_ok=True)
+                with suppress(OSError):
+                    file.close()
+                file = None
+        return chunk
 
     def escape(error: UnicodeError) -> tuple[str | bytes, int]:
         nonlocal escaped
@@ -129,12 +116,12 @@ def _run(command: list[str], max_chars: int) -> int:
     codecs.register_error("satchel-escape", escape)
     with process:
         assert process.stdout
-        saved = _Saved(process.stdout)
-        lines = _show(_as_text(io.BufferedReader(saved), "satchel-escape"), max_chars)
-    saved.mask_keys()
+        lines = _show(map(save, _chunks(process.stdout)), "satchel-escape", max_chars)
+    if file:
+        mask_file(Path(file.name), environment_keys())
     status = process.returncode if process.returncode >= 0 else 128 - process.returncode
     if escaped:
         say(f"the output of {command[0]} is not UTF-8, so some bytes are shown as \\xNN")
-    whole = f"Whole output in {saved.file.name}" if saved.file else "The output could not be saved"
-    print(f"\n[Satchel: exit status {status}. {whole} ({lines} lines, {saved.size} bytes)]")
+    whole = f"Whole output in {file.name}" if file else "The output could not be saved"
+    print(f"\n[Satchel: exit status {status}. {whole} ({lines} lines, {size} bytes)]")
     return status

@@ -37,7 +37,7 @@ def list_(
     """Print each skill's name and description."""
     library = _library(project, folders)
     for problem in library.problems:
-        say(f"skipped {problem}")
+        say(f"skipped {problem.path}: {problem.message}")
     if as_json:
         _print_json(library.skills)
     elif not library.skills:

@@ -34,15 +34,16 @@ class Distilled:
 
 def distill(text: str, max_chars: int = 7000) -> Distilled:
     """What matters in `text`, in at most `max_chars` characters and never more than came in."""
-    return _distill((text[at : at + CHUNK] for at in range(0, len(text), CHUNK)), max_chars)
+    return distill_pieces((text[at : at + CHUNK] for at in range(0, len(text), CHUNK)), max_chars)
 
 
 def distill_stream(stream: TextIO, max_chars: int = 7000) -> Distilled:
     """As `distill`, in bounded memory. Open the stream with `newline=""`."""
-    return _distill(iter(lambda: stream.read(CHUNK), ""), max_chars)
+    return distill_pieces(iter(lambda: stream.read(CHUNK), ""), max_chars)
 
 
-def _distill(pieces: Iterable[str], max_chars: int) -> Distilled:
+def distill_pieces(pieces: Iterable[str], max_chars: int) -> Distilled:
+    """As `distill_stream`, for a text that comes in pieces of any size."""
     if max_chars < 0:
         raise ValueError(f"max_chars must be 0 or more, not {max_chars}")
     chunks = even_chunks(pieces)

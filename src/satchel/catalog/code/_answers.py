@@ -1,5 +1,6 @@
 """The answers of code search, and their text within a token budget."""
 
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -61,65 +62,46 @@ def render(answer: Matches | Outline | Deps, budget: int = BUDGET) -> str:
     if isinstance(answer, Matches):
         lines = _matches(answer, budget)
     elif isinstance(answer, Outline):
-        lines = _outline(answer, budget)
+        heading = f"{answer.path} ({answer.lines:,} lines)"
+        lines = [heading, *_symbol_lines(answer.symbols, budget - _cost([heading]), 0)]
     else:
         lines = _deps(answer, budget)
     return printable("\n".join(lines)).rstrip("\n")
 
 
 def _matches(answer: Matches, budget: int) -> list[str]:
-    notes = [f"[{note}]" for note in answer.notes]
-    outermost: list[Piece] = []
-    for piece in answer.pieces:
-        if not any(_holds(outer, piece) for outer in outermost):
-            outermost.append(piece)
-    whole = [*notes, *map(_block, outermost)]
-    # A token is at least a byte, so such an answer fits with no room kept for a closing line.
-    if not answer.more and len(printable("\n".join(whole)).encode()) <= budget:
-        return whole
-    return _selection(answer, _fitting(notes, budget // 2), budget)
-
-
-def _selection(answer: Matches, notes: list[str], budget: int) -> list[str]:
-    """The pieces that fit, whole, and then the places of the others."""
-    room = budget - _cost(notes)
+    """The notes, the pieces that fit, whole, and then the places of the others."""
+    lines = _fitting([f"[{note}]" for note in answer.notes], budget // 2)
     places = [_place(piece) for piece in answer.pieces]
     costs = [_cost([place]) for place in places]
     unshown = sum(costs)
-    blocks: list[str] = []
     shown: list[Piece] = []
     listed: list[str] = []
-    left = room - _CLOSING_TOKENS
+    left = budget - _cost(lines) - _CLOSING_TOKENS
     for at, piece in enumerate(answer.pieces):
         if any(_holds(outer, piece) for outer in shown):
             continue
         # The best piece may take all the room. The others leave some for a list of the rest.
-        kept = min(int(room * _LISTING_SHARE), unshown - costs[at]) if at else 0
-        block = _block(piece)
+        kept = min(budget * _LISTING_SHARE, unshown - costs[at]) if at else 0
+        block = f"{_heading(piece)}\n{piece.text}\n"
         if left > kept and _cost([block]) <= left - kept:
             shown.append(piece)
         else:
             block = "" if at else _members(piece, left * 2 // 3)
-        if not block:
+        if block:
+            lines.append(block)
+            left -= _cost([block])
+            unshown -= costs[at]
+        else:
             listed.append(places[at])
-            continue
-        blocks.append(block)
-        left -= _cost([block])
-        unshown -= costs[at]
-    fitted = _fitting(listed, left)
-    label = ["[Over the budget, so not shown:]"] if fitted else []
-    omitted = len(listed) - len(fitted) + answer.more
-    return [*notes, *blocks, *label, *fitted, *([f"[… {omitted:,} more]"] if omitted else [])]
+    label = ["[Over the budget, so not shown:]"] if listed else []
+    return [*lines, *label, *_fitting(listed, left, answer.more)]
 
 
 def _holds(outer: Piece, inner: Piece) -> bool:
     spans = outer.first_line <= inner.first_line and inner.last_line <= outer.last_line
     contains = outer.path == inner.path and spans
     return contains and not inner.uses
-
-
-def _block(piece: Piece) -> str:
-    return f"{_heading(piece)}\n{piece.text}\n"
 
 
 def _heading(piece: Piece) -> str:
@@ -145,16 +127,11 @@ def _members(piece: Piece, budget: int) -> str:
     return "\n".join([heading, *_symbol_lines(symbols, room, piece.first_line - 1), ""])
 
 
-def _outline(answer: Outline, budget: int) -> list[str]:
-    heading = f"{answer.path} ({answer.lines:,} lines)"
-    lines = _symbol_lines(answer.symbols, budget - _cost([heading]), 0)
-    return [heading, *(lines or ["[no definitions]"])]
-
-
 def _symbol_lines(symbols: Sequence[syntax.Symbol], budget: int, shift: int) -> list[str]:
     """A line for each symbol: its signature if all fit, else its name; then only outer levels."""
     if not symbols:
-        return []
+        return ["[no definitions]"]
+    room = budget - _CLOSING_TOKENS
     depths = sorted({symbol.depth for symbol in symbols}, reverse=True)
     for signatures, deepest in [(True, depths[0]), *((False, depth) for depth in depths)]:
         lines = [
@@ -163,14 +140,13 @@ def _symbol_lines(symbols: Sequence[syntax.Symbol], budget: int, shift: int) -> 
             for s in symbols
             if s.depth <= deepest
         ]
-        fitted = _fitting(lines, budget - _CLOSING_TOKENS)
-        if len(fitted) == len(lines):
+        if _cost(lines) <= room:
             break
-    omitted = len(symbols) - len(fitted)
-    return [*fitted, *([f"[… {omitted:,} more, over the budget]"] if omitted else [])]
+    return _fitting(lines, room, len(symbols) - len(lines))
 
 
 def _deps(answer: Deps, budget: int) -> list[str]:
+    """The shortest list is fitted first, so that the room it leaves goes to the others."""
     sections = {
         "Imports": answer.imports,
         "Imports from outside the project": answer.external,
@@ -178,14 +154,10 @@ def _deps(answer: Deps, budget: int) -> list[str]:
     }
     parts: dict[str, list[str]] = {}
     left = budget - _cost([answer.path])
-    for title in sorted(sections, key=lambda title: len(sections[title])):
-        names = sections[title]
+    for title, names in sorted(sections.items(), key=lambda section: len(section[1])):
         heading = f"{title} ({len(names):,}):"
-        closing = f"  [… {len(names):,} more]"
-        share = left // (len(sections) - len(parts)) - _cost([heading, closing])
-        fitted = _fitting([f"  {name}" for name in names], share)
-        omitted = len(names) - len(fitted)
-        parts[title] = [heading, *fitted, *([f"  [… {omitted:,} more]"] if omitted else [])]
+        share = left // (len(sections) - len(parts)) - _cost([heading, f"[… {len(names):,} more]"])
+        parts[title] = [heading, *_fitting([f"  {name}" for name in names], share)]
         left -= _cost(parts[title])
     return [answer.path, *(line for title in sections for line in parts[title])]
 
@@ -194,9 +166,8 @@ def _cost(lines: Iterable[str]) -> int:
     return sum(tokens.count(printable(line)) + 1 for line in lines)
 
 
-def _fitting(lines: Sequence[str], budget: int) -> list[str]:
-    """As many lines from the start as fit."""
-    for at, total in enumerate(accumulate(_cost([line]) for line in lines)):
-        if total > budget:
-            return list(lines[:at])
-    return list(lines)
+def _fitting(lines: list[str], budget: int, more: int = 0) -> list[str]:
+    """As many lines from the start as fit, and then a count of the others and of `more`."""
+    count = bisect(list(accumulate(_cost([line]) for line in lines)), budget)
+    omitted = len(lines) - count + more
+    return lines[:count] + ([f"[… {omitted:,} more]"] if omitted else [])

@@ -3,7 +3,6 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from sqlite3 import Connection
@@ -16,7 +15,7 @@ from satchel.catalog.code._modules import Resolver
 from satchel.catalog.embedding import Embedder
 from satchel.catalog.words import spaced, terms
 from satchel.text import syntax
-from satchel.text.clip import encodable, line_count, one_line
+from satchel.text.clip import encodable, line_count, listed, one_line
 
 _COLUMNS = "path, qualified, kind, first_line, last_line"
 _TESTS = re.compile(r"(?:^|/)(?:\w*_)?_*(?:tests?|spec)_*[/_.]|[._](?:test|spec)\.|Tests?\.java$")
@@ -40,9 +39,7 @@ class Codebase:
 
     def update(self) -> int:
         """The number of source files, once what has changed is indexed."""
-        return int(
-            self._index.ask(lambda db: db.execute("SELECT count(*) FROM files").fetchone()[0])
-        )
+        return len(self._index.ask(_paths))
 
     def outline(self, file: str | Path) -> Outline:
         """The definitions or headings of a file, named from the root or by its absolute path."""
@@ -81,6 +78,10 @@ class Codebase:
         return Matches(_by_meaning(self._embedder, words, found.pieces)[:limit], notes=found.notes)
 
 
+def _paths(db: Connection) -> list[str]:
+    return [path for (path,) in db.execute("SELECT path FROM files")]
+
+
 def _parts(symbol: str) -> list[str]:
     if parts := name_parts(encodable(symbol)):
         return parts
@@ -96,7 +97,8 @@ def _find(db: Connection, parts: list[str]) -> Matches:
         hint = f"; similar names: {', '.join(close)}" if close else "; try search or refs"
         return _nothing(db, f"No definition of {one_line('.'.join(parts), 80)}{hint}")
     found.sort(key=lambda row: (_is_test(row.path), row.name.count("."), row.path, row.first_line))
-    return Matches(_with_texts(db, found[:_MOST_PIECES]), max(0, len(found) - _MOST_PIECES))
+    pieces = [_with_text(db, row) for row in found[:_MOST_PIECES]]
+    return Matches(pieces, len(found) - len(pieces))
 
 
 def _owned_by(row: Piece, owners: list[str]) -> bool:
@@ -127,32 +129,29 @@ def _refs(db: Connection, parts: list[str]) -> Matches:
 
 def _users(db: Connection, path: str, name: str) -> list[Piece]:
     """The innermost function around each use in one file, or else the line itself."""
-    text = source(db, path)
     rows = _indexed(db, "path", path)
     functions = sorted((r for r in rows if r.kind in _FUNCTIONS), key=lambda r: -r.first_line)
     uses: dict[Piece, list[int]] = defaultdict(list)
-    for line in syntax.uses(path, text, name):
+    for line in syntax.uses(path, source(db, path), name):
         around = (row for row in functions if row.first_line <= line <= row.last_line)
         uses[next(around, Piece(path, "", LOOSE, line, line))].append(line)
-    lines = text.split("\n")
-    return [_with_text(row, lines, tuple(used)) for row, used in uses.items()]
+    return [replace(_with_text(db, row), uses=tuple(used)) for row, used in uses.items()]
 
 
 def _deps(db: Connection, root: Path, path: str) -> Deps:
-    files = [file for (file,) in db.execute("SELECT path FROM files")]
+    files = _paths(db)
     if path not in files:
         raise SatchelError(f"{path} is in a folder of dependencies, which is not indexed")
     resolver = Resolver(root, files)
-    imports = set()
+    imports: set[str] = set()
     external = set()
     imported_by = set()
     for importer, module in db.execute("SELECT path, module FROM imports").fetchall():
         targets = resolver.resolve(importer, module)
-        if importer == path:
+        if importer == path and targets:
             imports.update(targets)
-            if not targets:
-                is_python = syntax.language(path) == "python"
-                external.add(module.partition(":")[0] if is_python else module)
+        elif importer == path:
+            external.add(module.partition(":")[0] if syntax.language(path) == "python" else module)
         elif path in targets:
             imported_by.add(importer)
     users = sorted(imported_by, key=lambda user: (_is_test(user), user))
@@ -184,7 +183,7 @@ def _search(db: Connection, wanted: list[str], limit: int) -> Matches:
     *_, top_text = best[0]
     is_weak = len(set(top_text.split()).intersection(wanted)) < len(wanted) / 2
     notes = ["Weak match: the best has under half of the words"] if is_weak else []
-    return Matches(_with_texts(db, [row for _, row, _ in best]), notes=notes)
+    return Matches([_with_text(db, row) for _, row, _ in best], notes=notes)
 
 
 def _by_meaning(embedder: Embedder, words: str, pieces: list[Piece]) -> list[Piece]:
@@ -198,10 +197,8 @@ def _by_meaning(embedder: Embedder, words: str, pieces: list[Piece]) -> list[Pie
 def _nothing(db: Connection, note: str) -> Matches:
     """A miss, with what was not searched."""
     causes = [c for (c,) in db.execute("SELECT skipped FROM files WHERE skipped IS NOT NULL")]
-    if not causes:
-        return Matches([], notes=[note])
-    rest = f"; and {len(causes) - 2:,} more" if len(causes) > 2 else ""
-    return Matches([], notes=[note, f"Not searched: {'; '.join(sorted(causes)[:2])}{rest}"])
+    skipped = [f"Not searched: {listed(sorted(causes), 2)}"] if causes else []
+    return Matches([], notes=[note, *skipped])
 
 
 def _indexed(db: Connection, column: str, value: str) -> list[Piece]:
@@ -210,13 +207,9 @@ def _indexed(db: Connection, column: str, value: str) -> list[Piece]:
     return [Piece(*row) for row in rows]
 
 
-def _with_texts(db: Connection, rows: Sequence[Piece]) -> list[Piece]:
-    lines = {path: source(db, path).split("\n") for path in {row.path for row in rows}}
-    return [_with_text(row, lines[row.path]) for row in rows]
-
-
-def _with_text(row: Piece, lines: list[str], uses: tuple[int, ...] = ()) -> Piece:
-    return replace(row, text="\n".join(lines[row.first_line - 1 : row.last_line]), uses=uses)
+def _with_text(db: Connection, row: Piece) -> Piece:
+    lines = source(db, row.path).split("\n", row.last_line)
+    return replace(row, text="\n".join(lines[row.first_line - 1 : row.last_line]))
 
 
 def _is_test(path: str) -> bool:

@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +15,7 @@ from satchel.base import paths
 from satchel.base.errors import SatchelError
 from satchel.base.sqlite_file import connect
 from satchel.catalog.code import _files
+from satchel.catalog.code._answers import Piece
 from satchel.catalog.words import terms
 from satchel.text import syntax
 
@@ -50,24 +52,17 @@ class Index:
     def ask(self, question: Callable[[sqlite3.Connection], T]) -> T:
         """The question's answer from an index brought up to date, in one transaction."""
         with self._lock:
-            if self._memory is None:
+            for _ in range(0 if self._memory else 2):
                 try:
-                    return self._ask_on_disk(question)
-                except (OSError, sqlite3.Error):
-                    self._memory = connect(None, check_same_thread=False)
+                    with closing(connect(self.path, timeout=_WAIT_SECONDS)) as db:
+                        return self._ask(db, question)
+                except (OSError, sqlite3.OperationalError):
+                    break
+                except sqlite3.DatabaseError:  # it is damaged, so it is made once more
+                    with suppress(OSError):
+                        self.path.unlink()
+            self._memory = self._memory or connect(None, check_same_thread=False)
             return self._ask(self._memory, question)
-
-    def _ask_on_disk(self, question: Callable[[sqlite3.Connection], T], *, retry: bool = True) -> T:
-        db = connect(self.path, timeout=_WAIT_SECONDS)
-        try:
-            return self._ask(db, question)
-        except sqlite3.DatabaseError as error:
-            if not retry or isinstance(error, sqlite3.OperationalError):
-                raise
-        finally:
-            db.close()
-        self.path.unlink()  # it is damaged
-        return self._ask_on_disk(question, retry=False)
 
     def _ask(self, db: sqlite3.Connection, question: Callable[[sqlite3.Connection], T]) -> T:
         db.executescript(_TABLES)
@@ -127,22 +122,17 @@ def _add(db: sqlite3.Connection, path: str, text: str) -> None:
     db.execute("INSERT INTO sources VALUES (?, ?)", (path, text))
     db.executemany("INSERT INTO imports VALUES (?, ?)", [(path, name) for name in found.imports])
     place = terms(path.rpartition(".")[0])
-    for qualified, kind, first, last, own_text in _pieces(found.definitions, text.split("\n")):
-        *owners, name = name_parts(qualified) or [""]
-        row = (path, name, qualified, kind, first, last)
-        piece = db.execute("INSERT INTO pieces VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
-        if not own_text:
-            continue
-        columns = (terms(name), place + terms(" ".join(owners)), terms(own_text))
-        db.execute(
-            "INSERT INTO words (rowid, name, place, body) VALUES (?, ?, ?, ?)",
-            (piece, *map(" ".join, columns)),
-        )
+    for piece in _pieces(path, found.definitions, text.split("\n")):
+        *owners, name = name_parts(piece.name) or [""]
+        row = (path, name, piece.name, piece.kind, piece.first_line, piece.last_line)
+        rowid = db.execute("INSERT INTO pieces VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        if piece.text:
+            columns = (terms(name), place + terms(" ".join(owners)), terms(piece.text))
+            values = (rowid, *map(" ".join, columns))
+            db.execute("INSERT INTO words (rowid, name, place, body) VALUES (?, ?, ?, ?)", values)
 
 
-def _pieces(
-    definitions: list[syntax.Definition], lines: list[str]
-) -> Iterator[tuple[str, str, int, int, str]]:
+def _pieces(path: str, definitions: list[syntax.Definition], lines: list[str]) -> Iterator[Piece]:
     """Each definition with its own lines, then the lines that are left.
 
     A class does not own the lines of its methods. A function does own those of its closures.
@@ -153,16 +143,16 @@ def _pieces(
         outer = owners[span.start]
         if outer < 0 or definitions[outer].symbol.kind not in ("function", "method"):
             owners[span.start : span.stop] = [at] * len(span)
-    own: list[list[str]] = [[] for _ in definitions]
+    own = [""] * len(definitions)
     loose = []
     for owner, group in groupby(range(len(lines)), owners.__getitem__):
         rows = [row for row in group if lines[row].strip()]
         if owner >= 0:
-            own[owner] += [lines[row] for row in rows]
+            own[owner] += "".join(f"{lines[row]}\n" for row in rows)
         else:
             loose += [rows[at : at + _LOOSE_LINES] for at in range(0, len(rows), _LOOSE_LINES)]
-    for found, own_lines in zip(definitions, own, strict=True):
+    for found, text in zip(definitions, own, strict=True):
         symbol = found.symbol
-        yield found.qualified, symbol.kind, found.first_line, symbol.end_line, "\n".join(own_lines)
+        yield Piece(path, found.qualified, symbol.kind, found.first_line, symbol.end_line, text)
     for rows in loose:
-        yield "", LOOSE, rows[0] + 1, rows[-1] + 1, "\n".join(lines[row] for row in rows)
+        yield Piece(path, "", LOOSE, rows[0] + 1, rows[-1] + 1, "\n".join(lines[r] for r in rows))

@@ -33,16 +33,15 @@ class Resolver:
 
     def resolve(self, importer: str, module: str) -> list[str]:
         """The files that an import names: none if the module is not the project's own."""
+        language = syntax.language(importer) or ""
         by_language = {
             "python": self._python,
-            "javascript": self._script,
-            "typescript": self._script,
             "go": self._go,
             "rust": self._rust,
             "java": self._java,
             "c": self._c,
         }
-        return by_language[syntax.language(importer) or ""](importer, module)
+        return by_language.get(language, self._script)(importer, module)
 
     def _python(self, importer: str, imported: str) -> list[str]:
         module, _, name = imported.partition(":")

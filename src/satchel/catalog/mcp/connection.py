@@ -1,12 +1,13 @@
 """The link to one server: its tools as they change, and a new session when the last has ended."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import TextIO
 
 import anyio
-from anyio.abc import TaskGroup
+from anyio.abc import TaskGroup, TaskStatus
 from mcp import Client, MCPError, SessionNotFoundError, types
 from mcp.shared.dispatcher import ProgressFnT
 
@@ -26,37 +27,16 @@ class _Session:
     client: Client
 
     def __init__(self) -> None:
-        self.scope = anyio.CancelScope()
+        self.tasks = anyio.create_task_group()
         self.tools_changed = anyio.Event()
-        self.settled = anyio.Event()  # it has started, or failed to
         self.calls = 0  # under way
-        self.started = False
         self.over = False
 
     def end(self) -> None:
         """It takes no more calls, and closes once those under way have their answers."""
         self.over = True
         if not self.calls:
-            self.scope.cancel()
-
-    def hung_up(self) -> None:
-        """The server has closed its side. One that was still starting fails by itself."""
-        if self.started:
-            self.end()
-
-    async def call(
-        self, tool: str, arguments: Json, progress: ProgressFnT | None
-    ) -> types.CallToolResult:
-        self.calls += 1
-        try:
-            return await self.client.call_tool(tool, arguments, progress_callback=progress)
-        except SessionNotFoundError:
-            self.over = True
-            raise
-        finally:
-            self.calls -= 1
-            if self.over:
-                self.end()
+            self.tasks.cancel_scope.cancel()
 
     async def notice(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
@@ -75,77 +55,70 @@ class _Session:
             await anyio.sleep(_RELISTEN_SECONDS)
 
 
+@dataclass
 class Connection:
     """Each session is held by a task of its own in `group`, so that its faults go no further."""
 
-    def __init__(
-        self, entry: Entry, group: TaskGroup, errors: TextIO, on_change: Callable[[], None]
-    ) -> None:
-        self.entry = entry
-        self.tools: list[types.Tool] = []
-        self.problem = ""  # why the last start failed; empty if it did not
-        self._group = group
-        self._errors = errors
-        self._on_change = on_change
-        self._session: _Session | None = None
-        self._starting = anyio.Lock()
+    entry: Entry
+    group: TaskGroup
+    errors: TextIO
+    on_change: Callable[[], Awaitable[None]]
+    tools: list[types.Tool] = field(default_factory=list)
+    problem: str = ""  # why the last start failed; empty if it did not
+    _session: _Session | None = None
+    _starting: anyio.Lock = field(default_factory=anyio.Lock)
 
     async def start(self) -> _Session | None:
         """The live session, which is a new one if need be. None if the server does not start."""
         async with self._starting:
             if not self._session or self._session.over:
-                self._session = await self._new_session()
+                self._session = None
+                self.problem = f"it did not start in {self.entry.start_seconds:g} s"
+                with anyio.move_on_after(self.entry.start_seconds):
+                    try:
+                        self._session = await self.group.start(self._hold)
+                        self.problem = ""
+                    except Exception as error:
+                        self.problem = cause(error)
             return self._session
 
     async def call(
-        self, tool: str, arguments: Json, progress: ProgressFnT | None
+        self, tool: str, arguments: Json, progress: ProgressFnT | None, *, again: bool = True
     ) -> types.CallToolResult:
         """The result. A call is sent again only if its session was unknown, so it never ran."""
-        with suppress(SessionNotFoundError):
-            return await self._call_once(tool, arguments, progress)
-        return await self._call_once(tool, arguments, progress)
-
-    async def _call_once(
-        self, tool: str, arguments: Json, progress: ProgressFnT | None
-    ) -> types.CallToolResult:
         session = await self.start()
         if not session:
             raise SatchelError(self.problem)
-        return await session.call(tool, arguments, progress)
-
-    async def _new_session(self) -> _Session | None:
-        session = _Session()
-        self.problem = f"it did not start in {self.entry.start_seconds:g} s"
-        self._group.start_soon(self._hold, session)
+        session.calls += 1
         try:
-            with anyio.move_on_after(self.entry.start_seconds):
-                await session.settled.wait()
+            return await session.client.call_tool(tool, arguments, progress_callback=progress)
+        except SessionNotFoundError:
+            session.over = True
+            if not again:
+                raise
         finally:
-            if self.problem:
+            session.calls -= 1
+            if session.over:
                 session.end()
-        return None if self.problem else session
+        return await self.call(tool, arguments, progress, again=False)
 
-    async def _hold(self, session: _Session) -> None:
+    async def _hold(self, *, task_status: TaskStatus[_Session]) -> None:
+        session = _Session()
+        has_started = False
         try:
-            entry = self.entry.expanded()
-            with session.scope:
-                async with (
-                    connect(entry, self._errors, session.notice, session.hung_up) as client,
-                    anyio.create_task_group() as group,
-                ):
-                    session.client = client
-                    await self._list_tools(client)
-                    self.problem = ""
-                    session.started = True
-                    session.settled.set()
-                    group.start_soon(session.listen)
+            link = connect(self.entry.expanded(), self.errors, session.notice, session.end)
+            async with link as session.client:
+                await self._list_tools(session.client)
+                task_status.started(session)
+                has_started = True
+                async with session.tasks:
+                    session.tasks.start_soon(session.listen)
                     await self._follow_changes(session)
-        except Exception as error:
-            if not (session.started or session.over):
-                self.problem = cause(error)
+        except Exception:
+            if not has_started:
+                raise
         finally:
             session.over = True
-            session.settled.set()
 
     async def _follow_changes(self, session: _Session) -> None:
         while True:
@@ -159,7 +132,7 @@ class Connection:
         tools = await _all_pages(client)
         if tools != self.tools:
             self.tools = tools
-            self._on_change()
+            await self.on_change()
 
 
 def cause(error: BaseException) -> str:

@@ -2,12 +2,15 @@
 
 import json
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Sequence
+from importlib.metadata import version
 from typing import Any
 
 from anyio import to_thread
 from mcp import MCPError, types
-from mcp.shared.dispatcher import ProgressFnT
+from mcp.server import Server, ServerRequestContext
+from mcp.server.session import ServerSession
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
 from satchel.base.errors import SatchelError
 from satchel.catalog.builtin import TEXT, Tool, checked, in_thread, schema_of, whole_number
@@ -38,63 +41,76 @@ _CALL_SCHEMA = schema_of("name", name=TEXT, arguments={"type": "object"})
 
 
 class Gateway:
+    """The MCP server for one client, which is told when its list of tools changes."""
+
     def __init__(
-        self,
-        own: Sequence[Tool],
-        pool: Pool,
-        shortener: Shortener,
-        embedder: Embedder | None = None,
+        self, own: list[Tool], pool: Pool, shortener: Shortener, embedder: Embedder | None = None
     ) -> None:
         self._own = {tool.name: tool for tool in own}
         self._pool = pool
         self._shortener = shortener
         self._embedder = embedder
-        self._searches = False
-        self._own_listed = [
-            _listed(t.name, t.description, t.schema, read_only=t.read_only) for t in own
-        ]
-        self.tools = self._own_listed
+        self._own_listed = [_listed(t.name, t.description, t.schema, t.read_only) for t in own]
+        self._subscribers = InMemorySubscriptionBus()  # a client of the protocol of 2026 subscribes
+        self._lister: ServerSession | None = None  # an older one is told unasked, once it lists
+        self._offer()
+        pool.on_change = self._follow_pool
         # All that a model sees at first, in a client that keeps tools behind a search of its own.
-        self.summary = "Recall of hidden output, project memory, pins, skills and code search" + (
+        summary = "Recall of hidden output, project memory, pins, skills and code search" + (
             "; also a gateway to the tools of the user's other servers." if pool.tools else "."
         )
-        self._offer()
+        self.server = Server(
+            "satchel",
+            version=version("satchel"),
+            instructions=summary,
+            on_subscriptions_listen=ListenHandler(self._subscribers),
+            on_list_tools=self._list,
+            on_call_tool=self._call,
+        )
 
-    async def changes(self) -> AsyncIterator[None]:
-        """Follows the servers' tools, and yields each time that the client's list has changed."""
-        while True:
-            if self._offered is self._pool.tools:
-                await self._pool.next_change.wait()
-            before = self.tools
-            self._offer()
-            if self.tools != before:
-                yield
+    async def _follow_pool(self) -> None:
+        before = self._tools
+        self._offer()
+        if self._tools != before:
+            await self._subscribers.publish(ToolsListChanged())
+            if self._lister:
+                await self._lister.send_tool_list_changed()
 
     def _offer(self) -> None:
-        """Sets `tools`. Once they are searched the list stays as it is, which spares the cache."""
-        self._offered = self._pool.tools
-        if not self._searches and len(self._offered) < SEARCH_FROM:
-            self.tools = [*self._own_listed, *map(_passed_on, self._offered)]
+        """Sets the list. Once tools are searched it stays as it is, which spares the cache."""
+        remote = self._pool.tools
+        if SEARCH not in self._own and len(remote) < SEARCH_FROM:
+            self._tools: list[types.Tool] = [*self._own_listed, *map(_passed_on, remote)]
             return
-        self._index = ToolIndex(map(_searchable, self._offered), self._embedder)
-        if not self._searches:
-            self._searches = True
+        definitions = [vars(tool) | {"input_schema": tool.schema} for tool in remote]
+        self._index = ToolIndex(definitions, self._embedder)
+        if SEARCH not in self._own:
             self._own[SEARCH] = Tool(SEARCH, "", _SEARCH_SCHEMA, in_thread(self._search))
-            self.tools = [*self._own_listed, *self._search_and_calls()]
+            self._tools = [*self._own_listed, *self._search_and_calls()]
 
-    async def call(
-        self, name: str, arguments: Json, progress: ProgressFnT | None = None
+    async def _list(
+        self, context: ServerRequestContext[Any], params: types.PaginatedRequestParams | None
+    ) -> types.ListToolsResult:
+        if params and params.cursor:
+            raise MCPError(types.INVALID_PARAMS, "unknown cursor: the tools are all on one page")
+        self._lister = context.session
+        return types.ListToolsResult(tools=self._tools)
+
+    async def _call(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         """The result, which tells of any fault but an unlisted name: that is the protocol's."""
-        if name not in (tool.name for tool in self.tools):
+        name = params.name
+        arguments = params.arguments or {}
+        if name not in (tool.name for tool in self._tools):
             raise MCPError(types.INVALID_PARAMS, f"there is no tool {name[:100]!r}")
         try:
             if name in self._own:
                 text = (await self._own[name].run(arguments)).text
                 return types.CallToolResult(content=[types.TextContent(text=text)])
-            if self._searches:
+            if name in (CALL, CALL_READ_ONLY):
                 name, arguments = self._unwrapped(name, arguments)
-            result = await self._pool.call(name, arguments, progress)
+            result = await self._pool.call(name, arguments, context.session.report_progress)
         except SatchelError as error:
             return failure(str(error))
         return await to_thread.run_sync(self._shortener.shorten, name, arguments, result)
@@ -124,26 +140,18 @@ class Gateway:
         return "\n".join(lines)
 
     def _search_and_calls(self) -> list[types.Tool]:
-        search = _listed(
-            SEARCH,
+        about = (
             f"{len(self._pool.tools)} more tools are on the user's MCP servers. Search here before "
             "you conclude that one is missing. query: the task in words, a name, or with regex a "
-            "pattern; none lists them. Gives each tool's input schema.\n",
-            _SEARCH_SCHEMA,
-            read_only=True,
+            "pattern; none lists them. Gives each tool's input schema.\n"
         )
         tools = [
-            search,
-            _listed(
-                CALL_READ_ONLY,
-                f"Call a read-only tool from {SEARCH}.",
-                _CALL_SCHEMA,
-                read_only=True,
-            ),
+            _listed(SEARCH, about, _SEARCH_SCHEMA, read_only=True),
+            _listed(CALL_READ_ONLY, f"Call a read-only tool from {SEARCH}.", _CALL_SCHEMA, True),
             _listed(CALL, f"Call any other tool from {SEARCH}.", _CALL_SCHEMA, read_only=False),
         ]
         room = DEFINITION_TOKENS - size([*self._own_listed, *tools])
-        search.description = f"{search.description}{_directory(self._pool.tools, room)}".strip()
+        tools[0].description = f"{about}{_directory(self._pool.tools, room)}".strip()
         return tools
 
 
@@ -152,26 +160,18 @@ def _directory(tools: Sequence[RemoteTool], budget: int) -> str:
     names: dict[str, list[str]] = defaultdict(list)
     for tool in tools:
         names[one_line(tool.server, 60)].append(one_line(tool.original.name, 60))
-
-    def with_tools(most: int) -> str:
-        return "\n".join(f"{server}: {_first(own, most)}" for server, own in names.items())
-
-    def servers_only(most: int) -> str:
-        return f"Servers: {_first(list(names), most)}"
-
-    longest = max(map(len, names.values()), default=0)
-    return _fullest(with_tools, longest, budget) or _fullest(servers_only, len(names), budget)
+    return _fullest(names, budget) or _fullest({"Servers": list(names)}, budget)
 
 
-def _first(names: list[str], most: int) -> str:
-    more = [f"+{len(names) - most}"] if len(names) > most else []
-    return ", ".join(names[:most] + more)
-
-
-def _fullest(render: Callable[[int], str], most: int, budget: int) -> str:
+def _fullest(lists: dict[str, list[str]], budget: int) -> str:
+    """A line for each list, with as many of its names as fit, and the number of the others."""
     best = ""
-    for size in range(1, most + 1):
-        text = render(size)
+    for most in range(1, max(map(len, lists.values())) + 1):
+        lines = []
+        for title, names in lists.items():
+            more = f", +{len(names) - most}" if len(names) > most else ""
+            lines.append(f"{title}: {', '.join(names[:most])}{more}")
+        text = "\n".join(lines)
         if len(text) > _DIRECTORY_CHARS or count(json.dumps(text, ensure_ascii=False)) > budget:
             break
         best = text
@@ -184,7 +184,7 @@ def size(tools: Sequence[types.Tool]) -> int:
     return count(json.dumps(fields, ensure_ascii=False, separators=(",", ":")))
 
 
-def _listed(name: str, description: str, schema: Json, *, read_only: bool) -> types.Tool:
+def _listed(name: str, description: str, schema: Json, read_only: bool) -> types.Tool:
     # Codex runs a writing tool unasked unless it is destructive or reaches the outside world.
     hints = types.ToolAnnotations(
         read_only_hint=read_only, destructive_hint=None if read_only else True
@@ -202,12 +202,3 @@ def _passed_on(tool: RemoteTool) -> types.Tool:
         input_schema=tool.schema,
         annotations=hints.model_copy(update={"read_only_hint": tool.read_only}),
     )
-
-
-def _searchable(tool: RemoteTool) -> Json:
-    return {
-        "name": tool.name,
-        "server": tool.server,
-        "description": tool.description,
-        "input_schema": tool.schema,
-    }

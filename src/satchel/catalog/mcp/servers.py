@@ -7,9 +7,10 @@ async with open_pool(load(path)) as pool:
 import hashlib
 import re
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import TextIO
 
 import anyio
@@ -19,7 +20,7 @@ from mcp.shared.dispatcher import ProgressFnT
 
 from satchel.base.errors import SatchelError
 from satchel.catalog.mcp.connection import Connection, cause
-from satchel.catalog.servers_file import Entry, matches
+from satchel.catalog.servers_file import Entry
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
 
@@ -32,64 +33,39 @@ class RemoteTool:
     """SERVER__TOOL, unique, and in the characters that every provider takes."""
     server: str
     original: types.Tool
-
-    @property
-    def description(self) -> str:
-        return self.original.description or self.original.title or ""
-
-    @property
-    def schema(self) -> Json:
-        return self.original.input_schema
-
-    @property
-    def read_only(self) -> bool:
-        """Whether its server says that the tool changes nothing."""
-        hints = self.original.annotations
-        return bool(hints and hints.read_only_hint)
+    description: str
+    schema: Json
+    read_only: bool
+    """Whether its server says that the tool changes nothing."""
 
 
 class Pool:
-    def __init__(
-        self,
-        entries: Mapping[str, Entry],
-        allow: list[str],
-        refuse: list[str],
-        group: TaskGroup,
-        errors: TextIO,
-    ) -> None:
+    def __init__(self, allow: Sequence[str], refuse: Sequence[str]) -> None:
         self._allow = allow
         self._refuse = refuse
-        self._connections = {
-            name: Connection(entry, group, errors, self._changed) for name, entry in entries.items()
-        }
+        self._connections: dict[str, Connection] = {}
         self._names: dict[tuple[str, str], str] = {}  # by server and tool; none is ever reused
-        self._named: dict[str, RemoteTool] = {}
-        self._started = False
         self.tools: list[RemoteTool] = []
-        """Those on offer. A change makes a new list."""
         self.idle_refusals: list[str] = []
         """Those that match no tool, and so may be misspelt."""
-        self.next_change = anyio.Event()
+        self.on_change: Callable[[], Awaitable[None]] | None = None
 
-    async def start(self) -> None:
-        async with anyio.create_task_group() as group:
-            for connection in self._connections.values():
-                group.start_soon(connection.start)
-        self._started = True
-        self._changed()
+    async def start(self, entries: Mapping[str, Entry], group: TaskGroup, errors: TextIO) -> None:
+        connections = {
+            name: Connection(entry, group, errors, self._choose_tools)
+            for name, entry in entries.items()
+        }
+        async with anyio.create_task_group() as starts:
+            for connection in connections.values():
+                starts.start_soon(connection.start)
+        self._connections = connections  # only now, so that no name depends on who was quickest
+        await self._choose_tools()
 
-    def _changed(self) -> None:
-        if not self._started:  # names must not depend on which server was quickest
-            return
-        self._choose_tools()
-        self.next_change.set()
-        self.next_change = anyio.Event()
-
-    def _choose_tools(self) -> None:
-        self._named = {}
+    async def _choose_tools(self) -> None:
+        self.tools = []
         taken = set(self._names.values())
         own_refusals = [p for c in self._connections.values() for p in c.entry.refuse]
-        idle = dict.fromkeys(self._refuse + own_refusals)
+        idle = [*self._refuse, *own_refusals]
         for server, connection in self._connections.items():
             entry = connection.entry
             lists = [one for one in (self._allow or None, entry.allow) if one is not None]
@@ -97,14 +73,20 @@ class Pool:
                 name = self._names.get((server, tool.name)) or _name(server, tool.name, taken)
                 whole = f"{server}__{tool.name}"
                 names = (name, whole, f"mcp__{whole}", server, tool.name)
-                refusals = [p for p in (*self._refuse, *entry.refuse) if matches([p], *names)]
-                idle = {pattern: None for pattern in idle if pattern not in refusals}
-                if not refusals and all(matches(patterns, *names) for patterns in lists):
-                    self._named[name] = RemoteTool(name, server, tool)
+                refusals = [p for p in (*self._refuse, *entry.refuse) if _matches(p, names)]
+                idle = [pattern for pattern in idle if pattern not in refusals]
+                is_allowed = all(any(_matches(p, names) for p in patterns) for patterns in lists)
+                if is_allowed and not refusals:
+                    description = tool.description or tool.title or ""
+                    read_only = bool(tool.annotations and tool.annotations.read_only_hint)
+                    self.tools.append(
+                        RemoteTool(name, server, tool, description, tool.input_schema, read_only)
+                    )
                     self._names[server, tool.name] = name
                     taken.add(name)
-        self.idle_refusals = list(idle)
-        self.tools = list(self._named.values())
+        self.idle_refusals = idle
+        if self.on_change:
+            await self.on_change()
 
     @property
     def problems(self) -> dict[str, str]:
@@ -113,9 +95,7 @@ class Pool:
 
     def get(self, name: str) -> RemoteTool:
         """The tool with this full name, or the only one that a server calls so."""
-        if name in self._named:
-            return self._named[name]
-        found = [
+        found = [tool for tool in self.tools if tool.name == name] or [
             t for t in self.tools if name in (t.original.name, f"{t.server}__{t.original.name}")
         ]
         if len(found) == 1:
@@ -154,8 +134,8 @@ async def open_pool(
     """Starts the servers side by side, and ends them on leaving. Their stderr goes to `errors`."""
     raised = None
     async with anyio.create_task_group() as group:
-        pool = Pool(entries, list(allow), list(refuse), group, errors or sys.stderr)
-        await pool.start()
+        pool = Pool(allow, refuse)
+        await pool.start(entries, group, errors or sys.stderr)
         try:
             yield pool
         except Exception as error:  # the caller's own, which the group would wrap in another
@@ -167,6 +147,11 @@ async def open_pool(
 
 def failure(message: str) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+
+
+def _matches(pattern: str, names: Sequence[str]) -> bool:
+    """Whether the pattern, in which `*` stands for anything, fits a name in any letter case."""
+    return any(fnmatchcase(name.casefold(), pattern.strip().casefold()) for name in names)
 
 
 def _name(server: str, tool: str, taken: set[str]) -> str:

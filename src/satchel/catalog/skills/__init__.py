@@ -1,8 +1,7 @@
 """Agent Skills, in three levels: the index, a skill's body, and its files."""
 
-from satchel.catalog.skills._check import Finding, check
-from satchel.catalog.skills._discovery import Problem
+from satchel.catalog.skills._check import check
 from satchel.catalog.skills._library import Found, Library, render
-from satchel.catalog.skills._skill import Skill
+from satchel.catalog.skills._skill import Finding, Skill
 
-__all__ = ["Finding", "Found", "Library", "Problem", "Skill", "check", "render"]
+__all__ = ["Finding", "Found", "Library", "Skill", "check", "render"]

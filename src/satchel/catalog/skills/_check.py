@@ -4,20 +4,18 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import unquote
 
 from satchel.base.errors import SatchelError
+from satchel.catalog.reading import inside
 from satchel.catalog.skills._library import Library
-from satchel.catalog.skills._skill import Skill, inside
+from satchel.catalog.skills._skill import Finding, Skill
 from satchel.catalog.words import terms
-from satchel.text import tokens
-from satchel.text.clip import line_count, one_line, printable, sentences
+from satchel.text import markdown, tokens
+from satchel.text.clip import line_count, one_line, sentences
 
 _MOST_LINES = 500
 _MOST_TOKENS = 5000
-_LONGEST_DESCRIPTION = 1024
 _DEEPEST_REFERENCE = 3
 _FEWEST_TELLING_WORDS = 3
 _EMPTY_WORDS = frozenset(
@@ -39,7 +37,6 @@ _BASE = re.compile(r"\$?\{(?:baseDir|CLAUDE_SKILL_DIR)\}/|<path-to-skill>/")
 _MENTION = re.compile(r"(?<![\w./-])[\w./-]+\.md\b")
 _CODE_SPAN = re.compile(r"`[^`]*`")
 _ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|[#/~$]|.*[{}*]")
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 
 # A prohibition is a hard rule when breaking it does harm, or when it claims to hold everywhere.
 # "Never use passive voice" only matters while the skill is in use.
@@ -66,41 +63,20 @@ _EVERYWHERE = re.compile(
 _REACH = 60  # how many characters after "never" the harm may stand
 
 
-@dataclass(frozen=True)
-class Finding:
-    path: Path
-    line: int
-    kind: str
-    """unreadable, shadowed, format, vague, broken-reference, nested, oversized or hard-rule."""
-    message: str
-
-    def __str__(self) -> str:
-        return printable(f"{self.path}:{self.line}: {self.kind}: {self.message}")
-
-
 def check(library: Library, name: str | None = None) -> list[Finding]:
     """The findings for one skill, or for all and for those that did not load."""
-    findings = [
-        Finding(problem.path, 1, "shadowed" if problem.shadowed else "unreadable", problem.cause)
-        for problem in ([] if name else library.problems)
-    ]
+    findings = [] if name else list(library.problems)
     for skill in [library.get(name)] if name else library.skills:
-        findings += [Finding(skill.path, 1, "format", flaw) for flaw in skill.flaws]
-        findings += [*_description(skill), *_size(skill), *_references(skill), *_rules(skill)]
+        findings += [*_form(skill), *_references(skill), *_rules(skill)]
     return findings
 
 
-def _description(skill: Skill) -> Iterator[Finding]:
+def _form(skill: Skill) -> Iterator[Finding]:
+    yield from (Finding(skill.path, 1, "format", flaw) for flaw in skill.flaws)
     if len(set(terms(skill.description)) - _EMPTY_WORDS) < _FEWEST_TELLING_WORDS:
         quoted = one_line(skill.description, 80)
         message = f'"{quoted}" is too vague to be chosen; say what it does and when to use it'
         yield Finding(skill.path, 1, "vague", message)
-    if len(skill.description) > _LONGEST_DESCRIPTION:
-        message = f"its description is longer than {_LONGEST_DESCRIPTION:,} characters"
-        yield Finding(skill.path, 1, "format", message)
-
-
-def _size(skill: Skill) -> Iterator[Finding]:
     body = skill.body.strip()
     lines = line_count(body)
     size = tokens.count(body)
@@ -171,13 +147,7 @@ def _is_hard_rule(sentence: str) -> bool:
 
 def _lines(text: str, first_line: int) -> Iterator[tuple[int, str, bool]]:
     """Each line with its number, and whether it is in fenced code."""
-    fence = ""
-    for number, line in enumerate(text.split("\n"), first_line):
-        mark = _FENCE.match(line)
-        yield number, line[:2000], bool(fence or mark)
-        if not mark:
-            continue
-        if not fence:
-            fence = mark[1]
-        elif mark[1].startswith(fence) and line.strip() == mark[1]:
-            fence = ""
+    fences = [block.map for block in markdown.blocks(text) if block.type == "fence" and block.map]
+    fenced = {row for span in fences for row in range(*span)}
+    for row, line in enumerate(text.split("\n")):
+        yield first_line + row, line[:2000], row in fenced

@@ -10,20 +10,32 @@ from pathlib import Path
 import yaml
 
 from satchel.base.errors import SatchelError
+from satchel.catalog.reading import inside, read_text
 from satchel.distill import without_escapes
-from satchel.text.clip import one_line, printable
-from satchel.text.encoding import encoding_of
+from satchel.text.clip import listed, one_line, printable
 
 MAIN_FILE = "skill.md"  # in any letter case
-_LARGEST_FILE = 1_000_000
-_MOST_FILES = 1000
+_MOST_FOLDERS = 1000
 _MOST_LISTED = 40
+_LONGEST_DESCRIPTION = 1024
 _LONGEST_FRONT_MATTER = 50_000
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _OPENING = re.compile(r"\s*---[ \t]*\n\s*[\w-]+[ \t]*:")
 _KEY = re.compile(r"^([A-Za-z][\w-]*)[ \t]*[:：]", re.MULTILINE)
 _PROSE = re.compile(r"^(?![#`|<>!\s-]).+", re.MULTILINE)
 _TITLE = re.compile(r"^#+[ \t]+(.+)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Finding:
+    path: Path
+    line: int
+    kind: str
+    """unreadable, shadowed, format, vague, broken-reference, nested, oversized or hard-rule."""
+    message: str
+
+    def __str__(self) -> str:
+        return printable(f"{self.path}:{self.line}: {self.kind}: {self.message}")
 
 
 @dataclass(frozen=True)
@@ -46,14 +58,13 @@ class Skill:
     def render(self) -> str:
         """The body for a model, with the names of the files that it can ask for next."""
         files = self.files()
-        rest = " and more" if len(files) > _MOST_LISTED else ""
-        listed = f"\n\n[Files: {', '.join(files[:_MOST_LISTED])}{rest}]" if files else ""
-        return printable(f"[Skill {self.name}, in {self.folder}]\n\n{self.body.strip()}{listed}")
+        names = f"\n\n[Files: {listed(files, _MOST_LISTED)}]" if files else ""
+        return printable(f"[Skill {self.name}, in {self.folder}]\n\n{self.body.strip()}{names}")
 
     def files(self) -> list[str]:
         """The other files, by their paths within the skill, without hidden ones."""
         found: list[str] = []
-        for parent, folders, names in islice(os.walk(self.folder), _MOST_FILES):
+        for parent, folders, names in islice(os.walk(self.folder), _MOST_FOLDERS):
             folders[:] = sorted(f for f in folders if f[0] != "." and f != "node_modules")
             paths = [Path(parent, name) for name in sorted(names) if name[0] != "."]
             found += [
@@ -61,25 +72,16 @@ class Skill:
                 for path in paths
                 if path != self.path and inside(self.folder, path)
             ]
-        return found[:_MOST_FILES]
+        return found
 
     def read(self, file: str) -> str:
         """A text file of the skill, by its path within the skill."""
-        return _read(self.folder, file.replace("\\", "/"), f"{self.name}: {file}")
-
-
-def inside(folder: Path, path: Path) -> Path | None:
-    """Where the path leads, links followed, unless that is outside the folder."""
-    try:
-        real = Path(os.path.realpath(path))
-    except ValueError:
-        return None
-    return real if real.is_relative_to(folder) else None
+        return read_text(self.folder, file.replace("\\", "/"), "skill")
 
 
 def load(path: Path) -> Skill:
     folder = Path(os.path.realpath(path.parent))
-    text = _read(folder, path.name, path.name)
+    text = read_text(folder, path.name, "skill")
     if not text.strip():
         raise SatchelError(f"{path.name} is empty")
     block = _BLOCK.match(text)
@@ -96,6 +98,8 @@ def load(path: Path) -> Skill:
         flaws.append(f"its name differs from that of its folder, {path.parent.name}")
     if not description:
         flaws.append("it has no description, so the start of the body is used")
+    elif len(description) > _LONGEST_DESCRIPTION:
+        flaws.append(f"its description is longer than {_LONGEST_DESCRIPTION:,} characters")
     return Skill(
         name=one_line(name or path.parent.name, 100),
         description=description or _opening(body),
@@ -148,22 +152,3 @@ def _opening(body: str) -> str:
     title = _TITLE.search(body)
     prose = _PROSE.search(body)
     return one_line(": ".join(filter(None, (title and title[1], prose and prose[0]))), 300)
-
-
-def _read(folder: Path, file: str, label: str) -> str:
-    path = inside(folder, folder / file)
-    if path is None:
-        raise SatchelError(f"{label} leads outside the skill")
-    try:
-        if not path.is_file():
-            raise SatchelError(f"{label} is not a file of the skill")
-        if path.stat().st_size > _LARGEST_FILE:
-            raise SatchelError(f"{label} is larger than {_LARGEST_FILE:,} bytes")
-        text = path.read_text(encoding_of(path.read_bytes()))
-    except OSError as error:
-        raise SatchelError(f"{label}: {error.strerror}") from None
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise SatchelError(f"{label} is not UTF-8 text")
-    return text

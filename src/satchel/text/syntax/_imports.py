@@ -1,14 +1,10 @@
 """What a file imports, spelt as its language spells it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+
+from tree_sitter import Node
 
 from satchel.text.syntax._languages import Grammar, matches, text_of
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _JAVASCRIPT = """
 (import_statement source: (string) @path)

@@ -5,15 +5,11 @@ kind, and the definition's name as `@name`. A capture that starts with `_` only 
 Where two patterns capture the same name, the earlier one decides the kind.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node, Query
+from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
 # A query slows with the square of the depth of the tree, and no outline needs more than this.
 _DEEPEST = 200
@@ -152,15 +148,11 @@ GRAMMARS = {f".{suffix}": grammar for key, grammar in _SUFFIXES.items() for suff
 
 def parse(grammar: Grammar, text: str) -> Node:
     """The root of the text's syntax tree. A parser holds state, so each call has its own."""
-    from tree_sitter import Parser
-
     return Parser(_language(grammar)).parse(text.encode(errors="replace")).root_node
 
 
 def matches(grammar: Grammar, patterns: str, root: Node) -> list[tuple[int, dict[str, list[Node]]]]:
     """The number of the pattern and the captures, for each match."""
-    from tree_sitter import QueryCursor
-
     cursor = QueryCursor(_query(grammar, patterns))
     cursor.set_max_start_depth(_DEEPEST)
     return cursor.matches(root)
@@ -172,13 +164,9 @@ def text_of(node: Node | None) -> str:
 
 @cache
 def _query(grammar: Grammar, patterns: str) -> Query:
-    from tree_sitter import Query
-
     return Query(_language(grammar), patterns)
 
 
 @cache
 def _language(grammar: Grammar) -> Language:
-    from tree_sitter import Language
-
     return Language(getattr(import_module(grammar.module), grammar.entry)())

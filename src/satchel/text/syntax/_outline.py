@@ -1,17 +1,15 @@
 """A file's definitions or headings, in order, each with its lines and its depth."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from posixpath import splitext
-from typing import TYPE_CHECKING
 
+from tree_sitter import Node
+
+from satchel.text import markdown
 from satchel.text.syntax._languages import GRAMMARS, Grammar, matches, parse, text_of
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 # A function directly inside one of these is a method.
 _OWNERS = ("class", "impl", "trait", "interface")
@@ -19,10 +17,7 @@ _MOST_CHARS = 1_000_000  # a syntax tree can take 200 bytes for each
 _LONGEST_SIGNATURE = 160
 
 _MARKDOWN = (".md", ".markdown", ".mdx")
-_HASHES = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
-_UNDERLINE = re.compile(r" {0,3}(=++|--++)\s*$")
-_FENCE = re.compile(r"\s*+(?:[-*+] |\d++\. )?(`{3,}+(?!.*`)|~{3,}+)")
-_NOT_A_PARAGRAPH = re.compile(r"\s*$|    |\t|\s*+(?:[-*+] |\d++[.)] |[>|<]|---)")
+_FRONT_MATTER = re.compile(r"---[ \t]*\n.*?^---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,7 @@ def outline(path: str, text: str) -> list[Symbol]:
     if len(text) > _MOST_CHARS:
         text = text[:_MOST_CHARS].rpartition("\n")[0]
     if _suffix(path) in _MARKDOWN:
-        return _headings(text.split("\n"))
+        return _headings(text)
     grammar = grammar_of(path)
     if grammar is None:
         return []
@@ -118,46 +113,22 @@ def _signature(line: str) -> str:
     return line.strip()[:_LONGEST_SIGNATURE]
 
 
-def _headings(lines: list[str]) -> list[Symbol]:
+def _headings(text: str) -> list[Symbol]:
     """Each heading, reaching to the next one of its level or above."""
-    last_line = len(lines) - (not lines[-1])
+    lines = text.removesuffix("\n").split("\n")
+    if front := _FRONT_MATTER.match(text):
+        text = "\n" * front[0].count("\n") + text[front.end() :]
     symbols: list[Symbol] = []
-    above: list[tuple[int, int]] = []  # the level and index of each heading that is still open
-    for number, level, title in _titles(lines):
-        while above and above[-1][0] >= level:
+    above: list[tuple[str, int]] = []  # the tag and index of each heading that is still open
+    for block, title in pairwise(markdown.blocks(text)):
+        is_heading = block.type == "heading_open" and block.level == 0  # not in a quote
+        if not is_heading or not block.map:
+            continue
+        row = block.map[0]
+        while above and above[-1][0] >= block.tag:
             _, index = above.pop()
-            symbols[index] = replace(symbols[index], end_line=number - 1)
-        signature = _signature(lines[number - 1])
-        symbols.append(Symbol(title, "heading", number, last_line, len(above), signature))
-        above.append((level, len(symbols) - 1))
+            symbols[index] = replace(symbols[index], end_line=row)
+        signature = _signature(lines[row])
+        symbols.append(Symbol(title.content, "heading", row + 1, len(lines), len(above), signature))
+        above.append((block.tag, len(symbols) - 1))
     return symbols
-
-
-def _titles(lines: list[str]) -> Iterator[tuple[int, int, str]]:
-    """The line number, level and title of each heading outside code and front matter."""
-    fence = ""
-    paragraph = 0  # how many lines of plain text lie directly above
-    start = _front_matter(lines)
-    for number, line in enumerate(lines[start:], start + 1):
-        plain = paragraph
-        paragraph = 0
-        if fence:
-            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
-                fence = ""
-        elif match := _FENCE.match(line):
-            fence = match[1]
-        elif match := _HASHES.match(line):
-            title = match[2].rstrip()
-            bare = title.rstrip("#")
-            yield number, len(match[1]), bare.rstrip() if bare.endswith(" ") else title
-        elif plain == 1 and (match := _UNDERLINE.match(line)):
-            yield number - 1, 1 if "=" in match[1] else 2, lines[number - 2].strip()
-        elif not _NOT_A_PARAGRAPH.match(line):
-            paragraph = plain + 1
-
-
-def _front_matter(lines: list[str]) -> int:
-    """The number of lines of YAML that open the text."""
-    if lines[0].rstrip() != "---":
-        return 0
-    return next((n for n, line in enumerate(lines[1:], 2) if line.rstrip() == "---"), 0)

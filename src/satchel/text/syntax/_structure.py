@@ -1,17 +1,13 @@
 """What code search needs of a file: whole definitions, imports, and where a name is used."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+from tree_sitter import Node
 
 from satchel.text.syntax._imports import imports_in
 from satchel.text.syntax._languages import parse, text_of
 from satchel.text.syntax._outline import Symbol, clean, grammar_of, symbols_in
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _WRAPPERS = (
     "decorated_definition",
