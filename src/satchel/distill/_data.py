@@ -6,10 +6,9 @@ Data says how things stand or would change: a table, a status listing, a plan. I
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from itertools import chain, filterfalse
 
-from satchel.distill._kinds import LOG_LINE, Kind, sample_of
+from satchel.distill._kinds import LOG_LINE, Kind, kind_of, sample_of
 from satchel.distill._signals import Signal, bare, is_client_header, noise_of, signal_of
 from satchel.distill._tables import Table, aligned_tables, delimited_tables
 
@@ -53,25 +52,21 @@ _CODED_PATH = re.compile(r"\s*+(?:[^\sa-z]{1,4}|\S)\s.*[\w/][./]\w[^\s\d]*+$|[ A
 _NAME = re.compile(r"\w[./_@-]\w|\w/|[A-Za-z]\d|\d\b")
 
 
-@dataclass(frozen=True, slots=True)
-class Data:
-    table: Table | None  # None for a status listing or a plan
-
-
-def data_in(lines: list[str], kind: Kind) -> Data | None:
-    """How the lines are laid out if they are data, given what kind they seem to be otherwise."""
-    if kind == "diff":
-        return None
+def kind_and_table(lines: list[str]) -> tuple[Kind, Table | None]:
+    """The kind of the lines, and their layout if they are a table."""
+    kind = kind_of(lines)
     sample = sample_of(lines, _SAMPLE)
+    if kind == "diff":
+        return kind, None
     if kind == "json":
         records = list(filter(_is_json_record, sample))
-        return Data(None) if len(records) > 0.7 * len(sample) else None
+        return "data" if len(records) > 0.7 * len(sample) else kind, None
     aligned = () if kind in ("code", "search") else aligned_tables(lines, sample)
     for table, rows in chain(delimited_tables(lines, sample), aligned):
         if _is_data(table, rows, kind):
-            return None if _reports_a_run(lines, table) else Data(table)
+            return (kind, None) if _reports_a_run(lines, table) else ("data", table)
     are_entries = kind != "search" and _are_entries(sample, kind)
-    return Data(None) if are_entries and not _reports_a_run(lines, None) else None
+    return "data" if are_entries and not _reports_a_run(lines, None) else kind, None
 
 
 def is_event(line: str) -> bool:

@@ -1,23 +1,27 @@
 """The one path from input to result, for a string and for a stream."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TextIO
 
-from satchel.distill._data import data_in
+from satchel.distill._data import kind_and_table
 from satchel.distill._json import distill_json, json_start
-from satchel.distill._kinds import Kind, kind_of
+from satchel.distill._kinds import Kind
 from satchel.distill._rank import rank
 from satchel.distill._reader import CHUNK, even_chunks, sections, without_escapes
 from satchel.distill._render import render
-from satchel.distill._signals import Signal, is_test_verdict
+from satchel.distill._signals import Signal
 from satchel.distill._survey import Survey
+from satchel.text.clip import line_count
 
 _MOST_KEPT = 40_000  # lines
 _MOST_KEPT_CHARS = 4 * CHUNK
 _MOST_JSON_CHUNKS = 4  # a longer document is treated as lines of text
 _SHORT = 500  # characters of input that are not worth collapsing
+# A verdict with one of these closes a build or a check, and not a test run.
+_OF_A_BUILD = re.compile("build |found |checks|issues|problem|finished|compile|generated")
 
 
 @dataclass(frozen=True)
@@ -47,46 +51,36 @@ def distill_pieces(pieces: Iterable[str], max_chars: int) -> Distilled:
     if max_chars < 0:
         raise ValueError(f"max_chars must be 0 or more, not {max_chars}")
     chunks = even_chunks(pieces)
-    opening = next(chunks, "")
+    opening = next(chunks)
     if not opening:
         return Distilled("", "text", 0, 0.0)
 
     held = [opening]
-    if json_start(without_escapes(opening[:2000])) is not None:
+    start = json_start(without_escapes(opening[:2000]))
+    if start is not None:
         held += islice(chunks, _MOST_JSON_CHUNKS)
-        result = _as_json("".join(held), max_chars) if len(held) <= _MOST_JSON_CHUNKS else None
-        if result:
-            return result
+        text = without_escapes("".join(held))
+        if len(held) <= _MOST_JSON_CHUNKS and (shown := distill_json(text, start, max_chars)):
+            return Distilled(shown, "json", line_count(text), 0.0)
 
     parts = sections(chain(held, chunks))
-    first = next(parts)
-    seeming = kind_of(first.lines)
-    survey = Survey(seeming, data_in(first.lines, seeming))
-    survey.add(first)
-    for section in parts:
+    first, redrawn = next(parts)
+    survey = Survey(*kind_and_table(first))
+    survey.add(first, redrawn)
+    for lines, redrawn in parts:
         _thin(survey, max_chars)
-        survey.add(section)
+        survey.add(lines, redrawn)
 
     kind = _final_kind(survey)
     routine = min(1.0, survey.routine_chars / max(1, survey.chars))
     budget = min(max_chars, len(opening) if len(opening) < CHUNK else survey.chars - 1)
     if len(opening) < CHUNK:
-        whole = "\n".join(first.lines) + ("\n" if opening.endswith("\n") else "")
+        whole = "\n".join(first) + ("\n" if opening.endswith("\n") else "")
         is_worth_keeping = len(whole) <= _SHORT or routine < 0.2 or kind == "data"
         if len(whole) <= budget and is_worth_keeping:
             return Distilled(whole, kind, survey.lines, routine)
     text = render(survey, rank(survey), budget)
     return Distilled(text, kind, survey.lines, routine)
-
-
-def _as_json(text: str, max_chars: int) -> Distilled | None:
-    text = without_escapes(text)
-    start = json_start(text)
-    shown = None if start is None else distill_json(text, start, max_chars)
-    if shown is None:
-        return None
-    lines = text.removesuffix("\n").count("\n") + 1
-    return Distilled(shown, "json", lines, 0.0)
 
 
 def _thin(survey: Survey, max_chars: int) -> None:
@@ -111,7 +105,7 @@ def _final_kind(survey: Survey) -> Kind:
     if survey.kind not in ("text", "log"):
         return survey.kind
     verdicts = (line for line in survey.kept if line.signal in (Signal.PASSED, Signal.FAILED))
-    if any(is_test_verdict(line.text) for line in verdicts):
+    if any(not _OF_A_BUILD.search(line.text.lower()) for line in verdicts):
         return "tests"
     reports = any(line.signal >= Signal.LOGGED for line in survey.kept)
     return "log" if reports or survey.routine_chars * 2 > survey.chars else survey.kind

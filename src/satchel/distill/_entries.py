@@ -54,13 +54,9 @@ def _depth(text: str) -> int:
 
 def _lift_headings(texts: list[str], depths: list[int], worth: list[float]) -> None:
     """A detail says little without the heading that it stands under."""
-    best_below: list[tuple[int, float]] = []  # by depth, for lines whose heading is still to come
-    for index in reversed(range(len(texts))):
-        if _ASIDE.match(texts[index]):
-            continue
-        while best_below and best_below[-1][0] > depths[index]:
-            worth[index] = max(worth[index], best_below.pop()[1])
-        best = worth[index]
-        if best_below and best_below[-1][0] == depths[index]:
-            best = max(best, best_below.pop()[1])
-        best_below.append((depths[index], best))
+    headings: list[int] = []
+    for index, depth in enumerate(depths):
+        if not _ASIDE.match(texts[index]):
+            headings = [above for above in headings if depths[above] < depth] + [index]
+            for above in headings:
+                worth[above] = max(worth[above], worth[index])

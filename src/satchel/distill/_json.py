@@ -4,21 +4,24 @@ The document is cut into parts, each a span of the original text, so what is sho
 """
 
 import json
+import math
 import re
-from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import groupby, pairwise
 
+from satchel.distill._rarity import oddness
 from satchel.distill._render import gap_marker
 from satchel.distill._signals import find_alarm, is_client_header
 from satchel.distill._survey import ROUTINE
 
 _DEEPEST = 6
 _MOST_MEMBERS = 100_000
+_MOST_FIELDS = 200  # that records are compared by
+_RARE = 5.0
 _MARKER_ROOM = 56
-_FRAME, _ALARMING, _SAMPLE, _ODD, _ORDINARY = range(5)  # best first
+_FRAME, _ALARMING, _SAMPLE, _ODD, _ORDINARY, _NEVER = range(6)  # best first
 
 _decode = json.JSONDecoder().raw_decode
 _SPACE = re.compile(r"\s*+")
@@ -33,6 +36,8 @@ class _Part:
     end: int
     tier: int
     of: int = 0  # for a record, how many records its list holds
+    rarity: float = 0.0
+    is_shown: bool = False
 
 
 @dataclass(slots=True)
@@ -66,9 +71,10 @@ def distill_json(text: str, start: int, budget: int) -> str | None:
         return None
     if not all(is_client_header(line) for line in text[end:].split("\n") if line.strip()):
         return None
-    document.parts.append(_Part(end, len(text), _FRAME))
+    document.add(_Part(end, len(text), _FRAME))
     if len(text) <= budget:
         return text
+    document.choose()
     shown = document.write()
     return shown if len(shown) <= budget else None
 
@@ -83,10 +89,12 @@ class _Document:
     def split(self, start: int, bracket: int, depth: int) -> int:
         """Add the parts of the container that opens at `bracket`, and return where it ends."""
         opened, members, end = self._members(bracket)
-        self.parts.append(_Part(start, opened, _ODD if depth else _FRAME))
         values = [member.value for member in members]
         listed = self._text[bracket] == "[" or all(isinstance(value, dict) for value in values)
-        if listed and len(members) >= ROUTINE:
+        has_records = listed and len(members) >= ROUTINE
+        inner_tier = _SAMPLE if has_records else _ODD  # the key that names a list is wanted with it
+        self.add(_Part(start, opened, inner_tier if depth else _FRAME))
+        if has_records:
             self._add_records(members)
         else:
             for member in members:
@@ -96,8 +104,8 @@ class _Document:
                     self.split(member.start, member.value_start, depth + 1)
                 else:
                     tier = _ALARMING if self._alarming(member) else _ODD
-                    self.parts.append(_Part(member.start, member.end, tier))
-        self.parts.append(_Part(members[-1].end if members else opened, end, _ODD))
+                    self.add(_Part(member.start, member.end, tier))
+        self.add(_Part(members[-1].end if members else opened, end, _ODD))
         return end
 
     def _members(self, bracket: int) -> tuple[int, list[_Member], int]:
@@ -117,89 +125,78 @@ class _Document:
         return opened, members, _skip(_SEPARATOR, text, at + 1)
 
     def _add_records(self, members: list[_Member]) -> None:
-        columns: defaultdict[str, dict[int, object]] = defaultdict(dict)
-        for row, member in enumerate(members):
-            for path, value in _fields(member.value, "", 0):
-                columns[path][row] = value
-        tiers = [_ORDINARY] * len(members)
-        for column in columns.values():
-            for rows in _minorities(column, len(members)):
-                for row in rows:
-                    tiers[row] = min(tiers[row], _ODD)
-                tiers[rows[0]] = min(tiers[rows[0]], _SAMPLE)
+        records = [dict(_fields(member.value, "", 0)) for member in members]
+        paths = Counter(path for record in records for path in record).most_common(_MOST_FIELDS)
+        rows = [[str(len(r)), *(r.get(path, "") for path, _ in paths)] for r in records]
+        rarities = [rarity if rarity >= _RARE else 0.0 for rarity in oddness(rows)]
         alarming = [row for row, member in enumerate(members) if self._alarming(member)]
-        for row in alarming[: 1 if len(alarming) * 2 > len(members) else None]:
-            tiers[row] = min(tiers[row], _ODD)
-        for row in alarming[:1]:
-            tiers[row] = _ALARMING
-        tiers[0] = min(tiers[0], _SAMPLE)
-        tiers[-1] = min(tiers[-1], _ODD)
-        self.parts[-1].tier = min(self.parts[-1].tier, _SAMPLE)  # the key that names the list
-        for member, tier in zip(members, tiers, strict=True):
-            self.parts.append(_Part(member.start, member.end, tier, len(members)))
+        for row in alarming if len(alarming) * 2 <= len(members) else []:
+            rarities[row] = math.inf
+        tiers = [_ODD if rarity else _ORDINARY for rarity in rarities]
+        tiers[0] = _SAMPLE
+        tiers[-1] = _ODD
+        if alarming:
+            tiers[alarming[0]] = _ALARMING
+        for member, tier, rarity in zip(members, tiers, rarities, strict=True):
+            self.add(_Part(member.start, member.end, tier, len(members), rarity))
 
     def _alarming(self, member: _Member) -> bool:
         source = self._text[member.start : member.end]
         return _BAD_VALUE.search(source) is not None or find_alarm(source) >= 0
 
-    def write(self) -> str:
-        text = self._text
-        line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-        records = [part for part in self.parts if part.of]
-        starts = [part.start for part in records]
-        pieces = []
-        at = 0
-        for start, end in [*self._choose(), (len(text), len(text))]:
-            if text[at:start].strip():
-                first = bisect_right(line_starts, at)
-                last = bisect_right(line_starts, start - 1)
-                low = bisect_left(starts, at)
-                high = bisect_left(starts, start)
-                inside = [part for part in records[low:high] if part.end <= start]
-                one_list = inside and all(part.of == inside[0].of for part in inside)
-                remark = f"; {len(inside)} of {inside[0].of} items" if one_list else ""
-                if first == last and (at, start) != (line_starts[first - 1], line_starts[first]):
-                    marker = f"[… part of line {first}{remark}]"
-                else:
-                    marker = gap_marker(first, last, remark)
-                pieces.append(f"{marker}\n" if text[start - 1] == "\n" else marker)
-                at = start
-            pieces.append(text[at:end])
-            at = end
-        return "".join(pieces).rstrip("\n")
-
-    def _choose(self) -> list[tuple[int, int]]:
-        """The spans to show, in order. Room for a marker is kept after each run of them."""
-        room = self._budget - _MARKER_ROOM
-        spans = []
-        edges: set[int] = set()
-        for part in sorted(self.parts, key=lambda part: part.tier):
-            if room < _MARKER_ROOM:
-                break
-            for start, end in self._excerpts(part):
-                joins = len([edge for edge in (start, end) if edge in edges])
-                cost = end - start + _MARKER_ROOM * (1 - joins)
-                if start < end and cost <= room:
-                    room -= cost
-                    spans.append((start, end))
-                    edges.update((start, end))
-        return sorted(spans)
-
-    def _excerpts(self, part: _Part) -> Iterator[tuple[int, int]]:
-        """A part whole, or its start and the place where it speaks of a failure."""
+    def add(self, part: _Part) -> None:
+        """Of a long part, only its start and where it speaks of a failure may be shown."""
         if part.end - part.start <= self._widest:
-            yield part.start, part.end
+            self.parts += [part] if part.start < part.end else []
             return
         text = self._text
         half = self._widest // 2
         cut = text.rfind("\n", part.start, part.start + half) + 1 or part.start + half
-        yield part.start, cut
+        start = end = cut
         bad = _BAD_VALUE.search(text, cut, part.end)
         at = bad.start() if bad else cut + find_alarm(text[cut : part.end])
         if at >= cut:
-            start = max(cut, at - 40, text.rfind("\n", 0, at) + 1)
+            start = max(cut, at - 40, text.rfind("\n", cut, at) + 1)
             end = min(part.end, start + half)
-            yield start, text.rfind("\n", at, end) + 1 or end
+            end = text.rfind("\n", at, end) + 1 or end
+        spans = pairwise([part.start, cut, start, end, part.end])
+        for (start, end), tier in zip(spans, [part.tier, _NEVER] * 2, strict=True):
+            self.parts += [_Part(start, end, tier, 0, part.rarity)] if start < end else []
+
+    def choose(self) -> None:
+        """Marks the parts to show. Room for a marker is kept after each run of them."""
+        room = self._budget - _MARKER_ROOM
+        edges: set[int] = set()
+        for part in sorted(self.parts, key=lambda part: (part.tier, -part.rarity)):
+            if room < _MARKER_ROOM or part.tier == _NEVER:
+                break
+            joins = len(edges & {part.start, part.end})
+            cost = part.end - part.start + _MARKER_ROOM * (1 - joins)
+            if cost <= room:
+                room -= cost
+                part.is_shown = True
+                edges |= {part.start, part.end}
+
+    def write(self) -> str:
+        pieces = []
+        line = 1
+        for is_shown, group in groupby(self.parts, lambda part: part.is_shown):
+            run = list(group)
+            piece = self._text[run[0].start : run[-1].end]
+            pieces.append(piece if is_shown or piece.isspace() else self._marker(run, piece, line))
+            line += piece.count("\n")
+        return "".join(pieces).rstrip("\n")
+
+    def _marker(self, run: list[_Part], hidden: str, first: int) -> str:
+        lists = [part.of for part in run if part.of]
+        remark = f"; {len(lists)} of {lists[0]} items" if len(set(lists)) == 1 else ""
+        last = first + hidden.count("\n", 0, -1)
+        ending = "\n" if hidden.endswith("\n") else ""
+        opens_a_line = self._text[run[0].start - 1 : run[0].start] in ("", "\n")
+        is_whole_line = opens_a_line and ending
+        if first == last and not is_whole_line:
+            return f"[… part of line {first}{remark}]{ending}"
+        return gap_marker(first, last, remark) + ending
 
 
 def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
@@ -209,29 +206,10 @@ def _skip(pattern: re.Pattern[str], text: str, at: int) -> int:
     return match.end()
 
 
-def _fields(value: object, path: str, depth: int) -> Iterator[tuple[str, object]]:
-    """A record's values by path. A list or a deep object counts as its text."""
+def _fields(value: object, path: str, depth: int) -> Iterator[tuple[str, str]]:
+    """A record's values by path, as text. A list or a deep object is one value."""
     if isinstance(value, dict) and depth < 3:
         for key, inner in value.items():
             yield from _fields(inner, f"{path}.{key}", depth + 1)
     else:
-        yield path, str(value) if isinstance(value, dict | list) else value
-
-
-def _minorities(column: dict[int, object], records: int) -> list[list[int]]:
-    """The rows of each uncommon value of one field, where most records agree on a few values."""
-    few = max(1, records // 20)
-    if len(column) <= few:  # few records have the field at all
-        return [list(column)]
-    missing = [row for row in range(records) if row not in column]
-    found = [missing] if 0 < len(missing) <= few else []
-    counts = Counter(column.values())
-    if sum(count for count in counts.values() if count <= few) > 2 * few:
-        # Names or numbers, all different. Only a change of type stands out.
-        column = {row: isinstance(v, int | float) or type(v) for row, v in column.items()}
-        counts = Counter(column.values())
-    rows = defaultdict(list)
-    for row, value in column.items():
-        if counts[value] <= few:
-            rows[value].append(row)
-    return found + list(rows.values())
+        yield path, repr(value)

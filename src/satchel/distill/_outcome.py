@@ -10,7 +10,6 @@ from satchel.distill._signals import Signal, bare, find_alarm, is_client_header,
 Mark = tuple[int, Signal, str]  # a line's index, signal and text
 
 _LONGEST = 200
-_WINDOW = 200_000  # characters read at each end of a longer text
 
 # Lines that announce a failure and leave its reason to another line.
 _VAGUE = re.compile(
@@ -86,32 +85,22 @@ def _proves_failure(mark: Mark, passed: int) -> bool:
 
 def _marks(text: str) -> list[Mark]:
     """The lines that carry a signal, leaving out those quoted from files."""
-    if len(text) > 2 * _WINDOW:
-        middle = text[_WINDOW:-_WINDOW]
-        at = find_alarm(middle)
-        alarm = middle[middle.rfind("\n", 0, at) + 1 :].partition("\n")[0] if at >= 0 else ""
-        head = text[:_WINDOW].rpartition("\n")
-        tail = text[-_WINDOW:].partition("\n")
-        text = "\n".join((head[0] or head[2], alarm, tail[2] or tail[0]))
     text = without_escapes(text.removeprefix("\ufeff"))
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    signals = dict(signals_in(lines))
+    signals = signals_in(lines)
     for start in [index for index in signals if lines[index].startswith("Traceback (most")]:
         # Whatever its name, the exception is the first line after the indented frames.
         end = next((i for i in range(start + 1, len(lines)) if lines[i][:1] != " "), start)
         if end > start + 1 and lines[end]:
             signals[end] = Signal.CAUSE
-    marks = [(index, signal, lines[index]) for index, signal in sorted(signals.items())]
-    if all(signal in (Signal.DONE, Signal.WARNING, Signal.MENTION) for _, signal, _ in marks):
-        return []
     kind = kind_of(lines)
     fences = [index for index, line in enumerate(lines) if line.lstrip().startswith("```")]
     is_document = kind == "text" and any(line.startswith(("# ", "## ")) for line in lines)
     examples = fences[: len(fences) // 2 * 2] if is_document else []
     return [
-        (index, signal, line)
-        for index, signal, line in marks
+        (index, signal, lines[index])
+        for index, signal in sorted(signals.items())
         if (kind not in QUOTED or signal == Signal.PASSED or signal >= Signal.FAILED)
-        and not is_quoted(line, kind)
+        and not is_quoted(lines[index], kind)
         and bisect(examples, index) % 2 == 0
     ]

@@ -7,15 +7,14 @@ uncommon as the next, so none is rare.
 """
 
 import re
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 _SMALLEST_FAMILY = 8  # that has a typical member
-_FEW = 16  # a family this small may be rare even with no others at its depth
 _LONGEST_FIELD = 4  # cells, as in "~ size = 2"
 _MANY_VALUES = 16  # of one field, enough to compare among themselves
-_MOST_COLUMNS = 60
 
 _DIGITS = re.compile(r"\d++(?:,\d{3})*+")
 _LATER_WORDS = re.compile(r" .*")
@@ -26,18 +25,13 @@ def rarities(rows: list[list[str]], depths: list[int]) -> list[float]:
     families: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
     for index, (cells, depth) in enumerate(zip(rows, depths, strict=True)):
         families[depth, len(cells)].append(index)
-    sizes: defaultdict[int, list[int]] = defaultdict(list)
-    for (depth, _), members in families.items():
-        sizes[depth].append(len(members))
-    least = min(_FEW, _typical(map(len, families.values())))
-    typical = {depth: max(least, _typical(counts)) for depth, counts in sizes.items()}
-
+    typical = _typical(map(len, families.values()))
     result = [0.0] * len(rows)
-    for (depth, _), members in families.items():
-        scarcity = typical[depth] / len(members)
+    for members in families.values():
+        scarcity = typical / len(members)
         for peers, compared in _comparisons(members, rows):
-            for index, oddness in zip(peers, _oddness(compared), strict=True):
-                result[index] = max(result[index], scarcity * oddness)
+            for index, odd in zip(peers, oddness(compared), strict=True):
+                result[index] = max(result[index], scarcity * odd)
     return result
 
 
@@ -64,31 +58,21 @@ def _comparisons(
 def _typical(sizes: Iterable[int]) -> int:
     """The size of the group that the median member is in."""
     ordered = sorted(sizes)
-    left = sum(ordered) / 2
-    for size in ordered:
-        left -= size
-        if left < 0:
-            return size
-    return 1
+    return ordered[bisect(list(accumulate(ordered)), sum(ordered) / 2)]
 
 
-def _oddness(family: list[list[str]]) -> list[float]:
+def oddness(family: list[list[str]]) -> list[float]:
     """The rarity of each row's rarest cell."""
-    oddness = [1.0] * len(family)
+    result = [1.0] * len(family)
     if len(family) < _SMALLEST_FAMILY:
-        return oddness
-    for column in zip(*(cells[:_MOST_COLUMNS] for cells in family), strict=True):
+        return result
+    for column in zip(*family, strict=True):
         for view in _views(column):
             counts = Counter(view)
-            if len(counts) in (1, len(view)):
-                continue
             typical = _typical(counts.values())
-            ratios = {value: typical / count for value, count in counts.items() if count < typical}
-            if ratios:
-                for row, value in enumerate(view):
-                    if value in ratios:
-                        oddness[row] = max(oddness[row], ratios[value])
-    return oddness
+            if min(counts.values()) < typical:
+                result = list(map(max, result, (typical / counts[value] for value in view)))
+    return result
 
 
 def _views(column: Sequence[str]) -> Iterable[Sequence[Hashable]]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from satchel.distill._signals import find_alarm
 
@@ -14,17 +13,11 @@ _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1
 _TO_FIRST_COLUMN = re.compile(r"\x1b\[[01]?G")
 
 
-@dataclass(frozen=True, slots=True)
-class Section:
-    first: int  # the number of the first line, counted from 1
-    lines: list[str]
-    redrawn: int  # characters that a terminal would have overwritten
-
-
 def even_chunks(pieces: Iterable[str]) -> Iterator[str]:
     """The text with no BOM and with LF line ends, in chunks of `CHUNK` characters.
 
-    The chunks depend on the text alone, not on how it arrived or how its lines ended.
+    The chunks depend on the text alone, not on how it arrived or how its lines ended. The
+    last is shorter, and may be empty.
     """
     held: list[str] = []
     size = 0
@@ -39,33 +32,25 @@ def even_chunks(pieces: Iterable[str]) -> Iterator[str]:
             yield text[:CHUNK]
             held = [text[CHUNK:]]
             size -= CHUNK
-    if size:
-        yield "".join(held)
+    yield "".join(held)
 
 
-def sections(chunks: Iterable[str]) -> Iterator[Section]:
-    """Whole lines as a terminal would leave them, none longer than `LONGEST_LINE`."""
+def sections(chunks: Iterable[str]) -> Iterator[tuple[list[str], int]]:
+    """Each chunk's whole lines as a terminal would leave them, and the characters overwritten."""
     number = 1
     unfinished = ""
-    chunks = iter(chunks)
-    chunk = next(chunks, None)
-    while chunk is not None:
-        following = next(chunks, None)
+    for chunk in chunks:
+        is_last = len(chunk) < CHUNK
         text = without_escapes(unfinished + chunk)
         lines = text.split("\n")
-        ends_in_newline = not lines[-1]
-        redrawn = 0
-        if "\r" in text:
-            settled = len(lines) if following is None or len(lines[-1]) > LONGEST_LINE else -1
-            lines[:settled] = [_last_drawn(s) if "\r" in s else s for s in lines[:settled]]
-            redrawn = len(text) + 1 - len(lines) - sum(map(len, lines))
-        if max(map(len, lines)) > LONGEST_LINE:
-            lines = [shorten(line, LONGEST_LINE, n) for n, line in enumerate(lines, number)]
-        if following is not None or ends_in_newline:
+        settled = len(lines) if is_last or len(lines[-1]) > LONGEST_LINE else -1
+        lines[:settled] = [_last_drawn(s) if "\r" in s else s for s in lines[:settled]]
+        redrawn = len(text) + 1 - len(lines) - sum(map(len, lines))
+        lines = [shorten(line, LONGEST_LINE, n) for n, line in enumerate(lines, number)]
+        if not is_last or text[-1:] in ("", "\n"):
             unfinished = lines.pop()
-        yield Section(number, lines, redrawn)
+        yield lines, redrawn
         number += len(lines)
-        chunk = following
 
 
 def without_escapes(text: str) -> str:

@@ -5,7 +5,6 @@ first `_LOOK` characters of a line, and none nests a repeat that can match the s
 """
 
 import re
-from collections.abc import Iterator
 from enum import IntEnum
 
 
@@ -29,14 +28,15 @@ _LOOK = 300
 
 _FOREIGN = "错误|失败|异常|致命|崩溃|无法|超时|錯誤|失敗|異常|エラー|오류|실패|Ошибка|ошибка|ОШИБКА"
 
-# Lower-case fragments. A line with none of them, and no `OPENING`, carries no signal, so the
+# A line with none of these in its lower case, and no `_OPENING`, carries no signal, so the
 # patterns below run on few lines.
-_CLUES = (
-    b"err|fail|fatal|exception|panic|traceback|assert|expect|warn|exit|pass|not |n't |cannot"
-    b"|unable|denied|refused|invalid|undefined|no such|timed out|abort|killed|n fault|segfault"
-    b"|critical|succe|dubious|went wrong|***|returncode|problem|conflict|out of mem|severe|fehler"
-).split(b"|")
-_WIDE_CLUES = [word.encode() for word in f"{_FOREIGN}|✖|✗|✘|❌".split("|")]
+_CLUE = re.compile(
+    r"err|fail|fatal|exception|panic|traceback|assert|expect|warn|exit|pass|not |n't |cannot"
+    r"|unable|denied|refused|invalid|undefined|no such|timed out|abort|killed|n fault|segfault"
+    r"|critical|succe|dubious|went wrong|\*\*\*|returncode|problem|conflict|out of mem|severe"
+    rf"|fehler|{_FOREIGN}|✖|✗|✘|❌"
+)
+_ONES = bytes.maketrans(b"23456789", b"1" * 8)
 
 # What a CI runner, a task runner or a container tool puts before each line of a program's output.
 _PREFIX = (
@@ -46,7 +46,7 @@ _PREFIX = (
 _PREFIXED = re.compile(_PREFIX)
 
 # Signals that are known by how the line opens and need none of the words above.
-OPENING = re.compile(
+_OPENING = re.compile(
     rf"{_PREFIX}?\s*+(?:\d++\) |[●✕×] |E   |_++ [^_]|---- |OK\b|ok \D|Finished "
     r"|Tests?:? |\d++:\d|\[-\]|[^\s:]++(?::\[?| \()\d++[:, ]|=++ (?:no tests|\d))"
 )
@@ -215,32 +215,15 @@ def _mentions_failure(lowered: str) -> bool:
     )
 
 
-def clued(lowered: bytes) -> Iterator[int]:
-    """The indexes of the lines of lower-case UTF-8 text that hold a clue to some signal."""
-    ends = set()
-    for clue in _CLUES if lowered.isascii() else _CLUES + _WIDE_CLUES:
-        at = lowered.find(clue)
-        while at >= 0:
-            end = lowered.find(b"\n", at)
-            if end < 0:
-                end = len(lowered)
-            ends.add(end)
-            at = lowered.find(clue, end)
-    index = start = 0
-    for end in sorted(ends):
-        index += lowered.count(b"\n", start, end)
-        start = end
-        yield index
-
-
-def signals_in(lines: list[str]) -> Iterator[tuple[int, Signal]]:
-    """The index and signal of each line that has one, in order."""
-    suspects = set(clued("\n".join(lines).encode(errors="replace").lower()))
-    for index, line in enumerate(lines):
-        is_suspect = index in suspects or OPENING.match(line)
-        signal = signal_of(line) if is_suspect else Signal.NONE
-        if signal:
-            yield index, signal
+def signals_in(lines: list[str]) -> dict[int, Signal]:
+    """The signals by line index. Lines that differ only in non-zero digits are judged once."""
+    keys = [line.encode(errors="replace").translate(_ONES) for line in lines]
+    judged = {
+        key: signal_of(line)
+        for key, line in dict(zip(keys, lines, strict=True)).items()
+        if _CLUE.search(line.lower()) or _OPENING.match(line)
+    }
+    return {index: signal for index, signal in enumerate(map(judged.get, keys)) if signal}
 
 
 def noise_of(line: str) -> str | None:
@@ -276,20 +259,3 @@ def find_alarm(text: str) -> int:
         if word in text:
             return text.index(word)
     return -1
-
-
-def is_test_verdict(verdict: str) -> bool:
-    """Whether a verdict closes a test run, as opposed to a build or a check."""
-    return not any(word in verdict.lower() for word in _BUILD_WORDS)
-
-
-_BUILD_WORDS = (
-    "build ",
-    "found ",
-    "checks",
-    "issues",
-    "problem",
-    "finished",
-    "compile",
-    "generated",
-)
