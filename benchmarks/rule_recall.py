@@ -15,13 +15,13 @@ import re
 from pathlib import Path
 from statistics import mean
 
-from satchel.text.clip import sentences
 from satchel.text.rules import rules_in
 
 CUE = re.compile(r"\b(always|never|from now on|going forward|don't|do not|must|make sure)\b", re.I)
+SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 METHODS = {
     "rules_in": rules_in,
-    "cue words": lambda text: list(filter(CUE.search, sentences(text))),
+    "cue words": lambda text: list(filter(CUE.search, map(str.strip, SENTENCE_END.split(text)))),
 }
 
 

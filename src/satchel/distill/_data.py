@@ -6,11 +6,11 @@ Data says how things stand or would change: a table, a status listing, a plan. I
 
 import re
 from collections import Counter
-from itertools import chain, filterfalse
+from itertools import filterfalse
 
 from satchel.distill._kinds import LOG_LINE, Kind, kind_of, sample_of
 from satchel.distill._signals import Signal, bare, is_client_header, noise_of, signal_of
-from satchel.distill._tables import Table, aligned_tables, delimited_tables
+from satchel.distill._tables import Table, tables_in
 
 _SAMPLE = 80
 _LOOK = 300
@@ -61,8 +61,7 @@ def kind_and_table(lines: list[str]) -> tuple[Kind, Table | None]:
     if kind == "json":
         records = list(filter(_is_json_record, sample))
         return "data" if len(records) > 0.7 * len(sample) else kind, None
-    aligned = () if kind in ("code", "search") else aligned_tables(lines, sample)
-    for table, rows in chain(delimited_tables(lines, sample), aligned):
+    for table, rows in tables_in(lines, sample):
         if _is_data(table, rows, kind):
             return (kind, None) if _reports_a_run(lines, table) else ("data", table)
     are_entries = kind != "search" and _are_entries(sample, kind)
@@ -94,6 +93,8 @@ def _is_noise_at_start(row: str) -> bool:
 def _is_data(table: Table, rows: list[str], kind: Kind) -> bool:
     """Whether the rows hold values, as opposed to source, search hits or the fields of a log."""
     if kind in ("code", "search"):
+        if not table.delimiter:
+            return False
         # Rows that open with an id read as numbered source, but source leaves cells empty.
         filled = [row for row in rows if all(table.cells(row))]
         has_tabbed_columns = table.delimiter == "\t" and len(table.cells(rows[0])) >= 3

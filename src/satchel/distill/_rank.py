@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from satchel.distill._entries import rank_entries
-from satchel.distill._kinds import Kind, file_of, folder_of
+from satchel.distill._kinds import QUOTED, file_of, folder_of
 from satchel.distill._outcome import best_failure
 from satchel.distill._report import rank_report
 from satchel.distill._signals import Signal, is_client_header
@@ -18,10 +18,20 @@ def rank(survey: Survey) -> list[float]:
     lines = survey.kept
     if not lines:
         return []
-    if survey.kind == "data":
-        worth = rank_entries(lines, survey.table)
-    else:
-        worth = _RANKERS.get(survey.kind, rank_report)(lines)
+    match survey.kind:
+        case "data":
+            worth = rank_entries(lines, survey.table)
+        case "code":  # source is read from the top
+            worth = [1 / line.number for line in lines]
+        case "diff":
+            worth = _rank_diff(lines)
+        case "search" | "listing":
+            worth = _in_turns(lines, file_of if survey.kind == "search" else folder_of)
+        case _:
+            worth = rank_report(lines)
+    for index, line in enumerate(lines):
+        if survey.kind in QUOTED and line.signal >= Signal.LOGGED:
+            worth[index] += 10  # a failure that a command printed comes before what it quoted
     for order, index in enumerate(_essentials(lines)):
         worth[index] = max(worth[index], ESSENTIAL * (1 + 1 / (order + 1)))
     return worth
@@ -46,11 +56,6 @@ def _essentials(lines: list[Line]) -> list[int]:
     return [index for index in ordered if index is not None]
 
 
-def _rank_code(lines: list[Line]) -> list[float]:
-    """Source is read from the top."""
-    return [_reported(line) + 1 / line.number for line in lines]
-
-
 def _rank_diff(lines: list[Line]) -> list[float]:
     """Every file's name, then the changes from the top, then their context."""
     worth = []
@@ -59,7 +64,7 @@ def _rank_diff(lines: list[Line]) -> list[float]:
             tier = 3
         else:
             tier = 2 if line.text.startswith(("+", "-", "@@")) else 0
-        worth.append(_reported(line) + tier + 1 / (line.number + 1))
+        worth.append(tier + 1 / (line.number + 1))
     # A line of context is shorter than two markers, so it comes back nearest first.
     for index in range(1, len(lines) - 1):
         if is_change(lines[index - 1].text) or is_change(lines[index + 1].text):
@@ -80,18 +85,5 @@ def _in_turns(lines: list[Line], owner: Callable[[str], str | None]) -> list[flo
         share = 1 / turns[name]
         if name is None:
             share += 2 if line.signal else 1
-        worth.append(_reported(line) + share)
+        worth.append(share)
     return worth
-
-
-def _reported(line: Line) -> float:
-    """A failure that a command printed amid quoted content comes before the content."""
-    return 10.0 if line.signal >= Signal.LOGGED else 0.0
-
-
-_RANKERS: dict[Kind, Callable[[list[Line]], list[float]]] = {
-    "code": _rank_code,
-    "diff": _rank_diff,
-    "search": lambda lines: _in_turns(lines, file_of),
-    "listing": lambda lines: _in_turns(lines, folder_of),
-}

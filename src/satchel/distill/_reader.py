@@ -19,20 +19,16 @@ def even_chunks(pieces: Iterable[str]) -> Iterator[str]:
     The chunks depend on the text alone, not on how it arrived or how its lines ended. The
     last is shorter, and may be empty.
     """
-    held: list[str] = []
-    size = 0
+    held = ""
     pending = ""  # a CR that the next piece may complete
     for count, piece in enumerate(pieces):
         piece = pending + (piece if count else piece.removeprefix("\ufeff"))
         pending = "\r" if piece.endswith("\r") else ""
-        held.append(piece.removesuffix("\r").replace("\r\n", "\n"))
-        size += len(held[-1])
-        while size >= CHUNK:
-            text = "".join(held)
-            yield text[:CHUNK]
-            held = [text[CHUNK:]]
-            size -= CHUNK
-    yield "".join(held)
+        held += piece.removesuffix("\r").replace("\r\n", "\n")
+        while len(held) >= CHUNK:
+            yield held[:CHUNK]
+            held = held[CHUNK:]
+    yield held
 
 
 def sections(chunks: Iterable[str]) -> Iterator[tuple[list[str], int]]:

@@ -7,9 +7,7 @@ rare word, or a rare number, in such a steady column is not like the others.
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TypeVar
-
-_Value = TypeVar("_Value", str, bytes)
+from typing import AnyStr
 
 _RARE = 2  # a value seen this often, or less, is rare
 _SMALLEST_FAMILY = 8
@@ -26,21 +24,18 @@ def shapes_of(lines: list[str]) -> list[bytes]:
 
 def families(counts: dict[bytes, int]) -> dict[bytes, bytes]:
     """The family name of each shape that has one, given how often each shape occurs."""
-    candidates: defaultdict[tuple[int, bytes], list[tuple[bytes, list[bytes]]]] = defaultdict(list)
+    candidates: dict[tuple[int, bytes], list[bytes]] = defaultdict(list)
     for shape, count in counts.items():
         if words := shape.split():
-            members = candidates[len(words), words[0]]
-            members.append((shape, words))
-            if count > 1:  # enough copies for its words not to count as rare
-                members += [members[-1]] * min(count - 1, _RARE)
+            copies = min(count, _RARE + 1)  # enough for its words not to count as rare
+            candidates[len(words), words[0]] += [shape] * copies
     names = {}
-    for (width, first), members in candidates.items():
-        if len(members) < _SMALLEST_FAMILY:
+    for (width, first), shapes in candidates.items():
+        if len(shapes) < _SMALLEST_FAMILY:
             continue
-        shapes, rows = zip(*members, strict=True)
         steady = wild = 0
         unlike: set[int] = set()
-        for column in zip(*rows, strict=True):
+        for column in zip(*map(bytes.split, shapes), strict=True):
             rare = _rare_rows(column, _WILD)
             if rare is not None:
                 steady += 1
@@ -48,7 +43,7 @@ def families(counts: dict[bytes, int]) -> dict[bytes, bytes]:
             else:  # in a script without spaces, one column holds many words
                 wild += 1 if column[0].isascii() else 1 + len(column[0]) // 6
         # "Copying FILE" is a family if there is a lot of it. A list of "- ITEM" never is.
-        is_plentiful = len(rows) >= 100 and first != b"-"
+        is_plentiful = len(shapes) >= 100 and first != b"-"
         is_family = steady >= wild if is_plentiful else steady > wild
         if is_family:
             name = b"\n%d %s" % (width, first)
@@ -71,12 +66,8 @@ def odd_rows(lines: list[str]) -> set[int]:
     return odd
 
 
-def _rare_rows(column: Sequence[_Value], most: float) -> list[int] | None:
+def _rare_rows(column: Sequence[AnyStr], most: float) -> list[int] | None:
     """The rows that hold a rare value, or None if they are more than the share `most`."""
-    if column[0] == column[-1] and column.count(column[0]) == len(column):
-        return []
-    if len(set(column)) * 2 > (1 + most) * len(column):  # then too many must be rare
-        return None
     rare = {value for value, count in Counter(column).items() if count <= _RARE}
     if len(rare) > most * len(column):
         return None

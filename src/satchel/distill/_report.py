@@ -10,33 +10,19 @@ import re
 from satchel.distill._signals import Signal, bare
 from satchel.distill._survey import Group, Line
 
-_OWN = {
-    Signal.PASSED: 0.5,
-    Signal.WARNING: 0.1,
-    Signal.MENTION: 1.0,
-    Signal.LOGGED: 4.0,
-    Signal.FAILED: 4.0,
-    Signal.EXIT: 4.0,
-    Signal.CASE: 14.0,
-    Signal.CAUSE: 10.0,
-    Signal.DIAGNOSTIC: 14.0,
-}
-_BELOW = {
-    Signal.MENTION: 1.0,
-    Signal.LOGGED: 1.5,
-    Signal.FAILED: 0.5,
-    Signal.CASE: 4.0,
-    Signal.CAUSE: 3.0,
-    Signal.DIAGNOSTIC: 3.0,
-}
-_ABOVE = {
-    Signal.MENTION: 0.3,
-    Signal.LOGGED: 0.7,
-    Signal.FAILED: 2.0,
-    Signal.EXIT: 3.0,
-    Signal.CASE: 0.7,
-    Signal.CAUSE: 1.5,
-    Signal.DIAGNOSTIC: 1.0,
+# By signal: a line's own worth, and the glow that it casts below and above.
+_WEIGHTS = {
+    Signal.NONE: (0.0, 0.0, 0.0),
+    Signal.DONE: (0.0, 0.0, 0.0),
+    Signal.PASSED: (0.5, 0.0, 0.0),
+    Signal.WARNING: (0.1, 0.0, 0.0),
+    Signal.MENTION: (1.0, 1.0, 0.3),
+    Signal.LOGGED: (4.0, 1.5, 0.7),
+    Signal.FAILED: (4.0, 0.5, 2.0),
+    Signal.EXIT: (4.0, 0.0, 3.0),
+    Signal.CASE: (14.0, 4.0, 0.7),
+    Signal.CAUSE: (10.0, 3.0, 1.5),
+    Signal.DIAGNOSTIC: (14.0, 3.0, 1.0),
 }
 
 # The share of a glow that is lost at each line.
@@ -71,10 +57,10 @@ def rank_report(lines: list[Line]) -> list[float]:
         return _rank_document(lines)
     below = _glow_below(lines)
     above = _glow_above(lines)
-    worth = [
-        (down + up + _PLAIN) * (80 / (len(line.text) + 20)) ** _BREVITY + _OWN.get(line.signal, 0)
-        for line, down, up in zip(lines, below, above, strict=True)
-    ]
+    worth = []
+    for line, down, up in zip(lines, below, above, strict=True):
+        own, _, _ = _WEIGHTS[line.signal]
+        worth.append((down + up + _PLAIN) * (80 / (len(line.text) + 20)) ** _BREVITY + own)
     near = [down > _FLOOR / 2 or up > _END for down, up in zip(below, above, strict=True)]
     _discount_routine(lines, worth, near)
     headings = [index for index, line in enumerate(lines) if line.signal == Signal.CASE]
@@ -104,17 +90,16 @@ def _glow_below(lines: list[Line]) -> list[float]:
     """What each line is worth as part of the report of a failure above it."""
     glows = []
     glow = crowd = 0.0
-    previous = last_failure = 0
-    for index, line in enumerate(lines):
+    previous = 0
+    for line in lines:
         broken = line.group.noise or line.number - line.blanks != previous + 1
         glow *= 1 - (_FADE_NOISE if broken else _FADE_BELOW)
         previous = line.number
         glows.append(glow)
-        if line.signal in _BELOW:
-            crowd *= 0.995 ** (index - last_failure)
-            glow = max(glow, _BELOW[line.signal] / (1 + crowd / _CROWD))
-            crowd += 1 if line.signal >= Signal.CASE else 0
-            last_failure = index
+        _, cast, _ = _WEIGHTS[line.signal]
+        crowd *= 0.995
+        glow = max(glow, cast / (1 + crowd / _CROWD))
+        crowd += 1 if line.signal >= Signal.CASE else 0
     return glows
 
 
@@ -131,10 +116,10 @@ def _glow_above(lines: list[Line]) -> list[float]:
         island = _ISLAND if broken else island * 0.7
         following = line.number - line.blanks
         glows.append(glow + ending + (island if line.group.count == 1 else 0.0))
-        if line.signal in _ABOVE:
-            glow = max(glow, _ABOVE[line.signal])
-            if line.signal == Signal.EXIT:
-                ending = _EXIT_END
+        _, _, cast = _WEIGHTS[line.signal]
+        glow = max(glow, cast)
+        if line.signal == Signal.EXIT:
+            ending = _EXIT_END
     return glows[::-1]
 
 

@@ -40,12 +40,11 @@ class Table:
         return [cell.strip() for cell in row.split(self.delimiter)]
 
 
-def delimited_tables(top: list[str], sample: list[str]) -> Iterator[tuple[Table, list[str]]]:
-    """Each way to read most of the sample as a table, with the rows that fit it.
-
-    `top` is the first lines of the text, where a header would be.
-    """
-    sample, fewest = _without_rules(sample)
+def tables_in(lines: list[str], sample: list[str]) -> Iterator[tuple[Table, list[str]]]:
+    """Each way to read most of a sample of the lines as a table, with the rows that fit it."""
+    top = lines[:_PREAMBLE]
+    sample = list(filterfalse(_RULE.match, sample))
+    fewest = max(_FEWEST_ROWS, len(sample) / 2)
     for delimiter in _DELIMITERS:
         rows = [line for line in sample if delimiter in line]
         if len(rows) < fewest:
@@ -55,31 +54,20 @@ def delimited_tables(top: list[str], sample: list[str]) -> Iterator[tuple[Table,
         width, count = Counter(widths).most_common(1)[0]
         if width > 1 and count >= fewest:
             rows = [row for row, cells in zip(rows, widths, strict=True) if cells == width]
-            yield Table(_delimited_header(plain, top[:_PREAMBLE], rows), delimiter), rows
+            yield Table(_delimited_header(plain, top, rows), delimiter), rows
     # A single column has no delimiter to know it by, only a name with a rule under it.
-    for line, below in pairwise(top[:_PREAMBLE]):
+    for line, below in pairwise(top):
         if _RULE.match(below) and _LABEL.fullmatch(line.strip()):
             rows = [row for row in sample if len(row.split()) == 1]
             if len(rows) >= max(fewest, 0.8 * len(sample)):
                 yield Table(line, "|"), rows
             break
-
-
-def aligned_tables(top: list[str], sample: list[str]) -> Iterator[tuple[Table, list[str]]]:
-    """The same, for columns that are lined up with spaces under a header."""
-    sample, fewest = _without_rules(sample)
-    for header in islice(filter(_may_head_columns, top[:_PREAMBLE]), _MOST_HEADERS):
+    for header in islice(filter(_may_head_columns, top), _MOST_HEADERS):
         table = Table(header, starts=_column_starts(header, sample))
         if len(table.starts) > 1:
             rows = [line for line in sample if len(line) > table.starts[1]]
             if len(rows) >= fewest and _names_columns(table, header, rows):
                 yield table, rows
-
-
-def _without_rules(sample: list[str]) -> tuple[list[str], float]:
-    """The lines that could be rows, and how many of them make a table."""
-    lines = list(filterfalse(_RULE.match, sample))
-    return lines, max(_FEWEST_ROWS, len(lines) / 2)
 
 
 def _delimited_header(table: Table, top: list[str], rows: list[str]) -> str:

@@ -2,8 +2,6 @@
 
 import re
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
-_CODE_FENCE = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -37,9 +35,3 @@ def listed(names: list[str], most: int) -> str:
 
 def line_count(text: str) -> int:
     return text.count("\n") + (bool(text) and not text.endswith("\n"))
-
-
-def sentences(text: str) -> list[str]:
-    """The sentences of prose, verbatim, without fenced code."""
-    parts = _SENTENCE_END.split(_CODE_FENCE.sub("", text))
-    return [part.strip() for part in parts if part.strip()]

@@ -12,7 +12,8 @@ from satchel.catalog.skills._library import Library
 from satchel.catalog.skills._skill import Finding, Skill
 from satchel.catalog.words import terms
 from satchel.text import markdown, tokens
-from satchel.text.clip import line_count, one_line, sentences
+from satchel.text.clip import line_count, one_line
+from satchel.text.rules import rules_in
 
 _MOST_LINES = 500
 _MOST_TOKENS = 5000
@@ -117,8 +118,12 @@ def _targets(text: str, first_line: int) -> dict[str, tuple[int, bool]]:
     """Each path that the text names, with its line and whether it must be a file of the skill."""
     sure: dict[str, tuple[int, bool]] = {}
     possible: dict[str, tuple[int, bool]] = {}
-    for number, line, fenced in _lines(_BASE.sub("", text), first_line):
-        links = [] if fenced else [a or b for a, b in _LINK.findall(_CODE_SPAN.sub("", line))]
+    fences = [block.map for block in markdown.blocks(text) if block.type == "fence" and block.map]
+    fenced = {first_line + row for span in fences for row in range(*span)}
+    for number, line in enumerate(_BASE.sub("", text).split("\n"), first_line):
+        line = line[:2000]
+        prose = "" if number in fenced else _CODE_SPAN.sub("", line)
+        links = [inline or defined for inline, defined in _LINK.findall(prose)]
         local = [unquote(re.split("[#?]", link)[0]) for link in links if not _ELSEWHERE.match(link)]
         for target in filter(None, (*local, *_BUNDLED.findall(line))):
             sure.setdefault(target.removeprefix("./"), (number, True))
@@ -128,26 +133,14 @@ def _targets(text: str, first_line: int) -> dict[str, tuple[int, bool]]:
 
 
 def _rules(skill: Skill) -> Iterator[Finding]:
-    for number, line, fenced in _lines(skill.body, skill.body_line):
-        for sentence in [] if fenced else filter(_is_hard_rule, sentences(line)):
-            quoted = one_line(sentence.lstrip("-*> "), 120)
+    at = 0
+    for rule in rules_in(skill.body):
+        at = max(at, skill.body.find(rule, at))
+        forbids = _FORBIDS.search(rule)
+        forbids_harm = forbids and _HARM.search(rule[forbids.end() : forbids.end() + _REACH])
+        holds_everywhere = (forbids or _DEMANDS.search(rule)) and _EVERYWHERE.search(rule)
+        if forbids_harm or holds_everywhere:
+            quoted = one_line(rule.lstrip("-*> "), 120)
             message = f'"{quoted}" belongs in memory, because a skill may never load'
-            yield Finding(skill.path, number, "hard-rule", message)
-
-
-def _is_hard_rule(sentence: str) -> bool:
-    if sentence.endswith(("?", "？")):
-        return False
-    forbids = _FORBIDS.search(sentence)
-    if forbids and _HARM.search(sentence[forbids.end() : forbids.end() + _REACH]):
-        return True
-    is_rule = forbids or _DEMANDS.search(sentence)
-    return bool(is_rule and _EVERYWHERE.search(sentence))
-
-
-def _lines(text: str, first_line: int) -> Iterator[tuple[int, str, bool]]:
-    """Each line with its number, and whether it is in fenced code."""
-    fences = [block.map for block in markdown.blocks(text) if block.type == "fence" and block.map]
-    fenced = {row for span in fences for row in range(*span)}
-    for row, line in enumerate(text.split("\n")):
-        yield first_line + row, line[:2000], row in fenced
+            line = skill.body_line + skill.body.count("\n", 0, at)
+            yield Finding(skill.path, line, "hard-rule", message)
