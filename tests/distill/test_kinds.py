@@ -132,6 +132,21 @@ def test_a_record_with_an_extra_field_is_odd(checked):
     assert '"job-400"' in checked(json.dumps(like)).text
 
 
+def test_a_record_with_a_number_far_from_the_rest_is_odd(checked):
+    like = records("done")
+    like[400]["took"] = 90_000
+    assert '"job-400"' in checked(json.dumps(like)).text
+
+
+def test_failed_records_come_before_those_that_are_only_odd(checked):
+    like = records("done")
+    for n in range(0, 400, 10):
+        like[n]["status"] = f"odd-{chr(0x100 + n)}"
+    for n in (700, 800, 900):
+        like[n]["status"] = "failed"
+    assert checked(json.dumps(like), 1200).text.count('"failed"') == 3
+
+
 def test_an_error_after_a_huge_value_is_kept(checked):
     text = json.dumps({"body": "lorem " * 9000, "error": "quota exceeded", "more": "x" * 9000})
     assert '"error": "quota exceeded"' in checked(text, 1000).text

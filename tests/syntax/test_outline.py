@@ -269,6 +269,10 @@ def test_only_line_feeds_count_as_line_ends():
     assert outline("a.py", text) == [Symbol("f", "function", 2, 2, 0, "def f(a='\udfff'): pass")]
 
 
+def test_a_heading_in_a_quote_is_no_part_of_the_outline():
+    assert drawn(outline("a.md", "a\rb\n# Own\n> # Quoted\n")) == ["2-3 heading Own"]
+
+
 def test_deep_nesting():
     text = f"const deep = {'[' * 20_000}{']' * 20_000};\nfunction after() {{}}"
     assert names("a.js", text) == ["deep", "after"]

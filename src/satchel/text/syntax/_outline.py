@@ -66,8 +66,7 @@ def grammar_of(path: str) -> Grammar | None:
 
 
 def symbols_in(grammar: Grammar, root: Node, text: str) -> Iterator[tuple[Symbol, Node]]:
-    lines = text.split("\n")
-    signatures: dict[int, str] = {}  # minified code has thousands of definitions on one line
+    signatures = list(map(_signature, text.split("\n")))
     enclosing: list[tuple[int, str]] = []  # the end byte and kind of each open definition
     for node, name, kind in _definitions(grammar, root):
         while enclosing and enclosing[-1][0] < node.end_byte:
@@ -76,8 +75,6 @@ def symbols_in(grammar: Grammar, root: Node, text: str) -> Iterator[tuple[Symbol
         if kind == "function" and is_member:
             kind = "method"
         first, last = _rows(node, name)
-        if first not in signatures:
-            signatures[first] = _signature(lines[first])
         title = text_of(name).strip("\"'`")
         yield Symbol(title, kind, first + 1, last + 1, len(enclosing), signatures[first]), node
         if kind not in ("constant", "variable") or first != last:

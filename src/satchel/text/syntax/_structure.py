@@ -75,12 +75,12 @@ def uses(path: str, text: str, name: str) -> list[int]:
     lines = []
     for match in re.finditer(rb"(?<![\w$])" + re.escape(wanted) + rb"(?![\w$])", source):
         node = root.descendant_for_byte_range(*match.span())
-        if not node or "identifier" not in node.type:
+        if not node or "identifier" not in node.type or node.text != wanted:
             continue
         line = node.start_point[0] + 1
-        if node.text == wanted and line in defined:
+        if line in defined:
             defined.remove(line)
-        elif node.text == wanted:
+        else:
             lines.append(line)
     return list(dict.fromkeys(lines))
 
