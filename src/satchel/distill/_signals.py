@@ -30,12 +30,12 @@ _FOREIGN = "错误|失败|异常|致命|崩溃|无法|超时|錯誤|失敗|異�
 
 # A line with none of these in its lower case, and no `_OPENING`, carries no signal, so the
 # patterns below run on few lines.
-_CLUE = re.compile(
-    r"err|fail|fatal|exception|panic|traceback|assert|expect|warn|exit|pass|not |n't |cannot"
-    r"|unable|denied|refused|invalid|undefined|no such|timed out|abort|killed|n fault|segfault"
-    r"|critical|succe|dubious|went wrong|\*\*\*|returncode|problem|conflict|out of mem|severe"
-    rf"|fehler|{_FOREIGN}|✖|✗|✘|❌"
-)
+_CLUES = (
+    b"err|fail|fatal|exception|panic|traceback|assert|expect|warn|exit|pass|not |n't |cannot"
+    b"|unable|denied|refused|invalid|undefined|no such|timed out|abort|killed|n fault|segfault"
+    b"|critical|succe|dubious|went wrong|***|returncode|problem|conflict|out of mem|severe|fehler"
+).split(b"|")
+_WIDE_CLUES = f"{_FOREIGN}|✖|✗|✘|❌".encode().split(b"|")
 _ONES = bytes.maketrans(b"23456789", b"1" * 8)
 
 # What a CI runner, a task runner or a container tool puts before each line of a program's output.
@@ -217,13 +217,27 @@ def _mentions_failure(lowered: str) -> bool:
 
 def signals_in(lines: list[str]) -> dict[int, Signal]:
     """The signals by line index. Lines that differ only in non-zero digits are judged once."""
-    keys = [line.encode(errors="replace").translate(_ONES) for line in lines]
+    keys = "\n".join(lines).encode(errors="replace").translate(_ONES).split(b"\n")
+    distinct = dict(zip(keys, lines, strict=False))
+    clued = _lines_with_a_clue(b"\n".join(distinct))
     judged = {
         key: signal_of(line)
-        for key, line in dict(zip(keys, lines, strict=True)).items()
-        if _CLUE.search(line.lower()) or _OPENING.match(line)
+        for key, line in distinct.items()
+        if key in clued or _OPENING.match(line)
     }
     return {index: signal for index, signal in enumerate(map(judged.get, keys)) if signal}
+
+
+def _lines_with_a_clue(text: bytes) -> set[bytes]:
+    """A search of the whole text for each clue is far quicker than a pattern for each line."""
+    lowered = text.lower() + b"\n"
+    found = set()
+    for clue in _CLUES if text.isascii() else _CLUES + _WIDE_CLUES:
+        end = 0
+        while (at := lowered.find(clue, end)) >= 0:
+            end = lowered.index(b"\n", at)
+            found.add(text[lowered.rfind(b"\n", 0, at) + 1 : end])
+    return found
 
 
 def noise_of(line: str) -> str | None:
