@@ -4,20 +4,19 @@ import os
 import re
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 from urllib.parse import unquote
 
 from satchel.base.errors import SatchelError
+from satchel.catalog.reading import inside
 from satchel.catalog.skills._library import Library
-from satchel.catalog.skills._skill import Skill, inside
+from satchel.catalog.skills._skill import Finding, Skill
 from satchel.catalog.words import terms
-from satchel.text import tokens
-from satchel.text.clip import line_count, one_line, printable, sentences
+from satchel.text import markdown, tokens
+from satchel.text.clip import line_count, one_line
+from satchel.text.rules import rules_in
 
 _MOST_LINES = 500
 _MOST_TOKENS = 5000
-_LONGEST_DESCRIPTION = 1024
 _DEEPEST_REFERENCE = 3
 _FEWEST_TELLING_WORDS = 3
 _EMPTY_WORDS = frozenset(
@@ -39,7 +38,6 @@ _BASE = re.compile(r"\$?\{(?:baseDir|CLAUDE_SKILL_DIR)\}/|<path-to-skill>/")
 _MENTION = re.compile(r"(?<![\w./-])[\w./-]+\.md\b")
 _CODE_SPAN = re.compile(r"`[^`]*`")
 _ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|[#/~$]|.*[{}*]")
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 
 # A prohibition is a hard rule when breaking it does harm, or when it claims to hold everywhere.
 # "Never use passive voice" only matters while the skill is in use.
@@ -66,41 +64,20 @@ _EVERYWHERE = re.compile(
 _REACH = 60  # how many characters after "never" the harm may stand
 
 
-@dataclass(frozen=True)
-class Finding:
-    path: Path
-    line: int
-    kind: str
-    """unreadable, shadowed, format, vague, broken-reference, nested, oversized or hard-rule."""
-    message: str
-
-    def __str__(self) -> str:
-        return printable(f"{self.path}:{self.line}: {self.kind}: {self.message}")
-
-
 def check(library: Library, name: str | None = None) -> list[Finding]:
     """The findings for one skill, or for all and for those that did not load."""
-    findings = [
-        Finding(problem.path, 1, "shadowed" if problem.shadowed else "unreadable", problem.cause)
-        for problem in ([] if name else library.problems)
-    ]
+    findings = [] if name else list(library.problems)
     for skill in [library.get(name)] if name else library.skills:
-        findings += [Finding(skill.path, 1, "format", flaw) for flaw in skill.flaws]
-        findings += [*_description(skill), *_size(skill), *_references(skill), *_rules(skill)]
+        findings += [*_form(skill), *_references(skill), *_rules(skill)]
     return findings
 
 
-def _description(skill: Skill) -> Iterator[Finding]:
+def _form(skill: Skill) -> Iterator[Finding]:
+    yield from (Finding(skill.path, 1, "format", flaw) for flaw in skill.flaws)
     if len(set(terms(skill.description)) - _EMPTY_WORDS) < _FEWEST_TELLING_WORDS:
         quoted = one_line(skill.description, 80)
         message = f'"{quoted}" is too vague to be chosen; say what it does and when to use it'
         yield Finding(skill.path, 1, "vague", message)
-    if len(skill.description) > _LONGEST_DESCRIPTION:
-        message = f"its description is longer than {_LONGEST_DESCRIPTION:,} characters"
-        yield Finding(skill.path, 1, "format", message)
-
-
-def _size(skill: Skill) -> Iterator[Finding]:
     body = skill.body.strip()
     lines = line_count(body)
     size = tokens.count(body)
@@ -141,8 +118,12 @@ def _targets(text: str, first_line: int) -> dict[str, tuple[int, bool]]:
     """Each path that the text names, with its line and whether it must be a file of the skill."""
     sure: dict[str, tuple[int, bool]] = {}
     possible: dict[str, tuple[int, bool]] = {}
-    for number, line, fenced in _lines(_BASE.sub("", text), first_line):
-        links = [] if fenced else [a or b for a, b in _LINK.findall(_CODE_SPAN.sub("", line))]
+    fences = [block.map for block in markdown.blocks(text) if block.type == "fence" and block.map]
+    fenced = {first_line + row for span in fences for row in range(*span)}
+    for number, line in enumerate(_BASE.sub("", text).split("\n"), first_line):
+        line = line[:2000]
+        prose = "" if number in fenced else _CODE_SPAN.sub("", line)
+        links = [inline or defined for inline, defined in _LINK.findall(prose)]
         local = [unquote(re.split("[#?]", link)[0]) for link in links if not _ELSEWHERE.match(link)]
         for target in filter(None, (*local, *_BUNDLED.findall(line))):
             sure.setdefault(target.removeprefix("./"), (number, True))
@@ -152,32 +133,14 @@ def _targets(text: str, first_line: int) -> dict[str, tuple[int, bool]]:
 
 
 def _rules(skill: Skill) -> Iterator[Finding]:
-    for number, line, fenced in _lines(skill.body, skill.body_line):
-        for sentence in [] if fenced else filter(_is_hard_rule, sentences(line)):
-            quoted = one_line(sentence.lstrip("-*> "), 120)
+    at = 0
+    for rule in rules_in(skill.body):
+        at = max(at, skill.body.find(rule, at))
+        forbids = _FORBIDS.search(rule)
+        forbids_harm = forbids and _HARM.search(rule[forbids.end() : forbids.end() + _REACH])
+        holds_everywhere = (forbids or _DEMANDS.search(rule)) and _EVERYWHERE.search(rule)
+        if forbids_harm or holds_everywhere:
+            quoted = one_line(rule.lstrip("-*> "), 120)
             message = f'"{quoted}" belongs in memory, because a skill may never load'
-            yield Finding(skill.path, number, "hard-rule", message)
-
-
-def _is_hard_rule(sentence: str) -> bool:
-    if sentence.endswith(("?", "？")):
-        return False
-    forbids = _FORBIDS.search(sentence)
-    if forbids and _HARM.search(sentence[forbids.end() : forbids.end() + _REACH]):
-        return True
-    is_rule = forbids or _DEMANDS.search(sentence)
-    return bool(is_rule and _EVERYWHERE.search(sentence))
-
-
-def _lines(text: str, first_line: int) -> Iterator[tuple[int, str, bool]]:
-    """Each line with its number, and whether it is in fenced code."""
-    fence = ""
-    for number, line in enumerate(text.split("\n"), first_line):
-        mark = _FENCE.match(line)
-        yield number, line[:2000], bool(fence or mark)
-        if not mark:
-            continue
-        if not fence:
-            fence = mark[1]
-        elif mark[1].startswith(fence) and line.strip() == mark[1]:
-            fence = ""
+            line = skill.body_line + skill.body.count("\n", 0, at)
+            yield Finding(skill.path, line, "hard-rule", message)
