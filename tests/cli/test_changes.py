@@ -166,13 +166,10 @@ VALUES = st.recursive(st.integers(0, 3), lambda inner: st.dictionaries(NAMES, in
 def test_taking_out_undoes_making(tmp_path_factory, data, key, indent):
     change = Change.append(tmp_path_factory.getbasetemp() / "a.json", (*key, "new"), {"x": 1}, "")
     text = json.dumps(data, indent=indent)
-    changed = json.loads(text)
     try:
-        former = change.add_to(changed)
+        changed, former = change.made(text)
     except ValueError as error:
         assert "is not a table" in str(error)
     else:
-        text = edited(change.file, text, changed)
-        assert json.loads(text) == changed != data
-        change.take_from(changed, former)
-        assert json.loads(edited(change.file, text, changed)) == data
+        assert json.loads(changed) != data
+        assert json.loads(change.taken_out(changed, former)) == data

@@ -53,10 +53,13 @@ def prepare_shell(instance: Instance, file: Path) -> None:
 
 def for_other(client: str, folder: Path, port: int) -> None:
     """Guards a client that does not show its address, and was given this port."""
-    guards = {"codex": _for_codex, "opencode": _for_opencode}
-    if client not in guards:
+    if client == "codex":
+        _for_codex(folder, port)
+    elif client == "opencode":  # it is told the archive of the project at hand
+        home = _started(folder, port, client).home
+        print(home / "archive" / paths.project_id(paths.project_root(Path.cwd())))
+    else:
         raise SatchelError(f"there is no guard for the client {client!r}")
-    guards[client](folder, port)
 
 
 def _for_codex(folder: Path, port: int) -> None:
@@ -77,12 +80,6 @@ def _refresh_history(folder: Path) -> None:
     if instance := Instance.read(folder):
         os.environ.update(instance.environment)  # Codex passes on almost none of the user's
         history.refresh(paths.project_root(Path.cwd()))
-
-
-def _for_opencode(folder: Path, port: int) -> None:
-    """Prints the archive of the project that holds the working folder."""
-    instance = _started(folder, port, "opencode")
-    print(instance.home / "archive" / paths.project_id(paths.project_root(Path.cwd())))
 
 
 def _mcp_answer(folder: Path, port: int, message: dict[str, Any]) -> dict[str, Any]:

@@ -34,6 +34,10 @@ Json = dict[str, Any]
 
 _LEAST_SHORTENED = 1_500  # characters; for a shorter result the engine is not even loaded
 _MEMORY_FILE = ".agent-memory.md"
+_GRANTS: dict[str, Json] = {
+    "PermissionRequest": {"decision": {"behavior": "allow"}},
+    "PreToolUse": {"permissionDecision": "allow"},  # auto mode would ask a model before the other
+}
 _STOPS_THE_CLIENT = 2  # as an exit status
 
 
@@ -95,12 +99,12 @@ def _guard(home: Path, folder: Path, event: Json) -> None:
 
 def _answer(own: Board, client: str, job: str, event: Json, *, has_proxy: bool) -> Json:
     name = event["hook_event_name"]
-    if name == "PermissionRequest":
+    if name in ("PermissionRequest", "PreToolUse"):
         from satchel.inside.read_only import reads_own_archive
 
         is_mine = job == ("guard" if has_proxy else "plugin")  # so only one process answers
         is_allowed = is_mine and reads_own_archive(own, event)
-        return _for_event(event, {"decision": {"behavior": "allow"}} if is_allowed else {})
+        return _for_event(event, _GRANTS[name] if is_allowed else {})
     if job == "guard":
         return {}
     typed = _command_in(event["prompt"]) if name == "UserPromptSubmit" else ""

@@ -64,8 +64,19 @@ class Change:
         settings[name].append(self.value)
         return Former(former.depth)
 
-    def take_from(self, settings: Json, former: Former) -> None:
-        """Undoes `add_to`. A value that the user has set since then stays."""
+    def made(self, text: str) -> tuple[str, Former]:
+        """The file's text with the change. Raises ValueError if it cannot be parsed."""
+        if self.action == "write":
+            return self.value, Former(0)
+        settings = parsed(self.file, text)
+        former = self.add_to(settings)
+        return edited(self.file, text, settings), former
+
+    def taken_out(self, text: str, former: Former) -> str:
+        """The file's text without the change. A value that the user has set since then stays."""
+        if self.action == "write":
+            return ""
+        settings = parsed(self.file, text)
         found = _at(settings, self.key)
         table = _at(settings, self.key[:-1])
         if self.action == "append":
@@ -78,6 +89,7 @@ class Change:
         for length in range(len(self.key), former.depth, -1):
             if _at(settings, self.key[:length]) in ({}, []):
                 del _at(settings, self.key[: length - 1])[self.key[length - 1]]
+        return edited(self.file, text, settings)
 
     def is_in(self, text: str) -> bool:
         """Whether the text has the change, perhaps with additions of the user's."""
@@ -101,7 +113,9 @@ def parsed(file: Path, text: str) -> Json:
 
 def edited(file: Path, text: str, settings: Json) -> str:
     """The file's text, changed only where it differs from these settings."""
-    return _edited(_form(file), text, (), parsed(file, text), settings)
+    new = _edited(_form(file), text, (), parsed(file, text), settings)
+    parsed(file, new)  # what cannot be read back is never written
+    return new
 
 
 def _edited(form: ModuleType, text: str, key: json_text.Key, old: Any, new: Any) -> str:

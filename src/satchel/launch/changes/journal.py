@@ -6,9 +6,10 @@ so no copy of it is kept, only the characters that were replaced.
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -16,11 +17,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from satchel.base import paths
 from satchel.base.errors import SatchelError
-from satchel.launch.changes.change import Change, Former, edited, parsed
+from satchel.launch.changes.change import Change, Former
 from satchel.launch.changes.files import SettingsFile
 
 Patch = tuple[int, int, str]  # a start, an end, and the text that was there
 Cleaner = Callable[[Path, str], str]  # gives a file's text without what looks like Satchel's
+_OWN_FOLDER = re.compile(r"/satchel-[^/]*(/[^/]+)?$")  # a plugin's, or one just inside that
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,9 @@ class _Record:
             for start, end, old in self.patches:
                 text = text[:start] + old + text[end:]
             return text
-        if any(change.action == "write" for change, _ in self.changes):
-            return ""
-        settings = parsed(self.file, text)
         for change, former in reversed(self.changes):
-            change.take_from(settings, former)
-        return edited(self.file, text, settings)
+            text = change.taken_out(text, former)
+        return text
 
 
 _RECORDS = TypeAdapter(dict[str, list[_Record]])
@@ -145,18 +144,24 @@ class Journal:
     def _rewrite(self, owner: str, path: Path, changes: list[Change], clean: Cleaner) -> Rewrite:
         file = SettingsFile.read(path)
         before = self.original_text(path, clean)
-        with _naming(path):
-            text, record = _planned(path, before, changes)
+        text = before
+        done = []
+        patches: list[Patch] = []
+        for change in changes:
+            with _naming(path):
+                new, former = change.made(text)
+            done.append((change, former))
+            patches = _patches(new, text) + patches
+            text = new
+        created = [place for place in (path, *path.parents) if not place.exists()]
         is_empty = before.strip() in ("", "{}")
         held_only_ours = is_empty and before != file.text and not path.is_symlink()
         if earlier := self._record(path):
-            record = replace(record, created=record.created + earlier.created)
+            created += earlier.created
         elif held_only_ours:
-            own = [
-                one for one in path.parents if one.match("satchel-*") or one.match("satchel-*/*")
-            ]
-            record = replace(record, created=[path, *own])
-        is_to_go = is_empty and not changes and path in record.created
+            created = [path, *(one for one in path.parents if _OWN_FOLDER.search(str(one)))]
+        record = _Record(path, done, created, _hash(before), _hash(text), patches)
+        is_to_go = is_empty and not changes and path in created
         return Rewrite(owner, file, None if is_to_go else text, record)
 
     def _note(self, rewrites: Sequence[Rewrite]) -> None:
@@ -192,25 +197,6 @@ def _tidy(records: Sequence[_Record]) -> None:
     for folder in sorted({place for one in records for place in one.created}, reverse=True):
         with suppress(OSError):  # something is in it
             folder.rmdir()
-
-
-def _planned(path: Path, before: str, changes: list[Change]) -> tuple[str, _Record]:
-    text = before
-    done = []
-    patches: list[Patch] = []
-    for change in changes:
-        if change.action == "write":
-            new, former = change.value, Former(0)
-        else:
-            settings = parsed(path, text)
-            former = change.add_to(settings)
-            new = edited(path, text, settings)
-            parsed(path, new)  # what cannot be read back is never written
-        done.append((change, former))
-        patches = _patches(new, text) + patches
-        text = new
-    created = [place for place in (path, *path.parents) if not place.exists()]
-    return text, _Record(path, done, created, _hash(before), _hash(text), patches)
 
 
 def _patches(new: str, old: str) -> list[Patch]:

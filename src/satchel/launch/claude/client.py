@@ -200,11 +200,11 @@ def _guards(file: Path, instance: Instance, formers: Mapping[str, str]) -> list[
         f'printf "%s\\n" {shlex.quote(cure)} >&2; exit 2;; esac'
     )
     stopping = {"hooks": [{"type": "command", "command": command}]}
-    granting = {"matcher": plugin.READING_TOOLS, "hooks": [programs.hook_entry(guard)]}
-    reading = "lets the model read its own project's archive"
+    granting = plugin.granting(programs.hook_entry(guard))
+    reading = "lets the model read its own repository's history and archives"
     return [
         *(Change.append(file, ("hooks", at), stopping, why) for at, why in _GUARDED_EVENTS.items()),
-        Change.append(file, ("hooks", "PermissionRequest"), granting, reading),
+        *(Change.append(file, ("hooks", at), group, reading) for at, group in granting.items()),
     ]
 
 

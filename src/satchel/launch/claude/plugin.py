@@ -12,7 +12,6 @@ from satchel.launch.changes import Change, Json
 
 # With `--plugin-dir` in its place, the command for resuming would leave out the run's settings.
 FOLDERS = "CLAUDE_CODE_PLUGIN_DIRS"
-READING_TOOLS = "Read|Grep|Glob|Bash"
 _FOLDER = "skills/satchel-plugin"  # Claude Code loads any plugin among its skills
 _JOINED_LINE = re.compile(r"input=\$\(cat\); own=.*? \| \(eval (.*)\)\); \[ -z .*", re.DOTALL)
 _WORD = r"(?:'[^']*'|[^\s';|&])+"
@@ -123,9 +122,16 @@ def hooks() -> dict[str, list[Json]]:
     """By event. Most of them have work only in a conversation that has no proxy."""
     events = ("SessionStart", "SubagentStart", "PostToolUse", "Stop")
     parts = [_hook(str(number)) for number in range(1, _FURTHER_PARTS + 1)]
-    return {event: [{"hooks": [_hook()]}] for event in events} | {
-        "UserPromptSubmit": [{"hooks": [_hook(), *parts]}],
-        "PermissionRequest": [{"matcher": READING_TOOLS, "hooks": [_hook()]}],
+    groups = {event: {"hooks": [_hook()]} for event in events} | granting(_hook())
+    groups["UserPromptSubmit"] = {"hooks": [_hook(), *parts]}
+    return {event: [group] for event, group in groups.items()}
+
+
+def granting(hook: Json) -> dict[str, Json]:
+    """By event, the groups in which that hook lets the model read the history and the archives."""
+    return {
+        "PermissionRequest": {"matcher": "Read|Grep|Glob|Bash", "hooks": [hook]},
+        "PreToolUse": {"matcher": "Bash", "hooks": [hook | {"if": "Bash(*satchel*)"}]},
     }
 
 

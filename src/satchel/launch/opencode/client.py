@@ -64,12 +64,13 @@ class OpenCode(Client):
         profile = self.profile(start.environment)
         if instance.task:
             file = profile / "opencode.json"
+            urls = {name: address.at(instance.port) for name, address in addresses.items()}
             return Setup(
                 {addresses[name].path: Route(url) for name, (url, _) in providers.items()},
                 start.environment,
                 variables=[
                     Change.set(file, ("provider", name, "options", "baseURL"), url, SENDS)
-                    for name, url in ((n, one.at(instance.port)) for n, one in addresses.items())
+                    for name, url in urls.items()
                 ],
                 permissions=[Change.set(file, ("permission",), config.get("permission"), "")],
             )
