@@ -100,7 +100,9 @@ def test_the_grant_covers_the_repository_s_worktrees_and_no_other_folder(
 
     def may(command, folder):
         call = {"tool_name": "Bash", "tool_input": {"command": command}}
-        return bool(client.hook("PermissionRequest", cwd=str(folder), **call))
+        early = client.hook("PreToolUse", cwd=str(folder), **call).get("permissionDecision")
+        assert bool(client.hook("PermissionRequest", cwd=str(folder), **call)) == bool(early)
+        return early == "allow"
 
     roots = (main, linked, other)
     archives = [client.home / "archive" / paths.project_id(root) for root in roots]

@@ -25,6 +25,8 @@ def addresses_in(text: str) -> Addresses:
 
 def give_back_url(table: Json, name: str, addresses: Addresses) -> None:
     """Puts back the base URL that an address stands for, or deletes one that stands for none."""
+    if str(table.get(name)) not in addresses:
+        return
     address = addresses[table[name]]
     if address is None:  # a guess could send a gateway's key to a stranger
         raise ValueError(

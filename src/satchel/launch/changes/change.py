@@ -1,12 +1,18 @@
 """One change to one file: how it is made on the file's text, and how it is taken out again."""
 
 import json
+import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Literal, Self
 
-from satchel.launch.changes import json_text, toml_text
+import tomlkit
+
+from satchel.launch.changes import json_text
+from satchel.launch.changes.json_text import Key
 from satchel.text.clip import one_line
 
 Json = dict[str, Any]
@@ -108,39 +114,55 @@ class Change:
 
 def parsed(file: Path, text: str) -> Json:
     """The settings in that file's text. Raises ValueError if it cannot be parsed."""
-    return dict(_form(file).load(text))
+    return tomllib.loads(text) if file.suffix == ".toml" else json_text.load(text)
 
 
 def edited(file: Path, text: str, settings: Json) -> str:
     """The file's text, changed only where it differs from these settings."""
-    new = _edited(_form(file), text, (), parsed(file, text), settings)
-    parsed(file, new)  # what cannot be read back is never written
-    return new
+    edit = _edited_toml if file.suffix == ".toml" else _edited_json
+    for key, value in _differences((), parsed(file, text), settings):
+        text = edit(text, key, value)
+    parsed(file, text)  # what cannot be read back is never written
+    return text
 
 
-def _edited(form: ModuleType, text: str, key: json_text.Key, old: Any, new: Any) -> str:
+def _differences(key: Key, old: Any, new: Any) -> Iterator[tuple[Key, Any]]:
+    """The values to put, in this order, to turn the old into the new. `_ABSENT` removes one."""
+    are_lists = isinstance(old, list) and isinstance(new, list)
     if old == new:
-        return text
+        return
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
-            if name in new:
-                text = _edited(form, text, (*key, name), old.get(name, _ABSENT), new[name])
-            else:
-                text = form.remove(text, (*key, name))
-        return text
-    if isinstance(old, list) and isinstance(new, list) and len(old) >= len(new):
+            yield from _differences((*key, name), old.get(name, _ABSENT), new.get(name, _ABSENT))
+    elif are_lists and len(old) >= len(new):
         place = 0
         for number, item in enumerate(old):
             has_spare_items = len(old) - number > len(new) - place
             if has_spare_items and [item] != new[place : place + 1]:
-                text = form.remove(text, (*key, place))
+                yield (*key, place), _ABSENT
             else:
-                text = _edited(form, text, (*key, place), item, new[place])
+                yield from _differences((*key, place), item, new[place])
                 place += 1
-        return text
-    if isinstance(new, list) and old == new[:-1]:
-        return str(form.put(text, (*key, len(old)), new[-1]))
-    return str(form.put(text, key, new))
+    elif are_lists and old == new[:-1]:
+        yield (*key, len(old)), new[-1]
+    else:
+        yield key, new
+
+
+def _edited_json(text: str, key: Key, value: Any) -> str:
+    return json_text.remove(text, key) if value is _ABSENT else json_text.put(text, key, value)
+
+
+def _edited_toml(text: str, key: Key, value: Any) -> str:
+    document: Any = tomlkit.parse(text)
+    parent = reduce(getitem, key[:-1], document)
+    if value is _ABSENT:
+        del parent[key[-1]]
+    elif key[-1] == len(parent):
+        parent.append(value)
+    else:
+        parent[key[-1]] = value
+    return tomlkit.dumps(document)
 
 
 def _covers(found: Any, wanted: Any) -> bool:
@@ -149,10 +171,6 @@ def _covers(found: Any, wanted: Any) -> bool:
     if isinstance(found, list) and isinstance(wanted, list):
         return all(any(_covers(item, value) for item in found) for value in wanted)
     return bool(found == wanted)
-
-
-def _form(file: Path) -> ModuleType:
-    return toml_text if file.suffix == ".toml" else json_text
 
 
 def _at(data: Any, key: tuple[str, ...]) -> Any:

@@ -40,7 +40,7 @@ class Claude(Client):
     profile_variable = "CLAUDE_CONFIG_DIR"
     usual_profile = ".claude"
     settings_files = ("settings.json",)
-    own_files = tuple(plugin.files())
+    own_files = tuple(str(change.file) for change in plugin.files(Path()))
 
     def inspect(self, start: Start, instance: Instance) -> Setup:
         file = self._file(start)

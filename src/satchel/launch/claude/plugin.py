@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
+from satchel.base import paths
 from satchel.launch import entries, programs
 from satchel.launch.changes import Change, Json
 
@@ -39,7 +40,7 @@ def changes(file: Path, their_line: object, *, is_run: bool = False) -> list[Cha
         events = ("UserPromptSubmit", "PostToolUse", "Stop")
         added = [Change.append(file, ("hooks", at), {"hooks": [_hook()]}, "") for at in events]
         return [*added, Change.set(file, ("statusLine",), line, "")]
-    written = [Change.write(file.parent / name, *one) for name, one in files().items()]
+    written = files(file.parent)
     if isinstance(their_line, dict) and their_line.get("command"):
         purpose = "adds Satchel's status line below your own"
         return [*written, Change.set(file, ("statusLine", "command"), line["command"], purpose)]
@@ -47,29 +48,25 @@ def changes(file: Path, their_line: object, *, is_run: bool = False) -> list[Cha
     return [*written, Change.set(file, ("statusLine",), line, purpose)]
 
 
-def files() -> dict[str, tuple[str, str]]:
-    """The text and the purpose of each of the plugin's files, by its path under a profile."""
-    return {
-        **{f"{_FOLDER}/{name}": file for name, file in _commands().items()},
-        f"{_FOLDER}/hooks/hooks.json": (
-            json.dumps({"hooks": hooks()}, indent=2),
-            "announces cuts; with no proxy, shortens results and carries memory, pins and words",
-        ),
-        "plugins/data/satchel-skills-dir/README": (
-            "Claude Code keeps this folder for Satchel's plugin. `satchel disable` deletes it.\n",
-            "lets `disable` delete the folder that Claude Code makes for the plugin",
-        ),
-    }
+def files(profile: Path) -> list[Change]:
+    """What writes the plugin to a profile."""
+    folder = profile / _FOLDER
+    does = "announces cuts; with no proxy, shortens results and carries memory, pins and words"
+    note = "Claude Code keeps this folder for Satchel's plugin. `satchel disable` deletes it.\n"
+    lets = "lets `disable` delete the folder that Claude Code makes for the plugin"
+    return [
+        *_commands(folder),
+        Change.write(folder / "hooks/hooks.json", json.dumps({"hooks": hooks()}, indent=2), does),
+        Change.write(profile / "plugins/data/satchel-skills-dir/README", note, lets),
+    ]
 
 
 def variables_for_one_run(scratch: Path, variables: Mapping[str, str]) -> dict[str, str]:
     """Writes the plugin's commands to that folder. It stands in for one that `enable` added."""
     if any(Path(place).exists() for place in _MANAGED):
         return {}
-    for name, (text, _) in _commands().items():
-        file = scratch / "plugin" / name
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8")
+    for change in _commands(scratch / "plugin"):
+        paths.replace_file(change.file, change.value.encode())
     folders = filter(None, [variables.get(FOLDERS), str(scratch / "plugin")])
     return {FOLDERS: os.pathsep.join(folders)}
 
@@ -103,10 +100,10 @@ def take_out_status_line(settings: Json) -> None:
         line["command"] = " ".join(shlex.split(joined[1]))
 
 
-def _commands() -> dict[str, tuple[str, str]]:
-    """The text and the purpose of the files that name the plugin and its commands."""
+def _commands(folder: Path) -> list[Change]:
+    """What writes the files that name the plugin and its commands."""
     about = {"name": "satchel", "description": "Shows Satchel's work, and does some with no proxy"}
-    files = {".claude-plugin/plugin.json": (json.dumps(about, indent=2), "names Satchel's plugin")}
+    files = [Change.write(folder / ".claude-plugin/plugin.json", json.dumps(about), "the plugin")]
     for name, (hint, description) in programs.COMMANDS.items():
         # The hook answers and holds the prompt back, so the model sees this only if hooks are off.
         text = (
@@ -114,7 +111,7 @@ def _commands() -> dict[str, tuple[str, str]]:
             "disable-model-invocation: true\n---\n"
             "Say only that Satchel's hook did not run, and that `satchel status` may tell why.\n"
         )
-        files[f"commands/{name}.md"] = text, f"the command /satchel:{name}"
+        files.append(Change.write(folder / f"commands/{name}.md", text, f"adds /satchel:{name}"))
     return files
 
 

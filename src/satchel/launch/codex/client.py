@@ -90,12 +90,10 @@ class Codex(Client):
         is_lost = url in addresses and addresses[url] is None
         if is_lost and url.endswith(_BACKEND_PATH):
             del settings[_OPENAI_URL]  # its token is ChatGPT's own
-        elif url in addresses:
-            entries.give_back_url(settings, _OPENAI_URL, addresses)
+        entries.give_back_url(settings, _OPENAI_URL, addresses)
         providers = entries.table_at(settings, "model_providers")
-        for provider in (entries.table_at(providers, name) for name in providers):
-            if str(provider.get("base_url")) in addresses:
-                entries.give_back_url(provider, "base_url", addresses)
+        for name in providers:
+            entries.give_back_url(entries.table_at(providers, name), "base_url", addresses)
         # Without its command the entry would stop Codex, so it goes whole.
         entries.take_out(settings, ("mcp_servers",), lambda name: name == _GUARD)
         entries.take_out_hooks(settings)
