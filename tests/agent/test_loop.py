@@ -15,6 +15,7 @@ from support.serving import KEY
 from satchel.agent import commands, session
 from satchel.agent.apis import APIS
 from satchel.agent.budget import StoppedError
+from satchel.base import notices
 from satchel.base.errors import SatchelError
 from satchel.cli.state import gc
 
@@ -90,7 +91,8 @@ def test_a_note_is_asked_for_and_counts_against_the_limit(bench, project, home, 
     assert budget.dollars == pytest.approx(sum(map(dollars_for, bench.provider.seen)))
 
 
-def test_memory_is_written_and_the_next_conversation_starts_with_it(bench, project):
+def test_memory_is_written_and_the_next_conversation_starts_with_it(bench, home):
+    notices.HISTORY.take(home)
     note = {"action": "add", "section": "Pitfalls", "text": "The clock in CI runs in UTC."}
     bench.play(Call("memory", note), Call("code", {"action": "find", "target": "greet"}), "Noted.")
     bench.run("Find out why the date test fails only at night.")

@@ -8,6 +8,7 @@ import pytest
 from support.chat import WIRE_NAMES, Chat, archived, broken_pointers, settings_of, source
 from support.clients import offered
 
+from satchel import Satchel
 from satchel.base import notices
 from satchel.base.settings import Settings
 from satchel.memory import Memory, Pins
@@ -124,6 +125,17 @@ def test_one_line_gives_a_command_that_needs_no_path_and_names_no_python(root, h
 def test_the_line_is_not_for_a_subagent_or_with_history_off(root, label, store):
     chat = Chat(settings=Settings(store=store), label=label, root=root).user("Look.")
     assert "earlier work" not in chat.answer().seen.text
+
+
+def test_the_library_gives_no_line(root, home):
+    body = {
+        "model": "claude-opus-5-6",
+        "max_tokens": 9,
+        "tools": [{"name": "a", "input_schema": {}}],
+    }
+    body["messages"] = [{"role": "user", "content": "Go."}]
+    sent = str(Satchel(home=home, project=root).conversation("a").prepare(body, api="messages"))
+    assert (FACT in sent, "earlier work" in sent) == (True, False)
 
 
 def test_a_conversation_that_began_without_the_line_keeps_its_cache(root):

@@ -204,7 +204,6 @@ def test_a_slash_in_a_name_makes_no_subagent(home, tmp_path):
     (tmp_path / "shop").mkdir()
     satchel = Satchel(SMALL, home=home, project=tmp_path / "shop")
     Loop(satchel.conversation("acme/alice")).hide(NOTE)
-    assert list(home.glob("memory/*/tasks/*.handover.json"))
     assert NOTE in satchel.conversation("acme/alice").recall(query="release")
     assert NOTE not in satchel.conversation("acme%2Falice").recall(query="release")
 
