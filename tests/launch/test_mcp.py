@@ -133,7 +133,7 @@ def test_opencode_keeps_the_user_s_servers_and_rules_and_asks_before_a_pin(tmp_p
     offered = tool_names(desk.main[0])
     assert {"satchel_recall", "mine_list_directory"} <= set(offered)
     assert "satchel_compact" not in offered
-    assert "no line holds these words" in desk.main[1].text
+    assert "Nothing matches." in desk.main[1].text
     assert NOTE in (desk.project / ".agent-memory.md").read_text()
     assert "permission requested: satchel_pin" in done.stderr
     assert (pins(desk), json.loads(desk.config.read_text())) == ([], config)
