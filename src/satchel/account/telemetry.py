@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from opentelemetry import metrics, trace
 
-from satchel.account.tally import Tallies, Tally
+from satchel.account.tally import Tallies
 from satchel.base.lru_cache import LruCache
 from satchel.store import Receipt
 
@@ -68,7 +68,14 @@ class Telemetry:
         labels = _labels(receipt, wire, provider)
         self._usage.record(receipt.billed.tokens, labels | {"gen_ai.token.type": "input"})
         self._usage.record(receipt.output, labels | {"gen_ai.token.type": "output"})
-        attributes = labels | _usage(receipt)
+        attributes: Attributes = {
+            **labels,
+            "gen_ai.conversation.id": str(receipt.conversation),
+            "gen_ai.usage.input_tokens": receipt.billed.tokens,
+            "gen_ai.usage.output_tokens": receipt.output,
+            "gen_ai.usage.cache_read.input_tokens": receipt.cache_read,
+            "gen_ai.usage.cache_creation.input_tokens": receipt.cache_written,
+        }
         sides = {"with": receipt.managed, "without": receipt.unmanaged}
         for side, (tokens, cost) in sides.items():
             self._tokens.add(tokens + receipt.trace.other_input, labels | {"satchel.side": side})
@@ -87,7 +94,12 @@ class Telemetry:
         ).end()
 
     def _early_warnings(self, receipt: Receipt, labels: Attributes) -> Attributes:
-        tally = self._tally_with(receipt)
+        root = receipt.conversation.root
+        with self._lock:
+            recent = self._recent.get(root) or deque(maxlen=_MOST_IN_A_CONVERSATION)
+            recent.append(receipt)
+            receipts = list(self._recent.put(root, recent, len(recent)))
+        tally = Tallies.of_all(r for r in receipts if r.observed == receipt.observed).main
         attributes = Attributes()
         for name, figure in tally.early_figures.items():
             if figure is not None:
@@ -96,15 +108,6 @@ class Telemetry:
         for name in tally.warnings:
             self._warnings.add(1, labels | {"satchel.warning": name})
         return attributes | {"satchel.early_warnings": tally.warnings}
-
-    def _tally_with(self, receipt: Receipt) -> Tally:
-        root = receipt.conversation.root
-        with self._lock:
-            recent = self._recent.get(root) or deque(maxlen=_MOST_IN_A_CONVERSATION)
-            recent.append(receipt)
-            receipts = list(self._recent.put(root, recent, len(recent)))
-        tallies = Tallies.of_all(receipts)
-        return tallies.observed if receipt.observed else tallies.managed
 
 
 def _labels(receipt: Receipt, wire: str, provider: str) -> Attributes:
@@ -121,13 +124,3 @@ def _labels(receipt: Receipt, wire: str, provider: str) -> Attributes:
         "satchel.request": next((kind for kind in is_own if is_own[kind]), "client"),
     }
     return labels | {"server.address": host} if host else labels
-
-
-def _usage(receipt: Receipt) -> Attributes:
-    return {
-        "gen_ai.conversation.id": str(receipt.conversation),
-        "gen_ai.usage.input_tokens": receipt.billed.tokens,
-        "gen_ai.usage.output_tokens": receipt.output,
-        "gen_ai.usage.cache_read.input_tokens": receipt.cache_read,
-        "gen_ai.usage.cache_creation.input_tokens": receipt.cache_written,
-    }

@@ -16,6 +16,7 @@ _UNEXPLAINED = 3
 _ONE_BIG_MISS = 20_000
 _CLOCK = re.compile(r"\d\d:\d\d|\d{4}-\d\d-\d\d|\b1\d{9}")
 _CONTEXT_CHARS = 30
+_DROP_THE_CLOCK = "That looks like a timestamp. Drop it, or move it to the newest message."
 _KEEP_IT_FIXED = (
     "Keep the system prompt and tools the same, byte for byte, through a conversation; put what "
     "changes in the newest message."
@@ -25,34 +26,29 @@ _KEEP_IT_FIXED = (
 class _Miss(NamedTuple):
     before: Receipt
     request: Receipt
-
-    @property
-    def tokens(self) -> int:
-        return min(self.before.billed.tokens, self.request.billed.tokens) - self.request.cache_read
-
-    @property
-    def head_changed(self) -> bool:
-        return self.before.trace.head != self.request.trace.head
+    tokens: int  # that it could have read from the cache, and did not
 
 
 def broken_cache(case: Case) -> Iterator[Finding]:
     misses = list(_misses(case))
-    named = [miss for miss in misses if miss.head_changed]
+    named = [miss for miss in misses if miss.before.trace.head != miss.request.trace.head]
     if len(named) >= _REPEATED or sum(miss.tokens for miss in named) >= _ONE_BIG_MISS:
-        before, after = (case.page(receipt.trace.head) for receipt in named[-1])
+        before = case.page(named[-1].before.trace.head)
+        after = case.page(named[-1].request.trace.head)
         change = before and after and _change(before.entries, after.entries)
         unseen = "the system prompt or the tools changed, and their text is no longer kept"
-        yield _finding(case, named, change or unseen, _remedy(change or ""))
-    # A cut, or a history that the client has shortened, is a rewrite by design.
-    others = [
-        miss
-        for miss in misses
-        if not miss.head_changed
-        and not miss.request.was_cut
-        and miss.request.billed.tokens >= miss.before.billed.tokens
-    ]
+        remedy = _DROP_THE_CLOCK if _CLOCK.search(change or "") else _KEEP_IT_FIXED
+        yield _finding(case, named, change or unseen, remedy)
+    others = [miss for miss in misses if _is_unexplained(miss)]
     if len(others) >= _UNEXPLAINED:
         yield _finding(case, others, *_unexplained(case))
+
+
+def _is_unexplained(miss: _Miss) -> bool:
+    """A cut, or a history that the client has shortened, is a rewrite by design."""
+    before, request, _ = miss
+    is_by_design = request.was_cut or request.billed.tokens < before.billed.tokens
+    return before.trace.head == request.trace.head and not is_by_design
 
 
 def _misses(case: Case) -> Iterator[_Miss]:
@@ -64,9 +60,9 @@ def _misses(case: Case) -> Iterator[_Miss]:
         before = latest.get((request.model, request.trace.step - 1))
         latest[request.model, request.trace.step] = request
         if before and request.time - before.time < _SURELY_WARM:
-            miss = _Miss(before, request)
-            if miss.tokens >= max(_SMALLEST_CACHED, before.billed.tokens // 4):
-                yield miss
+            tokens = min(before.billed.tokens, request.billed.tokens) - request.cache_read
+            if tokens >= max(_SMALLEST_CACHED, before.billed.tokens // 4):
+                yield _Miss(before, request, tokens)
 
 
 def _finding(case: Case, misses: list[_Miss], why: str, remedy: str) -> Finding:
@@ -78,13 +74,7 @@ def _finding(case: Case, misses: list[_Miss], why: str, remedy: str) -> Finding:
         f"{amount(tokens * max(0, model.write - model.read), last)} extra; the latest was request "
         f"{case.number(last)}. {why[0].upper()}{why[1:]}."
     )
-    return Finding("cache", case.id, cause, remedy, tokens)
-
-
-def _remedy(change: str) -> str:
-    if _CLOCK.search(change):
-        return "That looks like a timestamp. Drop it, or move it to the newest message."
-    return _KEEP_IT_FIXED
+    return case.finding("cache", cause, remedy, tokens)
 
 
 def _unexplained(case: Case) -> tuple[str, str]:
@@ -107,10 +97,8 @@ def _change(before: tuple[Entry, ...], after: tuple[Entry, ...]) -> str | None:
     """The first difference, in the order in which a provider reads a prompt."""
     old, new = ({e.name: e.text for e in side if e.role == "tool"} for side in (before, after))
     if old.keys() != new.keys():
-        added, gone = (
-            [f"{sign}{name}" for name in these if name not in those]
-            for sign, these, those in (("+", new, old), ("-", old, new))
-        )
+        added = [f"+{name}" for name in new if name not in old]
+        gone = [f"-{name}" for name in old if name not in new]
         return f"the list of tools changed ({clip(', '.join(added + gone), 200)})"
     if list(old) != list(new):
         return "the same tools came in another order"

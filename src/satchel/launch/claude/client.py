@@ -40,7 +40,7 @@ class Claude(Client):
     profile_variable = "CLAUDE_CONFIG_DIR"
     usual_profile = ".claude"
     settings_files = ("settings.json",)
-    own_files = tuple(plugin.files())
+    own_files = tuple(str(change.file) for change in plugin.files(Path()))
 
     def inspect(self, start: Start, instance: Instance) -> Setup:
         file = self._file(start)
@@ -200,11 +200,11 @@ def _guards(file: Path, instance: Instance, formers: Mapping[str, str]) -> list[
         f'printf "%s\\n" {shlex.quote(cure)} >&2; exit 2;; esac'
     )
     stopping = {"hooks": [{"type": "command", "command": command}]}
-    granting = {"matcher": plugin.READING_TOOLS, "hooks": [programs.hook_entry(guard)]}
-    reading = "lets the model read its own project's archive"
+    granting = plugin.granting(programs.hook_entry(guard))
+    reading = "lets the model read its own repository's history and archives"
     return [
         *(Change.append(file, ("hooks", at), stopping, why) for at, why in _GUARDED_EVENTS.items()),
-        Change.append(file, ("hooks", "PermissionRequest"), granting, reading),
+        *(Change.append(file, ("hooks", at), group, reading) for at, group in granting.items()),
     ]
 
 
