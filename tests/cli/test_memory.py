@@ -1,11 +1,10 @@
 import json
-import time
 
 import pytest
 
 from satchel.base.errors import SatchelError
 from satchel.cli import pin
-from satchel.memory import FILE_NAME, Memory, Pins
+from satchel.memory import FILE_NAME, Pins
 from satchel.store.interface import Conversation
 from satchel.store.sqlite import Database
 
@@ -33,12 +32,11 @@ def test_changes_can_be_found_explained_and_undone(satchel):
     assert found == f"{FILE_NAME}:3: [Decisions] - 缓存使用 SQLite, which hurts nobody\n"
 
 
-def test_show_adds_this_tasks_scratch_and_the_handovers(satchel, project, home):
-    Memory(project, home).save_handover("t0", "port the parser", "half", "the lexer", time.time())
+def test_show_adds_this_tasks_scratch_and_points_to_the_handovers(satchel, project):
     satchel("memory", "add", "Notes", "try port 81", "--scratch", CODEX_THREAD_ID="t1")
-    shown = satchel("memory", "show", CODEX_THREAD_ID="t1").stdout
-    assert "- try port 81" in shown
-    assert "Goal: port the parser" in shown
+    shown = satchel("memory", "show", CODEX_THREAD_ID="t1")
+    assert "- try port 81" in shown.stdout
+    assert "satchel handover --list" in shown.stderr
     assert list(project.iterdir()) == [project / ".git"]
 
 

@@ -3,7 +3,9 @@ import time
 import pytest
 
 from satchel.base.errors import SatchelError
-from satchel.memory import Memory, Pins, erase_task, known_tasks
+from satchel.base.repository import branch
+from satchel.memory import Pins, erase_task, known_tasks
+from satchel.memory.disk import digest, write_state
 
 DAY = 86_400
 
@@ -30,20 +32,24 @@ def test_scratch_belongs_to_one_task_and_ends_with_it(memory, root, monkeypatch)
     assert memory.scratch("../b") == ""
 
 
-def test_handovers_are_the_newest_of_this_branch(memory, root):
+def leave_handover(memory, task, goal, time_):
+    """As version 0.2 did, on the branch `main`."""
+    name = f"{digest(task.partition('/')[0])}-{digest(task)}.{digest('main')}.handover.json"
+    fields = {"goal": goal, "progress": "half", "next_step": "next", "time": time_}
+    write_state(memory._tasks._folder / name, {"task": task, "branch": "main", **fields})
+
+
+def test_old_handovers_are_the_newest_of_this_branch(memory, root):
     for task, day in (("old", 0), ("a", 10), ("b", 11), ("a", 12)):
-        memory.save_handover(task, f"goal {day}", "half \ud83d", "next", day * DAY)
+        leave_handover(memory, task, f"goal {day}", day * DAY)
     memory.end_task("a")
-    assert [found.goal for found in memory.handovers(15 * DAY, 5)] == ["goal 12", "goal 11"]
-    assert len(memory.handovers(15 * DAY, 1)) == 1
+    assert [found.goal for found in memory.handovers(15 * DAY)] == ["goal 12", "goal 11"]
     (root / ".git/HEAD").write_text("ref: refs/heads/other\n")
     assert memory.handovers(15 * DAY) == []
 
 
 def test_a_worktree_has_its_own_branch_and_the_repositorys_pins(pins, worktree, home, tmp_path):
-    linked = Memory(worktree, home)
-    linked.save_handover("a", "goal", "progress", "next", 1)
-    assert linked.handovers(2)[0].branch == "feature/x"
+    assert branch(worktree) == "feature/x"
     pins.add("shared")
     assert texts(Pins(worktree, home)) == ["shared"]
     assert texts(Pins(tmp_path, home)) == []
@@ -96,11 +102,11 @@ def test_state_is_private_and_erasing_spares_the_projects_own(memory, pins, home
     pins.add("project")
     for task in ("a", "a/agent", "ab"):
         memory.add("Notes", "note", task=task)
-        memory.save_handover(task, "goal", "progress", "next", 1)
+        leave_handover(memory, task, "goal", 1)
         pins.add(task, conversation=task)
     assert not any(path.stat().st_mode & 0o077 for path in home.rglob("*"))
     erase_task(home, "a")
-    assert [found.task for found in memory.handovers(1, 9)] == ["ab"]
+    assert [found.task for found in memory.handovers(1)] == ["ab"]
     assert [pin.text for pin in pins.all()] == ["project", "ab"]
     assert memory.scratch("a/agent") == ""
     assert known_tasks(home) == {"ab"}

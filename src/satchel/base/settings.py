@@ -144,6 +144,10 @@ class Retention(Section):
     database_seconds: Annotated[Amount, positive, between(0, 600)] = 2
     copies_in: Text = "/tmp"
 
+    @property
+    def has_history(self) -> bool:
+        return self.history and self.keep_views
+
     def check(self) -> None:
         require(re.match(r"/|[A-Za-z]:[/\\]", self.copies_in), "copies_in must be an absolute path")
         if self.tenant is not None:

@@ -7,16 +7,8 @@ from typing import Annotated
 import typer
 
 from satchel.base.errors import SatchelError
-from satchel.cli.common import (
-    AsJson,
-    Mode,
-    Project,
-    Set,
-    load_settings,
-    root_of,
-    say,
-    step_behind_users_tools,
-)
+from satchel.cli.common import load_settings, root_of, say, step_behind_users_tools, tell_of_history
+from satchel.cli.options import AsJson, Mode, Project, Set
 from satchel.text.clip import printable
 
 app = typer.Typer()
@@ -81,6 +73,7 @@ def agent(
         no_sandbox,
         attended=sys.stdin.isatty(),
     )
+    tell_of_history(options.settings)
     raise typer.Exit(asyncio.run(terminal.main(options, " ".join(task or ()), say)))
 
 

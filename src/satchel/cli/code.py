@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from satchel.cli.common import Project, root_of
+from satchel.cli.common import root_of
+from satchel.cli.options import Project
 from satchel.cli.tools import Semantic, SemanticModel
 
 if TYPE_CHECKING:

@@ -1,11 +1,9 @@
-"""What the commands share."""
+"""What the commands share. It does not load `typer`, which a plain `recall` goes without."""
 
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from satchel.base.conversation import present_sessions
 from satchel.base.errors import SatchelError
@@ -13,19 +11,6 @@ from satchel.text.clip import printable
 
 if TYPE_CHECKING:
     from satchel.base.settings import Loaded, Retention, Settings
-
-Mode = Annotated[str | None, typer.Option(help="manage, observe or lossless.")]
-Set = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="A setting, as `satchel config` lists them."),
-]
-Since = Annotated[str, typer.Option(metavar="WHEN", help="As 12h, 7d, 4w or 2026-01-31.")]
-Until = Annotated[str, typer.Option(metavar="WHEN", help="A date is included.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Project = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="The project; by default, the repository that you are in."),
-]
 
 
 def say(message: str) -> None:
@@ -36,8 +21,7 @@ def tell_of_history(settings: "Settings") -> None:
     """Once, since nothing is indexed before the user has been told."""
     from satchel.base import notices, paths
 
-    has_history = settings.store.history and settings.store.keep_views
-    if has_history and (notice := notices.HISTORY.take(paths.home())):
+    if settings.store.has_history and (notice := notices.HISTORY.take(paths.home())):
         say(notice)
 
 

@@ -12,7 +12,8 @@ import typer
 
 from satchel.base import notices, paths
 from satchel.base.errors import SatchelError
-from satchel.cli.common import AsJson, load_settings, root_of, say, tell_of_history
+from satchel.cli.common import load_settings, root_of, say, tell_of_history
+from satchel.cli.options import AsJson
 from satchel.text.clip import printable
 
 app = typer.Typer()

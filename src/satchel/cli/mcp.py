@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from satchel.base.errors import SatchelError
-from satchel.cli.common import Mode, Project, Set, load_settings, root_of, say
+from satchel.cli.common import load_settings, root_of, say
+from satchel.cli.options import Mode, Project, Set
 
 app = typer.Typer()
 

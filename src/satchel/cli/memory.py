@@ -13,7 +13,8 @@ import typer
 
 from satchel.base.conversation import present_sessions
 from satchel.base.errors import SatchelError
-from satchel.cli.common import AsJson, Project, present_root, say
+from satchel.cli.common import present_root, say
+from satchel.cli.options import AsJson, Project
 from satchel.text.clip import one_line, printable
 from satchel.text.encoding import decode
 
@@ -74,14 +75,15 @@ def show(
     task: Task = None,
     project: Project = None,
 ) -> None:
-    """Print the memory, this task's scratch and the latest hand-overs."""
+    """Print the memory and this task's scratch."""
     memory = _memory(project)
     place = _place(module, scratch, task, project)
     parts = [memory.show(section, **place)]
     if place == {"module": "", "task": None} and not section:
         if notes := memory.scratch(_own_task()):
             parts.append(f"# Scratch\n\n{notes}")
-        parts += map(str, memory.handovers(time.time(), limit=5))
+        parts += map(str, memory.handovers(time.time()))
+        say("`satchel handover --list` lists this repository's conversations")
         for name in memory.files():
             if "/" in name:
                 say(f"there is also {name}; --module shows it")

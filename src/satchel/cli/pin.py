@@ -10,8 +10,9 @@ import typer
 
 from satchel.base.conversation import ConversationId, matching, present_sessions, resolve
 from satchel.base.errors import SatchelError
-from satchel.cli.common import AsJson, Project, present_root, say
+from satchel.cli.common import present_root, say
 from satchel.cli.memory import print_list
+from satchel.cli.options import AsJson, Project
 
 app = typer.Typer()
 

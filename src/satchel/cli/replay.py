@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 import typer
 
 from satchel.base.errors import SatchelError
-from satchel.cli.common import AsJson, Mode, Set, Since, Until, load_settings, root_of, say
+from satchel.cli.common import load_settings, root_of, say
+from satchel.cli.options import AsJson, Mode, Set, Since, Until
 
 
 def replay(

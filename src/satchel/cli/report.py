@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satchel.base.errors import SatchelError
-from satchel.cli.common import AsJson, Set, Since, Until, present_root, root_of, say
+from satchel.cli.common import present_root, root_of, say
+from satchel.cli.options import AsJson, Set, Since, Until
 from satchel.text.clip import encodable
 
 if TYPE_CHECKING:

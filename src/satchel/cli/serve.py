@@ -6,15 +6,8 @@ from typing import Annotated
 
 import typer
 
-from satchel.cli.common import (
-    Mode,
-    Set,
-    load_settings,
-    root_of,
-    say,
-    step_behind_users_tools,
-    tell_of_history,
-)
+from satchel.cli.common import load_settings, root_of, say, step_behind_users_tools, tell_of_history
+from satchel.cli.options import Mode, Set
 
 
 def run(

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satchel.base.errors import SatchelError
-from satchel.cli.common import AsJson, Project, root_of, say
+from satchel.cli.common import root_of, say
+from satchel.cli.options import AsJson, Project
 from satchel.cli.tools import Semantic, SemanticModel
 from satchel.text.clip import one_line, printable
 

@@ -9,16 +9,8 @@ import typer
 
 from satchel.base.conversation import matching, resolve
 from satchel.base.errors import SatchelError
-from satchel.cli.common import (
-    AsJson,
-    Mode,
-    Project,
-    Set,
-    load_settings,
-    present_root,
-    root_of,
-    store_at_hand,
-)
+from satchel.cli.common import load_settings, present_root, root_of, store_at_hand
+from satchel.cli.options import AsJson, Mode, Project, Set
 from satchel.text.clip import counted, printable
 
 

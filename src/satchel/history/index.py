@@ -82,7 +82,7 @@ class Index:
 def why_off(root: Path | None) -> str:
     """Why past conversations may not be read. Empty if they may."""
     options = settings.load(root).settings.store
-    if not (options.history and options.keep_views):
+    if not options.has_history:
         return f"{'keep_views' if options.history else 'history'} is false in the settings"
     if not notices.HISTORY.was_shown(paths.home()):
         return "the user has yet to run `satchel handover --list` once, in a terminal of their own"

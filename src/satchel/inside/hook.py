@@ -135,7 +135,7 @@ def _history_notice(home: Path, event: Json) -> str:
     from satchel.base import settings
 
     store = settings.load(board.project_of(Path(event.get("cwd", ".")))).settings.store
-    return notices.HISTORY.take(home) if store.history and store.keep_views else ""
+    return notices.HISTORY.take(home) if store.has_history else ""
 
 
 def _news_of_proxy(own: Board, client: str, name: str) -> list[str]:

@@ -41,14 +41,9 @@ class Memory:
         """Drops the task's scratch, and whatever other tasks left more than 14 days ago."""
         self._tasks.end(task)
 
-    def save_handover(
-        self, task: str, goal: str, progress: str, next_step: str, now: float
-    ) -> None:
-        self._tasks.save_handover(task, goal, progress, next_step, now)
-
-    def handovers(self, now: float, limit: int = 2) -> list[Handover]:
-        """Those of this branch, newest first."""
-        return self._tasks.handovers(now, limit)
+    def handovers(self, now: float) -> list[Handover]:
+        """Those that version 0.2 or earlier left on this branch, newest first."""
+        return self._tasks.handovers(now)
 
     def files(self) -> list[str]:
         """Every memory file in the project, the root's first."""

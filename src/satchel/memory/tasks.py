@@ -1,9 +1,9 @@
-"""What belongs to one task: its scratch notes and its hand-over. Both stay out of the project."""
+"""One task's own: its scratch notes, and any hand-over of 0.2. Both stay out of the project."""
 
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from satchel.base import repository
@@ -75,21 +75,14 @@ class Tasks:
                 if path.match(ended) or time.time() - path.stat().st_mtime > KEPT_DAYS * DAY:
                     path.unlink()
 
-    def save_handover(
-        self, task: str, goal: str, progress: str, next_step: str, now: float
-    ) -> None:
-        branch = repository.branch(self._root)
-        path = self._folder / f"{_prefix(task)}{digest(task)}.{digest(branch)}.handover.json"
-        write_state(path, asdict(Handover(task, branch, now, goal, progress, next_step)))
-
-    def handovers(self, now: float, limit: int) -> list[Handover]:
+    def handovers(self, now: float) -> list[Handover]:
         found = []
         for path in self._folder.glob(f"*.{digest(repository.branch(self._root))}.handover.json"):
             with suppress(SatchelError, OSError, TypeError):
                 handover = Handover(**read_state(path))
                 if now - handover.time <= KEPT_DAYS * DAY:
                     found.append(handover)
-        return sorted(found, key=lambda handover: -handover.time)[:limit]
+        return sorted(found, key=lambda handover: -handover.time)
 
     def _scratch_path(self, task: str) -> Path:
         return self._folder / f"{_prefix(task)}{digest(task)}.scratch.json"

@@ -78,7 +78,7 @@ def collect(home: Path, db: SqlStore, retention: Retention, now: float) -> list[
         if own_files.may_expire(records) and max(map(last_used, records)) < cutoff:
             freed += _delete_records(records)
     _trim_logs(home, cutoff)
-    if retention.history and retention.keep_views:
+    if retention.has_history:
         history_file.expire(home, cutoff, now - VIEW_DAYS * DAY)
     else:
         history_file.delete(home)

@@ -69,7 +69,7 @@ class ProjectMemory:
         Only the library has a `recall_tool`, and it reaches no history.
         """
         lines = [preamble.GUIDE] if (self._root / FILE_NAME).is_file() else []
-        has_history = settings.store.history and settings.store.keep_views
+        has_history = settings.store.has_history
         if has_history and not (conversation.agent or recall_tool):
             lines.append(preamble.HISTORY_TOOLS if self._has_memory_tool else preamble.HISTORY)
         return "\n".join(lines).format(satchel=self._command)

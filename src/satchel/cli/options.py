@@ -1,0 +1,19 @@
+"""The options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Mode = Annotated[str | None, typer.Option(help="manage, observe or lossless.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A setting, as `satchel config` lists them."),
+]
+Since = Annotated[str, typer.Option(metavar="WHEN", help="As 12h, 7d, 4w or 2026-01-31.")]
+Until = Annotated[str, typer.Option(metavar="WHEN", help="A date is included.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Project = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The project; by default, the repository that you are in."),
+]
