@@ -19,7 +19,6 @@ from satchel.account import Tallies, figures_of
 from satchel.base import settings
 from satchel.doors.relay import Upstream
 from satchel.engine import open_engine
-from satchel.service.proxy import OneRoute
 from satchel.service.server import server_on
 from satchel.store import Selection
 
@@ -86,7 +85,7 @@ def test_tokens_dollars_cuts_and_warnings_are_those_of_the_reports(collector, ho
 def test_the_proxy_names_the_host_and_nothing_else_of_the_request(collector):
     with Provider(reads_a_file) as provider:
         engine = open_engine(Settings(**ON), None, print)
-        server = server_on(0, OneRoute(engine, Upstream(provider.url, {})))
+        server = server_on(0, engine, Upstream(provider.url, {}))
         with server.in_background():
             Caller(server.url, "chat", "house-model").work()
     (span,) = collector.spans

@@ -19,7 +19,6 @@ from support.serving import HTTP, Process
 
 from satchel import Satchel
 from satchel.doors.relay import Signer, Upstream, keys_of
-from satchel.service.proxy import OneRoute
 from satchel.service.server import server_on
 
 MODELS = {
@@ -68,7 +67,7 @@ class Talk(History):
             engine = engine_of(settings, self.notices)
             stack.callback(engine.store.close)
             upstream = Upstream(self.cloud.url, {}, Signer(keys_of, same_chain=True))
-            server = server_on(0, OneRoute(engine, upstream))
+            server = server_on(0, engine, upstream)
             stack.enter_context(server.in_background())
             self.url, http, self.totals = server.url, HTTP, lambda: engine.totals.savings
         else:

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from dataclasses import replace
 from urllib.parse import quote
@@ -252,6 +251,7 @@ def write_settings(text):
         (True, '[context]\nsummary_model = "off"', False),
         (False, "disable", False),
         (False, "disable the last", False),
+        (False, "exit", False),
     ],
 )
 def test_what_is_turned_off_in_a_pause_does_not_go(provider, monkeypatch, is_note, change, goes):
@@ -263,6 +263,9 @@ def test_what_is_turned_off_in_a_pause_does_not_go(provider, monkeypatch, is_not
             replace(app.instance, routes={}).save()
         elif change == "disable the last":
             service.stop(app.instance, 0)
+        elif change == "exit":
+            caller.kill()
+            caller.wait()
         else:
             write_settings(change)
         return 0
@@ -272,25 +275,12 @@ def test_what_is_turned_off_in_a_pause_does_not_go(provider, monkeypatch, is_not
     monkeypatch.setattr(Engine, "record", lambda *_: call)
     monkeypatch.setattr(Engine, "may_send", lambda *_: asked.append("may it go?"))
     monkeypatch.setattr(Pauses, "renew", lambda *_: asked.append("over"))
-    with serving(Route(provider.url)) as app:
+    caller = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+    monkeypatch.setattr("satchel.service.callers.process_of", lambda scope: caller.pid)
+    with caller, serving(Route(provider.url)) as app:
         post(app.url, **{"x-claude-code-session-id": "a"})
         wait_until(lambda: "over" in asked)
     assert ("may it go?" in asked) == goes
-
-
-def test_keep_alives_end_when_the_client_exits(provider, roots):
-    with serving(Route(provider.url)) as app:
-        ended = []
-        for name in ("a", "a/subagent", "b"):
-            timer = type("Timer", (), {"cancel": lambda _, name=name: ended.append(name)})
-            app.pauses.begin(name, None, timer)
-        HTTP.get(f"{app.url}/models", headers={"x-claude-code-session-id": "b"})
-        post_from(roots[0], app, "a")
-        for _ in range(200):
-            if "a/subagent" in ended:
-                break
-            time.sleep(0.05)
-        assert sorted(ended) == ["a", "a/subagent"]
 
 
 def test_a_web_page_is_refused(provider):

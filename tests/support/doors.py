@@ -10,7 +10,6 @@ from satchel import Satchel
 from satchel.agent.apis import APIS
 from satchel.agent.budget import Budget, StoppedError
 from satchel.agent.model import Model
-from satchel.agent.provider import Provider
 from satchel.base import paths
 from satchel.catalog.builtin.tool import Tool
 from support.api_replies import Call, Reply
@@ -128,10 +127,10 @@ class HttpCaller(Caller):
 class AgentCaller(Caller):
     def __init__(self, door, wire, *args):
         super().__init__(door.url, wire, *args)
-        provider = Provider(APIS["anthropic" if wire == "messages" else wire], f"{door.url}/v1")
-        door.callback(lambda: door.run(provider.close()))
+        api = APIS["anthropic" if wire == "messages" else wire]
         self.door = door
-        self.agent = Model(self.model, provider, door.engine, door.engine.settings)
+        self.agent = Model(self.model, api, f"{door.url}/v1", door.engine, door.engine.settings)
+        door.callback(lambda: door.run(self.agent.close()))
 
     def reply(self):
         tools = [Tool("Read", "Reads a file.", {"type": "object"}, None)]

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 import httpx2
 
 from satchel.doors.relay.upstream import Upstream
-from satchel.service.proxy import OneRoute
 from satchel.service.server import server_on
 from support.api_replies import Call, Reply
 from support.chat import PATHS, History, engine_of, numbered, source
@@ -24,7 +23,7 @@ HTTP = httpx2.Client(trust_env=False, timeout=60, limits=httpx2.Limits(max_conne
 def in_thread(upstream, settings=None, environment=None, root=None):
     notices = []
     engine = engine_of(settings, notices, root)
-    server = server_on(0, OneRoute(engine, Upstream(upstream, environment or {})))
+    server = server_on(0, engine, Upstream(upstream, environment or {}))
     server.notices, server.engine = notices, engine
     with server.in_background():
         yield server

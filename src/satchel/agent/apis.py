@@ -87,7 +87,7 @@ class _Messages(Api):
                 block = blocks[event["index"]]
                 delta = event["delta"]
                 for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
-                    _add_text(block, key, delta[key])
+                    block[key] = (block.get(key) or "") + delta[key]
             elif event["type"] == "message_delta":
                 stop = event["delta"].get("stop_reason")
         calls = []
@@ -222,14 +222,6 @@ def _merge(whole: Json, delta: Json) -> None:
         elif isinstance(value, list):
             whole.setdefault(key, []).extend(value)
         elif isinstance(value, str) and key in _STREAMED_TEXT:
-            _add_text(whole, key, value)
+            whole[key] = (whole.get(key) or "") + value
         elif value:
             whole[key] = value
-
-
-def _add_text(holder: Json, key: str, piece: str) -> None:
-    """Adds a streamed piece to a text. CPython need not copy a text that has only one owner."""
-    text = holder.get(key) or ""
-    holder[key] = ""
-    text += piece
-    holder[key] = text

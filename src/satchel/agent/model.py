@@ -1,46 +1,69 @@
-"""Asks the model through the relay, within a budget."""
+"""Asks the model through its official SDK and the relay, within a budget."""
 
+import importlib
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import aclosing, contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
-from satchel.agent.apis import Reply
+import httpx2
+
+from satchel.agent.apis import Api, Reply
 from satchel.agent.budget import Budget, StoppedError
-from satchel.agent.provider import Provider, ProviderError
 from satchel.base import models
 from satchel.base.conversation import ConversationId
+from satchel.base.errors import SatchelError
 from satchel.base.models import Usage
 from satchel.base.settings import Settings
 from satchel.catalog.builtin import Tool
-from satchel.doors.relay import Door, Pauses, RelayedReply, own_calls_ended
+from satchel.doors.relay import (
+    TIMEOUT,
+    Door,
+    Pauses,
+    RelayedReply,
+    Upstream,
+    async_client,
+    own_calls_ended,
+)
 from satchel.engine import Engine, Prepared, Request
-from satchel.formats.wire import UNKNOWN_SHAPE, ReplyState
+from satchel.formats.wire import UNKNOWN_SHAPE, ReplyState, json_text
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json, dumps
 from satchel.text.secrets import environment_keys, mask
 from satchel.text.tokens import count
 
+_USUAL_URLS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 _USUAL_OUTPUT = 16_000
 _MESSAGE = re.compile(r'"message":"((?:\\.|[^"\\])+)"')
-
-
-@dataclass
-class _Attempt:
-    progress: ReplyState = field(default_factory=ReplyState)
-    events: list[Json] = field(default_factory=list)
+_NOT_UNDERSTOOD = "the reply is not in the form of the {} API; see --api"
 
 
 class Model:
-    def __init__(self, name: str, provider: Provider, engine: Engine, prices: Settings) -> None:
+    def __init__(
+        self, name: str, api: Api, base_url: str | None, engine: Engine, prices: Settings
+    ) -> None:
         """`prices` leaves out the project's file, which could otherwise lift the limit."""
+        maker = api.maker
+        try:
+            self._sdk = importlib.import_module(maker)
+        except ImportError:
+            raise SatchelError(
+                f"the agent needs the {maker} package; install Satchel with its `agent` extra"
+            ) from None
         self.name = name
-        self.api = provider.api
-        self._provider = provider
+        self.api = api
+        url = base_url or os.environ.get(f"{maker.upper()}_BASE_URL") or _USUAL_URLS[maker]
+        self.upstream = Upstream(url, os.environ)
+        login = _login(maker, self.upstream)
+        url = url.strip().rstrip("/")
+        url = url.removesuffix("/v1") if maker == "anthropic" else url
+        self._client = partial(self._sdk.AsyncClient, base_url=url, **login)
         self._engine = engine
         self._prices = prices
-        self.pauses = Pauses()
+        self._pauses = Pauses()
         window = models.describe(name, engine.settings).window
         self.max_output = engine.settings.model.max_output_tokens or min(_USUAL_OUTPUT, window // 4)
 
@@ -57,77 +80,93 @@ class Model:
         body = self.api.request(self.name, system, tools, list(history), self.max_output)
 
         def prepare(request: Request) -> Prepared:
-            named = replace(request, label=ConversationId(label), secrets=environment_keys())
-            return self._engine.prepare(named)
+            return self._engine.prepare(replace(request, label=ConversationId(label)))
 
-        provider = self._provider
+        provider = self.upstream.name
+        paying = partial(self._paying, budget)
         door = Door(
-            self._engine,
-            prepare,
-            provider.name,
-            around_call=partial(self._paying, budget),
-            pauses=self.pauses,
-            keeps_alive=False,
+            self._engine, prepare, provider, paying=paying, pauses=self._pauses, keeps_alive=False
         )
-        attempt = await self._send(body, door, show)
-        if attempt.progress.error and attempt.events:  # the SDK does not repeat a broken stream
-            attempt = await self._send(body, door, show)
-        if error := attempt.progress.error:
-            message = _MESSAGE.search(error)
-            cause = message[1] if message else error
-            raise StoppedError(f"{provider.name}: {one_line(mask(cause, environment_keys()), 300)}")
+        progress, events = await self._send(body, door, show)
+        if progress.error and events:  # the SDK repeats a 429, but not a broken stream
+            progress, events = await self._send(body, door, show)
+        if progress.error:
+            message = _MESSAGE.search(progress.error)
+            cause = message[1] if message else progress.error
+            raise StoppedError(f"{provider}: {one_line(mask(cause, environment_keys()), 300)}")
         try:
-            return self.api.reply(attempt.events), attempt.progress.text
+            return self.api.reply(events), progress.text
         except UNKNOWN_SHAPE:
-            raise StoppedError(self._not_understood) from None
+            raise StoppedError(_NOT_UNDERSTOOD.format(self.api.wire.name)) from None
 
     async def finish(self) -> None:
         """Asks for no more notes, and waits for those under way, so that their cost is counted."""
-        self.pauses.end_all()
+        self._pauses.end_all()
         await own_calls_ended()
 
-    async def _send(self, body: Json, door: Door, show: Callable[[str], None]) -> _Attempt:
-        attempt = _Attempt()
-        progress = attempt.progress
+    async def close(self) -> None:
+        self._pauses.end_all()
+        await self.upstream.client.aclose()
+
+    async def _send(
+        self, body: Json, door: Door, show: Callable[[str], None]
+    ) -> tuple[ReplyState, list[Json]]:
+        """What came of one attempt, and its events."""
+        progress = ReplyState()
+        events = []
+        client = self._client(http_client=async_client(door, self.upstream.client), timeout=TIMEOUT)
         try:
-            async with aclosing(self._provider.stream(body, door)) as events:
-                async for event in events:
-                    attempt.events.append(event)
-                    self.api.wire.note(progress, event)
-                    show(self.api.text_in(event))
+            async with await attrgetter(self.api.endpoint)(client).create(**body) as stream:
+                async for event in stream:
+                    events.append(event.to_dict(warnings=False))
+                    self.api.wire.note(progress, events[-1])
+                    show(self.api.text_in(events[-1]))
             if not progress.finished:
                 progress.error = "the reply ended early, or was not a stream"
-        except ProviderError as error:
-            progress.error = str(error)
+        except self._sdk.APIError as error:
+            cause = error.__cause__
+            if isinstance(cause, SatchelError):  # the door's own, such as a spent budget
+                raise cause from None
+            progress.error = json_text(error.body) if error.body else f"{error} {cause or ''}"
+        except httpx2.RequestError as error:
+            progress.error = str(error) or type(error).__name__
         except UNKNOWN_SHAPE:
-            progress.error = self._not_understood
+            progress.error = _NOT_UNDERSTOOD.format(self.api.wire.name)
         finally:
             show("\n" if progress.text else "")
-        return attempt
+        return progress, events
 
     @contextmanager
     def _paying(
-        self, budget: Budget, prepared: Prepared | None, reply: RelayedReply
-    ) -> Iterator[None]:
+        self, budget: Budget, prepared: Prepared | None, body: Json
+    ) -> Iterator[Callable[[RelayedReply], None]]:
         """Sets aside the most that one call can cost, then charges what it did cost."""
-        model = models.describe(reply.body["model"], self._prices)
+        model = models.describe(body["model"], self._prices)
         if prepared and prepared.decision:
-            counted = prepared.size
-            ratio = prepared.decision.checkpoint.ratio
+            size = prepared.size * (prepared.decision.checkpoint.ratio or model.tokens_per_count)
         else:
-            counted = count(dumps(reply.body).decode())
-            ratio = None
-        size = round(counted * (ratio or model.tokens_per_count))
-        most = Usage(size, written=size, output=self.max_output)
-        with budget.holding(model.dollars(model.cost(most)) or 0):
-            try:
-                yield
-            finally:
-                # A stream that reports no usage has been paid for all the same.
-                if reply.state.usage or reply.events_read:
-                    usage = reply.state.usage or replace(most, output=reply.events_read)
-                    budget.charge(usage, model.dollars(model.cost(usage)) or 0)
+            size = count(dumps(body).decode()) * model.tokens_per_count
+        most = Usage(round(size), written=round(size), output=self.max_output)
 
-    @property
-    def _not_understood(self) -> str:
-        return f"the reply is not in the form of the {self.api.wire.name} API; see --api"
+        def charge(reply: RelayedReply) -> None:
+            # A stream that reports no usage has been paid for all the same.
+            if reply.state.usage or reply.events_read:
+                usage = reply.state.usage or replace(most, output=reply.events_read)
+                budget.charge(usage, model.dollars(model.cost(usage)) or 0)
+
+        with budget.holding(model.dollars(model.cost(most)) or 0):
+            yield charge
+
+
+def _login(maker: str, upstream: Upstream) -> dict[str, str]:
+    """The SDK's argument for the user's key or token. A local server needs neither."""
+    variable = f"{maker.upper()}_API_KEY"
+    key = os.environ.get(variable, "").strip()
+    token = maker == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN")
+    if token and not key:
+        return {"auth_token": token}
+    if not (key or upstream.is_local):
+        raise SatchelError(f"set {variable}; {upstream.name} needs a key")
+    if not (key.isascii() and key.isprintable()):
+        raise SatchelError(f"{variable} holds a character that no key has")
+    return {"api_key": key or "none"}

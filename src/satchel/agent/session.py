@@ -13,7 +13,6 @@ from satchel.agent.budget import Budget
 from satchel.agent.code_mode import CodeMode
 from satchel.agent.loop import Agent, User
 from satchel.agent.model import Model
-from satchel.agent.provider import Provider
 from satchel.agent.records import About, Records
 from satchel.agent.sandbox import Bounds, Sandbox, obstacle
 from satchel.agent.shell import Shell
@@ -103,13 +102,14 @@ class Session:
 @asynccontextmanager
 async def open_session(options: Options, user: User) -> AsyncIterator[Session]:
     confined = _decide_confinement(options, user)
-    about, provider = _conversation(options)
-    _check_price(about.model, options, user)
     entries = servers_file.load(options.mcp) if options.mcp else {}
     async with AsyncExitStack() as stack:
-        stack.push_async_callback(provider.close)
         engine = open_engine(options.settings, options.root, user.notify, has_memory_tool=True)
-        stack.callback(_close, engine)
+        stack.callback(engine.store.close)
+        stack.callback(run_retention, engine)
+        about, model = _conversation(options, engine)
+        stack.push_async_callback(model.close)
+        _check_price(about.model, options, user)
         archive = Path(engine.archive.folder)
         paths.make_private(archive)
         readable = [archive, *(skill.folder for skill in Library(options.root).skills)]
@@ -125,8 +125,6 @@ async def open_session(options: Options, user: User) -> AsyncIterator[Session]:
         pool = await stack.enter_async_context(open_pool(entries, errors=quiet))
         for name, problem in pool.problems.items():
             user.notify(f"the MCP server {name} is not available: {problem}")
-        model = Model(about.model, provider, engine, options.own_settings)
-        stack.callback(model.pauses.end_all)
         yield Session(about.id, options, user, model, kept, sandbox, pool)
 
 
@@ -145,23 +143,22 @@ def _decide_confinement(options: Options, user: User) -> bool:
     return False
 
 
-def _conversation(options: Options) -> tuple[About, Provider]:
-    project = paths.project_id(options.root)
-    earlier = None if options.resume is None else records.find(project, options.resume)
-    model = options.model or (earlier and earlier.model)
-    if not model:
+def _conversation(options: Options, engine: Engine) -> tuple[About, Model]:
+    earlier = None if options.resume is None else records.find(engine.project, options.resume)
+    name = options.model or (earlier and earlier.model)
+    if not name:
         raise SatchelError("name a model with --model")
-    usual = usual_api(model, own_server=bool(options.base_url))
+    usual = usual_api(name, own_server=bool(options.base_url))
     api = options.api or (earlier.api if earlier else usual)
     if api not in APIS:
         raise SatchelError(f"unknown API {api!r}; choose from {', '.join(APIS)}")
-    provider = Provider(APIS[api], options.base_url)
+    model = Model(name, APIS[api], options.base_url, engine, options.own_settings)
     if earlier and earlier.api != api:
         raise SatchelError(f"conversation {earlier.id} is in the form of --api {earlier.api}")
-    if earlier and earlier.provider != provider.name and not options.base_url:
+    if earlier and earlier.provider != model.upstream.name and not options.base_url:
         raise SatchelError(f"conversation {earlier.id} ran on --base-url {earlier.provider}")
     id_ = earlier.id if earlier else os.urandom(8).hex()
-    return About(id_, project, model, api, provider.name), provider
+    return About(id_, engine.project, name, api, model.upstream.name), model
 
 
 def _check_price(model: str, options: Options, user: User) -> None:
@@ -173,11 +170,6 @@ def _check_price(model: str, options: Options, user: User) -> None:
             f'and output_price under [models."{model}"] in {paths.user_settings()}'
         )
     user.notify(f"{model} has no known price, so only the limits on steps hold")
-
-
-def _close(engine: Engine) -> None:
-    run_retention(engine)
-    engine.store.close()
 
 
 def _between_commands(tool: Tool, sandbox: Sandbox) -> Tool:

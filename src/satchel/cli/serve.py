@@ -54,12 +54,12 @@ def proxy(
     """
     from satchel.doors.relay import Signer, Upstream, keys_of
     from satchel.engine import open_engine, open_replica
-    from satchel.service.server import OneRoute, server_on
+    from satchel.service.server import server_on
 
     root = root_of(project) if project else None
     settings = load_settings(root, mode, set_).settings
     provider = Upstream(upstream, os.environ, Signer(keys_of, same_chain=True))
     engine = (open_replica if settings.store.database_url else open_engine)(settings, root, say)
-    server = server_on(port, OneRoute(engine, provider))
+    server = server_on(port, engine, provider)
     say(f"listening on {server.url} for {provider.name}")
     server.serve()

@@ -1,9 +1,9 @@
 """The proxy with many routes: it finds each request's provider and project."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from starlette.requests import Request
@@ -11,7 +11,6 @@ from starlette.requests import Request
 from satchel.base import paths
 from satchel.base.errors import SatchelError
 from satchel.doors.relay import RefusedError
-from satchel.engine import Engine
 from satchel.formats.clients import GENERIC, UserChoices, client_of
 from satchel.service import callers
 from satchel.service.instance import Instance
@@ -34,24 +33,18 @@ class Service(Proxy):
         variables: Mapping[str, str] | None = None,
         usual_root: Path | None = None,
     ) -> None:
-        super().__init__(has_fixed_settings=instance.settings is not None)
         self.projects = Projects(instance, notify)
         self._instance = instance
         self._upstreams = Upstreams(variables)
         self._usual_root = usual_root
-
-    @property
-    def engine(self) -> Engine:
-        return self.projects.engine(None)
+        is_fixed = instance.settings is not None
+        super().__init__(self.projects.engine(None), self._way_of, has_fixed_settings=is_fixed)
 
     def check(self) -> None:
         """Raises SatchelError now for a URL or a certificate that would fail a run's requests."""
         self._upstreams.check(self._instance)
 
-    async def way_for(self, caller: Request, body: bytes) -> Way:
-        return await asyncio.to_thread(self._way_for, caller, body)
-
-    def _way_for(self, caller: Request, body: bytes) -> Way:
+    def _way_of(self, caller: Request, body: bytes) -> Way:
         instance = self._as_recorded()
         whole_path = caller.scope["raw_path"].decode("latin-1")
         found = instance.find(whole_path)
@@ -72,9 +65,13 @@ class Service(Proxy):
             path.encode("latin-1"),
             self.projects.engine(self._root(caller, body, pid)) if is_managed else None,
             UserChoices(**found.route.user_choices),
-            pid,
-            is_open=lambda: found.prefix in self._as_recorded().routes,
+            partial(self._is_open, found.prefix, pid),
         )
+
+    def _is_open(self, prefix: str, pid: int | None) -> bool:
+        """Whether the address is still enabled, and its caller has not exited."""
+        has_exited = pid and not callers.is_alive(pid)
+        return prefix in self._as_recorded().routes and not has_exited
 
     def _as_recorded(self) -> Instance:
         """The instance as `enable` and `disable` have left it. A run's never changes."""

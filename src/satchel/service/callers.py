@@ -4,7 +4,6 @@ The folder comes from the system, from headers, or from a message that the clien
 user's role. It never comes from a tool's output.
 """
 
-import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from html import unescape
@@ -14,15 +13,13 @@ from urllib.parse import unquote
 import psutil
 from starlette.types import Scope
 
-from satchel.base.conversation import ConversationId
 from satchel.context.items import Kind
-from satchel.doors.relay import Pauses, parse_body
+from satchel.doors.relay import parse_body
 from satchel.formats import wire as wires
 from satchel.formats.clients import ClientProfile
 from satchel.service.instance import FOLDER_HEADER
 
 CALLER = "satchel.caller"  # in a connection's state, the function that finds its process
-_TICK_SECONDS = 1
 
 
 def process_of(scope: Scope) -> int | None:
@@ -65,30 +62,7 @@ def _folder(name: str) -> Path | None:
     return None
 
 
-class Exits:
-    """Ends a conversation's keep-alives once its caller has exited. For the event loop."""
-
-    def __init__(self, pauses: Pauses) -> None:
-        self._pauses = pauses
-        self._watched: dict[ConversationId, int] = {}
-        self._timer: asyncio.TimerHandle | None = None
-
-    def watch(self, conversation: ConversationId, pid: int) -> None:
-        self._watched[conversation.root] = pid
-        self._timer = self._timer or self._look_later()
-
-    def _look_later(self) -> asyncio.TimerHandle:
-        return asyncio.get_running_loop().call_later(_TICK_SECONDS, self._look)
-
-    def _look(self) -> None:
-        gone = {pid for pid in set(self._watched.values()) if not _is_alive(pid)}
-        for conversation in [id_ for id_, pid in self._watched.items() if pid in gone]:
-            del self._watched[conversation]
-            self._pauses.end_all(conversation.includes)
-        self._timer = self._look_later() if self._watched else None
-
-
-def _is_alive(pid: int) -> bool:
+def is_alive(pid: int) -> bool:
     with suppress(psutil.Error):
         return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
     return False

@@ -7,6 +7,7 @@ With `check` after the folder, it only says by its exit status whether it could 
 """
 
 import ctypes
+import itertools
 import os
 import select
 import signal
@@ -23,7 +24,7 @@ from satchel.service.instance import RECORD, Instance
 _WORKER = "satchel.service.worker"
 _FIRST_SYSTEMD_DESCRIPTOR = 3
 _TICK_SECONDS = 0.5
-_UPGRADE_CHECK_SECONDS = 2
+_TICKS_TO_AN_UPGRADE_CHECK = 4
 _START_SECONDS = 60
 _RUN_GRACE_SECONDS = 10  # a background job may be between two processes
 
@@ -36,18 +37,18 @@ class Keeper:
         self._worker: subprocess.Popen[bytes] | None = None
         self._retired: list[subprocess.Popen[bytes]] = []
         self._code = _code_stamp()
-        self._code_checked = time.monotonic()
         self._last_needed = time.monotonic()
         self._stopping = False
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, self._stop)
         self._replace_worker()
+        ticks = itertools.cycle(range(_TICKS_TO_AN_UPGRADE_CHECK))
         while self._is_needed():
             self._retired = [worker for worker in self._retired if worker.poll() is None]
             if self._worker and self._worker.poll() is None:
                 time.sleep(_TICK_SECONDS)
-                if self._is_upgraded():
+                if next(ticks) == 0 and _code_stamp() != self._code:
                     self._replace_worker()
             elif self._has_caller(_TICK_SECONDS) and not self._replace_worker():
                 self._refuse_callers()
@@ -67,12 +68,6 @@ class Keeper:
             self._last_needed = now
         is_idle = now - self._last_needed > _RUN_GRACE_SECONDS
         return (folder / RECORD).exists() and not (self._stopping or is_idle)
-
-    def _is_upgraded(self) -> bool:
-        if time.monotonic() - self._code_checked < _UPGRADE_CHECK_SECONDS:
-            return False
-        self._code_checked = time.monotonic()
-        return _code_stamp() != self._code
 
     def _replace_worker(self) -> bool:
         """False if the new one does not start. The old one goes only once the new one serves."""

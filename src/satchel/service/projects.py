@@ -27,8 +27,7 @@ class Projects:
         self._lock = threading.Lock()
         self._open: LruCache[tuple[object, Engine]] = LruCache(_MOST_ENGINES)
         self._roots: LruCache[Path] = LruCache(_MOST_CONVERSATIONS)
-        self._problems: list[str] = []
-        self.engines = Engines(self._settings(None).store, notify)
+        self.engines = Engines(self._settings(None, lambda problem: None).store, notify)
         self.engines.after_receipt = StatusWriter(self.engines.store, paths.home()).note_receipt
 
     def engine(self, root: Path | None) -> Engine:
@@ -38,9 +37,10 @@ class Projects:
         with self._lock:
             found = self._open.get(str(root))
             if not found or found[0] != stamp:
-                found = self._open.put(str(root), (stamp, self._opened(root)))
-            while self._problems:
-                self.engines.tell(self._problems.pop())
+                chosen = self._settings(root, self.engines.tell)
+                self.engines.keeping = chosen.store
+                engine = self.engines.open(chosen, root, self._instance.task)
+                found = self._open.put(str(root), (stamp, engine))
         return found[1]
 
     def root_of(self, conversation: ConversationId) -> Path | None:
@@ -57,12 +57,7 @@ class Projects:
         with suppress(StoreError):  # the engine reports this
             self.engines.store.save_project_root(conversation.root, str(root))
 
-    def _opened(self, root: Path | None) -> Engine:
-        chosen = self._settings(root)
-        self.engines.keeping = chosen.store
-        return self.engines.open(chosen, root, self._instance.task)
-
-    def _settings(self, root: Path | None) -> Settings:
+    def _settings(self, root: Path | None, tell: Callable[[str], None]) -> Settings:
         """A file with a mistake stops no request. Without the user's own, nothing new is hidden."""
         if self._instance.settings is not None:
             return Settings.model_validate(self._instance.settings)
@@ -72,9 +67,9 @@ class Projects:
                 profiles.named(loaded.context.profile)
             return loaded
         except SatchelError as error:
-            self._problems.append(f"{error}; that file is not used")
+            tell(f"{error}; that file is not used")
         if root:
-            return self._settings(None)
+            return self._settings(None, tell)
         keeps_all = settings.Retention(keep_days=sys.maxsize, max_megabytes=sys.maxsize)
         return Settings(context=Context(mode="observe"), store=keeps_all)
 

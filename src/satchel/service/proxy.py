@@ -1,7 +1,6 @@
 """The one ASGI application: who may call, and a request's way to the relay and back."""
 
 import asyncio
-from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
@@ -31,8 +30,7 @@ from satchel.doors.relay import (
 from satchel.engine import Engine, OwnCall, Prepared
 from satchel.engine import Request as EngineRequest
 from satchel.formats import wire as wires
-from satchel.formats.clients import UserChoices, client_of
-from satchel.service.callers import Exits
+from satchel.formats.clients import UserChoices
 from satchel.service.instance import FOLDER_HEADER, UPSTREAM_HEADER
 from satchel.text import jsonio
 
@@ -60,32 +58,32 @@ class Way:
     path: bytes  # under the upstream's own
     engine: Engine | None  # with None, it passes through
     user_choices: UserChoices = field(default_factory=UserChoices)
-    pid: int | None = None  # of the caller, whose exit ends its pauses
     is_open: Callable[[], bool] = lambda: True  # whether Satchel's own calls may still go this way
 
 
-class Proxy(ABC):
-    """An ASGI application. A subclass says which way each request goes."""
+class Proxy:
+    """An ASGI application. `engine` is one whose store is to be kept tidy.
 
-    def __init__(self, *, has_fixed_settings: bool) -> None:
+    `way_for` takes a request and its body, and may block. With no way, it raises RefusedError.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        way_for: Callable[[Request, bytes], Way],
+        *,
+        has_fixed_settings: bool = True,
+    ) -> None:
+        self.engine = engine
         self.managed_requests = 0
-        self.pauses = Pauses()
-        self._exits = Exits(self.pauses)
+        self._way_for = way_for
+        self._pauses = Pauses()
         self._used: set[Upstream] = set()  # they may have connections open
         # Fixed settings may overrule the user's file, but only as that was at the start.
         self._overruled = _switched_off() if has_fixed_settings else set()
 
-    @property
-    @abstractmethod
-    def engine(self) -> Engine:
-        """One whose store is to be kept tidy."""
-
-    @abstractmethod
-    async def way_for(self, caller: Request, body: bytes) -> Way:
-        """The way of a request. Raises RefusedError if it has none."""
-
     async def aclose(self) -> None:
-        self.pauses.end_all()
+        self._pauses.end_all()
         for upstream in self._used:
             await upstream.client.aclose()
 
@@ -95,23 +93,15 @@ class Proxy(ABC):
             _check_caller(caller.headers)
             stated_bytes = int(caller.headers.get("content-length", 0))
             body = await receive_body(caller.stream(), stated_bytes)
-            way = await self.way_for(caller, body)
+            way = await asyncio.to_thread(self._way_for, caller, body)
             request = _outgoing(caller, way, body)
-            try:
-                # The last message is sent out here, since it too would look like a hang-up.
-                if await _unless_hung_up(receive, self._forward(way, request, send)):
-                    await send({"type": "http.response.body"})
-            finally:
-                self._watch_exit(caller.headers, way)
+            # The last message is sent out here, since it too would look like a hang-up.
+            if await _unless_hung_up(receive, self._forward(way, request, send)):
+                await send({"type": "http.response.body"})
         except RefusedError as refusal:
             await _error_response(caller, refusal)(scope, receive, send)
         except ClientDisconnect:
             pass
-
-    def _watch_exit(self, headers: Headers, way: Way) -> None:
-        conversation = client_of(headers).conversation_label(headers)
-        if way.pid and conversation:
-            self._exits.watch(conversation, way.pid)
 
     def _door(self, way: Way, engine: Engine) -> Door:
         def prepare(request: EngineRequest) -> Prepared:
@@ -126,7 +116,7 @@ class Proxy(ABC):
             prepare,
             way.upstream.name,
             refuses_oversize=True,
-            pauses=self.pauses,
+            pauses=self._pauses,
             still_wants=still_wants,
             signer=way.upstream.signer,
         )
@@ -162,22 +152,6 @@ class Proxy(ABC):
             except httpx2.RequestError:
                 return False  # an unfinished response breaks the connection, as it broke here
         return True
-
-
-class OneRoute(Proxy):
-    """Sends every request to one provider, through one engine. It is `satchel proxy`."""
-
-    def __init__(self, engine: Engine, upstream: Upstream) -> None:
-        super().__init__(has_fixed_settings=True)
-        self._engine = engine
-        self.upstream = upstream
-
-    @property
-    def engine(self) -> Engine:
-        return self._engine
-
-    async def way_for(self, caller: Request, body: bytes) -> Way:
-        return Way(self.upstream, caller.scope["raw_path"], self._engine)
 
 
 def _switched_off() -> set[str]:

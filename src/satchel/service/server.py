@@ -15,14 +15,15 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from satchel.base.errors import SatchelError
-from satchel.engine import run_retention, warm_up
+from satchel.doors.relay import Upstream
+from satchel.engine import Engine, run_retention, warm_up
 from satchel.service.app import Service
 from satchel.service.callers import CALLER
 from satchel.service.control import listen_on_chosen_port
 from satchel.service.peer import calling_process, is_own_account
-from satchel.service.proxy import OneRoute, Proxy
+from satchel.service.proxy import Proxy, Way
 
-__all__ = ["LoopbackServer", "OneRoute", "Service", "owner_only_server", "server_on"]
+__all__ = ["LoopbackServer", "Service", "owner_only_server", "server_on"]
 
 _HOUSEKEEPING_SECONDS = 3_600
 _FIRST_HOUSEKEEPING_SECONDS = 30
@@ -115,11 +116,12 @@ class LoopbackServer:
             await asyncio.sleep(_HOUSEKEEPING_SECONDS)
 
 
-def server_on(port: int, proxy: OneRoute) -> LoopbackServer:
-    """A server that listens from now on. Port 0 takes a free one."""
-    proxy.upstream.client  # noqa: B018  (a bad certificate file is reported now)
+def server_on(port: int, engine: Engine, upstream: Upstream) -> LoopbackServer:
+    """A server for one provider, which listens from now on. Port 0 takes a free one."""
+    upstream.client  # noqa: B018  (a bad certificate file is reported now)
     listener = listen_on_chosen_port(port)
-    if proxy.upstream.is_at(listener.getsockname()[1]):
+    if upstream.is_at(listener.getsockname()[1]):
         listener.close()
         raise SatchelError("the upstream is this proxy itself; give the provider's URL")
+    proxy = Proxy(engine, lambda caller, body: Way(upstream, caller.scope["raw_path"], engine))
     return LoopbackServer(proxy, listener)

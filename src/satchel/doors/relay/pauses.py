@@ -14,15 +14,13 @@ class Pauses:
 
     def __init__(self) -> None:
         self._timers: dict[str, tuple[object, Timer]] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def begin(self, conversation: str, owner: object, start: Callable[[], Timer]) -> None:
         """Starts a timer in place of the conversation's last one."""
         with self._lock:
-            earlier = self._timers.get(conversation)
+            self.end(conversation)
             self._timers[conversation] = owner, start()
-        if earlier:
-            earlier[1].cancel()
 
     def renew(self, conversation: str, owner: object, start: Callable[[], Timer] | None) -> None:
         """After its timer has run: starts the next, if any, unless the pause is over."""
@@ -33,11 +31,10 @@ class Pauses:
                     self._timers[conversation] = owner, start()
 
     def end(self, conversation: str) -> None:
-        self.end_all(lambda name: name == conversation)
-
-    def end_all(self, chosen: Callable[[str], bool] = lambda conversation: True) -> None:
-        """Cancels the timers of the chosen conversations, as when their client has exited."""
         with self._lock:
-            ended = [self._timers.pop(name) for name in list(self._timers) if chosen(name)]
-        for _, timer in ended:
-            timer.cancel()
+            if conversation in self._timers:
+                self._timers.pop(conversation)[1].cancel()
+
+    def end_all(self) -> None:
+        for conversation in list(self._timers):
+            self.end(conversation)

@@ -32,7 +32,7 @@ T = TypeVar("T")
 MOST_SENDS = 6  # of one request
 OWN_CALL_SECONDS = 120  # the limit on any call of the engine's own
 _NO_ANSWER = 502
-AroundCall = Callable[[Prepared | None, RelayedReply], AbstractContextManager[object]]
+Charge = Callable[[RelayedReply], None]
 
 
 class Network(Protocol):
@@ -56,8 +56,8 @@ class Door:
     """The name under which a model's limits are learned. None means the URL's origin."""
     refuses_oversize: bool = False
     """Whether a body too large or deep to read raises `RefusedError`, or goes as it came."""
-    around_call: AroundCall | None = None
-    """Entered before each call to the provider, and left when its reply is closed.
+    paying: Callable[[Prepared | None, Json], AbstractContextManager[Charge]] | None = None
+    """Entered with each body that is to go. What it yields is given the reply, once that is closed.
 
     A call of Satchel's own comes with None. A `SatchelError` on entry keeps that from going.
     """
@@ -216,13 +216,16 @@ class Relay:
     async def _call(
         self, body: Json, request: httpx2.Request, prepared: Prepared | None
     ) -> RelayedReply:
-        reply = RelayedReply(self._endpoint.wire, body, self._arrived)
         if self._door.signer and is_signed(request.headers):
             await self._network.work(partial(self._door.signer.sign, request))
         with ExitStack() as stack:
-            if self._door.around_call:
-                stack.enter_context(self._door.around_call(prepared, reply))
-            reply.begin(await self._network.send(request), on_close=stack.pop_all())
+            paying = self._door.paying
+            charge = stack.enter_context(paying(prepared, body)) if paying else None
+            incoming = await self._network.send(request)
+            reply = RelayedReply(self._endpoint.wire, body, incoming, self._arrived)
+            if charge:
+                stack.callback(charge, reply)
+            reply.on_close = stack.pop_all()
         return reply
 
     async def _settle(self, prepared: Prepared, reply: RelayedReply) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import Protocol
 
 import httpx2
@@ -18,11 +18,8 @@ class Incoming(Protocol):
 
     response: httpx2.Response
 
-    async def read(self) -> bytes:
-        """The next decoded bytes; empty at the end."""
-
-    async def ready(self, deadline: float) -> bool:
-        """True once `read` would return at once; False if this `time.monotonic()` comes first."""
+    async def read(self, seconds: float | None) -> bytes:
+        """The next decoded bytes; empty at the end. A TimeoutError after so long loses none."""
 
     async def close(self) -> None: ...
 
@@ -30,50 +27,37 @@ class Incoming(Protocol):
 class RelayedReply:
     """The reply to `body`. `asked_at` is the `time.monotonic()` at which the caller asked."""
 
-    def __init__(self, wire: Wire, body: Json, asked_at: float) -> None:
-        self.body = body
+    def __init__(self, wire: Wire, body: Json, incoming: Incoming, asked_at: float) -> None:
+        self._incoming = incoming
         self._asked_at = asked_at
-        self._events = Events(wire)
+        self.status = incoming.response.status_code
+        stream = stream_of(wire, self.status, incoming.response.headers.get("content-type"), body)
+        self._streams = bool(stream)
+        self._events = stream or Events(wire)
         self.state = self._events.progress
         self.events_read = 0
+        self.on_close = ExitStack()
         self._held = bytearray()
         self._ended = False
         self._settle: Callable[[], Awaitable[None]] | None = None
-
-    def begin(self, incoming: Incoming, on_close: ExitStack) -> None:
-        """Takes the provider's response. The methods below need it."""
-        self._incoming = incoming
-        self._on_close = on_close
-        response = incoming.response
-        self.status = response.status_code
-        content_type = response.headers.get("content-type")
-        stream = stream_of(self._events.wire, self.status, content_type, self.body)
-        self._streams = bool(stream)
-        self._events = stream or self._events
-        self.state = self._events.progress
 
     @property
     def complete(self) -> bool:
         """Whether the provider has said all that it meant to."""
         return self.state.finished if self._streams else self._ended
 
-    @property
-    def _is_past_its_opening(self) -> bool:
-        return self._ended or self._events.begun or self.state.finished
-
     async def hold_opening(self) -> None:
         """Reads as far as a refusal would show: a whole reply, or a stream's first moments."""
-        deadline = time.monotonic() + HOLD_SECONDS
-        while not self._is_past_its_opening:
-            if self._streams and not await self._incoming.ready(deadline):
-                return
-            await self._hold_next()
+        deadline = time.monotonic() + HOLD_SECONDS if self._streams else None
+        with suppress(TimeoutError):
+            while not (self._ended or self._events.begun or self.state.finished):
+                await self._hold_next(deadline)
 
     async def hold_all(self, deadline: float) -> None:
         """Reads to the end, or until this `time.monotonic()`."""
-        while not self._ended and time.monotonic() < deadline:
-            if await self._incoming.ready(deadline):
-                await self._hold_next()
+        with suppress(TimeoutError):
+            while not self._ended and time.monotonic() < deadline:
+                await self._hold_next(deadline)
 
     async def when_over(self, settle: Callable[[], Awaitable[None]]) -> None:
         """Runs `settle` once, before the caller sees the end and can send its next request."""
@@ -100,7 +84,7 @@ class RelayedReply:
         return held
 
     async def close(self) -> None:
-        with self._on_close:
+        with self.on_close:
             self._ended = True
             await self._incoming.close()
             await self._settle_if_over()
@@ -113,22 +97,23 @@ class RelayedReply:
             await self.close()
             raise
 
-    async def _hold_next(self) -> None:
+    async def _hold_next(self, deadline: float | None = None) -> None:
+        seconds = None if deadline is None else max(0, deadline - time.monotonic())
         if self._streams:
-            self._held += await self._next_events()
+            self._held += await self._next_events(seconds)
             if self._events.begun and self.state.first_token_seconds is None:
                 self.state.first_token_seconds = time.monotonic() - self._asked_at
-        elif chunk := await self._incoming.read():
+        elif chunk := await self._incoming.read(seconds):
             self._held += chunk
         else:
             self._ended = True
             self.state = read_whole(self._events.wire, self.status, bytes(self._held))
 
-    async def _next_events(self) -> bytes:
+    async def _next_events(self, seconds: float | None) -> bytes:
         """The next whole events. A stream that stops early ends in an error event of its API."""
         cause = "the stream ended early"
         try:
-            if chunk := await self._incoming.read():
+            if chunk := await self._incoming.read(seconds):
                 events = self._events.feed(chunk)
                 self.events_read += events.count(b"data:")
                 self._ended |= self._events.is_broken

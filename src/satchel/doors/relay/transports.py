@@ -5,9 +5,8 @@ Each sends through an ordinary client, which brings the proxy variables, TLS and
 
 import asyncio
 import threading
-import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -108,17 +107,16 @@ class _BlockingIncoming:
         self._chunks = response.iter_bytes()
         self._coming: Future[bytes] | None = None
 
-    async def read(self) -> bytes:
-        coming = self._coming
-        self._coming = None
-        return coming.result() if coming else next(self._chunks, b"")
-
-    async def ready(self, deadline: float) -> bool:
+    async def read(self, seconds: float | None) -> bytes:
         if not self._coming:
+            if seconds is None:
+                return next(self._chunks, b"")
             self._coming = Future()
             # An executor's thread would keep the program from exiting while a provider is silent.
             threading.Thread(target=self._fetch, args=(self._coming,), daemon=True).start()
-        return bool(wait([self._coming], max(0, deadline - time.monotonic())).done)
+        chunk = self._coming.result(seconds)
+        self._coming = None
+        return chunk
 
     async def close(self) -> None:
         self.response.close()
@@ -181,15 +179,14 @@ class _AsyncIncoming:
         self._chunks = response.aiter_bytes()
         self._coming: asyncio.Future[bytes] | None = None
 
-    async def read(self) -> bytes:
-        coming = self._coming
+    async def read(self, seconds: float | None) -> bytes:
+        if not self._coming:
+            if seconds is None:
+                return await anext(self._chunks, b"")
+            self._coming = asyncio.ensure_future(anext(self._chunks, b""))
+        chunk = await asyncio.wait_for(asyncio.shield(self._coming), seconds)
         self._coming = None
-        return await (coming or anext(self._chunks, b""))
-
-    async def ready(self, deadline: float) -> bool:
-        self._coming = self._coming or asyncio.ensure_future(anext(self._chunks, b""))
-        await asyncio.wait([self._coming], timeout=max(0, deadline - time.monotonic()))
-        return self._coming.done()
+        return chunk
 
     async def close(self) -> None:
         if self._coming:
