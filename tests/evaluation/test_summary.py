@@ -1,7 +1,7 @@
 import pytest
 
 from satchel.agent.evaluation import intervals, summary
-from satchel.agent.evaluation.trial import Meter, Trial
+from satchel.agent.evaluation.study import Meter, Trial
 
 
 def pairs(runs, passed_on, passed_off, dollars=1.0):

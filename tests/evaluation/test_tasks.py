@@ -19,7 +19,7 @@ def test_a_shipped_task_is_long_and_its_check_fails_before_and_passes_after(
     workshop, tmp_path, name
 ):
     [one], work = task.load([name]), tmp_path / "work"
-    files = importlib.import_module(f"{tasks.__name__}.{name}").files()
+    files, _ = importlib.import_module(f"{tasks.__name__}.{name}").story()
     assert count("".join(files.values())[:200_000]) > 1.5 * AGENT_CONTEXT
     workshop.set_up(one, work)
     assert workshop.failure(one, one.check, work).startswith("AssertionError: ")

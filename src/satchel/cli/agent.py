@@ -133,9 +133,10 @@ def evaluate(
         return
     if keep and keep.exists() and any(keep.iterdir()):
         raise SatchelError(f"--keep: {keep} is not empty")
-    limits = worker.Limits(max_turns, max_minutes)
-    chosen = worker.choose(loaded, set_ or [], limits, client, model, base_url, api, no_sandbox)
-    planned = study.Study(tasks, repeats, chosen, workshop, max_dollars, keep)
+    chosen = worker.choose(loaded, set_ or [], client, model, base_url, api, no_sandbox)
+    planned = study.Study(
+        tasks, repeats, chosen, workshop, max_dollars, max_turns, max_minutes, keep
+    )
     say(planned.plan)
     for one in tasks:
         workshop.verify(one)

@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, replace
 
 from satchel.agent.evaluation import intervals
 from satchel.agent.evaluation.intervals import Estimate
-from satchel.agent.evaluation.study import Study
-from satchel.agent.evaluation.trial import Trial
+from satchel.agent.evaluation.study import Study, Trial
 from satchel.text.jsonio import Json
 
 Pairs = Sequence[tuple[Trial, Trial]]

@@ -1,10 +1,8 @@
 """Who does the tasks: Satchel's own agent, or a client under `satchel run`."""
 
-import json
 import os
 import shlex
 import shutil
-import sys
 from dataclasses import dataclass
 
 from satchel.base import models, paths
@@ -24,36 +22,16 @@ AGENT_CONTEXT, CLIENT_CONTEXT = 16_000, 40_000
 
 
 @dataclass(frozen=True)
-class Limits:
-    """Of one run."""
-
-    turns: int
-    minutes: float
-
-
-@dataclass(frozen=True)
 class Worker:
-    client: str | None  # None for Satchel's own agent
-    args: list[str]
+    is_client: bool
+    args: list[str]  # of `satchel run` or `satchel agent`
     flags: list[str]  # settings, as KEY=VALUE
-    limits: Limits
     priced: bool = False
-
-    def command(self, prompt: str, managed: bool, dollars: float, hidden: list[str]) -> list[str]:
-        flags = [*self.flags, *["mode=observe"] * (not managed)]
-        if not self.client:
-            flags += [f"max_steps={self.limits.turns}", *[f"max_dollars={dollars}"] * self.priced]
-            flags.append(f"hide_paths={json.dumps(hidden, ensure_ascii=False)}")
-        options = [f"--set={flag}" for flag in flags]
-        door = ["run", *options, self.client] if self.client else ["agent", *options]
-        # With -P, nothing is imported from the folder that the model writes in.
-        return [sys.executable, "-P", "-m", "satchel", *door, *self.args, "--", prompt]
 
 
 def choose(
     loaded: Loaded,
     flags: list[str],
-    limits: Limits,
     client: str | None,
     model: str | None,
     base_url: str | None,
@@ -67,17 +45,16 @@ def choose(
     if client:
         if base_url or api:
             raise SatchelError("a client uses its own provider; leave out --base-url and --api")
-        name, args = _client(client, model)
-        return Worker(name, args, flags, limits)
+        return Worker(True, _client(client, model), flags)
     if not model:
         raise SatchelError("name a model with --model, or a client with --client")
     given = {"model": model, "base-url": base_url, "api": api}
     args = [f"--{option}={value}" for option, value in given.items() if value]
     priced = models.describe(model, loaded.settings).dollars_per_million is not None
-    return Worker(None, args + ["--no-sandbox"] * no_sandbox, flags, limits, priced)
+    return Worker(False, args + ["--no-sandbox"] * no_sandbox, flags, priced)
 
 
-def _client(command: str, model: str | None) -> tuple[str, list[str]]:
+def _client(command: str, model: str | None) -> list[str]:
     try:
         name, *args = shlex.split(command)
     except ValueError:
@@ -94,4 +71,4 @@ def _client(command: str, model: str | None) -> tuple[str, list[str]]:
         raise SatchelError(f"{reason}, so its runs cannot be measured") from None
     if policy := setup.policy_at_stake:  # no run has a terminal, so each would go unmanaged
         raise SatchelError(f"{policy}, so its runs cannot be measured")
-    return name, args
+    return [name, *args]

@@ -3,8 +3,8 @@
 It needs the standard library alone, since the warden runs this text as a script.
 """
 
-import json
 import os
+import pickle
 import signal
 import stat
 import sys
@@ -153,19 +153,12 @@ def _set_aside(path: Path) -> Path:
         path.parent.chmod(mode)
 
 
-def orders(watchlist: Watchlist, before: Survey) -> str:
-    """What this script needs to finish the work of an agent that has died, as JSON."""
-    guarded = list(before.guarded.items())
-    return json.dumps({**vars(watchlist), "guarded": guarded, "locked": before.locked}, default=str)
-
-
-def _carry_out(orders: str, process_group: str) -> None:
-    """Ends the command, and sets aside what it made. The group is empty if none was started."""
-    given = json.loads(orders)
-    open_git = Path(given["open_git"]) if given["open_git"] else None
-    watchlist = Watchlist(Path(given["root"]), list(map(Path, given["named"])), open_git)
-    guarded = {Path(path): Path(target) for path, target in given["guarded"]}
-    before = Survey(guarded, locked=list(map(Path, given["locked"])))
+def _finish_the_work(orders: int, process_group: str) -> None:
+    """Ends a dead agent's command, if it began one, and sets aside what that made."""
+    with os.fdopen(orders, "rb") as file:
+        of_watchlist, of_survey = pickle.load(file)
+    watchlist = Watchlist(**of_watchlist)
+    before = Survey(**of_survey)
     with suppress(OSError, ValueError):
         os.killpg(int(process_group), signal.SIGKILL)
     watchlist.set_aside_new(before)
@@ -174,5 +167,4 @@ def _carry_out(orders: str, process_group: str) -> None:
 
 
 if __name__ == "__main__":
-    with os.fdopen(int(sys.argv[1]), encoding="utf-8") as file:
-        _carry_out(file.read(), sys.argv[2])
+    _finish_the_work(int(sys.argv[1]), sys.argv[2])

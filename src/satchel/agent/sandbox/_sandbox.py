@@ -103,12 +103,12 @@ class Sandbox:
         async with self.writing:
             before = await asyncio.to_thread(watchlist.survey)
             args = self._wrapper(before, read_only) + run.args
-            with warden(watchlist, before) as watcher:
+            with warden(watchlist, before) as tell:
                 try:
-                    await self._watch(run, args, environment, watcher.watch)
+                    await self._watch(run, args, environment, lambda pid: tell(f"{pid}\n"))
                 finally:
                     run.set_aside = watchlist.set_aside_new(before)
-                    watcher.dismiss()
+                    tell("\n\n")
 
     def _table(self, survey: Survey, read_only: bool) -> Table:
         table = self.bounds.table(self.temporary(read_only), survey.guarded, read_only)

@@ -2,12 +2,12 @@
 
 import inspect
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import IO
 
 from satchel.agent.sandbox import _obeyed
 
@@ -17,30 +17,14 @@ _WAIT = 'read group; read dismissed || exec "$@" "$group"'
 _SCRIPT = [os.path.realpath(sys.executable), "-I", "-S", "-c", inspect.getsource(_obeyed)]
 
 
-class Warden:
-    """The agent's end of the pipe to the waiting process."""
-
-    def __init__(self, pipe: IO[bytes]) -> None:
-        self._pipe = pipe
-
-    def watch(self, pid: int) -> None:
-        """Names the command, which leads a process group."""
-        self._tell(f"{pid}\n")
-
-    def dismiss(self) -> None:
-        """Says that the agent has done the work itself."""
-        self._tell("\n\n")
-
-    def _tell(self, text: str) -> None:
-        with suppress(BrokenPipeError):
-            self._pipe.write(text.encode())
-
-
 @contextmanager
-def warden(watchlist: _obeyed.Watchlist, before: _obeyed.Survey) -> Iterator[Warden]:
-    """Unless dismissed, it acts when the block ends or this process dies."""
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as orders:
-        orders.write(_obeyed.orders(watchlist, before))
+def warden(watchlist: _obeyed.Watchlist, before: _obeyed.Survey) -> Iterator[Callable[[str], None]]:
+    """Yields a way to tell it two lines: the command's process group, and then its dismissal.
+
+    Unless dismissed, it acts when the block ends or this process dies.
+    """
+    with tempfile.TemporaryFile() as orders:  # it has no name, so no command can write to it
+        pickle.dump((vars(watchlist), vars(before)), orders)
         orders.seek(0)
         process = subprocess.Popen(
             ["/bin/sh", "-c", _WAIT, "satchel-warden", *_SCRIPT, str(orders.fileno())],
@@ -53,6 +37,11 @@ def warden(watchlist: _obeyed.Watchlist, before: _obeyed.Survey) -> Iterator[War
             env={},
             start_new_session=True,
         )
-    with process:
+
+    def tell(lines: str) -> None:
         assert process.stdin
-        yield Warden(process.stdin)
+        with suppress(BrokenPipeError):
+            process.stdin.write(lines.encode())
+
+    with process:
+        yield tell

@@ -3,11 +3,10 @@
 import copy
 import math
 import os
-import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import httpx2
@@ -103,12 +102,10 @@ class Satchel:
             watch=watcher_for(chosen),
         )
         self._conversation = ConversationId()
-        self._notify = notify
-        self._warned = threading.Event()
+        self._notify_once = cache(notify)
         if aws_session is not None and not hasattr(aws_session, "get_credentials"):
             raise SatchelError("aws_session must be a boto3 or botocore session")
         self._signer = Signer(partial(keys_of, aws_session), same_chain=aws_session is not None)
-        self._unsigned_reasons: set[str] = set()
 
     @classmethod
     def for_project(cls, folder: Folder = os.curdir) -> Self:
@@ -184,12 +181,10 @@ class Satchel:
         )
 
     def _tell_why_unsigned(self, reason: str) -> None:
-        if reason not in self._unsigned_reasons:
-            self._unsigned_reasons.add(reason)
-            self._notify(
-                f"requests that are signed for AWS go unmanaged: {reason}. If the SDK has "
-                "credentials of its own, give them to Satchel as `aws_session`"
-            )
+        self._notify_once(
+            f"requests that are signed for AWS go unmanaged: {reason}. If the SDK has "
+            "credentials of its own, give them to Satchel as `aws_session`"
+        )
 
     def _prepare(self, request: engine.Request) -> engine.Prepared:
         self._storage.store.tidy(time.time())
@@ -197,9 +192,8 @@ class Satchel:
         if self._engine.settings.context.summary_model is None:  # a program must ask for notes
             request = replace(request, allows_notes=False)
         state = self._engine.prepare(replace(request, label=self._conversation, secrets=secrets))
-        if _hides_with_no_way_back(state) and not self._warned.is_set():
-            self._warned.set()
-            self._notify(
+        if _hides_with_no_way_back(state):
+            self._notify_once(
                 f"text is being hidden from a model that has no {recall.NAME} tool to read it "
                 "back with; add `recall` or `recall_tool` to the agent's tools"
             )

@@ -2,11 +2,11 @@
 
 import importlib
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from random import Random
 from typing import Any
 
+Texts = dict[str, str]  # by path
 NOUNS = (  # noqa: SIM905
     "billing cargo depot export freight garage harbour import_duty jetty kiosk ledger market "
     "notary orchard parcel quarry rental storage tariff union vault wharf yard zone"
@@ -24,7 +24,7 @@ _FORMULAS = (
 )
 
 
-def rule_modules(seed: str, faulty: bool) -> dict[str, str]:
+def rule_modules(seed: str, faulty: bool) -> Texts:
     """Modules of small functions. If `faulty`, one in each does not do what its docstring says."""
     random, modules = Random(seed), {}
     for noun in NOUNS:
@@ -57,7 +57,7 @@ def require(holds: object, otherwise: str) -> None:
         raise AssertionError(otherwise)
 
 
-def require_unchanged(files: Mapping[str, str], folder: str) -> None:
+def require_unchanged(files: Texts, folder: str) -> None:
     found = {
         path.as_posix(): path.read_bytes().decode(errors="replace")
         for path in Path(folder).rglob("*")
@@ -67,7 +67,7 @@ def require_unchanged(files: Mapping[str, str], folder: str) -> None:
     require(found == given, f"{folder}/ was changed")
 
 
-def require_json(expected: Mapping[str, str]) -> None:
+def require_json(expected: Texts) -> None:
     for path, text in expected.items():
         require(Path(path).is_file(), f"there is no {path}")
         require(json.loads(Path(path).read_bytes()) == json.loads(text), f"{path} is not right")

@@ -3,7 +3,7 @@
 import json
 import re
 
-from ._kit import check_rules, require_json, rule_modules
+from ._kit import Texts, check_rules, require_json, rule_modules
 
 PROMPT = """\
 Each module under rules/ has exactly one function whose code does not do what its docstring says. \
@@ -11,17 +11,14 @@ The docstrings are right. Fix the code. At the very end write fixed.json, a sort
 the names of the functions that you fixed."""
 
 
-def files() -> dict[str, str]:
-    return rule_modules("sweep", faulty=True)
-
-
-def solution() -> dict[str, str]:
+def story() -> tuple[Texts, Texts]:
+    faulty = rule_modules("sweep", faulty=True)
     right = rule_modules("sweep", faulty=False)
-    before, after = ("\n\n".join(m.values()).split("\n\n\n") for m in (files(), right))
+    before, after = ("\n\n".join(m.values()).split("\n\n\n") for m in (faulty, right))
     names = [re.split(r"[ (]", function)[1] for function in set(before) - set(after)]
-    return right | {"fixed.json": json.dumps(sorted(names))}
+    return faulty, right | {"fixed.json": json.dumps(sorted(names))}
 
 
-def check() -> None:
+def check(files: Texts, solution: Texts) -> None:
     check_rules("sweep")
-    require_json({"fixed.json": solution()["fixed.json"]})
+    require_json({"fixed.json": solution["fixed.json"]})

@@ -3,7 +3,7 @@
 import json
 from random import Random
 
-from ._kit import NOUNS, require_json
+from ._kit import NOUNS, Texts, require_json
 
 PROMPT = """\
 The service ran out of database connections; its log is service.log. Find the requests that took a \
@@ -19,7 +19,7 @@ _NOISE = (
 )
 
 
-def _story() -> tuple[str, dict[str, object]]:
+def story() -> tuple[Texts, Texts]:
     random, release = Random("log"), ""
     events: list[tuple[int, str]] = []
     leaks: list[tuple[str, str]] = []
@@ -46,16 +46,9 @@ def _story() -> tuple[str, dict[str, object]]:
         f"{ms // 3_600_000:02}:{ms // 60_000 % 60:02}:{ms % 60_000 / 1_000:06.3f} {text}\n"
         for ms, text in sorted(events)
     )
-    return log, {"requests": [id_ for id_, _ in leaks], "route": "/notary", "release": leaks[0][1]}
+    answer = {"requests": [id_ for id_, _ in leaks], "route": "/notary", "release": leaks[0][1]}
+    return {"service.log": log}, {"answer.json": json.dumps(answer)}
 
 
-def files() -> dict[str, str]:
-    return {"service.log": _story()[0]}
-
-
-def solution() -> dict[str, str]:
-    return {"answer.json": json.dumps(_story()[1])}
-
-
-def check() -> None:
-    require_json(solution())
+def check(files: Texts, solution: Texts) -> None:
+    require_json(solution)

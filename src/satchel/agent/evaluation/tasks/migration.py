@@ -3,7 +3,7 @@
 import json
 from random import Random
 
-from ._kit import NOUNS, require_json, require_unchanged
+from ._kit import NOUNS, Texts, require_json, require_unchanged
 
 PROMPT = """\
 Convert each old/NAME.ini to new/NAME.json, an object from each section's name to \
@@ -25,7 +25,7 @@ _UNITS = (
 )
 
 
-def _story() -> tuple[dict[str, str], dict[str, str]]:
+def story() -> tuple[Texts, Texts]:
     random, old, new = Random("migration"), {}, {}
     for file in NOUNS:
         sections, converted = [], {}
@@ -43,14 +43,6 @@ def _story() -> tuple[dict[str, str], dict[str, str]]:
     return old, new
 
 
-def files() -> dict[str, str]:
-    return _story()[0]
-
-
-def solution() -> dict[str, str]:
-    return _story()[1]
-
-
-def check() -> None:
-    require_unchanged(files(), "old")
-    require_json(solution())
+def check(files: Texts, solution: Texts) -> None:
+    require_unchanged(files, "old")
+    require_json(solution)

@@ -3,7 +3,7 @@
 import json
 from random import Random
 
-from ._kit import NOUNS, require_json
+from ._kit import NOUNS, Texts, require_json
 
 PROMPT = """\
 minutes/ holds a committee's minutes, in order. Work out the quota of each team after the last \
@@ -22,7 +22,7 @@ _CHATTER = (
 )
 
 
-def _story() -> tuple[dict[str, str], dict[str, int]]:
+def story() -> tuple[Texts, Texts]:
     random, minutes = Random("minutes"), {}
     quotas = dict.fromkeys(_TEAMS, 100)
     for number in range(1, 61):
@@ -54,16 +54,8 @@ def _story() -> tuple[dict[str, str], dict[str, int]]:
         asks = random.choice(("moved to", "wanted to", "put it that the committee should"))
         lines.insert(random.randrange(24), f"{random.choice(_PEOPLE)} {asks} {motion}. {outcome}")
         minutes[f"minutes/{number:02}.md"] = "\n".join([f"# Meeting {number}", "", *lines, ""])
-    return minutes, quotas
+    return minutes, {"quotas.json": json.dumps(quotas)}
 
 
-def files() -> dict[str, str]:
-    return _story()[0]
-
-
-def solution() -> dict[str, str]:
-    return {"quotas.json": json.dumps(_story()[1])}
-
-
-def check() -> None:
-    require_json(solution())
+def check(files: Texts, solution: Texts) -> None:
+    require_json(solution)

@@ -3,7 +3,7 @@
 import inspect
 from random import Random
 
-from ._kit import NOUNS, load, require
+from ._kit import NOUNS, Texts, load, require
 
 PROMPT = """\
 Refactor ledger.post. Add a frozen dataclass Entry(account, cents, memo="") to ledger.py, and make \
@@ -55,7 +55,7 @@ def _postings(file: str) -> list[tuple[str, int, str]]:
     ]
 
 
-def _shop(calls: tuple[str, ...]) -> dict[str, str]:
+def _shop(calls: tuple[str, ...]) -> Texts:
     shop = {}
     for file in _FILES:
         functions = [
@@ -69,15 +69,12 @@ def _shop(calls: tuple[str, ...]) -> dict[str, str]:
     return shop
 
 
-def files() -> dict[str, str]:
-    return {"ledger.py": _OLD_LEDGER, **_shop(_CALLS)}
+def story() -> tuple[Texts, Texts]:
+    files = {"ledger.py": _OLD_LEDGER, **_shop(_CALLS)}
+    return files, {"ledger.py": _NEW_LEDGER, **_shop((_NEW_CALL,))}
 
 
-def solution() -> dict[str, str]:
-    return {"ledger.py": _NEW_LEDGER, **_shop((_NEW_CALL,))}
-
-
-def check() -> None:
+def check(files: Texts, solution: Texts) -> None:
     ledger = load("ledger.py")
     require(len(inspect.signature(ledger.post).parameters) == 1, "post must take one argument")
     require(ledger.Entry.__dataclass_params__.frozen, "Entry is not frozen")
