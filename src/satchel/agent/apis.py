@@ -37,11 +37,17 @@ class Api(ABC):
     maker = "openai"  # the SDK's package, and the start of its variables' names
     endpoint: str  # the SDK client's attribute
 
-    @abstractmethod
     def request(
         self, model: str, system: str, tools: Tools, history: list[Json], max_output: int
     ) -> Json:
         """A request for a streamed reply of at most `max_output` tokens."""
+        definitions = [self.wire.definition(tool) for tool in tools]
+        own = self._own_fields(model, system, history, max_output)
+        return {"model": model, "tools": definitions, "stream": True, **own}
+
+    @abstractmethod
+    def _own_fields(self, model: str, system: str, history: list[Json], max_output: int) -> Json:
+        """The rest of a request."""
 
     @abstractmethod
     def text_in(self, event: Json) -> str:
@@ -61,16 +67,11 @@ class _Messages(Api):
     maker = "anthropic"
     endpoint = "messages"
 
-    def request(
-        self, model: str, system: str, tools: Tools, history: list[Json], max_output: int
-    ) -> Json:
+    def _own_fields(self, model: str, system: str, history: list[Json], max_output: int) -> Json:
         return {
-            "model": model,
             "system": [{"type": "text", "text": system, **_CACHED}],
-            "tools": [self.wire.definition(tool) for tool in tools],
             "messages": history,
             "max_tokens": max_output,
-            "stream": True,
             **_CACHED,
         }
 
@@ -112,19 +113,10 @@ class _Responses(Api):
     wire = WIRES["responses"]
     endpoint = "responses"
 
-    def request(
-        self, model: str, system: str, tools: Tools, history: list[Json], max_output: int
-    ) -> Json:
+    def _own_fields(self, model: str, system: str, history: list[Json], max_output: int) -> Json:
         # Not `instructions`, which the newest models leave out of the cache.
         opening = {"type": "message", "role": "developer", "content": self.wire.blocks(system)}
-        return {
-            "model": model,
-            "tools": [self.wire.definition(tool) for tool in tools],
-            "input": [opening, *history],
-            "max_output_tokens": max_output,
-            "store": False,
-            "stream": True,
-        }
+        return {"input": [opening, *history], "max_output_tokens": max_output, "store": False}
 
     def text_in(self, event: Json) -> str:
         return str(event["delta"]) if event["type"] == "response.output_text.delta" else ""
@@ -148,15 +140,10 @@ class _Chat(Api):
     wire = WIRES["chat"]
     endpoint = "chat.completions"
 
-    def request(
-        self, model: str, system: str, tools: Tools, history: list[Json], max_output: int
-    ) -> Json:
+    def _own_fields(self, model: str, system: str, history: list[Json], max_output: int) -> Json:
         return {
-            "model": model,
-            "tools": [self.wire.definition(tool) for tool in tools],
             "messages": [{"role": "system", "content": system}, *history],
             "max_completion_tokens" if _OPENAI_MODEL.match(model) else "max_tokens": max_output,
-            "stream": True,
             "stream_options": {"include_usage": True},
         }
 

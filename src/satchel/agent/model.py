@@ -25,7 +25,7 @@ from satchel.doors.relay import (
     Pauses,
     RelayedReply,
     Upstream,
-    async_client,
+    managed_client,
     own_calls_ended,
 )
 from satchel.engine import Engine, Prepared, Request
@@ -114,7 +114,8 @@ class Model:
         """What came of one attempt, and its events."""
         progress = ReplyState()
         events = []
-        client = self._client(http_client=async_client(door, self.upstream.client), timeout=TIMEOUT)
+        http = managed_client(httpx2.AsyncClient, door, self.upstream.client)
+        client = self._client(http_client=http, timeout=TIMEOUT)
         try:
             async with await attrgetter(self.api.endpoint)(client).create(**body) as stream:
                 async for event in stream:

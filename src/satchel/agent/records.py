@@ -6,7 +6,6 @@ carried is masked in all of them.
 """
 
 import json
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -94,7 +93,8 @@ class Records:
         time = datetime.fromtimestamp(began, UTC).isoformat(timespec="milliseconds")
         entry = {"format": FORMAT, "time": time, "agent": label, "tool": tool, "command": command}
         try:
-            with open(self.folder / _AUDIT, "a", encoding="ascii", opener=_private) as file:
+            (self.folder / _AUDIT).touch(0o600)
+            with (self.folder / _AUDIT).open("a", encoding="ascii") as file:
                 file.write(self.safe(json.dumps(entry | outcome)) + "\n")
         except OSError as error:
             self._notify(f"the audit log cannot be written in {self.folder}: {error.strerror}")
@@ -102,7 +102,3 @@ class Records:
     def _history(self, label: str) -> Path:
         is_subagent = ConversationId(label).agent
         return self.folder / (f"subagent-{digest(label)}.json" if is_subagent else "history.json")
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from types import FrameType
 
@@ -21,8 +22,8 @@ from satchel.text.secrets import environment_keys, mask
 
 class Terminal:
     def __init__(self, attended: bool, say: Callable[[str], None]) -> None:
-        self._attended, self._say = attended, say
-        self._told: set[str] = set()
+        self._attended = attended
+        self._say_once = cache(say)
 
     def show(self, label: str, text: str) -> None:
         if not ConversationId(label).agent:
@@ -37,9 +38,7 @@ class Terminal:
         print(_who(label) + one_line(_clean(what), 160), file=sys.stderr, flush=True)
 
     def notify(self, message: str) -> None:
-        if message not in self._told:
-            self._told.add(message)
-            self._say(message)
+        self._say_once(message)
 
     def approves(self, label: str, command: str) -> bool | None:
         if not self._attended:

@@ -14,6 +14,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -38,10 +39,10 @@ class Keeper:
         self._retired: list[subprocess.Popen[bytes]] = []
         self._code = _code_stamp()
         self._last_needed = time.monotonic()
-        self._stopping = False
+        self._stopping = threading.Event()
 
     def run(self) -> None:
-        signal.signal(signal.SIGTERM, self._stop)
+        signal.signal(signal.SIGTERM, lambda *_: self._stopping.set())
         self._replace_worker()
         ticks = itertools.cycle(range(_TICKS_TO_AN_UPGRADE_CHECK))
         while self._is_needed():
@@ -58,16 +59,13 @@ class Keeper:
         for worker in self._retired:
             worker.wait()
 
-    def _stop(self, *_: object) -> None:
-        self._stopping = True
-
     def _is_needed(self) -> bool:
         folder = self._instance.folder
         now = time.monotonic()
         if not self._instance.task or control.has_clients(folder):
             self._last_needed = now
         is_idle = now - self._last_needed > _RUN_GRACE_SECONDS
-        return (folder / RECORD).exists() and not (self._stopping or is_idle)
+        return (folder / RECORD).exists() and not (self._stopping.is_set() or is_idle)
 
     def _replace_worker(self) -> bool:
         """False if the new one does not start. The old one goes only once the new one serves."""

@@ -17,6 +17,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from satchel.base.errors import SatchelError
 from satchel.doors.relay import Upstream
 from satchel.engine import Engine, run_retention, warm_up
+from satchel.formats.wire import WIRES
 from satchel.service.app import Service
 from satchel.service.callers import CALLER
 from satchel.service.control import listen_on_chosen_port
@@ -27,13 +28,7 @@ __all__ = ["LoopbackServer", "Service", "owner_only_server", "server_on"]
 
 _HOUSEKEEPING_SECONDS = 3_600
 _FIRST_HOUSEKEEPING_SECONDS = 30
-_NOT_THE_OWNER = {  # in a form that clients of every wire read
-    "type": "error",
-    "error": {
-        "type": "permission_error",
-        "message": "Satchel serves only programs that it can tell are its own account's",
-    },
-}
+_NOT_THE_OWNER = "Satchel serves only programs that it can tell are its own account's"
 
 
 class _OwnerOnlyProtocol(H11Protocol):
@@ -43,7 +38,8 @@ class _OwnerOnlyProtocol(H11Protocol):
         super().connection_made(transport)
         caller, server = map(transport.get_extra_info, ("peername", "sockname"))
         if not (caller and is_own_account(caller, server)):
-            self.app = JSONResponse(_NOT_THE_OWNER, 403)
+            # Clients of every wire read this form.
+            self.app = JSONResponse(WIRES["messages"].error_body(_NOT_THE_OWNER, 403), 403)
         self.app_state = {CALLER: cache(lambda: calling_process(caller, server))}
 
 

@@ -61,12 +61,17 @@ class Upstreams:
         url = unquote(named_by_plugin) if named_by_plugin else found.address.url
         host = {} if url else self._host(instance, found, pid)
         url = url or host.get(route.variable) or _default_url(route, headers)
-        if found.address.cloud:
-            variables = self._of_run or _cloud_variables(instance, route, pid)
-            upstream = self._of_cloud(found, url, path, headers, variables | host)
+        cloud = found.address.cloud
+        if cloud:
+            variables = (self._of_run or _cloud_variables(instance, route, pid)) | host
+            signature = signature_in(httpx2.Headers(headers))
+            if signature and not self._may_sign(found, url):
+                raise SatchelError("this base URL is new; run `satchel enable` to sign for it")
+            region = signature.region if signature else ""
+            url = url or clouds.cloud_url(cloud, path, region, variables)
         else:
-            network = _only(NETWORK_VARIABLES, self._of_run or _variables(instance, route, pid))
-            upstream = self._shared(url, network, signs=False)
+            variables = _only(NETWORK_VARIABLES, self._of_run or _variables(instance, route, pid))
+        upstream = self._shared(url, variables, signs=cloud in clouds.ON_AWS)
         if upstream.is_at(instance.port) or Address.read(upstream.name):
             raise SatchelError("the provider's URL is an address of Satchel's; give its own")
         return upstream
@@ -93,25 +98,12 @@ class Upstreams:
             )
         return host
 
-    def _of_cloud(
-        self,
-        found: Found,
-        url: str,
-        path: str,
-        headers: Mapping[str, str],
-        variables: dict[str, str],
-    ) -> Upstream:
-        """The provider on a cloud; with no `url`, its own host. Only an enabled one is signed."""
-        cloud = found.address.cloud
+    def _may_sign(self, found: Found, url: str) -> bool:
+        """Whether the user has enabled this base URL. An empty one is the cloud's own host."""
         route = found.route
-        signature = signature_in(httpx2.Headers(headers))
         of_run = self._of_run.get(route.variable)
         enabled_urls = ("", found.address.url, route.url, route.inherited_url, of_run)
-        may_sign = found.is_enabled and url in enabled_urls
-        if signature and not may_sign:
-            raise SatchelError("this base URL is new; run `satchel enable` to sign for it")
-        url = url or clouds.cloud_url(cloud, path, signature.region if signature else "", variables)
-        return self._shared(url, variables, signs=cloud in clouds.ON_AWS)
+        return found.is_enabled and url in enabled_urls
 
     def _shared(self, url: str, variables: dict[str, str], *, signs: bool) -> Upstream:
         key = (url, signs, frozenset(variables.items()))

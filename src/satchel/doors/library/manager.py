@@ -23,7 +23,7 @@ from satchel.doors.library import apis, recall
 from satchel.doors.library.apis import Api
 from satchel.doors.library.parts import Folder, folder_of, project_of
 from satchel.doors.library.storage import in_memory, in_postgres, on_disk
-from satchel.doors.relay import Door, Signer, async_client, blocking_client, keys_of
+from satchel.doors.relay import Door, Signer, keys_of, managed_client
 from satchel.engine import ProjectMemory, logger
 from satchel.text.jsonio import Json
 from satchel.text.secrets import environment_keys
@@ -160,11 +160,11 @@ class Satchel:
 
     def http_client(self, through: httpx2.Client | None = None) -> httpx2.Client:
         """A client that prepares, records and recovers. `through` is one of yours to send with."""
-        return blocking_client(self._door, through)
+        return managed_client(httpx2.Client, self._door, through)
 
     def async_http_client(self, through: httpx2.AsyncClient | None = None) -> httpx2.AsyncClient:
         """As `http_client`, for asyncio."""
-        return async_client(self._door, through)
+        return managed_client(httpx2.AsyncClient, self._door, through)
 
     def close(self) -> None:
         """Closes the store, for all conversations."""

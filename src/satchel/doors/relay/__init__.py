@@ -9,12 +9,7 @@ from satchel.doors.relay.pauses import Pauses
 from satchel.doors.relay.relay import Door, engine_request, manages
 from satchel.doors.relay.reply import RelayedReply
 from satchel.doors.relay.signing import CannotSignError, Signer, signature_in
-from satchel.doors.relay.transports import (
-    AsyncTransport,
-    async_client,
-    blocking_client,
-    own_calls_ended,
-)
+from satchel.doors.relay.transports import AsyncTransport, managed_client, own_calls_ended
 from satchel.doors.relay.upstream import TIMEOUT, Upstream, is_loopback
 
 __all__ = [
@@ -27,12 +22,11 @@ __all__ = [
     "RelayedReply",
     "Signer",
     "Upstream",
-    "async_client",
-    "blocking_client",
     "engine_request",
     "is_loopback",
     "keys_of",
     "keys_under",
+    "managed_client",
     "manages",
     "own_calls_ended",
     "parse_body",

@@ -26,28 +26,21 @@ _LIMITS = httpx2.Limits(max_connections=1_000, max_keepalive_connections=100)  #
 _RUNNING: set[asyncio.Task[object]] = set()  # the loop holds a task only weakly
 
 
-def blocking_client(door: Door, through: httpx2.Client | None) -> httpx2.Client:
-    """A managed client that sends with `through`, or else with a new client."""
-    return _client(httpx2.Client, BlockingTransport, door, through)
-
-
-def async_client(door: Door, through: httpx2.AsyncClient | None) -> httpx2.AsyncClient:
-    return _client(httpx2.AsyncClient, AsyncTransport, door, through)
-
-
 async def own_calls_ended() -> None:
     """Waits for the calls of Satchel's own that have begun in this event loop."""
     if begun := _RUNNING & asyncio.all_tasks():
         await asyncio.wait(begun)
 
 
-def _client(kind: type[C], transport: Callable[[Door, C], Any], door: Door, through: C | None) -> C:
+def managed_client(kind: type[C], door: Door, through: C | None) -> C:
+    """A client of that kind, which sends with `through`, or else with a new client."""
     if through is None:  # an SDK replaces the default timeout with its own
         through = kind(limits=_LIMITS, follow_redirects=True)
     elif not isinstance(through, kind):
         raise SatchelError(f"`through` must be an httpx2.{kind.__name__}, not {type(through)}")
     shared = ("timeout", "headers", "params", "cookies", "base_url", "follow_redirects")
     options = {name: getattr(through, name) for name in shared}
+    transport: Any = BlockingTransport if kind is httpx2.Client else AsyncTransport
     return kind(transport=transport(door, through), **options)
 
 
