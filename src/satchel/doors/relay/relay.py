@@ -6,7 +6,7 @@ same coroutines serve blocking and asyncio callers.
 
 import time
 from collections.abc import Callable, Coroutine, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, aclosing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
@@ -139,16 +139,16 @@ class Relay:
         for sends in range(1, MOST_SENDS + 1):
             body = prepared.body if prepared.changed else None
             reply = await self._call(prepared.body, self._outgoing(body), prepared)
-            async with reply.closed_on_error():
+            async with AsyncExitStack() as unless_kept:
+                unless_kept.push_async_callback(reply.aclose)
                 await reply.hold_opening()
                 if not reply.state.error or sends == MOST_SENDS:
                     await reply.when_over(partial(self._settle, prepared, reply))
-                    break
-                again = await self._recover(prepared, reply, resends=True)
-            if again is None:
+                elif again := await self._recover(prepared, reply, resends=True):
+                    prepared = again
+                    continue
+                unless_kept.pop_all()
                 break
-            await reply.close()
-            prepared = again
         return reply
 
     def _prepare(self) -> Prepared | None:
@@ -203,12 +203,10 @@ class Relay:
         request.headers["user-agent"] = f"{request.headers.get('user-agent', '')} satchel".strip()
         request.extensions["timeout"] = httpx2.Timeout(OWN_CALL_SECONDS).as_dict()
         try:
-            reply = await self._call(body, request, None)
-            async with reply.closed_on_error():
+            async with aclosing(await self._call(body, request, None)) as reply:
                 await reply.hold_all(deadline)
         except (httpx2.RequestError, CannotSignError, SatchelError) as error:
             return ReplyState(error=type(error).__name__), _NO_ANSWER
-        await reply.close()
         if not reply.complete:
             return ReplyState(error="the reply was cut off"), _NO_ANSWER
         return reply.state, reply.status

@@ -1,8 +1,8 @@
 """A provider's reply on its way to the caller, which is read as it passes."""
 
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack, asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
 from typing import Protocol
 
 import httpx2
@@ -65,7 +65,7 @@ class RelayedReply:
         await self._settle_if_over()
 
     def response(self, stream: httpx2.SyncByteStream | httpx2.AsyncByteStream) -> httpx2.Response:
-        """The provider's status and headers, around a stream that calls `read` and `close`."""
+        """The provider's status and headers, around a stream that calls `read` and `aclose`."""
         source = self._incoming.response
         headers = [pair for pair in source.headers.raw if pair[0].lower() not in _OF_THE_BYTES]
         if not self._streams:
@@ -83,19 +83,11 @@ class RelayedReply:
         self._held.clear()
         return held
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         with self.on_close:
             self._ended = True
             await self._incoming.close()
             await self._settle_if_over()
-
-    @asynccontextmanager
-    async def closed_on_error(self) -> AsyncIterator[None]:
-        try:
-            yield
-        except BaseException:
-            await self.close()
-            raise
 
     async def _hold_next(self, deadline: float | None = None) -> None:
         seconds = None if deadline is None else max(0, deadline - time.monotonic())

@@ -197,11 +197,11 @@ class _Outgoing(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         return iter(lambda: _finish(self._reply.read()), b"")
 
     def close(self) -> None:
-        _finish(self._reply.close())
+        _finish(self._reply.aclose())
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         while chunk := await self._reply.read():
             yield chunk
 
     async def aclose(self) -> None:
-        await self._reply.close()
+        await self._reply.aclose()
