@@ -67,7 +67,7 @@ def test_tokens_dollars_cuts_and_warnings_are_those_of_the_reports(collector, ho
         assert cost.value == pytest.approx(dollars)
     assert sum(point.value for point in collector.points("satchel.cuts")) == savings.cuts >= 3
     reported, last = (
-        figures_of(Tallies.of_all(satchel._storage.store.select(Selection()))),
+        figures_of(Tallies.of_all(satchel._engine.store.select(Selection()))),
         spans[-1].attributes,
     )
     for name in ("slope", "cache_hit_rate", "cuts_per_hour", "subagent_share"):
@@ -100,7 +100,7 @@ def test_a_collector_that_fails_loses_no_receipt(collector, home, monkeypatch):
     satchel = Satchel(ON, home=home, notify=notices.append)
     Loop(satchel).step("a", "text").step("b", "text")
     assert notices == ["telemetry failed (ZeroDivisionError)"]
-    assert len(satchel._storage.store.select(Selection())) == 2
+    assert len(satchel._engine.store.select(Selection())) == 2
 
 
 def test_it_is_off_unless_asked_for(collector):

@@ -73,7 +73,7 @@ print(json.dumps([touched, "needle" in found, log.handlers + logging.root.handle
 def test_memory_is_bounded_and_a_dropped_conversation_comes_back():
     satchel = Satchel(SMALL, max_megabytes=1)
     first = Loop(satchel.conversation("first")).hide(NOTE)
-    storage, sizes = satchel._storage, []
+    storage, sizes = satchel._engine, []
     for number in range(100):
         log = "".join(f"INFO worker {number} is alive and has nothing to do\n" for _ in range(600))
         other = Loop(satchel.conversation(f"user {number}"), task=f"Task {number}.")
@@ -94,7 +94,7 @@ def test_edits_are_bounded_too_and_the_conversation_in_use_keeps_its_view():
     del busy.messages[-2:]
     for number in range(300):
         Loop(satchel, task=f"Task {number}.").step("file", "ok")
-        assert satchel._storage.store.size() < 270_000  # its quarter, and one request
+        assert satchel._engine.store.size() < 270_000  # its quarter, and one request
         if not number % 20:
             prepared = satchel.prepare(busy.body(), api="messages")
             satchel.record(prepared, busy.ask(prepared)[1])

@@ -13,6 +13,7 @@ import httpx2
 from pydantic import ValidationError
 
 from satchel import engine
+from satchel import store as stores
 from satchel.account import Savings, watcher_for
 from satchel.base import paths
 from satchel.base import settings as configuration
@@ -22,11 +23,12 @@ from satchel.base.settings import Settings
 from satchel.doors.library import apis, recall
 from satchel.doors.library.apis import Api
 from satchel.doors.library.parts import Folder, folder_of, project_of
-from satchel.doors.library.storage import in_memory, in_postgres, on_disk
 from satchel.doors.relay import Door, Signer, keys_of, managed_client
 from satchel.engine import ProjectMemory, logger
 from satchel.text.jsonio import Json
 from satchel.text.secrets import environment_keys
+
+_EDITS_SHARE = 0.25  # of the bound on memory; the rest is for originals
 
 
 @dataclass(frozen=True)
@@ -78,12 +80,18 @@ class Satchel:
         name = paths.project_id(root)
         remembering = ProjectMemory(root, folder_of(home)) if root and home is not None else None
         take_receipt = None
+        kept: stores.Store
+        archive: stores.Archive
         if chosen.store.database_url:
-            self._storage = in_postgres(name, chosen.store)
-        elif home is not None:
-            self._storage = on_disk(folder_of(home), name, chosen.store)
+            kept = stores.open_shared(chosen.store)
+            archive = stores.SharedArchive(kept, name)
+        elif home is not None:  # the command line's layout, so that its reports and `gc` work
+            kept = stores.Database(folder_of(home), stores.daily(folder_of(home), chosen.store))
+            archive = stores.FileArchive(folder_of(home), name)
         elif isinstance(max_megabytes, int | float) and 1 <= max_megabytes < math.inf:
-            self._storage = in_memory(int(max_megabytes * 1e6))
+            edit_bytes = int(_EDITS_SHARE * max_megabytes * 1e6)
+            archive = stores.MemoryArchive(int(max_megabytes * 1e6) - edit_bytes)
+            kept = stores.Database(None, stores.bounded(archive, edit_bytes))
             take_receipt = _discard
         else:
             raise SatchelError(f"max_megabytes must be a number from 1 up, not {max_megabytes!r}")
@@ -92,8 +100,8 @@ class Satchel:
             raise SatchelError("each of `secrets` must be a string")
         self._engine = engine.Engine(
             chosen,
-            self._storage.store,
-            self._storage.archive,
+            kept,
+            archive,
             name,
             notify,
             remembering,
@@ -152,7 +160,7 @@ class Satchel:
     @property
     def recall(self) -> recall.RecallFunction:
         """The `satchel_recall` tool, as a plain function that returns text for the model."""
-        return recall.recall_function(self._storage, self._conversation)
+        return recall.recall_function(self._engine, self._conversation)
 
     def recall_tool(self, api: Api) -> Any:
         """Its definition, a dict for a request's `tools`."""
@@ -168,7 +176,7 @@ class Satchel:
 
     def close(self) -> None:
         """Closes the store, for all conversations."""
-        self._storage.store.close()
+        self._engine.store.close()
 
     @property
     def _door(self) -> Door:
@@ -187,7 +195,7 @@ class Satchel:
         )
 
     def _prepare(self, request: engine.Request) -> engine.Prepared:
-        self._storage.store.tidy(time.time())
+        self._engine.store.tidy(time.time())
         secrets = (*request.secrets, *environment_keys(), *self._secrets)
         if self._engine.settings.context.summary_model is None:  # a program must ask for notes
             request = replace(request, allows_notes=False)

@@ -6,7 +6,7 @@ from typing import Protocol
 from satchel.base.errors import SatchelError
 from satchel.catalog.recall import Recall
 from satchel.doors.library.apis import Api, wire_of
-from satchel.doors.library.storage import Storage
+from satchel.engine import Engine
 from satchel.formats.wire import ToolDefinition
 from satchel.store import StoreError
 from satchel.text.jsonio import Json
@@ -48,7 +48,7 @@ def recall_definition(api: Api, conversation: str) -> Json:
     return wire_of(api).definition(ToolDefinition(NAME, _description(conversation), schema))
 
 
-def recall_function(storage: Storage, conversation: str) -> RecallFunction:
+def recall_function(storage: Engine, conversation: str) -> RecallFunction:
     """Frameworks take a tool's name, schema and description from the function itself."""
 
     def satchel_recall(
