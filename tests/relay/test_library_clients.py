@@ -43,3 +43,16 @@ def test_a_client_of_one_s_own_keeps_its_options(provider):
     assert own.is_closed
     with pytest.raises(SatchelError, match=r"must be an httpx2\.AsyncClient"):
         satchel.async_http_client(own)
+
+
+def test_a_timeout_of_the_caller_s_own_is_not_taken_for_a_short_reply():
+    def interrupted():
+        yield b'{"content": ['
+        raise TimeoutError
+
+    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, content=interrupted()))
+    with (
+        Satchel().http_client(httpx2.Client(transport=transport)) as client,
+        pytest.raises(TimeoutError),
+    ):
+        client.post("http://127.0.0.1/v1/messages", json=Caller("").body())

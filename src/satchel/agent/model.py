@@ -129,7 +129,7 @@ class Model:
             if isinstance(cause, SatchelError):  # the door's own, such as a spent budget
                 raise cause from None
             progress.error = json_text(error.body) if error.body else f"{error} {cause or ''}"
-        except httpx2.RequestError as error:
+        except (httpx2.RequestError, ValueError) as error:
             progress.error = str(error) or type(error).__name__
         except UNKNOWN_SHAPE:
             progress.error = _NOT_UNDERSTOOD.format(self.api.wire.name)

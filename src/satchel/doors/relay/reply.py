@@ -13,13 +13,17 @@ from satchel.text.jsonio import Json
 _OF_THE_BYTES = (b"content-encoding", b"content-length", b"transfer-encoding")
 
 
+class NotYetError(Exception):
+    """No bytes came in time. They can still be read."""
+
+
 class Incoming(Protocol):
     """A response whose head has come."""
 
     response: httpx2.Response
 
     async def read(self, seconds: float | None) -> bytes:
-        """The next decoded bytes; empty at the end. A TimeoutError after so long loses none."""
+        """The next decoded bytes; empty at the end. Raises NotYetError after so long."""
 
     async def close(self) -> None: ...
 
@@ -49,13 +53,13 @@ class RelayedReply:
     async def hold_opening(self) -> None:
         """Reads as far as a refusal would show: a whole reply, or a stream's first moments."""
         deadline = time.monotonic() + HOLD_SECONDS if self._streams else None
-        with suppress(TimeoutError):
+        with suppress(NotYetError):
             while not (self._ended or self._events.begun or self.state.finished):
                 await self._hold_next(deadline)
 
     async def hold_all(self, deadline: float) -> None:
         """Reads to the end, or until this `time.monotonic()`."""
-        with suppress(TimeoutError):
+        with suppress(NotYetError):
             while not self._ended and time.monotonic() < deadline:
                 await self._hold_next(deadline)
 

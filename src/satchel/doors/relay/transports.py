@@ -6,7 +6,7 @@ Each sends through an ordinary client, which brings the proxy variables, TLS and
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ import httpx2
 from satchel.base.errors import SatchelError
 from satchel.doors.relay.pauses import Timer
 from satchel.doors.relay.relay import Door, Relay, manages
-from satchel.doors.relay.reply import RelayedReply
+from satchel.doors.relay.reply import NotYetError, RelayedReply
 from satchel.engine import TryAgainError
 from satchel.text import jsonio
 
@@ -107,7 +107,9 @@ class _BlockingIncoming:
             self._coming = Future()
             # An executor's thread would keep the program from exiting while a provider is silent.
             threading.Thread(target=self._fetch, args=(self._coming,), daemon=True).start()
-        chunk = self._coming.result(seconds)
+        if not wait([self._coming], seconds).done:
+            raise NotYetError
+        chunk = self._coming.result()
         self._coming = None
         return chunk
 
@@ -177,7 +179,10 @@ class _AsyncIncoming:
             if seconds is None:
                 return await anext(self._chunks, b"")
             self._coming = asyncio.ensure_future(anext(self._chunks, b""))
-        chunk = await asyncio.wait_for(asyncio.shield(self._coming), seconds)
+        await asyncio.wait([self._coming], timeout=seconds)
+        if not self._coming.done():
+            raise NotYetError
+        chunk = self._coming.result()
         self._coming = None
         return chunk
 
