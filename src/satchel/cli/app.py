@@ -7,8 +7,10 @@ import typer
 from satchel.cli import (
     agent,
     code,
+    continuing,
     distill,
     enable,
+    history,
     mcp,
     memory,
     pin,
@@ -47,10 +49,12 @@ def _satchel(
 
 app.add_typer(enable.app)
 app.command(context_settings={"allow_interspersed_args": False})(serve.run)
+app.command("continue")(continuing.continue_)
 app.command()(serve.proxy)
 app.command()(replay.replay)
 app.command(cls=distill.WithCommand)(distill.distill)
-app.command()(state.recall)
+app.command()(history.recall)
+app.command()(history.handover)
 app.command()(state.compact)
 app.add_typer(memory.app, name="memory")
 app.add_typer(pin.app)

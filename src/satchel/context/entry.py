@@ -1,16 +1,22 @@
 """Edits to results that the model has not seen yet. They cost neither cache nor reasoning."""
 
+from __future__ import annotations
+
 import re
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
+from satchel.base.notices import HISTORY_MARK
 from satchel.base.settings import Context
 from satchel.context import markers
-from satchel.context.edits import Edits
 from satchel.context.items import Act, Exchange, Step, exchanges
 from satchel.context.originals import Originals
 from satchel.distill import distill
 from satchel.text.clip import line_count
 from satchel.text.tokens import count
+
+if TYPE_CHECKING:  # a hook that shortens a result has no time to load pydantic
+    from satchel.context.edits import Edits
 
 # A look-up costs a whole request, so a smaller saving than this is not worth the risk of one.
 _LEAST_SAVING = 600
@@ -21,14 +27,15 @@ _TOO_MUCH_DATA = 4  # the same, for records and tables
 _SAMPLE_CHARS_PER_TOKEN = 3
 ASKED_AGAIN_WITHIN = 3  # steps
 _LINE_NUMBER = re.compile(r"^ *(\d{1,7})[:\t]", re.MULTILINE)
-_OWN_RECALL = re.compile(r"^\S*satchel\S*recall\b|satchel recall", re.IGNORECASE)
+_OWN_RECALL = re.compile(r"^\S*satchel\S*recall\b|satchel'? (recall|handover)\b", re.IGNORECASE)
 
 
 def reads_archive(exchange: Exchange, folder: str) -> bool:
-    """Whether the call fetches what Satchel has hidden. Other programs have a `recall` too."""
+    """Whether the call fetches what Satchel has kept. Other programs have a `recall` too."""
     if folder in exchange.call.text or _OWN_RECALL.search(exchange.action.label):
         return True
-    return exchange.call.name == "recall" and exchange.result.text.startswith(folder)
+    is_own_tool = exchange.call.name.endswith(("recall", "memory"))
+    return is_own_tool and exchange.result.text.startswith((folder, HISTORY_MARK))
 
 
 def is_look_up(step: Step, folder: str) -> bool:

@@ -5,13 +5,12 @@ from satchel.engine.engine import Engine
 from satchel.engine.home import Engines, open_engine, open_replica, run_retention, warm_up
 from satchel.engine.inputs.keys import carried_keys
 from satchel.engine.inputs.memory import ProjectMemory
+from satchel.engine.inputs.working_tree import WorkingTree
 from satchel.engine.notices import logger
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.pieces import (
-    exchange_of,
     guide_text,
     restored_words,
-    shrunk_result,
     standing_text,
 )
 from satchel.engine.prepared import Prepared
@@ -26,16 +25,15 @@ __all__ = [
     "Purpose",
     "Request",
     "TryAgainError",
+    "WorkingTree",
     "cache_of",
     "carried_keys",
-    "exchange_of",
     "guide_text",
     "logger",
     "open_engine",
     "open_replica",
     "restored_words",
     "run_retention",
-    "shrunk_result",
     "standing_text",
     "warm_up",
 ]

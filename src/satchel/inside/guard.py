@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -50,19 +51,35 @@ def prepare_shell(instance: Instance, file: Path) -> None:
         shell.writelines(f"{line}\n" for line in lines_that_restore(variables))
 
 
-def for_codex(folder: Path, port: int) -> None:
+def for_other(client: str, folder: Path, port: int) -> None:
+    """Guards a client that does not show its address, and was given this port."""
+    if client == "codex":
+        _for_codex(folder, port)
+    elif client == "opencode":  # it is told the archive of the project at hand
+        home = _started(folder, port, client).home
+        print(home / "archive" / paths.project_id(paths.project_root(Path.cwd())))
+    else:
+        raise SatchelError(f"there is no guard for the client {client!r}")
+
+
+def _for_codex(folder: Path, port: int) -> None:
     """An MCP server with no tools. Codex waits for it, and does not go on if it fails."""
     for line in sys.stdin:
         message = json.loads(line)
         if "id" in message:
             answer = {"jsonrpc": "2.0", "id": message["id"], **_mcp_answer(folder, port, message)}
             print(json.dumps(answer), flush=True)
+            if message.get("method") == "initialize" and "result" in answer:
+                threading.Thread(target=_refresh_history, args=[folder], daemon=True).start()
 
 
-def for_opencode(folder: Path, port: int) -> None:
-    """Prints the archive of the project that holds the working folder."""
-    instance = _started(folder, port, "opencode")
-    print(instance.home / "archive" / paths.project_id(paths.project_root(Path.cwd())))
+def _refresh_history(folder: Path) -> None:
+    """Codex's commands cannot write the index, but this process is outside its sandbox."""
+    from satchel import history
+
+    if instance := Instance.read(folder):
+        os.environ.update(instance.environment)  # Codex passes on almost none of the user's
+        history.refresh(paths.project_root(Path.cwd()))
 
 
 def _mcp_answer(folder: Path, port: int, message: dict[str, Any]) -> dict[str, Any]:

@@ -25,6 +25,8 @@ def addresses_in(text: str) -> Addresses:
 
 def give_back_url(table: Json, name: str, addresses: Addresses) -> None:
     """Puts back the base URL that an address stands for, or deletes one that stands for none."""
+    if str(table.get(name)) not in addresses:
+        return
     address = addresses[table[name]]
     if address is None:  # a guess could send a gateway's key to a stranger
         raise ValueError(
@@ -65,11 +67,6 @@ def take_out(table: Json, key: tuple[str, ...], is_ours: Callable[[Any], object]
     if has_changed and not table[name]:
         del table[name]
     return has_changed
-
-
-def names_home(commands: str, home: str) -> bool:
-    """Whether the hook or the status line is started there with this home."""
-    return bool(re.search(rf" -m satchel\.\w+\.\w+ '?{re.escape(home)}[ '/]", commands))
 
 
 def table_at(settings: Json, name: str) -> Json:

@@ -1,8 +1,13 @@
 """Read the transcripts of Claude Code, Codex and OpenCode as the requests that each one made."""
 
-from satchel.formats.transcripts.files import MAX_BYTES, read
-from satchel.formats.transcripts.locate import find, own_transcripts
-from satchel.formats.transcripts.messages import message, result_block, text_block
+from satchel.formats.transcripts.files import MAX_BYTES, read, sessions_in
+from satchel.formats.transcripts.messages import (
+    MISSING_RESULT,
+    UNRECORDED,
+    message,
+    result_block,
+    text_block,
+)
 from satchel.formats.transcripts.runs import (
     History,
     Run,
@@ -15,17 +20,18 @@ from satchel.formats.transcripts.runs import (
 
 __all__ = [
     "MAX_BYTES",
+    "MISSING_RESULT",
+    "UNRECORDED",
     "History",
     "Run",
     "SeenRequests",
     "TranscriptError",
     "Turn",
     "Turns",
-    "find",
     "message",
-    "own_transcripts",
     "read",
     "reading_requests",
     "result_block",
+    "sessions_in",
     "text_block",
 ]

@@ -53,6 +53,8 @@ def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
         problems,
         parent=reader.parent,
         branch=reader.branch,
+        stretches=[*reader.stretches, reader.items()],
+        times=reader.times,
     )
 
 
@@ -68,6 +70,8 @@ class _Reader:
         self.session = self.branch = ""
         self.parent = ""
         self.turns = Turns()
+        self.stretches: list[list[Json]] = []
+        self.times: dict[int, float] = {}
         self._origin = ""  # the session that this one was forked from, or else itself
         self._terms: Terms = {}
         self._model = ""
@@ -103,6 +107,10 @@ class _Reader:
         elif kind == "compacted":
             self._compact(need(record, "payload", dict))
 
+    def items(self) -> list[Json]:
+        """The history as it stands."""
+        return self._sent.messages() + self._unsent
+
     def close_replies(self) -> None:
         """End replies that have no usage. They count only where the provider reports none."""
         done = 0
@@ -121,6 +129,7 @@ class _Reader:
         elif not self._starts or not _from_model(self._unsent[-1]):
             self._starts.append(_Start(len(self._unsent), self._ready or self._time))
         self._unsent.append(item)
+        self.times[id(item)] = self._time
 
     def _event(self, event: Json) -> None:
         kind = event.get("type")
@@ -134,7 +143,7 @@ class _Reader:
         elif kind == "thread_rolled_back":
             turns = count(event, "num_turns")
             self.close_replies()
-            items = self._sent.messages() + self._unsent
+            items = self.items()
             typed = [at for at, item in enumerate(items) if _typed(item)]
             if turns and typed:
                 self._restart(items[: typed[-turns:][0]])
@@ -215,8 +224,9 @@ class _Reader:
         if self.turns and is_summary:
             self.turns.amend(-1, compaction=True)
             self.turns.extend_history(-1, _user(_SUMMARY_PROMPT))
+        self.stretches.append(self.items()[: -1 if is_summary else None])
         if not items:
-            items = [item for item in self._sent.messages() + self._unsent if _typed(item)]
+            items = [item for item in self.items() if _typed(item)]
             items.append(_user(summary or UNRECORDED))
         self._restart([item for item in items if item["type"] not in _NEVER_SENT])
         self._compacted = True

@@ -1,16 +1,30 @@
 """One change to one file: how it is made on the file's text, and how it is taken out again."""
 
 import json
+import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
-from types import ModuleType
 from typing import Any, Literal, Self
 
-from satchel.launch.changes import json_text, toml_text
+import tomlkit
+
+from satchel.launch.changes import json_text
+from satchel.launch.changes.json_text import Key
 from satchel.text.clip import one_line
 
 Json = dict[str, Any]
 _ABSENT = object()
+
+
+@dataclass(frozen=True)
+class Former:
+    """What was at a change's key before it was made."""
+
+    depth: int  # how many parts of the key existed
+    value: Any = None  # only where a value was replaced
 
 
 @dataclass(frozen=True)
@@ -38,14 +52,50 @@ class Change:
         """Writes a whole file of Satchel's own."""
         return cls(file, "write", (), text, purpose)
 
-    def add_to(self, settings: Json) -> None:
-        """Makes the change in settings that are no file, such as those of one run."""
-        for part in self.key[:-1]:
+    def add_to(self, settings: Json) -> Former:
+        """What was at its key in these settings. Raises ValueError if they have no room for it."""
+        *tables, name = self.key
+        depth = 0
+        for part in tables:
+            depth += part in settings
             settings = settings.setdefault(part, {})
+            if not isinstance(settings, dict):
+                raise ValueError(f"{part} is not a table")
+        former = Former(depth + (name in settings), settings.get(name))
+        if self.action == "set":
+            settings[name] = self.value
+            return former
+        if not isinstance(settings.setdefault(name, []), list):
+            raise ValueError(f"{name} is not a list")
+        settings[name].append(self.value)
+        return Former(former.depth)
+
+    def made(self, text: str) -> tuple[str, Former]:
+        """The file's text with the change. Raises ValueError if it cannot be parsed."""
+        if self.action == "write":
+            return self.value, Former(0)
+        settings = parsed(self.file, text)
+        former = self.add_to(settings)
+        return edited(self.file, text, settings), former
+
+    def taken_out(self, text: str, former: Former) -> str:
+        """The file's text without the change. A value that the user has set since then stays."""
+        if self.action == "write":
+            return ""
+        settings = parsed(self.file, text)
+        found = _at(settings, self.key)
+        table = _at(settings, self.key[:-1])
         if self.action == "append":
-            settings.setdefault(self.key[-1], []).append(self.value)
-        else:
-            settings[self.key[-1]] = self.value
+            if isinstance(found, list) and self.value in found:
+                found.remove(self.value)
+        elif found == self.value and former.depth == len(self.key):
+            table[self.key[-1]] = former.value
+        elif found == self.value:
+            del table[self.key[-1]]
+        for length in range(len(self.key), former.depth, -1):
+            if _at(settings, self.key[:length]) in ({}, []):
+                del _at(settings, self.key[: length - 1])[self.key[length - 1]]
+        return edited(self.file, text, settings)
 
     def is_in(self, text: str) -> bool:
         """Whether the text has the change, perhaps with additions of the user's."""
@@ -62,91 +112,57 @@ class Change:
         return f"{'.'.join(self.key)} {sign} {value}\n    {self.purpose}"
 
 
-@dataclass(frozen=True)
-class Former:
-    """What was at a change's key before it was made."""
-
-    depth: int  # how many parts of the key existed
-    value: Any = None  # only where a value was replaced
-
-
-def made(change: Change, text: str) -> tuple[str, Former]:
-    """The text with the change. Raises ValueError if the text cannot be parsed or has no room."""
-    if change.action == "write":
-        return change.value, Former(0)
-    form = _form(change.file)
-    key = change.key
-    data = form.load(text)
-    depth = max(n for n in range(len(key) + 1) if _at(data, key[:n]) is not _ABSENT)
-    found = _at(data, key[:depth])
-    if depth < len(key):
-        _require(found, dict, key[:depth])
-        value = change.value if change.action == "set" else [change.value]
-        for part in reversed(key[depth + 1 :]):
-            value = {part: value}
-        new = form.put(text, key[: depth + 1], value)
-        former = Former(depth)
-    elif change.action == "append":
-        _require(found, list, key)
-        new = form.put(text, (*key, len(found)), change.value)
-        former = Former(depth)
-    else:
-        new = text if found == change.value else form.put(text, key, change.value)
-        former = Former(depth, found)
-    form.load(new)  # what cannot be read back is never written
-    return new, former
-
-
-def taken_out(change: Change, former: Former, text: str) -> str:
-    """The text without the change. A value that the user has set since then stays."""
-    if change.action == "write":
-        return ""
-    form = _form(change.file)
-    key = change.key
-    found = _at(form.load(text), key)
-    if change.action == "append":
-        if isinstance(found, list) and change.value in found:
-            text = form.remove(text, (*key, found.index(change.value)))
-    elif found == change.value:
-        replaced = former.depth == len(key)
-        text = form.put(text, key, former.value) if replaced else form.remove(text, key)
-    for length in range(len(key), former.depth, -1):
-        if _at(form.load(text), key[:length]) in ({}, []):
-            text = form.remove(text, key[:length])
-    return text
-
-
 def parsed(file: Path, text: str) -> Json:
     """The settings in that file's text. Raises ValueError if it cannot be parsed."""
-    return dict(_form(file).load(text))
+    return tomllib.loads(text) if file.suffix == ".toml" else json_text.load(text)
 
 
 def edited(file: Path, text: str, settings: Json) -> str:
     """The file's text, changed only where it differs from these settings."""
-    return _edited(_form(file), text, (), parsed(file, text), settings)
+    edit = _edited_toml if file.suffix == ".toml" else _edited_json
+    for key, value in _differences((), parsed(file, text), settings):
+        text = edit(text, key, value)
+    parsed(file, text)  # what cannot be read back is never written
+    return text
 
 
-def _edited(form: ModuleType, text: str, key: json_text.Key, old: Any, new: Any) -> str:
+def _differences(key: Key, old: Any, new: Any) -> Iterator[tuple[Key, Any]]:
+    """The values to put, in this order, to turn the old into the new. `_ABSENT` removes one."""
+    are_lists = isinstance(old, list) and isinstance(new, list)
     if old == new:
-        return text
+        return
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
-            if name in new:
-                text = _edited(form, text, (*key, name), old.get(name, _ABSENT), new[name])
-            else:
-                text = form.remove(text, (*key, name))
-        return text
-    if isinstance(old, list) and isinstance(new, list) and len(old) >= len(new):
+            yield from _differences((*key, name), old.get(name, _ABSENT), new.get(name, _ABSENT))
+    elif are_lists and len(old) >= len(new):
         place = 0
         for number, item in enumerate(old):
             has_spare_items = len(old) - number > len(new) - place
             if has_spare_items and [item] != new[place : place + 1]:
-                text = form.remove(text, (*key, place))
+                yield (*key, place), _ABSENT
             else:
-                text = _edited(form, text, (*key, place), item, new[place])
+                yield from _differences((*key, place), item, new[place])
                 place += 1
-        return text
-    return str(form.put(text, key, new))
+    elif are_lists and old == new[:-1]:
+        yield (*key, len(old)), new[-1]
+    else:
+        yield key, new
+
+
+def _edited_json(text: str, key: Key, value: Any) -> str:
+    return json_text.remove(text, key) if value is _ABSENT else json_text.put(text, key, value)
+
+
+def _edited_toml(text: str, key: Key, value: Any) -> str:
+    document: Any = tomlkit.parse(text)
+    parent = reduce(getitem, key[:-1], document)
+    if value is _ABSENT:
+        del parent[key[-1]]
+    elif key[-1] == len(parent):
+        parent.append(value)
+    else:
+        parent[key[-1]] = value
+    return tomlkit.dumps(document)
 
 
 def _covers(found: Any, wanted: Any) -> bool:
@@ -157,16 +173,7 @@ def _covers(found: Any, wanted: Any) -> bool:
     return bool(found == wanted)
 
 
-def _form(file: Path) -> ModuleType:
-    return toml_text if file.suffix == ".toml" else json_text
-
-
 def _at(data: Any, key: tuple[str, ...]) -> Any:
     for part in key:
         data = data.get(part, _ABSENT) if isinstance(data, dict) else _ABSENT
     return data
-
-
-def _require(found: Any, kind: type, key: tuple[str, ...]) -> None:
-    if not isinstance(found, kind):
-        raise ValueError(f"{'.'.join(key)} is not {'a list' if kind is list else 'a table'}")

@@ -6,9 +6,10 @@ so no copy of it is kept, only the characters that were replaced.
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -16,11 +17,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from satchel.base import paths
 from satchel.base.errors import SatchelError
-from satchel.launch.changes.change import Change, Former, made, taken_out
+from satchel.launch.changes.change import Change, Former
 from satchel.launch.changes.files import SettingsFile
 
 Patch = tuple[int, int, str]  # a start, an end, and the text that was there
 Cleaner = Callable[[Path, str], str]  # gives a file's text without what looks like Satchel's
+_OWN_FOLDER = re.compile(r"/satchel-[^/]*(/[^/]+)?$")  # a plugin's, or one just inside that
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class _Record:
                 text = text[:start] + old + text[end:]
             return text
         for change, former in reversed(self.changes):
-            text = taken_out(change, former, text)
+            text = change.taken_out(text, former)
         return text
 
 
@@ -102,7 +104,7 @@ class Journal:
     ) -> list[Rewrite]:
         """What leaves these files with these changes of Satchel's, and no others.
 
-        Nothing is written. Raises SatchelError if a file cannot be parsed or written.
+        Nothing is written. Raises SatchelError if a file cannot be parsed.
         """
         rewrites = []
         for path in files:
@@ -111,8 +113,6 @@ class Journal:
             if is_done:
                 continue
             rewrite = self._rewrite(owner, path, wanted, clean)
-            if rewrite.alters_file:
-                rewrite.file.require_writable()
             alters_record = wanted or self._record(path)
             if rewrite.alters_file or alters_record:
                 rewrites.append(rewrite)
@@ -144,18 +144,24 @@ class Journal:
     def _rewrite(self, owner: str, path: Path, changes: list[Change], clean: Cleaner) -> Rewrite:
         file = SettingsFile.read(path)
         before = self.original_text(path, clean)
-        with _naming(path):
-            text, record = _planned(path, before, changes)
+        text = before
+        done = []
+        patches: list[Patch] = []
+        for change in changes:
+            with _naming(path):
+                new, former = change.made(text)
+            done.append((change, former))
+            patches = _patches(new, text) + patches
+            text = new
+        created = [place for place in (path, *path.parents) if not place.exists()]
         is_empty = before.strip() in ("", "{}")
         held_only_ours = is_empty and before != file.text and not path.is_symlink()
         if earlier := self._record(path):
-            record = replace(record, created=record.created + earlier.created)
+            created += earlier.created
         elif held_only_ours:
-            own = [
-                one for one in path.parents if one.match("satchel-*") or one.match("satchel-*/*")
-            ]
-            record = replace(record, created=[path, *own])
-        is_to_go = is_empty and not changes and path in record.created
+            created = [path, *(one for one in path.parents if _OWN_FOLDER.search(str(one)))]
+        record = _Record(path, done, created, _hash(before), _hash(text), patches)
+        is_to_go = is_empty and not changes and path in created
         return Rewrite(owner, file, None if is_to_go else text, record)
 
     def _note(self, rewrites: Sequence[Rewrite]) -> None:
@@ -191,19 +197,6 @@ def _tidy(records: Sequence[_Record]) -> None:
     for folder in sorted({place for one in records for place in one.created}, reverse=True):
         with suppress(OSError):  # something is in it
             folder.rmdir()
-
-
-def _planned(path: Path, before: str, changes: list[Change]) -> tuple[str, _Record]:
-    text = before
-    done = []
-    patches: list[Patch] = []
-    for change in changes:
-        new, former = made(change, text)
-        done.append((change, former))
-        patches = _patches(new, text) + patches
-        text = new
-    created = [place for place in (path, *path.parents) if not place.exists()]
-    return text, _Record(path, done, created, _hash(before), _hash(text), patches)
 
 
 def _patches(new: str, old: str) -> list[Patch]:

@@ -10,18 +10,10 @@ from satchel.doors.relay import Upstream
 from satchel.formats.clients import UserChoices
 from satchel.launch import entries, programs
 from satchel.launch.changes import Change, Json
-from satchel.launch.client import (
-    SENDS,
-    Client,
-    Run,
-    Setup,
-    UnmanagedError,
-    direct_to_loopback,
-    require_direct_loopback,
-)
+from satchel.launch.client import SENDS, Client, Run, Setup
 from satchel.launch.codex.workspace import require_usual_route
 from satchel.launch.mcp import NAME, McpServer
-from satchel.launch.start import Start
+from satchel.launch.start import Start, UnmanagedError, direct_to_loopback
 from satchel.service import Address, Instance, Route
 
 _CONFIG_FLAGS = ("-c", "--config")
@@ -32,6 +24,7 @@ _OPENAI_URL = "openai_base_url"
 _SHARE_OF_WINDOW = 0.9  # at which Codex compacts, at the latest
 _SYSTEM_CONFIG = Path("/etc/codex/config.toml")
 _GUARD = "satchel_service"
+_PROFILES = ["CLAUDE_CONFIG_DIR", "CODEX_HOME"]  # the guard indexes the transcripts that are there
 _INTERNAL_ERROR = -32_603  # in JSON-RPC
 # Runs the guard. If it cannot run, the shell answers Codex's first message with the error in $0.
 _OR_ELSE_ANSWER = (
@@ -40,7 +33,7 @@ _OR_ELSE_ANSWER = (
     """printf '{"jsonrpc":"2.0","id":%s,"error":%s}\\n' "${id%%,*}" "$0"; read -r last"""
 )
 _HOOK_PURPOSES = {
-    "UserPromptSubmit": "answers satchel:saved, satchel:cut, satchel:pin and satchel:hidden",
+    "UserPromptSubmit": "answers satchel:saved, satchel:cut, satchel:pin and the other commands",
     "PostToolUse": "announces a cut",
     "Stop": "shows the status line after a turn. Codex will ask you to trust these three hooks",
 }
@@ -63,7 +56,7 @@ class Codex(Client):
         if start.has_flag("--oss"):
             raise UnmanagedError("--oss chooses a provider whose address Satchel cannot change")
         if not instance.task:
-            require_direct_loopback(start.environment)
+            start.require_direct_loopback()
         file = self.profile(start.environment) / "config.toml"
         config = self._config(start, file)
         key = _key_of_url(config)
@@ -80,15 +73,15 @@ class Codex(Client):
             route = replace(route, url=_OPENAI, url_by_header={"chatgpt-account-id": url})
 
         hook = {"hooks": [programs.hook_entry(programs.hook("codex"))]}
+        hooks = [
+            Change.append(file.with_name("hooks.json"), ("hooks", event), hook, purpose)
+            for event, purpose in _HOOK_PURPOSES.items()
+        ]
         return Setup(
             {address.path: route},
             start.environment,
             variables=[Change.set(file, key, address.at(instance.port), SENDS)],
-            hooks=[_guard(file, instance, {dotted_key: named})],
-            plugin=[
-                Change.append(file.with_name("hooks.json"), ("hooks", event), hook, purpose)
-                for event, purpose in _HOOK_PURPOSES.items()
-            ],
+            hooks=[_guard(file, instance, {dotted_key: named}), *hooks],
             unguarded_login="a ChatGPT login" if is_backend else "",
         )
 
@@ -97,12 +90,10 @@ class Codex(Client):
         is_lost = url in addresses and addresses[url] is None
         if is_lost and url.endswith(_BACKEND_PATH):
             del settings[_OPENAI_URL]  # its token is ChatGPT's own
-        elif url in addresses:
-            entries.give_back_url(settings, _OPENAI_URL, addresses)
+        entries.give_back_url(settings, _OPENAI_URL, addresses)
         providers = entries.table_at(settings, "model_providers")
-        for provider in (entries.table_at(providers, name) for name in providers):
-            if str(provider.get("base_url")) in addresses:
-                entries.give_back_url(provider, "base_url", addresses)
+        for name in providers:
+            entries.give_back_url(entries.table_at(providers, name), "base_url", addresses)
         # Without its command the entry would stop Codex, so it goes whole.
         entries.take_out(settings, ("mcp_servers",), lambda name: name == _GUARD)
         entries.take_out_hooks(settings)
@@ -181,8 +172,8 @@ def _guard(file: Path, instance: Instance, formers: dict[str, str]) -> Change:
     cure = programs.how_to_mend(file, formers | {f"[mcp_servers.{_GUARD}]": ""})
     error = {"code": _INTERNAL_ERROR, "message": cure}
     args = ["-c", _OR_ELSE_ANSWER, json.dumps(error), *programs.guard("codex", instance)]
-    server = {"command": "/bin/sh", "args": args, "required": True}
-    purpose = "has no tools; starts the service, and stops Codex if the port is another's"
+    server = {"command": "/bin/sh", "args": args, "env_vars": _PROFILES, "required": True}
+    purpose = "has no tools; starts the service, guards its port and keeps the history's index"
     return Change.set(file, ("mcp_servers", _GUARD), server, purpose)
 
 
