@@ -19,7 +19,6 @@ from satchel.account import Tallies, figures_of
 from satchel.base import settings
 from satchel.doors.relay import Upstream
 from satchel.engine import open_engine
-from satchel.service.proxy import OneRoute
 from satchel.service.server import server_on
 from satchel.store import Selection
 
@@ -68,7 +67,7 @@ def test_tokens_dollars_cuts_and_warnings_are_those_of_the_reports(collector, ho
         assert cost.value == pytest.approx(dollars)
     assert sum(point.value for point in collector.points("satchel.cuts")) == savings.cuts >= 3
     reported, last = (
-        figures_of(Tallies.of_all(satchel._storage.store.select(Selection()))),
+        figures_of(Tallies.of_all(satchel._engine.store.select(Selection()))),
         spans[-1].attributes,
     )
     for name in ("slope", "cache_hit_rate", "cuts_per_hour", "subagent_share"):
@@ -86,7 +85,7 @@ def test_tokens_dollars_cuts_and_warnings_are_those_of_the_reports(collector, ho
 def test_the_proxy_names_the_host_and_nothing_else_of_the_request(collector):
     with Provider(reads_a_file) as provider:
         engine = open_engine(Settings(**ON), None, print)
-        server = server_on(0, OneRoute(engine, Upstream(provider.url, {})))
+        server = server_on(0, engine, Upstream(provider.url, {}))
         with server.in_background():
             Caller(server.url, "chat", "house-model").work()
     (span,) = collector.spans
@@ -101,7 +100,7 @@ def test_a_collector_that_fails_loses_no_receipt(collector, home, monkeypatch):
     satchel = Satchel(ON, home=home, notify=notices.append)
     Loop(satchel).step("a", "text").step("b", "text")
     assert notices == ["telemetry failed (ZeroDivisionError)"]
-    assert len(satchel._storage.store.select(Selection())) == 2
+    assert len(satchel._engine.store.select(Selection())) == 2
 
 
 def test_it_is_off_unless_asked_for(collector):
