@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satchel.base.errors import SatchelError
-from satchel.cli.common import AsJson, Project, root_of, say
+from satchel.cli.common import root_of, say
+from satchel.cli.options import AsJson, Project
 from satchel.cli.tools import Semantic, SemanticModel
 from satchel.text.clip import one_line, printable
 
@@ -37,7 +38,7 @@ def list_(
     """Print each skill's name and description."""
     library = _library(project, folders)
     for problem in library.problems:
-        say(f"skipped {problem}")
+        say(f"skipped {problem.path}: {problem.message}")
     if as_json:
         _print_json(library.skills)
     elif not library.skills:

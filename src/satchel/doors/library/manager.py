@@ -3,16 +3,16 @@
 import copy
 import math
 import os
-import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import httpx2
 
 from satchel import engine
+from satchel import store as stores
 from satchel.account import Savings, watcher_for
 from satchel.base import paths
 from satchel.base import settings as configuration
@@ -23,11 +23,12 @@ from satchel.base.settings import Settings
 from satchel.doors.library import apis, recall
 from satchel.doors.library.apis import Api
 from satchel.doors.library.parts import Folder, folder_of, project_of
-from satchel.doors.library.storage import in_memory, in_postgres, on_disk
-from satchel.doors.relay import Door, Signer, async_client, blocking_client, keys_of
+from satchel.doors.relay import Door, Signer, keys_of, managed_client
 from satchel.engine import ProjectMemory, logger
 from satchel.text.jsonio import Json
 from satchel.text.secrets import environment_keys
+
+_EDITS_SHARE = 0.25  # of the bound on memory; the rest is for originals
 
 
 @dataclass(frozen=True)
@@ -79,12 +80,18 @@ class Satchel:
         name = paths.project_id(root)
         remembering = ProjectMemory(root, folder_of(home)) if root and home is not None else None
         take_receipt = None
+        kept: stores.Store
+        archive: stores.Archive
         if chosen.store.database_url:
-            self._storage = in_postgres(name, chosen.store)
-        elif home is not None:
-            self._storage = on_disk(folder_of(home), name, chosen.store)
+            kept = stores.open_shared(chosen.store)
+            archive = stores.SharedArchive(kept, name)
+        elif home is not None:  # the command line's layout, so that its reports and `gc` work
+            kept = stores.Database(folder_of(home), stores.daily(folder_of(home), chosen.store))
+            archive = stores.FileArchive(folder_of(home), name)
         elif isinstance(max_megabytes, int | float) and 1 <= max_megabytes < math.inf:
-            self._storage = in_memory(int(max_megabytes * 1e6))
+            edit_bytes = int(_EDITS_SHARE * max_megabytes * 1e6)
+            archive = stores.MemoryArchive(int(max_megabytes * 1e6) - edit_bytes)
+            kept = stores.Database(None, stores.bounded(archive, edit_bytes))
             take_receipt = _discard
         else:
             raise SatchelError(f"max_megabytes must be a number from 1 up, not {max_megabytes!r}")
@@ -93,8 +100,8 @@ class Satchel:
             raise SatchelError("each of `secrets` must be a string")
         self._engine = engine.Engine(
             chosen,
-            self._storage.store,
-            self._storage.archive,
+            kept,
+            archive,
             name,
             notify,
             remembering,
@@ -103,12 +110,10 @@ class Satchel:
             watch=watcher_for(chosen),
         )
         self._conversation = ConversationId()
-        self._notify = notify
-        self._warned = threading.Event()
+        self._notify_once = cache(notify)
         if aws_session is not None and not hasattr(aws_session, "get_credentials"):
             raise SatchelError("aws_session must be a boto3 or botocore session")
         self._signer = Signer(partial(keys_of, aws_session), same_chain=aws_session is not None)
-        self._unsigned_reasons: set[str] = set()
 
     @classmethod
     def for_project(cls, folder: Folder = os.curdir) -> Self:
@@ -155,7 +160,7 @@ class Satchel:
     @property
     def recall(self) -> recall.RecallFunction:
         """The `satchel_recall` tool, as a plain function that returns text for the model."""
-        return recall.recall_function(self._storage, self._conversation)
+        return recall.recall_function(self._engine, self._conversation)
 
     def recall_tool(self, api: Api) -> Any:
         """Its definition, a dict for a request's `tools`."""
@@ -163,15 +168,15 @@ class Satchel:
 
     def http_client(self, through: httpx2.Client | None = None) -> httpx2.Client:
         """A client that prepares, records and recovers. `through` is one of yours to send with."""
-        return blocking_client(self._door, through)
+        return managed_client(httpx2.Client, self._door, through)
 
     def async_http_client(self, through: httpx2.AsyncClient | None = None) -> httpx2.AsyncClient:
         """As `http_client`, for asyncio."""
-        return async_client(self._door, through)
+        return managed_client(httpx2.AsyncClient, self._door, through)
 
     def close(self) -> None:
         """Closes the store, for all conversations."""
-        self._storage.store.close()
+        self._engine.store.close()
 
     @property
     def _door(self) -> Door:
@@ -184,22 +189,19 @@ class Satchel:
         )
 
     def _tell_why_unsigned(self, reason: str) -> None:
-        if reason not in self._unsigned_reasons:
-            self._unsigned_reasons.add(reason)
-            self._notify(
-                f"requests that are signed for AWS go unmanaged: {reason}. If the SDK has "
-                "credentials of its own, give them to Satchel as `aws_session`"
-            )
+        self._notify_once(
+            f"requests that are signed for AWS go unmanaged: {reason}. If the SDK has "
+            "credentials of its own, give them to Satchel as `aws_session`"
+        )
 
     def _prepare(self, request: engine.Request) -> engine.Prepared:
-        self._storage.store.tidy(time.time())
+        self._engine.store.tidy(time.time())
         secrets = (*request.secrets, *environment_keys(), *self._secrets)
         if self._engine.settings.context.summary_model is None:  # a program must ask for notes
             request = replace(request, allows_notes=False)
         state = self._engine.prepare(replace(request, label=self._conversation, secrets=secrets))
-        if _hides_with_no_way_back(state) and not self._warned.is_set():
-            self._warned.set()
-            self._notify(
+        if _hides_with_no_way_back(state):
+            self._notify_once(
                 f"text is being hidden from a model that has no {recall.NAME} tool to read it "
                 "back with; add `recall` or `recall_tool` to the agent's tools"
             )
