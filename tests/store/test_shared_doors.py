@@ -44,7 +44,7 @@ def run(monkeypatch, capsys):
                 patch.setenv(f"SATCHEL_{key.upper()}", str(value))
             patch.setattr(sys, "argv", ["satchel", *args])
             with pytest.raises(SystemExit) as ended:
-                main()
+                sys.exit(main() or 0)  # as the installed command does
         text = "".join(capsys.readouterr())
         assert PASSWORD not in text
         return SimpleNamespace(status=ended.value.code, text=text)
