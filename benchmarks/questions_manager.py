@@ -40,7 +40,7 @@ class Asking(Manager):
     def finish_note(self):
         """A note is taken to be ready by the next request, so that a cut comes at its step."""
         if self.note:
-            call, reply = self.note
+            call, reply, _ = self.note
             self.note = None
             self.engine.record_own(call, reply, 200, call.due)
 

@@ -24,7 +24,8 @@ class Manager:
         self.send, self.clock = send, clock
         self.engine = open_engine(settings.load().settings, None, self.tell)
         self.call = None  # the next of the pause
-        self.note = None  # one that is under way: its call and its reply
+        self.note = None  # one that is under way: its call, its reply and the request before it
+        self.last_request = None
 
     def request(self, body, headers):
         now, provider = self.clock(), WIRE.own_origin
@@ -32,6 +33,7 @@ class Manager:
         request = engine_request("/v1/messages", headers, body, now=now, provider=provider)
         prepared = self.engine.prepare(replace(request, allows_notes=True))
         reply = self.send(prepared.body)
+        self.last_request = request
         self.call = self.engine.record(prepared, read(reply))
         return reply
 
@@ -46,12 +48,15 @@ class Manager:
                 break
             reply = read(self.send(call.body))
             if call.is_note:
-                self.note, self.call = (call, self.answer(call, reply)), call.following
+                self.note = call, self.answer(call, reply), self.last_request
+                self.call = call.following if call.is_urgent else None
             else:
                 self.call = self.engine.record_own(call, reply, 200, call.due)
         if self.note and now >= self.note[0].due + NOTE_SECONDS:
-            (call, reply), self.note = self.note, None
-            self.engine.record_own(call, reply, 200, call.due)
+            (call, reply, began_after), self.note = self.note, None
+            following = self.engine.record_own(call, reply, 200, call.due)
+            if began_after is self.last_request and not call.is_urgent:
+                self.call = following
 
     def answer(self, call, reply):
         return replace(reply, parts=[FILLER])

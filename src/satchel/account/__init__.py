@@ -6,6 +6,15 @@ into `figures` and put into words (`wording`). Its estimate goes by `base/cache_
 
 from satchel.account.allowance import allowance_for, cost_of_a_call
 from satchel.account.figures import NOTE, figures_of, only_observed, split_of
+from satchel.account.habits import (
+    LONG,
+    MOST_LOSS,
+    Habit,
+    Pauses,
+    last_moment,
+    pause_kind,
+    with_pauses,
+)
 from satchel.account.pricing import estimate, receipt_for, side_of, with_splits
 from satchel.account.running import RunningTotal, Savings, Watcher, watcher_for
 from satchel.account.status import StatusWriter, receipts_of
@@ -23,8 +32,12 @@ from satchel.account.wording import closing_line, details, headline, moment, pla
 
 __all__ = [
     "ENOUGH_REQUESTS",
+    "LONG",
     "MANY_CUTS_AN_HOUR",
+    "MOST_LOSS",
     "NOTE",
+    "Habit",
+    "Pauses",
     "RunningTotal",
     "Savings",
     "StatusWriter",
@@ -41,8 +54,10 @@ __all__ = [
     "figures_of",
     "grouped",
     "headline",
+    "last_moment",
     "moment",
     "only_observed",
+    "pause_kind",
     "plan_limit",
     "receipt_for",
     "receipts_of",
@@ -51,5 +66,6 @@ __all__ = [
     "split_of",
     "thread",
     "watcher_for",
+    "with_pauses",
     "with_splits",
 ]

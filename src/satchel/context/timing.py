@@ -20,6 +20,7 @@ The first of these rules that applies decides:
 So more rent never delays a cut, and neither does a better moment or a smaller bill.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 from satchel.base.cache_model import usage_of
@@ -31,9 +32,9 @@ _PATIENCE = 2  # how many times its price a cut must have earned, inside a turn
 # A cut that has been planned is taken at this share of its price, and not planned again later.
 # The bill hardly depends on the exact moment.
 _ONCE_PLANNED = 0.45
-# No cut for profit, and no second keep-alive, takes the bill above this multiple of the unmanaged
-# one. The promise is 1.10; the rest is left for look-ups.
-_BILL_GUARD = 1.08
+# The share of the bill that a cut for profit may put at risk. The guard's promise is a little more,
+# `account.MOST_LOSS`, since the note comes first and the cut a request or two later.
+_CUT_LOSS = 0.03
 _REQUESTS_AHEAD = 2
 _EARLIEST = 0.2  # growth brings a cut forward by at most this share of the way to the trigger
 _CLIENT_SUMMARY = 2_000  # tokens that the client alone compacts to
@@ -51,11 +52,23 @@ class CostAccount:
     spent: float = 0
     unmanaged_size: int = 0  # of the request that the client alone would have sent
     unmanaged_spent: float = 0
+    last_cost: float = 0  # the part of `spent` that is the last request's
+    is_outgrown: bool = False  # the client alone would have compacted
 
-    @property
-    def room_to_spend(self) -> float:
-        """What may yet be staked on a later saving."""
-        return _BILL_GUARD * self.unmanaged_spent - self.spent
+    def room(self, share: float) -> float:
+        """The guard: what may be staked on a later saving, at the risk of this share of the bill.
+
+        It has no bound once the client alone would have compacted. The two bills are then for
+        unlike views, and a cut must come in any case: to put it off would only cost more.
+        """
+        return math.inf if self.is_outgrown else (1 + share) * self.unmanaged_spent - self.spent
+
+    def billed(self, cost: float) -> "CostAccount":
+        """The account once the last request's whole cost is known. Both sides bear the surprise."""
+        surprise = cost - self.last_cost
+        unmanaged_spent = self.unmanaged_spent + surprise
+        spent = self.spent + surprise
+        return replace(self, spent=spent, unmanaged_spent=unmanaged_spent, last_cost=cost)
 
     @property
     def after_a_pause(self) -> int:
@@ -70,6 +83,7 @@ class Outlook:
     cut_at_next_turn: bool = False  # one would be due if the user spoke now
     nears_threshold: bool = False
     cold_cut_saves: float = 0  # if the cache expired now
+    earned: float = 0  # the share of its price that a cut at the next turn has earned, up to 1
 
 
 @dataclass(frozen=True)
@@ -113,10 +127,12 @@ class CutTiming:
         if not self._is_enough(gain):
             return Outlook()
         then = replace(self, account=account, size=account.size, cold=False, user_spoke=True)
+        is_due = then.reason(kept) is not None
         return Outlook(
-            cut_at_next_turn=then.reason(kept) is not None,
+            cut_at_next_turn=is_due,
             nears_threshold=then._nears_threshold,
             cold_cut_saves=gain * self.model.write,
+            earned=1 if is_due else min(1, account.rent / then._price(kept)),
         )
 
     def advance(self, size: int, kept: int, *, cut: bool) -> CostAccount:
@@ -125,15 +141,18 @@ class CutTiming:
         growth = 0.8 * before.growth + 0.2 * max(0, self.size - before.size)
         rent = before.rent + max(0, size - kept) * self.model.read
         unmanaged_size, unmanaged_cost = self._client_alone()
+        cost = self._cost_of_view(size, cut=cut)
         return CostAccount(
             size=size,
             log_size=self.log_size,
             kept=kept,
             growth=growth if before.size else 0,
             rent=0 if cut else rent,
-            spent=before.spent + self._cost_of_view(size, cut=cut),
+            spent=before.spent + cost,
             unmanaged_size=unmanaged_size,
             unmanaged_spent=before.unmanaged_spent + unmanaged_cost,
+            last_cost=cost,
+            is_outgrown=before.is_outgrown or before.unmanaged_size > self.client_threshold,
         )
 
     def _is_enough(self, gain: int) -> bool:
@@ -152,19 +171,21 @@ class CutTiming:
         lost = LOST_AT_A_TURN if self.user_spoke else LOST_IN_MID_TURN
         return note + lost * lost_request
 
-    def _pays(self, kept: int, *, planned: bool) -> bool:
-        """Whether the rent has reached the price, and the bill can bear the cut."""
-        fee = self._whole_fee(kept)
-        rent_now = (self.size - kept) * self.model.read
+    def _price(self, kept: int) -> float:
+        """What a cut costs: its fee, and to write what would have been read."""
         rewriting = self._cost_of_view(kept, cut=True) - self._cost_of_view(self.size, cut=False)
-        price = rewriting + rent_now + fee
+        return max(1, rewriting + (self.size - kept) * self.model.read + self._whole_fee(kept))
+
+    def _pays(self, kept: int, *, planned: bool) -> bool:
+        """Whether the rent has reached the price, and the guard allows the cut."""
+        price = self._price(kept)
         if not self.user_spoke:
             price *= _PATIENCE
         if planned:
             price *= _ONCE_PLANNED
-        if self.account.rent + rent_now < price:
+        if self.account.rent + (self.size - kept) * self.model.read < price:
             return False
-        return fee <= self.advance(kept, kept, cut=True).room_to_spend
+        return self._whole_fee(kept) <= self.advance(kept, kept, cut=True).room(_CUT_LOSS)
 
     def _cost_of_view(self, size: int, *, cut: bool) -> float:
         """The cost of sending a view of this size. After a cut, only its head is in the cache."""

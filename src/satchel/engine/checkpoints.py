@@ -15,7 +15,6 @@ from pydantic import Field, TypeAdapter, ValidationError
 from satchel.base.lru_cache import LruCache
 from satchel.context.budget import Budget
 from satchel.context.edits import Edits
-from satchel.context.lifetimes import Lifetimes
 from satchel.context.timing import CostAccount, Outlook
 from satchel.engine.reading.log import Log
 from satchel.store import (
@@ -43,6 +42,15 @@ class NoteState:
     cut_waits: str = ""  # the reason of a cut that waits for a note
     await_a_result: bool = False  # the notes have outlasted a compaction, and are not in view
     reads_cache: bool = False  # the last reply reported that
+
+
+@dataclass(frozen=True)
+class Lifetimes:
+    """What the provider is asked to cache for an hour. The fields are part of the store's format."""
+
+    long_head: bool = False  # the system prompt and tools
+    long_history: bool = False  # the messages too
+    paused_at: int = 0  # the size of the log at the last pause that outlasted a short cache
 
 
 @dataclass(frozen=True)

@@ -183,8 +183,7 @@ def _timing(
     last = log.steps[-1]
     log_size = log.tokens + state.request.unseen_head
     account = state.match.checkpoint.account
-    fee_paid = state.note.fee if state.note.is_over else 0
-    account = replace(account, spent=account.spent + state.kept_warm.cost + fee_paid)
+    account = replace(account, spent=account.spent + state.spent_in_pause)
     if state.rules.starts_afresh:
         account = CostAccount()
     elif state.position is Position.JOINED:

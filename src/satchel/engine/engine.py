@@ -30,6 +30,7 @@ from satchel.engine.decide import ExternalInputs, decide, unchanged
 from satchel.engine.inputs import model_limits
 from satchel.engine.inputs.checkout import Checkout
 from satchel.engine.inputs.memory import ProjectMemory
+from satchel.engine.learning import learn_from_receipts
 from satchel.engine.loading import Loader
 from satchel.engine.notices import Notices, logger
 from satchel.engine.own_calls import OwnCall
@@ -268,6 +269,7 @@ class Engine:
             self._hand_on(receipt, pages)
         if note and note.is_urgent:  # now, since the next request may be read before it goes
             note.announce(committer.store, state.request.now)
+        learn_from_receipts(committer.store, state)
         refused_at = self._keep_alives_refused_at
         return keep_alives.first_call(state, decision, prepared.body, reply, note, refused_at)
 

@@ -19,7 +19,6 @@ from satchel.store import (
     ConversationState,
     Deletions,
     Erased,
-    KeptWarm,
     Loaded,
     NoteProgress,
     Store,
@@ -106,7 +105,8 @@ class Loader:
             store_answered=store is not None,
             loaded=replace(loaded, state=stored(conversation)),
             unsaved=self.unsaved.get(conversation) or Unsaved(),
-            kept_warm=origin.kept_warm if origin.kept_warm.at > earlier.time else KeptWarm(),
+            kept_warm=origin.kept_warm.since(earlier.time),
+            head_kept_warm=origin.head_kept_warm.since(earlier.time),
             note=note,
             key_prints=prints,
         )

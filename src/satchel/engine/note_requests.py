@@ -10,14 +10,15 @@ The door sends it, in a pause or beside a real request, so nobody waits for it. 
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from satchel.account import MOST_LOSS, last_moment
 from satchel.base import models
 from satchel.base.conversation import ConversationId
 from satchel.base.models import HOUR, Model, Usage
 from satchel.context import note_check, note_prompt
 from satchel.context.items import Kind
 from satchel.context.notes import Note
-from satchel.engine.cache import last_moment
 from satchel.engine.checkpoints import Decision, NoteState
+from satchel.engine.learning import habit_of
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.position import RequestState
 from satchel.engine.room import budget_for
@@ -27,7 +28,7 @@ from satchel.text.jsonio import Json
 from satchel.text.secrets import mask
 
 FRESH_STEPS = 8  # for so many steps after a note, a cut needs no other
-COLD_CUT_WORTH = 5  # a cut on a cold cache gets a note if it saves so many times the note's fee
+COLD_CUT_WORTH = 4  # a cut on a cold cache gets a note if it is likely to save so many fees
 AFTER_A_TURN_SECONDS = 3  # by then a client that ran for one answer has exited
 
 _USUAL_OUTPUT = 1_200  # tokens, with thinking
@@ -83,7 +84,8 @@ class NoteRequest(OwnCall):
             progress = replace(progress, fee=0, renews_cache=False)
         with suppress(StoreError):
             store.end_note(self.key, progress)
-        return self.following
+        last_use = now if progress.renews_cache else self.last_use
+        return self.following and replace(self.following, last_use=last_use)
 
     def _progress(self, began: float) -> NoteProgress:
         renews_cache = self.model is self.state.model
@@ -163,11 +165,11 @@ def after(
     notes = replace(checkpoint.notes, reads_cache=bool(reply.usage and reply.usage.read))
     decision = decision.amended(notes=notes)
     has_ended = not reply.first_call
-    if conversation.agent and has_ended:  # a subagent that is done needs no cut
+    if state.is_unattended and has_ended:  # a run that is over needs no cut
         return decision, None
     model = _model_to_ask(state, notes)
     price = fee(state, notes, checkpoint.account.size)
-    if model is None or price is None:
+    if model is None or price is None or price > checkpoint.account.room(MOST_LOSS):
         return decision, None
     lifetime = HOUR if checkpoint.lifetimes.long_history else state.model.cache_lifetime
     note = NoteRequest(
@@ -180,8 +182,10 @@ def after(
         earlier=decision.edits.model_notes,
         fee=price,
     )
-    is_affordable = price <= checkpoint.account.room_to_spend
-    is_worth_it = is_affordable and outlook.cold_cut_saves > COLD_CUT_WORTH * price
+    habit = habit_of(state, state.model, has_ended)
+    is_affordable = price <= checkpoint.account.room(habit.bearable_loss)
+    likely_saving = (1 - habit.chance_to_end) * outlook.cold_cut_saves
+    is_worth_it = is_affordable and likely_saving > COLD_CUT_WORTH * price
     next_turn_cuts = bool(notes.cut_waits) or outlook.cut_at_next_turn
     if has_ended and next_turn_cuts:
         note = replace(note, delay=AFTER_A_TURN_SECONDS, least_wait=AFTER_A_TURN_SECONDS)

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from satchel.account import pause_kind
 from satchel.base.conversation import ConversationId
 from satchel.base.models import Model
 from satchel.base.settings import Context, Settings
@@ -116,12 +117,19 @@ class RequestState:
     loaded: Loaded
     unsaved: Unsaved
     kept_warm: KeptWarm  # in the pause before this request
+    head_kept_warm: KeptWarm
     note: NoteProgress  # of the one that the checkpoint names
     key_prints: tuple[KeyPrint, ...]  # of every key that the conversation has carried
 
     @property
     def kept(self) -> ConversationState:
         return self.loaded.state
+
+    @property
+    def spent_in_pause(self) -> float:
+        """On Satchel's own calls since the last request, in fresh input tokens of ours."""
+        fee = self.note.fee if self.note.is_over else 0
+        return self.kept_warm.cost + self.head_kept_warm.cost + fee
 
     @property
     def model_key(self) -> str:
@@ -177,6 +185,15 @@ class RequestState:
     def continues_the_work(self) -> bool:
         """False for a client's chores, such as asking for a title."""
         return self.log.parsed.has_tools and not self.is_side_request
+
+    @property
+    def is_unattended(self) -> bool:
+        """Whether its answer ends the run, as a subagent's does."""
+        return bool(self.conversation.agent) or self.request.runs_once
+
+    def pause_kind(self, *, has_answered: bool) -> str:
+        client = self.request.client.name
+        return pause_kind(client, is_unattended=self.is_unattended, has_answered=has_answered)
 
     @property
     def inherits(self) -> bool:

@@ -43,7 +43,9 @@ def of_reply(
     if cut and priced.cut:
         extra_cost = _cost_beyond_uncut(state, cut.tokens_before, priced.uncut[1], usage)
         trace = replace(trace, cut_figures=replace(cut, extra_cost=extra_cost))
-    return replace(decision, checkpoint=checkpoint), _receipt(state, priced, usage, trace), pages
+    receipt = _receipt(state, priced, usage, trace)
+    billed = checkpoint.account.billed(receipt.managed.cost / ratio)
+    return replace(decision, checkpoint=replace(checkpoint, account=billed)), receipt, pages
 
 
 def _calibrated(state: RequestState, decision: Decision, size: int, reported: int) -> Checkpoint:
@@ -98,7 +100,7 @@ def _hidden_and_saved(
     # The timing knows the long-context tier, but not the terms that the reply names.
     on_these_terms, _ = state.model.factors(Usage(1, terms=usage.terms))
     saving = checkpoint.saving * ratio * on_these_terms
-    head = trace.categories.get("head", 0) if checkpoint.lifetimes.long_head else 0
+    head = trace.categories.get("head", 0)
     was_thought_cold = checkpoint.cold and not checkpoint.cut
     if was_thought_cold and 2 * usage.read > usage.prompt + head:
         saving = min(saving, hidden * state.model.read)  # the cache had outlived its promise

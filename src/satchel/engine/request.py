@@ -31,6 +31,7 @@ class Request:
     on_plan: bool | None = None  # the login is a subscription's; None if the door sees no login
     allows_notes: bool = False  # the door sends requests for the model's notes
     allows_keep_alives: bool = True
+    runs_once: bool = False  # the client is in print mode, and exits with its answer
     client_window: int | None = None  # in the provider's tokens; None if it is the model's
     user_choices: UserChoices = field(default_factory=UserChoices)
 

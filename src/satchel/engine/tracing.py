@@ -78,6 +78,7 @@ def trace(
         ratio=round(ratio, 3),
         added=round(ratio * (sum(item.tokens for item in last) - opening)),
         after_a_pause=bool(last.number and before.time) and pause >= state.model.cache_lifetime,
+        pause="" if is_chore else state.pause_kind(has_answered=not reply.first_call),
         cut_figures=_cut_figures(state, now) if now.cut else None,
         files_read_again=_files_read_again(log.steps, state.match.edits),
         on_plan=bool(state.request.on_plan),

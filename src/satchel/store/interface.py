@@ -57,6 +57,14 @@ class LearnedLimits:
 
 
 @dataclass(frozen=True)
+class LearnedPauses:
+    """What one source has shown of the user's long pauses."""
+
+    time: float = 0  # when they were counted
+    lengths: Mapping[str, list[int]] = field(default_factory=dict)  # in seconds, by kind
+
+
+@dataclass(frozen=True)
 class Deletions:
     """Marks that change whenever any process deletes something. Empty if none ever has."""
 
@@ -121,6 +129,7 @@ class Loaded:
     state: ConversationState = field(default_factory=ConversationState)
     checkpoint: StoredCheckpoint | None = None
     limits: Mapping[str, LearnedLimits] = field(default_factory=dict)  # of all models
+    pauses: Mapping[str, LearnedPauses] = field(default_factory=dict)  # by source
     deletions: Deletions = field(default_factory=Deletions)
     has_won: bool | None = None  # whether the claim was the first on its log; None with no claim
 
@@ -140,6 +149,7 @@ class Changes:
     copied_to: str = ""  # the name of a machine that has copies of its originals
     results: Mapping[str, str] = field(default_factory=dict)  # of tools, as opaque text
     limits: Mapping[str, LearnedLimits] = field(default_factory=dict)
+    pauses: Mapping[str, LearnedPauses] = field(default_factory=dict)  # by source
     receipt: Receipt | None = None
     pages: Mapping[str, Page] = field(default_factory=dict)  # of that receipt's view
 

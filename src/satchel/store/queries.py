@@ -142,6 +142,15 @@ class Queries:
             " WHERE project = :project AND rowid > (SELECT max(rowid) FROM receipts) - 50000"
             f" ORDER BY rowid DESC LIMIT 5000) AS recent, {arrivals} AS arrival GROUP BY 1, 2"
         )
+        # Among the last 5,000 receipts. Those of chores and of Satchel's own calls name no pause.
+        kind = sql.text.format(sql.if_valid.format("trace"), "pause")
+        self.pauses = (
+            "SELECT kind, seconds FROM (SELECT kind, time,"
+            " lead(time) OVER (PARTITION BY conversation ORDER BY time) - time AS seconds"
+            f" FROM (SELECT conversation, time, {kind} AS kind"
+            " FROM receipts ORDER BY rowid DESC LIMIT 5000) AS recent WHERE kind != '') AS pauses"
+            " WHERE coalesce(seconds > :long, time < :before) ORDER BY time"
+        )
 
     def put(self, table: str, **row: object) -> Statement:
         """Writes a row, in place of any with its key."""

@@ -4,8 +4,8 @@ import json
 import time
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self, TypeVar
 
 from satchel.store import state
 from satchel.store.interface import (
@@ -14,6 +14,7 @@ from satchel.store.interface import (
     Deletions,
     Erased,
     LearnedLimits,
+    LearnedPauses,
     Loaded,
     StoredCheckpoint,
     StoredFile,
@@ -26,10 +27,12 @@ from satchel.store.state import ConversationState, NoteProgress
 from satchel.store.trace import Page, Receipt
 
 _TABLES_BY_CONVERSATION = ("checkpoints", "facts", "originals", "receipts", "pages", "results")
+_T = TypeVar("_T")
 _ERASURES_KEPT_NS = 365 * 86_400 * 10**9
 # Keys in `facts` beside those of `state.py`. Those that end in a colon are prefixes.
 CLAIM = "claim:"
 _LIMITS = "lesson:"
+_PAUSES = "pauses:"
 _PROJECT_ROOT = "root:"
 _ERASED = "gc:erased"
 _FREED = "gc:freed"
@@ -81,7 +84,8 @@ class Store(Reports):
             return Loaded(
                 state=state.from_rows(facts, keys),
                 checkpoint=_checkpoint_in(checkpoint_rows),
-                limits=_limits_in(facts),
+                limits=_learned(LearnedLimits, _LIMITS, facts),
+                pauses=_learned(LearnedPauses, _PAUSES, facts),
                 deletions=Deletions(erased=facts.get(_ERASED, ""), freed=facts.get(_FREED, "")),
                 has_won=facts.get(CLAIM + claim.key) == repr(claim.time) if claim else None,
             )
@@ -110,6 +114,8 @@ class Store(Reports):
         for key, limits in changes.limits.items():
             known = {name: value for name, value in vars(limits).items() if value}
             yield self._put_fact(_LIMITS + key, json.dumps(known))
+        for source, pauses in changes.pauses.items():
+            yield self._put_fact(_PAUSES + source, json.dumps(vars(pauses)))
         for key, value in changes.results.items():
             yield put("results", key=key, value=value, **whose)
         owned = [*changes.pointed_to, *((changes.project, name) for name in changes.files)]
@@ -148,6 +154,13 @@ class Store(Reports):
         for conversation, tool, number in self._rows(self._sql.tool_calls, project=project):
             calls[conversation][tool] = number
         return calls
+
+    def pauses(self, *, longer_than: float, before: float) -> list[tuple[str, float | None]]:
+        """The kind and seconds of each long pause in the recent receipts, the oldest first.
+
+        One that has not ended has None for its seconds, and counts if it began `before` that time.
+        """
+        return self._rows(self._sql.pauses, long=longer_than, before=before)
 
     def count_failure(self) -> None:
         count_up = "UPDATE facts SET value = CAST(value AS bigint) + 1 WHERE key = :key"
@@ -280,6 +293,6 @@ def _checkpoint_in(rows: list[Any]) -> StoredCheckpoint | None:
     return StoredCheckpoint([key], text, {id_: edits for _, _, id_, edits in rows if edits})
 
 
-def _limits_in(facts: Mapping[str, str]) -> dict[str, LearnedLimits]:
-    keys = (key for key in facts if key.startswith(_LIMITS))
-    return {key.removeprefix(_LIMITS): LearnedLimits(**json.loads(facts[key])) for key in keys}
+def _learned(form: Callable[..., _T], prefix: str, facts: Mapping[str, str]) -> dict[str, _T]:
+    keys = (key for key in facts if key.startswith(prefix))
+    return {key.removeprefix(prefix): form(**json.loads(facts[key])) for key in keys}

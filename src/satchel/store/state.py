@@ -28,6 +28,10 @@ class KeptWarm(NamedTuple):
     at: float = 0  # when the last one renewed the cache; 0 if none has
     cost: float = 0  # of them all, in fresh input tokens of ours
 
+    def since(self, time: float) -> "KeptWarm":
+        """Nothing, if the pause was before that time."""
+        return self if self.at > time else KeptWarm()
+
 
 @dataclass(frozen=True)
 class NoteProgress:
@@ -55,6 +59,7 @@ class ConversationState:
     key_prints: tuple[KeyPrint, ...] = ()  # of the keys that it has carried
     tool_orders: dict[str, list[int]] = field(default_factory=dict)  # by the tools' fingerprint
     kept_warm: KeptWarm = field(default_factory=KeptWarm)  # in its latest pause with any
+    head_kept_warm: KeptWarm = field(default_factory=KeptWarm)  # by those of the head alone
     renewal: str = ""  # the stamp under which its originals were last marked as used
     focus: str | None = None  # of the cut that the user has asked for; None if there is none
 

@@ -61,6 +61,7 @@ class Trace:
     ratio: float = 1  # the provider's tokens for each of those in which pages give sizes
     added: int = 0  # the newest step, before any shortening
     after_a_pause: bool = False  # one in which the client's own cache expires
+    pause: str = ""  # the kind of the one that follows its reply; empty for a chore
     # Each side's cost, in the order of CAUSES. Empty where Satchel made the request itself.
     split: tuple[float, ...] = ()
     unmanaged_split: tuple[float, ...] = ()

@@ -112,6 +112,7 @@ def engine_request(
         on_plan=on_plan,
         client_window=client_window,
         client=client,
+        runs_once=client.runs_once(headers.get("user-agent", "")),
     )
 
 

@@ -117,7 +117,8 @@ class ClientProfile:
     head: Head
     headers: Table
     """How its requests are told: the start of its `user_agent`, and the headers that name a
-    `session`, a `subagent` and a `request_class`, with the `side_classes` of that last one."""
+    `session`, a `subagent` and a `request_class`, with the `side_classes` of that last one.
+    `print_mode` is what its user agent and its transcripts call a run of one task."""
     acts: dict[str, Act]
     """What each of its tools does, by the name in lower case. The file's table is `tools`."""
     arguments: Table
@@ -141,6 +142,10 @@ class ClientProfile:
     def asks_aside(self, headers: Mapping[str, str]) -> bool:
         """Whether the client marks the request as a chore of its own, such as a recap."""
         return self._header("request_class", headers) in self.headers.get("side_classes", ())
+
+    def runs_once(self, origin: str) -> bool:
+        """Whether this user agent, or a transcript's name for the client, shows print mode."""
+        return any(name in origin for name in self.headers.get("print_mode", ()))
 
     def _header(self, role: str, headers: Mapping[str, str]) -> str:
         return next(filter(None, map(headers.get, self.headers.get(role, ()))), "")

@@ -175,6 +175,12 @@ class Messages(Wire):
             return None
         return {key: value for key, value in body.items() if key != "stream"} | {"max_tokens": 0}
 
+    def keep_alive_of_head(self, body: Json) -> Json | None:
+        if not any(block.get("cache_control") for block in self.blocks(body.get("system") or None)):
+            return None
+        rest = {key: value for key, value in body.items() if key != "cache_control"}
+        return self.keep_alive(rest | {"messages": [{"role": "user", "content": "."}]})
+
     def with_long_cache(self, body: Json, *, history_too: bool) -> Json:
         if history_too:
             return dict(_for_an_hour(body, "tools", "system", "messages"))

@@ -155,6 +155,10 @@ class Wire(ABC):
         """The request in a form that only renews its cache. None if the API has no such form."""
         return None
 
+    def keep_alive_of_head(self, body: Json) -> Json | None:
+        """The same for the system prompt and tools alone. None if they are not cached apart."""
+        return None
+
     def with_long_cache(self, body: Json, *, history_too: bool) -> Json:
         """A copy that asks for the system prompt and tools to be cached for an hour."""
         return body
