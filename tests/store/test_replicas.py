@@ -3,15 +3,19 @@
 import itertools
 import json
 import multiprocessing
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import psycopg
 import pytest
+from support import api_replies
 from support.api_replies import Call, Reply
 from support.chat import Chat, broken_pointers, numbered, settings_of, source
 from support.notes import NOTE, Noting, with_notes
+from support.postgres import PGBOUNCER, pooled
 
 from satchel import TryAgainError
 from satchel.base.models import Usage
@@ -260,3 +264,36 @@ def test_a_forked_process_leaves_its_parent_s_connection_alone(shared):
     child.start()
     child.join()
     assert (child.exitcode, store._rows("SELECT pg_backend_pid()")) == (0, before)
+
+
+def test_replicas_work_behind_a_pooler_and_leave_nothing_in_its_sessions(shared, postgres):
+    if not PGBOUNCER:
+        (pytest.fail if os.environ.get("REQUIRE_CLIENTS") else pytest.skip)("no PgBouncer")
+    postgres.query("CREATE DATABASE pooled")
+    postgres.query("ALTER DATABASE pooled SET default_transaction_isolation = serializable")
+    with pooled(postgres, "pooled") as url:
+        # Each name gives a replica connections of its own, as in another process.
+        engines = [replicas(shared, 1, database_url=f"{url}?application_name={n}")[0] for n in "ab"]
+        chat = talk(None)
+        for engine in engines * 6:
+            on(engine, chat).work()
+        assert chat.cuts
+        assert len(engines[0].store.receipts("a")) == 12
+        assert engines[0].store._rows("SHOW transaction_isolation") == [("read committed",)]
+        with psycopg.connect(url, autocommit=True) as other:
+            for _ in range(2):
+                assert other.execute("SHOW transaction_isolation").fetchone() == ("serializable",)
+                assert not other.execute("SELECT FROM pg_prepared_statements").rowcount
+
+
+def test_a_long_conversation_resumes_over_a_slow_link(shared, link):
+    (engine,) = replicas(shared, 1, database_url=link.url, database_seconds=1)
+    chat = talk(engine)
+    for number in range(240):
+        call = Call("Read", {"file_path": f"/{number}.py"}, f"call_{number}")
+        chat.take(api_replies.messages_reply(Reply(calls=[call]), number, chat.model, 1, 0, "")[0])
+        chat.results([call], [numbered(source(f"m{number}", 300))])
+    link.bytes_a_second = 1_250_000
+    chat.work()
+    assert chat.cut
+    assert broken_pointers(chat.seen.text) == []

@@ -1,5 +1,6 @@
 """A real PostgreSQL server in a temporary folder on loopback, and a link to it that can stall."""
 
+import math
 import os
 import shutil
 import signal
@@ -8,12 +9,13 @@ import subprocess
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
 
 PASSWORD = "quince-4417-larch"
+PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
 def programs():
@@ -74,6 +76,30 @@ class Postgres:
         shutil.rmtree(self.folder)
 
 
+@contextmanager
+def pooled(server, database):
+    """The URL of a PgBouncer in transaction mode, whose clients all share two connections."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (server.folder / "users").write_text(f'"satchel" "{PASSWORD}"\n')
+    (server.folder / "pool.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+        "[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+        f"listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n"
+        "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+    )
+    url = server.url_of(database, port)
+    with subprocess.Popen([PGBOUNCER, "-q", "pool.ini"], **server._as) as process:
+        try:
+            while process.poll() is None:
+                with suppress(psycopg.OperationalError), psycopg.connect(url):
+                    break
+                time.sleep(0.02)
+            yield url
+        finally:
+            process.terminate()
+
+
 READY_FOR_QUERY = b"Z\0\0\0\5I"
 
 
@@ -85,6 +111,7 @@ class Link:
         self.url = server.url_of("postgres", self._listener.getsockname()[1])
         self.round_trips, self._sockets = 0, []
         self.is_down, self.is_silent = False, False
+        self.bytes_a_second = math.inf
         threading.Thread(target=self._accept, daemon=True).start()
 
     def drop(self):
@@ -117,7 +144,8 @@ class Link:
 
     def _pass(self, source, target):
         with suppress(OSError):
-            while data := source.recv(1 << 20):
+            while data := source.recv(1 << 16):
+                time.sleep(len(data) / self.bytes_a_second)
                 self.round_trips += data.count(READY_FOR_QUERY)
                 if not self.is_silent:
                     target.sendall(data)

@@ -17,6 +17,8 @@ from satchel.store.queries import POSTGRES, Queries, Statement, add, as_list
 from satchel.store.sql_store import CLAIM, Store
 
 _PATIENT_SECONDS = 600  # the limit on a round trip of a report or of `gc`
+_SLOWEST_LINK = 200_000  # bytes a second. A large round trip has that time on top of the limit
+_USUAL_TEXT = 10_000  # bytes of a result
 _COPIES = "copies:"  # one more prefix of keys in `facts`
 _SQL = Queries(POSTGRES)
 _LAST_REQUEST = (
@@ -109,7 +111,8 @@ class SharedDatabase(Store):
 
     def read_files(self, project: str, names: Collection[str]) -> dict[str, bytes]:
         query = f"SELECT name, content FROM files WHERE project = :project AND name {_SQL.among}"
-        return dict(self._rows(f"{query} ORDER BY used DESC", **as_list(names), project=project))
+        values = as_list(names) | {"project": project}
+        return dict(self._read(Statement(f"{query} ORDER BY used DESC", values, len(names)))[0])
 
     def stored_among(self, project: str, names: Collection[str]) -> set[str]:
         query = f"SELECT name FROM files WHERE project = :project AND name {_SQL.among}"
@@ -157,11 +160,20 @@ class SharedDatabase(Store):
         if self._failure:
             raise StoreError(self._failure)
         durable = any(each.sql.startswith(_DURABLE) for each in statements)
+        on_the_way = sum(map(_bytes_moved, statements)) // _SLOWEST_LINK
         began = time.monotonic()
         try:
-            return self._server.run(self.tenant, statements, self._seconds_left, durable=durable)
+            seconds = self._seconds_left + on_the_way
+            return self._server.run(self.tenant, statements, seconds, durable=durable)
         except StoreError as error:
             self._failure = str(error)
             raise
         finally:
-            self._seconds_left -= time.monotonic() - began
+            self._seconds_left -= max(0, time.monotonic() - began - on_the_way)
+
+
+def _bytes_moved(statement: Statement) -> int:
+    """About how many it sends and fetches."""
+    values = (value if isinstance(value, list) else [value] for value in statement.values.values())
+    sent = sum(len(text) for each in values for text in each if isinstance(text, str | bytes))
+    return sent + statement.texts_read * _USUAL_TEXT

@@ -19,7 +19,7 @@ from psycopg.pq import TransactionStatus
 from satchel.base.database_url import DatabaseUrl, shown
 from satchel.base.errors import SatchelError
 from satchel.store.interface import StoreError
-from satchel.store.postgres_tables import SCHEMA, TENANT, migrate
+from satchel.store.postgres_tables import READ_COMMITTED, SCHEMA, TENANT, migrate
 from satchel.store.queries import Statement
 
 Connection = psycopg.Connection[Any]
@@ -85,9 +85,10 @@ class Server:
         try:
             with self._connection(deadline) as db:
                 with db.pipeline():
+                    db.execute(READ_COMMITTED, prepare=False)
                     cursors = [
                         db.execute(_for_psycopg(sql), values, prepare=True)
-                        for sql, values in (Statement(_BEGIN, settings), *statements)
+                        for sql, values, _ in (Statement(_BEGIN, settings), *statements)
                     ]
                 return [
                     Result(c.fetchall() if c.rownumber is not None else [], c.rowcount)
@@ -144,8 +145,10 @@ class Server:
         """Adds an idle connection. Neither a name's look-up nor a migration keeps to a deadline."""
         try:
             db = psycopg.connect(self._url.get_secret_value(), **self._options)
-            # Replicas agree by reading what another has just written, whatever the default is.
-            db.execute("SET default_transaction_isolation = 'read committed'")
+            # A pooler gives out an id of its own. Behind one, a prepared statement may be on
+            # another connection to the server than the next transaction is.
+            if db.execute("SELECT pg_backend_pid()").fetchone() != (db.info.backend_pid,):
+                db.prepare_threshold = None
             migrate(db)
             self._idle.append(db)
             connected.set_result(None)

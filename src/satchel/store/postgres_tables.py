@@ -10,6 +10,8 @@ import psycopg
 
 SCHEMA = "satchel"
 TENANT = "satchel.tenant"  # a setting of each transaction
+# Replicas agree by reading what another has just written. This holds for one transaction.
+READ_COMMITTED = "SET transaction_isolation = 'read committed'"
 _LOCK = int.from_bytes(b"satchel")
 
 
@@ -61,6 +63,7 @@ def migrate(db: psycopg.Connection[Any]) -> None:
     if not _missing(db):
         return
     with db.transaction():
+        db.execute(READ_COMMITTED)
         db.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
         # IF NOT EXISTS would need the right to create a schema, even where the operator has.
         if not db.execute("SELECT FROM pg_namespace WHERE nspname = %s", [SCHEMA]).rowcount:

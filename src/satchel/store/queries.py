@@ -15,6 +15,7 @@ _KEYS = {"pages": "conversation, id", "results": "conversation, key"}  # elsewhe
 class Statement(NamedTuple):
     sql: str
     values: Mapping[str, object] = {}
+    texts_read: int = 0  # how many results or originals it may fetch
 
 
 def as_list(names: Iterable[str]) -> dict[str, object]:

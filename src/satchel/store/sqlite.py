@@ -157,8 +157,8 @@ class Database(Store):
 
     def _read(self, *statements: Statement) -> list[list[Any]]:
         with self._connection.reading() as db:
-            return [db.execute(sql, values).fetchall() for sql, values in statements]
+            return [db.execute(sql, values).fetchall() for sql, values, _ in statements]
 
     def _write(self, *statements: Statement) -> list[int]:
         with self._connection.writing() as db:
-            return [db.execute(sql, values).rowcount for sql, values in statements]
+            return [db.execute(sql, values).rowcount for sql, values, _ in statements]
