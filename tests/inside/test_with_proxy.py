@@ -207,7 +207,7 @@ def test_the_user_is_told_of_the_history_once_unless_it_is_off(client, project, 
         ("/satchel:hidden", "Nothing is hidden in this conversation."),
         (
             "/satchel:x",
-            "satchel: there is no command 'x'; there are saved, cut, pin, remember, hidden",
+            "satchel: there is no command 'x'; there are saved, cut, pin, remember, hidden, off, on, lossless, undo",
         ),
     ],
 )
@@ -262,3 +262,30 @@ def test_the_hook_and_the_status_line_load_almost_nothing():
         *(f"satchel.inside{name}" for name in ("", ".hook", ".status_line")),
     }
     assert not names & {"dataclasses", "subprocess", "sqlite3", "platformdirs"}
+
+
+@pytest.mark.breaks_the_cache("undoing a cut puts the old history back")
+@pytest.mark.parametrize("steps_since", [0, 3])
+def test_each_undo_gives_back_what_one_cut_hid(client, project, steps_since):
+    client.use_proxy()
+    chat = Chat(model="claude-opus-5-6", label=TALK, thinks=True).user("Read the modules.")
+    assert client.command("/satchel:undo") == "There is no cut to undo."
+    hidden = []
+    for _ in range(2):
+        chat.work(8).step(("Bash", {"command": "true"}, ""))
+        before = set(re.findall(r"def mod\w+", chat.seen.text))
+        client.command("/satchel:cut")
+        hidden.append(before - set(re.findall(r"def mod\w+", chat.work().seen.text)))
+    chat.work(steps_since)
+    for lines in reversed(hidden):
+        assert "gets back" in client.command("/satchel:undo")
+        assert client.line().endswith(" · off")
+        assert "is off" in client.command("/satchel:cut")
+        chat.restart(settings_of(mode="observe"))
+        assert lines
+        assert lines <= set(re.findall(r"def mod\w+", chat.work(2, lines=5).seen.text))
+    assert client.command("/satchel:undo") == "There is no cut to undo."
+    client.command("/satchel:on")
+    chat.restart(settings_of())
+    assert "<satchel-state>" in chat.work().cut_now()
+    assert chat.provider.refused == []

@@ -251,3 +251,11 @@ def test_an_erased_conversation_leaves_none_of_the_plugin_s_files(client, projec
     assert left == {"given", "keys", "prompt", "shortened", "part"}
     retention.erase(client.home, Database(client.home), ConversationId("talk"))
     assert list(client.home.glob("status/*")) == list(client.home.glob("archive/*/*")) == []
+
+
+@pytest.mark.parametrize("command", ["off", "lossless"])
+def test_shortening_is_turned_off_for_one_conversation_and_on_again(client, command):
+    client.command(f"/satchel:{command}")
+    assert result(client) == {}
+    client.command("/satchel:on")
+    assert "updatedToolOutput" in result(client)

@@ -15,7 +15,8 @@ from support.services import wait_until
 from support.serving import HTTP
 
 from satchel import service
-from satchel.base import paths
+from satchel.base import board, paths
+from satchel.base.board import Board
 from satchel.doors.relay import Pauses
 from satchel.engine import Engine
 from satchel.memory import Memory, Pins
@@ -287,3 +288,14 @@ def test_a_web_page_is_refused(provider):
     with serving(Route(provider.url)) as app:
         assert HTTP.get(app.url, headers={"origin": "https://a.invalid"}).status_code == 403
     assert not provider.others
+
+
+def test_a_clients_own_variables_and_a_conversations_mode_are_obeyed(provider, roots, home):
+    with serving(Route(provider.url)) as app:
+        post_from(roots[0], app, "one", "Hello 1.", SATCHEL_MODE="observe")
+        post_from(roots[0], app, "two", "Hello 2.", SATCHEL_MODE="lossless")
+        post_from(roots[0], app, "three", "Hello 3.", SATCHEL_MODE="no such mode")
+        Board(home, "four").write(board.MODE, "observe")
+        post_from(roots[0], app, "four", "Hello 4.", SATCHEL_MODE="manage")
+    given = [("memory of" in seen.text, "Satchel manages" in seen.text) for seen in provider.seen]
+    assert given == [(False, False), (True, False), (True, True), (False, False)]

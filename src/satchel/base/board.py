@@ -15,6 +15,7 @@ SHORTENED = "shortened"  # with no proxy: a line for each result that a hook has
 GIVEN = "given"  # with no proxy: the memory and pins that the model has, as JSON
 PROMPT = "prompt"  # with no proxy: the user's latest message
 KEYS = "keys"  # with no proxy: a copy of the store's prints of the keys to mask, as JSON
+MODE = "mode"  # the one that the user has chosen for this conversation, over the settings
 _PART = "part-"
 _CONVERSATION = re.compile(r"[\w-]{1,200}", re.ASCII)
 _SHORTENED_LINE = re.compile(r"(?m)^(\d+) (\d+) ([^\t\n]*)(?:\t(\d+)\t(\S+)\t(\S+))?\n")
@@ -103,6 +104,11 @@ class Board:
     def _waiting(self) -> list[int]:
         numbers = (path.name.removeprefix(_PART) for path in self._folder.glob(f"{_PART}*"))
         return sorted(int(number) for number in numbers if number.isdecimal())
+
+
+def chosen_mode(home: Path, conversation: str) -> str:
+    """Empty unless the user has chosen one for it."""
+    return Board(home, conversation).read(MODE) if _CONVERSATION.fullmatch(conversation) else ""
 
 
 def with_shortened(home: Path) -> list[Board]:

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -242,7 +242,11 @@ class Loaded(NamedTuple):
                 yield ".".join(key), value, self.sources.get(key, fallback)
 
 
-def load(project: Path | None = None, flags: Sequence[str] = ()) -> Loaded:
+def load(
+    project: Path | None = None,
+    flags: Sequence[str] = (),
+    variables: Mapping[str, str] = os.environ,
+) -> Loaded:
     """The settings in force, and where each came from. `flags` are of the form KEY=VALUE."""
     own = _from_file(paths.user_settings())
     shared = []
@@ -251,7 +255,7 @@ def load(project: Path | None = None, flags: Sequence[str] = ()) -> Loaded:
     for key, _, source in shared:
         if _USER_ONLY.intersection(key) and key != _KEYS["history"]:
             raise SatchelError(f"{source}: {'.'.join(key)} belongs in {paths.user_settings()}")
-    overrides = [*_from_environment(), *map(_from_flag, flags)]
+    overrides = [*_from_environment(variables), *map(_from_flag, flags)]
     _validated(shared)  # a mistake is named, even in a setting that is not used
     users = _validated([*own, *overrides])
     allowed = [given for given in shared if _project_may_set(given, users)]
@@ -261,7 +265,7 @@ def load(project: Path | None = None, flags: Sequence[str] = ()) -> Loaded:
 
 def load_store() -> Retention:
     """The user's `[store]`. A mistake in another table does not matter to it."""
-    given = [*_from_file(paths.user_settings()), *_from_environment()]
+    given = [*_from_file(paths.user_settings()), *_from_environment(os.environ)]
     return _validated([each for each in given if each[0][0] == "store"]).settings.store
 
 
@@ -348,11 +352,14 @@ def _from_file(path: Path) -> list[Given]:
         raise SatchelError(f"{path}: {error}") from None
 
 
-def _from_environment() -> Iterator[Given]:
-    for variable, value in os.environ.items():
-        is_setting = variable.startswith("SATCHEL_") and variable not in _NOT_SETTINGS
-        if not is_setting or not value:
-            continue
+def among(variables: Mapping[str, str]) -> dict[str, str]:
+    """Those of these variables that give a setting."""
+    own = (name for name in variables if name.startswith("SATCHEL_") and name not in _NOT_SETTINGS)
+    return {name: variables[name] for name in own if variables[name]}
+
+
+def _from_environment(variables: Mapping[str, str]) -> Iterator[Given]:
+    for variable, value in among(variables).items():
         name = variable.removeprefix("SATCHEL_").lower().replace("__", "_")
         if name in _SPELLINGS:
             yield _SPELLINGS[name], value, variable

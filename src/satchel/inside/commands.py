@@ -2,12 +2,14 @@
 
 import re
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 
 from satchel.account import receipts_of, saved_here
 from satchel.base import board, paths
 from satchel.base.board import Board
 from satchel.base.conversation import ConversationId
+from satchel.base.cuts import Reason
 from satchel.base.errors import SatchelError
 from satchel.context.originals import calls_listed_in
 from satchel.inside import hidden, status_line
@@ -29,7 +31,8 @@ def run_command(own: Board, typed: str, folder: str, *, has_proxy: bool) -> str:
         with closing(Database(own.home)) as db:
             here = _Commands(own, db, Path(folder), has_proxy=has_proxy)
             methods = (here.saved, here.cut, here.pin, here.remember, here.hidden)
-            known = {method.__name__: method for method in methods}
+            switches = (here.off, here.on, here.lossless, here.undo)
+            known = {method.__name__: method for method in (*methods, *switches)}
             if name.lower() not in known:
                 raise SatchelError(f"there is no command {name!r}; there are {', '.join(known)}")
             return printable(known[name.lower()]("".join(rest).strip()))
@@ -60,8 +63,38 @@ class _Commands:
             return "With no proxy Satchel cannot cut. Use /compact; your words are then restored."
         if not any(receipt.trace.step for receipt in self._db.receipts(self._id)):
             return "There is nothing to cut yet."
+        if self._board.read(board.MODE) == "observe":
+            return "Satchel is off in this conversation. Turn it on first."
         ask_for_cut(self._db, (), self._id, focus, now=0)
         return "The next request will be a cut" + (f", in favour of: {focus}" if focus else ".")
+
+    def off(self, _: str) -> str:
+        self._board.write(board.MODE, "observe")
+        return "Satchel hides and adds nothing more in this conversation. What is hidden stays so."
+
+    def on(self, _: str) -> str:
+        self._board.write(board.MODE, "manage")
+        return "Satchel manages this conversation."
+
+    def lossless(self, _: str) -> str:
+        self._board.write(board.MODE, "lossless")
+        return "In this conversation, Satchel now hides only repeats and outdated copies."
+
+    def undo(self, _: str) -> str:
+        """Takes back the latest cut that still stands."""
+        steps = [receipt for receipt in self._db.receipts(self._id) if receipt.is_users_step]
+        for later, receipt in pairwise([*steps[-1:], *reversed(steps)]):
+            if receipt.trace.step > later.trace.step:
+                break  # the client has compacted or gone back since, so the cut is not in force
+            if receipt.was_cut and receipt.cut == Reason.OVERFLOW:
+                return "The last cut stays, since the conversation does not fit without it."
+            if receipt.was_cut and self._db.take_back(self._id, receipt.time):
+                self._board.write(board.MODE, "observe")
+                return (
+                    "The model gets back what the last cut hid, at the price of one cache write. "
+                    "Satchel is off in this conversation until you turn it on."
+                )
+        return "There is no cut to undo."
 
     def pin(self, text: str) -> str:
         """As `satchel pin`, but the text is taken as it was typed."""

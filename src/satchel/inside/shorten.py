@@ -30,7 +30,8 @@ class Hook:
         self._id = ConversationId.named(own.conversation, event.get("agent_id", ""))
         self._root = board.project_of(Path(event["cwd"]))
         self._archive = FileArchive(own.home, paths.project_id(self._root))
-        self._settings = settings.load(self._root).settings
+        mode = own.read(board.MODE)
+        self._settings = settings.load(self._root, [f"mode={mode}"] if mode else []).settings
         self._client = client_named("claude-code")
 
     def answer(self) -> dict[str, Any]:

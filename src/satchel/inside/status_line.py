@@ -13,12 +13,14 @@ from satchel.base.board import Board
 from satchel.text.amounts import short, with_plan
 
 _PLAN_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
+_MODES = {"observe": " · off", "lossless": " · lossless"}
 
 
 def status_line(home: Path, client: str, event: dict[str, Any]) -> str:
     own = Board(home, event["session_id"])
     has_proxy = board.has_proxy(home, client)
     line = (own.read(board.STATUS) or "satchel") if has_proxy else without_proxy(own)
+    line += _MODES.get(own.read(board.MODE), "")
     limits = event.get("rate_limits") or {}
     windows = filter(limits.get, _PLAN_WINDOWS)
     return with_plan(line, {_PLAN_WINDOWS[key]: limits[key]["used_percentage"] for key in windows})

@@ -18,6 +18,10 @@ COMMANDS = {
     "pin": ("[--here] [text | file | remove ID]", "Keep a text in view, or list the pins"),
     "remember": ("text", "Add an entry to the project's memory, which every client shares"),
     "hidden": ("[words]", "List or search what Satchel has hidden here"),
+    "undo": ("", "Give the model back what the last cut hid"),
+    "off": ("", "Stop managing this conversation"),
+    "on": ("", "Manage this conversation again"),
+    "lossless": ("", "In this conversation, hide only repeats and outdated copies"),
 }
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from starlette.requests import Request
 
-from satchel.base import paths
+from satchel.base import board, paths, settings
 from satchel.base.errors import SatchelError
 from satchel.doors.relay import RefusedError
+from satchel.engine import Engine
 from satchel.formats.clients import GENERIC, UserChoices, client_of
 from satchel.service import callers
 from satchel.service.instance import Instance
@@ -63,15 +64,19 @@ class Service(Proxy):
         return Way(
             upstream,
             path.encode("latin-1"),
-            self.projects.engine(self._root(caller, body, pid)) if is_managed else None,
+            self._engine(caller, body, pid) if is_managed else None,
             UserChoices(**found.route.user_choices),
-            partial(self._is_open, found.prefix, pid),
+            partial(self._is_open, found.prefix, pid, caller.headers),
         )
 
-    def _is_open(self, prefix: str, pid: int | None) -> bool:
-        """Whether the address is still enabled, and its caller has not exited."""
-        has_exited = pid and not callers.is_alive(pid)
-        return prefix in self._as_recorded().routes and not has_exited
+    def _engine(self, caller: Request, body: bytes, pid: int | None) -> Engine:
+        variables = settings.among(callers.variables_of_process(pid))
+        return self.projects.engine(self._root(caller, body, pid), _mode(caller.headers), variables)
+
+    def _is_open(self, prefix: str, pid: int | None, headers: Mapping[str, str]) -> bool:
+        """Whether the address is still enabled, and its caller has not exited or turned us off."""
+        has_left = (pid and not callers.is_alive(pid)) or _mode(headers) == "observe"
+        return prefix in self._as_recorded().routes and not has_left
 
     def _as_recorded(self) -> Instance:
         """The instance as `enable` and `disable` have left it. A run's never changes."""
@@ -98,3 +103,8 @@ class Service(Proxy):
         if root and conversation:
             self.projects.assign(conversation, root)
         return root
+
+
+def _mode(headers: Mapping[str, str]) -> str:
+    """The one that the user has chosen for the caller's conversation; empty if none."""
+    return board.chosen_mode(paths.home(), client_of(headers).conversation_label(headers).root)

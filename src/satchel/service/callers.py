@@ -50,6 +50,13 @@ def folder_of_process(pid: int | None) -> Path | None:
     return None
 
 
+def variables_of_process(pid: int | None) -> dict[str, str]:
+    """Those that it was started with."""
+    with suppress(psutil.Error, OSError):
+        return dict(psutil.Process(pid).environ()) if pid else {}
+    return {}
+
+
 def arguments_of_process(pid: int | None) -> list[str]:
     with suppress(psutil.Error, OSError):
         return list(psutil.Process(pid).cmdline()) if pid else []

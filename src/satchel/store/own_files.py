@@ -37,7 +37,7 @@ def records(home: Path) -> dict[str, list[Path]]:
     """By conversation: the agent's histories and audit logs, and what a client's hooks read."""
     names = rf"(about|history|subagent-{_HASH})\.json|audit\.jsonl|{EXPIRES_MARK}|{_PARTIAL}"
     for_hooks = (
-        r"((own-)?status|cut|noted|on-plan|shortened|given|prompt|keys|(told|part)-\d+)"
+        r"((own-)?status|cut|noted|on-plan|shortened|given|prompt|keys|mode|(told|part)-\d+)"
         r"(\.[0-9a-f]{8})?"
     )
     found: dict[str, list[Path]] = {}

@@ -127,8 +127,9 @@ class Store(Reports):
     def results(self, conversation: str, keys: Sequence[str]) -> dict[str, str]:
         """Tool results by key: the conversation's own, or else its origin's."""
         query = f"SELECT key, value FROM results WHERE key {self._sql.among}"
-        own_last = "ORDER BY conversation = :id, rowid"
-        return dict(self._rows(f"{query} {own_last}", **as_list(keys), id=conversation))
+        query += " ORDER BY conversation = :id, rowid"
+        values = as_list(keys) | {"id": conversation}
+        return dict(self._read(Statement(query, values, texts_read=len(keys)))[0])
 
     def last_request(self, conversation: str) -> float:
         """When its latest request came to any replica; 0 if none has, or there are no replicas."""
@@ -172,6 +173,15 @@ class Store(Reports):
 
     def request_cut(self, conversation: str, focus: str) -> None:
         self.commit(Changes(conversation, state=ConversationState(focus=focus)))
+
+    def take_back(self, conversation: str, since: float) -> bool:
+        """Whether a decision of that very time was stored. If so it goes, with all later ones."""
+        own = f"FROM checkpoints WHERE conversation = :id AND {self._sql.time}"
+        delete = f"DELETE {own} >= :since AND EXISTS (SELECT 1 {own} = :since)"
+        (deleted,) = self._write(Statement(delete, {"id": conversation, "since": since}))
+        if deleted:
+            self._note_erased([conversation])
+        return bool(deleted)
 
     def project_root(self, conversation: str) -> str | None:
         """The folder of a conversation's project. None if no service has served it."""
