@@ -207,7 +207,8 @@ def test_the_user_is_told_of_the_history_once_unless_it_is_off(client, project, 
         ("/satchel:hidden", "Nothing is hidden in this conversation."),
         (
             "/satchel:x",
-            "satchel: there is no command 'x'; there are saved, cut, pin, remember, hidden, off, on, lossless, undo",
+            "satchel: there is no command 'x'; there are saved, cut, pin, remember, hidden, off, "
+            "on, lossless, undo",
         ),
     ],
 )

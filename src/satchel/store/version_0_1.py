@@ -46,4 +46,4 @@ def upgrade(db: sqlite3.Connection) -> None:
         db.execute("UPDATE pages SET page = ? WHERE rowid = ?", (_HANDOVER.sub(_GAP, page), rowid))
         # It noted no owner for what the gateway and `distill` archived.
         for project, name in () if conversation in with_recall else pointed_to([page]):
-            db.execute(*add("originals", conversation=conversation, project=project, name=name))
+            db.execute(*add("originals", conversation=conversation, project=project, name=name)[:2])
