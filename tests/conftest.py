@@ -11,7 +11,7 @@ from hypothesis import settings
 from support import cache_rule, view_rules
 
 from satchel.base.conversation import SESSION_VARIABLES
-from satchel.engine import Engine
+from satchel.engine import Engine, learning
 from satchel.formats.transcript_places import own_transcripts
 from satchel.history import sources
 
@@ -57,6 +57,7 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("SATCHEL_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(sources, "own_transcripts", lambda: _within(tmp_path))
+    monkeypatch.setattr(learning, "own_transcripts", lambda: _within(tmp_path))
     return tmp_path / "home"
 
 

@@ -83,7 +83,13 @@ class Outlook:
     cut_at_next_turn: bool = False  # one would be due if the user spoke now
     nears_threshold: bool = False
     cold_cut_saves: float = 0  # if the cache expired now
-    earned: float = 0  # the share of its price that a cut at the next turn has earned, up to 1
+    earned: float = 0  # how many times its price a cut has earned
+
+    def nearness(self, *, at_a_turn: bool) -> float:
+        """How much of the way to a cut the next request has come, from 0 to 1."""
+        if at_a_turn and self.cut_at_next_turn:
+            return 1
+        return min(1, self.earned if at_a_turn else self.earned / _PATIENCE)
 
 
 @dataclass(frozen=True)
@@ -127,12 +133,11 @@ class CutTiming:
         if not self._is_enough(gain):
             return Outlook()
         then = replace(self, account=account, size=account.size, cold=False, user_spoke=True)
-        is_due = then.reason(kept) is not None
         return Outlook(
-            cut_at_next_turn=is_due,
+            cut_at_next_turn=then.reason(kept) is not None,
             nears_threshold=then._nears_threshold,
             cold_cut_saves=gain * self.model.write,
-            earned=1 if is_due else min(1, account.rent / then._price(kept)),
+            earned=account.rent / then._price(kept),
         )
 
     def advance(self, size: int, kept: int, *, cut: bool) -> CostAccount:

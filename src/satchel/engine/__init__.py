@@ -6,6 +6,7 @@ from satchel.engine.home import Engines, open_engine, open_replica, run_retentio
 from satchel.engine.inputs.keys import carried_keys
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.inputs.working_tree import WorkingTree
+from satchel.engine.learning import FROM_TRANSCRIPTS, learn_from_transcripts, pauses_in
 from satchel.engine.notices import logger
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.pieces import (
@@ -17,6 +18,7 @@ from satchel.engine.prepared import Prepared
 from satchel.engine.request import Purpose, Request, TryAgainError
 
 __all__ = [
+    "FROM_TRANSCRIPTS",
     "Engine",
     "Engines",
     "OwnCall",
@@ -29,9 +31,11 @@ __all__ = [
     "cache_of",
     "carried_keys",
     "guide_text",
+    "learn_from_transcripts",
     "logger",
     "open_engine",
     "open_replica",
+    "pauses_in",
     "restored_words",
     "run_retention",
     "standing_text",

@@ -46,7 +46,7 @@ class NoteState:
 
 @dataclass(frozen=True)
 class Lifetimes:
-    """What the provider is asked to cache for an hour. The fields are part of the store's format."""
+    """What is to be cached for an hour. The fields are part of the store's format."""
 
     long_head: bool = False  # the system prompt and tools
     long_history: bool = False  # the messages too

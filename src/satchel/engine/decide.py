@@ -202,7 +202,7 @@ def _timing(
         cold=drops_thinking or not cache.history_is_warm,
         head_price=model.read if cache.head_is_warm else head_write,
         cold_for_client_alone=not cache.warm_for_client_alone,
-        user_spoke=bool(last.words),
+        user_spoke=bool(last.words) or not last.exchanges,
         looked_up=entry.is_look_up(last, state.folder),
         client_threshold=int(state.client_threshold / state.ratio),
         fee=fee,

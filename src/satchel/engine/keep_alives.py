@@ -129,7 +129,8 @@ def _worth_sending(
     head_body = state.request.wire.keep_alive_of_head(sent)
     head_goes_alone = head >= _SMALLEST_PREFIX and not head_outlives
     # A cut writes its history anyway, so less of it is at stake as one comes near.
-    history = round((account.after_a_pause - head) * (1 - decision.outlook.earned))
+    nearness = decision.outlook.nearness(at_a_turn=has_ended)
+    history = round((account.after_a_pause - head) * (1 - nearness))
     habit = habit_of(state, model, has_ended)
     room = account.room(habit.bearable_loss) - (note.fee if note else 0)
     at_stake = history if head_outlives else head + history

@@ -28,7 +28,7 @@ from satchel.text.jsonio import Json
 from satchel.text.secrets import mask
 
 FRESH_STEPS = 8  # for so many steps after a note, a cut needs no other
-COLD_CUT_WORTH = 4  # a cut on a cold cache gets a note if it is likely to save so many fees
+COLD_CUT_WORTH = 3  # a cut on a cold cache gets a note if it is likely to save so many fees
 AFTER_A_TURN_SECONDS = 3  # by then a client that ran for one answer has exited
 
 _USUAL_OUTPUT = 1_200  # tokens, with thinking

@@ -16,7 +16,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from satchel.base.errors import SatchelError
 from satchel.doors.relay import Upstream
-from satchel.engine import Engine, run_retention, warm_up
+from satchel.engine import Engine, learn_from_transcripts, run_retention, warm_up
 from satchel.formats.wire import WIRES
 from satchel.service.app import Service
 from satchel.service.callers import CALLER
@@ -109,6 +109,7 @@ class LoopbackServer:
         await asyncio.sleep(_FIRST_HOUSEKEEPING_SECONDS)
         while True:
             await asyncio.to_thread(run_retention, engine)
+            await asyncio.to_thread(learn_from_transcripts, engine.store, engine.settings)
             await asyncio.sleep(_HOUSEKEEPING_SECONDS)
 
 

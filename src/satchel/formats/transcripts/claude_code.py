@@ -74,6 +74,7 @@ def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
     reader = _Reader()
     feed(source, reader.take, problems)
     run = Run(path, "claude-code", "messages", reader.session, reader.turns, problems)
+    run = replace(run, origin=reader.entrypoint)
     reader.end_stretch()
     run = replace(run, branch=reader.branch, stretches=reader.stretches, times=reader.times)
     # A subagent's run is kept in `agent-ID.jsonl`, and names only its parent's session.
@@ -161,7 +162,7 @@ class _Line:
 
 class _Reader:
     def __init__(self) -> None:
-        self.session = self.branch = ""
+        self.session = self.branch = self.entrypoint = ""
         self.turns = Turns()
         self.stretches: list[list[Json]] = []
         self.times: dict[int, float] = {}
@@ -179,6 +180,7 @@ class _Reader:
         kind = need(record, "type", str)
         self.session = get(record, "sessionId", str) or self.session
         self.branch = get(record, "gitBranch", str) or self.branch
+        self.entrypoint = get(record, "entrypoint", str) or self.entrypoint
         if kind == "api-request-shape":
             blocks = objects(get(record, "shape", dict), "system")
             system = "\n\n".join(get(block, "text", str) for block in blocks)

@@ -55,6 +55,7 @@ def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
         branch=reader.branch,
         stretches=[*reader.stretches, reader.items()],
         times=reader.times,
+        origin=reader.originator,
     )
 
 
@@ -67,7 +68,7 @@ class _Start(NamedTuple):
 
 class _Reader:
     def __init__(self) -> None:
-        self.session = self.branch = ""
+        self.session = self.branch = self.originator = ""
         self.parent = ""
         self.turns = Turns()
         self.stretches: list[list[Json]] = []
@@ -95,6 +96,7 @@ class _Reader:
             if not self.session:  # a fork goes on with a copy of its origin's line
                 self.session = get(meta, "id", str)
                 self.parent = _parent(meta)
+                self.originator = get(meta, "originator", str)
                 self.branch = get(get(meta, "git", dict), "branch", str)
         elif kind == "turn_context":
             context = need(record, "payload", dict)

@@ -7,7 +7,7 @@ from typing import Any, overload
 
 from satchel.base.errors import SatchelError
 from satchel.base.models import Usage
-from satchel.formats.wire import UNKNOWN_SHAPE
+from satchel.formats.wire import UNKNOWN_SHAPE, WIRES
 
 Json = dict[str, Any]
 
@@ -64,6 +64,16 @@ class Run:
     """The whole history before each compaction, and then at the end, with its last reply."""
     times: dict[int, float] = field(default_factory=dict)
     """When each block of those histories was written, or each item of Codex's, by its `id`."""
+    origin: str = ""
+    """The client's own name for how it was started, which tells print mode. Empty if unknown."""
+
+    def first_call(self, at: int) -> str:
+        """The id of the first call in the reply to this request. Empty if it made none."""
+        turn, *later = self.turns[at : at + 2]
+        after = later[0].history if later else next(reversed(self.stretches), [])
+        wire = WIRES[self.wire]
+        parsed = wire.read(wire.recorded_request(after[len(turn.history) :]))
+        return next((item.call_id for item in parsed.items if item.call_id), "") if parsed else ""
 
 
 class SeenRequests:

@@ -14,11 +14,13 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import Progress
 
+from satchel.account import Pauses, with_pauses
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
+from satchel.engine import pauses_in
 from satchel.formats import transcript_places, transcripts
-from satchel.formats.transcripts import Run, SeenRequests, TranscriptError
+from satchel.formats.transcripts import Run, SeenRequests, TranscriptError, reading_requests
 from satchel.report.replay.example import example
 from satchel.report.replay.logins import shows_a_plan
 from satchel.report.replay.managed_runs import managed_names, shows_a_cut
@@ -109,8 +111,12 @@ class Batch:
         managed = managed_names()
         plans: dict[str, bool] = {}  # by session
         names: Counter[str] = Counter()
+        pauses: Pauses = {}
         for run in runs:
+            known = pauses
             try:
+                with reading_requests():
+                    pauses = with_pauses(known, pauses_in(run, before=math.inf))
                 copies = seen.add(run)
                 has_receipts = managed & set(map(ConversationId.named, (run.session, run.parent)))
                 if has_receipts or shows_a_cut(run):
@@ -125,7 +131,7 @@ class Batch:
                 if run.session and not run.parent:
                     plans[run.session] = shows_a_plan(run)
                 login = plans.get(run.parent) if on_plan is None else on_plan
-                yield Job(run, _name(run, names), login, copies)
+                yield Job(run, _name(run, names), login, copies, known)
 
     def _skip(self, problem: str) -> None:
         self.left_out.skipped.append(problem)

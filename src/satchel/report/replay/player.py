@@ -11,21 +11,32 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from types import MappingProxyType
 from typing import NamedTuple
 
-from satchel.account import Tallies, receipt_for, side_of, thread, with_splits
+from satchel.account import Pauses, Tallies, receipt_for, side_of, thread, with_splits
 from satchel.base import models, paths
 from satchel.base.cache_model import NO_USAGE, usage_of, with_cached, with_hidden
 from satchel.base.conversation import ConversationId
 from satchel.base.models import HOUR, Model, Usage
 from satchel.base.settings import Retention, Settings
-from satchel.engine import Engine, OwnCall, Prepared, Purpose, Request, cache_of
+from satchel.engine import FROM_TRANSCRIPTS, Engine, OwnCall, Prepared, Purpose, Request, cache_of
 from satchel.formats.clients import client_named
 from satchel.formats.transcripts import Run, Turn, reading_requests
 from satchel.formats.wire import WIRES, ReplyState
 from satchel.report.replay.logins import shows_a_plan, under_login
 from satchel.report.replay.lookups import LookUps
-from satchel.store import FOLDER_NAME, TITLE_PAGE, Database, NoArchive, Page, Receipt, Trace
+from satchel.store import (
+    FOLDER_NAME,
+    TITLE_PAGE,
+    Changes,
+    Database,
+    LearnedPauses,
+    NoArchive,
+    Page,
+    Receipt,
+    Trace,
+)
 from satchel.text.clip import encodable
 from satchel.text.file_paths import file_name
 
@@ -88,13 +99,14 @@ class Job(NamedTuple):
     # The places of turns that only set the scene: another run counts them, or they lie outside
     # the period.
     copies: Container[int] = ()
+    pauses: Pauses = MappingProxyType({})  # of the runs before it
 
 
 class Player:
     def __init__(
         self, job: Job, settings: Settings, say: Callable[[str], None], recording: Recording | None
     ) -> None:
-        run, self._name, on_plan, self._copies = job
+        run, self._name, on_plan, self._copies, pauses = job
         self._on_plan = (bool(run.parent) or shows_a_plan(run)) if on_plan is None else on_plan
         self.run = under_login(run, on_plan=self._on_plan)
         self.settings = _managing(settings)
@@ -108,6 +120,7 @@ class Player:
         self._engine = Engine(
             self.settings, Database(None), archive, "replay", say, take_receipt=self._take
         )
+        self._engine.store.commit(Changes(pauses={FROM_TRANSCRIPTS: LearnedPauses(0, dict(pauses))}))
         self._look_ups = LookUps()
         self._due: OwnCall | None = None
         self._last_prompt = 0  # of the last managed request
@@ -174,7 +187,7 @@ class Player:
         prepared = self._engine.prepare(self._request(turn, unseen))
         bare = self._with_cache_levers(prepared, self._managed(prepared, recorded, counted))
         laden = replace(bare, prompt=bare.prompt + carried, read=bare.read + carried)
-        reply = ReplyState(laden, first_call=self._first_call(at))
+        reply = ReplyState(laden, first_call=self.run.first_call(at))
         self._due = self._engine.record(prepared, reply)
         self._last_prompt = laden.prompt
         trace, cut, pages = self._traced
@@ -198,6 +211,7 @@ class Player:
 
     def _request(self, turn: Turn, unseen_head: int) -> Request:
         wire = self._wire
+        client = client_named(self.run.client)
         body = wire.recorded_request(turn.history, turn.model, turn.system)
         return Request(
             wire,
@@ -210,15 +224,9 @@ class Player:
             allows_notes=True,
             frozen=True,
             unseen_head=unseen_head,
-            client=client_named(self.run.client),
+            client=client,
+            runs_once=bool(self.run.parent) or client.runs_once(self.run.origin),
         )
-
-    def _first_call(self, at: int) -> str:
-        """The id of the first call in the reply to this request, as the next request shows it."""
-        turn, *later = self.run.turns[at : at + 2]
-        added = later[0].history[len(turn.history) :] if later else []
-        parsed = self._wire.read(self._wire.recorded_request(added))
-        return next((item.call_id for item in parsed.items if item.call_id), "") if parsed else ""
 
     # The usage of each side.
 
