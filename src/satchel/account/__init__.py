@@ -8,7 +8,6 @@ from satchel.account.allowance import allowance_for, cost_of_a_call
 from satchel.account.figures import NOTE, figures_of, only_observed, split_of
 from satchel.account.habits import (
     LONG,
-    MOST_LOSS,
     Habit,
     Pauses,
     last_moment,
@@ -34,7 +33,6 @@ __all__ = [
     "ENOUGH_REQUESTS",
     "LONG",
     "MANY_CUTS_AN_HOUR",
-    "MOST_LOSS",
     "NOTE",
     "Habit",
     "Pauses",

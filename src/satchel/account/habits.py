@@ -15,7 +15,7 @@ NEVER = 10**9  # the length of a pause that has not ended
 KEEP_ALIVE_MARGIN = 15  # before the cache would expire
 # The guard: a stake in a pause may take a conversation's bill this share above the client's own.
 # Less is staked as pauses end more conversations, so that the likely loss stays the same.
-MOST_LOSS = 0.05
+_MOST_LOSS = 0.05
 _LIKELY_LOSS = 0.005
 _REMEMBERED = 100  # pauses of each kind
 _PRIOR = (400, 800, NEVER, NEVER)  # every user is taken to have made these too
@@ -70,7 +70,7 @@ class Habit:
     @property
     def bearable_loss(self) -> float:
         """The share of the bill that may be staked on the user's return."""
-        return min(MOST_LOSS, _LIKELY_LOSS / self.chance_to_end)
+        return min(_MOST_LOSS, _LIKELY_LOSS / self.chance_to_end)
 
     def after(self, keep_alives: int) -> "Habit":
         """What is left of the pauses that so many keep-alives do not bridge."""

@@ -14,7 +14,7 @@ The first of these rules that applies decides:
    writing than its fee.                                                           COLD
 5. Close to the trigger, the start of a turn is taken rather than waited past.     GROWTH
 6. With a warm cache, the cut is made once the rent has reached its price, and
-   if the bill then stays within the guard. Inside a turn the rent must reach
+   if the guard, `CostAccount.room`, allows it. Inside a turn the rent must reach
    twice the price, so most cuts wait for the user.                                PAYS
 
 So more rent never delays a cut, and neither does a better moment or a smaller bill.
@@ -32,8 +32,8 @@ _PATIENCE = 2  # how many times its price a cut must have earned, inside a turn
 # A cut that has been planned is taken at this share of its price, and not planned again later.
 # The bill hardly depends on the exact moment.
 _ONCE_PLANNED = 0.45
-# The share of the bill that a cut for profit may put at risk. The guard's promise is a little more,
-# `account.MOST_LOSS`, since the note comes first and the cut a request or two later.
+# The share of the bill that a cut for profit may put at risk. The guard's promise is 0.05, in
+# `account/habits.py`; the rest is left for a cut that has waited for its note.
 _CUT_LOSS = 0.03
 _REQUESTS_AHEAD = 2
 _EARLIEST = 0.2  # growth brings a cut forward by at most this share of the way to the trigger

@@ -10,7 +10,7 @@ The door sends it, in a pause or beside a real request, so nobody waits for it. 
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from satchel.account import MOST_LOSS, last_moment
+from satchel.account import last_moment
 from satchel.base import models
 from satchel.base.conversation import ConversationId
 from satchel.base.models import HOUR, Model, Usage
@@ -28,7 +28,7 @@ from satchel.text.jsonio import Json
 from satchel.text.secrets import mask
 
 FRESH_STEPS = 8  # for so many steps after a note, a cut needs no other
-COLD_CUT_WORTH = 3  # a cut on a cold cache gets a note if it is likely to save so many fees
+COLD_CUT_WORTH = 4  # a cut on a cold cache gets a note if it is likely to save so many fees
 AFTER_A_TURN_SECONDS = 3  # by then a client that ran for one answer has exited
 
 _USUAL_OUTPUT = 1_200  # tokens, with thinking
@@ -169,7 +169,7 @@ def after(
         return decision, None
     model = _model_to_ask(state, notes)
     price = fee(state, notes, checkpoint.account.size)
-    if model is None or price is None or price > checkpoint.account.room(MOST_LOSS):
+    if model is None or price is None:
         return decision, None
     lifetime = HOUR if checkpoint.lifetimes.long_history else state.model.cache_lifetime
     note = NoteRequest(
