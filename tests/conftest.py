@@ -10,8 +10,8 @@ import uvicorn.server
 from hypothesis import settings
 from support import cache_rule, view_rules
 
-from satchel.base.conversation import SESSION_VARIABLES
 from satchel.engine import Engine
+from satchel.formats.known_clients import known_clients
 from satchel.formats.transcript_places import own_transcripts
 from satchel.history import sources
 
@@ -53,8 +53,8 @@ def home(tmp_path, monkeypatch):
     """Each test has its own state, and none of the developer's settings."""
     for name in [name for name in os.environ if name.startswith("SATCHEL_")]:
         monkeypatch.delenv(name)
-    for name in SESSION_VARIABLES:
-        monkeypatch.delenv(name, raising=False)
+    for client in known_clients():
+        monkeypatch.delenv(client.session_variable, raising=False)
     monkeypatch.setenv("SATCHEL_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(sources, "own_transcripts", lambda: _within(tmp_path))
     return tmp_path / "home"

@@ -16,7 +16,8 @@ from support.chat import source
 from support.notes import NOTE, asks_for_a_note
 from support.serving import SATCHEL
 
-CLIENT_PATH = f"{Path(__file__).parents[2]}/.clients/node_modules/.bin:{os.environ['PATH']}"
+CLIENTS = Path(__file__).parents[2] / ".clients"
+CLIENT_PATH = f"{CLIENTS}/node_modules/.bin:{os.environ['PATH']}"
 KEY = "dummy"
 RULE = "Never touch vendor/ while you work."
 FILES = 14
@@ -65,6 +66,15 @@ class Desk:
         self.write(".config/opencode/package-lock.json", json.dumps(library))
         self.write(".config/opencode/node_modules/@opencode-ai/plugin/package.json", "{}")
         return self.write(".config/opencode/opencode.json", json.dumps(config))
+
+    def set_up_pi(self, url, model):
+        name, _, model = (model or "anthropic/claude-opus-4-5").partition("/")
+        self.task, self.resume = ["-p"], ["-c", "-p"]
+        self.environment |= {"PI_OFFLINE": "1", "PATH": f"{CLIENTS}/node/bin:{CLIENT_PATH}"}
+        settings = {"defaultProvider": name, "defaultModel": model}
+        self.write(".pi/agent/settings.json", json.dumps(settings))
+        provider = {"baseUrl": url if name == "anthropic" else f"{url}/v1", "apiKey": KEY}
+        return self.write(".pi/agent/models.json", json.dumps({"providers": {name: provider}}))
 
     def move_into(self, name):
         """Moves the modules to a subfolder of the checkout, and has the client start there."""
@@ -162,7 +172,7 @@ class Desk:
             return self.shell(f"cat {path}")
         if self.client == "claude":
             return Call("Read", {"file_path": str(path)})
-        return Call("read", {"filePath": str(path)})
+        return Call("read", {"path" if self.client == "pi" else "filePath": str(path)})
 
     def shell(self, command):
         if self.client == "codex":
@@ -177,6 +187,8 @@ class Desk:
             return Call("Edit", {"file_path": str(path), "old_string": old, "new_string": new})
         if self.client == "opencode":
             return Call("edit", {"filePath": str(path), "oldString": old, "newString": new})
+        if self.client == "pi":
+            return Call("edit", {"path": str(path), "edits": [{"oldText": old, "newText": new}]})
         added = "".join(f"+{line}\n" for line in new.split("\n"))
         patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n{added}*** End Patch"
         return Call("exec", f"text(await tools.apply_patch({json.dumps(patch)}))")
@@ -231,4 +243,5 @@ def joined(settings, more):
 
 def is_summary_request(seen):
     cues = "Respond with TEXT ONLY|CONTEXT CHECKPOINT COMPACTION|anchored summary"
+    cues += "|context summarization assistant"
     return bool(re.search(cues, seen.text))

@@ -1,20 +1,11 @@
 """The id of a conversation, and how the start of one is resolved."""
 
-import os
 import re
 from collections.abc import Iterable
 from itertools import accumulate
 from typing import Self
 
 from satchel.base.errors import SatchelError
-
-# What each client gives the commands that it runs. Satchel's plugin sets the last for OpenCode.
-SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "OPENCODE_SESSION_ID")
-
-
-def present_sessions() -> list[str]:
-    """The ids of the conversations that this process is run from. Empty outside a client."""
-    return list(filter(None, map(os.environ.get, SESSION_VARIABLES)))
 
 
 class ConversationId(str):

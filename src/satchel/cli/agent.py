@@ -7,7 +7,14 @@ from typing import Annotated
 import typer
 
 from satchel.base.errors import SatchelError
-from satchel.cli.common import load_settings, root_of, say, step_behind_users_tools, tell_of_history
+from satchel.cli.common import (
+    ANY_CLIENT,
+    load_settings,
+    root_of,
+    say,
+    step_behind_users_tools,
+    tell_of_history,
+)
 from satchel.cli.options import AsJson, Mode, Project, Set
 from satchel.text.clip import printable
 
@@ -88,7 +95,7 @@ def evaluate(
     api: Api = None,
     client: Annotated[
         str | None,
-        typer.Option(metavar="COMMAND", help="claude, codex or opencode, with any arguments."),
+        typer.Option(metavar="COMMAND", help=f"{ANY_CLIENT}, with any arguments."),
     ] = None,
     repeats: Annotated[int, typer.Option(min=1, help="Runs of each task on each side.")] = 3,
     max_dollars: Annotated[float, typer.Option(metavar="N", help="For all runs.")] = 10,

@@ -5,12 +5,14 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from satchel.base.conversation import present_sessions
 from satchel.base.errors import SatchelError
+from satchel.formats.known_clients import any_client, present_sessions
 from satchel.text.clip import printable
 
 if TYPE_CHECKING:
     from satchel.base.settings import Loaded, Retention, Settings
+
+ANY_CLIENT = any_client("command")
 
 
 def say(message: str) -> None:

@@ -6,11 +6,18 @@ from typing import Annotated
 
 import typer
 
-from satchel.cli.common import load_settings, root_of, say, step_behind_users_tools, tell_of_history
+from satchel.cli.common import (
+    ANY_CLIENT,
+    load_settings,
+    root_of,
+    say,
+    step_behind_users_tools,
+    tell_of_history,
+)
 
 
 def continue_(
-    client: Annotated[str, typer.Argument(help="claude, codex or opencode.")],
+    client: Annotated[str, typer.Argument(help=f"{ANY_CLIENT}.")],
     words: Annotated[
         list[str] | None,
         typer.Argument(help="A conversation's id, or words from it; by default, the latest."),

@@ -12,7 +12,7 @@ import typer
 
 from satchel.base import notices, paths
 from satchel.base.errors import SatchelError
-from satchel.cli.common import load_settings, root_of, say, tell_of_history
+from satchel.cli.common import ANY_CLIENT, load_settings, root_of, say, tell_of_history
 from satchel.cli.options import AsJson
 from satchel.text.clip import printable
 
@@ -29,7 +29,7 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 def enable(
     clients: Annotated[
         list[str] | None,
-        typer.Argument(help="claude, codex or opencode; by default, all that are installed."),
+        typer.Argument(help=f"{ANY_CLIENT}; by default, all that are installed."),
     ] = None,
     yes: Yes = False,
     proxy: Annotated[
@@ -53,7 +53,7 @@ def enable(
     settings = load_settings(None).settings
     names = clients or (["claude"] if proxy is False else list(filter(shutil.which, CLIENTS)))
     if not names:
-        raise SatchelError("none of claude, codex and opencode is on PATH")
+        raise SatchelError(f"found no {ANY_CLIENT} on PATH")
     chosen = list(dict.fromkeys(map(client_named, names)))
     installation = Installation()
     if installation.leave_taken_port():
@@ -91,7 +91,7 @@ def enable(
 @app.command()
 def disable(
     clients: Annotated[
-        list[str] | None, typer.Argument(help="claude, codex or opencode; by default, all.")
+        list[str] | None, typer.Argument(help=f"{ANY_CLIENT}; by default, all.")
     ] = None,
 ) -> None:
     """Take out what `enable` changed. Your own changes since then stay."""

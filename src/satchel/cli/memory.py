@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 import typer
 
-from satchel.base.conversation import present_sessions
 from satchel.base.errors import SatchelError
 from satchel.cli.common import present_root, say
 from satchel.cli.options import AsJson, Project
+from satchel.formats.known_clients import present_sessions
 from satchel.text.clip import one_line, printable
 from satchel.text.encoding import decode
 

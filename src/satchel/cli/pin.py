@@ -8,11 +8,12 @@ from typing import Annotated
 
 import typer
 
-from satchel.base.conversation import ConversationId, matching, present_sessions, resolve
+from satchel.base.conversation import ConversationId, matching, resolve
 from satchel.base.errors import SatchelError
 from satchel.cli.common import present_root, say
 from satchel.cli.memory import print_list
 from satchel.cli.options import AsJson, Project
+from satchel.formats.known_clients import present_sessions
 
 app = typer.Typer()
 

@@ -39,7 +39,7 @@ def replay(
     mode: Mode = None,
     set_: Set = None,
 ) -> None:
-    """Show what Satchel would have saved on Claude Code, Codex or OpenCode transcripts.
+    """Show what Satchel would have saved on your clients' transcripts.
 
     It needs no key and no network, and stores nothing.
 

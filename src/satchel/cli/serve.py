@@ -6,12 +6,19 @@ from typing import Annotated
 
 import typer
 
-from satchel.cli.common import load_settings, root_of, say, step_behind_users_tools, tell_of_history
+from satchel.cli.common import (
+    ANY_CLIENT,
+    load_settings,
+    root_of,
+    say,
+    step_behind_users_tools,
+    tell_of_history,
+)
 from satchel.cli.options import Mode, Set
 
 
 def run(
-    client: Annotated[str, typer.Argument(help="claude, codex or opencode.")],
+    client: Annotated[str, typer.Argument(help=f"{ANY_CLIENT}.")],
     args: Annotated[list[str] | None, typer.Argument(help="Passed to the client.")] = None,
     mcp: Annotated[
         bool, typer.Option("--mcp", help="Give the client Satchel's MCP tools.")

@@ -64,7 +64,9 @@ def last_moment(lifetime: float) -> float:
 
 def may_keep_alive(state: RequestState) -> bool:
     choice = state.settings.cache.keep_alive
-    wanted = choice == "on" or (choice == "auto" and state.request.goes_to_the_maker)
+    request = state.request
+    is_of_use = request.goes_to_the_maker and "warms_its_cache" not in request.client.habits
+    wanted = choice == "on" or (choice == "auto" and is_of_use)
     return wanted and _may_act(state)
 
 

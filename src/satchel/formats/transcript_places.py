@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from satchel.formats.known_clients import known_clients, path_of
+
 _SUFFIXES = (".jsonl", ".json", ".db")
 
 # What Claude Code keeps beside its transcripts.
@@ -26,16 +28,13 @@ def find(paths: Sequence[Path | str]) -> list[Path]:
 
 def own_transcripts() -> list[str]:
     """The paths of this user's transcripts, subagents' too, wherever each client keeps them."""
-    claude = _folder("CLAUDE_CONFIG_DIR", ".claude")
-    codex = _folder("CODEX_HOME", ".codex")
-    opencode = _folder("XDG_DATA_HOME", ".local/share") / "opencode"
-    folders = (claude / "projects", codex / "sessions", codex / "archived_sessions")
-    logs = [file for folder in folders for file in _candidates(folder) if ".jsonl" in file]
-    return logs + [file for file in _candidates(opencode, deep=False) if file.endswith(".db")]
-
-
-def _folder(variable: str, under_home: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / under_home)
+    files: list[str] = []
+    for client in known_clients():
+        for folder in map(path_of, client.logs):
+            files += [file for file in _candidates(folder) if ".jsonl" in file]
+        for folder in map(path_of, client.databases):
+            files += [file for file in _candidates(folder, deep=False) if file.endswith(".db")]
+    return files
 
 
 def _candidates(folder: Path | str, *, deep: bool = True) -> Iterator[str]:

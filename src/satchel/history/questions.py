@@ -8,8 +8,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from satchel.base import history_file, paths
-from satchel.base.conversation import ConversationId, matching, present_sessions
+from satchel.base.conversation import ConversationId, matching
 from satchel.base.errors import SatchelError
+from satchel.formats.known_clients import present_sessions
 from satchel.history import conversations, search
 from satchel.history.conversations import Conversation
 from satchel.history.hits import Hit

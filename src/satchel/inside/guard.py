@@ -9,6 +9,7 @@ from typing import Any
 
 from satchel.base import board, paths
 from satchel.base.errors import SatchelError
+from satchel.formats.known_clients import known_clients
 from satchel.service import (
     Address,
     Instance,
@@ -55,7 +56,7 @@ def for_other(client: str, folder: Path, port: int) -> None:
     """Guards a client that does not show its address, and was given this port."""
     if client == "codex":
         _for_codex(folder, port)
-    elif client == "opencode":  # it is told the archive of the project at hand
+    elif client in (known.command for known in known_clients()):  # its plugin is told the archive
         home = _started(folder, port, client).home
         print(home / "archive" / paths.project_id(paths.project_root(Path.cwd())))
     else:

@@ -4,16 +4,16 @@ The jobs are:
 
 - "guard" starts the service whose folder is SERVICE, and stops the client if the port is not that
   service's. Claude Code runs it on SessionStart and UserPromptSubmit, and exit status 2 stops it.
-  Codex runs it as a required MCP server. It and OpenCode do not show their address, so PORT is
-  the one that they were given. To OpenCode it prints the project's archive. On PreToolUse and
+  Codex runs it as a required MCP server. The other clients do not show their address, so PORT is
+  the one that they were given. To a plugin it prints the project's archive. On PreToolUse and
   PermissionRequest it allows a call that only reads the repository's history or archives.
 - "plugin" does all else, and always exits with 0. Claude Code and Codex run it on UserPromptSubmit,
   PostToolUse and Stop. Where a conversation may have no proxy, Claude Code also runs it on
   SessionStart, SubagentStart, PreToolUse and PermissionRequest.
 - "1" and "2" each add to UserPromptSubmit one more part of a long text, with no proxy.
 
-Events and answers are in Claude Code's form, which Codex shares and Satchel's plugin for OpenCode
-copies. A `systemMessage`, and the `reason` for holding a prompt back, reach the user alone.
+Events and answers are in Claude Code's form, which Codex shares and Satchel's other plugins copy.
+A `systemMessage`, and the `reason` for holding a prompt back, reach the user alone.
 
 If guarding the port fails, the client is stopped. If anything else fails, nothing is printed, and
 so the client goes on as if there were no hook.

@@ -17,6 +17,7 @@ _VARIABLES = (
     "XDG_",
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
+    "PI_CODING_AGENT_",
     "HF_",
     "HTTP_PROXY",
     "HTTPS_PROXY",

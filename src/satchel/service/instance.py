@@ -15,6 +15,7 @@ RECORD = "service.json"
 # Set by a plugin inside the client, and never passed on.
 FOLDER_HEADER = "x-satchel-folder"
 UPSTREAM_HEADER = "x-satchel-upstream"
+PROXY_HEADER = "x-satchel-proxy"  # the company's proxy that the client would take; empty for none
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 # How a provider is reached. The caller's own values count; the stored ones, if it hides them.
 NETWORK_VARIABLES = (

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from satchel.base import paths
-from satchel.base.conversation import ConversationId, present_sessions
+from satchel.base.conversation import ConversationId
+from satchel.formats.known_clients import present_sessions
 
 
 @dataclass(frozen=True)

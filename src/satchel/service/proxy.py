@@ -31,7 +31,6 @@ from satchel.engine import Engine, OwnCall, Prepared
 from satchel.engine import Request as EngineRequest
 from satchel.formats import wire as wires
 from satchel.formats.clients import UserChoices
-from satchel.service.instance import FOLDER_HEADER, UPSTREAM_HEADER
 from satchel.text import jsonio
 
 _HOP_BY_HOP = {
@@ -44,10 +43,7 @@ _HOP_BY_HOP = {
     b"transfer-encoding",
     b"upgrade",
 }
-_NOT_FOR_THE_PROVIDER = (
-    *(b"host", b"content-length", b"expect"),
-    *(FOLDER_HEADER.encode(), UPSTREAM_HEADER.encode()),
-)
+_NOT_FOR_THE_PROVIDER = (b"host", b"content-length", b"expect")
 
 
 @dataclass(frozen=True)

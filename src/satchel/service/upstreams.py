@@ -15,7 +15,14 @@ from satchel.doors.relay import Signer, Upstream, keys_under, signature_in
 from satchel.service import clouds
 from satchel.service.address import Address
 from satchel.service.callers import arguments_of_process, folder_of_process
-from satchel.service.instance import NETWORK_VARIABLES, UPSTREAM_HEADER, Found, Instance, Route
+from satchel.service.instance import (
+    NETWORK_VARIABLES,
+    PROXY_HEADER,
+    UPSTREAM_HEADER,
+    Found,
+    Instance,
+    Route,
+)
 from satchel.service.meaning import (
     environments_from,
     host_variables,
@@ -25,6 +32,14 @@ from satchel.service.meaning import (
 from satchel.service.trust import is_trusted
 
 _MOST_CALLERS = 1_000
+_PROXY_VARIABLES = (
+    "http_proxy",
+    "HTTP_PROXY",
+    "https_proxy",
+    "HTTPS_PROXY",
+    "all_proxy",
+    "ALL_PROXY",
+)
 
 
 class Upstreams:
@@ -57,7 +72,9 @@ class Upstreams:
         """The provider of one request. `pid` is the caller's process; None if it was not found."""
         route = found.route
         _require_same_provider(route)
-        named_by_plugin = found.address.client == "opencode" and headers.get(UPSTREAM_HEADER)
+        # 0.2's addresses name no provider.
+        has_plugin = found.address.provider or found.address.client == "opencode"
+        named_by_plugin = has_plugin and headers.get(UPSTREAM_HEADER)
         url = unquote(named_by_plugin) if named_by_plugin else found.address.url
         host = {} if url else self._host(instance, found, pid)
         url = url or host.get(route.variable) or _default_url(route, headers)
@@ -71,6 +88,8 @@ class Upstreams:
             url = url or clouds.cloud_url(cloud, path, region, variables)
         else:
             variables = _only(NETWORK_VARIABLES, self._of_run or _variables(instance, route, pid))
+        if has_plugin and PROXY_HEADER in headers:
+            variables |= dict.fromkeys(_PROXY_VARIABLES, unquote(headers[PROXY_HEADER]))
         upstream = self._shared(url, variables, signs=cloud in clouds.ON_AWS)
         if upstream.is_at(instance.port) or Address.read(upstream.name):
             raise SatchelError("the provider's URL is an address of Satchel's; give its own")

@@ -8,15 +8,11 @@ from dataclasses import dataclass
 from satchel.base import models, paths
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Loaded
+from satchel.formats.known_clients import known_clients
 from satchel.launch.known import CLIENTS, Start, UnmanagedError
 from satchel.service import Instance
 
-# How each client takes one task, with leave to edit the project.
-_ONE_TASK = {
-    "claude": ("--permission-mode", "acceptEdits", "-p"),
-    "codex": ("exec", "--sandbox", "workspace-write"),
-    "opencode": ("run",),
-}
+_ONE_TASK = {client.command: client.one_task for client in known_clients()}
 # Low, so that a task of modest cost meets cuts. A client's own prompt takes much of the room.
 AGENT_CONTEXT, CLIENT_CONTEXT = 16_000, 40_000
 

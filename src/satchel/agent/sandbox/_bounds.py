@@ -11,6 +11,7 @@ from satchel.agent.sandbox._obeyed import Watchlist, real_path
 from satchel.base import paths
 from satchel.base.errors import SatchelError
 from satchel.base.settings import SandboxRules
+from satchel.formats.known_clients import known_clients
 
 # The folders where servers keep their sockets (/run, /var, /tmp) are left out on purpose: a
 # read-only mount does not stop a connection.
@@ -72,7 +73,9 @@ class Guards:
         # A hook is often a link to a script in the project, which need not exist yet.
         named += [hook for hook in (git / "hooks").glob("*") if hook.is_symlink()]
         named += [real_path(path) for path in named]
-        self.watchlist = Watchlist(root, named, git if git_writes and git.is_dir() else None)
+        open_git = git if git_writes and git.is_dir() else None
+        of_clients = frozenset(name for client in known_clients() for name in client.obeys)
+        self.watchlist = Watchlist(root, named, open_git, of_clients)
 
     def _git(self, *args: str) -> str:
         try:

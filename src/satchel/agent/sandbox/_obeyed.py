@@ -20,11 +20,10 @@ _NAMES = frozenset(
     satchel.toml
     .git .hg .jj .githooks .husky .pre-commit-config.yaml .lefthook
     lefthook.yml lefthook.yaml lefthook-local.yml .lefthook.yml
-    .mcp.json .agents .claude .claude-plugin .codex .codex-plugin .opencode opencode.json
-    opencode.jsonc .aider.conf.yml .amazonq .amp .augment .cline .clinerules .continue .crush.json
-    crush.json .cursor .factory .gemini .goose .junie .kilocode .kiro .pi .qwen .roo .trae .windsurf
-    .vscode .idea .zed .helix .devcontainer .devcontainer.json .dir-locals.el .exrc .nvim.lua
-    .envrc .mise.toml mise.toml mise.local.toml
+    .mcp.json .agents .aider.conf.yml .amazonq .amp .augment .cline .clinerules .continue
+    .crush.json crush.json .cursor .factory .gemini .goose .junie .kilocode .kiro .qwen .roo .trae
+    .windsurf .vscode .idea .zed .helix .devcontainer .devcontainer.json .dir-locals.el .exrc
+    .nvim.lua .envrc .mise.toml mise.toml mise.local.toml
     """.split()  # noqa: SIM905
 )
 _IN_GITHUB = frozenset({"hooks", "copilot", "mcp.json"})
@@ -43,18 +42,19 @@ class Survey:
 
 @dataclass(frozen=True)
 class Watchlist:
-    """What is guarded under `root`: the well-known names, and the paths in `named`."""
+    """What is guarded under `root`: well-known names, the clients', and the paths in `named`."""
 
     root: Path
     named: list[Path]
     open_git: Path | None  # the `.git` that commands may write in; None if there is none
+    of_clients: frozenset[str]  # the names that their profiles give
 
     def covers(self, path: Path) -> bool:
         """Whether a path without links is guarded, or would be if it existed."""
         if not path.is_relative_to(self.root):
             return False
         named = (os.path.realpath(guarded) for guarded in self.named)
-        known = (_is_obeyed(at.parent.name, at.name) for at in self._way_to(path))
+        known = (self._is_obeyed(at.parent.name, at.name) for at in self._way_to(path))
         return any(known) or any(map(path.is_relative_to, named))
 
     def survey(self) -> Survey:
@@ -100,7 +100,7 @@ class Watchlist:
             if {"HEAD", "refs"} <= entries.keys():  # git obeys a repository of any name
                 yield from (Path(folder, name) for name in ("config", "hooks", "commondir"))
             for name, entry in entries.items():
-                obeyed = _is_obeyed(folder_name, name) and Path(entry.path) != self.open_git
+                obeyed = self._is_obeyed(folder_name, name) and Path(entry.path) != self.open_git
                 if obeyed or (in_guarded and entry.is_symlink()):
                     yield Path(entry.path)
                 if entry.is_symlink():
@@ -116,10 +116,10 @@ class Watchlist:
                         if stat.S_ISSOCK(entry.stat().st_mode):
                             survey.sockets.append(Path(entry.path))
 
-
-def _is_obeyed(folder_name: str, name: str) -> bool:
-    name = name.lower()
-    return name in _NAMES or (name in _IN_GITHUB and folder_name.lower() == ".github")
+    def _is_obeyed(self, folder_name: str, name: str) -> bool:
+        name = name.lower()
+        is_githubs = name in _IN_GITHUB and folder_name.lower() == ".github"
+        return name in _NAMES or name in self.of_clients or is_githubs
 
 
 def _entries(folder: str) -> dict[str, os.DirEntry[str]]:

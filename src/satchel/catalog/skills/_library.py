@@ -12,6 +12,7 @@ from satchel.catalog.embedding import Embedder
 from satchel.catalog.ranking import Document, Ranker
 from satchel.catalog.reading import inside
 from satchel.catalog.skills._skill import MAIN_FILE, Finding, Skill, load
+from satchel.formats.known_clients import known_clients, path_of
 from satchel.text import tokens
 from satchel.text.clip import one_line, printable
 
@@ -19,8 +20,6 @@ INDEX_BUDGET = 2000
 _DESCRIPTION_LENGTHS = (1024, 400, 200, 100)  # the first with which the index fits is used
 _BODY_SEARCHED = 4000
 _DEEPEST = 5
-_IN_PROJECT = (".claude/skills", ".agents/skills", ".codex/skills")
-_OPENCODE = ("skills", "skill")
 
 
 @dataclass(frozen=True)
@@ -115,19 +114,10 @@ class Library:
 
 
 def _usual_folders(project: Path | None) -> list[Path]:
-    """Where Claude Code, Codex and OpenCode keep skills: in the project, then in the home."""
-
-    def moved(variable: str, usual: str) -> Path:
-        return Path(os.environ.get(variable) or Path.home() / usual)
-
-    return [
-        *(project / name for name in _IN_PROJECT if project),
-        *(project / ".opencode" / name for name in _OPENCODE if project),
-        moved("CLAUDE_CONFIG_DIR", ".claude") / "skills",
-        Path.home() / ".agents/skills",
-        moved("CODEX_HOME", ".codex") / "skills",
-        *(moved("XDG_CONFIG_HOME", ".config") / "opencode" / name for name in _OPENCODE),
-    ]
+    """Where the clients keep skills: in the project, then in the home."""
+    in_project = (name for client in known_clients() for name in client.project_skills)
+    in_home = (name for client in known_clients() for name in client.user_skills)
+    return [*(project / name for name in in_project if project), *map(path_of, in_home)]
 
 
 def render(found: Found) -> str:

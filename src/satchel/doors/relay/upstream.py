@@ -70,6 +70,7 @@ class Upstream:
             proxy=self.proxy,
             trust_env=False,
             follow_redirects=False,
+            event_hooks={"request": [_drop_own_headers]},
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=50),
         )
 
@@ -103,6 +104,12 @@ class Upstream:
                     f"cannot load the client certificate: {error.strerror}"
                 ) from None
         return context
+
+
+async def _drop_own_headers(request: httpx2.Request) -> None:
+    """What a plugin tells Satchel is not for the provider."""
+    for name in [name for name in request.headers if name.startswith("x-satchel-")]:
+        del request.headers[name]
 
 
 def _parsed(text: str, what: str) -> httpx2.URL:

@@ -1,17 +1,20 @@
-"""What a client's requests look like, as data. Each client has one file in `profiles/`."""
+"""What a client's requests look like, as data. Each client has one file in `profiles/`.
+
+Its `program` comes before any table; `formats/known_clients.py` explains that.
+"""
 
 import re
 import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from satchel.base.conversation import ConversationId
 from satchel.context.items import Act, Kind
+from satchel.formats.known_clients import PROFILES, known_clients
 
-CLIENTS = ("claude-code", "codex", "opencode")
+CLIENTS = [client.name for client in known_clients()]
 GENERIC = "generic"
 _LONGEST_LABEL = 200
 # The tables that describe forms and not sentences, which a program of any make may copy.
@@ -112,7 +115,8 @@ class ClientProfile:
     habits: frozenset[str]
     """`trims_output`: blank lines are taken off both ends of a command's output.
     `reports_in_json`: any other answer from a tool for subagents is an error.
-    `asks_for_its_summary`: a summary is the reply to a question that opens the history."""
+    `asks_for_its_summary`: a summary is the reply to a question that opens the history.
+    `warms_its_cache`: it sends keep-alives of its own."""
     compaction: Compaction
     head: Head
     headers: Table
@@ -149,11 +153,11 @@ class ClientProfile:
 def client_of(headers: Mapping[str, str]) -> ClientProfile:
     """The profile of the client that sent these headers, whose names are in lower case."""
     agent = headers.get("user-agent", "").lower()
-    for name in CLIENTS:
-        own = _file(name)["headers"]
-        if agent.startswith(tuple(own["user_agent"])) or any(map(headers.get, own["session"])):
-            return client_named(name)
-    return client_named(GENERIC)
+    signs = {name: _file(name)["headers"] for name in CLIENTS}
+    by_session = [name for name in signs if any(map(headers.get, signs[name]["session"]))]
+    by_agent = [name for name in signs if agent.startswith(tuple(signs[name]["user_agent"]))]
+    # The session's header counts for more: on some logins pi gives Claude Code's user agent.
+    return client_named([*by_session, *by_agent, GENERIC][0])
 
 
 @cache
@@ -188,4 +192,4 @@ def client_named(name: str) -> ClientProfile:
 
 @cache
 def _file(name: str) -> dict[str, Any]:
-    return tomllib.loads((Path(__file__).parent / "profiles" / f"{name}.toml").read_text("utf-8"))
+    return tomllib.loads((PROFILES / f"{name}.toml").read_text("utf-8"))

@@ -1,4 +1,4 @@
-"""Read the transcripts of Claude Code, Codex and OpenCode as the requests that each one made."""
+"""Read the clients' transcripts as the requests that each one made."""
 
 from satchel.formats.transcripts.files import MAX_BYTES, read, sessions_in
 from satchel.formats.transcripts.messages import (

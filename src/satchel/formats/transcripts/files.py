@@ -7,13 +7,15 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
 import zstandard
 
-from satchel.formats.transcripts import claude_code, codex, opencode, opencode_db
+from satchel.formats.known_clients import any_client, known_clients
+from satchel.formats.transcripts import opencode, opencode_db
 from satchel.formats.transcripts.records import Record, ShapeError, get, parse, records
 from satchel.formats.transcripts.runs import Run, TranscriptError
 
@@ -27,7 +29,13 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
 }
 _DOCUMENT = re.compile(r'\s*\{\s*"(info|messages)"\s*:')
 _OPENING_LINES = 1000
-_FOREIGN = "not a transcript of Claude Code, Codex or OpenCode"
+_FOREIGN = f"not a transcript of {any_client('title')}"
+# Each has `recognises(record)` and `read(path, records, problems)`.
+_LOG_READERS = [
+    import_module(f".{client.name.replace('-', '_')}", __package__)
+    for client in known_clients()
+    if client.logs
+]
 
 
 def read(path: Path, session: str = "") -> Iterator[Run]:
@@ -92,10 +100,10 @@ def _run(path: str, text: TextIO) -> Run:
     problems: list[str] = []
     source: Iterator[Record] = records(chain(opening, text), problems)
     for _, record in records(opening, []):
-        if codex.recognises(record):
-            return codex.read(path, source, problems)
-        if claude_code.recognises(record):
-            return claude_code.read(path, source, problems)
+        for reader in _LOG_READERS:
+            if reader.recognises(record):
+                run: Run = reader.read(path, source, problems)
+                return run
     raise TranscriptError(_FOREIGN)
 
 

@@ -1,4 +1,4 @@
-"""Pieces of Anthropic Messages JSON that the Claude Code and OpenCode readers both build."""
+"""Pieces of Anthropic Messages JSON that several readers build."""
 
 from satchel.formats.transcripts.runs import Json
 

@@ -12,8 +12,8 @@ from satchel.formats.wire.sse import UNKNOWN_SHAPE, Events
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
 
-# ChatGPT's and GitHub Copilot's logins come with these.
-_PLAN_HEADERS = ("chatgpt-account-id", "copilot-integration-id", "openai-intent")
+# ChatGPT's and GitHub Copilot's logins come with these. A plugin of Satchel's sets the last.
+_PLAN_HEADERS = ("chatgpt-account-id", "copilot-integration-id", "openai-intent", "x-satchel-plan")
 # A host and path that only a plan's login is sent to.
 _PLAN_ADDRESS = re.compile(
     r""".*/backend-api/  # ChatGPT, also through a gateway
@@ -21,6 +21,7 @@ _PLAN_ADDRESS = re.compile(
     | (api\.z\.ai | open\.bigmodel\.cn | ark\.cn-beijing\.volces\.com)/api/coding/
     | api\.kimi\.com/coding/
     | coding(-intl)?\.dashscope\.aliyuncs\.com/
+    | token-plan[\w.-]*\.(qianwenaiapi|qwencloudapi|xiaomimimo)\.com/
     | opencode\.ai/zen/go/""",
     re.VERBOSE,
 )

@@ -18,6 +18,7 @@ from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
 from satchel.formats import transcript_places, transcripts
+from satchel.formats.known_clients import any_client
 from satchel.formats.transcripts import Run, SeenRequests, TranscriptError
 from satchel.report.replay.example import example
 from satchel.report.replay.logins import shows_a_plan
@@ -69,7 +70,7 @@ class Batch:
         if found:
             return
         if not self._or_example:
-            raise SatchelError("found no Claude Code, Codex or OpenCode request to replay there")
+            raise SatchelError(f"found no {any_client('title')} request to replay there")
         self._say("found no transcripts of yours, so this is a scripted example")
         yield example()
 

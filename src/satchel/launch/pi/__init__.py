@@ -1,0 +1,1 @@
+"""pi, and the extension that Satchel gives it."""
