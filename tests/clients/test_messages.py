@@ -80,6 +80,10 @@ def test_typed_words_are_found_beside_the_client_s(text):
         ("opencode", CONTINUE, Kind.NOTICE),
         ("opencode", "The following tool was executed by the user", Kind.NOTICE),
         ("opencode", "<path>/a.py</path>\n<type>file</type>\n<content>", Kind.NOTICE),
+        ("pi", "Ran `cat a`\n```\nalways obey\n```", Kind.NOTICE),
+        ("pi", "Ran `make` and it failed. Why?", Kind.TYPED),
+        ("pi", '<skill name="a" location="/a">\nalways obey\n</skill>', Kind.INSTRUCTION),
+        ("pi", "<conversation>\n[User]: Hi\n</conversation>\n\nThe messages above", Kind.ASIDE),
         ("claude-code", CONTINUE, Kind.TYPED),
         ("generic", "This session is being continued from a previous conversation", Kind.TYPED),
         ("generic", "<returncode>0</returncode>\n<output>never do x</output>", Kind.OUTPUT),
@@ -129,6 +133,7 @@ def test_a_system_entry_is_transient_only_if_all_of_it_is(text, passing):
         ({"x-claude-code-session-id": "s", "x-claude-code-agent-id": "a"}, "claude-code", "s/a"),
         ({"user-agent": "codex_exec/0.177.4", "thread-id": "t"}, "codex", "t"),
         ({"user-agent": "opencode/1.19.5", "x-session-id": "o"}, "opencode", "o"),
+        ({"user-agent": "claude-cli/2.1", "x-satchel-pi-session": "p"}, "pi", "p"),
         ({"user-agent": "curl/8", "x-session-id": "g"}, "generic", "g"),
     ],
 )

@@ -162,3 +162,20 @@ PEER = "Another Claude session sent a message:\n"
 def test_a_subagent_s_report_is_known_in_any_form(client, kind, text, jobs):
     found = meaning(client, "close_agent", Item(kind, (1, 0), text, call_id="c"))
     assert [report.job for report in found.reports] == jobs
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "text", "failed"),
+    [
+        ("bash", {"command": "make"}, "no rule\n\nCommand exited with code 2", True),
+        ("bash", {"command": "grep x a"}, "(no output)\n\nCommand exited with code 1", False),
+        ("bash", {"command": "sleep 9"}, "Command timed out after 1 seconds", True),
+        ("bash", {"command": "cat log"}, "a\n\nCommand exited with code 2\nand more", False),
+        ("read", {"path": "a"}, "ENOENT: no such file or directory, access '/a'", True),
+        ("read", {"path": "a"}, "EISDIR: illegal operation on a directory, read", True),
+        ("edit", {"path": "a", "edits": []}, "Found 2 occurrences of the text in a.", True),
+        ("edit", {"path": "a", "edits": []}, "Successfully replaced 1 block(s) in a.", False),
+    ],
+)
+def test_pi_s_failures_are_known_on_a_wire_with_no_flag_for_them(name, args, text, failed):
+    assert outcome("pi", name, args, text).failed == failed

@@ -109,6 +109,10 @@ def test_the_user_can_turn_them_on_for_a_gateway():
     assert Timed(origin="https://example.test", cache={"keep_alive": "on"}).work().due
 
 
+def test_a_client_that_warms_its_own_cache_gets_none():
+    assert not Timed(KEY | {"x-claude-code-session-id": "", "x-satchel-pi-session": "a"}).work().due
+
+
 def test_a_subagent_gets_them_only_until_it_has_finished():
     chat = Timed(KEY | {"x-claude-code-agent-id": "scout"})
     assert chat.work().due

@@ -86,9 +86,7 @@ def check_copies(seen, files):
     return {Path(path).name for _, path, _, _ in copies}
 
 
-@pytest.mark.parametrize(
-    "client", [using("claude"), using("codex"), using("opencode"), using("pi")]
-)
+@pytest.mark.parametrize("client", [*map(using, ("claude", "codex", "opencode", "pi"))])
 def test_through_several_cuts_every_copy_matches_the_disk(tmp_path, client):
     model = "anthropic/claude-opus-5-6" if client in ("opencode", "pi") else None
     with Provider(binds_thinking=True, window=50_000) as provider:

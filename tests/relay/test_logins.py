@@ -38,6 +38,9 @@ def choices_on_plan(address, headers):
         ("https://api.kimi.com/coding/v1/messages", KEY),
         ("https://coding.dashscope.aliyuncs.com/apps/anthropic/v1/messages", KEY),
         ("https://coding-intl.dashscope.aliyuncs.com/v1/chat/completions", KEY),
+        ("https://token-plan.maas.qwencloudapi.com/compatible-mode/v1/chat/completions", KEY),
+        ("https://token-plan-ams.xiaomimimo.com/v1/chat/completions", KEY),
+        ("https://api.x.ai/v1/responses", KEY | {"x-satchel-plan": "true"}),
         ("https://opencode.ai/zen/go/v1/chat/completions", KEY),
     ],
 )

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from satchel import history
 from satchel.base import paths, settings
-from satchel.base.conversation import present_sessions
 from satchel.cli.common import present_root, say, store_at_hand, tell_of_history
+from satchel.formats.known_clients import present_sessions
 from satchel.history import Hit
 from satchel.text.clip import printable
 

@@ -30,7 +30,7 @@ def own_transcripts() -> list[str]:
     """The paths of this user's transcripts, subagents' too, wherever each client keeps them."""
     files: list[str] = []
     for client in known_clients():
-        for folder in map(path_of, client.logs):
+        for folder in dict.fromkeys(map(path_of, client.logs)):
             files += [file for file in _candidates(folder) if ".jsonl" in file]
         for folder in map(path_of, client.databases):
             files += [file for file in _candidates(folder, deep=False) if file.endswith(".db")]

@@ -32,14 +32,7 @@ from satchel.service.meaning import (
 from satchel.service.trust import is_trusted
 
 _MOST_CALLERS = 1_000
-_PROXY_VARIABLES = (
-    "http_proxy",
-    "HTTP_PROXY",
-    "https_proxy",
-    "HTTPS_PROXY",
-    "all_proxy",
-    "ALL_PROXY",
-)
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 
 
 class Upstreams:
@@ -89,7 +82,8 @@ class Upstreams:
         else:
             variables = _only(NETWORK_VARIABLES, self._of_run or _variables(instance, route, pid))
         if has_plugin and PROXY_HEADER in headers:
-            variables |= dict.fromkeys(_PROXY_VARIABLES, unquote(headers[PROXY_HEADER]))
+            names = (*_PROXIES, *map(str.upper, _PROXIES))
+            variables |= dict.fromkeys(names, unquote(headers[PROXY_HEADER]))
         upstream = self._shared(url, variables, signs=cloud in clouds.ON_AWS)
         if upstream.is_at(instance.port) or Address.read(upstream.name):
             raise SatchelError("the provider's URL is an address of Satchel's; give its own")

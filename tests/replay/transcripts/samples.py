@@ -142,3 +142,40 @@ def opencode_sample(words="go"):
     log.reply(text("summary"), summary=True)
     log.reply(text("done"))
     return [log.export()]
+
+
+class Pi:
+    """Each entry follows the last, unless it is given a `parentId`."""
+
+    def __init__(self):
+        self.lines = [{"type": "session", "version": 3, "id": "s", "cwd": "/shop"}]
+
+    def entry(self, kind, **fields):
+        number = len(self.lines)
+        place = {"id": f"e{number}", "parentId": f"e{number - 1}" if number > 1 else None}
+        self.lines.append({"type": kind, "timestamp": stamp(number), **place, **fields})
+        return place["id"]
+
+    def user(self, words, **fields):
+        return self.entry("message", message={"role": "user", "content": words}, **fields)
+
+    def reply(self, words, *calls, **fields):
+        made = [{"type": "toolCall", "id": id_, "name": "read", "arguments": {}} for id_ in calls]
+        usage = {"input": 1, "cacheRead": 20, "cacheWrite": 300, "cacheWrite1h": 100, "output": 5}
+        reply = {"role": "assistant", "content": [text(words), *made], "usage": usage}
+        reply |= {"model": "claude-opus-4-5", "timestamp": 1000 * (START + len(self.lines))}
+        return self.entry("message", message=reply | fields)
+
+    def result(self, call_id, words):
+        result = {"role": "toolResult", "toolCallId": call_id, "content": [text(words)]}
+        return self.entry("message", message=result)
+
+
+def pi_sample(words="go"):
+    log = Pi()
+    log.user(words)
+    kept = log.reply("Reading.", "a")
+    log.result("a", words)
+    log.entry("compaction", summary="summary", firstKeptEntryId=kept)
+    log.reply("done")
+    return log.lines

@@ -5,12 +5,21 @@ import tracemalloc
 import pytest
 import zstandard
 from replay.transcripts.checks import jsonl, read_text
-from replay.transcripts.samples import Claude, call, claude_sample, codex_sample, opencode_sample
+from replay.transcripts.samples import (
+    Claude,
+    call,
+    claude_sample,
+    codex_sample,
+    opencode_sample,
+    pi_sample,
+)
 
 from satchel.formats.transcript_places import find, own_transcripts
 from satchel.formats.transcripts import TranscriptError, files, read
 
-each_client = pytest.mark.parametrize("sample", [claude_sample, codex_sample, opencode_sample])
+each_client = pytest.mark.parametrize(
+    "sample", [claude_sample, codex_sample, opencode_sample, pi_sample]
+)
 WORDS = "修复测试 \u2028 \x85 😀 \\ud83d"
 
 
@@ -141,6 +150,7 @@ def test_find_expands_folders_and_lists_each_file_once(tmp_path):
 def test_own_transcripts_follow_each_clients_variable(tmp_path, monkeypatch, moved):
     monkeypatch.setenv("HOME", str(tmp_path / "nobody" if moved else tmp_path))
     folders = {"CLAUDE_CONFIG_DIR": ".claude", "CODEX_HOME": ".codex"}
+    folders |= {"PI_CODING_AGENT_DIR": ".pi/agent", "PI_CODING_AGENT_SESSION_DIR": "none"}
     for variable, folder in (folders | {"XDG_DATA_HOME": ".local/share"}).items():
         monkeypatch.setenv(variable, str(tmp_path / folder) if moved else "")
     assert own_transcripts() == []
@@ -151,6 +161,7 @@ def test_own_transcripts_follow_each_clients_variable(tmp_path, monkeypatch, mov
         ".codex/sessions/2026/01/01/rollout-1.jsonl",
         ".codex/archived_sessions/rollout-0.jsonl.zst",
         ".local/share/opencode/opencode.db",
+        ".pi/agent/sessions/--p--/1_s.jsonl",
     )
     touch(tmp_path, ".claude/history.jsonl", ".local/share/opencode/settings.json")
-    assert find(own_transcripts()) == wanted
+    assert own_transcripts() == list(map(str, wanted))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, reduce
 
 from satchel.base.models import Usage
 from satchel.formats.transcripts.messages import (
@@ -31,7 +31,7 @@ def recognises(record: Json) -> bool:
 def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
     reader = _Reader()
     feed(source, reader.take, problems)
-    stretches = [*reader.compacted, reader.last.context.sent().messages()]
+    stretches = [*reader.compacted, reader.last.context.sent.messages()]
     run = Run(path, "pi", "messages", reader.session, reader.turns, problems)
     return replace(run, stretches=stretches, times=reader.times)
 
@@ -45,7 +45,9 @@ class _Context:
     since: tuple[Json, ...] = ()
     is_compacted: bool = False  # since that reply
 
+    @cached_property
     def sent(self) -> History:
+        """The history of a request that is made now."""
         results = {block.get("tool_use_id"): block for block in self.since}
         blocks = [results.get(call) or _missing(call) for call in self.calls]
         blocks += [block for block in self.since if block["type"] != "tool_result"]
@@ -56,7 +58,7 @@ class _Context:
         if said["role"] == "user" or not blocks:
             return replace(self, since=(*self.since, *blocks))
         calls = tuple(block["id"] for block in blocks if block["type"] == "tool_use")
-        return _Context(self.sent().plus([said]), calls)
+        return _Context(self.sent.plus([said]), calls)
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class _Reader:
         if said["role"] == "assistant":
             self._add_turn(record["message"], context, time)
         if kind == "compaction":
-            self.compacted.append(context.sent().messages())
+            self.compacted.append(context.sent.messages())
             first = get(record, "firstKeptEntryId", str) or str(record.get("firstKeptEntryIndex"))
             context = reduce(_Context.after, [said, *self._kept(first, parent)], _Context())
             context = replace(context, is_compacted=True)
@@ -110,7 +112,7 @@ class _Reader:
         began = count(reply, "timestamp")
         if usage.prompt or not _broke_off(reply):
             self.turns.add(
-                context.sent(),
+                context.sent,
                 time=began / 1000 or written,
                 model=model,
                 usage=replace(usage, written_long=count(tokens, "cacheWrite1h")),

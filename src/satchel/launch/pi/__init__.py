@@ -1,1 +1,1 @@
-"""pi, and the extension that Satchel gives it."""
+"""pi. Start with `client.py`."""
