@@ -45,7 +45,7 @@ def test_each_command_shown_exists_and_takes_its_options(page):
             for name in (*parameter.opts, *parameter.secondary_opts)
         }
         for word in (word.strip("[]").partition("=")[0] for word in words):
-            if word in ("--", "|", "claude", "codex", "opencode"):
+            if word in ("--", "|", "claude", "codex", "opencode", "pi"):
                 break
             assert not word.startswith("--") or word in options, line
 

@@ -183,6 +183,7 @@ def test_hooks_and_settings_that_were_missing_are_set_aside(sh, project, user, c
     [
         ".opencode/plugin/x.js",
         ".codex/hooks.json",
+        ".pi/extensions/x.js",
         ".claude/hooks/x",
         "pkg/.mcp.json",
         "pkg/.claude/settings.json",

@@ -24,7 +24,8 @@ def findings(project):
 
 def test_the_folders_of_every_client_are_searched(project, user, skill):
     places = [".claude/skills", ".agents/skills", ".codex/skills", ".opencode/skills/group"]
-    places += [user / p for p in (*places[:3], ".config/opencode/skills", ".config/opencode/skill")]
+    in_home = [*places[:3], ".config/opencode/skills", ".config/opencode/skill", ".pi/agent/skills"]
+    places += [".pi/skills", *(user / place for place in in_home)]
     for number, place in enumerate(places):
         skill(f"s{number}", folder=place)
     assert [s.name for s in Library(project).skills] == [f"s{n}" for n in range(len(places))]

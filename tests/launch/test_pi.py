@@ -65,6 +65,10 @@ def test_enabled_it_goes_through_satchel_and_the_company_s_proxy_and_to_no_other
         assert (list(stranger.seen), stranger.others) == ([], [])
         assert ("All done." in done.stdout, "go around it" in done.stderr) == (True, True)
 
+        set_up = (profile / "satchel.json").rename(desk.home / "aside")
+        assert "All done." in desk.alone("-p", "Go.").stdout
+        set_up.rename(profile / "satchel.json")
+
         del desk.environment["PI_CODING_AGENT_DIR"]
         assert desk.call(*SATCHEL, "disable").returncode == 0
         assert not list(profile.rglob("satchel*"))
@@ -118,7 +122,7 @@ def test_on_its_screen_a_conversation_is_continued_cut_and_compacted(tmp_path):
         asked = len(desk.main)
         screen.type("Go on.")
         wait_until(lambda: len(desk.main) > asked)
-    assert all(text in desk.main[-1].text for text in ("Some modules were read.", "in cents"))
+    assert all(text in desk.main[-1].text for text in ("Some modules were read.", "where we stand"))
     assert not any(
         "thread" in seen.body or "satchel:cut" in seen.text for seen in desk.provider.seen
     )

@@ -46,13 +46,14 @@ class Pi(Client):
             "commands": {name: about for name, (_, about) in programs.COMMANDS.items()},
         }
         shows = "shows the status line and cuts, and adds the /satchel commands"
+        reads = f"an extension that does what {_SET_UP_FILE} says"
         return Setup(
             {address.path: Route()},
             start.environment,
             variables=[Change.set(file, ("proxy",), proxy, SENDS)],
             hooks=[
                 Change.set(file, ("screen",), screen, shows),
-                Change.write(profile / _COPY, _EXTENSION.read_text("utf-8"), "does both"),
+                Change.write(profile / _COPY, _EXTENSION.read_text("utf-8"), reads),
             ],
         )
 

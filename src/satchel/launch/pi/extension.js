@@ -121,13 +121,22 @@ function show(pi, { hook, statusLine, commands }) {
   }
 }
 
+// Empty if it cannot be read, since pi does not start when an extension throws.
+function setUpOf(isCopy) {
+  try {
+    const file = join(getAgentDir(), "satchel.json")
+    return { ...JSON.parse(isCopy ? readFileSync(file) : process.env.PI_SATCHEL) }
+  } catch {
+    return {}
+  }
+}
+
 export default function (pi) {
   const isCopy = !import.meta.url.endsWith("/extension.js")
   const isRun = process.argv.some((word) => /launch.pi.extension\.js$/.test(word))
   if (isCopy && isRun) return // `satchel run` has loaded the original
-  const setUp = isCopy ? readFileSync(join(getAgentDir(), "satchel.json")) : process.env.PI_SATCHEL
-  const { proxy, screen, servers = {} } = JSON.parse(setUp)
-  pi.on("session_start", (_, ctx) => route(proxy, ctx))
-  show(pi, screen)
+  const { proxy, screen, servers = {} } = setUpOf(isCopy)
+  if (proxy) pi.on("session_start", (_, ctx) => route(proxy, ctx))
+  if (screen) show(pi, screen)
   for (const [name, entry] of Object.entries(servers)) pi.registerMcpServer(name, entry)
 }
