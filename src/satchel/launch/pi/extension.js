@@ -79,7 +79,6 @@ function route(proxy, { modelRegistry: { runtime }, sessionManager, cwd, hasUI, 
     const facts = {
       "pi-session": (!isSummary && options.sessionId) || present,
       folder: cwd,
-      class: options.maxTokens === 1 ? "cache-warming" : undefined,
       plan: runtime.isUsingSubscription(model.provider) || undefined,
     }
     return streamSimple.call(runtime, model, context, {
