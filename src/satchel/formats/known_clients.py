@@ -6,7 +6,6 @@ quickly.
 
 import os
 import re
-import tomllib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -34,6 +33,8 @@ class KnownClient(NamedTuple):
 @cache
 def known_clients() -> list[KnownClient]:
     """In the order of their names."""
+    import tomllib  # a hook starts without it
+
     files = sorted(PROFILES.glob("*.toml"))
     tops = {file.stem: tomllib.loads(file.read_text("utf-8").split("\n[")[0]) for file in files}
     return [KnownClient(name, **top["program"]) for name, top in tops.items() if "program" in top]

@@ -9,7 +9,6 @@ from typing import Any
 
 from satchel.base import board, paths
 from satchel.base.errors import SatchelError
-from satchel.formats.known_clients import known_clients
 from satchel.service import (
     Address,
     Instance,
@@ -56,11 +55,11 @@ def for_other(client: str, folder: Path, port: int) -> None:
     """Guards a client that does not show its address, and was given this port."""
     if client == "codex":
         _for_codex(folder, port)
-    elif client in (known.command for known in known_clients()):  # its plugin is told the archive
+    elif (instance := Instance.read(folder)) and not instance.routes_of(client):
+        raise _not_set_up(client)
+    else:  # its plugin is told the archive of the project at hand
         home = _started(folder, port, client).home
         print(home / "archive" / paths.project_id(paths.project_root(Path.cwd())))
-    else:
-        raise SatchelError(f"there is no guard for the client {client!r}")
 
 
 def _for_codex(folder: Path, port: int) -> None:
