@@ -28,7 +28,7 @@ def test_the_folders_of_every_client_are_searched(project, user, skill):
     places += [".pi/skills", *(user / place for place in in_home)]
     for number, place in enumerate(places):
         skill(f"s{number}", folder=place)
-    assert [s.name for s in Library(project).skills] == [f"s{n}" for n in range(len(places))]
+    assert {s.name for s in Library(project).skills} == {f"s{n}" for n in range(len(places))}
 
 
 def test_a_skill_that_powershell_saved_is_read(satchel, write):

@@ -115,7 +115,7 @@ class _Reader:
                 context.sent,
                 time=began / 1000 or written,
                 model=model,
-                usage=replace(usage, written_long=count(tokens, "cacheWrite1h")),
+                usage=replace(usage, written_long=min(write, count(tokens, "cacheWrite1h"))),
                 reply_id=f"{model} {began}" if began else "",
                 after_compaction=context.is_compacted,
             )
