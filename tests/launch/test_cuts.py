@@ -97,6 +97,8 @@ def test_through_several_cuts_every_copy_matches_the_disk(tmp_path, client):
         if client == "opencode":
             ruff = [str(Path(sys.executable).with_name("ruff")), "format", "--no-cache", "$FILE"]
             desk.configure({"formatter": {"own": {"command": ruff, "extensions": [".py"]}}})
+        if client == "pi":  # its own prompt is so short that the task would need few cuts
+            desk.write(".pi/agent/AGENTS.md", source("guide", 900))
         desk.play(call for n in range(ROUNDS) for call in calls_of_a_round(desk, n))
         work, moments = provider.script, []
 
