@@ -3,7 +3,7 @@ import os
 import shutil
 import sys
 import threading
-from contextlib import closing
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -36,8 +36,8 @@ def satchel(project, monkeypatch, capsys):
     return run
 
 
-@pytest.fixture
-def dashboard(home):
+@contextmanager
+def serving(home):
     with closing(Database(home)) as db:
         server = Dashboard(db, home, 0)
         thread = threading.Thread(target=server.serve)
@@ -45,6 +45,12 @@ def dashboard(home):
         yield server
         server.stop()
         thread.join()
+
+
+@pytest.fixture
+def dashboard(home):
+    with serving(home) as server:
+        yield server
 
 
 @pytest.fixture(scope="module")

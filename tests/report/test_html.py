@@ -27,6 +27,29 @@ def test_the_file_has_replay_s_own_figures_and_no_content(satchel, tmp_path, hom
     assert not home.exists()
 
 
+def test_the_file_names_each_project_and_what_was_left_out(satchel, tmp_path):
+    (folder := tmp_path / "logs").mkdir()
+    log, file = transcript(folder / "0f6c.jsonl", 2), tmp_path / "out.html"
+    log.write_text(log.read_text().replace('"sessionId"', '"cwd": "/home/ann/shop", "sessionId"'))
+    (folder / "broken.jsonl").write_text("{oops")
+    satchel("replay", folder, "--html", file)
+    data = data_of(file)
+    assert [found["project"] for found in data["overview"]["conversations"]] == ["shop"]
+    assert data["left_out"] == ["Left out, whole or in part, as unreadable: broken.jsonl."]
+    assert [text for text in ("/home/ann", str(folder), "oops") if text in file.read_text()] == []
+
+
+def test_what_a_transcript_does_not_show_is_not_taken_for_a_growing_head(satchel, tmp_path):
+    log, file = transcript(tmp_path / "a.jsonl", 20), tmp_path / "out.html"
+    lines = [json.loads(line) for line in log.read_text().splitlines()]
+    for step, line in enumerate(lines[1::2]):
+        line["message"]["usage"]["cache_creation_input_tokens"] += 1_500 * step
+    log.write_text("\n".join(map(json.dumps, lines)))
+    satchel("replay", log, "--html", file)
+    heads = [each["categories"][0] for each in data_of(file)["conversations"]["s"]["timeline"]]
+    assert heads == pytest.approx([14_000] * 20, rel=0.05)
+
+
 def test_content_goes_in_when_asked_for_and_the_file_is_then_private(satchel, tmp_path):
     log, file = transcript(tmp_path / "a.jsonl", 3), tmp_path / "out.html"
     assert "tool output" in satchel("replay", log, "--html", file, "--with-content").err

@@ -3,10 +3,11 @@ import subprocess
 from contextlib import closing
 
 import pytest
+from cli.test_replay import transcript
 from report.receipts import receipt, store
 from support.serving import HTTP, SATCHEL
 
-from satchel.base import paths
+from satchel.base import notices, paths
 from satchel.store import Database
 
 NAME = "0123456789abcdef.txt"
@@ -25,7 +26,42 @@ def test_the_command_prints_an_address_serves_it_and_makes_no_store(home):
         process.send_signal(signal.SIGINT)
         errors = process.communicate()[1]
     assert "Traceback" not in errors
-    assert not home.exists()
+    assert notices.HISTORY.text in errors
+    assert [file.name for file in home.iterdir()] == [notices.HISTORY.file_name]
+
+
+def test_the_notice_comes_once_and_not_inside_a_client(satchel, monkeypatch):
+    monkeypatch.setattr("satchel.report.server.Dashboard.serve", lambda own: own._socket.close())
+    with monkeypatch.context() as inside:
+        inside.setenv("CODEX_THREAD_ID", "a")
+        errors = [satchel("dashboard").err]
+    errors += [satchel("dashboard").err, satchel("dashboard").err]
+    assert [notices.HISTORY.text in each for each in errors] == [False, True, False]
+
+
+def test_the_search_is_recall_s_and_says_why_it_is_off(dashboard, satchel, home, monkeypatch):
+    def ask(what, **query):
+        return HTTP.get(dashboard.url + what, params=query)
+
+    folder = home.parent / "claude/projects/shop"
+    folder.mkdir(parents=True)
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(folder.parents[1]))
+    transcript(folder / "s.jsonl", 3)
+    assert ask("recall", words="全部").json()["hits"] == []  # the user has not been told
+    (hit,) = satchel("recall", "--all", "--json", "全部").json
+    found = ask("recall", words="全部").json()
+    assert found == {"hits": [hit | {"has_receipts": False}], "why_off": ""}
+    store(receipt(conversation="s/a"))
+    assert ask("recall", words="全部").json()["hits"][0]["has_receipts"]
+    around = satchel("recall", "--all", "--read", hit["place"]).out
+    assert ask("around", place=hit["place"]).json().strip() == around.strip()
+    assert [ask("recall", words=odd).status_code for odd in ('"', "a\0 OR", "")] == [200] * 3
+    assert "cannot read the place" in ask("around", place="nowhere").text
+
+    (home / "config.toml").write_text("[store]\nhistory = false\n")
+    off = {"hits": [], "why_off": "history is false in the settings"}
+    assert ask("recall", words="全部").json() == off
+    assert off["why_off"] in ask("around", place=hit["place"]).text
 
 
 def test_a_port_in_use_gets_one_line(dashboard, satchel):

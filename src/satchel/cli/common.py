@@ -41,6 +41,14 @@ def tell_of_history(settings: "Settings") -> None:
         say(notice)
 
 
+def tell_the_searcher(root: Path | None) -> None:
+    """The same before a search, but not inside a client, where the user may never see it."""
+    from satchel.base import settings
+
+    if not present_sessions():
+        tell_of_history(settings.load(root).settings)
+
+
 def root_of(folder: Path | None) -> Path:
     from satchel.base.paths import project_root
 

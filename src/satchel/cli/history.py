@@ -10,9 +10,16 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from satchel.base.conversation import present_sessions
 from satchel.base.errors import SatchelError
-from satchel.cli.common import AsJson, Project, Since, present_root, say, store_at_hand
+from satchel.cli.common import (
+    AsJson,
+    Project,
+    Since,
+    present_root,
+    say,
+    store_at_hand,
+    tell_the_searcher,
+)
 from satchel.text.clip import printable
 
 if TYPE_CHECKING:
@@ -98,13 +105,8 @@ def handover(
 
 def _reach(project: Path | None, everywhere: bool) -> Path | None:
     """The project, or None for all. Outside a client the user is there to be told of history."""
-    from satchel.base import notices, paths, settings
-
     root = None if everywhere else present_root(project)
-    options = settings.load(root).settings.store
-    is_on = options.history and options.keep_views
-    if is_on and not present_sessions() and (notice := notices.HISTORY.take(paths.home())):
-        say(notice)
+    tell_the_searcher(root)
     return root
 
 

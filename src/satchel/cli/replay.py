@@ -66,7 +66,7 @@ def replay(
     if html:
         from satchel.report import page
 
-        page.write_replay(html, recording, any(run.scripted for run in batch.played))
+        page.write_replay(html, recording, batch)
         holds = "messages, commands and tool output" if with_content else "figures only"
         say(f"wrote {html}, which holds {holds}")
     if as_json:

@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satchel.base.errors import SatchelError
-from satchel.cli.common import AsJson, Set, Since, Until, present_root, root_of, say
+from satchel.cli.common import (
+    AsJson,
+    Set,
+    Since,
+    Until,
+    present_root,
+    root_of,
+    say,
+    tell_the_searcher,
+)
 from satchel.text.clip import encodable
 
 if TYPE_CHECKING:
@@ -134,6 +143,7 @@ def dashboard(
     from satchel.report.server import Dashboard
     from satchel.store import open_store
 
+    tell_the_searcher(None)
     with closing(open_store()) as db:
         server = Dashboard(db, paths.home(), port)
         print(server.url, flush=True)

@@ -14,8 +14,9 @@ from pydantic_core import to_jsonable_python
 from satchel.account import by_conversation, grouped
 from satchel.report.overview import Overview
 from satchel.report.records import family, title_of
+from satchel.report.replay.batch import Batch
 from satchel.report.replay.player import Recording
-from satchel.report.replays import ESTIMATE, SCRIPTED
+from satchel.report.replays import ESTIMATE, SCRIPTED, omissions
 from satchel.report.timeline import timeline
 from satchel.store import Selection
 from satchel.text.jsonio import Json
@@ -28,9 +29,10 @@ _SCRIPTS = (
     "place.js",
     "account.js",
     "charts.js",
-    "originals.js",
+    "reader.js",
     "view.js",
     "list.js",
+    "search.js",
     "page.js",
 )
 
@@ -58,12 +60,14 @@ def render(data: Json) -> str:
     )
 
 
-def write_replay(path: Path, recording: Recording, scripted: bool) -> None:
+def write_replay(path: Path, recording: Recording, batch: Batch) -> None:
     """Content goes in only if the recording kept it, and then the file is its owner's alone."""
     receipts = recording.store.select(Selection())
     titles = partial(title_of, recording.store)
     runs = by_conversation(receipts)
+    scripted = any(run.scripted for run in batch.played)
     data: Json = {
+        "left_out": list(omissions(batch.left_out)),
         "note": f"{SCRIPTED} {ESTIMATE}" if scripted else ESTIMATE,
         "overview": Overview(recording.store).read(order="dearest", most=None),
         "conversations": {

@@ -1,6 +1,12 @@
 """What a store knows of a conversation besides its bill: its pages, title and place."""
 
+from functools import lru_cache
+from pathlib import Path
+
+from satchel.formats.transcripts import Run, TranscriptError, sessions_in
 from satchel.store import TITLE_PAGE, Page, Receipt, Reports
+from satchel.text.clip import encodable
+from satchel.text.file_paths import file_name
 
 
 def chain(reports: Reports, conversation: str, id_: str) -> dict[str, Page]:
@@ -35,3 +41,17 @@ def family(receipt: Receipt) -> str:
 def repository(receipt: Receipt) -> str:
     """The project, or for a linked worktree that of its main checkout."""
     return receipt.trace.repository or receipt.project
+
+
+def folder_name(run: Run) -> str:
+    """The name of the folder in which a recorded run began. Empty if its file does not say."""
+    folders = _folders_in(run.path.removesuffix(f"#{run.session}"))
+    return encodable(file_name(folders.get(run.session) or folders.get("", "")))
+
+
+@lru_cache(maxsize=1)  # the runs of a database come one after another
+def _folders_in(file: str) -> dict[str, str]:
+    try:
+        return {session: folder for session, folder, _ in sessions_in(Path(file))}
+    except TranscriptError:
+        return {}

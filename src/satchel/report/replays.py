@@ -1,5 +1,6 @@
 """`satchel replay`: the account of played runs, as JSON and as a table with a chart."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 
 from rich.console import Console
@@ -12,7 +13,7 @@ from satchel.report.printing import MOST_ROWS
 from satchel.report.replay.batch import LeftOut
 from satchel.report.replay.player import Played
 from satchel.text.amounts import short
-from satchel.text.clip import printable
+from satchel.text.clip import listed, printable
 from satchel.text.file_paths import file_name
 from satchel.text.jsonio import Json
 
@@ -54,10 +55,19 @@ def _counts(runs: list[Played]) -> Json:
 def show(runs: list[Played], left_out: LeftOut, console: Console) -> None:
     if runs:
         _show_runs(runs, console)
+    for sentence in omissions(left_out):
+        console.print(sentence, markup=False, emoji=False)
+
+
+def omissions(left_out: LeftOut) -> Iterator[str]:
+    """What the figures do not hold, in sentences with no path and no content."""
+    broken = {printable(file_name(problem.partition(": ")[0])) for problem in left_out.skipped}
+    if broken:
+        yield f"Left out, whole or in part, as unreadable: {listed(sorted(broken), MOST_ROWS)}."
     if left_out.copied_requests:
-        console.print(f"{left_out.copied_requests:,} request(s) that forks copied count once.")
+        yield f"{left_out.copied_requests:,} request(s) that forks copied count once."
     if left_out.managed:
-        console.print(
+        yield (
             f"Left out: {len(left_out.managed):,} run(s) whose context was already managed. "
             "`satchel stats` shows what Satchel saved on them."
         )
@@ -69,8 +79,8 @@ def _show_runs(runs: list[Played], console: Console) -> None:
     kin = grouped(parents_first, lambda run: run.conversation.root).values()
     families = [(family[0], Tallies.sum(run.tallies for run in family)) for family in kin]
     families.sort(key=lambda pair: (-pair[1].billed_dollars, -pair[1].billed_tokens))
-    listed = [conversation_row(_name(run), total, run.title) for run, total in families[:MOST_ROWS]]
-    rows = [(printing.name_of(found), found) for found in listed]
+    shown = [conversation_row(_name(run), total, run.title) for run, total in families[:MOST_ROWS]]
+    rows = [(printing.name_of(found), found) for found in shown]
     rest = [total for _, total in families[MOST_ROWS:]]
     if rest:
         rows.append((f"{len(rest):,} cheaper", figures_of(Tallies.sum(rest))))

@@ -17,6 +17,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from satchel import history
 from satchel.account import NOTE, receipts_of
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
@@ -29,7 +30,9 @@ from satchel.report.timeline import timeline
 from satchel.service import listen_on_chosen_port
 from satchel.service.server import owner_only_server
 from satchel.store import FOLDER_NAME, HoldsOriginals, Reports
+from satchel.text.jsonio import Json
 
+_MOST_HITS = 20
 _HEADERS = {
     "cache-control": "no-store",
     "content-security-policy": "frame-ancestors 'none'",  # the page carries the rest of the policy
@@ -93,7 +96,20 @@ class Dashboard:
             return head | end
         if what == "original":
             return self._original(id_, query.get("name", ""))
+        if what == "recall":
+            return self._recall(query.get("words", "").strip())
+        if what == "around":
+            return history.read(None, query.get("place", ""))
         raise HTTPException(404, "there is nothing of that name", _HEADERS)
+
+    def _recall(self, words: str) -> Json:
+        """The hits, why history is off if it is, and which of their conversations have receipts."""
+        hits = history.recall(None, words, _MOST_HITS) if words else []
+        known = {id_ for found in self._reports.conversations() for id_ in found.id.lineage}
+        return {
+            "hits": [hit._asdict() | {"has_receipts": hit.conversation in known} for hit in hits],
+            "why_off": history.why_off(None),
+        }
 
     def _original(self, conversation: str, name: str) -> str | None:
         if not ARCHIVE_FILE.fullmatch(name):

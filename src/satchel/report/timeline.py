@@ -19,7 +19,10 @@ def timeline(id_: str, receipts: list[Receipt], title_of: Callable[[str], str]) 
     in_order = list(merge(own, *groups.values(), key=lambda receipt: receipt.time))
     return conversation_row(id_, account.total, title_of(id_)) | {
         "account": account.report(),
-        "parts": [conversation_row(name, part, title_of(name)) for name, part in parts.items()],
+        "parts": [
+            conversation_row(name, part, title_of(name)) | {"began": part.first_used}
+            for name, part in parts.items()
+        ],
         "priced": priced,
         "timeline": _requests(in_order, thread(own), priced=priced),
     }
@@ -46,6 +49,8 @@ def _requests(receipts: list[Receipt], numbered: list[Receipt], *, priced: bool)
             unmanaged_bill -= lost.requests * lost.dollars_each
         if id(receipt) in ids:
             requests.append(_request(receipt))
+        if requests and receipt.trace.summary and receipt.conversation == numbered[0].conversation:
+            requests[-1]["notes"].append(_note(receipt))
         if requests:
             requests[-1] |= {"bill": round(bill, 6), "unmanaged_bill": round(unmanaged_bill, 6)}
     return requests
@@ -55,6 +60,8 @@ def _request(receipt: Receipt) -> Json:
     trace = receipt.trace
     return {
         "time": receipt.time,
+        "step": trace.step,
+        "notes": [],  # the requests for the model's note that followed it
         "observed": bool(receipt.observed),
         "tokens": receipt.managed.tokens,
         "unmanaged_tokens": receipt.unmanaged.tokens,
@@ -72,6 +79,11 @@ def _request(receipt: Receipt) -> Json:
         "head": trace.head,
         "page": trace.page,
     }
+
+
+def _note(receipt: Receipt) -> Json:
+    dollars = receipt.dollars(receipt.managed.cost)
+    return {"model": receipt.model, "tokens": receipt.managed.tokens, "dollars": dollars}
 
 
 def _stack(receipt: Receipt) -> list[int]:

@@ -23,6 +23,7 @@ from satchel.engine import Engine, OwnCall, Prepared, Purpose, Request, cache_of
 from satchel.formats.clients import client_named
 from satchel.formats.transcripts import Run, Turn, reading_requests
 from satchel.formats.wire import WIRES, ReplyState
+from satchel.report.records import folder_name
 from satchel.report.replay.logins import shows_a_plan, under_login
 from satchel.report.replay.lookups import LookUps
 from satchel.store import FOLDER_NAME, TITLE_PAGE, Database, NoArchive, Page, Receipt, Trace
@@ -54,7 +55,7 @@ class Played:
 class Recording:
     """Receipts and pages of played runs, in memory, for the reports to read as they read a store.
 
-    A run's project is its file's name.
+    A run's project is the name of its folder, or else of its file.
     """
 
     store: Database = field(default_factory=lambda: Database(None))
@@ -102,6 +103,7 @@ class Player:
         self._title = ""
         self._wire = WIRES[run.wire]
         self._recording = recording
+        self._project = (recording and folder_name(run)) or encodable(file_name(run.path))
         folder = str(paths.home() / FOLDER_NAME / "replay")
         archive = _Archive(folder, recording.originals if recording else None)
         self._traced = _UNTRACED
@@ -179,8 +181,10 @@ class Player:
         self._last_prompt = laden.prompt
         trace, cut, pages = self._traced
         sizes = trace.categories
-        if sizes:  # the engine took the tokens of look-ups for part of the head; they are results
-            sizes["head"] = max(0, sizes["head"] - carried)
+        if sizes:  # the engine took all that is unseen for head, though the head does not grow
+            grown = max(0, round(unseen * trace.ratio) - self._head)
+            sizes["head"] = max(0, sizes["head"] - grown)
+            sizes["history"] += max(0, grown - carried)
             sizes["results"] += 0 if prepared.cut else carried
         fetched = round(self._look_ups.fetch(prepared) * self._ratio)
         if prepared.cut:
@@ -287,8 +291,7 @@ class Player:
         self, time: float, model: Model, recorded: Usage, managed: Usage, trace: Trace
     ) -> Receipt:
         trace = replace(trace, on_plan=self._on_plan, branch=encodable(self.run.branch))
-        project = encodable(file_name(self.run.path))
-        receipt = receipt_for(time, project, self._name, model, recorded, trace)
+        receipt = receipt_for(time, self._project, self._name, model, recorded, trace)
         return replace(
             receipt, model=encodable(model.name), observed=True, estimated=side_of(managed, model)
         )

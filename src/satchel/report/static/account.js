@@ -5,9 +5,14 @@ const TOOLS_SHOWN = 8;
 const onlyObserved = (figures) => figures.estimated.includes("with");
 const mark = (figures, side) => (figures.estimated.includes(side) ? "~" : "");
 
+const SLIGHT = { dollars: 0.005, tokens: 1000 }; // a saving or a loss below this is no news
+
+const isSlight = ({ saved }, unit = saved.dollars === null ? "tokens" : "dollars") => Math.abs(saved[unit]) < SLIGHT[unit];
+const isUnderACent = (figures) => figures.unit === "dollars" && isSlight(figures);
+
 // Green is for what was saved, not for what could have been.
 function toneOf(figures) {
-  if (onlyObserved(figures)) return "";
+  if (onlyObserved(figures) || isSlight(figures)) return "";
   return figures.saved[figures.unit] < 0 ? "bad" : "good";
 }
 
@@ -16,6 +21,7 @@ function amount(figures, of) {
 }
 
 function saving(figures) {
+  if (isUnderACent(figures)) return element("span", "", "no difference");
   const { dollars, tokens } = figures.saved;
   const size = amount(figures, { dollars: Math.abs(dollars), tokens: Math.abs(tokens) });
   const verb = figures.saved[figures.unit] < 0 ? "lost" : "saved";
@@ -32,9 +38,10 @@ function billed(figures) {
   return isPlan ? `${used}, ${money(figures.billed_dollars)} at list prices` : used;
 }
 
-function answer({ total, words }) {
+function answer({ total, words }, period) {
+  const headline = isUnderACent(total) ? "Less than a cent either way" : words.headline;
   const lines = [...words.details, ...words.plan_limits].map((line) => element("p", "", line));
-  return element("section", "answer", element("h2", toneOf(total), words.headline), ...lines);
+  return element("section", "answer", element("p", "quiet", period), element("h2", toneOf(total), headline), ...lines);
 }
 
 function table(headings, rows, className = "") {
@@ -62,15 +69,15 @@ function split({ total, by_cause: causes, by_tool: tools, advice }) {
   return [element("div", "columns", ...columns)];
 }
 
-function overviewOf(account) {
+function overviewOf(account, period) {
   if (!account.words.headline) return [];
   const trial = account.words.trial.map((line) => element("p", "", line));
   const projects = account.projects.map((found) => [found.name, billed(found), saving(found)]);
   return [
-    answer(account),
+    answer(account, period),
     ...split(account),
     trial.length && element("section", "", element("h2", "", "The trial"), ...trial),
-    source.live && table(["By project", "Used", "Saving"], projects, "wraps"),
+    table(["By project", "Used", "Saving"], projects, "wraps"),
   ];
 }
 
@@ -90,10 +97,13 @@ function tiles(figures) {
     counted(figures.look_ups, "look-up"),
     `${counted(figures.files_read_again, "file")} read again`,
   ];
+  const notes = figures.account.by_cause.find((cause) => cause.name === "summaries");
   return [
     compared("Input tokens", "tokens"),
     compared("Peak context", "peak"),
     tile("Cuts", mark(figures, "with") + whole(figures.cuts), after.filter(Boolean).join(", "), "cuts_per_hour"),
+    figures.summaries &&
+      tile("Notes by the model", mark(figures, "with") + whole(figures.summaries), notes && `${fineMoney(notes.with)} in all`),
     tile(
       "Cache hits",
       percent(figures.cache_hit_rate ?? 0),

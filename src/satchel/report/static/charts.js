@@ -7,6 +7,12 @@ const CATEGORIES = [
   ["Files", "files"],
   ["Results", "results"],
 ];
+// The dots: each kind's label and colour, its word for a request that has one, and its height.
+const MARKS = [
+  ["Cut", "cut", (request) => request.cut && "yes", "tokens"],
+  ["Note", "good", (request) => request.notes.length && "asked for", "tokens"],
+  ["Client's compaction", "warn", (request) => request.compaction, "unmanaged_tokens"],
+];
 const CHART_HEIGHT = 250;
 
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
@@ -40,20 +46,20 @@ class Charts {
       points: { show: conversation.timeline.length < 2 },
       value: this.legend((request) => short(request.categories[at])),
     })).reverse();
-    const cuts = {
-      label: "Cut",
-      stroke: colour("cut"),
-      fill: colour("cut"),
+    const marks = MARKS.map(([text, name, word]) => ({
+      label: text,
+      stroke: colour(name),
+      fill: colour(name),
       paths: () => null,
-      points: { show: true, size: 7, fill: colour("cut") },
-      value: this.legend((request) => (request.cut ? "yes" : "no")),
-    };
+      points: { show: true, size: 7, fill: colour(name) },
+      value: this.legend((request) => word(request) || "no"),
+    }));
     const [context, bill] = this.columns();
     this.plots = [
       this.plot("context-chart", context, short, [
         ...bands,
         line(without, "unmanaged_tokens", short, unmanaged),
-        cuts,
+        ...marks,
       ]),
       this.plot("bill-chart", bill, cost, [
         line(label("with", "With Satchel"), "bill", cost, { stroke: colour("accent") }),
@@ -104,7 +110,7 @@ class Charts {
         numbers,
         ...[4, 3, 2, 1].map((bands) => column((request) => top(request, bands))),
         column((request) => request.unmanaged_tokens),
-        column((request) => (request.cut ? top(request, 4) : null)),
+        ...MARKS.map(([, , word, height]) => column((request) => (word(request) ? request[height] : null))),
       ],
       [numbers, column((request) => request.bill), column((request) => request.unmanaged_bill)],
     ];

@@ -1,6 +1,8 @@
 // Draws what `place` names, and keeps it up to date.
 
 const POLL_MILLISECONDS = 1000;
+const PATIENCE_SECONDS = 3;
+const SUBAGENTS_IN_SIGHT = 4; // more are folded away
 
 // What is on the page now.
 const shown = { overview: null, conversation: null, charts: null, request: null, view: null, tab: "" };
@@ -18,10 +20,14 @@ async function go(changes) {
 const openConversation = (id) => go({ conversation: id, request: "" });
 const pick = (index) => go({ request: String(index + 1) });
 
-async function refresh({ withList }) {
+async function refresh({ withList, isPoll }) {
   const own = ++lastRefresh;
-  const isLatest = () => own === lastRefresh;
+  // A button that is replaced while it is held down gets no click, so that is left to the next poll.
+  const isLatest = () => own === lastRefresh && !(isPoll && document.querySelector("button:active"));
+  // The request goes on, since a server that is only busy will answer it.
+  const silence = setTimeout(() => isLatest() && showStatus(`for ${PATIENCE_SECONDS} seconds`), 1000 * PATIENCE_SECONDS);
   showControls();
+  if (!place.conversation) showHits(openConversation);
   try {
     if (withList && !place.conversation) await loadOverview(isLatest);
     if (place.conversation) await loadConversation(isLatest);
@@ -30,6 +36,7 @@ async function refresh({ withList }) {
   } catch (error) {
     if (isLatest()) showStatus(error.message);
   }
+  clearTimeout(silence);
 }
 
 function showStatus(problem) {
@@ -41,6 +48,7 @@ function showStatus(problem) {
   byId("failure").textContent = problem && failure;
   if (problem && !viewIsOfPlace()) {
     shown.view = null;
+    byId("view").ariaBusy = false;
     redraw(byId("view"), element("p", "bad", `This request could not be loaded. ${failure}`));
   }
 }
@@ -51,6 +59,7 @@ function showControls() {
   }
   byId("overview").hidden = Boolean(place.conversation);
   byId("conversation").hidden = shown.conversation?.name !== place.conversation;
+  document.body.classList.toggle("in-conversation", Boolean(place.conversation));
   byId("everything").ariaPressed = !place.conversation;
   byId("latest").ariaPressed = source.live && !place.request;
   byId("tab-seen").ariaPressed = place.tab !== "hidden";
@@ -59,11 +68,13 @@ function showControls() {
 
 async function loadOverview(isLatest) {
   const overview = await source.overview(place);
-  const stamp = JSON.stringify([overview, place.conversation, place.filter]);
+  const stamp = JSON.stringify([overview, place.conversation, place.filter, place.period]);
   if (!isLatest() || stamp === shown.overview) return;
   shown.overview = stamp;
+  const period = source.live ? byId("period").selectedOptions[0].text : "";
+  byId("list-period").textContent = period;
   redraw(byId("list"), ...listRows(overview, openConversation));
-  redraw(byId("overview-account"), ...overviewOf(overview));
+  redraw(byId("overview-account"), ...overviewOf(overview, period));
   byId("empty").hidden = Boolean(overview.words.headline);
 }
 
@@ -73,7 +84,7 @@ async function loadConversation(isLatest) {
   if (isOpen) showRequest();
   if (isOpen && viewIsOfPlace()) showTab(); // at once, or a row of the old tab could be opened and then lost
   const size = await source.size(id);
-  if (!size) return isLatest() && openConversation(""); // it has been erased
+  if (!size) return isLatest() && leaveErased();
   if (!isOpen || size !== shown.conversation.receipts) {
     const conversation = await source.conversation(id);
     if (!isLatest()) return;
@@ -83,13 +94,25 @@ async function loadConversation(isLatest) {
   await loadView(isLatest);
 }
 
+// The overview takes its entry in the browser's history, or Back would lead here again and again.
+function leaveErased() {
+  reader.close();
+  moveTo({ conversation: "", request: "" }, { amends: true });
+  return refresh({ withList: true });
+}
+
 function showConversation(conversation) {
   const before = shown.conversation;
   const { name, timeline, priced, account } = (shown.conversation = conversation);
   byId("conversation").hidden = false;
   byId("title").textContent = nameOf(conversation);
   byId("subtitle").textContent = subtitleOf(conversation);
-  redraw(byId("answer"), answer(account));
+  redraw(byId("answer"), answer(account, "The whole conversation"));
+  const subagents = conversation.parts.filter((part) => part.name !== name).length;
+  byId("parent").hidden = !parentOf(name);
+  byId("subagents").hidden = !subagents;
+  byId("subagents-title").textContent = counted(subagents, "subagent");
+  if (before?.name !== name) byId("subagents").open = subagents <= SUBAGENTS_IN_SIGHT;
   redraw(byId("parts"), ...partsOf(conversation, openConversation));
   redraw(byId("tiles"), ...tiles(conversation));
   redraw(byId("split"), ...split(account));
@@ -134,6 +157,7 @@ function showRequest() {
     // A button that is really disabled would lose the keyboard's focus.
     Object.assign(byId(id), { ariaDisabled: at < 0, onclick: () => at >= 0 && pick(at) });
   }
+  if (shown.view) byId("view").ariaBusy = !viewIsOfPlace(); // which hides another request's text
   if (shown.request === timeline[index]) return;
   shown.request = timeline[index];
   if (document.activeElement !== byId("number")) byId("number").value = index + 1;
@@ -153,6 +177,7 @@ async function loadView(isLatest) {
 }
 
 function showTab() {
+  byId("view").ariaBusy = false;
   if (shown.tab !== place.tab) redraw(byId("view"), ...shown.view.rows(place.tab === "hidden"));
   shown.tab = place.tab;
 }
@@ -168,22 +193,34 @@ function stopFollowing() {
 async function arrive() {
   const position = history.state;
   place = placeInAddress();
+  reader.close();
   await refresh({ withList: true });
   returnTo(position);
+}
+
+function search(event) {
+  event.preventDefault();
+  searched = null; // the same words may find more by now
+  moveTo({ search: byId("search").value.trim() });
+  showHits(openConversation);
 }
 
 // A refresh that the reader asked for is left to finish.
 function poll() {
   const before = lastRefresh;
   setTimeout(async () => {
-    if (lastRefresh === before) await refresh({ withList: true });
+    if (lastRefresh === before) await refresh({ withList: true, isPoll: true });
     poll();
   }, POLL_MILLISECONDS);
 }
 
 byId("note").textContent = embedded.note;
 byId("period").hidden = !source.live;
-byId("everything").onclick = byId("back").onclick = () => openConversation("");
+if (!source.live) byId("searching").remove();
+else byId("searching").onsubmit = search;
+redraw(byId("left-out"), ...(embedded.left_out ?? []).map((text) => element("p", "warn", text)));
+byId("everything").onclick = () => openConversation("");
+byId("parent").onclick = () => openConversation(parentOf(place.conversation));
 for (const name of ["period", "order", "filter"]) {
   byId(name).oninput = (event) => go({ [name]: event.target.value });
 }

@@ -7,6 +7,7 @@ const USUAL_PLACE = {
   period: "30d",
   order: source.live ? "newest" : "dearest",
   filter: "",
+  search: "",
 };
 
 function placeInAddress() {
@@ -21,8 +22,8 @@ function placeInAddress() {
 let place = placeInAddress();
 
 // Another conversation is a new entry in the browser's history; any other change amends this one.
-function moveTo(changes) {
-  const isNewPage = (changes.conversation ?? place.conversation) !== place.conversation;
+function moveTo(changes, { amends = false } = {}) {
+  const isNewPage = !amends && (changes.conversation ?? place.conversation) !== place.conversation;
   if (isNewPage) notePosition();
   place = { ...place, ...changes };
   const unusual = Object.entries(place).filter(([name, value]) => value !== USUAL_PLACE[name]);

@@ -39,6 +39,8 @@ function serverSource() {
     conversation: (id) => get("conversation", { id }),
     pages: (id, request) => get("pages", { id, head: request.head, page: request.page }),
     original: (id, name) => get("original", { id, name }),
+    recall: (words) => get("recall", { words }),
+    around: (place) => get("around", { place }),
   };
 }
 

@@ -40,5 +40,6 @@ const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD", 
 const money = (dollars) => cents.format(dollars.toFixed(2)); // rounds as the terminal does
 const fineMoney = (dollars) => (dollars && dollars < 0.1 ? `$${dollars.toFixed(3)}` : money(dollars));
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+const joined = (facts) => facts.filter(Boolean).join(" · ");
 const moment = (time) =>
   new Date(1000 * time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });

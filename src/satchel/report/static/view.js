@@ -6,9 +6,16 @@ const ROLES = {
   tool: "Tool",
   satchel: "Satchel",
   folded: "Left out",
+  note: "The model's note",
+  summary: "The client's summary",
   other_reply: "Reply",
   other_input: "Input",
 };
+const COMPACTIONS = {
+  real: "The client compacted",
+  assumed: "The client alone would have compacted here, by estimate",
+};
+const ARCHIVE_FILE = /\b([0-9a-f]{16}\.txt)/;
 const ROWS_AT_ONCE = 200;
 
 const reasonFor = (request) =>
@@ -23,6 +30,18 @@ function aboutCut(request, number) {
   if (!saves) return sizes;
   const cost = dollars ? `Writing the cache again cost ${fineMoney(dollars)}` : "It cost no extra writing";
   return `${sizes} ${cost}, and each later request costs ${fineMoney(saves)} less.`;
+}
+
+// The last cut up to this request, unless the client has since compacted or gone back before it.
+function cutInForce(timeline, index) {
+  const cut = timeline.findLastIndex((request, at) => at <= index && request.cut);
+  const isUndone = cut < 0 || timeline.slice(cut, index + 1).some(({ step }) => step < timeline[cut].step);
+  return !isUndone && aboutCut(timeline[cut], cut + 1);
+}
+
+function aboutNote({ model, tokens, dollars }, observed) {
+  const cost = `${dollars ? `${fineMoney(dollars)}, ` : ""}${whole(tokens)} tokens in`;
+  return `A note ${observed ? "would then have been" : "was then"} asked of ${model}: ${observed ? "~" : ""}${cost}`;
 }
 
 function facts(request) {
@@ -42,8 +61,13 @@ function facts(request) {
     request.side && "the client's own request",
     ...arrivals,
   ];
+  const events = [
+    COMPACTIONS[request.compaction],
+    request.cut && `Cut, because ${reasonFor(request)}`,
+    ...request.notes.map((note) => aboutNote(note, request.observed)),
+  ];
   return [
-    ...(request.cut ? [element("span", "cut", `Cut, because ${reasonFor(request)}`)] : []),
+    ...events.filter(Boolean).map((text) => element("span", "cut", text)),
     ...texts.filter(Boolean).map((text) => element("span", "", text)),
   ];
 }
@@ -60,7 +84,7 @@ const isHidden = (entry) => Boolean(entry.why || entry.original);
 // For an entry that has no text to show.
 function standIn(entry) {
   if (entry.attachments) return `(${counted(entry.attachments, "attachment")}, such as an image)`;
-  return entry.role === "thinking" ? "(thinking, which the provider does not show)" : "(empty)";
+  return entry.role === "thinking" ? "(thinking, whose text Satchel does not keep)" : "(empty)";
 }
 
 class View {
@@ -75,21 +99,25 @@ class View {
     this.head = head.entries;
     this.body = body.entries;
     this.size = (tokens) => short(Math.round(tokens * request.ratio)); // as the provider counts
-    const cut = conversation.timeline.findLastIndex((r, at) => at <= index && r.cut);
-    this.aboutCut = cut >= 0 && aboutCut(conversation.timeline[cut], cut + 1);
+    this.aboutCut = cutInForce(conversation.timeline, index);
+    const compaction = conversation.timeline.slice(0, index + 1).some((each) => each.compaction === "real");
+    this.compacted = this.kept ? this.body.some((entry) => entry.role === "summary") : compaction;
   }
 
   rows(onlyHidden) {
-    const aboutCut = onlyHidden && this.aboutCut && element("p", "", this.aboutCut);
-    if (!this.kept) return [aboutCut, element("p", "quiet", source.noView)];
+    const compacted = this.compacted && "The client compacted: its own summary stands for the earlier steps.";
+    const causes = onlyHidden ? [compacted, this.aboutCut].map((text) => text && element("p", "", text)) : [];
+    if (!this.kept) return [...causes, element("p", "quiet", source.noView)];
     const remarks = [
       this.observed && "The request went unmanaged; this is what the model would have seen.",
       !this.whole && "The start of this view is no longer kept.",
     ].filter(Boolean);
-    const seen = this.body.filter((entry) => entry.role !== "folded");
+    const seen = this.body.filter((entry) => entry.role !== "folded" && entry.role !== "note");
+    const notes = this.body.filter((entry) => entry.role === "note").map((entry) => this.row(entry));
     return [
       ...remarks.map((text) => element("p", "quiet", text)),
-      aboutCut,
+      ...causes,
+      ...notes,
       ...(onlyHidden ? this.hiddenRows() : [...this.headRows(), ...this.newest(seen)]),
     ];
   }
@@ -98,7 +126,7 @@ class View {
   hiddenRows() {
     const lost = (entry) => Math.max(0, entry.whole_tokens - entry.tokens);
     const hidden = this.body.filter(isHidden).sort((a, b) => lost(b) - lost(a));
-    if (!hidden.length) return [element("p", "quiet", "Nothing was hidden from this request.")];
+    if (!hidden.length) return [element("p", "quiet", "Satchel hid nothing from this request.")];
     const total = (entries) => this.size(entries.reduce((sum, entry) => sum + lost(entry), 0));
     const leftOut = hidden.filter((entry) => entry.role === "folded");
     const shortened = hidden.filter((entry) => entry.role !== "folded" && lost(entry));
@@ -135,12 +163,19 @@ class View {
     const [badge, why] = this.why(entry);
     const name = entry.role === "folded" ? this.indexOfSteps() : entry.original;
     const label = entry.why && entry.role !== "folded" ? "Show the original" : "List the steps";
-    const open = name && button(() => originals.open(this, name), label);
+    const open = name && button(() => this.openOriginal(name), label);
     const text = entry.text.trim() ? entry.text : standIn(entry);
     const content = () => [why && element("p", "", `${why} `, open), element("pre", "", text)];
     const size = [entry.whole_tokens && this.size(entry.whole_tokens), this.size(entry.tokens)];
     const title = entry.name ? `${role} · ${entry.name}` : role;
-    return folded(title, text, badge, size.filter(Boolean).join(" → "), content);
+    return folded(title, joined([entry.call, text]), badge, size.filter(Boolean).join(" → "), content);
+  }
+
+  openOriginal(name) {
+    const gone = this.observed
+      ? "Satchel only observed, so it kept no original."
+      : "This original is no longer in the archive. Resuming the conversation brings it back.";
+    reader.open({ title: "Original", link: ARCHIVE_FILE, load: (each) => source.original(this.id, each), gone }, name);
   }
 
   indexOfSteps() {
@@ -151,6 +186,7 @@ class View {
     if (entry.why === "on entry") {
       return ["changed on entry", "Changed before the model first saw it; the note in it says how."];
     }
+    if (entry.role === "note") return ["written before a cut", "The model sees this at the end of a result."];
     if (entry.role === "folded") return ["left out at a cut", "The model saw none of this."];
     if (entry.why) return ["shortened at a cut", "A cut left only this of it."];
     if (entry.original) return ["stands for hidden text", "The model saw this in place of earlier steps."];

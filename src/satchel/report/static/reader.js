@@ -1,23 +1,34 @@
-// The dialog that shows an original. An index of steps names other files, which open in turn.
+// The dialog that shows an original, or what was said around a hit. A text may name others, as an
+// index of steps does, and those open in turn.
 
-const ARCHIVE_FILE = /\b([0-9a-f]{16}\.txt)/;
 const PART_CHARACTERS = 200_000;
 
-const originals = {
+const reader = {
   trail: [], // the files that have been opened, each with its text and the place in it
 
-  open(view, name) {
-    this.view = view;
+  // `kind` has a `title`, the pattern of a `link` to another text, and a way to `load` one.
+  // If that can find none, `gone` says why.
+  open(kind, name) {
+    this.kind = kind;
     this.trail = [];
     return this.follow(name);
   },
 
   async follow(name) {
-    const from = this.trail.at(-1);
+    const { trail } = this;
+    const from = trail.at(-1);
     if (from) from.scroll = byId("original-text").firstChild.scrollTop;
-    const text = await source.original(this.view.id, name).catch(() => undefined);
-    this.trail.push({ name, text, part: 0, scroll: 0 });
-    this.show();
+    const found = await this.kind.load(name).then(
+      (text) => ({ text, problem: this.kind.gone }),
+      (error) => ({ problem: `This could not be loaded: ${error.message}` }),
+    );
+    trail.push({ name, ...found, part: 0, scroll: 0 });
+    if (trail === this.trail) this.show();
+  },
+
+  close() {
+    this.trail = []; // so that a text which is still on its way does not open it again
+    byId("original").close();
   },
 
   back() {
@@ -27,10 +38,10 @@ const originals = {
 
   show() {
     const file = this.trail.at(-1);
-    byId("original-name").textContent = `Original: ${file.name}`;
+    byId("original-name").textContent = `${this.kind.title}: ${file.name}`;
     byId("original-back").hidden = this.trail.length < 2;
     redraw(byId("original-parts"), ...this.partButtons(file));
-    redraw(byId("original-text"), typeof file.text === "string" ? this.textOf(file) : this.problem(file));
+    redraw(byId("original-text"), typeof file.text === "string" ? this.textOf(file) : element("p", "quiet", file.problem));
     if (!byId("original").open) byId("original").showModal();
     byId("original-text").firstChild.scrollTop = file.scroll;
     if (!byId("original").contains(document.activeElement)) byId("close").focus();
@@ -44,7 +55,7 @@ const originals = {
       return at && at + lineEnd + 1;
     };
     const shown = element("pre");
-    for (const [at, piece] of text.slice(start(part), start(part + 1)).split(ARCHIVE_FILE).entries()) {
+    for (const [at, piece] of text.slice(start(part), start(part + 1)).split(this.kind.link).entries()) {
       shown.append(at % 2 ? button(() => this.follow(piece), piece) : piece);
     }
     return shown;
@@ -63,14 +74,7 @@ const originals = {
     const where = element("span", "quiet", `Part ${file.part + 1} of ${last + 1}`);
     return [to("Start", 0), to("Earlier", file.part - 1), where, to("Later", file.part + 1), to("End", last)];
   },
-
-  problem({ text }) {
-    const gone = this.view.observed
-      ? "Satchel only observed, so it kept no original."
-      : "This original is no longer in the archive. Resuming the conversation brings it back.";
-    return element("p", "quiet", text === null ? gone : "The server did not answer.");
-  },
 };
 
-byId("original-back").onclick = () => originals.back();
-byId("close").onclick = () => byId("original").close();
+byId("original-back").onclick = () => reader.back();
+byId("close").onclick = () => reader.close();
