@@ -3,12 +3,13 @@
 The jobs are:
 
 - "guard" starts the service whose folder is SERVICE, and stops the client if the port is not that
-  service's. Claude Code runs it on SessionStart, UserPromptSubmit and PermissionRequest, and exit
-  status 2 stops it. Codex runs it as a required MCP server. It and OpenCode do not show their
-  address, so PORT is the one that they were given. To OpenCode it prints the project's archive.
+  service's. Claude Code runs it on SessionStart and UserPromptSubmit, and exit status 2 stops it.
+  Codex runs it as a required MCP server. It and OpenCode do not show their address, so PORT is
+  the one that they were given. To OpenCode it prints the project's archive. On PreToolUse and
+  PermissionRequest it allows a call that only reads the repository's history or archives.
 - "plugin" does all else, and always exits with 0. Claude Code and Codex run it on UserPromptSubmit,
   PostToolUse and Stop. Where a conversation may have no proxy, Claude Code also runs it on
-  SessionStart, SubagentStart and PermissionRequest.
+  SessionStart, SubagentStart, PreToolUse and PermissionRequest.
 - "1" and "2" each add to UserPromptSubmit one more part of a long text, with no proxy.
 
 Events and answers are in Claude Code's form, which Codex shares and Satchel's plugin for OpenCode
@@ -35,6 +36,10 @@ Json = dict[str, Any]
 
 _LEAST_SHORTENED = 1_500  # characters; for a shorter result nothing more is loaded
 _MEMORY_FILE = ".agent-memory.md"
+_GRANTS: dict[str, Json] = {
+    "PermissionRequest": {"decision": {"behavior": "allow"}},
+    "PreToolUse": {"permissionDecision": "allow"},  # auto mode would ask a model before the other
+}
 _SHOWING_MESSAGES = ("UserPromptSubmit", "PostToolUse", "Stop")
 _STOPS_THE_CLIENT = 2  # as an exit status
 
@@ -97,12 +102,12 @@ def _guard(home: Path, folder: Path, event: Json) -> None:
 
 def _answer(own: Board, client: str, job: str, event: Json, *, has_proxy: bool) -> Json:
     name = event["hook_event_name"]
-    if name == "PermissionRequest":
+    if name in ("PermissionRequest", "PreToolUse"):
         from satchel.inside.read_only import reads_own_archive
 
         is_mine = job == ("guard" if has_proxy else "plugin")  # so only one process answers
         is_allowed = is_mine and reads_own_archive(own, event)
-        return _for_event(event, {"decision": {"behavior": "allow"}} if is_allowed else {})
+        return _for_event(event, _GRANTS[name] if is_allowed else {})
     if job == "guard":
         return {}
     typed = _command_in(event["prompt"]) if name == "UserPromptSubmit" else ""
