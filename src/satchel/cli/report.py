@@ -9,16 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satchel.base.errors import SatchelError
-from satchel.cli.common import (
-    AsJson,
-    Set,
-    Since,
-    Until,
-    present_root,
-    root_of,
-    say,
-    tell_the_searcher,
-)
+from satchel.cli.common import present_root, root_of, say
+from satchel.cli.options import AsJson, Set, Since, Until
 from satchel.text.clip import encodable
 
 if TYPE_CHECKING:
@@ -140,10 +132,11 @@ def dashboard(
     import webbrowser
 
     from satchel.base import paths
+    from satchel.cli.recalling import reach
     from satchel.report.server import Dashboard
     from satchel.store import open_store
 
-    tell_the_searcher(None)
+    reach(everywhere=True)  # tells of history, which the page searches
     with closing(open_store()) as db:
         server = Dashboard(db, paths.home(), port)
         print(server.url, flush=True)

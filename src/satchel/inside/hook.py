@@ -130,12 +130,12 @@ def _answer(own: Board, client: str, job: str, event: Json, *, has_proxy: bool) 
 
 def _history_notice(home: Path, event: Json) -> str:
     """Empty if the user has been told, or nothing would be indexed. No call waits for this."""
-    if event["hook_event_name"] == "PostToolUse" or (home / notices.HISTORY.file_name).exists():
+    if event["hook_event_name"] == "PostToolUse" or notices.HISTORY.was_shown(home):
         return ""
     from satchel.base import settings
 
     store = settings.load(board.project_of(Path(event.get("cwd", ".")))).settings.store
-    return notices.HISTORY.take(home) if store.history and store.keep_views else ""
+    return notices.HISTORY.take(home) if store.has_history else ""
 
 
 def _news_of_proxy(own: Board, client: str, name: str) -> list[str]:

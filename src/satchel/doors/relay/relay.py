@@ -6,7 +6,7 @@ same coroutines serve blocking and asyncio callers.
 
 import time
 from collections.abc import Callable, Coroutine, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, aclosing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
@@ -32,7 +32,7 @@ T = TypeVar("T")
 MOST_SENDS = 6  # of one request
 OWN_CALL_SECONDS = 120  # the limit on any call of the engine's own
 _NO_ANSWER = 502
-AroundCall = Callable[[Prepared | None, RelayedReply], AbstractContextManager[object]]
+Charge = Callable[[RelayedReply], None]
 
 
 class Network(Protocol):
@@ -56,8 +56,8 @@ class Door:
     """The name under which a model's limits are learned. None means the URL's origin."""
     refuses_oversize: bool = False
     """Whether a body too large or deep to read raises `RefusedError`, or goes as it came."""
-    around_call: AroundCall | None = None
-    """Entered before each call to the provider, and left when its reply is closed.
+    paying: Callable[[Prepared | None, Json], AbstractContextManager[Charge]] | None = None
+    """Entered with each body that is to go. What it yields is given the reply, once that is closed.
 
     A call of Satchel's own comes with None. A `SatchelError` on entry keeps that from going.
     """
@@ -139,16 +139,16 @@ class Relay:
         for sends in range(1, MOST_SENDS + 1):
             body = prepared.body if prepared.changed else None
             reply = await self._call(prepared.body, self._outgoing(body), prepared)
-            async with reply.closed_on_error():
+            async with AsyncExitStack() as unless_kept:
+                unless_kept.push_async_callback(reply.aclose)
                 await reply.hold_opening()
                 if not reply.state.error or sends == MOST_SENDS:
                     await reply.when_over(partial(self._settle, prepared, reply))
-                    break
-                again = await self._recover(prepared, reply, resends=True)
-            if again is None:
+                elif again := await self._recover(prepared, reply, resends=True):
+                    prepared = again
+                    continue
+                unless_kept.pop_all()
                 break
-            await reply.close()
-            prepared = again
         return reply
 
     def _prepare(self) -> Prepared | None:
@@ -203,12 +203,10 @@ class Relay:
         request.headers["user-agent"] = f"{request.headers.get('user-agent', '')} satchel".strip()
         request.extensions["timeout"] = httpx2.Timeout(OWN_CALL_SECONDS).as_dict()
         try:
-            reply = await self._call(body, request, None)
-            async with reply.closed_on_error():
+            async with aclosing(await self._call(body, request, None)) as reply:
                 await reply.hold_all(deadline)
         except (httpx2.RequestError, CannotSignError, SatchelError) as error:
             return ReplyState(error=type(error).__name__), _NO_ANSWER
-        await reply.close()
         if not reply.complete:
             return ReplyState(error="the reply was cut off"), _NO_ANSWER
         return reply.state, reply.status
@@ -216,13 +214,16 @@ class Relay:
     async def _call(
         self, body: Json, request: httpx2.Request, prepared: Prepared | None
     ) -> RelayedReply:
-        reply = RelayedReply(self._endpoint.wire, body, self._arrived)
         if self._door.signer and is_signed(request.headers):
             await self._network.work(partial(self._door.signer.sign, request))
         with ExitStack() as stack:
-            if self._door.around_call:
-                stack.enter_context(self._door.around_call(prepared, reply))
-            reply.begin(await self._network.send(request), on_close=stack.pop_all())
+            paying = self._door.paying
+            charge = stack.enter_context(paying(prepared, body)) if paying else None
+            incoming = await self._network.send(request)
+            reply = RelayedReply(self._endpoint.wire, body, incoming, self._arrived)
+            if charge:
+                stack.callback(charge, reply)
+            reply.on_close = stack.pop_all()
         return reply
 
     async def _settle(self, prepared: Prepared, reply: RelayedReply) -> None:

@@ -5,7 +5,6 @@ Each sends through an ordinary client, which brings the proxy variables, TLS and
 
 import asyncio
 import threading
-import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -16,7 +15,7 @@ import httpx2
 from satchel.base.errors import SatchelError
 from satchel.doors.relay.pauses import Timer
 from satchel.doors.relay.relay import Door, Relay, manages
-from satchel.doors.relay.reply import RelayedReply
+from satchel.doors.relay.reply import NotYetError, RelayedReply
 from satchel.engine import TryAgainError
 from satchel.text import jsonio
 
@@ -27,28 +26,21 @@ _LIMITS = httpx2.Limits(max_connections=1_000, max_keepalive_connections=100)  #
 _RUNNING: set[asyncio.Task[object]] = set()  # the loop holds a task only weakly
 
 
-def blocking_client(door: Door, through: httpx2.Client | None) -> httpx2.Client:
-    """A managed client that sends with `through`, or else with a new client."""
-    return _client(httpx2.Client, BlockingTransport, door, through)
-
-
-def async_client(door: Door, through: httpx2.AsyncClient | None) -> httpx2.AsyncClient:
-    return _client(httpx2.AsyncClient, AsyncTransport, door, through)
-
-
 async def own_calls_ended() -> None:
     """Waits for the calls of Satchel's own that have begun in this event loop."""
     if begun := _RUNNING & asyncio.all_tasks():
         await asyncio.wait(begun)
 
 
-def _client(kind: type[C], transport: Callable[[Door, C], Any], door: Door, through: C | None) -> C:
+def managed_client(kind: type[C], door: Door, through: C | None) -> C:
+    """A client of that kind, which sends with `through`, or else with a new client."""
     if through is None:  # an SDK replaces the default timeout with its own
         through = kind(limits=_LIMITS, follow_redirects=True)
     elif not isinstance(through, kind):
         raise SatchelError(f"`through` must be an httpx2.{kind.__name__}, not {type(through)}")
     shared = ("timeout", "headers", "params", "cookies", "base_url", "follow_redirects")
     options = {name: getattr(through, name) for name in shared}
+    transport: Any = BlockingTransport if kind is httpx2.Client else AsyncTransport
     return kind(transport=transport(door, through), **options)
 
 
@@ -108,17 +100,18 @@ class _BlockingIncoming:
         self._chunks = response.iter_bytes()
         self._coming: Future[bytes] | None = None
 
-    async def read(self) -> bytes:
-        coming = self._coming
-        self._coming = None
-        return coming.result() if coming else next(self._chunks, b"")
-
-    async def ready(self, deadline: float) -> bool:
+    async def read(self, seconds: float | None) -> bytes:
         if not self._coming:
+            if seconds is None:
+                return next(self._chunks, b"")
             self._coming = Future()
             # An executor's thread would keep the program from exiting while a provider is silent.
             threading.Thread(target=self._fetch, args=(self._coming,), daemon=True).start()
-        return bool(wait([self._coming], max(0, deadline - time.monotonic())).done)
+        if not wait([self._coming], seconds).done:
+            raise NotYetError
+        chunk = self._coming.result()
+        self._coming = None
+        return chunk
 
     async def close(self) -> None:
         self.response.close()
@@ -181,15 +174,17 @@ class _AsyncIncoming:
         self._chunks = response.aiter_bytes()
         self._coming: asyncio.Future[bytes] | None = None
 
-    async def read(self) -> bytes:
-        coming = self._coming
+    async def read(self, seconds: float | None) -> bytes:
+        if not self._coming:
+            if seconds is None:
+                return await anext(self._chunks, b"")
+            self._coming = asyncio.ensure_future(anext(self._chunks, b""))
+        await asyncio.wait([self._coming], timeout=seconds)
+        if not self._coming.done():
+            raise NotYetError
+        chunk = self._coming.result()
         self._coming = None
-        return await (coming or anext(self._chunks, b""))
-
-    async def ready(self, deadline: float) -> bool:
-        self._coming = self._coming or asyncio.ensure_future(anext(self._chunks, b""))
-        await asyncio.wait([self._coming], timeout=max(0, deadline - time.monotonic()))
-        return self._coming.done()
+        return chunk
 
     async def close(self) -> None:
         if self._coming:
@@ -207,11 +202,11 @@ class _Outgoing(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         return iter(lambda: _finish(self._reply.read()), b"")
 
     def close(self) -> None:
-        _finish(self._reply.close())
+        _finish(self._reply.aclose())
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         while chunk := await self._reply.read():
             yield chunk
 
     async def aclose(self) -> None:
-        await self._reply.close()
+        await self._reply.aclose()
