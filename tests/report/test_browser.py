@@ -241,13 +241,14 @@ def test_a_click_and_back_work_while_a_conversation_grows_or_goes(page, dashboar
     expect(page.locator("#original")).to_be_hidden()
     page.go_forward()
     expect(page.locator("#conversation")).to_be_visible()
+    entries_before = page.evaluate("history.length")
     with closing(Database(home)) as db:
         db.erase(["one"])
     page.clock.fast_forward(1_000)
     expect(page.locator("#empty")).to_be_visible()
+    assert page.evaluate("history.length") == entries_before
     page.go_back()
-    page.go_back()
-    assert page.url == "about:blank"
+    assert "=" not in page.url
 
 
 @pytest.fixture(scope="module")
@@ -298,7 +299,8 @@ def test_notes_compactions_and_a_silent_server_are_each_shown(page, filled):
     note = page.locator("#view details", has_text="The model's note")
     note.locator("summary").click()
     expect(note.locator("pre")).to_contain_text(f"Keep one ledger. {HOSTILE}")
-    expect(page.locator("#view summary", has_text="Result").first).to_contain_text("/src/mod")
+    page.click("#tab-seen")
+    expect(page.locator("#view summary", has_text="Result · ").first).to_contain_text("/src/mod")
 
     timeline = page.request.get(f"{filled}conversation?id=noted").json()["timeline"]
     (number,) = (at for at, request in enumerate(timeline, 1) if request["notes"])
@@ -312,7 +314,7 @@ def test_notes_compactions_and_a_silent_server_are_each_shown(page, filled):
     expect(view).to_contain_text("could not be loaded")
     expect(page.locator("#status")).to_contain_text("Not connected")
     page.unroute_all()
-    expect(view).to_contain_text("Satchel hid nothing")
+    expect(view).to_contain_text("Mind the ledger.")
     expect(page.locator("#status")).to_contain_text("Live")
 
 

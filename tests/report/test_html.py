@@ -50,6 +50,22 @@ def test_what_a_transcript_does_not_show_is_not_taken_for_a_growing_head(satchel
     assert heads == pytest.approx([14_000] * 20, rel=0.05)
 
 
+def test_a_compaction_is_marked_even_where_its_summary_is_not_on_record(satchel, tmp_path):
+    def message(role):
+        part = {"type": "input_text" if role == "user" else "output_text", "text": "Go on."}
+        return {"type": "message", "role": role, "content": [part]}
+
+    asked, answered = (("response_item", message(role)) for role in ("user", "assistant"))
+    compacted = ("compacted", {"replacement_history": [message("user")]})
+    records = [("session_meta", {"id": "s"}), asked, answered, compacted, asked, answered]
+    lines = ({"timestamp": "2027-01-01T00:00:00Z", "type": k, "payload": p} for k, p in records)
+    log, file = tmp_path / "a.jsonl", tmp_path / "out.html"
+    log.write_text("\n".join(map(json.dumps, lines)))
+    satchel("replay", log, "--html", file)
+    requests = data_of(file)["conversations"]["s"]["timeline"]
+    assert [each["compaction"] for each in requests] == ["", "real"]
+
+
 def test_content_goes_in_when_asked_for_and_the_file_is_then_private(satchel, tmp_path):
     log, file = transcript(tmp_path / "a.jsonl", 3), tmp_path / "out.html"
     assert "tool output" in satchel("replay", log, "--html", file, "--with-content").err

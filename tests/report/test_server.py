@@ -58,7 +58,7 @@ def test_the_search_is_recall_s_and_says_why_it_is_off(dashboard, satchel, home,
     assert [ask("recall", words=odd).status_code for odd in ('"', "a\0 OR", "")] == [200] * 3
     assert "cannot read the place" in ask("around", place="nowhere").text
 
-    (home / "config.toml").write_text("[store]\nhistory = false\n")
+    (home / "satchel.toml").write_text("[store]\nhistory = false\n")
     off = {"hits": [], "why_off": "history is false in the settings"}
     assert ask("recall", words="全部").json() == off
     assert off["why_off"] in ask("around", place=hit["place"]).text

@@ -37,7 +37,7 @@ class Originals:
 
     def pointer(self, item: Item) -> str:
         """Keeps the item, and says where."""
-        name = self._item(item)
+        name = self.keep(item)
         self.sources[name] = item.key
         size = f"{line_count(item.text)} lines, {len(self.files[name])} bytes"
         media = "".join(f"; attachment: {self.path(name)}" for name in self._media(item))
@@ -63,7 +63,7 @@ class Originals:
         numbers = {_INDEX + step.key: step.number for step in steps}
         for name, source in sources.items():
             if source in items:
-                self.files[name] = self.files[self._item(items[source])]
+                self.files[name] = self.files[self.keep(items[source])]
             elif source in numbers:
                 self.files[name] = self.files[self._index(steps[: numbers[source] + 1])]
 
@@ -75,7 +75,7 @@ class Originals:
             for exchange in step.exchanges:
                 failed = " (failed)" if exchange.outcome.failed else ""
                 result = exchange.result
-                name = "" if _is_short(result) else f"{self._item(result)} "
+                name = "" if _is_short(result) else f"{self.keep(result)} "
                 lines.append(f"step {step.number} {name}{exchange.action.label}{failed}")
         return self._add("\n".join([*lines, ""]).encode())
 
@@ -86,11 +86,12 @@ class Originals:
             if in_head or item.kind is Kind.THINKING or not (item.text or item.media):
                 continue
             inline = item.kind.from_model or _is_short(item)
-            text = item.text if inline else f"See {self._item(item)}"
+            text = item.text if inline else f"See {self.keep(item)}"
             parts.append(f"--- {item.kind.name.lower()} {item.call_id}".rstrip() + f"\n{text}\n")
         return self._add("".join(parts).encode())
 
-    def _item(self, item: Item) -> str:
+    def keep(self, item: Item) -> str:
+        """The name of the item's file, which is then among `files`."""
         listed = [f"Attachment: {self.path(name)}\n" for name in self._media(item)]
         return self._add("\n".join([item.text, *listed]).encode())
 

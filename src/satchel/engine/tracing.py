@@ -1,15 +1,16 @@
 """Describes a request for `stats`, `doctor` and the dashboard."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
 from satchel.account import cost_of_a_call
-from satchel.context import entry
+from satchel.context import entry, notes
 from satchel.context.cut.selection import category
 from satchel.context.edits import PACK_TAG, SEAM, Edits, Shown, view
 from satchel.context.items import Act, Exchange, Item, Kind, Step, exchanges
-from satchel.context.originals import ARCHIVE_FILE
+from satchel.context.originals import ARCHIVE_FILE, Originals
 from satchel.engine import trial
 from satchel.engine.checkpoints import Checkpoint
 from satchel.engine.latest_pages import latest_pages
@@ -31,6 +32,7 @@ from satchel.text.clip import counted, one_line
 from satchel.text.tokens import count
 
 _TITLE_CHARS = 100
+_CALL_CHARS = 300  # a long path ends in its file's name
 _LISTED_CALLS = 100
 
 
@@ -72,6 +74,7 @@ def trace(
         look_up=entry.is_look_up(last, state.folder),
         history=history,
         outgrown=outgrown if has_history else None,
+        compaction=_compaction(state, now),
         first_token_seconds=reply.first_token_seconds,
         head=head,
         page=page,
@@ -85,6 +88,15 @@ def trace(
         plan_limits=reply.plan_limits,
         in_trial=trial.takes_part(state.request.label, state.settings),
     ), pages
+
+
+def _compaction(state: RequestState, now: Checkpoint) -> str:
+    """Whether the client has just compacted, or would have by the estimate. See `Trace`."""
+    if state.rules.restores_words:
+        return "real"
+    before = state.match.checkpoint.account
+    has_grown = now.account.log_size >= before.log_size
+    return "assumed" if has_grown and now.account.unmanaged_size < before.unmanaged_size else ""
 
 
 def _extends_last_view(state: RequestState, now: Checkpoint, edits: Edits) -> bool:
@@ -114,7 +126,8 @@ def _added_to_view(
         sizes[category(owner) if owner else "history"] += log.size_of(piece)
     sizes["head"] = state.head_size + log.size_of(Shown(None, edits.guide))
     sizes["head"] -= state.deferred_tokens(edits)
-    return (*_entries(log, shown, owners, edits), *_folded(steps, edits)), sizes
+    entries = (*_entries(log, shown, owners, edits), *_folded(steps, edits), *_notes(shown, edits))
+    return entries, sizes
 
 
 def _is_chore(state: RequestState) -> bool:
@@ -131,8 +144,8 @@ def _title(log: Log, edits: Edits) -> str:
 
 def _cut_figures(state: RequestState, now: Checkpoint) -> CutFigures:
     uncut = round((now.uncut[0] or state.size_with(state.match.edits)) * state.ratio)
-    notes = state.match.edits.notes
-    packs = (step for step in reversed(state.log.steps) if PACK_TAG in notes.get(step.key, ""))
+    added = state.match.edits.notes
+    packs = (step for step in reversed(state.log.steps) if PACK_TAG in added.get(step.key, ""))
     since = next((len(state.log.steps) - 1 - step.number for step in packs), None)
     return CutFigures(uncut, state.model.read, cost_of_a_call(state.model), steps_since_last=since)
 
@@ -186,19 +199,35 @@ def _entries(
                 "satchel", "", text or "", log.size_of(piece), original=index[0] if index else ""
             )
             continue
+        owner = owners.get(item)
+        call = owner.action.label if owner and item is owner.result else ""
         size = log.size_of(piece)
         is_entry_form = edits.on_entry.get(item.key) == text
         is_whole = text is None or (size >= item.tokens and not is_entry_form)
         yield Entry(
             item.kind.name.lower(),
-            owners[item].call.name if item in owners else "",
+            owner.call.name if owner else "",
             item.text if text is None else text,
             size,
             why="" if is_whole else "on entry" if is_entry_form else "at a cut",
-            original="" if is_whole else files.get(item.key, ""),
+            original="" if is_whole else files.get(item.key) or _shared_original(item, edits),
             whole_tokens=0 if is_whole else item.tokens,
             attachments=item.attachments if text is None else 0,
+            call=one_line(call, _CALL_CHARS),
         )
+
+
+def _shared_original(item: Item, edits: Edits) -> str:
+    """The file of an item that equals another. They share one, which is listed under the other."""
+    name = Originals("").keep(item)
+    return name if name in edits.originals else ""
+
+
+def _notes(shown: list[Shown], edits: Edits) -> Iterator[Entry]:
+    """Each of the model's notes that these pieces hold."""
+    for _, text in notes.texts(edits.model_notes, sys.maxsize, Originals("")):
+        if any(text in piece.text for piece in shown if piece.text):
+            yield Entry("note", "", text, count(text))
 
 
 def _folded(steps: list[Step], edits: Edits) -> Iterator[Entry]:

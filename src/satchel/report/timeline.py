@@ -58,6 +58,7 @@ def _requests(receipts: list[Receipt], numbered: list[Receipt], *, priced: bool)
 
 def _request(receipt: Receipt) -> Json:
     trace = receipt.trace
+    is_assumed = trace.compaction == "assumed"  # where the client was alone, nothing is
     return {
         "time": receipt.time,
         "step": trace.step,
@@ -71,6 +72,7 @@ def _request(receipt: Receipt) -> Json:
         "output": receipt.output,
         "cut": receipt.cut,
         "cut_figures": _cut_figures(receipt),
+        "compaction": "" if receipt.observed and is_assumed else trace.compaction,
         "look_up": trace.look_up,
         "side": trace.side,
         "user_spoke": trace.user_spoke,

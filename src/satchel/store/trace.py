@@ -54,6 +54,8 @@ class Trace:
     history: int = 0  # all that the client sent; 0 for a chore, or where it gives no id
     # The whole history, if the client alone would have compacted it; else 0. None for a chore.
     outgrown: int | None = None
+    # "real" if the client has just compacted; "assumed" if the estimate has it do so here.
+    compaction: str = ""
     first_token_seconds: float | None = None
     head: str = ""  # the page with the system prompt and tools
     page: str = ""  # the page with the end of the view
@@ -130,7 +132,8 @@ class Entry:
     """One piece of a view."""
 
     # "tool" for a definition, "satchel" for our own text, "folded" for a list of what a cut left
-    # out, which the model does not see; else the kind of item.
+    # out, which the model does not see; "note" for a copy of the model's note, which a result of
+    # the view holds; else the kind of item.
     role: str
     name: str  # of the tool, where there is one
     text: str
@@ -139,6 +142,7 @@ class Entry:
     original: str = ""  # the archive file that holds it whole, or that lists the folded steps
     whole_tokens: int = 0  # before it was edited; 0 if it was not
     attachments: int = 0  # images, documents or recordings
+    call: str = ""  # for a result, the file or command that it is of
 
 
 @dataclass(frozen=True)

@@ -180,6 +180,7 @@ class Player:
         self._due = self._engine.record(prepared, reply)
         self._last_prompt = laden.prompt
         trace, cut, pages = self._traced
+        trace = replace(trace, compaction="real") if turn.after_compaction else trace
         sizes = trace.categories
         if sizes:  # the engine took all that is unseen for head, though the head does not grow
             grown = max(0, round(unseen * trace.ratio) - self._head)

@@ -184,7 +184,7 @@ function showTab() {
 
 // What is being read is not taken away, and Latest goes out to say so.
 function stopFollowing() {
-  if (place.request || !shown.view) return;
+  if (place.request || shown.view?.id !== place.conversation) return;
   moveTo({ request: String(shown.view.index + 1) });
   showControls();
   showRequest();
@@ -216,8 +216,9 @@ function poll() {
 
 byId("note").textContent = embedded.note;
 byId("period").hidden = !source.live;
+byId("searching").onsubmit = search;
+byId("search").oninput = (event) => event.target.value || search(event); // an emptied field clears the hits
 if (!source.live) byId("searching").remove();
-else byId("searching").onsubmit = search;
 redraw(byId("left-out"), ...(embedded.left_out ?? []).map((text) => element("p", "warn", text)));
 byId("everything").onclick = () => openConversation("");
 byId("parent").onclick = () => openConversation(parentOf(place.conversation));

@@ -32,13 +32,6 @@ function aboutCut(request, number) {
   return `${sizes} ${cost}, and each later request costs ${fineMoney(saves)} less.`;
 }
 
-// The last cut up to this request, unless the client has since compacted or gone back before it.
-function cutInForce(timeline, index) {
-  const cut = timeline.findLastIndex((request, at) => at <= index && request.cut);
-  const isUndone = cut < 0 || timeline.slice(cut, index + 1).some(({ step }) => step < timeline[cut].step);
-  return !isUndone && aboutCut(timeline[cut], cut + 1);
-}
-
 function aboutNote({ model, tokens, dollars }, observed) {
   const cost = `${dollars ? `${fineMoney(dollars)}, ` : ""}${whole(tokens)} tokens in`;
   return `A note ${observed ? "would then have been" : "was then"} asked of ${model}: ${observed ? "~" : ""}${cost}`;
@@ -99,9 +92,14 @@ class View {
     this.head = head.entries;
     this.body = body.entries;
     this.size = (tokens) => short(Math.round(tokens * request.ratio)); // as the provider counts
-    this.aboutCut = cutInForce(conversation.timeline, index);
-    const compaction = conversation.timeline.slice(0, index + 1).some((each) => each.compaction === "real");
-    this.compacted = this.kept ? this.body.some((entry) => entry.role === "summary") : compaction;
+    // A cut lasts until the client compacts, or goes back to an earlier step. A view that is kept shows both.
+    const soFar = conversation.timeline.slice(0, index + 1);
+    const cut = soFar.findLastIndex((each) => each.cut && each.step <= request.step);
+    const compaction = soFar.findLastIndex((each) => each.compaction === "real");
+    const showsACut = cut === index || this.body.some((entry) => entry.why === "at a cut");
+    const cutLasts = cut >= 0 && (this.kept ? showsACut : cut >= compaction);
+    this.aboutCut = cutLasts && aboutCut(soFar[cut], cut + 1);
+    this.compacted = compaction >= 0 || this.body.some((entry) => entry.role === "summary");
   }
 
   rows(onlyHidden) {
@@ -165,7 +163,11 @@ class View {
     const label = entry.why && entry.role !== "folded" ? "Show the original" : "List the steps";
     const open = name && button(() => this.openOriginal(name), label);
     const text = entry.text.trim() ? entry.text : standIn(entry);
-    const content = () => [why && element("p", "", `${why} `, open), element("pre", "", text)];
+    const content = () => [
+      entry.call && element("p", "", element("code", "", entry.call)),
+      why && element("p", "", `${why} `, open),
+      element("pre", "", text),
+    ];
     const size = [entry.whole_tokens && this.size(entry.whole_tokens), this.size(entry.tokens)];
     const title = entry.name ? `${role} · ${entry.name}` : role;
     return folded(title, joined([entry.call, text]), badge, size.filter(Boolean).join(" → "), content);
