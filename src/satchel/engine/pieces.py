@@ -63,7 +63,7 @@ def restored_words(requests: Iterable[Request], ceiling: int, originals: Origina
     words: list[str] = []
     replies: dict[str, Turn] = {}
     for log in filter(None, map(Reader("").read, requests)):
-        words = user_messages.joined(words, user_messages.spoken(log, answers=True))
+        words = user_messages.joined(words, log.spoken())
         replies |= {turn.closing.said: turn for turn in History(log.steps).turns if turn.closing}
     said = user_messages.restoration(words, ceiling, originals).opening if words else ""
     answered = _restored_replies(replies, ceiling - count(said), originals)

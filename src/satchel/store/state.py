@@ -8,10 +8,11 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
 from satchel.base.late_pydantic import TypeAdapter
+from satchel.context.notes import Note
 from satchel.text.secrets import KeyPrint
 
 
@@ -32,11 +33,16 @@ class KeptWarm(NamedTuple):
 class NoteProgress:
     """A request for the model's note, from the moment that it goes."""
 
-    step: int  # the last that the note is to cover
-    began: float
-    fee: float  # about what it costs, in fresh input tokens of ours
-    renews_cache: bool
+    step: int = 0  # the last that the note is to cover; 0 if no request has gone
+    began: float = 0
+    fee: float = 0  # about what it costs, in fresh input tokens of ours
+    renews_cache: bool = False
     is_over: bool = False
+    arrived: Note | None = None
+
+    @property
+    def is_under_way(self) -> bool:
+        return bool(self.step) and not self.is_over
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class ConversationState:
     """All that outlasts a change of history, such as a client's compaction."""
 
     words: list[str] = field(default_factory=list)  # what the user has typed, oldest first
-    notes: list[Any] = field(default_factory=list)  # the model's, on the latest chain, as JSON
+    notes: list[Note] = field(default_factory=list)  # the model's, on the latest chain
     note_progress: dict[str, NoteProgress] = field(default_factory=dict)  # by the note's key
     key_prints: tuple[KeyPrint, ...] = ()  # of the keys that it has carried
     tool_orders: dict[str, list[int]] = field(default_factory=dict)  # by the tools' fingerprint
@@ -65,6 +71,7 @@ _KEYS = {
     "focus": "cut:{conversation}",
 }
 _EMPTY = ConversationState()
+_STATE = TypeAdapter(ConversationState)
 
 
 @lru_cache(maxsize=256)
@@ -87,7 +94,7 @@ def from_rows(rows: Mapping[str, str], keys: Mapping[str, str]) -> ConversationS
             values[name] = {row.removeprefix(key): json.loads(rows[row]) for row in own}
         elif key in rows:
             values[name] = json.loads(rows[key])
-    return _adapter().validate_python(values)
+    return _STATE.validate_python(values)
 
 
 def changed_rows(
@@ -103,9 +110,3 @@ def changed_rows(
         elif after != before:
             changed[key] = after
     return {key: json.dumps(value, default=vars) for key, value in changed.items()}
-
-
-@cache
-def _adapter() -> TypeAdapter[ConversationState]:
-    """Built on first use, since most commands read no state."""
-    return TypeAdapter(ConversationState)
