@@ -9,11 +9,14 @@ const SLIGHT = { dollars: 0.005, tokens: 1000 }; // a saving or a loss below thi
 
 const isSlight = ({ saved }, unit = saved.dollars === null ? "tokens" : "dollars") => Math.abs(saved[unit]) < SLIGHT[unit];
 const isUnderACent = (figures) => figures.unit === "dollars" && isSlight(figures);
+const isOnlyOnPlan = (figures) => figures.quota && figures.unit === "tokens";
 
 // Green is for what was saved, not for what could have been.
 function toneOf(figures) {
   if (onlyObserved(figures) || isSlight(figures)) return "";
-  return figures.saved[figures.unit] < 0 ? "bad" : "good";
+  const measures = isOnlyOnPlan(figures) ? Object.values(figures.quota) : [figures.saved[figures.unit]];
+  if (measures.every((saved) => saved < 0)) return "bad";
+  return measures.every((saved) => saved >= 0) ? "good" : "";
 }
 
 function amount(figures, of) {
@@ -22,6 +25,7 @@ function amount(figures, of) {
 
 function saving(figures) {
   if (isUnderACent(figures)) return element("span", "", "no difference");
+  if (isOnlyOnPlan(figures)) return element("span", toneOf(figures), figures.saving);
   const { dollars, tokens } = figures.saved;
   const size = amount(figures, { dollars: Math.abs(dollars), tokens: Math.abs(tokens) });
   const verb = figures.saved[figures.unit] < 0 ? "lost" : "saved";
