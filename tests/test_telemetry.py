@@ -62,6 +62,9 @@ def test_tokens_dollars_cuts_and_warnings_are_those_of_the_reports(collector, ho
     assert sum(span.attributes["gen_ai.usage.input_tokens"] for span in spans) == savings.tokens
     (usage,) = collector.points("gen_ai.client.token.usage", "gen_ai.token.type", "input")
     assert (usage.sum, usage.attributes["gen_ai.provider.name"]) == (savings.tokens, "anthropic")
+    for name in ("input_tokens", "cache_write.input_tokens"):
+        (counted,) = collector.points(f"gen_ai.client.inference.usage.{name}")
+        assert counted.value == sum(span.attributes[f"gen_ai.usage.{name}"] for span in spans) > 0
     alone = savings.dollars + savings.dollars_saved_at_best
     for side, dollars in (("with", savings.dollars), ("without", alone)):
         (cost,) = collector.points("satchel.cost", "satchel.side", side)
@@ -91,6 +94,7 @@ def test_the_proxy_names_the_host_and_nothing_else_of_the_request(collector):
             Caller(server.url, "chat", "house-model").work()
     (span,) = collector.spans
     assert span.attributes["server.address"] == "127.0.0.1"
+    assert f":{span.attributes['server.port']}" in provider.url
     assert "satchel.cost.with" not in span.attributes  # the model has no price
     assert KEY not in span.to_json()
 

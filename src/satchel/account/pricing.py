@@ -24,7 +24,11 @@ def receipt_for(
     usage: Usage,
     trace: Trace,
 ) -> Receipt:
-    """The receipt for this usage, with nothing on its estimated side."""
+    """The receipt for this usage, with nothing on its estimated side.
+
+    A stated charge sets the price of both sides, but not on a plan, which charges nothing.
+    """
+    priced = model if trace.on_plan else model.charging(usage)
     return Receipt(
         time=time,
         project=project,
@@ -37,7 +41,7 @@ def receipt_for(
         cache_read=usage.read,
         cache_written=usage.written,
         output=usage.output,
-        dollars_per_million=model.dollars_per_million,
+        dollars_per_million=priced.dollars_per_million,
         trace=replace(trace, other_input=usage.other_input),
     )
 

@@ -19,6 +19,7 @@ from satchel.store import Receipt
 Attributes = dict[str, str | int | float | bool | list[str]]
 _MOST_HELD = 20_000  # receipts, over all conversations
 _MOST_IN_A_CONVERSATION = 200  # the early figures are of its latest, with its subagents'
+_COUNTS = ("input_tokens", "output_tokens", "cache_read.input_tokens", "cache_write.input_tokens")
 _TOKEN_BOUNDS = [4**power for power in range(14)]  # as the GenAI conventions advise
 _SHARE_BOUNDS = [tenths / 10 for tenths in range(1, 10)]
 _EARLY_FIGURES: dict[str, tuple[str, list[float]]] = {
@@ -48,6 +49,10 @@ class Telemetry:
             "Number of input and output tokens used.",
             explicit_bucket_boundaries_advisory=_TOKEN_BOUNDS,
         )
+        self._counts = {
+            name: meter.create_counter(f"gen_ai.client.inference.usage.{name}", "{token}")
+            for name in _COUNTS
+        }
         self._tokens = meter.create_counter("satchel.tokens", "{token}", "Input, on each side.")
         self._dollars = meter.create_counter("satchel.cost", "USD", "At list prices, on each side.")
         self._cuts = meter.create_counter("satchel.cuts", "{cut}")
@@ -71,11 +76,12 @@ class Telemetry:
         attributes: Attributes = {
             **labels,
             "gen_ai.conversation.id": str(receipt.conversation),
-            "gen_ai.usage.input_tokens": receipt.billed.tokens,
-            "gen_ai.usage.output_tokens": receipt.output,
-            "gen_ai.usage.cache_read.input_tokens": receipt.cache_read,
-            "gen_ai.usage.cache_creation.input_tokens": receipt.cache_written,
+            "gen_ai.usage.cache_creation.input_tokens": receipt.cache_written,  # its older name
         }
+        counts = (receipt.billed.tokens, receipt.output, receipt.cache_read, receipt.cache_written)
+        for name, count in zip(_COUNTS, counts, strict=True):
+            attributes[f"gen_ai.usage.{name}"] = count
+            self._counts[name].add(count, labels | {"gen_ai.token.modality": "unknown"})
         sides = {"with": receipt.managed, "without": receipt.unmanaged}
         for side, (tokens, cost) in sides.items():
             self._tokens.add(tokens + receipt.trace.other_input, labels | {"satchel.side": side})
@@ -112,7 +118,9 @@ class Telemetry:
 
 def _labels(receipt: Receipt, wire: str, provider: str) -> Attributes:
     """The attributes that have few values, and so suit a metric."""
-    host = urlsplit(provider).hostname or ""
+    url = urlsplit(provider)
+    host = url.hostname or ""
+    port = url.port or (80 if url.scheme == "http" else 443)
     by_host = (name for part, name in _PROVIDERS.items() if part in host)
     by_wire = "anthropic" if wire == "messages" else "openai"
     is_own = {"keep_alive": receipt.trace.keep_alive, "summary": receipt.trace.summary}
@@ -123,4 +131,4 @@ def _labels(receipt: Receipt, wire: str, provider: str) -> Attributes:
         "satchel.observed": receipt.observed,
         "satchel.request": next((kind for kind in is_own if is_own[kind]), "client"),
     }
-    return labels | {"server.address": host} if host else labels
+    return labels | {"server.address": host, "server.port": port} if host else labels

@@ -126,7 +126,7 @@ class Model:
                 # A stream that reports no usage has been paid for all the same.
                 if reply.state.usage or reply.events_read:
                     usage = reply.state.usage or replace(most, output=reply.events_read)
-                    budget.charge(usage, model.dollars(model.cost(usage)) or 0)
+                    budget.charge(usage, model.charging(usage).dollars(model.cost(usage)) or 0)
 
     @property
     def _not_understood(self) -> str:

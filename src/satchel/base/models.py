@@ -1,5 +1,6 @@
 """What a model's name tells: its window, its prices and how its cache behaves."""
 
+import ipaddress
 import re
 import time
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from typing import Any
+from urllib.parse import urlsplit
 
 from satchel.base.settings import NamedModel, Settings
 
@@ -22,8 +24,12 @@ _GATEWAY_WRAPPING = re.compile(
 )
 _ON_BEDROCK = re.compile(r"(?:^|/)((?:[\w-]+\.)?anthropic\.[^/]+)$")  # alone, or in an ARN
 _OPENAI = re.compile(r"codex|gpt-(?:[5-9]|4\.1|daybreak)")
-_OPENAI_BEFORE_5_6 = re.compile(r"gpt-(?:4\.1|5(?:\.[0-5])?(?![.\d]))")
+_OPENAI_IN_MEMORY = re.compile(r"gpt-(?:4\.1|5(?:\.[0-4])?)-(?:mini|nano)")  # their cache is brief
 _OPENAI_FROM_6_2 = re.compile(r"gpt-(?:6\.[2-9]|[7-9])")  # these drop reasoning after an edit
+# An Ollama tag, or a file of weights. OpenRouter's `:free` and Bedrock's `:0` are neither.
+_LOCAL_NAME = re.compile(r":(?:latest|[ex\d.]+[bm]\b)|gguf|\bi?q\d_")
+_STATES_ITS_SIZE = re.compile(r"\db\b")  # as models with open weights do
+_LOCAL_PORTS = (11434, 1234)  # Ollama's and LM Studio's
 _CODEX_WINDOW = 272_000  # what Codex's catalogue gives the models that the price list lacks
 _LEAST_PROMISE = HOUR // 2  # a lifetime that is asked for is a minimum; a shorter one is a limit
 _US_ONLY = 1.1  # Anthropic's surcharge for `inference_geo: "us"`, which the price list lacks
@@ -46,6 +52,7 @@ class Usage:
     # What else the provider ran and billed for the request: earlier rounds of its own tool loop,
     # an advisor, a compaction. The fields above are those of the last round on the conversation.
     other_rounds: tuple["Usage", ...] = ()
+    charge: float | None = None  # the dollars for all of it, if the provider states them
 
     @property
     def other_input(self) -> int:
@@ -141,19 +148,35 @@ class Model:
     def dollars(self, cost: float) -> float | None:
         return None if self.dollars_per_million is None else cost * self.dollars_per_million / 1e6
 
+    def charging(self, usage: Usage) -> "Model":
+        """The model at the price that makes this usage cost what the provider says it did."""
+        if usage.charge is None:
+            return self
+        return replace(self, dollars_per_million=usage.charge * 1e6 / (self.cost(usage) or 1))
 
-def describe(name: str, settings: Settings, at: float | None = None, served_by: str = "") -> Model:
+
+def describe(
+    name: str, settings: Settings, at: float | None = None, served_by: str = "", provider: str = ""
+) -> Model:
     """The named model, at the prices of that time, by default now. Some vary with the hour.
 
     `served_by` is the model behind the name, where a reply has told it. The user's alias beats it.
+    `provider` is the URL that serves it. On a local server it has no price but the user's.
     """
     moment = min(max(0, time.time() if at is None else at), _LATEST)
     when = datetime.fromtimestamp(moment // _PRICE_SECONDS * _PRICE_SECONDS + 1, UTC)
     own = settings.models.get(name.lower(), NamedModel())
-    listed = replace(_listed((own.alias or served_by or name).lower(), when), name=name)
-    listed = replace(listed, other=partial(describe, settings=settings, at=moment))
+    listed = _listed((own.alias or served_by or name).lower(), when)
     window = own.context_window or settings.model.context_window
-    model = replace(listed, window=window or listed.window, known=listed.known or bool(window))
+    model = replace(
+        listed,
+        name=name,
+        other=partial(describe, settings=settings, at=moment),
+        window=window or listed.window,
+        known=listed.known or bool(window),
+    )
+    if not own.alias and _is_local(f"{name} {served_by}".lower(), provider):
+        model = replace(model, dollars_per_million=None)
     if own.cache_lifetime is not None:
         model = replace(model, cache_lifetime=own.cache_lifetime)
     if own.input_price is not None:
@@ -169,6 +192,19 @@ def describe(name: str, settings: Settings, at: float | None = None, served_by: 
 
 
 @lru_cache(maxsize=256)
+def _is_local(names: str, provider: str) -> bool:
+    """Whether the user runs the model. A private address alone may be a gateway's."""
+    url = urlsplit(provider)
+    host = url.hostname or ""
+    try:
+        is_private = not ipaddress.ip_address(host).is_global
+    except ValueError:
+        is_private = host.endswith(("localhost", ".local", ".internal"))
+    looks_local = url.port in _LOCAL_PORTS or _STATES_ITS_SIZE.search(names)
+    return bool(_LOCAL_NAME.search(names) or (is_private and looks_local))
+
+
+@lru_cache(maxsize=256)
 def _listed(name: str, when: datetime) -> Model:
     model = Model(name)
     if re.search("claude|opus|sonnet|haiku|fable|mythos", name):
@@ -179,7 +215,7 @@ def _listed(name: str, when: datetime) -> Model:
     elif "deepseek" in name:
         model = Model(name, cache_lifetime=DAY)
     elif _OPENAI.search(name):
-        lifetime = DAY if _OPENAI_BEFORE_5_6.search(name) else HOUR // 2
+        lifetime = HOUR // 6 if _OPENAI_IN_MEMORY.search(name) else HOUR // 2
         binds = bool(_OPENAI_FROM_6_2.search(name))
         model = Model(name, window=_CODEX_WINDOW, cache_lifetime=lifetime, binds_thinking=binds)
     bare = _GATEWAY_WRAPPING.sub("", name)

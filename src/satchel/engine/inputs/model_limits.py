@@ -23,7 +23,9 @@ def model_for(
 ) -> Model:
     """The model as it is listed, as it has shown itself, and as the user describes it, who wins."""
     learned = limits.get(digest(request.provider, parsed.model), LearnedLimits())
-    model = models.describe(parsed.model, settings, request.now, learned.served_by)
+    model = models.describe(
+        parsed.model, settings, request.now, learned.served_by, request.provider
+    )
     model = model.with_cache(parsed.cache_lifetime)
     age = request.now - learned.time
     described = settings.models.get(model.name.lower(), NamedModel())

@@ -113,8 +113,11 @@ class Chat(Wire):
                 progress.first_call = progress.first_call or str(call.get("id") or "")
         if event.get("error"):
             progress.fail(base.json_text(event))
-        if event.get("usage"):
-            progress.usage = openai_usage(event, "prompt_tokens", "completion_tokens")
+        # Moonshot puts a stream's usage in the choice, and Groq under a name of its own.
+        for holder in (*choices[:1], event.get("x_groq") or {}, event):
+            if holder.get("usage"):
+                names = "prompt_tokens", "completion_tokens"
+                progress.usage = openai_usage(holder, *names, progress.usage)
 
     def definition(self, tool: ToolDefinition) -> Json:
         return {"type": "function", "function": tool.as_json()}

@@ -139,7 +139,7 @@ class Responses(Wire):
             elif item.get("type") == "message":
                 progress.parts += [part.get("text", "") for part in item["content"]]
         if response.get("usage"):
-            progress.usage = openai_usage(response, "input_tokens", "output_tokens")
+            progress.usage = openai_usage(response, "input_tokens", "output_tokens", progress.usage)
 
     def error_event(self, message: str) -> bytes:
         # Codex acts on `response.failed`; the SDKs raise on an event with an `error` field.

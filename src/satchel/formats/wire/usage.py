@@ -7,14 +7,19 @@ from satchel.base.models import HOUR, Terms, Usage
 from satchel.text.jsonio import Json
 
 _MOST_TOKENS = 10**15
+_TICKS_IN_A_DOLLAR = 10**10  # xAI's unit
 _LIFETIMES = {"30m": HOUR // 2, "1h": HOUR, "12h": 12 * HOUR, "in_memory": HOUR // 6}
 _ON_THE_CONVERSATION = ("message", "fallback_message")
+# What the providers of OpenAI's APIs call the cached tokens, in the usage or in its details.
+_READ_NAMES = ("cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens")
+_WRITTEN_NAMES = ("cache_write_tokens", "cache_creation_input_tokens")
 
 
 def anthropic_usage(reported: Json, earlier: Usage | None = None) -> Usage:
-    """The usage so far, given what the same stream has reported `earlier`, which may be more."""
+    """The usage so far. A figure that is missing or 0 stays as the stream reported it `earlier`."""
     earlier = earlier or Usage(0)
     terms = earlier.terms | terms_in(reported)
+    charge = _charge(reported, earlier)
     listed = reported.get("iterations")
     parts = [part for part in listed if isinstance(part, dict)] if isinstance(listed, list) else []
     own = [at for at, part in enumerate(parts) if part.get("type") in _ON_THE_CONVERSATION]
@@ -24,11 +29,22 @@ def anthropic_usage(reported: Json, earlier: Usage | None = None) -> Usage:
         last = rounds.pop(own[-1])
         in_all = tokens_at(reported, "output_tokens") or last.output
         output = last.output if rounds else in_all
-        return replace(last, output=output, other_rounds=tuple(rounds))
+        return replace(last, output=output, other_rounds=tuple(rounds), charge=charge)
     now = _round(reported, terms)
-    if now.prompt <= earlier.prompt:
-        return replace(earlier, output=now.output, terms=terms)
-    return now
+    cached = now if now.read or now.written else earlier
+    through_cache = cached.read + cached.written
+    fresh_earlier = earlier.prompt - earlier.read - earlier.written
+    # Kimi and Qwen first give the whole prompt as input, and its cached share only at the end.
+    if fresh_earlier == earlier.prompt >= through_cache:
+        fresh_earlier -= through_cache
+    return replace(
+        cached,
+        prompt=(tokens_at(reported, "input_tokens") or fresh_earlier) + through_cache,
+        output=now.output or earlier.output,
+        written_long=earlier.written_long if cached.written_long is None else cached.written_long,
+        terms=terms,
+        charge=charge,
+    )
 
 
 def _round(part: Json, terms: Terms) -> Usage:
@@ -49,17 +65,48 @@ def _round(part: Json, terms: Terms) -> Usage:
     )
 
 
-def openai_usage(reply: Json, input_key: str, output_key: str) -> Usage:
-    """The usage of a reply in one of OpenAI's APIs, which differ in these two names."""
+def openai_usage(reply: Json, input_key: str, output_key: str, earlier: Usage | None) -> Usage:
+    """The usage so far in one of OpenAI's APIs, which differ in these two names.
+
+    A figure that is missing or 0 stays as the stream reported it `earlier`.
+    """
+    earlier = earlier or Usage(0)
     usage = reply["usage"]
-    read = tokens_at(usage, f"{input_key}_details", "cached_tokens")
+    places = (usage, usage.get(f"{input_key}_details"))
+    read = max(tokens_at(place, name) for place in places for name in _READ_NAMES)
+    written = max(tokens_at(place, name) for place in places for name in _WRITTEN_NAMES)
+    prompt = tokens_at(usage, input_key)
+    output = tokens_at(usage, output_key)
+    # A total shows what a provider has left out of the two counts: the cache, or else thinking.
+    left_out = max(0, tokens_at(usage, "total_tokens") - prompt - output) if prompt else 0
+    if left_out == read + written:
+        prompt += left_out
+    else:
+        output += left_out
     return Usage(
-        prompt=tokens_at(usage, input_key),
-        read=read or tokens_at(usage, "prompt_cache_hit_tokens"),  # DeepSeek's
-        written=tokens_at(usage, f"{input_key}_details", "cache_write_tokens"),
-        output=tokens_at(usage, output_key),
-        terms=terms_in(reply),
+        prompt=prompt or earlier.prompt,
+        read=read or earlier.read,
+        written=written or earlier.written,
+        output=output or earlier.output,
+        terms=earlier.terms | terms_in(reply),
+        charge=_charge(usage, earlier),
     )
+
+
+def _charge(usage: Json, earlier: Usage) -> float | None:
+    """The dollars that the provider says it has charged. None if it has not said."""
+    ticks = _number_at(usage, "cost_in_usd_ticks")
+    stated = (
+        _number_at(usage, "cost"),
+        _number_at(usage, "cost", "total_cost"),  # Perplexity's
+        ticks and ticks / _TICKS_IN_A_DOLLAR,
+    )
+    dollars = next((each for each in stated if each is not None), None)
+    if dollars is None:
+        return earlier.charge
+    if usage.get("is_byok"):  # OpenRouter's `cost` is then only its fee
+        dollars += _number_at(usage, "cost_details", "upstream_inference_cost") or 0
+    return dollars
 
 
 def terms_in(reported: Json) -> Terms:
@@ -80,7 +127,11 @@ def asked_lifetime(body: Json, mark: Json | None = None) -> float | None:
 
 def tokens_at(source: Any, *path: str) -> int:
     """The count of tokens under these keys. 0 if there is none, or it cannot be one."""
+    return int(_number_at(source, *path) or 0)
+
+
+def _number_at(source: Any, *path: str) -> float | None:
     for key in path:
         source = source.get(key) if isinstance(source, dict) else None
-    is_count = isinstance(source, int | float) and 0 <= source < _MOST_TOKENS
-    return int(source) if is_count else 0
+    is_amount = isinstance(source, int | float) and 0 <= source < _MOST_TOKENS
+    return source if is_amount else None
