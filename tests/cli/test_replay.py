@@ -43,7 +43,7 @@ def transcript(path, steps, model="claude-opus-4-5", gap=10):
 def test_with_no_transcripts_it_plays_a_labelled_example_and_stores_nothing(satchel, home):
     done = satchel("replay")
     assert done.returncode == 0
-    assert all(word in done.stdout for word in ("scripted example", "estimate", "Total", "█"))
+    assert all(word in done.stdout for word in ("scripted example", "estimate", "Total"))
     assert not home.exists()
 
 

@@ -128,7 +128,8 @@ def test_a_subscription_is_told_of_tokens_and_limits(client, project):
     publish(chat.work(6, lines=5))
     limits = {"five_hour": {"used_percentage": 23.4}, "seven_day": {"used_percentage": 41}}
     line = client.line(rate_limits=limits)
-    assert re.search(r"1 cut · saved \d+k tokens · plan used: 5h 23%, 7d 41%$", line)
+    assert re.search(r"1 cut · \w+ [\d.]+% \(fitted meter\) .*\(list prices\) · plan used", line)
+    assert line.endswith("plan used: 5h 23%, 7d 41%")
     announcement = client.hook("Stop")["systemMessage"]
     assert "tokens uncached, which is repaid in about" in announcement
     assert "$" not in announcement + client.command("/satchel:saved")

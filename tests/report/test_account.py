@@ -102,20 +102,22 @@ def test_the_allowance_goes_on_the_estimate_and_never_on_the_bill(
     assert report["words"]["headline"].startswith("Could have saved" if observed else "Saved")
 
 
-def test_a_subscription_is_shown_in_tokens_with_its_limits(satchel):
+def test_a_subscription_is_shown_as_a_range_with_its_limits(satchel):
     anthropic = "anthropic-ratelimit-unified-"
     headers = {f"{anthropic}5h-utilization": "0.42", f"{anthropic}5h-reset": "1800003600"}
     headers |= {f"{anthropic}7d-utilization": "nan", "x-codex-primary-used-percent": "7.0"}
     limits = plan_limits(headers | {"x-codex-primary-window-minutes": "10080"})
     store(receipt(0, on_plan=True, plan_limits=(replace(limits[0], used=0.1),)))
-    store(receipt(1, unmanaged_tokens=7_000, on_plan=True, plan_limits=limits))
+    store(
+        receipt(1, unmanaged_tokens=7_000, unmanaged_cost=2_500, on_plan=True, plan_limits=limits)
+    )
     found = satchel("stats", "--json").json["plan_limits"]
     assert [(each["window"], each["used"], each["resets_at"]) for each in found] == [
         ("5h", 0.42, 1_800_003_600),
         ("7d", 0.07, None),
     ]
     out = " ".join(satchel("stats").out.split())
-    assert out.startswith("Saved about 6k input tokens (75%)")
+    assert out.startswith("Saved 42.9% (list prices) to 75.0% (fitted meter) of plan usage")
     assert all(part in out for part in ("list prices that you do not pay", "was 42% used"))
 
 
@@ -197,6 +199,17 @@ def test_the_trial_leaves_its_share_alone_and_says_when_there_are_too_few(satche
     assert counts == {"managed": untouched.count(False), "unmanaged": untouched.count(True)}
     assert min(counts.values()) > 2
     assert "too few to compare" in " ".join(satchel("stats").out.split())
+
+
+def test_a_subagent_outside_the_trial_takes_its_conversation_out_of_every_report(
+    satchel, dashboard
+):
+    for name in ("whole", "mixed"):
+        store(receipt(conversation=name, in_trial=True, user_spoke=True))
+    store(receipt(conversation="mixed/helper"))
+    reports = [satchel("stats", "--json", "--by", by).json for by in ("project", "conversation")]
+    for report in (*reports, HTTP.get(f"{dashboard.url}conversations").json()):
+        assert report["trial"]["conversations"] == {"managed": 1, "unmanaged": 0}
 
 
 def test_the_trial_compares_what_was_billed_for_each_message(satchel):

@@ -36,6 +36,8 @@ def test_every_line_has_the_same_unit_and_the_same_saving(requests, observed):
     total, found = total_of(*receipts), figures_of(Tallies(receipts))
     lines = closing_line(total), status_line(receipts), headline(found)
     assert {"$" in line for line in lines} == {found["unit"] == "dollars"}
+    if all(each["on_plan"] for each in requests):
+        assert all("(fitted meter)" in line and "tokens" not in line for line in lines)
     savings = total.savings
     assert savings.dollars_saved == pytest.approx(found["saved"]["dollars"] or 0, abs=1e-5)
     assert savings.tokens_saved == found["saved_at_best"]["tokens"]

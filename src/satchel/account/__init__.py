@@ -5,8 +5,9 @@ into `figures` and put into words (`wording`). Its estimate goes by `base/cache_
 """
 
 from satchel.account.allowance import allowance_for, cost_of_a_call
-from satchel.account.figures import NOTE, figures_of, only_observed, split_of
+from satchel.account.figures import NOTE, figures_of, only_observed, only_on_plan, split_of
 from satchel.account.pricing import estimate, receipt_for, side_of, with_splits
+from satchel.account.quota import own_fits
 from satchel.account.running import RunningTotal, Savings, Watcher, watcher_for
 from satchel.account.status import StatusWriter, receipts_of
 from satchel.account.tally import (
@@ -19,7 +20,16 @@ from satchel.account.tally import (
     grouped,
     thread,
 )
-from satchel.account.wording import closing_line, details, headline, moment, plan_limit, saved_here
+from satchel.account.wording import (
+    closing_line,
+    details,
+    headline,
+    moment,
+    own_fit,
+    plan_limit,
+    saved_here,
+    saving,
+)
 
 __all__ = [
     "ENOUGH_REQUESTS",
@@ -43,10 +53,14 @@ __all__ = [
     "headline",
     "moment",
     "only_observed",
+    "only_on_plan",
+    "own_fit",
+    "own_fits",
     "plan_limit",
     "receipt_for",
     "receipts_of",
     "saved_here",
+    "saving",
     "side_of",
     "split_of",
     "thread",

@@ -1,8 +1,9 @@
 """Turns sums of receipts into the figures that every report shows."""
 
-import statistics
+from bisect import bisect_right
+from itertools import accumulate
 
-from satchel.account import causes
+from satchel.account import causes, quota
 from satchel.account.tally import Sums, Tallies, Tally, share
 from satchel.store import with_and_without
 from satchel.text.jsonio import Json
@@ -31,6 +32,11 @@ def figures_of(tallies: Tallies) -> Json:
 def only_observed(found: Json) -> bool:
     """Whether these figures say what Satchel could have saved, and not what it saved."""
     return "with" in found["estimated"]
+
+
+def only_on_plan(found: Json) -> bool:
+    """Whether no dollars were paid, so that the answer is the saving of `quota`."""
+    return found["quota"] is not None and found["unit"] == "tokens"
 
 
 def split_of(tally: Tally) -> Json:
@@ -74,6 +80,7 @@ def _of_one_kind(tally: Tally) -> Json:
         "saved_at_worst": _saved(*_sides(tally, tally.lost_at_worst)),
         "saved_at_best": _saved(*_sides(tally, Sums())),
         "saved_share": {unit: share(saved[unit] or 0, without[unit]) for unit in _UNITS},
+        "quota": quota.shares_saved(tally.quota) if tally.on_plan else None,
         "unpriced_requests": tally.receipts - tally.priced,
         "plan_requests": tally.on_plan,
         "cuts": tally.cuts,
@@ -81,7 +88,7 @@ def _of_one_kind(tally: Tally) -> Json:
         "files_read_again": tally.files_read_again,
         "summaries": tally.summaries,
         "keep_alives": tally.keep_alives,
-        "first_token_seconds": _first_token(sorted(tally.first_token_seconds)),
+        "first_token_seconds": _first_token(tally.waits),
         **tally.early_figures,
         "warnings": tally.warnings,
     }
@@ -102,8 +109,10 @@ def _saved(managed: Json, without: Json) -> Json:
     }
 
 
-def _first_token(waits: list[float]) -> Json | None:
+def _first_token(waits: Sums) -> Json | None:
     if not waits:
         return None
-    slow = waits[int(0.95 * len(waits))]
-    return {"median": round(statistics.median(waits), 3), "p95": round(slow, 3)}
+    seconds = sorted(waits)
+    counts = list(accumulate(waits[each] for each in seconds))
+    shares = {"median": 0.5, "p95": 0.95}
+    return {name: seconds[bisect_right(counts, at * counts[-1])] for name, at in shares.items()}

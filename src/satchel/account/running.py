@@ -58,7 +58,6 @@ class RunningTotal:
         if is_control:
             receipt = replace(receipt, observed=False, cut="", estimated=receipt.billed)
         tally = Tally([receipt], is_observed=receipt.observed)
-        del tally.first_token_seconds[:]  # a service would gather them without end
         with self._lock:
             (self.tallies.observed if receipt.observed else self.tallies.managed).add(tally)
             self.left_unmanaged += is_control

@@ -2,12 +2,11 @@
 
 import math
 import statistics
-from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from satchel.account import causes
+from satchel.account import causes, quota
 from satchel.account.allowance import allowance_for
 from satchel.base.cuts import Reason
 from satchel.base.models import HOUR
@@ -25,13 +24,13 @@ _T = TypeVar("_T")
 _K = TypeVar("_K")
 
 
-class Sums(dict[str, float]):
+class Sums(dict[Any, float]):
     """Amounts by name. Adding others adds to each name's amount, and one that is missing is 0."""
 
-    def __missing__(self, name: str) -> float:
+    def __missing__(self, name: object) -> float:
         return 0
 
-    def __iadd__(self, others: Mapping[str, float]) -> "Sums":
+    def __iadd__(self, others: Mapping[Any, float]) -> "Sums":
         for name, amount in others.items():
             self[name] += amount
         return self
@@ -92,8 +91,11 @@ class Tally:
         self.files_read_again = sum(step.files_read_again for step in steps)
         self.summaries = sum(trace.summary for trace in traces)
         self.keep_alives = sum(trace.keep_alive for trace in traces)
-        waits = [step.first_token_seconds for step in steps]
-        self.first_token_seconds = array("d", [wait for wait in waits if wait is not None])
+        self.quota = Sums(quota.loads(receipts))
+        self.waits = Sums()  # requests by their seconds to the first token, to two digits
+        for step in steps:
+            if step.first_token_seconds is not None:
+                self.waits[float(f"{step.first_token_seconds:.2g}")] += 1
 
         opens_in_trial = any(step.in_trial and not step.step for step in steps[:1])
         self.began_in_trial = int(is_parent and opens_in_trial)  # conversations
@@ -215,13 +217,8 @@ class Tallies:
         # The last request, and a subagent's only if there is no other.
         steps = (r for r in reversed(conversation) if r.trace.step and not r.trace.side)
         self.latest = next(steps, conversation[-1]) if conversation else None
-        # By client and window, the latest word on a plan's limit, with its time.
-        told = [r for r in conversation if r.trace.plan_limits]
-        self.plan_limits = {
-            (receipt.trace.client, limit.window): (receipt.time, limit)
-            for receipt in told[-1:]
-            for limit in receipt.trace.plan_limits
-        }
+        self.readings = quota.readings_in(conversation)
+        self.spent = Sums(quota.spent(conversation))
 
     @classmethod
     def sum(cls, parts: Iterable["Tallies"]) -> "Tallies":
@@ -260,6 +257,7 @@ class Tallies:
         self.last_used = max(self.last_used, other.last_used)
         known = filter(None, (self.latest, other.latest))
         self.latest = max(known, key=lambda r: (not r.conversation.agent, r.time), default=None)
-        for key, told in other.plan_limits.items():
-            if told[0] >= self.plan_limits.get(key, told)[0]:
-                self.plan_limits[key] = told
+        self.spent += other.spent
+        for key, told in other.readings.items():
+            if told[0] >= self.readings.get(key, told)[0]:
+                self.readings[key] = told

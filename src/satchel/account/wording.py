@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from satchel.account.allowance import LOST_AT_WORST, allowance_for
-from satchel.account.figures import figures_of, only_observed
+from satchel.account.figures import figures_of, only_observed, only_on_plan
+from satchel.account.quota import READ_WEIGHT
 from satchel.account.running import RunningTotal
 from satchel.account.tally import Tallies
 from satchel.store import Receipt
@@ -21,6 +22,7 @@ from satchel.text.jsonio import Json
 _HEADLINE = ("Saved", "Lost", "Could have saved", "Could have lost")
 _CLOSING = ("saved", "cost an extra", "could have saved", "could have cost an extra")
 _STATUS = ("saved {}", "cost {} more so far", "could save {}", "would cost {} more")
+_MEASURES = {"meter": "fitted meter", "list_prices": "list prices"}
 
 
 def moment(seconds: float) -> str:
@@ -28,6 +30,8 @@ def moment(seconds: float) -> str:
 
 
 def headline(found: Json) -> str:
+    if only_on_plan(found):
+        return f"{_of_quota(found).capitalize()} of plan usage"
     unit = found["unit"]
     saved = found["saved"][unit]
     share = found["saved_share"][unit]
@@ -35,9 +39,25 @@ def headline(found: Json) -> str:
     return f"{line} ({abs(share):.0%})" if share else line
 
 
+def _of_quota(found: Json) -> str:
+    """A subscription's saving, from the worse of its two measures to the better."""
+    ends = sorted((share, _MEASURES[name]) for name, share in found["quota"].items())
+    first, second = (f"{abs(share):.1%} ({measure})" for share, measure in ends)
+    (worse, _), (better, _) = ends
+    link = "or saved" if worse < 0 < better else "to"
+    return f"{_verdict(_HEADLINE, found, worse).lower()} {first} {link} {second}"
+
+
 def details(found: Json) -> Iterator[str]:
     """What follows the headline: the two sides, the range, and what the dollars mean."""
-    unit = found["unit"]
+    if found["quota"]:
+        part = "" if only_on_plan(found) else f"The part on a subscription {_of_quota(found)}. "
+        yield (
+            f"{part}The weights of a plan's limits are not published. Users have fitted Claude's "
+            f"meter with a token from the cache at {READ_WEIGHT} of a new one; list prices count "
+            "it for more. On a subscription, dollars are list prices that you do not pay."
+        )
+    unit = "tokens" if found["with"]["dollars"] is None else "dollars"
     without, managed = (_amount(found[side][unit], unit) for side in ("without", "with"))
     if only_observed(found):
         yield f"{without} without Satchel, against about {managed} with it."
@@ -53,24 +73,19 @@ def details(found: Json) -> Iterator[str]:
     if observed:
         billed = _amount(observed["without"][observed["unit"]], observed["unit"])
         yield f"A further {billed} went unmanaged. {headline(observed)} on that."
-    yield from _about_dollars(found)
-
-
-def _about_dollars(found: Json) -> Iterator[str]:
-    if found["with"]["dollars"] is None:
+    if unit == "tokens":
         yield "No price is known for these models, so there are no dollars."
-        return
-    if found["unit"] == "tokens":
-        yield (
-            "On a subscription, dollars are list prices that you do not pay: "
-            f"{money(found['with']['dollars'])} with Satchel, "
-            f"{money(found['without']['dollars'])} without. They count a token from the cache for "
-            "less than a new one, as your plan's limits may."
-        )
-    elif found["plan_requests"]:
-        yield "Part of this was on a subscription: there, these are list prices that you don't pay."
-    if found["unpriced_requests"]:
+    elif found["unpriced_requests"]:
         yield f"Dollars leave out {found['unpriced_requests']:,} request(s) with no known price."
+
+
+def own_fit(fit: Json) -> str:
+    return (
+        "By {readings} readings of your own {window} limit ({client}), a token from the cache "
+        "counts {read_weight:.3f} of a new one (95% interval: {interval[0]:.3f} to "
+        "{interval[1]:.3f}). That makes the saving {saved_share:.1%} "
+        "({saved_share_interval[0]:.1%} to {saved_share_interval[1]:.1%})."
+    ).format_map(fit)
 
 
 def plan_limit(limit: Json) -> str:
@@ -89,17 +104,19 @@ def closing_line(total: RunningTotal) -> str:
         return f"the trial left these {requests} requests unmanaged; see `satchel stats`"
     found = figures_of(total.tallies)
     unit = found["unit"]
+    rare = {"note": tally.summaries, "keep-alive": tally.keep_alives, "failure": total.failures}
+    if unit == "dollars":
+        rare["unpriced request"] = found["unpriced_requests"]
+    counts = [counted(requests, "request"), counted(tally.cuts, "cut")]
+    counts += [counted(number, noun) for noun, number in rare.items() if number]
+    if only_on_plan(found):
+        return f"{_of_quota(found)} of plan usage, by estimate; {', '.join(counts)}"
     form = money if unit == "dollars" else "{:,} input tokens".format
     saved = found["saved"][unit]
     share = f"{abs(found['saved_share'][unit] or 0):.0%}"
     if tally.cuts:
         worst, best = (form(found[f"saved_at_{end}"][unit]) for end in ("worst", "best"))
         share += f"; the saving lies between {worst} and {best}"
-    rare = {"note": tally.summaries, "keep-alive": tally.keep_alives, "failure": total.failures}
-    if unit == "dollars":
-        rare["unpriced request"] = found["unpriced_requests"]
-    counts = [counted(requests, "request"), counted(tally.cuts, "cut")]
-    counts += [counted(number, noun) for noun, number in rare.items() if number]
     return (
         f"{_verdict(_CLOSING, found, saved)} about {form(abs(saved))} net ({share}): "
         f"{form(found['with'][unit])} against {form(found['without'][unit])} for the "
@@ -116,12 +133,19 @@ def status_line(receipts: list[Receipt]) -> str:
         parts.append(_size(steps[-1]))
     if found["cuts"] and not only_observed(found):
         parts.append(counted(found["cuts"], "cut"))
+    parts.append(saving(found))
+    limits = steps[-1].trace.plan_limits if steps else ()
+    return with_plan(" · ".join(parts), {limit.window: 100 * limit.used for limit in limits})
+
+
+def saving(found: Json) -> str:
+    """The saving or the loss in a few words."""
+    if only_on_plan(found):
+        return _of_quota(found)
     unit = found["unit"]
     saved = round(found["saved"][unit], 2)
     amount = money(abs(saved)) if unit == "dollars" else f"{short(abs(saved))} tokens"
-    parts.append(_verdict(_STATUS, found, saved).format(amount))
-    limits = steps[-1].trace.plan_limits if steps else ()
-    return with_plan(" · ".join(parts), {limit.window: 100 * limit.used for limit in limits})
+    return _verdict(_STATUS, found, saved).format(amount)
 
 
 def _size(step: Receipt) -> str:
@@ -182,11 +206,12 @@ def _announcement(receipt: Receipt, notes: list[Receipt]) -> str | None:
         price = f"That cost about {money(receipt.dollars(cost))}"
     else:
         price = "That cost less than a cent"
-    saving = (cut.tokens_before - size) * cut.read_price  # at each later request
-    if saving <= 0:
+    gain = (cut.tokens_before - size) * cut.read_price  # at each later request
+    if gain <= 0:
         return f"{opening} {price}, which will not be repaid."
-    requests = counted(math.ceil(cost / saving), "request")
-    return f"{opening} {price}, which is repaid in about {requests}."
+    requests = counted(math.ceil(cost / gain), "request")
+    measure = " at list prices" if receipt.trace.on_plan else ""
+    return f"{opening} {price}, which is repaid in about {requests}{measure}."
 
 
 def _verdict(phrases: tuple[str, ...], found: Json, saved: float) -> str:

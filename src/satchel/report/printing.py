@@ -1,18 +1,19 @@
 """Prints an account: the answer, tables of groups, and where the money went."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from satchel.account import moment, only_observed
+from satchel.account import moment, only_observed, only_on_plan
 from satchel.text.amounts import money, short
 from satchel.text.clip import one_line, printable
 from satchel.text.jsonio import Json
 
 PAIR = "\nwithout → with"
-SAVINGS = ("Requests", f"Tokens{PAIR}", f"Dollars{PAIR}", "Saved")
+SAVINGS = ("Requests", f"Tokens{PAIR}", f"Dollars{PAIR}", "Saved", "Fitted\nmeter")
 MOST_ROWS = 30
 _MOST_TOOLS = 5
 _TITLE_CHARS = 70
@@ -24,14 +25,20 @@ Row = tuple[str, list[Text]]
 def answer(report: Json, console: Console) -> None:
     words = report["words"]
     total = report["total"]
-    console.print(Text(words["headline"], f"bold {_colour(total)}"))
+    console.print(Text(words["headline"], f"bold {_colour(total, min(_shares(total)))}"))
     for line in (*words["details"], *words["plan_limits"]):
         console.print(Text(printable(line)))
     console.print()
 
 
 def table(console: Console, title: str, headings: Sequence[str], rows: list[Row]) -> None:
-    """A name is never cut short: where it leaves the figures no room, it gets a line of its own."""
+    """A name is never cut short: where it leaves the figures no room, it gets a line of its own.
+
+    A column with nothing in it is left out.
+    """
+    used = [any(cells[at] for _, cells in rows) for at in range(len(headings))]
+    headings = list(compress(headings, used))
+    rows = [(name, list(compress(cells, used))) for name, cells in rows]
     upper, lower = zip(*(heading.rpartition("\n")[::2] for heading in headings), strict=True)
     lines = [("", [*map(Text, upper)]), (title, [*map(Text, lower)]), *rows]
     lines = [(printable(" ".join(name.split())), cells) for name, cells in lines]
@@ -65,14 +72,26 @@ def savings(found: Json) -> Iterator[Text]:
     yield pair(found, "tokens", short)
     priced = found["with"]["dollars"] is not None
     yield pair(found, "dollars", "{:,.2f}".format) if priced else Text("no price")
-    share = found["saved_share"][found["unit"]]
-    of = " of tokens" if found["unit"] == "tokens" else ""
-    if share is None:
+    share = _shares(found)[0]
+    of = " of tokens" if found["unit"] == "tokens" and not found["quota"] else ""
+    if found["saved_share"][found["unit"]] is None:
         yield Text("-")
     elif only_observed(found):
         yield Text(f"could {'lose' if share < 0 else 'save'} ~{abs(share):.1%}{of}")
     else:
-        yield Text(f"{'LOSS ' if share < 0 else ''}~{abs(share):.1%}{of}", _colour(found))
+        yield _share(found, share, of)
+    yield _share(found, found["quota"]["meter"]) if only_on_plan(found) else Text()
+
+
+def _shares(found: Json) -> list[float]:
+    """The share saved; on a subscription, at list prices and then on the meter."""
+    if only_on_plan(found):
+        return [found["quota"]["list_prices"], found["quota"]["meter"]]
+    return [found["saved_share"][found["unit"]] or 0]
+
+
+def _share(found: Json, share: float, of: str = "") -> Text:
+    return Text(f"{'LOSS ' if share < 0 else ''}~{abs(share):.1%}{of}", _colour(found, share))
 
 
 def pair(found: Json, unit: str, form: Callable[..., str]) -> Text:
@@ -107,8 +126,8 @@ def _mark(found: Json, side: str) -> str:
     return "~" if side in found["estimated"] else ""
 
 
-def _colour(found: Json) -> str:
+def _colour(found: Json, share: float) -> str:
     """Green is for what was saved, not for what could have been."""
     if only_observed(found):
         return "default"
-    return "red" if found["saved"][found["unit"]] < 0 else "green"
+    return "red" if share < 0 else "green"

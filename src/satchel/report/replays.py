@@ -1,9 +1,8 @@
-"""`satchel replay`: the account of played runs, as JSON and as a table with a chart."""
+"""`satchel replay`: the account of played runs, as JSON and as a table."""
 
 from dataclasses import asdict
 
 from rich.console import Console
-from rich.text import Text
 
 from satchel.account import Tallies, figures_of, grouped
 from satchel.report import printing
@@ -11,7 +10,6 @@ from satchel.report.account import Account, conversation_row
 from satchel.report.printing import MOST_ROWS
 from satchel.report.replay.batch import LeftOut
 from satchel.report.replay.player import Played
-from satchel.text.amounts import short
 from satchel.text.clip import printable
 from satchel.text.file_paths import file_name
 from satchel.text.jsonio import Json
@@ -76,9 +74,6 @@ def _show_runs(runs: list[Played], console: Console) -> None:
         rows.append((f"{len(rest):,} cheaper", figures_of(Tallies.sum(rest))))
     rows.append(("Total", report["total"]))
     printing.answer(report, console)
-    dearest, _ = families[0]
-    if dearest.sizes:
-        console.print(_chart(dearest, min(console.width, 110)))
     cells = [(name, [*printing.savings(found)]) for name, found in rows]
     printing.table(console, "Run", printing.SAVINGS, cells)
     printing.split(report, console)
@@ -89,21 +84,3 @@ def _show_runs(runs: list[Played], console: Console) -> None:
 
 def _name(run: Played) -> str:
     return printable(file_name(run.path))
-
-
-def _chart(run: Played, width: int, height: int = 10) -> Text:
-    """Each column is a bar: solid up to the size with Satchel, shaded on up to the size without."""
-    columns = max(10, width - 7)
-    top = max(1, *map(max, run.sizes))
-    picks = [run.sizes[column * len(run.sizes) // columns] for column in range(columns)]
-    chart = Text(f"{_name(run)}\nContext size by request: █ with Satchel, ░ without\n")
-    for row in range(height, 0, -1):
-        level = top * (row - 0.5) / height
-        chart.append(f"{short(top * row // height) if row % 5 == 0 else '':>5} │")
-        for without, managed in picks:
-            if managed >= level:
-                chart.append("█", "green")
-            else:
-                chart.append("░" if without >= level else " ", "dim")
-        chart.append("\n")
-    return chart.append(f"{'':>6}└1{len(run.sizes):─>{columns - 1}}\n")

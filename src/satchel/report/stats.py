@@ -35,13 +35,13 @@ def stats(reports: Reports, selection: Selection, by: str) -> Json:
     """The report as JSON, with the most recently used group first."""
     if by not in _GROUP_NAMES:
         raise SatchelError(f"--by {by}: choose from {', '.join(_GROUP_NAMES)}")
-    account = Account(keeps_all=by == "conversation")
+    account = Account()
     groups: dict[str, Tallies] = defaultdict(Tallies)
-    for receipts in _with_worktrees(reports, selection):
-        whole = Tallies(receipts)
-        account.add(whole)
+    everything = list(_with_worktrees(reports, selection))
+    account = Account(map(Tallies, everything))
+    for receipts in everything:
         for name, part in grouped(receipts, _GROUP_NAMES[by]).items():
-            groups[name].add(whole if len(part) == len(receipts) else Tallies(part))
+            groups[name].add(Tallies(part))
     rows = [
         conversation_row(name, found, title_of(reports, name))
         if by == "conversation"
@@ -52,7 +52,7 @@ def stats(reports: Reports, selection: Selection, by: str) -> Json:
         "note": NOTE,
         "by": by,
         "first_used": account.total.first_used if rows else None,
-        **account.report(),
+        **account.report(is_all=not (selection.project or selection.conversation)),
         "groups": rows,
         "engine_failures": reports.failures(),
     }

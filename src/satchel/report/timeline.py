@@ -18,7 +18,7 @@ def timeline(id_: str, receipts: list[Receipt], title_of: Callable[[str], str]) 
     priced = any(receipt.dollars_per_million for receipt in receipts)
     in_order = list(merge(own, *groups.values(), key=lambda receipt: receipt.time))
     return conversation_row(id_, account.total, title_of(id_)) | {
-        "account": account.report(),
+        "account": account.report(is_all=False),
         "parts": [conversation_row(name, part, title_of(name)) for name, part in parts.items()],
         "priced": priced,
         "timeline": _requests(in_order, thread(own), priced=priced),

@@ -35,8 +35,8 @@ def has_drawn(conversation: Tallies) -> bool:
 
 
 def comparison(families: Collection[Tallies]) -> Json | None:
-    """The two sides' figures; None if no trial has run. A family includes its subagents."""
-    if not any(map(has_drawn, families)):
+    """The figures of these drawn conversations, each with its subagents. None if there are none."""
+    if not families:
         return None
     managed = [each.managed for each in families if _stayed_on(each.managed, each)]
     unmanaged = [each.observed for each in families if _stayed_on(each.observed, each)]

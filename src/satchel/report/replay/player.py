@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from satchel.account import Tallies, receipt_for, side_of, thread, with_splits
+from satchel.account import Tallies, receipt_for, side_of, with_splits
 from satchel.base import models, paths
 from satchel.base.cache_model import NO_USAGE, usage_of, with_cached, with_hidden
 from satchel.base.conversation import ConversationId
@@ -47,7 +47,6 @@ class Played:
     models: list[str]
     compactions: int  # the client's own
     tallies: Tallies
-    sizes: list[tuple[int, int]]  # of each request, without and with Satchel
 
 
 @dataclass
@@ -143,7 +142,6 @@ class Player:
             sorted({receipt.model for receipt in self.receipts}),
             sum(turn.after_compaction for turn in counting),
             Tallies(self.receipts),
-            [(each.billed.tokens, each.estimated.tokens) for each in thread(self.receipts)],
         )
 
     # Playing.
@@ -191,7 +189,8 @@ class Player:
         if fetched:
             call = Usage(0, output=_LOOK_UP_OUTPUT, terms=managed.terms)
             look_up = usage_of(managed.prompt + fetched, managed.prompt, call)
-            self._keep(self._receipt(turn.time, model, NO_USAGE, look_up, Trace(look_up=True)), {})
+            receipt = self._receipt(turn.time, model, NO_USAGE, look_up, Trace(look_up=True))
+            self._keep(with_splits(receipt, model, NO_USAGE, look_up), {})
         receipt = replace(self._receipt(turn.time, model, recorded, managed, trace), cut=cut)
         self._keep(with_splits(receipt, model, recorded, managed), pages)
         return prepared
