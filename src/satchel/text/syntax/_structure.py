@@ -1,17 +1,13 @@
 """What code search needs of a file: whole definitions, imports, and where a name is used."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+from tree_sitter import Node
 
 from satchel.text.syntax._imports import imports_in
 from satchel.text.syntax._languages import parse, text_of
 from satchel.text.syntax._outline import Symbol, clean, grammar_of, symbols_in
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _WRAPPERS = (
     "decorated_definition",
@@ -79,12 +75,12 @@ def uses(path: str, text: str, name: str) -> list[int]:
     lines = []
     for match in re.finditer(rb"(?<![\w$])" + re.escape(wanted) + rb"(?![\w$])", source):
         node = root.descendant_for_byte_range(*match.span())
-        if not node or "identifier" not in node.type:
+        if not node or "identifier" not in node.type or node.text != wanted:
             continue
         line = node.start_point[0] + 1
-        if node.text == wanted and line in defined:
+        if line in defined:
             defined.remove(line)
-        elif node.text == wanted:
+        else:
             lines.append(line)
     return list(dict.fromkeys(lines))
 
