@@ -13,6 +13,7 @@ from satchel.account.status import StatusWriter, receipts_of
 from satchel.account.tally import (
     ENOUGH_REQUESTS,
     MANY_CUTS_AN_HOUR,
+    TALLY_CLASSES,
     Tallies,
     Tally,
     busiest_hour,
@@ -35,6 +36,7 @@ __all__ = [
     "ENOUGH_REQUESTS",
     "MANY_CUTS_AN_HOUR",
     "NOTE",
+    "TALLY_CLASSES",
     "RunningTotal",
     "Savings",
     "StatusWriter",

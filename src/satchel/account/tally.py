@@ -261,3 +261,6 @@ class Tallies:
         for key, told in other.readings.items():
             if told[0] >= self.readings.get(key, told)[0]:
                 self.readings[key] = told
+
+
+TALLY_CLASSES = (Tallies, Tally, SideSum, Sums)

@@ -13,7 +13,7 @@ from satchel.base import board
 from satchel.base.board import Shortened
 from satchel.base.conversation import matching, resolve
 from satchel.report import printing, stats
-from satchel.store import Reports, Selection
+from satchel.store import Selection, Store
 from satchel.text.amounts import short
 from satchel.text.jsonio import Json
 
@@ -25,7 +25,7 @@ _PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 _HEADINGS = ("Results\nshortened", "Tokens\nbefore", "Tokens\nshown", "Tokens\nkept out")
 
 
-def with_plugin(reports: Reports, home: Path, selection: Selection, by: str) -> Json:
+def with_plugin(reports: Store, home: Path, selection: Selection, by: str) -> Json:
     """The report of `stats`, with the plugin's figures under `plugin`."""
     found = {own.conversation: own.shortened() for own in board.with_shortened(home)}
     billed = selection

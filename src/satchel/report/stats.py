@@ -1,47 +1,38 @@
 """`satchel stats`: the account by group, as JSON and as tables."""
 
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.text import Text
 
-from satchel.account import NOTE, Tallies, grouped, moment, only_observed
+from satchel.account import NOTE, Tallies, moment, only_observed
 from satchel.base.errors import SatchelError
 from satchel.report import printing
 from satchel.report.account import Account, conversation_row, row
 from satchel.report.printing import MOST_ROWS, PAIR
-from satchel.report.records import family, repository, title_of
-from satchel.store import Receipt, Reports, Selection
+from satchel.report.records import title_of
+from satchel.report.sums import GROUP_NAMES, weeks
+from satchel.store import Selection, Store
 from satchel.text.amounts import short
 from satchel.text.jsonio import Json
 
-_GROUP_NAMES: dict[str, Callable[[Receipt], str]] = {
-    "project": repository,
-    "conversation": family,
-    "day": lambda receipt: time.strftime("%Y-%m-%d", time.localtime(receipt.time)),
-    "week": lambda receipt: time.strftime("%G-W%V", time.localtime(receipt.time)),
-    "month": lambda receipt: time.strftime("%Y-%m", time.localtime(receipt.time)),
-}
 _WARNINGS = (
     *("Turns", f"Peak{PAIR}", "First\ntoken", "Slope"),
     *("Cache\nhits", "Cuts an\nhour", "Sub-\nagents"),
 )
 
 
-def stats(reports: Reports, selection: Selection, by: str) -> Json:
+def stats(reports: Store, selection: Selection, by: str) -> Json:
     """The report as JSON, with the most recently used group first."""
-    if by not in _GROUP_NAMES:
-        raise SatchelError(f"--by {by}: choose from {', '.join(_GROUP_NAMES)}")
+    if by not in GROUP_NAMES:
+        raise SatchelError(f"--by {by}: choose from {', '.join(GROUP_NAMES)}")
     account = Account()
     groups: dict[str, Tallies] = defaultdict(Tallies)
-    everything = list(_with_worktrees(reports, selection))
-    account = Account(map(Tallies, everything))
-    for receipts in everything:
-        for name, part in grouped(receipts, _GROUP_NAMES[by]).items():
-            groups[name].add(Tallies(part))
+    for whole, parts in weeks(reports, selection, by):
+        account.add(whole)
+        for name, part in parts.items():
+            groups[name].add(part)
     rows = [
         conversation_row(name, found, title_of(reports, name))
         if by == "conversation"
@@ -56,16 +47,6 @@ def stats(reports: Reports, selection: Selection, by: str) -> Json:
         "groups": rows,
         "engine_failures": reports.failures(),
     }
-
-
-def _with_worktrees(reports: Reports, selection: Selection) -> Iterator[list[Receipt]]:
-    """Each conversation that is selected. A repository brings its linked worktrees with it."""
-    yield from reports.select_by_conversation(selection)
-    known = reversed(reports.conversations()) if selection.project else ()
-    for project, newest in {each.project: each.id for each in known}.items():
-        own = (receipt for receipt in reports.receipts(newest) if receipt.project == project)
-        if project != selection.project and selection.project in map(repository, own):
-            yield from reports.select_by_conversation(replace(selection, project=project))
 
 
 def show(report: Json, console: Console) -> None:
