@@ -10,6 +10,7 @@ import pytest
 from satchel.base.conversation import ConversationId
 from satchel.base.cuts import Reason
 from satchel.base.settings import Retention
+from satchel.context.notes import Note
 from satchel.store import (
     Arrival,
     Changes,
@@ -112,8 +113,8 @@ def test_of_many_at_once_one_decides_and_all_are_counted(db):
 
 WHOLE = ConversationState(
     words=["first", ODD, "half a pair \ud83d"],
-    notes=[{"findings": ODD}],
-    note_progress={"n": NoteProgress(3, 1.5, 20.5, renews_cache=True)},
+    notes=[Note(3, ODD)],
+    note_progress={"n": NoteProgress(3, 1.5, 20.5, renews_cache=True, arrived=Note(3, ODD))},
     key_prints=new_prints(["sk-0123456789abcdef"], ()),
     tool_orders={"t": [1, 0], "u": [0]},
     kept_warm=KeptWarm(7.5, 500),
@@ -173,8 +174,8 @@ def test_receipts_are_selected_listed_and_counted(db):
     assert db.select(Selection(conversation="a_")) == [first, sub, last]
     assert db.select(Selection(project="q")) == db.select(Selection(since=21, until=40)) == [other]
     assert list(db.select_by_conversation(Selection("p"))) == [[first, last], [sub]]
-    listed = [(each.id, each.requests, each.model) for each in db.conversations()]
-    assert listed == [("a_", 2, "m40"), ("ab/sub", 1, "m30"), ("a_/sub", 1, "m20")]
+    listed = [(each.id, each.requests) for each in db.conversations()]
+    assert listed == [("a_", 2), ("ab/sub", 1), ("a_/sub", 1)]
     assert db.managed_conversations() == {"a_", "a_/sub"}
     assert db.tool_calls("p") == {"a_": {"Read": 2}, "a_/sub": {"Bash": 1}}
     assert (db.page("a_", "page"), db.page("none", "page")) == (page, None)
@@ -209,6 +210,7 @@ def test_edits_expire_by_age_or_with_their_originals_and_receipts_stay(db):
         save_words(db, name)
     db.add_receipt(receipt("ended", 1), {})
     db.expire(50, ["gone.txt"])
+    db.free(["gone.txt"])
     assert [key for key in ("early", "late", "old", "rests") if time_of(db, key)] == ["late"]
     assert layers(db) == {"of late"}
     assert {each.id for each in db.stored_conversations()} == {"goes on", "ended"}

@@ -2,8 +2,10 @@
 
 import itertools
 import json
+import multiprocessing
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,8 +16,7 @@ from support.notes import NOTE, Noting, with_notes
 from satchel import TryAgainError
 from satchel.base.models import Usage
 from satchel.base.settings import Caching, Retention
-from satchel.engine import OwnCall, open_replica
-from satchel.engine.keep_alives import KeepAlive
+from satchel.engine import open_replica
 from satchel.formats.wire import ReplyState
 from satchel.store import Wanted
 
@@ -161,18 +162,19 @@ def test_a_note_that_returns_after_an_erasure_is_not_stored(shared):
 def test_a_keep_alive_counts_on_every_replica_and_ends_with_the_pause(shared):
     settings = settings_of().model_copy(update={"cache": Caching(keep_alive="on")})
     first, second = replicas(shared, 2, settings)
-    chat = talk(first).work(3)
-    state = chat.prepare(side=True).state
-    began = state.match.checkpoint.time
-    due = OwnCall(KeepAlive({}, state.conversation, "", state.model, began, 1, 500), "")
+    chat = talk(first)
+    chat.door = {"on_plan": False}
+    due = chat.work(8).call
+    began = due.last_use
     assert first.may_send(due, began + 280)
     reply = ReplyState(usage=Usage(9_000, read=9_000))
-    following = first.record_own(due, reply, 200, began + 280)
+    first.record_own(due, reply, 200, began + 280)
+    following = replace(due, last_use=began + 280)
     assert first.may_send(following, began + 300)
     chat.now = began + 400
     prepared = on(second, chat).prepare()
     assert (prepared.state.kept_warm, prepared.decision.checkpoint.cold) == (
-        (began + 280, 500),
+        (began + 280, due.spent),
         False,
     )
     assert not first.may_send(following, began + 560)
@@ -235,3 +237,26 @@ def test_replicas_that_start_together_migrate_once(shared, postgres):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda store: store.count_failure(), stores))
     assert stores[0].failures() == 4
+
+
+def test_a_process_holds_at_most_eight_connections(shared, postgres):
+    (engine,) = replicas(shared, 1, database_url=f"{postgres.url}?application_name=crowd")
+    with ThreadPoolExecutor(24) as pool:
+        list(pool.map(lambda _: engine.store._rows("SELECT pg_sleep(0.02)"), range(48)))
+    query = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'crowd'"
+    assert 1 < engine.store._rows(query)[0][0] <= 8
+
+
+def test_a_forked_process_leaves_its_parent_s_connection_alone(shared):
+    (engine,) = replicas(shared, 1)
+    store = engine.store
+    before = store._rows("SELECT pg_backend_pid()")
+
+    def in_the_child():
+        assert store._rows("SELECT pg_backend_pid()") != before
+        store.close()
+
+    child = multiprocessing.get_context("fork").Process(target=in_the_child)
+    child.start()
+    child.join()
+    assert (child.exitcode, store._rows("SELECT pg_backend_pid()")) == (0, before)

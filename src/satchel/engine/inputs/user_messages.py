@@ -1,13 +1,12 @@
 """The user's own words, kept across a client's compaction."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 from satchel.context.cut import user_text
 from satchel.context.edits import Edits
 from satchel.context.items import Item, Kind
 from satchel.context.originals import Originals
 from satchel.engine.position import RequestState
-from satchel.engine.reading.log import Log
 from satchel.text.tokens import count
 
 _RESTORED = "restored:"
@@ -41,24 +40,6 @@ def restoration(lost: list[str], ceiling: int, originals: Originals) -> Edits:
     return Edits(restored=lost, opening=opening, originals=dict(originals.sources))
 
 
-def typed(log: Log, edits: Edits) -> list[str]:
-    """What the user has typed, with what was said in rejecting a call."""
-    return [*edits.restored, *spoken(log, answers=False)]
-
-
-def spoken(log: Log, *, answers: bool) -> list[str]:
-    """The user's words in the log. `answers` takes in those to a question or a plan."""
-    words = []
-    for step in log.steps:
-        words += [
-            exchange.outcome.user_words
-            for exchange in step.exchanges
-            if exchange.outcome.user_words and (answers or exchange.outcome.failed)
-        ]
-        words += [item.words for item in step.inputs if item.kind is Kind.TYPED]
-    return [text for text in words if text]
-
-
 def quoted_history(state: RequestState) -> dict[str, bytes]:
     """Archive files for a summary request that quotes the history in one message, as OpenCode's.
 
@@ -78,23 +59,15 @@ def are_kept(state: RequestState) -> bool:
     return bool(state.request.label) and state.log.parsed.has_tools
 
 
-def any_since(state: RequestState, saved_through: str | None) -> bool:
-    """Whether the user has said anything since the log with that key. True if it is another's."""
-    log = state.log
-    saved_step = next((step for key, step in reversed(log.marks) if key == saved_through), None)
-    if saved_step is None:
-        return True
-    since = replace(log, steps=log.steps[min(saved_step + 1, state.first_new_step) :])
-    return bool(spoken(since, answers=True))
-
-
 def lost(state: RequestState) -> list[str]:
     """The earlier words that the client's summary did not keep as a message."""
-    present = set(spoken(state.log, answers=True))
-    return [text for text in state.kept.words if text not in present]
+    if not state.restores_words:
+        return []
+    present = set(state.log.spoken())
+    return [text for text in joined(state.kept.words, state.unsaved.words) if text not in present]
 
 
-def joined(older: list[str], newer: list[str]) -> list[str]:
+def joined(older: Sequence[str], newer: Sequence[str]) -> list[str]:
     """The older words, then those of the newer that are not among them."""
     known = set(older)
-    return older + [text for text in newer if text not in known]
+    return [*older, *(text for text in newer if text not in known)]

@@ -157,7 +157,7 @@ class Player:
             self._due = self._engine.record_own(call, ReplyState(usage), 200, call.due)
             if counts:
                 trace = Trace(summary=call.is_note, keep_alive=not call.is_note)
-                self._keep(self._receipt(call.due, call.request.model, NO_USAGE, usage, trace), {})
+                self._keep(self._receipt(call.due, call.model, NO_USAGE, usage, trace), {})
 
     def _play(self, at: int, model: Model, recorded: Usage) -> Prepared:
         """The request as prepared. If it counts its receipt is kept, after that of any look-up."""
