@@ -1,4 +1,4 @@
-"""On a subscription: the saving between the fitted meter and list prices, and the user's own fit."""
+"""On a subscription: the saving on the fitted meter and at list prices, and the own fit."""
 
 import random
 from dataclasses import replace

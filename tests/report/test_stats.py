@@ -1,11 +1,17 @@
+import pickle
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 from report.receipts import START, receipt, store
 from support.chat import Chat, settings_of
 
 from satchel.base import paths
+from satchel.base.models import PlanLimit
+from satchel.report import sums
 from satchel.report.timeline import timeline
+from satchel.store import Database
 
 DAY = 86_400
 
@@ -170,3 +176,41 @@ def test_other_rounds_count_as_tokens_and_not_in_the_peak(satchel):
     store(receipt(other_input=5_000))
     sent = satchel("stats", "--json").json["total"]["with"]
     assert (sent["tokens"], sent["peak"]) == (6_000, 1_000)
+
+
+@pytest.mark.parametrize("by", sums.GROUP_NAMES)
+def test_kept_sums_give_the_same_report_and_only_a_changed_week_is_read(satchel, monkeypatch, by):
+    limits = {"on_plan": True, "plan_limits": (PlanLimit("5h", 0.1, None),)}
+    Chat(settings=settings_of(window=20_000), label="new").user("Work.").work_until_cuts(1)
+    store(
+        *(receipt(n, time=START - (30 - n) * DAY, conversation="old", **limits) for n in range(3))
+    )
+    fresh = satchel("stats", "--json", "--by", by).json
+    monkeypatch.setattr(sums, "LEAST_KEPT", 1)
+    satchel("stats", "--by", by)
+    read, receipts = [], Database.receipts
+    monkeypatch.setattr(Database, "receipts", lambda db, id_: read.append(id_) or receipts(db, id_))
+    assert (satchel("stats", "--json", "--by", by).json, read) == (fresh, [])
+    store(receipt(conversation="new/helper"))
+    total = satchel("stats", "--json", "--by", by).json["total"]
+    assert total["requests"] == fresh["total"]["requests"] + 1
+    assert set(read) == {"new", "new/helper"}
+    since = time.strftime("%Y-%m-%d", time.localtime(START - 29 * DAY))
+    later = satchel("stats", "--json", "--by", by, "--since", since).json["total"]
+    assert later["requests"] == total["requests"] - 1
+
+
+def test_kept_sums_run_no_code_and_go_with_an_erasure(satchel, home, monkeypatch):
+    class Harmful:
+        def __reduce__(self):
+            return open, (str(home / "ran"), "w")
+
+    monkeypatch.setattr(sums, "LEAST_KEPT", 1)
+    store(receipt(conversation="kestrel"), receipt(conversation="other"))
+    fresh = satchel("stats", "--json", "--by", "conversation").json
+    with closing(sqlite3.connect(home / "satchel.db")) as db, db:
+        assert db.execute("UPDATE sums SET value = ?", [pickle.dumps(Harmful())]).rowcount == 1
+    assert satchel("stats", "--json", "--by", "conversation").json == fresh
+    assert not (home / "ran").exists()
+    satchel("gc", "--conversation", "kestrel")
+    assert b"kestrel" not in (home / "satchel.db").read_bytes()

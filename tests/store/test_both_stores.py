@@ -173,7 +173,7 @@ def test_receipts_are_selected_listed_and_counted(db):
     assert db.select(Selection()) == receipts
     assert db.select(Selection(conversation="a_")) == [first, sub, last]
     assert db.select(Selection(project="q")) == db.select(Selection(since=21, until=40)) == [other]
-    assert list(db.select_by_conversation(Selection("p"))) == [[first, last], [sub]]
+    assert [each.requests for each in db.conversations(Selection("p", since=11))] == [1, 1]
     listed = [(each.id, each.requests) for each in db.conversations()]
     assert listed == [("a_", 2), ("ab/sub", 1), ("a_/sub", 1)]
     assert db.managed_conversations() == {"a_", "a_/sub"}
@@ -181,6 +181,21 @@ def test_receipts_are_selected_listed_and_counted(db):
     assert (db.page("a_", "page"), db.page("none", "page")) == (page, None)
     db.delete_pages(before=35)
     assert (db.pages("a_"), db.pages("a_/sub")) == ({"page": page}, {})
+
+
+def test_kept_sums_are_read_under_their_stamp_and_outlive_no_erasure(db):
+    for name in "ab":
+        db.add_receipt(receipt(name), {})
+    for stamp in ("old", "new"):
+        db.keep_sums("week", stamp, b"\0\xff", {"a", "b"})
+    assert [db.kept_sums("week", stamp) for stamp in ("old", "new")] == [b"", b"\0\xff"]
+    db.erase(["a"])
+    assert db.kept_sums("week", "new") == b""
+    db.keep_sums("week", "new", b"made before the erasure", {"a", "b"})
+    assert db.kept_sums("week", "new") == b""
+    db.keep_sums("week", "new", b"of b", {"b"})
+    db.erase_all()
+    assert db.kept_sums("week", "new") == b""
 
 
 def test_erasing_takes_one_conversation_or_all_and_says_so(db):

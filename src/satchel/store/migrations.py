@@ -46,6 +46,7 @@ MIGRATIONS: dict[str, tuple[str | Callable[[sqlite3.Connection], None], ...]] = 
         "CREATE INDEX receipts_to_list ON receipts (conversation, project, time)",
     ),
     "version 0.1": (version_0_1.upgrade,),
+    "sums": ("CREATE TABLE sums (key TEXT PRIMARY KEY, stamp TEXT, value BLOB)",),
 }
 
 

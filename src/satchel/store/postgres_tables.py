@@ -53,6 +53,7 @@ MIGRATIONS = {
         "CREATE INDEX ON all_results (tenant, key)",
         *_table("erasures", "mark bigint NOT NULL, hash text NOT NULL", "rowid"),
     ),
+    "sums": _table("sums", "key text, stamp text, value bytea", "key"),
 }
 
 

@@ -1,7 +1,7 @@
 """The readers' side of a store: receipts, and the pages of views."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +14,7 @@ from satchel.store.trace import Page, Receipt, Side, Trace
 FAILURES = "engine:failures"  # a key in `facts`
 PAGE = TypeAdapter(Page)
 _TRACE = TypeAdapter(Trace)
+_EVERYTHING = Selection()
 # The table has the sides with and without Satchel, whichever of them was billed.
 _SIDES = ("tokens", "cost", "unmanaged_tokens", "unmanaged_cost")
 _FIELDS = (
@@ -31,10 +32,11 @@ class Reports(ABC):
     def _read(self, *statements: Statement) -> list[list[Any]]:
         """The rows of each statement."""
 
-    def conversations(self) -> list[Conversation]:
-        """The most recently used first."""
-        query = "SELECT conversation, project, count(*), max(time) FROM receipts GROUP BY 1, 2"
-        return self._conversations(f"{query} ORDER BY 4 DESC, 1, 2")
+    def conversations(self, selection: Selection = _EVERYTHING) -> list[Conversation]:
+        """The most recently used first, each as far as its receipts are selected."""
+        where, values = self._condition(selection)
+        query = f"SELECT conversation, project, count(*), max(time) FROM receipts WHERE {where}"
+        return self._conversations(f"{query} GROUP BY 1, 2 ORDER BY 4 DESC, 1, 2", **values)
 
     def managed_conversations(self) -> set[str]:
         """Those with a request that was not only observed."""
@@ -56,14 +58,6 @@ class Reports(ABC):
         where, values = self._condition(selection)
         return self._receipts(where, **values)
 
-    def select_by_conversation(self, selection: Selection) -> Iterator[list[Receipt]]:
-        """The same receipts, a conversation at a time, in the order of their first ones."""
-        where, values = self._condition(selection)
-        query = f"SELECT conversation FROM receipts WHERE {where} GROUP BY 1 ORDER BY min(rowid)"
-        for (id_,) in self._rows(query, **values):
-            if receipts := self._receipts(f"conversation = :one AND {where}", one=id_, **values):
-                yield receipts
-
     def page(self, conversation: str, id_: str) -> Page | None:
         """None if the page is no longer kept."""
         return self._pages("conversation = :of AND id = :id", of=conversation, id=id_).get(id_)
@@ -84,8 +78,9 @@ class Reports(ABC):
             values |= {"id": id_, "below": id_.subagent("")}
         return where, values
 
-    def _conversations(self, query: str) -> list[Conversation]:
-        return [Conversation(ConversationId(id_), *rest) for id_, *rest in self._rows(query)]
+    def _conversations(self, query: str, **values: object) -> list[Conversation]:
+        rows = self._rows(query, **values)
+        return [Conversation(ConversationId(id_), *rest) for id_, *rest in rows]
 
     def _receipts(self, where: str, **values: object) -> list[Receipt]:
         query = f"SELECT {', '.join(_FIELDS + _SIDES)} FROM receipts WHERE {where} ORDER BY rowid"

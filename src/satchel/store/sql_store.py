@@ -181,6 +181,20 @@ class Store(Reports):
     def save_project_root(self, conversation: str, root: str) -> None:
         self._write(self._put_fact(_PROJECT_ROOT + conversation, json.dumps(root), conversation))
 
+    def kept_sums(self, key: str, stamp: str) -> bytes:
+        """What a report has kept under this key. Empty unless it has this stamp."""
+        query = "SELECT value FROM sums WHERE key = :key AND stamp = :stamp"
+        return b"".join(value for (value,) in self._rows(query, key=key, stamp=stamp))
+
+    def keep_sums(self, key: str, stamp: str, value: bytes, of: Collection[str]) -> None:
+        """Keeps the sums `of` these conversations, unless one has been erased meanwhile."""
+        found = "SELECT count(DISTINCT conversation) FROM receipts WHERE conversation"
+        check = f"DELETE FROM sums WHERE key = :key AND ({found} {self._sql.among}) < :count"
+        self._write(
+            self._sql.put("sums", key=key, stamp=stamp, value=value),
+            Statement(check, as_list(of) | {"key": key, "count": len(of)}),
+        )
+
     # Deleting, for `retention`. A list of numbers has the sizes of the originals that went.
 
     @abstractmethod
@@ -190,12 +204,13 @@ class Store(Reports):
     def erase(self, ids: Collection[str]) -> list[int]:
         """Deletes all that these conversations left, but no original that another one owns."""
         unused = Statement(self._sql.delete_unused_layers)
-        self._write(*self._deleting(_TABLES_BY_CONVERSATION, ids), unused)
+        sums = Statement("DELETE FROM sums")
+        self._write(*self._deleting(_TABLES_BY_CONVERSATION, ids), unused, sums)
         self._note_erased(ids)
         return []
 
     def erase_all(self) -> list[int]:
-        tables = (*_TABLES_BY_CONVERSATION, "layers")
+        tables = (*_TABLES_BY_CONVERSATION, "layers", "sums")
         self._write(*(Statement(f"DELETE FROM {table}") for table in tables))
         self._note_erased(None)
         return []
