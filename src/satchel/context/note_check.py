@@ -36,6 +36,8 @@ def read(answer: str, steps: list[Step], also_known: str = "") -> Note | None:
 
     `also_known` is what the model had before it beyond the steps, such as earlier notes.
     """
+    if not answer:  # as in a replay
+        return None
     texts = (f"{item.text} {item.name} {item.args or ''}" for step in steps for item in step)
     log = "\n".join([also_known, *texts]).lower()
     log_words = _words(log)
