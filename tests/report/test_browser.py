@@ -266,7 +266,8 @@ def filled_home(tmp_path_factory):
         chat.engine.store.close()
         store(receipt(conversation="short", tokens=820, unmanaged_cost=500))
         limits = (PlanLimit("5h", 0.42, None),)
-        store(receipt(conversation="plan", on_plan=True, client="claude-code", plan_limits=limits))
+        plan = {"on_plan": True, "client": "claude-code", "plan_limits": limits}
+        store(receipt(conversation="plan", unmanaged_tokens=9_000, unmanaged_cost=9_000, **plan))
         drawn = ({"conversation": f"drawn{n}", "observed": n < 10} for n in range(20))
         store(*(receipt(in_trial=True, user_spoke=True, **each) for each in drawn))
         ids = ["team", *(f"team/a{n}" for n in range(30)), "team/a1/below"]
@@ -326,6 +327,7 @@ def test_on_a_phone_the_overview_its_search_and_many_subagents_are_in_reach(page
     page.goto(f"{filled}#period=7d")
     expect(page.locator("#list button").first).to_be_in_viewport()
     expect(page.locator("#list-period")).to_have_text("Last 7 days")
+    expect(page.locator("[data-key='list:plan']")).to_contain_text("(fitted meter)")
     account = page.locator("#overview-account")
     expect(account).to_contain_text("5h limit (claude-code) was 42% used")
     expect(account).to_contain_text("10 managed and 10 unmanaged")
