@@ -1,9 +1,7 @@
 """Guesses where a model would have had to fetch something that was hidden."""
 
-from collections.abc import Iterable
-
-from satchel.context.edits import Edits, view
-from satchel.context.items import Item, Kind, Step
+from satchel.context.edits import view
+from satchel.context.items import Item, Kind
 from satchel.engine import Prepared
 from satchel.formats.clients import arguments
 from satchel.text.terms import names_in
@@ -38,16 +36,16 @@ class LookUps:
         calls = [item for item in last.reply if item.kind is Kind.CALL]
         if not (calls and (edits.texts or edits.left_out)):
             return 0
-        # Most are new and stand nowhere, which one search tells sooner than one for each item.
-        items = [item for step in reversed(earlier) for item in _edited(step, edits)]
-        hidden = "\n".join(item.text for item in items)
-        missing = {fact for fact in self._facts(calls) if fact in hidden}
-        if missing:
-            shown = view(earlier, edits)
-            texts = [i.text if i and text is None else text or "" for i, text, _ in shown]
-            seen = "\n".join([*texts, *(item.text for item in self._fetched)])
-            missing = {fact for fact in missing if fact not in seen}
+        shown = [
+            i.text if i and text is None else text or "" for i, text, _ in view(earlier, edits)
+        ]
+        seen = "\n".join([*shown, *(item.text for item in self._fetched)])
+        missing = {fact for fact in self._facts(calls) if fact not in seen}
         before = self.carried
+        items = [item for step in reversed(earlier) for item in step] if missing else []
+        # Most are new and stand nowhere, which one search tells sooner than one for each item.
+        history = "\n".join(item.text for item in items)
+        missing = {fact for fact in missing if fact in history}
         for item in items if missing else ():
             if found := {fact for fact in missing if fact in item.text}:
                 self._fetched.append(item)
@@ -61,9 +59,3 @@ class LookUps:
         facts = names_in(text) | {line for line in lines if len(line) >= _TELLING_LINE}
         fields = {name for call in calls for name in (call.name, *arguments(call.args))}
         return {fact for fact in facts if fact.partition(":")[0] not in fields}
-
-
-def _edited(step: Step, edits: Edits) -> Iterable[Item]:
-    if edits.hides(step):
-        return step
-    return [item for item in step.inputs if item.key in edits.texts or item.key in edits.dropped]
