@@ -90,7 +90,14 @@ def test_the_limit_the_least_gain_and_the_trigger_come_before_any_price(timing, 
 @given(MOMENTS)
 def test_no_cut_for_profit_takes_the_bill_past_the_guard(timing):
     if timing.reason(KEPT) is Reason.PAYS:
-        assert timing.advance(KEPT, KEPT, cut=True).room_to_spend >= timing.fee
+        assert timing.advance(KEPT, KEPT, cut=True).room(0.05) >= timing.fee
+
+
+@given(MOMENTS, AMOUNTS)
+def test_the_guard_refuses_no_cut_once_the_client_alone_would_have_compacted(timing, more):
+    timing = replace(timing, client_threshold=KEPT - 1)
+    dearer = with_account(timing, spent=timing.account.spent + more)
+    assert dearer.reason(KEPT) == with_account(timing, spent=-MUCH).reason(KEPT)
 
 
 @given(MOMENTS)

@@ -1,76 +1,38 @@
 """Keep-alives, and the choice of the cache's lifetime."""
 
 import json
-from dataclasses import replace
 
 import pytest
 from support.api_replies import Call, Reply
-from support.chat import Chat, numbered, source
-from support.provider import Seen
+from support.chat import numbered, source
+from support.timed import KEY, PLAN, PROMPT, Timed
 
+from satchel.account.habits import NEVER
 from satchel.base import paths
+from satchel.base.cuts import Reason
 from satchel.base.models import HOUR, Usage
-from satchel.base.settings import Settings
-from satchel.doors.relay import engine_request
+from satchel.engine import cache_of
 from satchel.formats.clients import UserChoices
-from satchel.formats.wire import WIRES, ReplyState
+from satchel.formats.wire import ReplyState
 from satchel.launch.claude.client import Claude
 from satchel.launch.start import Start
 from satchel.service import Instance
 from satchel.store import Selection, retention
 
-ANTHROPIC = "https://api.anthropic.com"
-KEY, PLAN = {"x-api-key": "sk-ant-api03-dummy"}, {"authorization": "Bearer sk-ant-oat01-dummy"}
+LATE = [1_500] * 60
+NO_KEEP_ALIVES = {"keep_alive": "off"}
 
 
-class Timed(Chat):
-    """Goes by a request's headers, as the relay does, and plays the keep-alives of each pause."""
-
-    def __init__(self, headers=KEY, origin=ANTHROPIC, **settings):
-        super().__init__(model="claude-opus-5-6", settings=Settings.model_validate(settings))
-        self.headers, self.origin = {"x-claude-code-session-id": "one", **headers}, origin
-        self.system = source("prompt", 900)
-        self.due, self.sent, self.choices = None, [], UserChoices()
-        self.user("Go.")
-
-    def send(self, reply=None):
-        self.provider.script = lambda seen: reply or Reply("Done.")
-        request = engine_request(
-            "/v1/messages", self.headers, self.body(), now=self.now, provider=self.origin
-        )
-        self.prepared = self.engine.prepare(replace(request, user_choices=self.choices))
-        status, answer, _ = self.provider.answer(Seen("messages", self.prepared.body))
-        assert status == 200, answer
-        WIRES["messages"].note(state := ReplyState(), answer)
-        self.due = self.engine.record(self.prepared, state)
-        return answer
-
-    def pause(self, seconds, reply=None, status=200):
-        self.now += seconds
-        while (due := self.due) and due.due < self.now:
-            self.sent.append(due.body)
-            hit = ReplyState(Usage(self.seen.tokens, read=self.seen.tokens))
-            self.due = self.engine.record_own(due, reply or hit, status, due.due)
-        return self
-
-    @property
-    def lifetimes(self):
-        """Of the system prompt's breakpoint, and of the last message's."""
-        body = self.seen.body
-        marked = body["system"][0], body["messages"][-1]["content"][-1]
-        return [block["cache_control"].get("ttl", "5m") for block in marked]
-
-
-def test_a_pause_gets_two_keep_alives_that_repeat_the_request():
+def test_a_pause_gets_keep_alives_that_repeat_the_request():
     chat = Timed()
     chat.extra = {"stream": True}
-    chat.work(12).pause(HOUR)
+    chat.work(8).pause(HOUR)
     unstreamed = {key: value for key, value in chat.seen.body.items() if key != "stream"}
     assert chat.sent == [unstreamed | {"max_tokens": 0}] * 2
 
 
 def test_they_are_satchel_s_own_cost_and_the_write_that_they_save_is_its_gain():
-    chat = Timed().work(12).pause(800).work()
+    chat = Timed().work(8).pause(800).work()
     *_, first, second, after = chat.engine.store.select(Selection())
     assert all(
         r.trace.keep_alive and r.billed.cost > r.estimated.cost == 0 for r in (first, second)
@@ -78,7 +40,7 @@ def test_they_are_satchel_s_own_cost_and_the_write_that_they_save_is_its_gain():
     assert not chat.prepared.decision.checkpoint.cold
     assert after.estimated.cost - after.billed.cost > 5 * (first.billed.cost + second.billed.cost)
     assert (chat.engine.totals.savings.requests, chat.engine.totals.tallies.main.keep_alives) == (
-        13,
+        9,
         2,
     )
 
@@ -101,17 +63,47 @@ def test_where_neither_lever_is_used(options):
     assert "ttl" not in json.dumps(chat.seen.body)
 
 
-def test_a_conversation_that_has_hardly_begun_stakes_only_one():
+@pytest.mark.parametrize(
+    ("past", "expected"),
+    [(PROMPT, 2), ([400] * 60, 1), ([1_100] * 60, 3), ([NEVER] * 60, 0), ([3 * HOUR] * 60, 0)],
+)
+def test_their_number_is_what_this_user_s_pauses_call_for(past, expected):
+    assert len(Timed(past=past).work(8).pause(HOUR).sent) == expected
+
+
+def test_a_conversation_that_has_hardly_begun_stakes_one_at_most_and_none_with_no_past():
     assert len(Timed().work().pause(HOUR).sent) == 1
+    assert not Timed(past=[]).work(3).due
+
+
+def test_as_a_cut_comes_near_only_the_head_is_kept_and_the_next_request_counts_on_it():
+    chat = Timed(context={"summary_model": "off"})
+    while not chat.work().prepared.decision.outlook.cut_at_next_turn:
+        assert not chat.prepared.cut
+    chat.answer().user("And now the cart.").pause(800)
+    assert [body["messages"] for body in chat.sent] == [[{"role": "user", "content": "."}]] * 2
+    assert all(body["system"] == chat.seen.body["system"] for body in chat.sent)
+    chat.restart()
+    cache = cache_of(chat.work().prepared.state)
+    assert (cache.head_is_warm, cache.history_is_warm) == (True, False)
+    assert chat.prepared.cut == Reason.COLD
 
 
 def test_the_user_can_turn_them_on_for_a_gateway():
     assert Timed(origin="https://example.test", cache={"keep_alive": "on"}).work().due
 
 
-def test_a_subagent_gets_them_only_until_it_has_finished():
-    chat = Timed(KEY | {"x-claude-code-agent-id": "scout"})
-    assert chat.work().due
+def test_a_client_that_warms_its_own_cache_gets_none():
+    assert not Timed(KEY | {"x-claude-code-session-id": "", "x-satchel-pi-session": "a"}).work().due
+
+
+@pytest.mark.parametrize(
+    "header",
+    [{"x-claude-code-agent-id": "scout"}, {"user-agent": "claude-cli/2.1.358 (external, sdk-cli)"}],
+)
+def test_a_subagent_or_a_run_in_print_mode_gets_them_only_until_it_has_answered(header):
+    chat = Timed(KEY | header)
+    assert chat.work(3).due
     assert not chat.answer().due
 
 
@@ -143,7 +135,15 @@ def test_a_refusal_ends_them_and_leaves_the_conversation_alone(reply, status, la
     chat.pause(290, reply, status)
     assert (len(chat.sent), chat.due) == (1, None)
     assert chat.work().seen.extends(before)
-    assert (chat.due is None) is lasts
+    assert (chat.due is None or chat.due.is_of_head) is lasts
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_refused_key_ends_them_for_that_key_alone(status):
+    chat = Timed().work(2).pause(290, ReplyState(error="invalid x-api-key"), status)
+    assert not chat.work().due
+    chat.headers["x-api-key"] = "sk-ant-api03-another-dummy"
+    assert chat.work().due
 
 
 def test_none_goes_after_the_cache_has_expired():
@@ -165,18 +165,22 @@ def test_pauses_that_keep_alives_bridge_leave_the_lifetime_short():
     assert chat.work().lifetimes == ["5m", "5m"]
 
 
-def test_one_long_pause_lengthens_the_life_of_the_head():
-    chat = Timed().work(8).pause(1_500).work()
-    assert chat.lifetimes == ["1h", "5m"]
-    chat.restart()
-    assert chat.work().lifetimes == ["1h", "5m"]
-
-
-def test_frequent_long_pauses_lengthen_all_of_it_until_they_stop():
-    chat = Timed().work(2)
-    for _ in range(4):
+def chatting(chat, turns):
+    for _ in range(turns):
         chat.answer().user("And what else is there to do?").pause(1_500)
+    return chat
+
+
+def test_an_hour_is_asked_for_once_the_guard_allows_its_dearer_write():
+    chat = Timed(past=LATE, cache=NO_KEEP_ALIVES).work()
+    assert chatting(chat, 3).lifetimes == ["5m", "5m"]
+    assert chatting(chat, 20).lifetimes == ["1h", "1h"]
+    chat.restart()
     assert chat.work().lifetimes == ["1h", "1h"]
+
+
+def test_much_work_between_pauses_leaves_the_hour_to_the_head():
+    chat = chatting(Timed(past=LATE, cache=NO_KEEP_ALIVES).work(), 23)
     for number in range(8):
         call = Call("Read", {"file_path": f"/src/big{number}.py"})
         chat.take(chat.send(Reply("", [call])))
@@ -184,16 +188,24 @@ def test_frequent_long_pauses_lengthen_all_of_it_until_they_stop():
     assert chat.lifetimes == ["1h", "5m"]
 
 
+def test_a_user_whose_pauses_outlast_an_hour_gets_none():
+    chat = Timed(past=[2 * HOUR] * 60, cache=NO_KEEP_ALIVES).work()
+    assert chatting(chat, 23).lifetimes == ["5m", "5m"]
+
+
 def test_a_lifetime_that_the_user_has_set_in_the_client_stays(tmp_path):
-    chat, variables = Timed(), {"CLAUDE_CONFIG_DIR": str(tmp_path), "FORCE_PROMPT_CACHING_5M": "1"}
+    chat, variables = (
+        Timed(past=LATE, cache=NO_KEEP_ALIVES),
+        {"CLAUDE_CONFIG_DIR": str(tmp_path), "FORCE_PROMPT_CACHING_5M": "1"},
+    )
     setup = Claude().inspect(Start("true", [], variables), Instance(tmp_path, 1))
     [route] = setup.routes.values()
     chat.choices = UserChoices(**route.user_choices)
-    assert chat.work(3).pause(1_500).work().lifetimes == ["5m", "5m"]
+    assert chatting(chat.work(), 23).lifetimes == ["5m", "5m"]
 
 
 def test_a_lifetime_that_the_user_has_set_stays():
-    chat = Timed()
+    chat = Timed(past=LATE, cache=NO_KEEP_ALIVES)
     marked = {"type": "text", "text": chat.system}
     chat.extra = {"system": [marked | {"cache_control": {"type": "ephemeral", "ttl": "5m"}}]}
-    assert chat.work(3).pause(1_500).work().lifetimes == ["5m", "5m"]
+    assert chatting(chat.work(), 23).lifetimes == ["5m", "5m"]

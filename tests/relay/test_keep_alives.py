@@ -1,6 +1,7 @@
 """Keep-alives as the doors send them, with a cache that lasts a fraction of a second."""
 
 import asyncio
+import math
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from support.chat import source
 from support.doors import DOORS, reads_the_next_file
 
 from satchel.base.settings import Settings
+from satchel.context.timing import CostAccount
 from satchel.engine import keep_alives
 
 pytestmark = pytest.mark.parametrize("kind", ["proxy", "sync", "async"])
@@ -20,6 +22,7 @@ def opened(kind, provider, monkeypatch):
 
     def open_door(after, keep_alive="on"):
         monkeypatch.setattr(keep_alives.KeepAlive, "due", property(lambda k: k.last_use + after))
+        monkeypatch.setattr(CostAccount, "room", lambda account, share: math.inf)
         return DOORS[kind](provider.url, Settings(cache={"keep_alive": keep_alive}))
 
     def answer(seen, usual=provider.answer):
@@ -47,8 +50,7 @@ def sent(provider):
     return [seen for seen in provider.seen if seen.body["max_tokens"] == 0]
 
 
-def test_two_go_with_the_caller_s_key_and_satchel_s_name(opened, provider, monkeypatch):
-    monkeypatch.setattr("satchel.context.timing._BILL_GUARD", 2)
+def test_two_go_with_the_caller_s_key_and_satchel_s_name(opened, provider):
     with opened(0.01) as door:
         long_caller(door).work()
         deadline = time.monotonic() + 20

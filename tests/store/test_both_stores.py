@@ -19,6 +19,7 @@ from satchel.store import (
     Entry,
     KeptWarm,
     LearnedLimits,
+    LearnedPauses,
     NoteProgress,
     Page,
     Receipt,
@@ -118,6 +119,7 @@ WHOLE = ConversationState(
     key_prints=new_prints(["sk-0123456789abcdef"], ()),
     tool_orders={"t": [1, 0], "u": [0]},
     kept_warm=KeptWarm(7.5, 500),
+    head_kept_warm=KeptWarm(9.5, 200),
     renewal="1 2",
     focus=ODD,
 )
@@ -173,7 +175,7 @@ def test_receipts_are_selected_listed_and_counted(db):
     assert db.select(Selection()) == receipts
     assert db.select(Selection(conversation="a_")) == [first, sub, last]
     assert db.select(Selection(project="q")) == db.select(Selection(since=21, until=40)) == [other]
-    assert list(db.select_by_conversation(Selection("p"))) == [[first, last], [sub]]
+    assert [each.requests for each in db.conversations(Selection("p", since=11))] == [1, 1]
     listed = [(each.id, each.requests) for each in db.conversations()]
     assert listed == [("a_", 2), ("ab/sub", 1), ("a_/sub", 1)]
     assert db.managed_conversations() == {"a_", "a_/sub"}
@@ -181,6 +183,33 @@ def test_receipts_are_selected_listed_and_counted(db):
     assert (db.page("a_", "page"), db.page("none", "page")) == (page, None)
     db.delete_pages(before=35)
     assert (db.pages("a_"), db.pages("a_/sub")) == ({"page": page}, {})
+
+
+def test_kept_sums_are_read_under_their_stamp_and_outlive_no_erasure(db):
+    for name in "ab":
+        db.add_receipt(receipt(name), {})
+    for stamp in ("old", "new"):
+        db.keep_sums("week", stamp, b"\0\xff", {"a", "b"})
+    assert [db.kept_sums("week", stamp) for stamp in ("old", "new")] == [b"", b"\0\xff"]
+    db.erase(["a"])
+    assert db.kept_sums("week", "new") == b""
+    db.keep_sums("week", "new", b"made before the erasure", {"a", "b"})
+    assert db.kept_sums("week", "new") == b""
+    db.keep_sums("week", "new", b"of b", {"b"})
+    db.erase_all()
+    assert db.kept_sums("week", "new") == b""
+
+
+def test_long_pauses_are_found_past_own_calls_with_those_that_never_ended(db):
+    steps = [("a", 0, "tool"), ("a", 10, "answer"), ("a", 295, ""), ("b", 300, "tool")]
+    steps += [("a", 510, "tool"), ("a", 910, "answer"), ("c", 5_000, "answer")]
+    for name, time, kind in steps:
+        db.add_receipt(replace(receipt(name), time=time, trace=Trace(pause=kind)), {})
+    found = db.pauses(longer_than=300, before=1_000)
+    assert found == [("answer", 500), ("tool", None), ("tool", 400), ("answer", None)]
+    learned = {"receipts": LearnedPauses(7.5, {"tool": [400]})}
+    db.commit(Changes(pauses=learned))
+    assert db.load(Wanted("any")).pauses == learned
 
 
 def test_erasing_takes_one_conversation_or_all_and_says_so(db):

@@ -89,8 +89,10 @@ def _lifetimes(state: RequestState, found: Cache) -> Lifetimes:
 
 def may_keep_alive(state: RequestState) -> bool:
     choice = state.settings.cache.keep_alive
-    wanted = choice == "on" or (choice == "auto" and state.request.goes_to_the_maker)
-    return wanted and state.request.allows_keep_alives and _may_act(state)
+    request = state.request
+    is_of_use = request.goes_to_the_maker and "warms_its_cache" not in request.client.habits
+    wanted = choice == "on" or (choice == "auto" and is_of_use)
+    return wanted and request.allows_keep_alives and _may_act(state)
 
 
 def may_choose_lifetime(state: RequestState) -> bool:

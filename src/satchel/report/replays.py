@@ -1,9 +1,9 @@
-"""`satchel replay`: the account of played runs, as JSON and as a table with a chart."""
+"""`satchel replay`: the account of played runs, as JSON and as a table."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 
 from rich.console import Console
-from rich.text import Text
 
 from satchel.account import Tallies, figures_of, grouped
 from satchel.report import printing
@@ -11,8 +11,7 @@ from satchel.report.account import Account, conversation_row
 from satchel.report.printing import MOST_ROWS
 from satchel.report.replay.batch import LeftOut
 from satchel.report.replay.player import Played
-from satchel.text.amounts import short
-from satchel.text.clip import printable
+from satchel.text.clip import listed, printable
 from satchel.text.file_paths import file_name
 from satchel.text.jsonio import Json
 
@@ -54,10 +53,19 @@ def _counts(runs: list[Played]) -> Json:
 def show(runs: list[Played], left_out: LeftOut, console: Console) -> None:
     if runs:
         _show_runs(runs, console)
+    for sentence in omissions(left_out):
+        console.print(sentence, markup=False, emoji=False)
+
+
+def omissions(left_out: LeftOut) -> Iterator[str]:
+    """What the figures do not hold, in sentences with no path and no content."""
+    broken = {printable(file_name(problem.partition(": ")[0])) for problem in left_out.skipped}
+    if broken:
+        yield f"Left out, whole or in part, as unreadable: {listed(sorted(broken), MOST_ROWS)}."
     if left_out.copied_requests:
-        console.print(f"{left_out.copied_requests:,} request(s) that forks copied count once.")
+        yield f"{left_out.copied_requests:,} request(s) that forks copied count once."
     if left_out.managed:
-        console.print(
+        yield (
             f"Left out: {len(left_out.managed):,} run(s) whose context was already managed. "
             "`satchel stats` shows what Satchel saved on them."
         )
@@ -69,16 +77,13 @@ def _show_runs(runs: list[Played], console: Console) -> None:
     kin = grouped(parents_first, lambda run: run.conversation.root).values()
     families = [(family[0], Tallies.sum(run.tallies for run in family)) for family in kin]
     families.sort(key=lambda pair: (-pair[1].billed_dollars, -pair[1].billed_tokens))
-    listed = [conversation_row(_name(run), total, run.title) for run, total in families[:MOST_ROWS]]
-    rows = [(printing.name_of(found), found) for found in listed]
+    shown = [conversation_row(_name(run), total, run.title) for run, total in families[:MOST_ROWS]]
+    rows = [(printing.name_of(found), found) for found in shown]
     rest = [total for _, total in families[MOST_ROWS:]]
     if rest:
         rows.append((f"{len(rest):,} cheaper", figures_of(Tallies.sum(rest))))
     rows.append(("Total", report["total"]))
     printing.answer(report, console)
-    dearest, _ = families[0]
-    if dearest.sizes:
-        console.print(_chart(dearest, min(console.width, 110)))
     cells = [(name, [*printing.savings(found)]) for name, found in rows]
     printing.table(console, "Run", printing.SAVINGS, cells)
     printing.split(report, console)
@@ -89,21 +94,3 @@ def _show_runs(runs: list[Played], console: Console) -> None:
 
 def _name(run: Played) -> str:
     return printable(file_name(run.path))
-
-
-def _chart(run: Played, width: int, height: int = 10) -> Text:
-    """Each column is a bar: solid up to the size with Satchel, shaded on up to the size without."""
-    columns = max(10, width - 7)
-    top = max(1, *map(max, run.sizes))
-    picks = [run.sizes[column * len(run.sizes) // columns] for column in range(columns)]
-    chart = Text(f"{_name(run)}\nContext size by request: █ with Satchel, ░ without\n")
-    for row in range(height, 0, -1):
-        level = top * (row - 0.5) / height
-        chart.append(f"{short(top * row // height) if row % 5 == 0 else '':>5} │")
-        for without, managed in picks:
-            if managed >= level:
-                chart.append("█", "green")
-            else:
-                chart.append("░" if without >= level else " ", "dim")
-        chart.append("\n")
-    return chart.append(f"{'':>6}└1{len(run.sizes):─>{columns - 1}}\n")

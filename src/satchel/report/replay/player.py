@@ -14,7 +14,7 @@ from itertools import pairwise
 from types import MappingProxyType
 from typing import NamedTuple
 
-from satchel.account import Pauses, Tallies, receipt_for, side_of, thread, with_splits
+from satchel.account import Pauses, Tallies, receipt_for, side_of, with_splits
 from satchel.base import models, paths
 from satchel.base.cache_model import NO_USAGE, usage_of, with_cached, with_hidden
 from satchel.base.conversation import ConversationId
@@ -24,6 +24,7 @@ from satchel.engine import FROM_TRANSCRIPTS, Engine, OwnCall, Prepared, Purpose,
 from satchel.formats.clients import client_named
 from satchel.formats.transcripts import Run, Turn, reading_requests
 from satchel.formats.wire import WIRES, ReplyState
+from satchel.report.records import folder_name
 from satchel.report.replay.logins import shows_a_plan, under_login
 from satchel.report.replay.lookups import LookUps
 from satchel.store import (
@@ -58,14 +59,13 @@ class Played:
     models: list[str]
     compactions: int  # the client's own
     tallies: Tallies
-    sizes: list[tuple[int, int]]  # of each request, without and with Satchel
 
 
 @dataclass
 class Recording:
     """Receipts and pages of played runs, in memory, for the reports to read as they read a store.
 
-    A run's project is its file's name.
+    A run's project is the name of its folder, or else of its file.
     """
 
     store: Database = field(default_factory=lambda: Database(None))
@@ -114,13 +114,16 @@ class Player:
         self._title = ""
         self._wire = WIRES[run.wire]
         self._recording = recording
+        self._project = (recording and folder_name(run)) or encodable(file_name(run.path))
         folder = str(paths.home() / FOLDER_NAME / "replay")
         archive = _Archive(folder, recording.originals if recording else None)
         self._traced = _UNTRACED
         self._engine = Engine(
             self.settings, Database(None), archive, "replay", say, take_receipt=self._take
         )
-        self._engine.store.commit(Changes(pauses={FROM_TRANSCRIPTS: LearnedPauses(0, dict(pauses))}))
+        self._engine.store.commit(
+            Changes(pauses={FROM_TRANSCRIPTS: LearnedPauses(0, dict(pauses))})
+        )
         self._look_ups = LookUps()
         self._due: OwnCall | None = None
         self._last_prompt = 0  # of the last managed request
@@ -156,7 +159,6 @@ class Player:
             sorted({receipt.model for receipt in self.receipts}),
             sum(turn.after_compaction for turn in counting),
             Tallies(self.receipts),
-            [(each.billed.tokens, each.estimated.tokens) for each in thread(self.receipts)],
         )
 
     # Playing.
@@ -191,9 +193,12 @@ class Player:
         self._due = self._engine.record(prepared, reply)
         self._last_prompt = laden.prompt
         trace, cut, pages = self._traced
+        trace = replace(trace, compaction="real") if turn.after_compaction else trace
         sizes = trace.categories
-        if sizes:  # the engine took the tokens of look-ups for part of the head; they are results
-            sizes["head"] = max(0, sizes["head"] - carried)
+        if sizes:  # the engine took all that is unseen for head, though the head does not grow
+            grown = max(0, round(unseen * trace.ratio) - self._head)
+            sizes["head"] = max(0, sizes["head"] - grown)
+            sizes["history"] += max(0, grown - carried)
             sizes["results"] += 0 if prepared.cut else carried
         fetched = round(self._look_ups.fetch(prepared) * self._ratio)
         if prepared.cut:
@@ -204,7 +209,8 @@ class Player:
         if fetched:
             call = Usage(0, output=_LOOK_UP_OUTPUT, terms=managed.terms)
             look_up = usage_of(managed.prompt + fetched, managed.prompt, call)
-            self._keep(self._receipt(turn.time, model, NO_USAGE, look_up, Trace(look_up=True)), {})
+            receipt = self._receipt(turn.time, model, NO_USAGE, look_up, Trace(look_up=True))
+            self._keep(with_splits(receipt, model, NO_USAGE, look_up), {})
         receipt = replace(self._receipt(turn.time, model, recorded, managed, trace), cut=cut)
         self._keep(with_splits(receipt, model, recorded, managed), pages)
         return prepared
@@ -295,8 +301,7 @@ class Player:
         self, time: float, model: Model, recorded: Usage, managed: Usage, trace: Trace
     ) -> Receipt:
         trace = replace(trace, on_plan=self._on_plan, branch=encodable(self.run.branch))
-        project = encodable(file_name(self.run.path))
-        receipt = receipt_for(time, project, self._name, model, recorded, trace)
+        receipt = receipt_for(time, self._project, self._name, model, recorded, trace)
         return replace(
             receipt, model=encodable(model.name), observed=True, estimated=side_of(managed, model)
         )
