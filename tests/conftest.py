@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import math
 import os
 import re
 import sys
@@ -10,6 +11,7 @@ import uvicorn.server
 from hypothesis import settings
 from support import cache_rule, view_rules
 
+from satchel.context.timing import CostAccount
 from satchel.engine import Engine, learning
 from satchel.formats.known_clients import known_clients
 from satchel.formats.transcript_places import own_transcripts
@@ -59,6 +61,12 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "own_transcripts", lambda: _within(tmp_path))
     monkeypatch.setattr(learning, "own_transcripts", lambda: _within(tmp_path))
     return tmp_path / "home"
+
+
+@pytest.fixture
+def unguarded(monkeypatch):
+    """Even a conversation that has hardly begun may stake what it likes on the cache."""
+    monkeypatch.setattr(CostAccount, "room", lambda account, share: math.inf)
 
 
 @pytest.fixture(autouse=True)

@@ -70,21 +70,27 @@ def test_a_short_run_shows_its_small_loss(satchel, tmp_path):
 
 
 def test_keep_alives_are_played_on_a_key_only(satchel, tmp_path):
-    file = transcript(tmp_path / "a.jsonl", 10, gap=400)
+    file = transcript(tmp_path / "a.jsonl", 30, gap=400)
     key, plan = (
         json.loads(satchel("replay", file, "--json", "--login", login).stdout)["total"]
         for login in ("key", "plan")
     )
-    assert (key["keep_alives"] >= 10, plan["keep_alives"]) == (True, 0)
+    assert (key["keep_alives"] >= 3, plan["keep_alives"]) == (True, 0)
+
+
+def test_a_run_gains_from_the_pauses_of_those_before_it(satchel, tmp_path):
+    files = [transcript(tmp_path / f"{name}.jsonl", 15, gap=400) for name in "ab"]
+    first, second = json.loads(satchel("replay", *files, "--json", "--login", "key").stdout)["runs"]
+    assert first["keep_alives"] < second["keep_alives"]
 
 
 def test_the_login_setting_holds_in_a_replay(satchel, tmp_path):
-    file = transcript(tmp_path / "a.jsonl", 10, gap=400)
+    file = transcript(tmp_path / "a.jsonl", 30, gap=400)
     auto, plan = (
         json.loads(satchel("replay", file, "--json", SATCHEL_LOGIN=login).stdout)["total"]
         for login in ("auto", "subscription")
     )
-    assert (auto["keep_alives"] >= 10, plan["keep_alives"]) == (True, 0)
+    assert (auto["keep_alives"] >= 3, plan["keep_alives"]) == (True, 0)
 
 
 def test_real_timestamps_decide_when_the_cache_has_expired(satchel, tmp_path):

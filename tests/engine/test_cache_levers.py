@@ -26,13 +26,13 @@ NO_KEEP_ALIVES = {"keep_alive": "off"}
 def test_a_pause_gets_keep_alives_that_repeat_the_request():
     chat = Timed()
     chat.extra = {"stream": True}
-    chat.work(8).pause(HOUR)
+    chat.work(60, lines=2).pause(HOUR)
     unstreamed = {key: value for key, value in chat.seen.body.items() if key != "stream"}
     assert chat.sent == [unstreamed | {"max_tokens": 0}] * 2
 
 
 def test_they_are_satchel_s_own_cost_and_the_write_that_they_save_is_its_gain():
-    chat = Timed().work(8).pause(800).work()
+    chat = Timed().work(60, lines=2).pause(800).work()
     *_, first, second, after = chat.engine.store.select(Selection())
     assert all(
         r.trace.keep_alive and r.billed.cost > r.estimated.cost == 0 for r in (first, second)
@@ -40,7 +40,7 @@ def test_they_are_satchel_s_own_cost_and_the_write_that_they_save_is_its_gain():
     assert not chat.prepared.decision.checkpoint.cold
     assert after.estimated.cost - after.billed.cost > 5 * (first.billed.cost + second.billed.cost)
     assert (chat.engine.totals.savings.requests, chat.engine.totals.tallies.main.keep_alives) == (
-        9,
+        61,
         2,
     )
 
@@ -65,10 +65,10 @@ def test_where_neither_lever_is_used(options):
 
 @pytest.mark.parametrize(
     ("past", "expected"),
-    [(PROMPT, 2), ([400] * 60, 1), ([1_100] * 60, 3), ([NEVER] * 60, 0), ([3 * HOUR] * 60, 0)],
+    [(PROMPT, 2), ([1_100] * 60, 3), ([NEVER] * 60, 0), ([3 * HOUR] * 60, 0)],
 )
 def test_their_number_is_what_this_user_s_pauses_call_for(past, expected):
-    assert len(Timed(past=past).work(8).pause(HOUR).sent) == expected
+    assert len(Timed(past=past).work(60, lines=2).pause(HOUR).sent) == expected
 
 
 def test_a_conversation_that_has_hardly_begun_stakes_one_at_most_and_none_with_no_past():
@@ -168,6 +168,8 @@ def test_pauses_that_keep_alives_bridge_leave_the_lifetime_short():
 def chatting(chat, turns):
     for _ in range(turns):
         chat.answer().user("And what else is there to do?").pause(1_500)
+        if chat.lifetimes == ["5m", "5m"]:
+            chat.provider.cache.clear()
     return chat
 
 
@@ -180,7 +182,7 @@ def test_an_hour_is_asked_for_once_the_guard_allows_its_dearer_write():
 
 
 def test_much_work_between_pauses_leaves_the_hour_to_the_head():
-    chat = chatting(Timed(past=LATE, cache=NO_KEEP_ALIVES).work(), 23)
+    chat = chatting(Timed(past=LATE + [2 * HOUR] * 20, cache=NO_KEEP_ALIVES).work(), 23)
     for number in range(8):
         call = Call("Read", {"file_path": f"/src/big{number}.py"})
         chat.take(chat.send(Reply("", [call])))

@@ -39,7 +39,7 @@ def test_one_long_turn_is_within_it_wherever_it_ends(seed):
 
 def batch(pick, past, most_steps):
     """Conversations that share a cached head, and the number of calls of Satchel's own."""
-    last = Timed(past=past)
+    last = Timed(past=past).answer()
     own = 0
     for number in range(30):
         chat = Timed(KEY | {"x-claude-code-session-id": f"c{number}"}, past=past)
@@ -59,6 +59,6 @@ def test_many_short_conversations_are_within_it(seed):
     assert managed <= 1.05 * alone + GUIDE
 
 
-@pytest.mark.parametrize(("past", "most"), [([], 0), (PASTS[0], 1)])
-def test_conversations_of_one_request_that_share_a_head_get_about_no_keep_alive(past, most):
-    assert batch(random.Random(0), past, most_steps=1)[1] <= most
+@pytest.mark.parametrize("past", [[], PASTS[0]])
+def test_conversations_of_one_request_that_share_a_head_get_no_keep_alive(past):
+    assert batch(random.Random(0), past, most_steps=1)[1] == 0

@@ -5,6 +5,7 @@ import json
 import pytest
 from support.chat import WIRE_NAMES, source
 from support.notes import NOTE, Noting, with_notes
+from support.timed import PROMPT, teach
 
 from satchel.base import paths
 from satchel.base.cuts import Reason
@@ -74,6 +75,7 @@ def test_a_user_who_never_pauses_delays_a_cut_by_one_request():
 
 def test_a_note_comes_just_before_the_cache_expires_if_the_cut_then_hides_much():
     chat = Noting(settings=ROOMY)
+    teach(chat.engine.store, PROMPT)
     assert chat.work(10).call is None
     while not chat.work().call:
         assert not chat.cuts

@@ -1,7 +1,6 @@
 """Keep-alives as the doors send them, with a cache that lasts a fraction of a second."""
 
 import asyncio
-import math
 import time
 
 import pytest
@@ -10,19 +9,17 @@ from support.chat import source
 from support.doors import DOORS, reads_the_next_file
 
 from satchel.base.settings import Settings
-from satchel.context.timing import CostAccount
 from satchel.engine import keep_alives
 
 pytestmark = pytest.mark.parametrize("kind", ["proxy", "sync", "async"])
 
 
 @pytest.fixture
-def opened(kind, provider, monkeypatch):
+def opened(kind, provider, monkeypatch, unguarded):
     """Opens a door whose keep-alives fall due so many seconds after the last use of the cache."""
 
     def open_door(after, keep_alive="on"):
         monkeypatch.setattr(keep_alives.KeepAlive, "due", property(lambda k: k.last_use + after))
-        monkeypatch.setattr(CostAccount, "room", lambda account, share: math.inf)
         return DOORS[kind](provider.url, Settings(cache={"keep_alive": keep_alive}))
 
     def answer(seen, usual=provider.answer):

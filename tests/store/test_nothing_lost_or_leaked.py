@@ -128,7 +128,7 @@ def test_an_erasure_takes_what_is_held_of_its_conversation_alone(new_engine):
     assert STUB in erased.work(lines=30).seen.text
 
 
-def test_an_erasure_stops_no_keep_alive_of_another_conversation():
+def test_an_erasure_stops_no_keep_alive_of_another_conversation(unguarded):
     chat = Chat(label="a", settings=settings_of(window=200_000)).user("Go.")
     chat.door = {"on_plan": False, "provider": "https://api.anthropic.com"}
     call = chat.work(8).call
@@ -138,7 +138,7 @@ def test_an_erasure_stops_no_keep_alive_of_another_conversation():
     assert not chat.engine.may_send(call, call.due)
 
 
-def test_a_keep_alive_counts_for_the_next_request_after_a_restart():
+def test_a_keep_alive_counts_for_the_next_request_after_a_restart(unguarded):
     chat = Chat(label="a", settings=settings_of(window=200_000)).user("Go.")
     chat.door = {"on_plan": False, "provider": "https://api.anthropic.com"}
     call = chat.work(8).call

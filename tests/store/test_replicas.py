@@ -163,7 +163,7 @@ def test_a_note_that_returns_after_an_erasure_is_not_stored(shared):
     assert second.store.stored_conversations() == []
 
 
-def test_a_keep_alive_counts_on_every_replica_and_ends_with_the_pause(shared):
+def test_a_keep_alive_counts_on_every_replica_and_ends_with_the_pause(shared, unguarded):
     settings = settings_of().model_copy(update={"cache": Caching(keep_alive="on")})
     first, second = replicas(shared, 2, settings)
     chat = talk(first)

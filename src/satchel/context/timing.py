@@ -32,9 +32,12 @@ _PATIENCE = 2  # how many times its price a cut must have earned, inside a turn
 # A cut that has been planned is taken at this share of its price, and not planned again later.
 # The bill hardly depends on the exact moment.
 _ONCE_PLANNED = 0.45
-# The share of the bill that a cut for profit may put at risk. The guard's promise is 0.05, in
+# The share of the bill that a cut for profit may put at risk. It grows with each time that the cut
+# has earned its price, since such a cut soon pays. The guard's promise is 0.05, in
 # `account/habits.py`; the rest is left for a cut that has waited for its note.
-_CUT_LOSS = 0.03
+_LEAST_RISK = 0.03
+_RISK_PER_PRICE = 0.01
+_MOST_RISK = 0.045
 _REQUESTS_AHEAD = 2
 _EARLIEST = 0.2  # growth brings a cut forward by at most this share of the way to the trigger
 _CLIENT_SUMMARY = 2_000  # tokens that the client alone compacts to
@@ -183,14 +186,15 @@ class CutTiming:
 
     def _pays(self, kept: int, *, planned: bool) -> bool:
         """Whether the rent has reached the price, and the guard allows the cut."""
-        price = self._price(kept)
-        if not self.user_spoke:
-            price *= _PATIENCE
+        rent = self.account.rent + (self.size - kept) * self.model.read
+        earned = rent / self._price(kept)
+        needed = 1.0 if self.user_spoke else _PATIENCE
         if planned:
-            price *= _ONCE_PLANNED
-        if self.account.rent + (self.size - kept) * self.model.read < price:
+            needed *= _ONCE_PLANNED
+        if earned < needed:
             return False
-        return self._whole_fee(kept) <= self.advance(kept, kept, cut=True).room(_CUT_LOSS)
+        risk = min(_MOST_RISK, max(_LEAST_RISK, _RISK_PER_PRICE * earned))
+        return self._whole_fee(kept) <= self.advance(kept, kept, cut=True).room(risk)
 
     def _cost_of_view(self, size: int, *, cut: bool) -> float:
         """The cost of sending a view of this size. After a cut, only its head is in the cache."""
