@@ -92,8 +92,10 @@ def evaluate(
     ] = None,
     repeats: Annotated[int, typer.Option(min=1, help="Runs of each task on each side.")] = 3,
     max_dollars: Annotated[float, typer.Option(metavar="N", help="For all runs.")] = 10,
-    max_turns: Annotated[int, typer.Option(min=1, help="For each run.")] = 150,
-    max_minutes: Annotated[float, typer.Option(min=0.01, help="For each run.")] = 30,
+    max_requests: Annotated[
+        int, typer.Option("--max-requests", "--max-turns", min=1, help="For each turn.")
+    ] = 150,
+    max_minutes: Annotated[float, typer.Option(min=0.01, help="For each turn.")] = 30,
     keep: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep each run's work and state here.")
     ] = None,
@@ -107,32 +109,35 @@ def evaluate(
     """Run tasks with management on and off, and compare completion and cost."""
     import json
 
-    from satchel.agent.evaluation import study, summary, task, worker
+    from satchel.agent.evaluation import loading, study, summary, task, worker
     from satchel.agent.sandbox import obstacle
     from satchel.base import paths
 
     loaded = load_settings(None, None, [*(set_ or []), f"max_dollars={max_dollars}"])
-    tasks = task.load(names or [])
+    tasks = loading.load(names or [])
     if no_sandbox:
         say("the sandbox is OFF: commands can do whatever you can")
     elif reason := obstacle():
         raise SatchelError(f"{reason}; --no-sandbox runs the tasks unconfined")
     workshop = task.Workshop(loaded.settings.sandbox, not no_sandbox)
+    verdicts = (verdict for one in tasks for verdict in workshop.verify(one))
     if verify:
-        for one in tasks:
-            workshop.verify(one)
-            after = "passes on its solution" if one.solution else "has no solution to try"
-            print(printable(f"{one.name}: the check fails before the work, and {after}"))
+        sound = []
+        for is_sound, line in verdicts:
+            sound.append(is_sound)
+            print(printable(line), flush=True)
+        if not all(sound):
+            raise SatchelError(f"{sound.count(False)} of {len(sound)} turns have a fault")
         return
     if keep and keep.exists() and any(keep.iterdir()):
         raise SatchelError(f"--keep: {keep} is not empty")
     chosen = worker.choose(loaded, set_ or [], client, model, base_url, api, no_sandbox)
     planned = study.Study(
-        tasks, repeats, chosen, workshop, max_dollars, max_turns, max_minutes, keep
+        tasks, repeats, chosen, workshop, max_dollars, max_requests, max_minutes, keep
     )
     say(planned.plan)
-    for one in tasks:
-        workshop.verify(one)
+    if fault := next((line for is_sound, line in verdicts if not is_sound), ""):
+        raise SatchelError(fault)
     if keep:
         paths.make_private(keep)
     planned.run(say)

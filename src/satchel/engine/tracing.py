@@ -168,6 +168,7 @@ def _arrival(log: Log, exchange: Exchange, edits: Edits, folder: str, ratio: flo
         round(shown * ratio),
         tuple(fetched),
         skill,
+        tuple(digest(path)[:8] for path in action.paths if exchange.shows_file and not fetched),
     )
 
 

@@ -24,6 +24,7 @@ class Arrival:
     shown_tokens: int  # after any shortening on entry
     fetched: tuple[str, ...] = ()  # the archive files that its call read
     skill: str = ""  # the skill that its call loaded
+    files: tuple[str, ...] = ()  # a hash of the path of each file that it shows
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Runs each task with management on and off, several times, within one spending limit."""
+"""Runs each task on each side, several times, within one spending limit."""
 
 import json
 import os
@@ -7,18 +7,19 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 
 from satchel.agent import Exit
+from satchel.agent.evaluation import meter
 from satchel.agent.evaluation.task import Task, Workshop
-from satchel.agent.evaluation.worker import Worker
+from satchel.agent.evaluation.worker import COMPACT, ON, Worker
 from satchel.base import paths
 from satchel.base.errors import SatchelError
-from satchel.store import Database, Selection
+from satchel.store import Database
 from satchel.text.clip import one_line
 from satchel.text.secrets import environment_keys, mask
 
@@ -27,27 +28,18 @@ _GRACE_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Meter:
-    """Satchel's own calls, such as those for notes, add tokens and dollars, but no turns."""
-
-    turns: int
-    tokens: int
-    dollars: float | None  # None if a model had no price
-    peak_context: int
-    cuts: int
-    known_dollars: float
-
-
-@dataclass(frozen=True)
 class Trial:
     task: str
     repeat: int
-    managed: bool
+    side: str
     passed: bool
-    failure: str
-    ended: str  # why the worker did not end of itself, if it did not
-    out_of_money: bool
-    meter: Meter
+    failures: list[str]  # one for each turn; empty where it passed
+    ended: str  # why the worker did not end a turn of itself, if it did not
+    meter: meter.Meter
+
+
+class _OutOfMoneyError(Exception):
+    pass
 
 
 @dataclass
@@ -57,16 +49,17 @@ class Study:
     worker: Worker
     workshop: Workshop
     limit: float  # in dollars, of all runs
-    turns: int  # of each run
-    minutes: float  # of each run
+    requests: int  # of each turn
+    minutes: float  # of each turn
     keep: Path | None = None
-    pairs: list[tuple[Trial, Trial]] = field(default_factory=list)  # on, then off
+    rounds: list[dict[str, Trial]] = field(default_factory=list)  # each has one run of each side
     spent: float = 0
     cut_short: str = ""
 
     @property
     def plan(self) -> str:
-        runs = 2 * len(self.tasks) * self.repeats
+        sides = self.worker.sides
+        runs = len(sides) * len(self.tasks) * self.repeats
         if self.worker.is_client:
             money = (
                 f"spending limit: ${self.limit:.2f} in all, plus the requests under way when it "
@@ -76,103 +69,122 @@ class Study:
             money = f"spending limit: ${self.limit:.2f} in all"
         else:
             money = "the model has no known price, so there is no spending limit in dollars"
-        each = f"{self.turns} turns and {self.minutes:g} minutes"
-        return f"{runs} runs of at most {each} each; {money}"
+        each = f"at most {self.requests} requests and {self.minutes:g} minutes a turn"
+        return f"{runs} runs ({', '.join(sides)}) of {each}; {money}"
 
     def run(self, say: Callable[[str], None]) -> None:
-        """Whatever ends it early, the whole pairs so far stand."""
+        """Whatever ends it early, the whole rounds so far stand."""
+        sides = self.worker.sides
         try:
-            # Round by round, so that an early end leaves the tasks evenly covered.
-            for number, (repeat, task) in enumerate(product(range(self.repeats), self.tasks)):
-                pair = {}
-                # The first of a pair may warm the provider's cache, so the sides take turns.
-                first = (number % len(self.tasks) + repeat) % 2 == 0
-                for managed in (first, not first):
-                    pair[managed] = done = self._trial(task, repeat + 1, managed)
-                    self.spent += done.meter.known_dollars
-                    if done.out_of_money:
-                        self.cut_short = "the spending limit was reached"
-                        return
-                    verdict = "passed" if done.passed else f"failed: {done.failure}"
-                    say(f"{_name(task, repeat + 1, managed)}: {done.meter.turns} turns, {verdict}")
-                self.pairs.append((pair[True], pair[False]))
+            # Repeat by repeat, so that an early end leaves the tasks evenly covered.
+            for repeat, (at, task) in product(range(self.repeats), enumerate(self.tasks)):
+                # The first run may warm the provider's cache, so each side is first in its turn.
+                first = (at + repeat) % len(sides)
+                order = sides[first:] + sides[:first]
+                done = {side: self._trial(task, repeat + 1, side, say) for side in order}
+                self.rounds.append({side: done[side] for side in sides})
+        except _OutOfMoneyError:
+            self.cut_short = "the spending limit was reached"
         except KeyboardInterrupt:
             self.cut_short = "it was interrupted"
         except SatchelError as error:
-            if not self.pairs:
+            if not self.rounds:
                 raise
             self.cut_short = str(error)
 
-    def _trial(self, task: Task, repeat: int, managed: bool) -> Trial:
-        with tempfile.TemporaryDirectory(prefix="satchel-", ignore_cleanup_errors=True) as name:
-            folder = Path(name).resolve() / "run"
-            try:
-                return self._trial_in(folder, task, repeat, managed)
-            finally:
-                if self.keep and folder.exists():
-                    shutil.move(folder, self.keep / _name(task, repeat, managed))
+    def _trial(self, task: Task, repeat: int, side: str, say: Callable[[str], None]) -> Trial:
+        """One conversation. A turn that fails does not end it."""
+        name = f"{task.name}-{repeat}-{side}"
+        failures = []
+        ended = ""
+        with self._folder(name) as folder, closing(Database(folder / "state")) as db:
+            work = folder / "work"
+            self.workshop.set_up(task, work)
+            for number, turn in enumerate(task.turns, 1):
+                self.workshop.prepare(task, turn.setup, work)
+                ended = self._play(task, number, side, folder, db) or ended
+                failures.append(failure := self.workshop.check(task, turn, work))
+                say(f"{name}, turn {number}: {f'failed: {failure}' if failure else 'passed'}")
+            used = meter.read(db)
+        return Trial(task.name, repeat, side, not any(failures), failures, ended, used)
 
-    def _trial_in(self, folder: Path, task: Task, repeat: int, managed: bool) -> Trial:
-        """One run, as a process. It leaves its work, its own state and its output in `folder`."""
+    @contextmanager
+    def _folder(self, name: str) -> Iterator[Path]:
+        """A run's own folder, for its work, its state and its output."""
+        with tempfile.TemporaryDirectory(prefix="satchel-", ignore_cleanup_errors=True) as parent:
+            folder = Path(parent).resolve() / "run"
+            paths.make_private(folder / "state")
+            if paths.user_settings().is_file():
+                shutil.copy(paths.user_settings(), folder / "state" / paths.SETTINGS_FILE)
+            try:
+                yield folder
+            finally:
+                if self.keep:
+                    shutil.move(folder, self.keep / name)
+
+    def _play(self, task: Task, number: int, side: str, folder: Path, db: Database) -> str:
+        """One turn, as a process. Says why it did not end of itself; empty if it did."""
         work = folder / "work"
-        home = folder / "state"
-        output = folder / "output.txt"
-        paths.make_private(home)
-        self.workshop.set_up(task, work)
-        if paths.user_settings().is_file():
-            shutil.copy(paths.user_settings(), home / paths.SETTINGS_FILE)
-        dollars = max(0.0, self.limit - self.spent)
-        with output.open("wb") as log, closing(Database(home)) as db:
+        output = folder / f"output-{number}.txt"
+        variables = {"SATCHEL_HOME": str(folder / "state"), "PWD": str(work)}
+        command = self._command(task, side)
+        if side == COMPACT and self.worker.compaction:
+            variables |= self.worker.compaction.variables
+            command += self.worker.compaction.args
+        if number > 1:
+            command += self.worker.go_on
+        before = meter.read(db)
+        with output.open("wb") as log:
             process = subprocess.Popen(
-                self._command(task, managed, dollars),
+                [*command, "--", task.turns[number - 1].prompt],
                 cwd=work,
-                env=os.environ | {"SATCHEL_HOME": str(home), "PWD": str(work)},
+                env=os.environ | variables,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
             )
-            try:
-                ended = self._watch(process, db, dollars)
-            finally:
-                _end(process)
-                said = mask(output.read_text("utf-8", errors="replace"), environment_keys())
-                output.write_text(said, "utf-8")
-            meter = _meter(db)
+        try:
+            ended = self._watch(process, db, before)
+        finally:
+            _end(process)
+            said = mask(output.read_text("utf-8", errors="replace"), environment_keys())
+            output.write_text(said, "utf-8")
+            after = meter.read(db)
+            self.spent += after.known_dollars - before.known_dollars
         refused_to_spend = not self.worker.is_client and process.returncode == Exit.OVER_BUDGET
-        out_of_money = refused_to_spend or meter.known_dollars > dollars
-        if not (meter.turns or out_of_money):
+        if refused_to_spend or self.spent > self.limit:
+            raise _OutOfMoneyError
+        if after.requests == before.requests:
             cause = ended or one_line(" ".join(said.strip().split("\n")[-3:]), 400)
-            raise SatchelError(f"{task.name}: no request was answered: {cause}")
-        ended = ended or (f"exit status {process.returncode}" if process.returncode else "")
-        failure = self.workshop.failure(task, task.check, work)
-        return Trial(task.name, repeat, managed, not failure, failure, ended, out_of_money, meter)
+            raise SatchelError(f"{task.name}, turn {number}: no request was answered: {cause}")
+        return ended or (f"exit status {process.returncode}" if process.returncode else "")
 
-    def _command(self, task: Task, managed: bool, dollars: float) -> list[str]:
+    def _command(self, task: Task, side: str) -> list[str]:
         """A client does not obey the settings of Satchel's agent, so `_watch` holds it."""
         worker = self.worker
         hidden = [*self.workshop.rules.hide_paths, str(task.folder), str(paths.home())]
-        flags = [*worker.flags, f"max_steps={self.turns}"]
+        flags = [*worker.flags, f"max_steps={self.requests}"]
         flags.append(f"hide_paths={json.dumps(hidden, ensure_ascii=False)}")
         if worker.priced:
-            flags.append(f"max_dollars={dollars}")
-        if not managed:
+            flags.append(f"max_dollars={self.limit - self.spent}")
+        if side != ON:
             flags.append("mode=observe")
         door = ["run" if worker.is_client else "agent", *(f"--set={flag}" for flag in flags)]
         # With -P, nothing is imported from the folder that the model writes in.
-        return [sys.executable, "-P", "-m", "satchel", *door, *worker.args, "--", task.prompt]
+        return [sys.executable, "-P", "-m", "satchel", *door, *worker.args]
 
-    def _watch(self, process: subprocess.Popen[bytes], db: Database, dollars: float) -> str:
-        """The limit that the run has reached; empty if it ended of itself."""
+    def _watch(self, process: subprocess.Popen[bytes], db: Database, before: meter.Meter) -> str:
+        """The limit that the turn has reached; empty if it ended of itself."""
         deadline = time.monotonic() + 60 * self.minutes
         while True:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_POLL_SECONDS)
                 return ""
-            meter = _meter(db)
-            if meter.known_dollars > dollars:
+            now = meter.read(db)
+            if self.spent + now.known_dollars - before.known_dollars > self.limit:
                 return "the spending limit"
-            if meter.turns > self.turns:
-                return f"the limit of {self.turns} turns"
+            if now.requests - before.requests > self.requests:
+                return f"the limit of {self.requests} requests"
             if time.monotonic() > deadline:
                 return f"the limit of {self.minutes:g} minutes"
 
@@ -184,22 +196,3 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     except subprocess.TimeoutExpired:
         process.kill()  # a client's proxy goes with it, so nothing more can be spent
         process.wait()
-
-
-def _meter(db: Database) -> Meter:
-    receipts = db.select(Selection())
-    known = sum(receipt.dollars(receipt.billed.cost) for receipt in receipts)
-    all_priced = all(receipt.dollars_per_million is not None for receipt in receipts)
-    own_calls = sum(receipt.trace.summary or receipt.trace.keep_alive for receipt in receipts)
-    return Meter(
-        turns=len(receipts) - own_calls,
-        tokens=sum(receipt.billed.tokens + receipt.output for receipt in receipts),
-        dollars=known if all_priced else None,
-        peak_context=max((receipt.billed.tokens for receipt in receipts), default=0),
-        cuts=sum(1 for receipt in receipts if receipt.was_cut),
-        known_dollars=known,
-    )
-
-
-def _name(task: Task, repeat: int, managed: bool) -> str:
-    return f"{task.name}-{repeat}-{'on' if managed else 'off'}"

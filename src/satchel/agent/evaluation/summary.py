@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import product
+from statistics import fmean
 
 from satchel.agent.evaluation import intervals
 from satchel.agent.evaluation.intervals import Estimate
 from satchel.agent.evaluation.study import Study, Trial
+from satchel.agent.evaluation.worker import COMPACT, OFF, ON
 from satchel.text.jsonio import Json
 
-Pairs = Sequence[tuple[Trial, Trial]]
+Pairs = Sequence[tuple[Trial, Trial]]  # a managed run, and one of another side
 CLOSE_ENOUGH = 0.10  # of the completion rate
 _FEWEST_PAIRS = 5
 _FORMS = {
     "completion": ".0%",
-    "turns": ",.1f",
+    "requests": ",.1f",
     "tokens": ",.0f",
     "dollars": ",.3f",
     "peak_context": ",.0f",
@@ -23,7 +26,7 @@ _FORMS = {
 @dataclass(frozen=True)
 class Row:
     on: Estimate
-    off: Estimate
+    off: Estimate  # of the side that it is compared with
     difference: Estimate
 
 
@@ -48,7 +51,7 @@ def rows(pairs: Pairs) -> dict[str, Row]:
 
 def findings(pairs: Pairs) -> list[str]:
     if not pairs:
-        return ["No task was run both ways, so there is nothing to compare."]
+        return ["No task was run on every side, so there is nothing to compare."]
     table, enough = rows(pairs), len(pairs) >= _FEWEST_PAIRS
     change = table.pop("completion").difference
     if enough and change.differs_from_zero:
@@ -70,10 +73,11 @@ def findings(pairs: Pairs) -> list[str]:
 
 
 def as_json(study: Study) -> Json:
+    has_third_side = COMPACT in study.worker.sides
     return {
-        "measures": {name: asdict(row) for name, row in rows(study.pairs).items()},
-        "findings": findings(study.pairs),
-        "runs": [asdict(trial) for pair in study.pairs for trial in pair],
+        **_comparison(_pairs(study, OFF)),
+        "against_compaction": _comparison(_pairs(study, COMPACT)) if has_third_side else None,
+        "runs": [asdict(trial) for sides in study.rounds for trial in sides.values()],
         "spent": study.spent,
         "limit": study.limit,
         "cut_short": study.cut_short,
@@ -81,21 +85,44 @@ def as_json(study: Study) -> Json:
 
 
 def as_text(study: Study) -> str:
-    pairs = study.pairs
-    measures = [[f"{len(pairs)} runs a side", "on (95%)", "off (95%)", "on - off (95%)"]]
+    others = study.worker.sides[1:]
+    parts = findings([])
+    if study.rounds:
+        parts = [*(_against(side, _pairs(study, side)) for side in others), _by_task(study)]
+    parts += [f"It ended early: {study.cut_short}."] if study.cut_short else []
+    parts += [f"Spent ${study.spent:.2f} of ${study.limit:.2f}."] if study.spent else []
+    return "\n\n".join(parts)
+
+
+def _pairs(study: Study, other: str) -> Pairs:
+    return [(sides[ON], sides[other]) for sides in study.rounds]
+
+
+def _comparison(pairs: Pairs) -> Json:
+    measures = {name: asdict(row) for name, row in rows(pairs).items()}
+    return {"measures": measures, "findings": findings(pairs)}
+
+
+def _against(other: str, pairs: Pairs) -> str:
+    lines = [[f"{len(pairs)} runs a side", "on (95%)", f"{other} (95%)", f"on - {other} (95%)"]]
     for name, row in rows(pairs).items():
         sides = (_cell(side, _FORMS[name]) for side in (row.on, row.off))
-        measures.append([name.replace("_", " "), *sides, _cell(row.difference, f"+{_FORMS[name]}")])
-    by_task = [["task", "passed on", "passed off", "cuts"]]
-    for name in dict.fromkeys(on.task for on, _ in pairs):
-        on, off = zip(*(pair for pair in pairs if pair[0].task == name), strict=True)
-        passed = (f"{sum(trial.passed for trial in side)}/{len(side)}" for side in (on, off))
-        by_task.append([name, *passed, str(sum(trial.meter.cuts for trial in on))])
-    ending = findings(pairs)
-    ending += [f"It ended early: {study.cut_short}."] if study.cut_short else []
-    ending += [f"Spent ${study.spent:.2f} of ${study.limit:.2f}."] if study.spent else []
-    tables = [_table(measures), _table(by_task)] if pairs else []
-    return "\n\n".join([*tables, "\n".join(ending)])
+        lines.append([name.replace("_", " "), *sides, _cell(row.difference, f"+{_FORMS[name]}")])
+    return "\n".join([_table(lines), *findings(pairs)])
+
+
+def _by_task(study: Study) -> str:
+    lines = [["task", "side", "passed", "turns passed", "cuts", "requests a cut", "re-reads a cut"]]
+    names = dict.fromkeys(sides[ON].task for sides in study.rounds)
+    for name, side in product(names, study.worker.sides):
+        runs = [sides[side] for sides in study.rounds if sides[side].task == name]
+        turns = [not failure for run in runs for failure in run.failures]
+        cuts = [cut for run in runs for cut in run.meter.cuts]
+        after = ([cut.requests for cut in cuts], [cut.re_reads for cut in cuts])
+        means = (f"{fmean(counts):.1f}" if counts else "" for counts in after)
+        passed = f"{sum(run.passed for run in runs)}/{len(runs)}"
+        lines.append([name, side, passed, f"{sum(turns)}/{len(turns)}", str(len(cuts)), *means])
+    return _table(lines)
 
 
 def _amount(values: list[float]) -> Estimate:

@@ -1,56 +1,39 @@
-"""A task: a folder, a prompt and a check. Its commands run in the sandbox, like the agent's."""
+"""A task: a folder, and turns that each have a prompt and a check. Its commands run confined."""
 
 import asyncio
-import importlib
 import os
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
-import tomllib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from satchel.agent.evaluation import tasks
 from satchel.agent.sandbox import Bounds, Run, Sandbox
 from satchel.base.errors import SatchelError
 from satchel.base.settings import SandboxRules
 from satchel.text.clip import one_line
 
-FILE_NAME = "task.toml"
-_NEEDED, _OPTIONAL = ("prompt", "check"), ("setup", "solution")
-_GIT = "git -c user.name=Satchel -c user.email=eval@localhost"
+_GIT = ("git", "-c", "user.name=Satchel", "-c", "user.email=eval@localhost")
+
+
+@dataclass(frozen=True)
+class Turn:
+    prompt: str
+    check: str
+    setup: str = ""  # runs before the prompt is given
+    solution: str = ""
 
 
 @dataclass(frozen=True)
 class Task:
     name: str
     folder: Path  # the commands can read it, and Satchel's agent cannot
-    prompt: str
-    check: str
+    turns: Sequence[Turn]
     setup: str = ""
-    solution: str = ""
-
-
-def load(names: Sequence[str]) -> list[Task]:
-    """Each name is a task's folder, a folder of those, or a shipped task. No name: all six."""
-    found: list[Task] = []
-    for name in names or tasks.NAMES:
-        folder = Path(name)
-        files = [*folder.glob(FILE_NAME)] or sorted(folder.glob(f"*/{FILE_NAME}"))
-        if names and files:
-            found += map(_read, files)
-        elif name in tasks.NAMES:
-            found.append(_shipped(name))
-        else:
-            raise SatchelError(
-                f"{name} holds no {FILE_NAME}, and is not one of {', '.join(tasks.NAMES)}"
-            )
-    if len({task.name for task in found}) < len(found):
-        raise SatchelError("two of the tasks have the same name")
-    return found
+    files: dict[str, Path] = field(default_factory=dict)  # folders, by their place in the work
 
 
 @dataclass(frozen=True)
@@ -62,18 +45,28 @@ class Workshop:
 
     def set_up(self, task: Task, work: Path) -> None:
         work.mkdir(parents=True)
-        if (files := task.folder / "files").is_dir():
-            ignore = shutil.ignore_patterns(".git")
-            shutil.copytree(files, work, symlinks=True, ignore=ignore, dirs_exist_ok=True)
-        if task.setup and (failure := self.failure(task, task.setup, work)):
-            raise SatchelError(f"{task.name}: its setup failed: {failure}")
-        # A repository of its own, made without the user's hooks or signing.
-        bare = {"PATH": os.environ.get("PATH", ""), "GIT_CONFIG_NOSYSTEM": "1"}
+        ignore = shutil.ignore_patterns(".git")
+        for place, files in task.files.items():
+            shutil.copytree(files, work / place, symlinks=True, ignore=ignore, dirs_exist_ok=True)
+        self.prepare(task, task.setup, work)
         for step in ("init -q", "add -A", "commit -qm Start --allow-empty"):
-            command = f"{_GIT} {step}".split()
-            done = subprocess.run(command, cwd=work, env=bare, capture_output=True, text=True)
-            if done.returncode:
-                raise SatchelError(f"{task.name}: git {step}: {one_line(done.stderr, 200)}")
+            _run(task, [*_GIT, *step.split()], work)
+
+    def prepare(self, task: Task, setup: str, work: Path) -> None:
+        if setup and (failure := self.failure(task, setup, work)):
+            raise SatchelError(f"{task.name}: its setup failed: {failure}")
+
+    def check(self, task: Task, turn: Turn, work: Path) -> str:
+        """The turn's failure, if any. It is found on a copy, so that no later turn sees a test."""
+        with tempfile.TemporaryDirectory(dir=work.parent, ignore_cleanup_errors=True) as aside:
+            _run(task, ["cp", "-a", work.name, aside], work.parent)
+            original = work.rename(Path(aside, "original"))
+            Path(aside, work.name).rename(work)  # the work may hold its own path, as a venv does
+            try:
+                return self.failure(task, turn.check, work)
+            finally:
+                work.rename(Path(aside, "checked"))
+                original.rename(work)
 
     def failure(self, task: Task, command: str, work: Path) -> str:
         """Runs one of the task's commands. Empty if it succeeds; else its last words."""
@@ -88,36 +81,32 @@ class Workshop:
         last = run.text.strip().rpartition("\n")[2]
         return run.ended or one_line(last, 200) or f"exit status {run.status}"
 
-    def verify(self, task: Task) -> None:
-        """Raises unless the check fails before the work, and passes on the solution if any."""
+    def verify(self, task: Task) -> Iterator[tuple[bool, str]]:
+        """For each turn, whether its check is sound, and a line that says so or why not."""
         with tempfile.TemporaryDirectory(prefix="satchel-", ignore_cleanup_errors=True) as name:
             self.set_up(task, work := Path(name, "work"))
-            if not self.failure(task, task.check, work):
-                raise SatchelError(f"{task.name}: its check passes before any work is done")
-            for what, command in (("its solution", task.solution), ("then its check", task.check)):
-                if task.solution and (failure := self.failure(task, command, work)):
-                    raise SatchelError(f"{task.name}: {what} failed: {failure}")
+            for number, turn in enumerate(task.turns, 1):
+                fault = self._fault(task, turn, work)
+                after = "passes on its solution" if turn.solution else "has no solution to try"
+                verdict = fault or f"the check fails before the work, and {after}"
+                yield not fault, f"{task.name}, turn {number}: {verdict}"
+
+    def _fault(self, task: Task, turn: Turn, work: Path) -> str:
+        """What is wrong with a turn; empty if nothing. It leaves the turn's solution applied."""
+        self.prepare(task, turn.setup, work)
+        passes_before = not self.check(task, turn, work)
+        if turn.solution and (failure := self.failure(task, turn.solution, work)):
+            return f"its solution failed: {failure}"
+        if passes_before:
+            return "its check passes before any work is done"
+        if turn.solution and (failure := self.check(task, turn, work)):
+            return f"its check failed on its solution: {failure}"
+        return ""
 
 
-def _read(file: Path) -> Task:
-    try:
-        fields = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise SatchelError(f"{file}: not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise SatchelError(f"{file}: {error}") from None
-    known = (*_NEEDED, *_OPTIONAL)
-    for key in dict.fromkeys([*fields, *_NEEDED]):
-        if key not in known:
-            raise SatchelError(f"{file}: unknown key {key!r}; the keys are {', '.join(known)}")
-        if not (isinstance(text := fields.get(key), str) and text.strip() and "\0" not in text):
-            raise SatchelError(f"{file}: {key} must be given, as text")
-    folder = file.parent.resolve()
-    return Task(folder.name, folder, **fields)
-
-
-def _shipped(name: str) -> Task:
-    prompt = importlib.import_module(f"{tasks.__name__}.{name}").PROMPT
-    folder = Path(tasks.__file__).parent.resolve()
-    run = f'PYTHONPATH={shlex.quote(str(folder.parent))} "$PYTHON" -BP -m tasks {name}'
-    return Task(name, folder, prompt, f"{run} check", f"{run} setup", f"{run} solve")
+def _run(task: Task, command: list[str], folder: Path) -> None:
+    """Runs it without the user's variables, so that git uses none of their hooks or signing."""
+    bare = {"PATH": os.environ.get("PATH", ""), "GIT_CONFIG_NOSYSTEM": "1"}
+    done = subprocess.run(command, cwd=folder, env=bare, capture_output=True, text=True)
+    if done.returncode:
+        raise SatchelError(f"{task.name}: {command[0]} failed: {one_line(done.stderr, 200)}")
