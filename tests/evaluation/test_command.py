@@ -4,6 +4,7 @@ import json
 import os
 import threading
 import time
+from itertools import cycle
 
 import pytest
 from support import forked
@@ -14,6 +15,10 @@ from support.provider import Provider, dollars_for
 from support.serving import KEY
 
 pytestmark = pytest.mark.usefixtures("confinable")
+
+
+def bash(command):
+    return Call("bash", {"command": command})
 
 
 def evaluate(provider, folder, *args):
@@ -34,7 +39,7 @@ def test_both_sides_are_run_checked_and_measured_by_the_provider_s_usage(own_tas
 
     def script(seen):
         command = next(commands)
-        return Reply(calls=[Call("bash", {"command": command})]) if command else Reply("Done.")
+        return Reply(calls=[bash(command)]) if command else Reply("Done.")
 
     with Provider(script) as provider:
         done = evaluate(
@@ -48,13 +53,53 @@ def test_both_sides_are_run_checked_and_measured_by_the_provider_s_usage(own_tas
     for run, requests in ((on, seen[:14]), (off, seen[14:])):
         assert run["meter"]["tokens"] == sum(request.tokens + 20 for request in requests)
         assert run["meter"]["peak_context"] == max(request.tokens for request in requests)
-    assert on["meter"]["cuts"] > off["meter"]["cuts"] == 0
+    assert on["meter"]["cuts"] and not off["meter"]["cuts"]
+    assert report["against_compaction"] is None
     assert report["spent"] == pytest.approx(on["meter"]["dollars"] + off["meter"]["dollars"])
     assert "too small to tell" in report["findings"][0]
     assert (tmp_path / "kept/greet-1-on/work/hello.txt").exists()
 
 
-def test_a_note_is_paid_for_and_is_no_turn_even_if_it_outlasts_the_work(own_task):
+def test_turns_are_one_conversation_that_outlasts_a_failure_and_never_sees_a_check(own_task):
+    (own_task / "task.toml").write_text(
+        """
+        [[turns]]
+        prompt = "First."
+        check = "touch hidden_test; echo no greeting; false"
+        [[turns]]
+        setup = "touch arrived"
+        prompt = "Second."
+        check = 'test "$(xargs < listing)" = "arrived listing name.txt"'
+        """
+    )
+    replies = cycle([Reply("No."), Reply(calls=[bash("ls > listing")]), Reply("Done.")])
+    with Provider(lambda seen: next(replies)) as provider:
+        done = evaluate(provider, own_task, "--json", "--max-turns=2")
+    report = json.loads(done.stdout)
+    runs = [(run["side"], run["passed"], run["failures"], run["ended"]) for run in report["runs"]]
+    assert runs == [(side, False, ["no greeting", ""], "") for side in ("on", "off")]
+    assert all(text in provider.seen[1].text for text in ("First.", "No.", "Second."))
+    assert "Second." not in provider.seen[3].text
+    assert report["spent"] == pytest.approx(sum(map(dollars_for, provider.seen)))
+
+
+def test_verify_gives_every_turn_s_verdict_and_a_fault_stops_a_study_before_it_spends(own_task):
+    (own_task / "task.toml").write_text(
+        """turns = [
+            {prompt = "A", check = "test -f a", solution = "touch a"},
+            {prompt = "B", check = "test -f a", solution = "touch b"},
+            {prompt = "C", check = "test -f b -a -f c", solution = "touch c"},
+        ]"""
+    )
+    with Provider() as provider:
+        verified, run = evaluate(provider, own_task, "--verify"), evaluate(provider, own_task)
+    verdicts = ["passes on its solution" in line for line in verified.stdout.splitlines()]
+    assert (verdicts, verified.returncode) == ([True, False, True], 2)
+    assert "greet, turn 2: its check passes before any work" in run.stderr
+    assert not provider.seen
+
+
+def test_a_note_is_paid_for_and_is_no_request_even_if_it_outlasts_the_work(own_task):
     for n in range(8):
         (own_task / f"files/mod{n}.py").write_text(source(f"mod{n}"))
     commands = iter([*(f"cat mod{n}.py" for n in range(8)), None, None])
@@ -66,7 +111,7 @@ def test_a_note_is_paid_for_and_is_no_turn_even_if_it_outlasts_the_work(own_task
             time.sleep(0.3)
             return Reply(NOTE)
         if command := next(commands):
-            return Reply(calls=[Call("bash", {"command": command})])
+            return Reply(calls=[bash(command)])
         work_is_done.set()
         return Reply("Done.")
 
@@ -74,12 +119,12 @@ def test_a_note_is_paid_for_and_is_no_turn_even_if_it_outlasts_the_work(own_task
         done = evaluate(provider, own_task, "--json", "--set=summary_model=same")
     report = json.loads(done.stdout)
     assert any(map(asks_for_a_note, provider.seen))
-    assert [run["meter"]["turns"] for run in report["runs"]] == [9, 1]
+    assert [run["meter"]["requests"] for run in report["runs"]] == [9, 1]
     assert report["spent"] == pytest.approx(sum(map(dollars_for, provider.seen)))
 
 
-def test_it_stops_at_its_limit_and_counts_no_half_of_a_pair(own_task):
-    with Provider(lambda seen: Reply(calls=[Call("bash", {"command": "true"})])) as provider:
+def test_it_stops_at_its_limit_and_counts_no_part_of_a_round(own_task):
+    with Provider(lambda seen: Reply(calls=[bash("true")])) as provider:
         done = evaluate(provider, own_task, "--max-dollars=0.02", "--set=max_output_tokens=50")
     assert done.returncode == 1 and provider.seen
     for text in ("nothing to compare", "spending limit was reached", "Spent $0.01 of $0.02"):

@@ -1,13 +1,15 @@
 import pytest
 
 from satchel.agent.evaluation import intervals, summary
-from satchel.agent.evaluation.study import Meter, Trial
+from satchel.agent.evaluation.meter import Meter
+from satchel.agent.evaluation.study import Trial
 
 
 def pairs(runs, passed_on, passed_off, dollars=1.0):
     def trial(at, managed, passed):
         tokens = (500 if managed else 900) + at % 3 * (1 + managed)
-        return Trial("t", at, managed, passed, "", "", False, Meter(9, tokens, dollars, 50, 0, 0))
+        side = "on" if managed else "off"
+        return Trial("t", at, side, passed, [], "", Meter(9, tokens, dollars, 50, [], 0))
 
     return [(trial(n, True, n < passed_on), trial(n, False, n < passed_off)) for n in range(runs)]
 
@@ -38,7 +40,7 @@ def test_it_says_what_the_sample_can_tell(sample, finding):
 
 def test_it_says_what_was_not_measured():
     assert summary.findings(pairs(6, 6, 6, dollars=None))[1:] == [
-        "It shows no sure difference in: turns, peak context.",
+        "It shows no sure difference in: requests, peak context.",
         "A model had no known price, so dollars are left out.",
         "6 of 6 managed runs had no cut, and say nothing of cuts.",
     ]

@@ -185,7 +185,10 @@ class Desk:
         return [self.read(self.project / f"mod{n}.py") for n in range(FILES)]
 
     def play(self, calls):
-        """The main agent makes these calls in turn; one may be a function of the request."""
+        """The main agent makes these calls in turn; one may be a function of the request.
+
+        None ends a turn.
+        """
         calls = list(calls)
         self.main = []
 
@@ -198,9 +201,8 @@ class Desk:
             if not has_tools or "x-claude-code-agent-id" in seen.headers:
                 return Reply("The side task is finished.")
             self.main.append(seen)
-            if not calls:
+            if not (call := calls and calls.pop(0)):
                 return Reply("All done.")
-            call = calls.pop(0)
             return Reply(calls=[call(seen) if callable(call) else call])
 
         self.provider.script = script

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from support.api_replies import Reply
 from support.clients import Desk
@@ -6,17 +8,30 @@ from support.serving import SATCHEL
 
 
 @pytest.mark.client("claude")
-def test_a_client_does_a_task_on_both_sides(tmp_path, own_task, confinable):
+def test_a_client_holds_one_conversation_on_each_side_and_compacts_on_the_third(
+    tmp_path, own_task, confinable, client="claude"
+):
+    (own_task / "task.toml").write_text(
+        """turns = [
+            {prompt = "Read the modules.", check = "test -f one"},
+            {prompt = "Go on.", check = "test -f two"},
+        ]"""
+    )
     with Provider() as provider:
-        desk = Desk(tmp_path, "claude", provider)
-
-        def script(seen):
-            if "Hello, Ada" in seen.text or not seen.body.get("tools"):
-                return Reply("Done.")
-            return Reply(calls=[desk.shell("echo Hello, Ada > hello.txt")])
-
-        provider.script = script
-        done = desk.call(*SATCHEL, "eval", own_task, "--client=claude", "--repeats=1")
+        desk = Desk(tmp_path, client, provider)
+        for module in desk.project.glob("*.py"):
+            module.rename(own_task / "files" / module.name)
+        first = [desk.shell(f"cat mod{n}.py") for n in range(7)]
+        second = [desk.shell("cat mod0.py"), desk.shell("touch two")]
+        desk.play([*first, desk.shell("touch one"), None, *second, None] * 3)
+        options = [f"--client={client}", "--repeats=1", "--set=max_context_tokens=28000"]
+        done = desk.call(*SATCHEL, "eval", own_task, *options, "--json")
     assert done.returncode == 0, done.stderr
-    assert "greet  1/1        1/1" in done.stdout, done.stdout + done.stderr
-    assert "too small to tell" in done.stdout
+    on, off, compact = runs = json.loads(done.stdout)["runs"]
+    assert [run["side"] for run in runs if run["passed"]] == ["on", "off", "compact"]
+    assert not off["meter"]["cuts"]
+    for run in (on, compact):
+        assert sum(cut["re_reads"] for cut in run["meter"]["cuts"]) == 1
+        assert run["meter"]["peak_context"] < off["meter"]["peak_context"]
+    second_turns = [seen for seen in desk.main if "Go on." in seen.text]
+    assert all("Read the modules." in seen.text for seen in second_turns[:6])
