@@ -225,7 +225,7 @@ _FOR_PROJECTS = {
     *("input_price", "output_price", "cache_read_price", "cache_write_price"),
 }
 # Variables that are read where they are used.
-_NOT_SETTINGS = {"SATCHEL_HOME", "SATCHEL_TASK", "SATCHEL_SEMANTIC_MODEL"}
+_NOT_SETTINGS = {"SATCHEL_HOME", "SATCHEL_TASK", "SATCHEL_EVAL", "SATCHEL_SEMANTIC_MODEL"}
 
 
 class Loaded(NamedTuple):

@@ -1,6 +1,7 @@
 """The one ASGI application: who may call, and a request's way to the relay and back."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,7 @@ from satchel.doors.relay import (
     Upstream,
     is_loopback,
     manages,
+    own_calls_ended,
     receive_body,
     signature_in,
 )
@@ -84,6 +86,8 @@ class Proxy:
 
     async def aclose(self) -> None:
         self._pauses.end_all()
+        if os.environ.get("SATCHEL_EVAL"):  # a note under way must be counted, and kept
+            await own_calls_ended()
         for upstream in self._used:
             await upstream.client.aclose()
 

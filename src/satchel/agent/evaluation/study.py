@@ -126,7 +126,7 @@ class Study:
         """One turn, as a process. Says why it did not end of itself; empty if it did."""
         work = folder / "work"
         output = folder / f"output-{number}.txt"
-        variables = {"SATCHEL_HOME": str(folder / "state"), "PWD": str(work)}
+        variables = {"SATCHEL_HOME": str(folder / "state"), "SATCHEL_EVAL": "1", "PWD": str(work)}
         command = self._command(task, side)
         if side == COMPACT and self.worker.compaction:
             variables |= self.worker.compaction.variables
