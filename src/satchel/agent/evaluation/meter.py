@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from satchel.store import Database, Receipt, Selection
+from satchel.store import Database, Receipt, Selection, Trace
 
 
 @dataclass
@@ -46,10 +46,10 @@ def _cuts(conversation: list[Receipt]) -> list[AfterCut]:
     cuts: list[AfterCut] = []
     ever_read: set[str] = set()
     unread_since_cut: set[str] = set()
-    last = None
+    last = Trace(step=-1)
     for receipt in conversation:
         trace = receipt.trace
-        is_retry = last and trace.page == last.page
+        is_retry = trace.page == last.page
         if is_retry or not trace.history:
             continue
         # What came with a cut was asked for before it.
@@ -58,7 +58,7 @@ def _cuts(conversation: list[Receipt]) -> list[AfterCut]:
             cuts[-1].re_reads += len(files & unread_since_cut)
             cuts[-1].re_reads += sum(bool(arrival.fetched) for arrival in trace.arrivals)
         ever_read |= files
-        was_compacted = last and trace.step <= last.step
+        was_compacted = trace.step <= last.step
         if receipt.was_cut or was_compacted:
             cuts.append(AfterCut())
             unread_since_cut = set(ever_read)
