@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from satchel.account import by_conversation
 from satchel.store import Database, Receipt, Selection, Trace
 
 
@@ -26,8 +27,8 @@ class Meter:
 
 
 def read(db: Database) -> Meter:
-    conversations = list(db.select_by_conversation(Selection()))
-    receipts = [receipt for conversation in conversations for receipt in conversation]
+    receipts = db.select(Selection())
+    conversations = by_conversation(receipts).values()
     known = sum(receipt.dollars(receipt.billed.cost) for receipt in receipts)
     all_priced = all(receipt.dollars_per_million is not None for receipt in receipts)
     own_calls = sum(receipt.trace.summary or receipt.trace.keep_alive for receipt in receipts)
