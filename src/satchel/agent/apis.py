@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from satchel.base.errors import SatchelError
 from satchel.formats.wire import WIRES, Result, ToolDefinition, Wire
 from satchel.text import jsonio
 from satchel.text.jsonio import Json, dumps
@@ -182,6 +183,12 @@ def usual_api(model: str, *, own_server: bool) -> str:
     if "claude" in model.lower():
         return "anthropic"
     return "responses" if _OPENAI_MODEL.match(model) and not own_server else "chat"
+
+
+def api_named(name: str) -> Api:
+    if name not in APIS:
+        raise SatchelError(f"unknown API {name!r}; choose from {', '.join(APIS)}")
+    return APIS[name]
 
 
 def _arguments_in(text: str | bytes) -> Json | None:

@@ -55,9 +55,9 @@ class Model:
             ) from None
         self.name = name
         self.api = api
-        url = base_url or os.environ.get(f"{maker.upper()}_BASE_URL") or _USUAL_URLS[maker]
+        url = url_for(maker, base_url)
         self.upstream = Upstream(url, os.environ)
-        login = _login(maker, self.upstream)
+        login = login_for(maker, self.upstream)
         url = url.strip().rstrip("/")
         url = url.removesuffix("/v1") if maker == "anthropic" else url
         self._client = partial(self._sdk.AsyncClient, base_url=url, **login)
@@ -159,7 +159,11 @@ class Model:
             yield charge
 
 
-def _login(maker: str, upstream: Upstream) -> dict[str, str]:
+def url_for(maker: str, base_url: str | None) -> str:
+    return base_url or os.environ.get(f"{maker.upper()}_BASE_URL") or _USUAL_URLS[maker]
+
+
+def login_for(maker: str, upstream: Upstream) -> dict[str, str]:
     """The SDK's argument for the user's key or token. A local server needs neither."""
     variable = f"{maker.upper()}_API_KEY"
     key = os.environ.get(variable, "").strip()

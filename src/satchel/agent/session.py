@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from satchel.agent import prompt, records, subagents
-from satchel.agent.apis import APIS, usual_api
+from satchel.agent.apis import api_named, usual_api
 from satchel.agent.budget import Budget
 from satchel.agent.code_mode import CodeMode
 from satchel.agent.loop import Agent, User
@@ -150,9 +150,7 @@ def _conversation(options: Options, engine: Engine) -> tuple[About, Model]:
         raise SatchelError("name a model with --model")
     usual = usual_api(name, own_server=bool(options.base_url))
     api = options.api or (earlier.api if earlier else usual)
-    if api not in APIS:
-        raise SatchelError(f"unknown API {api!r}; choose from {', '.join(APIS)}")
-    model = Model(name, APIS[api], options.base_url, engine, options.own_settings)
+    model = Model(name, api_named(api), options.base_url, engine, options.own_settings)
     if earlier and earlier.api != api:
         raise SatchelError(f"conversation {earlier.id} is in the form of --api {earlier.api}")
     if earlier and earlier.provider != model.upstream.name and not options.base_url:

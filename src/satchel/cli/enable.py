@@ -13,7 +13,7 @@ import typer
 from satchel.base import notices, paths
 from satchel.base.errors import SatchelError
 from satchel.cli.common import ANY_CLIENT, load_settings, root_of, say, tell_of_history
-from satchel.cli.options import AsJson
+from satchel.cli.options import AsJson, confirm
 from satchel.text.clip import printable
 
 app = typer.Typer()
@@ -74,7 +74,7 @@ def enable(
         notices.NOTES.take(paths.home())
     tell_of_history(settings)
     if new:
-        _confirm("Make these changes?", yes=yes)
+        confirm("Make these changes?", yes=yes)
     installation.enable(plans)
     if routed:
         print(f"Satchel is on for {', '.join(routed)}. {_WAY_OUT}")
@@ -116,7 +116,7 @@ def uninstall(yes: Yes = False) -> None:
     files += [leaving.runs_folder()] if leaving.runs_folder().exists() else []
     if files:
         print(printable("\n  ".join(["Satchel's part is to go from:", *map(str, files)])))
-        _confirm("Take it out?", yes=yes)
+        confirm("Take it out?", yes=yes)
     is_off = sys.platform == "win32" or _disabled([])
     leaving.end_runs()
     for root in roots:
@@ -176,14 +176,4 @@ def status(as_json: AsJson = False) -> None:
     found = status()
     print(json.dumps(asdict(found), indent=2) if as_json else printable(str(found)))
     if found.problems:
-        raise typer.Exit(1)
-
-
-def _confirm(question: str, *, yes: bool) -> None:
-    if yes:
-        return
-    if not sys.stdin.isatty():
-        raise SatchelError("nothing was changed, since there is no terminal to ask on; add --yes")
-    if not typer.confirm(question):
-        print("Nothing was changed.")
         raise typer.Exit(1)

@@ -1,9 +1,12 @@
 """The options that several commands take."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from satchel.base.errors import SatchelError
 
 Mode = Annotated[str | None, typer.Option(help="manage, observe or lossless.")]
 Set = Annotated[
@@ -17,3 +20,13 @@ Project = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The project; by default, the repository that you are in."),
 ]
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise SatchelError("nothing was changed, since there is no terminal to ask on; add --yes")
+    if not typer.confirm(question, err=not sys.stdout.isatty()):
+        print("Nothing was changed.")
+        raise typer.Exit(1)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satchel.base.errors import SatchelError
-from satchel.cli.common import present_root, root_of, say
+from satchel.cli.agent import Api, BaseUrl, Model
+from satchel.cli.common import load_settings, present_root, root_of, say
 from satchel.cli.options import AsJson, Set, Since, Until
 from satchel.text.clip import encodable
 
@@ -73,16 +74,35 @@ def doctor(
     project: OneProject = None,
     conversation: Conversation = "",
     since: Since = "",
+    live: Annotated[
+        bool, typer.Option("--live", help="Try what Satchel assumes on your provider and model.")
+    ] = False,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    api: Api = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="With --live: do not ask.")] = False,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="With --live: only switch on what it switched off.")
+    ] = False,
     as_json: AsJson = False,
     set_: Set = None,
 ) -> None:
-    """Check the set-up, then find what wastes tokens and say what to do about it.
+    """Check the set-up, and find what wastes tokens.
 
     It reads the last 7 days of traffic, unless you name a period, a conversation or transcripts.
     The exit status is 1 if a check of the set-up fails.
 
+    With --live it sends made-up text to --model on your API key, for under a dollar. It states the
+    cost and asks first, and switches off what fails.
+
     Example: satchel doctor --project . --since 30d
     """
+    if live:
+        if any([paths, transcripts, project, conversation, since]):
+            raise SatchelError("--live reads no traffic, so it takes nothing that selects any")
+        raise typer.Exit(_live(model, api, base_url, set_, undo=undo, yes=yes, as_json=as_json))
+    if any([model, base_url, api, yes, undo]):
+        raise SatchelError("--model, --base-url, --api, --yes and --undo go with --live")
     from rich.console import Console
 
     from satchel.account import by_conversation, thread
@@ -142,6 +162,30 @@ def dashboard(
         if open_:  # in a thread, since a text browser does not return until it has the page
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
         server.serve()
+
+
+def _live(
+    model: str | None,
+    api: str | None,
+    base_url: str | None,
+    flags: list[str] | None,
+    *,
+    undo: bool,
+    yes: bool,
+    as_json: bool,
+) -> int:
+    from satchel.agent.apis import api_named, usual_api
+    from satchel.agent.live.line import Line
+    from satchel.cli import live
+
+    if not model:
+        raise SatchelError("name a model with --model")
+    chosen = api_named(api.lower() if api else usual_api(model, own_server=bool(base_url)))
+    settings = load_settings(None, None, flags).settings
+    if undo:
+        live.undo(model, chosen, base_url, settings)
+        return 0
+    return live.check(Line(model, chosen, base_url, settings), settings, yes=yes, as_json=as_json)
 
 
 def _selection(project: Path | None, conversation: str, since: str, until: str = "") -> "Selection":

@@ -6,6 +6,7 @@ from satchel.engine.home import Engines, open_engine, open_replica, run_retentio
 from satchel.engine.inputs.keys import carried_keys
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.inputs.working_tree import WorkingTree
+from satchel.engine.note_requests import NoteRequest
 from satchel.engine.notices import logger
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.pieces import (
@@ -15,10 +16,13 @@ from satchel.engine.pieces import (
 )
 from satchel.engine.prepared import Prepared
 from satchel.engine.request import Purpose, Request, TryAgainError
+from satchel.engine.switches import SWITCHES, failed_checks, switch_key
 
 __all__ = [
+    "SWITCHES",
     "Engine",
     "Engines",
+    "NoteRequest",
     "OwnCall",
     "Prepared",
     "ProjectMemory",
@@ -28,6 +32,7 @@ __all__ = [
     "WorkingTree",
     "cache_of",
     "carried_keys",
+    "failed_checks",
     "guide_text",
     "logger",
     "open_engine",
@@ -35,5 +40,6 @@ __all__ = [
     "restored_words",
     "run_retention",
     "standing_text",
+    "switch_key",
     "warm_up",
 ]

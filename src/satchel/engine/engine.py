@@ -38,6 +38,7 @@ from satchel.engine.prepared import Prepared, with_edits
 from satchel.engine.reading.log import reply_mark
 from satchel.engine.reading.reader import ReaderCaches
 from satchel.engine.request import Attempt, Request, TryAgainError
+from satchel.engine.switches import switched
 from satchel.formats.wire import Cause, ReplyState, cause_of, stated_window
 from satchel.store import Archive, Changes, Erased, Page, Receipt, Store, StoreError, Wanted
 from satchel.text.secrets import mask
@@ -152,7 +153,7 @@ class Engine:
         state = None
         try:
             if state := self._load(committer.store, request, attempt):
-                return self._edited(committer, state)
+                return self._edited(committer, switched(state, self._notices.tell))
         except TryAgainError:
             raise
         except Exception as error:

@@ -78,7 +78,7 @@ class NoteRequest(OwnCall):
         store.commit(Changes(self.conversation, state=begun))
 
     def end(self, store: Store, reply: ReplyState, status: int, now: float) -> OwnCall | None:
-        progress = replace(self._progress(now), is_over=True, arrived=self._note_in(reply))
+        progress = replace(self._progress(now), is_over=True, arrived=self.note_in(reply))
         if not reply.usage:
             progress = replace(progress, fee=0, renews_cache=False)
         with suppress(StoreError):
@@ -89,7 +89,7 @@ class NoteRequest(OwnCall):
         renews_cache = self.model is self.state.model
         return NoteProgress(len(self.state.log.steps) - 1, began, self.fee, renews_cache)
 
-    def _note_in(self, reply: ReplyState) -> Note | None:
+    def note_in(self, reply: ReplyState) -> Note | None:
         log = self.state.log
         answer = "" if reply.error else mask(reply.text, self.state.secrets)
         earlier = (f"{note.findings}\n{note.outlook}" for note in self.earlier)

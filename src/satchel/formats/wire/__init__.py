@@ -19,7 +19,7 @@ from satchel.formats.wire.http import (
     stream_of,
     with_betas_of,
 )
-from satchel.formats.wire.refusals import Cause, cause_of, stated_window
+from satchel.formats.wire.refusals import Cause, cause_of, refuses_the_form, stated_window
 from satchel.formats.wire.responses import Responses
 from satchel.formats.wire.sse import HOLD_SECONDS, UNKNOWN_SHAPE, Events
 from satchel.formats.wire.tool_list import (
@@ -55,6 +55,7 @@ __all__ = [
     "on_subscription",
     "plan_limits",
     "read_whole",
+    "refuses_the_form",
     "stated_window",
     "stream_of",
     "terms_in",

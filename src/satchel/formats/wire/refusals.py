@@ -108,6 +108,13 @@ def _guess(words: str, status: int | None) -> Cause | None:
     return Cause.PERHAPS_LENGTH if _ABOUT_EXCESS.search(words) else Cause.UNKNOWN
 
 
+def refuses_the_form(error: str, status: int) -> bool:
+    """Whether a request is refused for what it holds, and not for the load or the account."""
+    is_of_the_moment = _THROTTLED.search(error) or _NO_VIEW_HELPS.search(error)
+    is_of_the_account = re.search(r"(?i)credit|billing|api.?key|usage limit", error)
+    return status in _REFUSING_STATUSES and not (is_of_the_moment or is_of_the_account)
+
+
 def stated_window(error: str) -> int | None:
     """The window, in tokens, that a refusal for length names. None if it names none."""
     match = _WINDOW.search(error)
