@@ -89,7 +89,7 @@ def test_a_cut_is_announced_once_and_priced_against_the_same_request_uncut(clien
     assert client.hook("PostToolUse", agent_id="helper") == {}
     assert client.hook("PostToolUse") == {
         "systemMessage": f"Satchel cut the context from {sizes[0]}k to {sizes[1]}k tokens, because "
-        f"the user asked. That cost about ${dollars:.2f}, which is repaid in about "
+        f"you asked. That cost about ${dollars:.2f}, which is repaid in about "
         f"{requests} requests."
     }
     publish(cut.work())

@@ -24,6 +24,7 @@ def project(tmp_path, monkeypatch):
 def satchel(project, monkeypatch, capsys):
     """Runs the command in this process, in the project."""
     monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("HOME", str(project.parent / "user"))  # `doctor` reads the clients' files
 
     def run(*args):
         monkeypatch.setattr(sys, "argv", ["satchel", *map(str, args)])

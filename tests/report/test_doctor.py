@@ -1,11 +1,15 @@
+import re
 import time
 
 import pytest
+import typer
 from cli.test_replay import transcript
 from report.receipts import receipt, store
 from support.chat import POINTER, Chat, settings_of, source
 
 from satchel.base.settings import Settings
+from satchel.cli.app import app
+from satchel.launch.status import Status
 from satchel.store.trace import Arrival
 
 LOG = "".join(f"Downloading part {n}\n" for n in range(400))
@@ -212,3 +216,36 @@ def test_the_engine_s_failures_are_told(satchel):
     Chat().user("Work.").answer().engine.store.count_failure()
     assert "failed on 1 request" in checks(satchel("doctor", "--json"))["engine"][1]
     assert "failed on 1 request" in satchel("stats").out
+
+
+@pytest.mark.parametrize(("seconds", "advises"), [(600, False), (4_000, True)])
+def test_minutes_of_history_get_no_advice(satchel, seconds, advises):
+    flood = (Arrival("Bash", 20_000, 20_000),)
+    now = time.time()
+    store(receipt(0, 900_000, time=now - seconds), receipt(1, 900_000, time=now, arrivals=flood))
+    assert bool(satchel("doctor", "--json").json["findings"]) == advises
+    assert ("too little" in " ".join(satchel("doctor").out.split())) != advises
+
+
+def test_nor_do_they_in_stats(satchel):
+    chat = Chat().user("Work.").work(12)
+    assert satchel("stats", "--json").json["advice"] == []
+    chat.now += 4_000
+    chat.work()
+    assert satchel("stats", "--json").json["advice"]
+
+
+def test_it_includes_the_status_and_its_problems(satchel, monkeypatch):
+    assert checks(satchel("doctor", "--json"))["service"] == ("ok", "off")
+    found = Status("running", "http://127.0.0.1:1", {"claude": "on", "codex": "off"}, ["lost"])
+    monkeypatch.setattr("satchel.report.checks.status", lambda: found)
+    done = satchel("doctor")
+    assert done.status == 1 and "codex is" not in done.out
+    assert all(words in done.out for words in ("claude is on", "running, http", "lost"))
+
+
+def test_the_help_lists_each_command_once_and_the_daily_ones_first(satchel):
+    groups = satchel("--help").out.partition("Every day:")[2]
+    names = re.findall(r"(?m)^  (\w+)", groups)
+    assert sorted(names) == sorted(typer.main.get_command(app).commands)
+    assert names.index("run") < names.index("enable") < names.index("eval")

@@ -230,7 +230,7 @@ def offered(seen):
 
 def advice_on_the_head():
     """The remedies that `doctor` gives for unused tools and skills, by kind."""
-    done = subprocess.run([*SATCHEL, "doctor", "--json"], capture_output=True)
+    done = subprocess.run([*SATCHEL, "doctor", "--json", "--since=1d"], capture_output=True)
     findings = json.loads(done.stdout)["findings"]
     return {one["kind"]: one["remedy"] for one in findings if one["kind"].startswith("unused")}
 

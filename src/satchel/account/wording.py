@@ -13,6 +13,7 @@ from satchel.account.figures import figures_of, only_observed, only_on_plan
 from satchel.account.quota import READ_WEIGHT
 from satchel.account.running import RunningTotal
 from satchel.account.tally import Tallies
+from satchel.base.cuts import plainly
 from satchel.store import Receipt
 from satchel.text.amounts import money, short, with_plan
 from satchel.text.clip import counted
@@ -197,7 +198,7 @@ def _announcement(receipt: Receipt, notes: list[Receipt]) -> str | None:
     if receipt.dollars_per_million:  # another model may have written the note
         cost += sum(note.dollars(note.billed.cost) for note in notes) / receipt.dollars(1)
     sizes = f"from {short(cut.tokens_before)} to {short(size)} tokens"
-    opening = f"Satchel cut the context {sizes}, because {receipt.cut}."
+    opening = f"Satchel cut the context {sizes}, because {plainly(receipt.cut)}."
     if cost <= 0:
         return f"{opening} That cost nothing extra."
     if receipt.trace.on_plan or not receipt.dollars_per_million:

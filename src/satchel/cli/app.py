@@ -1,8 +1,9 @@
 """The list of commands."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from satchel.cli import (
     agent,
@@ -22,7 +23,27 @@ from satchel.cli import (
     tools,
 )
 
+_GROUPS = {
+    "Every day": "run continue stats dashboard recall handover compact pin memory",
+    "Setting up": "replay enable doctor status config disable uninstall gc",
+    "For agents and programs": "",  # all the others
+}
+
+
+class _Grouped(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        left = {name: command for name, command in self.commands.items() if not command.hidden}
+        width = max(map(len, left))
+        for title, names in _GROUPS.items():
+            rows = [(name, left.pop(name)) for name in names.split() or list(left)]
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(width), command.get_short_help_str(200)) for name, command in rows]
+                )
+
+
 app = typer.Typer(
+    cls=_Grouped,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

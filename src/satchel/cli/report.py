@@ -107,7 +107,7 @@ def doctor(
 
     from satchel.account import by_conversation, thread
     from satchel.base.paths import home
-    from satchel.report import checks, diagnoses, doctor
+    from satchel.report import advice, checks, diagnoses, doctor
     from satchel.report.replay.batch import Batch
     from satchel.report.replay.player import Recording
     from satchel.store import Database, open_store
@@ -116,17 +116,20 @@ def doctor(
     replays = bool(paths or transcripts)
     if replays and project:
         raise SatchelError("--project selects from the store, so it does not go with transcripts")
-    since = since or ("" if replays or conversation else _DOCTOR_LOOKS_BACK)
+    is_named = bool(replays or conversation or since)
+    since = since if is_named else _DOCTOR_LOOKS_BACK
     selection = _selection(project, conversation, since)
     of_settings, settings = checks.check_settings(root, set_ or [])
     of_store = list(checks.check_store(home(), settings.store))
     set_up = [*checks.check_clients(), *of_store, checks.check_sandbox(), of_settings]
+    set_up += checks.check_status()
     usable = not replays and all(check.status != "fail" for check in of_store)
     with closing(open_store(settings.store) if usable else Database(None)) as db:
         if replays and isinstance(db, Database):
             Batch(paths, say).play(settings, Recording(db))
         receipts = db.select(selection)
-        findings = diagnoses.diagnose(db, receipts, settings)
+        is_early = not is_named and advice.is_too_early([receipt.time for receipt in receipts])
+        findings = [] if is_early else diagnoses.diagnose(db, receipts, settings)
     findings += diagnoses.memory_problems(root)
     requests = [len(thread(group)) for group in by_conversation(receipts).values()]
     if as_json:
@@ -134,7 +137,7 @@ def doctor(
         lists = {"checks": [*map(asdict, set_up)], "findings": [*map(asdict, findings)]}
         print(json.dumps(examined | lists, indent=2))
     else:
-        summary = _examined(requests, since, len(findings))
+        summary = _examined(requests, since, len(findings), is_early=is_early)
         doctor.show(set_up, findings, summary, Console(highlight=False))
     raise typer.Exit(int(any(check.status == "fail" for check in set_up)))
 
@@ -202,9 +205,11 @@ def _selection(project: Path | None, conversation: str, since: str, until: str =
     )
 
 
-def _examined(requests: list[int], since: str, findings: int) -> str:
+def _examined(requests: list[int], since: str, findings: int, *, is_early: bool) -> str:
     period = f" (--since {since})" if since else ""
     if not requests:
         return f"No requests{period}. `satchel doctor --transcripts` reads your clients' own."
     found = f"{findings} finding(s)" if findings else "nothing to report"
+    if is_early:
+        found = "under an hour of work is too little to advise on; --since 7d looks anyway"
     return f"{sum(requests):,} request(s) in {len(requests):,} conversation(s){period}: {found}."

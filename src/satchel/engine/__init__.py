@@ -16,7 +16,7 @@ from satchel.engine.pieces import (
 )
 from satchel.engine.prepared import Prepared
 from satchel.engine.request import Purpose, Request, TryAgainError
-from satchel.engine.switches import SWITCHES, failed_checks, switch_key
+from satchel.engine.switches import SWITCHES, switch_key, switched_off
 
 __all__ = [
     "SWITCHES",
@@ -32,7 +32,6 @@ __all__ = [
     "WorkingTree",
     "cache_of",
     "carried_keys",
-    "failed_checks",
     "guide_text",
     "logger",
     "open_engine",
@@ -41,5 +40,6 @@ __all__ = [
     "run_retention",
     "standing_text",
     "switch_key",
+    "switched_off",
     "warm_up",
 ]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 from satchel.engine.position import RequestState
-from satchel.store import LearnedLimits, digest
+from satchel.store import LearnedLimits
 
 
 @dataclass(frozen=True)
@@ -38,21 +38,29 @@ SWITCHES = {
 
 def switch_key(check: str, provider: str, model: str) -> str:
     """The key of a check's failure. The doors give a provider's URL with and without its path."""
-    whose = model if SWITCHES[check].is_of_model else ""
-    return digest(urlsplit(provider).netloc, whose, "check", check)
+    host = urlsplit(provider).netloc
+    whom = f"{model} at {host}" if SWITCHES[check].is_of_model else host
+    return f"check:{check}:{whom}"
 
 
-def failed_checks(limits: Mapping[str, LearnedLimits], provider: str, model: str) -> list[str]:
+def switched_off(limits: Mapping[str, LearnedLimits]) -> set[str]:
+    """A sentence on each thing that is off, for any provider."""
+    keys = (key for key in limits if key.startswith("check:") and limits[key].time)
+    parts = (key.split(":", 2) for key in keys)
+    return {f"switched off for {whom}: {SWITCHES[check].what}" for _, check, whom in parts}
+
+
+def _failed(limits: Mapping[str, LearnedLimits], provider: str, model: str) -> list[str]:
     found = {check: limits.get(switch_key(check, provider, model)) for check in SWITCHES}
     return [check for check, failure in found.items() if failure and failure.time]
 
 
 def switched(state: RequestState, tell: Callable[[str], None]) -> RequestState:
     """The state without what rests on a check that has failed."""
-    failed = failed_checks(state.loaded.limits, state.request.provider, state.model.name)
+    failed = _failed(state.loaded.limits, state.request.provider, state.model.name)
     for check in failed:
         switch = SWITCHES[check]
-        tell(f"`satchel doctor --live` has switched off {switch.what} for {state.model.name}")
+        tell(f"`satchel doctor --live` has switched off, for {state.model.name}: {switch.what}")
         context = state.settings.context.model_copy(switch.context)
         cache = state.settings.cache.model_copy(switch.cache)
         settings = state.settings.model_copy({"context": context, "cache": cache})

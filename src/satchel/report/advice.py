@@ -1,6 +1,7 @@
 """The three changes that would take most off this user's bill."""
 
 from satchel.account import Tallies
+from satchel.base.models import HOUR
 from satchel.text.jsonio import Json
 
 _SHOWN = 3
@@ -22,11 +23,18 @@ _BY_CAUSE = {
 }
 
 
+def is_too_early(times: list[float]) -> bool:
+    """Whether requests at these times are too little history to advise on."""
+    return max(times, default=0) - min(times, default=0) < HOUR
+
+
 def advice(tallies: Tallies) -> list[Json]:
     """The best changes first, each with the `dollars` that it was worth in this period.
 
     All rest on the bill as it was, so the worths overlap.
     """
+    if is_too_early([tallies.first_used, tallies.last_used]):
+        return []
     billed = tallies.main.billed
     observed = tallies.observed
     worths = {change: share * billed.causes[name] for name, (share, change) in _BY_CAUSE.items()}

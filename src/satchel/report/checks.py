@@ -12,8 +12,10 @@ from satchel import agent
 from satchel.base import settings
 from satchel.base.errors import SatchelError
 from satchel.context import profiles
+from satchel.engine import switched_off
 from satchel.launch.known import CLIENTS
-from satchel.store import FILE_NAME, LOG_NAME, Database, open_store
+from satchel.launch.status import status
+from satchel.store import FILE_NAME, LOG_NAME, Database, Wanted, open_store
 
 _LITTLE_SPACE = 200e6
 
@@ -32,6 +34,20 @@ def check_clients() -> Iterator[Check]:
             yield Check(name, "ok", program)
         else:
             yield Check(name, "note", f"not on PATH; `npm install -g {client.package}` installs it")
+
+
+def check_status() -> list[Check]:
+    """What `satchel status` says."""
+    try:
+        found = status()
+    except (SatchelError, OSError) as error:
+        return [Check("enabled", "fail", str(error))]
+    on = "; ".join(f"{name} is {state}" for name, state in found.clients.items() if state != "off")
+    return [
+        Check("enabled", "ok", on or "no client is; see `satchel enable`"),
+        Check("service", "ok", ", ".join(filter(None, [found.service, found.url]))),
+        *(Check("enabled", "fail", problem) for problem in found.problems),
+    ]
 
 
 def check_sandbox() -> Check:
@@ -84,10 +100,13 @@ def _check_database(home: Path, options: settings.Retention) -> Iterator[Check]:
         if isinstance(db, Database) and not db.is_sound():
             raise SatchelError(f"{db.path} is damaged; move it away to begin a new one")
         failures = db.briefly().failures()  # within the time that a request allows
+        off = switched_off(db.load(Wanted()).limits)
         size = sum(file.size for file in db.files()) if options.database_url else _size(home)
         held = f"{len(db.conversations()):,} conversation(s), {size / 1e6:,.1f} MB"
     detail = f"{db}: {held} of originals" if options.database_url else f"{home}: {held}"
     yield Check("store", "ok", detail)
+    for sentence in sorted(off):
+        yield Check("live", "note", f"{sentence}; see `satchel doctor --live --undo`")
     if failures:
         log = "see each replica's log" if options.database_url else home / LOG_NAME
         yield Check("engine", "note", f"failed on {failures:,} request(s), which still went: {log}")

@@ -41,6 +41,7 @@ _THINKING: dict[str, list[Json]] = {
 _HEAD_LINES = 700  # some 4,200 tokens, since the smallest prompt that is cached can be 4,096
 _BINS = 250
 _MOST_LOOK_UPS = 3
+_VOID_THINKING = "is bound to a different conversation"  # makes the engine leave thinking out
 _HELD = 0.8  # of a prompt, for the cache to count as holding; some keep only whole blocks
 Verdict = tuple[bool, str]  # whether a check passed, and its figures
 
@@ -109,13 +110,15 @@ class Checks:
     async def _open(self) -> None:
         """The model calls the stock tool, and reads the result that the cut is to hide."""
         self._say(_TASK)
-        for self._thinking in _THINKING.get(self._wire.name, []):
+        for form in _THINKING.get(self._wire.name, []):
+            self._thinking = form
             with suppress(RefusedError):
                 await self._step()
                 break
         else:
             self._thinking = {}
             await self._step()
+        self._line.complaints.clear()
         if not self._last.reply.calls:
             raise UnansweredError("the model called no tool")
         await self._step()
@@ -135,6 +138,8 @@ class Checks:
     async def _step(self, prepared: Prepared | None = None) -> None:
         """Sends the conversation, and adds the reply and the results of its calls."""
         prepared = prepared or self._prepare()
+        if not prepared.state:
+            raise UnansweredError("Satchel could not read the model's reply")
         answer = await self._line.send(prepared.body)
         if answer.reply.cut_short:
             raise UnansweredError(f"the reply did not end within {MOST_OUTPUT:,} tokens")
@@ -159,8 +164,7 @@ class Checks:
 
     async def _note(self) -> Verdict:
         prepared = self._turns[-1][0]
-        if not prepared.state:
-            raise UnansweredError("Satchel could not read the conversation")
+        assert prepared.state
         note = NoteRequest(
             state=prepared.state,
             conversation=_LABEL,
@@ -188,25 +192,33 @@ class Checks:
 
     async def _cut(self) -> Verdict:
         self._say("What is the code word of this order? Call no tool.")
+        uncut = self._prepare()
         self._engine.store.request_cut(_LABEL, "")
         cut = self._prepare()
         if not cut.cut:
             raise UnansweredError("the conversation gave nothing to cut")
+        with suppress(RefusedError):
+            return await self._accepted(cut, uncut)
+        with suppress(RefusedError):
+            if without_thinking := self._engine.recover(cut, _VOID_THINKING):
+                return await self._accepted(without_thinking, uncut)
         try:
-            await self._step(cut)
-        except RefusedError:  # it goes again as after a refusal of its thinking
-            again = self._engine.recover(cut, "is bound to a different conversation")
-            if not again:
-                raise
-            await self._step(again)
-        hidden = self._engine.measure(cut.request) - cut.size
-        return True, f"a view was accepted with {hidden:,} tokens hidden"
+            await self._line.send(uncut.body)
+        except RefusedError:
+            raise UnansweredError("the request was refused without the cut too") from None
+        return False, "the request was refused with the cut, and accepted without"
+
+    async def _accepted(self, cut: Prepared, uncut: Prepared) -> Verdict:
+        await self._step(cut)
+        return True, f"a view was accepted with {uncut.size - cut.size:,} tokens hidden"
 
     async def _thinking_is_kept(self) -> Verdict:
-        state = self._turns[-1][0].state
+        cut = self._turns[-1][0]
+        state = cut.state
         assert state
-        if not any(item.kind is Kind.THINKING for item in state.log.parsed.items):
-            raise UnansweredError("the model gave no thinking")
+        tried = self._wire.read(cut.request.body if state.model.binds_thinking else cut.body)
+        if not (tried and any(item.kind is Kind.THINKING for item in tried.items)):
+            raise UnansweredError("there was no thinking that a cut could leave out")
         if state.attempt.remedies:
             return False, "the view was refused with earlier thinking, and accepted without"
         if self._last.state.dropped_thinking:

@@ -29,6 +29,7 @@ _DEAR_REQUEST = Usage(9_000, written=9_000, output=MOST_OUTPUT)
 _ENOUGH, _AMPLE = 4, 15  # such requests: for a run with the cache, and for one with none
 _ADDED_TOKENS = 1_000  # the most that a provider adds to a prompt, to explain the tools
 _SECONDS = 180
+_NOTHING_WENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 _EVENT = re.compile(rb"(?m)^data: ?(\{.*)")
 
 
@@ -60,21 +61,23 @@ class Line:
         self.model = models.describe(name, own)
         self.complaints: list[str] = []  # in the provider's words, which may name the account
         self._login = own.cache.login
-        self._path = self.api.wire.path
+        path = api.wire.path
         login = login_for(self.api.maker, self.upstream)
         [key] = login.values()
         self._headers = {"authorization": f"Bearer {key}"}
         if self.api.maker == "anthropic":
-            self._path = f"/v1{self._path}"
+            path = f"/v1{path}"
             self._headers = {"x-api-key": key} if "api_key" in login else self._headers
             self._headers["anthropic-version"] = "2023-06-01"
+        self._headers["content-type"] = "application/json"
+        self._url = self.upstream.target(path.encode(), b"")
         if self.request({}).on_plan or "sk-ant-oat" in key:
             raise SatchelError("--live never runs on a subscription; it needs an API key")
         self.budget = Budget(self._limit())
 
     def request(self, body: Json) -> Request:
         """The request as a door gives it to the engine."""
-        url = self.upstream.target(self._path.encode(), b"")
+        url = self._url
         origin = f"{url.scheme}://{url.netloc.decode()}"
         return engine_request(
             url.path, self._headers, body, now=time.time(), provider=origin, login=self._login
@@ -86,40 +89,37 @@ class Line:
         parsed = self.api.wire.read(body)
         model = self.model.with_cache((parsed and parsed.cache_lifetime) or None)
         size = len(content) + _ADDED_TOKENS  # no token is shorter than a byte
-        usage = Usage(size, written=size, output=MOST_OUTPUT)
-        with self.budget.holding(model.dollars(model.cost(usage)) or 0):
+        most = Usage(size, written=size, output=MOST_OUTPUT)
+        usage = most  # unless it is known to be less
+        with self.budget.holding(model.dollars(model.cost(most)) or 0):
             try:
-                answer = await self._exchange(content)
-                usage = answer.state.usage or usage
+                response = await self.upstream.client.post(
+                    self._url, content=content, headers=self._headers, timeout=_SECONDS
+                )
+                usage = Usage(0) if response.is_client_error else most
+                answer = self._read(response)
+                usage = answer.state.usage or most
                 return answer
-            except RefusedError:
-                usage = Usage(0)
-                raise
-            finally:  # what is not known to have cost less is taken to have cost the most
+            except (httpx2.RequestError, *UNKNOWN_SHAPE) as error:
+                usage = Usage(0) if isinstance(error, _NOTHING_WENT) else usage
+                raise UnansweredError(f"no answer could be read ({type(error).__name__})") from None
+            finally:
                 self.budget.charge(usage, model.dollars(model.cost(usage)) or 0)
 
-    async def _exchange(self, content: bytes) -> Answer:
-        url = self.upstream.target(self._path.encode(), b"")
-        headers = self._headers | {"content-type": "application/json"}
-        client = self.upstream.client
-        try:
-            response = await client.post(url, content=content, headers=headers, timeout=_SECONDS)
-            status = response.status_code
-            state = read_whole(self.api.wire, status, response.content)
-            events = [jsonio.loads(data) for data in _EVENT.findall(response.content)]
-            for event in events:
-                self.api.wire.note(state, event)
-            reply = self.api.reply(events)
-        except (httpx2.RequestError, *UNKNOWN_SHAPE) as error:
-            raise UnansweredError(f"no answer could be read ({type(error).__name__})") from None
+    def _read(self, response: httpx2.Response) -> Answer:
+        status = response.status_code
+        state = read_whole(self.api.wire, status, response.content)
+        events = [jsonio.loads(data) for data in _EVENT.findall(response.content)]
+        for event in events:
+            self.api.wire.note(state, event)
         if state.error:
             self.complaints.append(one_line(mask(state.error, environment_keys()), 300))
             if refuses_the_form(state.error, status):
                 raise RefusedError(f"refused with HTTP {status}")
             raise UnansweredError(f"the provider did not serve it (HTTP {status})")
-        if not (state.finished or state.usage):
+        if not (state.finished if events else state.usage):
             raise UnansweredError("the reply ended early, or is of another API")
-        return Answer(state, reply)
+        return Answer(state, self.api.reply(events))
 
     def _limit(self) -> float:
         """The dollars that no run exceeds, in whole cents."""

@@ -4,7 +4,7 @@ import re
 from typing import Protocol
 
 from satchel.base.errors import SatchelError
-from satchel.doors.library.apis import Api, wire_of
+from satchel.doors.library.apis import wire_of
 from satchel.doors.library.reach import Recall
 from satchel.engine import Engine
 from satchel.formats.wire import ToolDefinition
@@ -39,7 +39,7 @@ class RecallFunction(Protocol):
     ) -> str: ...
 
 
-def recall_definition(api: Api, conversation: str) -> Json:
+def recall_definition(api: str, conversation: str) -> Json:
     properties = {
         name: {"type": kind, "description": text} for name, (kind, text) in _PARAMETERS.items()
     }
