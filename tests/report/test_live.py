@@ -23,7 +23,7 @@ KEY = "sk-test-0123456789abcdefghij"
 MODELS = {"messages": "claude-opus-5", "responses": "gpt-5.6", "chat": "gpt-5.5"}
 ALL = ["cut", "thinking", "view", "pointer", "cache", "keep-alive", "hour", "deferred", "note"]
 LACKS = {"messages": [], "responses": ["hour", "deferred"]}
-LACKS["chat"] = [*LACKS["responses"], "keep-alive", "thinking"]
+LACKS["chat"] = [*LACKS["responses"], "keep-alive"]
 REFUSAL = "org-12345 may not do that"
 LOG = "".join(f"Downloading part {n}\n" for n in range(800))
 
@@ -91,6 +91,8 @@ class StandIn(Provider):
         if seen.wire == "messages":
             events[-2]["usage"]["output_tokens"] = output
         usage.pop("total_tokens", None)
+        if seen.wire == "chat" and self.thinks:  # signed, as a gateway passes it on
+            events[0]["choices"][0]["delta"]["reasoning_details"] = [{"signature": "sealed"}]
         long = seen.tokens * (kind == "hour" != self.broken)
         if kind == "hour":
             usage["cache_creation"] = {"ephemeral_1h_input_tokens": long}

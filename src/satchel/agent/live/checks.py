@@ -58,7 +58,7 @@ class Checks:
         self._line = line
         self._api = line.api
         self._wire = line.api.wire
-        settings = Settings(context=_SMALL, models=own.models)
+        settings = Settings.model_validate({"context": _SMALL, "models": own.models})
         self._engine = Engine(
             settings,
             Database(None),
