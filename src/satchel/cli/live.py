@@ -26,7 +26,7 @@ def check(line: Line, settings: Settings, *, yes: bool, as_json: bool) -> int:
     budget = line.budget
     _switch(settings, provider, model, {})  # a store that cannot be read shows before any spending
     say(f"this sends made-up text to {model} at {provider}, for at most ${budget.limit:.2f}")
-    confirm("Go on?", yes=yes)
+    confirm("Go on?", yes=yes, on_stderr=True)  # the report may be going to a file
     rows = asyncio.run(Checks(line, settings).run())
 
     # The report has no address, and no words of the provider's or the model's.

@@ -22,11 +22,11 @@ Project = Annotated[
 ]
 
 
-def confirm(question: str, *, yes: bool) -> None:
+def confirm(question: str, *, yes: bool, on_stderr: bool = False) -> None:
     if yes:
         return
     if not sys.stdin.isatty():
         raise SatchelError("nothing was changed, since there is no terminal to ask on; add --yes")
-    if not typer.confirm(question, err=not sys.stdout.isatty()):
+    if not typer.confirm(question, err=on_stderr):
         print("Nothing was changed.")
         raise typer.Exit(1)
