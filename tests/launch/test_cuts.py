@@ -86,15 +86,17 @@ def check_copies(seen, files):
     return {Path(path).name for _, path, _, _ in copies}
 
 
-@pytest.mark.parametrize("client", [using("claude"), using("codex"), using("opencode")])
+@pytest.mark.parametrize(
+    "client", [using("claude"), using("codex"), using("opencode"), using("opencode2")]
+)
 def test_through_several_cuts_every_copy_matches_the_disk(tmp_path, client):
-    model = "anthropic/claude-opus-5-6" if client == "opencode" else None
+    model = "anthropic/claude-opus-5-6" if "opencode" in client else None
     with Provider(binds_thinking=True, window=50_000) as provider:
         desk = Desk(tmp_path, client, provider, model)
         root = desk.project
         desk.move_into("shop")
         desk.call("sh", "-c", f"{GIT} add . && {GIT} commit -m First")
-        if client == "opencode":
+        if "opencode" in client:
             ruff = [str(Path(sys.executable).with_name("ruff")), "format", "--no-cache", "$FILE"]
             desk.configure({"formatter": {"own": {"command": ruff, "extensions": [".py"]}}})
         desk.play(call for n in range(ROUNDS) for call in calls_of_a_round(desk, n))
@@ -114,7 +116,7 @@ def test_through_several_cuts_every_copy_matches_the_disk(tmp_path, client):
     assert "All done." in done.stdout
     result = (desk.project / "mod0.py").read_text()
     assert {result.count(f"def {way}_") for way in ("edited", "patched", "scripted")} == {ROUNDS}
-    assert ("LIMIT_0 = (1, 2)" in result) == (client == "opencode")
+    assert ("LIMIT_0 = (1, 2)" in result) == ("opencode" in client)
     first = desk.main[0]
     assert stated_folder([first.text], client_of(first.headers)) == str(desk.project)
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -27,7 +28,8 @@ class Desk:
     """A user's machine: a home, a project with modules, and one client set up for a gateway."""
 
     def __init__(self, folder, client, provider, model=None):
-        self.client, self.provider = client, provider
+        self.name, self.provider = client, provider
+        self.client = client.removesuffix("2")  # both versions of OpenCode have one command
         self.home, self.project = folder / "user", folder / "project"
         self.home.mkdir(exist_ok=True)
         self.project.mkdir(exist_ok=True)
@@ -65,6 +67,15 @@ class Desk:
         self.write(".config/opencode/package-lock.json", json.dumps(library))
         self.write(".config/opencode/node_modules/@opencode-ai/plugin/package.json", "{}")
         return self.write(".config/opencode/opencode.json", json.dumps(config))
+
+    def set_up_opencode2(self, url, model):
+        self.upgrade_opencode()
+        return self.set_up_opencode(url, model)
+
+    def upgrade_opencode(self):
+        self.name = "opencode2"
+        folder = Path(shutil.which("opencode2", path=CLIENT_PATH)).resolve().parent
+        self.environment["PATH"] = f"{folder}:{CLIENT_PATH}"
 
     def move_into(self, name):
         """Moves the modules to a subfolder of the checkout, and has the client start there."""
@@ -162,11 +173,16 @@ class Desk:
             return self.shell(f"cat {path}")
         if self.client == "claude":
             return Call("Read", {"file_path": str(path)})
-        return Call("read", {"filePath": str(path)})
+        return Call("read", self.opencode_s_file(path))
+
+    def opencode_s_file(self, path):
+        return {"path" if self.name == "opencode2" else "filePath": str(path)}
 
     def shell(self, command):
         if self.client == "codex":
             return Call("exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))")
+        if self.name == "opencode2":
+            return Call("shell", {"command": command})
         return Call(
             "Bash" if self.client == "claude" else "bash",
             {"command": command, "description": "Run"},
@@ -176,7 +192,7 @@ class Desk:
         if self.client == "claude":
             return Call("Edit", {"file_path": str(path), "old_string": old, "new_string": new})
         if self.client == "opencode":
-            return Call("edit", {"filePath": str(path), "oldString": old, "newString": new})
+            return Call("edit", self.opencode_s_file(path) | {"oldString": old, "newString": new})
         added = "".join(f"+{line}\n" for line in new.split("\n"))
         patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n{added}*** End Patch"
         return Call("exec", f"text(await tools.apply_patch({json.dumps(patch)}))")
@@ -193,7 +209,7 @@ class Desk:
             if asks_for_a_note(seen):
                 return Reply(NOTE)
             if is_summary_request(seen):
-                return Reply("<summary>Some modules were read.</summary>")
+                return Reply("<summary>\n## Objective\nSome modules were read.</summary>")
             has_tools = seen.body.get("tools") or "additional_tools" in seen.text
             if not has_tools or "x-claude-code-agent-id" in seen.headers:
                 return Reply("The side task is finished.")
@@ -230,5 +246,5 @@ def joined(settings, more):
 
 
 def is_summary_request(seen):
-    cues = "Respond with TEXT ONLY|CONTEXT CHECKPOINT COMPACTION|anchored summary"
+    cues = "Respond with TEXT ONLY|CONTEXT CHECKPOINT COMPACTION|anchored summary|MUST summarize"
     return bool(re.search(cues, seen.text))

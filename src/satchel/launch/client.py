@@ -95,6 +95,10 @@ class Client(ABC):
         """That note of the set-up, for `status`."""
         return ""
 
+    def why_unrouted(self, start: Start) -> str:
+        """What keeps the installed version from using `enable`'s set-up. Empty if nothing does."""
+        return ""
+
     def may_reach_a_model(self, start: Start) -> bool:
         """False where the arguments only ask for help, or manage the client itself."""
         first = next(iter(start.args), "")

@@ -78,7 +78,8 @@ def enabled_profiles() -> list[Profile]:
     for client in CLIENTS.values():
         recorded = Journal().files(client.command)
         folders = [client.profile(os.environ)]
-        folders += [file.parent for file in recorded if file.name in client.settings_files]
+        for name in (*client.settings_files, *client.own_files):
+            folders += [file.parents[name.count("/")] for file in recorded if file.match(name)]
         folders += sorted(Path.home().glob(f"{client.usual_profile}*"))
         profiles += [Profile(client, folder) for folder in dict.fromkeys(folders)]
     return [profile for profile in profiles if profile.changed_files()]

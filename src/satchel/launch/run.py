@@ -107,7 +107,10 @@ def run(
 def wait_for(client: Client, start: Start, mcp: McpServer | None = None) -> int:
     """The client's exit status, when it is started with nothing more of Satchel's than `mcp`."""
     if mcp:
-        start = client.with_server(start, mcp)
+        try:
+            start = client.with_server(start, mcp)
+        except UnmanagedError as reason:
+            raise SatchelError(f"{reason}, so start it without --mcp") from None
     try:
         process = subprocess.Popen([start.program, *start.args], env=start.environment)
     except OSError as error:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from satchel.base.models import Usage
+from satchel.formats.transcripts import opencode2
 from satchel.formats.transcripts.messages import UNRECORDED, message, result_block, text_block
 from satchel.formats.transcripts.records import ShapeError, count, get, need, objects
 from satchel.formats.transcripts.runs import History, Json, Run, Turns
@@ -23,13 +24,12 @@ def recognises(document: Json) -> bool:
     messages = document.get("messages")
     if not isinstance(info, dict) or not isinstance(messages, list):
         return False
-    if not messages:
-        return "projectID" in info
-    return any(isinstance(each, dict) and "parts" in each for each in messages)
+    has_parts = any(isinstance(each, dict) and "parts" in each for each in messages)
+    return has_parts or "projectID" in info
 
 
 def read(path: str, session: str, messages: Iterable[object], problems: list[str]) -> Run:
-    """Read messages of the form `{info, parts}`, oldest first."""
+    """Read messages of the form `{info, parts}`, or of version 2's, oldest first."""
     reader = _Reader()
     for number, each in enumerate(messages, 1):
         try:
@@ -37,7 +37,8 @@ def read(path: str, session: str, messages: Iterable[object], problems: list[str
                 raise each
             if not isinstance(each, dict):
                 raise ShapeError("not a JSON object")
-            reader.take(need(each, "info", dict), objects(each, "parts"))
+            for one in opencode2.as_version_1(each) if "type" in each else [each]:
+                reader.take(need(one, "info", dict), objects(one, "parts"))
         except ShapeError as error:
             problems.append(f"message {number}: {error}")
     run = Run(path, "opencode", "messages", session, reader.turns, problems)

@@ -1,11 +1,10 @@
-"""OpenCode. It can switch providers at any time, so each gets an address of its own."""
+"""OpenCode, with the set-up of version 1, where each provider gets an address of its own."""
 
 import json
 import os
 import re
 from collections import defaultdict
 from dataclasses import replace
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -15,15 +14,17 @@ from satchel.launch import entries, programs
 from satchel.launch.changes import Change, Json
 from satchel.launch.client import SENDS, Client, Run, Setup, json_object
 from satchel.launch.mcp import HARMLESS, NAME, McpServer
+from satchel.launch.opencode import plugins, version2
+from satchel.launch.opencode.version2 import CONTENT, SHOWS
 from satchel.launch.start import Start, UnmanagedError, direct_to_loopback
 from satchel.service import FOLDER_HEADER, Address, Instance, Route
 
 _PLUGIN = "plugins/satchel.js"
 _SCREEN = "satchel-screen.jsx"
+_PLUGIN_BY_VERSION = {1: _PLUGIN, 2: version2.PLUGIN}
 # These commands load a project's plugins later, if at all.
 _LOAD_LATER = ("acp", "pr", "serve", "web")
 _TAKE_VALUES = ("-m", "--model", "-s", "--session", "--prompt", "--agent", "--port", "--log-level")
-_CONTENT = "OPENCODE_CONFIG_CONTENT"
 _SCREEN_SETTINGS = "OPENCODE_TUI_CONFIG"
 # The libraries that speak one of our wires: the variable that each obeys, and its own address.
 _LIBRARIES = {
@@ -36,22 +37,27 @@ _LIBRARIES = {
 
 class OpenCode(Client):
     command = "opencode"
-    package = "opencode-ai"
+    package = "@opencode/cli"
     way_out = "satchel run opencode --session {id}, then type /compact"
     housekeeping = (
         *("auth", "completion", "db", "export", "import", "mcp", "models", "plugin", "providers"),
         *("attach", "session", "stats", "uninstall", "upgrade"),
+        *("api", "debug", "pair", "reload", "service", "update"),
     )
     prompt_option = ("--prompt",)
     profile_variable = "XDG_CONFIG_HOME"
     profile_name = "opencode"
     usual_profile = ".config/opencode"
-    settings_files = ("tui.json",)
-    own_files = (_PLUGIN, _SCREEN)
+    settings_files = ("tui.json", "cli.json")  # version 2 copies the first into the second
+    own_files = (_PLUGIN, _SCREEN, version2.PLUGIN, version2.SCREEN)
 
     def inspect(self, start: Start, instance: Instance) -> Setup:
-        if start.option("--attach"):
+        if start.option("--attach", "--server"):
             raise UnmanagedError("the server that OpenCode attaches to sends the requests")
+        profile = self.profile(start.environment)
+        if _version(start) == 2:
+            address = self.bound(Address("opencode"), start, instance)
+            return version2.inspect(start, instance, address, profile)
         if not instance.task:
             start.require_direct_loopback()
             start = start.with_variables({"OPENCODE_DISABLE_PROJECT_CONFIG": "1"})
@@ -61,7 +67,6 @@ class OpenCode(Client):
             name: self.bound(Address("opencode", provider=name), start, instance)
             for name in providers
         }
-        profile = self.profile(start.environment)
         if instance.task:
             file = profile / "opencode.json"
             urls = {name: address.at(instance.port) for name, address in addresses.items()}
@@ -86,24 +91,34 @@ class OpenCode(Client):
             name: {"address": addresses[name].at(instance.port), "needsBaseURL": not route.url}
             for name, (_, route) in providers.items()
         }
-        text = _plugin(guard=programs.guard("opencode", instance), providers=routed)
+        text = plugins.for_server(guard=programs.guard("opencode", instance), providers=routed)
         purpose = f"a plugin that sends requests to {', '.join(routed)} through Satchel"
-        shows = "shows the status line and cuts, and adds the /satchel commands"
         return Setup(
             {addresses[name].path: route for name, (_, route) in providers.items()},
             start.environment,
             hooks=[
                 Change.write(profile / _PLUGIN, text, purpose),
-                Change.write(profile / _SCREEN, _screen_plugin(), shows),
+                Change.write(profile / _SCREEN, plugins.for_screen(), SHOWS),
                 Change.append(profile / "tui.json", ("plugin",), f"./{_SCREEN}", "loads it"),
             ],
         )
 
     def take_out(self, settings: Json, addresses: entries.Addresses) -> None:
-        entries.take_out(settings, ("plugin",), lambda name: name == f"./{_SCREEN}")
+        for key in ("plugin", "plugins"):
+            entries.take_out(settings, (key,), lambda name: name == f"./{_SCREEN}")
+
+    def why_unrouted(self, start: Start) -> str:
+        try:
+            plugin = self.profile(start.environment) / _PLUGIN_BY_VERSION[_version(start)]
+        except UnmanagedError as reason:
+            return f"{reason}, so its requests may not go through Satchel"
+        stopped = "Satchel's plugin is for another version of OpenCode, which goes around it"
+        return "" if plugin.exists() else stopped
 
     def applied(self, setup: Setup, start: Start, run: Run) -> Start:
-        content = json_object(start.environment.get(_CONTENT, ""), _CONTENT)
+        if setup.hooks:  # only version 2's has any for a run
+            return version2.applied(setup, start, run)
+        content = json_object(start.environment.get(CONTENT, ""), CONTENT)
         for change in setup.changes:
             change.add_to(content)
         for change in setup.variables:
@@ -117,27 +132,45 @@ class OpenCode(Client):
         has_library = _has_plugin_library(self.profile(start.environment))
         if has_library:
             file = run.scratch / "satchel.js"
-            file.write_text(_plugin(), encoding="utf-8")
+            file.write_text(plugins.for_server(), encoding="utf-8")
             content.setdefault("plugin", []).append(file.as_uri())
-        variables = {_CONTENT: json.dumps(content), **direct_to_loopback(start.environment)}
+        variables = {CONTENT: json.dumps(content), **direct_to_loopback(start.environment)}
         if has_library and not start.environment.get(_SCREEN_SETTINGS):
             file = run.scratch / "tui.json"
             file.write_text(json.dumps({"plugin": [f"./{_SCREEN}"]}), encoding="utf-8")
-            file.with_name(_SCREEN).write_text(_screen_plugin(), encoding="utf-8")
+            file.with_name(_SCREEN).write_text(plugins.for_screen(), encoding="utf-8")
             variables[_SCREEN_SETTINGS] = str(file)
         return start.with_variables(variables)
 
     def with_server(self, start: Start, server: McpServer) -> Start:
-        content = json_object(start.environment.get(_CONTENT, ""), _CONTENT)
+        content = json_object(start.environment.get(CONTENT, ""), CONTENT)
         content.setdefault("mcp", {})[NAME] = {
             "type": "local",
             "command": server.command,
             "enabled": True,
             "timeout": round(1000 * max(server.start_seconds, server.call_seconds)),
         }
-        theirs = _as_rules(_config(start).get("permission"))
-        content["permission"] = theirs | _as_rules(content.get("permission")) | _asking(theirs)
-        return start.with_variables({_CONTENT: json.dumps(content)})
+        given = _as_rules(content.get("permission"))
+        if _version(start) == 2:
+            content["mcp"][NAME]["codemode"] = False  # or its tools could be called only by script
+            theirs = version2.verdicts(_ask(start, "debug", "config", "--standalone"))
+            content["permission"] = given | _asking(theirs)
+            start = version2.with_own_server(start)
+        else:
+            theirs = _as_rules(_config(start).get("permission"))
+            content["permission"] = theirs | given | _asking(theirs)
+        return start.with_variables({CONTENT: json.dumps(content)})
+
+
+def _version(start: Start) -> int:
+    """Its major version. Raises UnmanagedError for one whose plugins Satchel does not know."""
+    said = start.ask("--version", seconds=None).stdout.decode(errors="replace")
+    found = re.search(r"(\d+)\.\d+\S*", said)
+    if not found:
+        raise UnmanagedError("OpenCode does not say which version it is")
+    if int(found[1]) not in _PLUGIN_BY_VERSION:
+        raise UnmanagedError(f"Satchel cannot set up OpenCode {found[0]}, only versions 1 and 2")
+    return int(found[1])
 
 
 def _providers(start: Start, config: Json) -> dict[str, tuple[str, Route]]:
@@ -145,7 +178,7 @@ def _providers(start: Start, config: Json) -> dict[str, tuple[str, Route]]:
     urls: dict[str, set[str]] = defaultdict(set)
     routes = {}
     for match in re.finditer(r"^\{\r?$.*?^\}\r?$", _ask(start, "models", "--verbose"), re.M | re.S):
-        model = json_object(match[0], "OpenCode's list of models")
+        model = _understood(match[0], "OpenCode's list of models")
         name = model["providerID"]
         route = routes[name] = _route(model["api"])
         options = config.get("provider", {}).get(name, {}).get("options", {})
@@ -164,19 +197,27 @@ def _providers(start: Start, config: Json) -> dict[str, tuple[str, Route]]:
 
 
 def _config(start: Start) -> Json:
-    return json_object(_ask(start, "debug", "config"), "OpenCode's configuration")
+    return _understood(_ask(start, "debug", "config"), "OpenCode's configuration")
+
+
+def _understood(answer: str, subject: str) -> Json:
+    try:
+        return json_object(answer, subject)
+    except SatchelError as error:
+        raise UnmanagedError(str(error)) from None
 
 
 def _ask(start: Start, *args: str) -> str:
     """OpenCode's answer. Asking loads plugins, so it loads only those that this start would."""
     command = next(iter(start.args), "")
-    is_pure = start.has_flag("--pure") or command in _LOAD_LATER
+    loads_later = command in _LOAD_LATER and "--standalone" not in args  # version 2 has no --pure
+    is_pure = start.has_flag("--pure") or loads_later
     start = start.with_variables({"SATCHEL_TASK": "ask"})  # Satchel's plugin then stays out
     flags = ["--pure"] if is_pure else []
     done = start.ask(*args, *flags, folder=_working_folder(start), seconds=None)
     if done.returncode:
         cause = " ".join(done.stderr.decode(errors="replace").split())[:300]
-        raise SatchelError(f"`opencode {' '.join(args)}` failed: {cause}")
+        raise UnmanagedError(f"`opencode {' '.join(args)}` failed: {cause}")
     return done.stdout.decode(errors="replace")
 
 
@@ -190,24 +231,6 @@ def _working_folder(start: Start) -> str:
 
 def _has_plugin_library(profile: Path) -> bool:
     return (profile / "node_modules/@opencode-ai/plugin").is_dir()
-
-
-def _plugin(**routing: object) -> str:
-    return _filled("plugin.js", hook=programs.hook("opencode", "guard"), **routing)
-
-
-def _screen_plugin() -> str:
-    return _filled(
-        "screen.jsx",
-        hook=programs.hook("opencode"),
-        statusLine=programs.status_line("opencode"),
-        commands=programs.COMMANDS,
-    )
-
-
-def _filled(template: str, **values: object) -> str:
-    text = (files(__package__) / template).read_text("utf-8")
-    return text.replace("SET_UP", json.dumps(values, indent=2))
 
 
 def _route(api: dict[str, str]) -> Route:

@@ -1,11 +1,17 @@
 // Written by Satchel, and deleted by `satchel disable`. It sends OpenCode's requests through
-// Satchel's service, but only once it has made sure that the port is the service's. It also answers
-// OpenCode's question before a call that only reads this repository's history or archives.
+// Satchel's service, but only once it has made sure that the port is the service's. It also spares
+// the user a question before a call that only reads this repository's history or archives.
 import { execFile } from "node:child_process"
-import { resolve } from "node:path"
+import { existsSync } from "node:fs"
+import { resolve, sep } from "node:path"
 
-const { hook, guard, providers } = SET_UP // `satchel run` holds its own port, and gives no guard
-const READING_TOOLS = { bash: "Bash", read: "Read", grep: "Grep", glob: "Glob" }
+// `guard` starts the service if need be, checks the port, and prints this project's archive.
+// `satchel run` holds its own port, and gives no guard. Version 1 has an address for each of its
+// `providers`. Version 2 has one `address`, and in a run the id of Satchel's process, `runner`.
+const { hook, guard, providers, address, archives, runner } = SET_UP
+const READING_TOOLS = { bash: "Bash", shell: "Bash", read: "Read", grep: "Grep", glob: "Glob" }
+const QUESTIONS = ["bash", "shell", "external_directory"]
+const MANAGED_URL = /^(?:http|ws)(s?:[^?]+?)(\/(?:messages|responses|chat\/completions)(?:\?.*)?)$/
 
 // Gives what the program prints for this event, or nothing if it fails.
 const ask = ([program, ...args], cwd, event = {}) =>
@@ -15,15 +21,27 @@ const ask = ([program, ...args], cwd, event = {}) =>
     child.stdin?.on("error", () => {}).end(JSON.stringify(event))
   })
 
+async function onlyReadsOurs(directory, sessionID, tool, args) {
+  const { command, path, workdir = "." } = args ?? {}
+  if (!READING_TOOLS[tool] || !/satchel|archive/.test(command ?? path)) return false
+  const answer = await ask(hook, directory, {
+    hook_event_name: "PermissionRequest",
+    session_id: sessionID,
+    cwd: resolve(directory, workdir),
+    tool_name: READING_TOOLS[tool],
+    tool_input: { command, path },
+  })
+  return answer.includes('"allow"')
+}
+
 const asRules = (value) => (typeof value === "string" ? { "*": value } : { ...value })
 
-export const Satchel = async ({ client, directory }) => {
+async function forVersion1({ client, directory }) {
   if (guard && process.env.SATCHEL_TASK) return {} // `satchel run` has set things up already
   const routed = new Set()
   const granted = new Map() // by conversation and call, its command if it has one
   return {
     async config(config) {
-      // The guard starts the service if need be, and prints this project's archive.
       const archive = guard && (await ask(guard, directory))
       if (!archive) return
       for (const [name, { address, needsBaseURL }] of Object.entries(providers)) {
@@ -48,22 +66,15 @@ export const Satchel = async ({ client, directory }) => {
     // The answer is worked out first, since `opencode run` refuses any question that stays open.
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
       granted.delete(sessionID + callID)
-      const { command, filePath, path, workdir = "." } = args ?? {}
-      if (!READING_TOOLS[tool] || !/satchel|archive/.test(command ?? filePath ?? path)) return
-      const answer = await ask(hook, directory, {
-        hook_event_name: "PermissionRequest",
-        session_id: sessionID,
-        cwd: resolve(directory, workdir),
-        tool_name: READING_TOOLS[tool],
-        tool_input: { command, path: tool === "read" ? filePath : path },
-      })
-      if (answer.includes('"allow"')) granted.set(sessionID + callID, command)
+      const named = tool === "read" ? { path: args?.filePath } : args
+      if (await onlyReadsOurs(directory, sessionID, tool, named))
+        granted.set(sessionID + callID, named.command)
     },
     async event({ event: { type, properties: asked } }) {
       if (type !== "permission.asked") return
       const call = asked.sessionID + asked.tool?.callID
       if (!granted.has(call) || granted.get(call) !== asked.metadata?.command) return
-      if (!["bash", "external_directory"].includes(asked.permission)) return
+      if (!QUESTIONS.includes(asked.permission)) return
       const path = { id: asked.sessionID, permissionID: asked.id }
       await client.postSessionIdPermissionsPermissionId({ path, body: { response: "once" } })
     },
@@ -72,3 +83,52 @@ export const Satchel = async ({ client, directory }) => {
     },
   }
 }
+
+// A server that a command of the agent's has started may have this plugin, and outlive the run.
+function runGoesOn() {
+  try {
+    return existsSync(import.meta.dirname) && process.kill(runner, 0)
+  } catch {
+    return false
+  }
+}
+
+async function forVersion2({ location: { directory }, session, tool, permission }) {
+  if (!address) return // it was set up for version 1, as `satchel status` will say
+
+  // Gives the URL and the headers that lead through Satchel, or nothing for the direct way.
+  async function detour(url, headers) {
+    const [, base, path] = MANAGED_URL.exec(url) ?? []
+    const isSignedForItsHost = headers.get("authorization")?.startsWith("AWS4-")
+    if (!base || isSignedForItsHost) return
+    if (!(guard ? await ask(guard, directory) : runGoesOn())) return
+    headers.set("x-satchel-upstream", encodeURIComponent(`http${base}`))
+    headers.set("x-satchel-folder", encodeURIComponent(directory))
+    return address + path
+  }
+
+  await session.hook("http.request", async (sent) => {
+    const url = await detour(sent.request.url, sent.request.headers)
+    if (url) sent.request = new Request(url, sent.request)
+  })
+  // Satchel refuses a WebSocket, and OpenCode then uses HTTP for the rest of the conversation.
+  await session.hook("experimental.ws.handshake", async (opening) => {
+    const url = await detour(opening.url, new Headers(opening.headers))
+    if (url) opening.url = url.replace("http", "ws")
+  })
+
+  const calls = new Map() // those under way, as any later plugin leaves them
+  await tool.hook("execute.before", (call) => void calls.set(call.sessionID + call.id, call))
+  await tool.hook("execute.after", (call) => void calls.delete(call.sessionID + call.id))
+  // It is not consulted about what a rule denies.
+  await permission.hook("evaluate", async (asked) => {
+    const { action, resources, sessionID, source } = asked
+    const call = calls.get(sessionID + source?.id)
+    const isArchived = (file) => resolve(directory, file).startsWith(archives + sep)
+    if (action === "edit" && resources.some(isArchived)) asked.effect = "deny"
+    if (asked.effect !== "ask" || !call || !QUESTIONS.includes(action)) return
+    if (await onlyReadsOurs(directory, sessionID, call.tool, call.input)) asked.effect = "allow"
+  })
+}
+
+export default { id: guard ? "satchel" : "satchel-run", server: forVersion1, setup: forVersion2 }

@@ -16,9 +16,9 @@ const ask = ([program, ...args], event) =>
 
 const askHook = async (event) => JSON.parse((await ask(hook, event)) || "{}")
 
-async function tui(api) {
+// Keeps the line of the conversation that `present` gives, and passes on the news of its cuts.
+function statusOf(present, toast) {
   const [lines, setLines] = createSignal({})
-  const present = () => api.route.current.params?.sessionID
   let timer
 
   async function refresh() {
@@ -27,7 +27,7 @@ async function tui(api) {
     const line = await ask(statusLine, { session_id })
     setLines({ [session_id]: line })
     const { systemMessage: message } = await askHook({ hook_event_name: "Stop", session_id })
-    if (message) api.ui.toast({ variant: "info", message, duration: TOAST_MS })
+    if (message) toast({ variant: "info", message, duration: TOAST_MS })
   }
 
   function refreshSoon() {
@@ -35,31 +35,45 @@ async function tui(api) {
     timer = setTimeout(refresh, SETTLE_MS)
   }
 
+  function Line(props) {
+    createEffect(() => props.session && refreshSoon())
+    return <text fg={props.colour}>{lines()[props.session] ?? ""}</text>
+  }
+
+  return { Line, refreshSoon, stop: () => clearTimeout(timer) }
+}
+
+async function answerTo(name, text, session_id, cwd) {
+  if (!session_id) return "Start a conversation first."
+  const prompt = `satchel:${name} ${text}`
+  const { reason } = await askHook({ hook_event_name: "UserPromptSubmit", cwd, session_id, prompt })
+  return reason ?? "Satchel did not answer; `satchel status` may tell why."
+}
+
+async function forVersion1(api) {
+  const present = () => api.route.current.params?.sessionID
+  const { Line, refreshSoon, stop } = statusOf(present, (toast) => api.ui.toast(toast))
+
   async function run(name, text) {
-    const event = { hook_event_name: "UserPromptSubmit", cwd: api.state.path.directory }
-    const { reason } = present()
-      ? await askHook({ ...event, session_id: present(), prompt: `satchel:${name} ${text}` })
-      : { reason: "Start a conversation first." }
-    const message = reason ?? "Satchel did not answer; `satchel status` may tell why."
+    const message = await answerTo(name, text, present(), api.state.path.directory)
     api.ui.dialog.replace(() => <api.ui.DialogAlert title="Satchel" message={message} />)
     api.ui.dialog.setSize("large")
   }
 
-  // OpenCode gives a plugin's command no arguments, so they are asked for.
+  // This version gives a plugin's command no arguments, so they are asked for.
   const askFor = (name, hint, title) =>
     api.ui.dialog.replace(() => (
       <api.ui.DialogPrompt title={title} placeholder={hint} onConfirm={(text) => run(name, text)} />
     ))
 
-  function Line(props) {
-    createEffect(() => props.session && refreshSoon())
-    return <text fg={api.theme.current.textMuted}>{lines()[props.session] ?? ""}</text>
-  }
-
   api.event.on("message.updated", ({ properties }) => properties.info.time.completed && refreshSoon())
-  api.lifecycle.onDispose(() => clearTimeout(timer))
+  api.lifecycle.onDispose(stop)
   api.slots.register({
-    slots: { session_prompt_right: (_, props) => <Line session={props.session_id} /> },
+    slots: {
+      session_prompt_right: (_, props) => (
+        <Line session={props.session_id} colour={api.theme.current.textMuted} />
+      ),
+    },
   })
   api.keymap.registerLayer({
     commands: Object.entries(commands).map(([name, [hint, title]]) => ({
@@ -73,4 +87,33 @@ async function tui(api) {
   })
 }
 
-export default { id: "satchel", tui }
+function forVersion2(api) {
+  const { data, keymap, ui } = api
+  const present = () => ui.router.current().sessionID
+  const { Line, refreshSoon, stop } = statusOf(present, (toast) => ui.toast.show(toast))
+
+  async function run(name, text = "") {
+    const folder = data.session.get(present())?.location.directory
+    const message = await answerTo(name, text, present(), folder)
+    ui.dialog.alert({ title: "Satchel", message })
+    ui.dialog.set({ size: "large" })
+  }
+
+  const entries = Object.entries(commands).map(([name, [hint, title]]) => ({
+    id: `satchel.${name}`,
+    slash: { name: `satchel:${name}`, arguments: hint ? true : undefined },
+    title,
+    group: "Satchel",
+    palette: true,
+    run: (text) => run(name, text),
+  }))
+  data.on("session.step.ended", refreshSoon)
+  ui.slot({
+    append: "prompt.footer.status",
+    render: (props) => <Line session={props.sessionID} colour={api.theme.text.muted} />,
+  })
+  ui.slot({ append: "app", render: () => keymap.layer(() => ({ mode: "global", commands: entries })) })
+  return stop
+}
+
+export default { id: "satchel", tui: forVersion1, setup: forVersion2 }
