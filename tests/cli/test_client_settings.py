@@ -113,7 +113,8 @@ def test_opencode_is_asked_with_only_the_plugins_that_it_would_load(
     (project / "other").mkdir()
     monkeypatch.chdir(project)
     (program := tmp_path / "opencode").write_text(
-        f'#!/bin/sh\necho "${{PWD##*/}} $*" >> {tmp_path}/asked\n'
+        f"#!/bin/sh\n[ $1 = --version ] && echo 1.19.5 && exit\n"
+        f'echo "${{PWD##*/}} $*" >> {tmp_path}/asked\n'
     )
     program.chmod(0o755)
     with pytest.raises(UnmanagedError):

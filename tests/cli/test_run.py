@@ -83,6 +83,7 @@ BY_TOKEN = {"AWS_BEARER_TOKEN_BEDROCK": "dummy", "AWS_REGION": "eu-west-1"}
     ("flag", "variables", "reason"),
     [
         ("GATEWAY", {}, "a gateway that it signs in to"),
+        ("ANTHROPIC_GOOGLE_CLOUD", {"GOOGLE_CLOUD_PROJECT": "p"}, "and the workspace"),
         ("BEDROCK", {}, "botocore finds no AWS credentials"),
         ("BEDROCK", BY_TOKEN | {"AWS_USE_FIPS_ENDPOINT": "true"}, "chooses an endpoint"),
         ("MANTLE", BY_TOKEN | {"AWS_REGION": ""}, "AWS_REGION is not set"),

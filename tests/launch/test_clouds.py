@@ -18,11 +18,16 @@ ON_VERTEX = {
     "ANTHROPIC_VERTEX_PROJECT_ID": "p",
     "CLOUD_ML_REGION": "europe-west1",
 }
+ON_GOOGLE = {
+    "CLAUDE_CODE_SKIP_ANTHROPIC_GOOGLE_CLOUD_AUTH": "1",
+    "ANTHROPIC_CUSTOM_HEADERS": f"Authorization: Bearer {TOKEN}",
+}
 SET_UPS = {  # the flag, the base URL's variable and path, the model, and other variables
     "bedrock": ("BEDROCK", "BEDROCK", "", "eu.anthropic.claude-opus-5-6", ON_AWS),
     "mantle": ("MANTLE", "BEDROCK_MANTLE", "/anthropic", "anthropic.claude-opus-5-5", ON_AWS),
     "aws": ("ANTHROPIC_AWS", "AWS", "", "claude-opus-5-6", ON_AWS),
     "vertex": ("VERTEX", "VERTEX", "/v1", "claude-opus-5-6", ON_VERTEX),
+    "google": ("ANTHROPIC_GOOGLE_CLOUD", "GOOGLE_CLOUD", "", "claude-opus-5-6", ON_GOOGLE),
     "foundry": ("FOUNDRY", "FOUNDRY", "/anthropic", "team", {"ANTHROPIC_FOUNDRY_API_KEY": TOKEN}),
 }
 
@@ -57,7 +62,7 @@ TASK = ["-p", "--allowedTools=Bash", f"Read every module. {RULE}"]
 
 
 def test_a_run_goes_through_a_cut(tmp_path):
-    for name in ("bedrock", "mantle", "vertex", "foundry"):
+    for name in ("bedrock", "mantle", "vertex", "google", "foundry"):
         with desk_on(name, tmp_path / name) as desk:
             done = desk.through_satchel(*TASK)
             assert "All done." in done.stdout, (name, done.stdout, done.stderr)

@@ -11,6 +11,7 @@ from support.chat import source
 from support.clients import RULE, Desk, using
 from support.notes import NOTE, asks_for_a_note
 from support.provider import Provider
+from support.services import end_processes_with_home
 from support.view_rules import replies
 
 from satchel.formats.clients import client_of, stated_folder
@@ -111,6 +112,7 @@ def test_through_several_cuts_every_copy_matches_the_disk(tmp_path, client):
         provider.script = script
         task = f"Rework the module. {RULE}"
         done = desk.through_satchel(*desk.task, *ALLOWED.get(client, ()), task)
+        end_processes_with_home(desk.home)
     # The provider has checked the requests for notes too.
     assert (done.returncode, provider.refused) == (0, []), done.stderr
     assert "All done." in done.stdout

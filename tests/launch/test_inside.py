@@ -19,6 +19,7 @@ SCREENS = {
     "claude": ([*SATCHEL, "run", "claude"], "my own line", "/satchel:"),
     "codex": (["codex", "--no-daemon"], "Ask Codex", "satchel:"),
     "opencode": ([*SATCHEL, "run", "opencode"], "Ask anything", "/satchel:"),
+    "opencode2": ([*SATCHEL, "run", "opencode"], "Build · Claude", "/satchel:"),
 }
 
 
@@ -52,7 +53,7 @@ def set_up(desk):
 
 
 def cut_on_screen(desk):
-    command, ready, start = SCREENS[desk.client]
+    command, ready, start = SCREENS[desk.name]
 
     def script(seen):
         """Codex asks for a title with all its tools, so a step is told by its calls so far."""
@@ -75,8 +76,8 @@ def cut_on_screen(desk):
     screen.type("Read them.")
     screen.wait_for("Satchel keeps a search index")
     screen.wait_for(r"(?s)All done\..*satchel · \d+k · ")
-    screen.type(f"{start}cut")
-    if desk.client == "opencode":
+    screen.type(f"{start}cut billing" if desk.name == "opencode2" else f"{start}cut")
+    if desk.name == "opencode":
         screen.wait_for("what to favour")
         screen.type("billing")
     screen.wait_for("The next request will be a cut")
@@ -92,6 +93,7 @@ def cut_on_screen(desk):
 @pytest.mark.client("claude")
 @pytest.mark.client("codex")
 @pytest.mark.client("opencode")
+@pytest.mark.client("opencode2")
 def test_a_cut_is_asked_for_and_announced_on_each_screen(tmp_path):
     def on_own_machine(client):
         (tmp_path / client).mkdir()

@@ -80,7 +80,9 @@ def test_a_task_goes_from_claude_code_to_codex_and_opencode_finds_the_reason(tmp
             continue_in_codex(codex, tmp_path / "events")
             with ThreadPoolExecutor() as pool:
                 in_claude = pool.submit(ask_why, claude, claude.alone)
-                assert "rejected permission" in ask_why(opencode, opencode.through_satchel)
+                printed = ask_why(opencode, opencode.through_satchel)
+                assert "rejected permission" in printed
+                assert printed.count("auto-rejecting") == 1  # it never saw the other questions
                 assert "requires approval" in in_claude.result()
         finally:
             end_processes_with_home(claude.home)

@@ -15,11 +15,11 @@ from support.chat import source
 from support.clients import KEY, Desk, offered
 from support.notes import NOTE, asks_for_a_note
 from support.provider import Provider
-from support.services import end_processes_with_home, processes_of, wait_until
+from support.services import end_processes_with_home, kill_service, wait_until
 from support.serving import SATCHEL
 
 from satchel.launch.claude.variables import FOR_ANTHROPIC, ON
-from satchel.service import Instance, is_port_free
+from satchel.service import Instance
 
 HIDDEN_LINE = source("mod0", 240).split("\n")[100].strip()
 
@@ -70,13 +70,6 @@ class Day:
         self.wait_for(keys)
         time.sleep(0.3)  # or Enter counts as part of a paste
         self.claude.call(*self.tmux, "send-keys", "Enter")
-
-    def kill_service(self):
-        found = [*processes_of(self.service, "keeper"), *processes_of(self.service, "worker")]
-        for signal in ("suspend", "kill"):  # so that neither can replace the other
-            for process in found:
-                getattr(process, signal)()
-        wait_until(lambda: is_port_free(Instance.read(self.service).port))
 
 
 @pytest.fixture
@@ -165,7 +158,7 @@ def test_enabled_once(day, tmp_path):
     assert ["Hot" in (r / ".agent-memory.md").read_text() for r in (shop, hotfix)] == [False, True]
 
     # The open screen and a resumed conversation outlast a killed service.
-    day.kill_service()
+    kill_service(day.service)
     day.type("Do job-again")
     day.wait_for("Finished again.")
     assert "Finished resumed." in at(claude, blog).alone("-c", "-p", "Do job-resumed").stdout
@@ -180,7 +173,7 @@ def test_enabled_once(day, tmp_path):
     assert claude.provider.refused == []
 
     # A program that has taken the port gets no key.
-    day.kill_service()
+    kill_service(day.service)
     with Provider(port=Instance.read(day.service).port) as other:
         tasks = [("claude", "-p"), ("codex", "exec"), ("opencode", "run")]
         with ThreadPoolExecutor() as pool:
@@ -289,7 +282,7 @@ def test_two_profiles_and_a_switcher(day):
     assert "restored" in day.seen["w1"][-1].text
 
     # Satchel is removed. Each client says at once how to go on without it.
-    day.kill_service()
+    kill_service(day.service)
     for file in files:
         file.write_text(saved[file].replace(SATCHEL[0], "/gone/python"))
     for printed in do({"a4": (day.claude, *claude), "a5": (day.claude, *codex)}).values():

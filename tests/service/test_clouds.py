@@ -47,6 +47,13 @@ def test_the_address_is_the_one_that_the_sdk_would_use(cloud, path, signed, host
     assert cloud_url(cloud, path, signed, variables) == f"https://{host}"
 
 
+def test_on_google_cloud_the_caller_s_variables_name_the_workspace():
+    variables = {"GOOGLE_CLOUD_PROJECT": "p", "ANTHROPIC_GOOGLE_CLOUD_WORKSPACE_ID": "w_1/x"}
+    assert cloud_url("google", "/v1/messages", "", service.callers_variables(variables)) == (
+        "https://claude.googleapis.com/v1/projects/p/locations/global/workspaces/w_1%2Fx/invoke"
+    )
+
+
 @pytest.mark.parametrize("cloud", ["bedrock", "vertex", "foundry"])
 def test_a_region_or_a_resource_cannot_name_another_host(cloud):
     name = "elsewhere.invalid#"

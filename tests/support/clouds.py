@@ -111,7 +111,7 @@ class CloudHandler(Handler):
 
 
 class Cloud(Provider):
-    """`name` is bedrock, mantle, aws, vertex or foundry. Replies name the model `serves`."""
+    """`name` is a cloud's, as the service knows it. Replies name the model `serves`."""
 
     def __init__(self, name, *args, serves=None, **options):
         super().__init__(*args, **options)

@@ -5,6 +5,8 @@ from contextlib import suppress
 
 import psutil
 
+from satchel.service import Instance, is_port_free
+
 
 def processes_of(folder, part):
     """`part` is "keeper" or "worker"."""
@@ -18,6 +20,14 @@ def wait_until(condition, describe=lambda: "it did not come about"):
             return found
         time.sleep(0.05)
     raise AssertionError(describe())
+
+
+def kill_service(folder):
+    found = [*processes_of(folder, "keeper"), *processes_of(folder, "worker")]
+    for signal in ("suspend", "kill"):  # so that neither can replace the other
+        for process in found:
+            getattr(process, signal)()
+    wait_until(lambda: is_port_free(Instance.read(folder).port))
 
 
 def end_processes_with_home(home):

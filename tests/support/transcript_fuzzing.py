@@ -6,7 +6,12 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
-from replay.transcripts.samples import claude_sample, codex_sample, opencode_sample
+from replay.transcripts.samples import (
+    claude_sample,
+    codex_sample,
+    opencode2_sample,
+    opencode_sample,
+)
 
 from satchel.base.settings import Settings
 from satchel.formats.transcripts import SeenRequests, TranscriptError, read
@@ -15,7 +20,7 @@ from satchel.report.replay.batch import LeftOut
 from satchel.report.replay.managed_runs import shows_a_cut
 from satchel.report.replay.player import Job, Player
 
-SAMPLES = (claude_sample, codex_sample, opencode_sample)
+SAMPLES = (claude_sample, codex_sample, opencode_sample, opencode2_sample)
 _ODD_VALUES = [None, True, 0, -1, 0.5, 10**14, 1e999, "", " ", "\ud83d", "u0", "a", [], [{}], {}]
 _ODD_VALUES += ["0001-01-01", "9999-12-31T23:59:59-23:00", "user", "assistant", "tool_use", "image"]
 _COUNTS = ["input_tokens", "cached_input_tokens", "cache_read_input_tokens", "output_tokens"]

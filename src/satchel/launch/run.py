@@ -110,7 +110,7 @@ def wait_for(client: Client, start: Start, mcp: McpServer | None = None) -> int:
         try:
             start = client.with_server(start, mcp)
         except UnmanagedError as reason:
-            raise SatchelError(f"{reason}, so start it without --mcp") from None
+            print(f"satchel: {reason}, so it gets no MCP tools", file=sys.stderr)
     try:
         process = subprocess.Popen([start.program, *start.args], env=start.environment)
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from urllib.parse import quote
 
 from satchel.base.errors import SatchelError
 
@@ -25,10 +26,15 @@ _FROM_SET_UP = (
     *("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_DATA_PATH"),
     *("PATH", "USER", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),
 )
+_GOOGLE_PLACE = (
+    *("ANTHROPIC_GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT"),
+    *("ANTHROPIC_GOOGLE_CLOUD_LOCATION", "ANTHROPIC_GOOGLE_CLOUD_WORKSPACE_ID"),
+)
 # All that is taken from a project's settings, which arrive with a clone.
 FROM_PROJECT = (
     *("AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION"),
     *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+    *_GOOGLE_PLACE,
 )
 
 
@@ -37,6 +43,8 @@ def cloud_url(cloud: str, path: str, signed_region: str, variables: Mapping[str,
     if cloud == "foundry":
         resource = _label(variables.get(FOUNDRY_RESOURCE, ""), FOUNDRY_RESOURCE)
         return f"https://{resource}.services.ai.azure.com/anthropic"
+    if cloud == "google":
+        return _on_google(variables)
     if cloud == "vertex":
         found = _VERTEX_REGION.search(path)
         region = _label(found[1] if found else "", "Vertex's region")
@@ -59,8 +67,16 @@ def callers_variables(variables: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in variables.items()
-        if name.startswith("AWS_") and name not in _FROM_SET_UP
+        if name.startswith(("AWS_", *_GOOGLE_PLACE)) and name not in _FROM_SET_UP
     }
+
+
+def _on_google(variables: Mapping[str, str]) -> str:
+    own, usual, location, workspace = (quote(variables.get(name, ""), "") for name in _GOOGLE_PLACE)
+    if not (workspace and (own or usual)):
+        raise SatchelError("its variables do not name both the project and the workspace")
+    place = f"projects/{own or usual}/locations/{location or 'global'}/workspaces/{workspace}"
+    return f"https://claude.googleapis.com/v1/{place}/invoke"
 
 
 def _label(text: str, what: str) -> str:

@@ -142,3 +142,33 @@ def opencode_sample(words="go"):
     log.reply(text("summary"), summary=True)
     log.reply(text("done"))
     return [log.export()]
+
+
+def opencode2_sample(words="go"):
+    def reply(*content):
+        tokens = {"input": 10, "output": 20, "reasoning": 7, "cache": {"read": 100, "write": 5}}
+        return {"type": "assistant", "model": {"id": "m"}, "tokens": tokens, "content": [*content]}
+
+    def call(name, **state):
+        return {"type": "tool", "id": name, "name": "read", "state": {"input": {}, **state}}
+
+    image = {"type": "file", "mime": "image/png", "uri": "data:image/png;base64,AAAA"}
+    messages = [
+        {"type": "user", "text": words, "files": [{"mime": "image/png", "data": "AAAA"}]},
+        reply(
+            {"type": "reasoning", "text": "hm", "native": {"signature": "s"}},
+            call("a", status="completed", content=[text("A"), text("B")]),
+            call("b", status="error", error={"type": "tool.execution", "message": "No"}),
+            call("c", status="completed", content=[image]),
+        ),
+        {"type": "system", "text": "New tools"},
+        {"type": "shell", "command": "ls", "output": {"output": "a.py"}},
+        reply(text("done")),
+        {"type": "idle"},
+        reply() | {"type": "compaction", "status": "completed", "summary": "summary"},
+        {"type": "synthetic", "text": "news"},
+        reply(text("done")),
+    ]
+    for number, message in enumerate(messages):
+        message |= {"id": f"msg_{9 - number}", "time": {"created": (START + number) * 1000}}
+    return [{"info": {"id": "ses_1", "projectID": "p"}, "messages": messages}]

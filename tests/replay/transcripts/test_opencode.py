@@ -3,9 +3,16 @@ import sqlite3
 
 import pytest
 from replay.transcripts.checks import extends, outline, read_text
-from replay.transcripts.samples import START, OpenCode, opencode_sample, text, tool
+from replay.transcripts.samples import (
+    START,
+    OpenCode,
+    opencode2_sample,
+    opencode_sample,
+    text,
+    tool,
+)
 
-from satchel.formats.transcripts import TranscriptError, files, read
+from satchel.formats.transcripts import TranscriptError, files, opencode_db, read
 
 
 @pytest.fixture
@@ -138,3 +145,38 @@ def test_another_database_is_refused(database):
     db.execute("DROP TABLE part")
     with pytest.raises(TranscriptError, match="not OpenCode's"):
         list(read(path))
+
+
+def test_version_2_s_messages_give_the_same_kind_of_requests(tmp_path):
+    run = read_text(tmp_path, json.dumps(opencode2_sample()[0]))
+    first, second, summary, after = run.turns
+    assert (run.problems, first.model, first.usage.prompt, first.usage.output) == ([], "m", 115, 27)
+    assert outline(second)[:2] == [("u", "go", "image"), ("a", "thinking", "a", "b", "c")]
+    both, failure, image, update, command = second.history[2]["content"]
+    assert (both["content"], image["content"][0]["type"]) == ("A\nB", "image")
+    assert failure["is_error"] and json.loads(failure["content"])["error"]["message"] == "No"
+    assert update["text"].startswith("<system-update>") and command["text"].endswith("a.py")
+    assert (summary.compaction, after.after_compaction) == (True, True)
+    assert outline(after)[1:] == [("a", "summary"), ("u", "news")]
+
+
+def test_after_an_upgrade_a_session_is_read_once_as_version_2_has_it(tmp_path, database):
+    path, db = database
+    db.executescript("""
+        CREATE TABLE session_v2 (id, time_created, directory);
+        CREATE TABLE session_message (id, session_id, seq, type, data);
+        CREATE TABLE session_part (message_id, session_id, ordinal, data);
+        INSERT INTO session_v2 VALUES ('ses_1', 1, '/shop');
+    """)
+    for number, message in enumerate(opencode2_sample()[0]["messages"]):
+        key, kind = message.pop("id"), message.pop("type")
+        for ordinal, part in enumerate(message.pop("content") if number == 1 else ()):
+            row = (key, ordinal, json.dumps(part))
+            db.execute("INSERT INTO session_part VALUES (?, 'ses_1', ?, ?)", row)
+        row = (key, number, kind, json.dumps(message))
+        db.execute("INSERT INTO session_message VALUES (?, 'ses_1', ?, ?, ?)", row)
+    db.commit()
+    copied, left = read(path)
+    assert list(copied.turns) == list(read_text(tmp_path, json.dumps(opencode2_sample()[0])).turns)
+    assert left.session == "ses_2"
+    assert [folder for _, folder, _ in opencode_db.sessions_in(path)] == ["/shop", ""]

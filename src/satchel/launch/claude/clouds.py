@@ -16,11 +16,6 @@ from satchel.launch.start import UnmanagedError
 from satchel.service import FOUNDRY_RESOURCE, ON_AWS, Address, Route
 from satchel.text.encoding import decode
 
-# With these `CLAUDE_CODE_USE_…` variables, no base URL says where requests go.
-_UNSERVED = {
-    "ANTHROPIC_GOOGLE_CLOUD": "Claude Platform on Google Cloud",
-    "GATEWAY": "a gateway that it signs in to",
-}
 _OTHER_HOST_IN_CONFIG = re.compile(
     r"(?im)^\s*(endpoint_url|use_(fips|dualstack)_endpoint *= *true)"
 )
@@ -77,20 +72,21 @@ class Cloud:
 
 
 FOUNDRY = Cloud("foundry", "Foundry", "FOUNDRY", "ANTHROPIC_FOUNDRY_BASE_URL")
+_GOOGLE = "ANTHROPIC_GOOGLE_CLOUD"
 _CLOUDS = (
     Cloud("bedrock", "Bedrock", "BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL"),
     Cloud("mantle", "Bedrock Mantle", "MANTLE", "ANTHROPIC_BEDROCK_MANTLE_BASE_URL"),
     Cloud("aws", "Claude Platform on AWS", "ANTHROPIC_AWS", "ANTHROPIC_AWS_BASE_URL"),
     Cloud("vertex", "Vertex", "VERTEX", "ANTHROPIC_VERTEX_BASE_URL"),
+    Cloud("google", "Claude Platform on Google Cloud", _GOOGLE, f"{_GOOGLE}_BASE_URL"),
     FOUNDRY,
 )
 
 
 def chosen(variables: Mapping[str, str]) -> list[Cloud]:
     """Empty for Anthropic's own API or a gateway. Bedrock and Mantle can be on together."""
-    for flag, provider in _UNSERVED.items():
-        if is_on(variables, f"CLAUDE_CODE_USE_{flag}"):
-            raise UnmanagedError(f"Claude Code is set to use {provider}")
+    if is_on(variables, "CLAUDE_CODE_USE_GATEWAY"):  # then no base URL says where requests go
+        raise UnmanagedError("Claude Code is set to use a gateway that it signs in to")
     return [cloud for cloud in _CLOUDS if is_on(variables, f"CLAUDE_CODE_USE_{cloud.flag}")]
 
 

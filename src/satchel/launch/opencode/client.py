@@ -152,10 +152,8 @@ class OpenCode(Client):
         }
         given = _as_rules(content.get("permission"))
         if _version(start) == 2:
-            content["mcp"][NAME]["codemode"] = False  # or its tools could be called only by script
             theirs = version2.verdicts(_ask(start, "debug", "config", "--standalone"))
             content["permission"] = given | _asking(theirs)
-            start = version2.with_own_server(start)
         else:
             theirs = _as_rules(_config(start).get("permission"))
             content["permission"] = theirs | given | _asking(theirs)

@@ -63,7 +63,7 @@ async function forVersion1({ client, directory }) {
       if (routed.size && !(await ask(guard, directory)))
         throw new Error("Satchel's service is not there; start OpenCode again")
     },
-    // The answer is worked out first, since `opencode run` refuses any question that stays open.
+    // The answer is worked out first, since `event` must not wait.
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
       granted.delete(sessionID + callID)
       const named = tool === "read" ? { path: args?.filePath } : args
@@ -76,6 +76,9 @@ async function forVersion1({ client, directory }) {
       if (!granted.has(call) || granted.get(call) !== asked.metadata?.command) return
       if (!QUESTIONS.includes(asked.permission)) return
       const path = { id: asked.sessionID, permissionID: asked.id }
+      // OpenCode calls this before it sends the same object to its clients. `opencode run` refuses
+      // each question of its conversation at once, so this one is taken out of the conversation.
+      asked.sessionID = "ses_satchel"
       await client.postSessionIdPermissionsPermissionId({ path, body: { response: "once" } })
     },
     async "shell.env"({ sessionID }, { env }) {

@@ -11,6 +11,7 @@ from satchel.launch.client import Run, Setup, json_object
 from satchel.launch.opencode import plugins
 from satchel.launch.start import Start, UnmanagedError
 from satchel.service import Address, Instance, Route
+from satchel.store import FOLDER_NAME
 
 CONTENT = "OPENCODE_CONFIG_CONTENT"
 PLUGIN = "plugins/satchel/index.js"
@@ -22,9 +23,13 @@ _ARE_SERVERS = ("acp", "serve")  # these commands refuse that flag
 
 def inspect(start: Start, instance: Instance, address: Address, profile: Path) -> Setup:
     """One plugin, in two files. For a run, `applied` puts them elsewhere."""
+    if instance.task and _would_share_a_server(start):
+        # As it starts, the shared server takes up every conversation that is under way, even in
+        # another server. So OpenCode starts it now, as it would have without Satchel.
+        start.ask("api", "server.info", seconds=None)
     guard = programs.guard("opencode", instance)
     owner = {"runner": os.getpid()} if instance.task else {"guard": guard}
-    archives = str(paths.home() / "archive")
+    archives = str(paths.home() / FOLDER_NAME)
     text = plugins.for_server(address=address.at(instance.port), archives=archives, **owner)
     hooks = [
         Change.write(profile / PLUGIN, text, "a plugin that sends requests through Satchel"),
@@ -39,12 +44,8 @@ def applied(setup: Setup, start: Start, run: Run) -> Start:
     content = json_object(start.environment.get(CONTENT, ""), CONTENT)
     # The first entry turns off the plugin that `enable` may have added.
     content.setdefault("plugins", []).extend(["-satchel", run.scratch.as_uri()])
-    return with_own_server(start).with_variables({CONTENT: json.dumps(content)})
-
-
-def with_own_server(start: Start) -> Start:
-    has_one = start.has_flag(_OWN_SERVER) or next(iter(start.args), "") in _ARE_SERVERS
-    return start if has_one or start.option("--server") else start.with_args(_OWN_SERVER)
+    flags = [_OWN_SERVER] if _would_share_a_server(start) else []
+    return start.with_args(*flags).with_variables({CONTENT: json.dumps(content)})
 
 
 def verdicts(answer: str) -> Json:
@@ -55,3 +56,9 @@ def verdicts(answer: str) -> Json:
         return {rule["action"]: rule["effect"] for rule in rules if rule["resource"] == "*"}
     except (ValueError, TypeError, KeyError, AttributeError):
         raise UnmanagedError("OpenCode lists its configuration in an unknown form") from None
+
+
+def _would_share_a_server(start: Start) -> bool:
+    words = start.without_option("--log-level", "--prompt").args
+    command = next((word for word in words if not word.startswith("-")), "")
+    return command not in _ARE_SERVERS and not start.has_flag(_OWN_SERVER)
