@@ -2,20 +2,25 @@
 
 import itertools
 import json
+import multiprocessing
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
+import psycopg
 import pytest
+from support import api_replies
 from support.api_replies import Call, Reply
 from support.chat import Chat, broken_pointers, numbered, settings_of, source
 from support.notes import NOTE, Noting, with_notes
+from support.postgres import PGBOUNCER, pooled
 
 from satchel import TryAgainError
 from satchel.base.models import Usage
 from satchel.base.settings import Caching, Retention
-from satchel.engine import OwnCall, open_replica
-from satchel.engine.keep_alives import KeepAlive
+from satchel.engine import open_replica
 from satchel.formats.wire import ReplyState
 from satchel.store import Wanted
 
@@ -161,18 +166,19 @@ def test_a_note_that_returns_after_an_erasure_is_not_stored(shared):
 def test_a_keep_alive_counts_on_every_replica_and_ends_with_the_pause(shared):
     settings = settings_of().model_copy(update={"cache": Caching(keep_alive="on")})
     first, second = replicas(shared, 2, settings)
-    chat = talk(first).work(3)
-    state = chat.prepare(side=True).state
-    began = state.match.checkpoint.time
-    due = OwnCall(KeepAlive({}, state.conversation, "", state.model, began, 1, 500), "")
+    chat = talk(first)
+    chat.door = {"on_plan": False}
+    due = chat.work(8).call
+    began = due.last_use
     assert first.may_send(due, began + 280)
     reply = ReplyState(usage=Usage(9_000, read=9_000))
-    following = first.record_own(due, reply, 200, began + 280)
+    first.record_own(due, reply, 200, began + 280)
+    following = replace(due, last_use=began + 280)
     assert first.may_send(following, began + 300)
     chat.now = began + 400
     prepared = on(second, chat).prepare()
     assert (prepared.state.kept_warm, prepared.decision.checkpoint.cold) == (
-        (began + 280, 500),
+        (began + 280, due.spent),
         False,
     )
     assert not first.may_send(following, began + 560)
@@ -235,3 +241,59 @@ def test_replicas_that_start_together_migrate_once(shared, postgres):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda store: store.count_failure(), stores))
     assert stores[0].failures() == 4
+
+
+def test_a_process_holds_at_most_eight_connections(shared, postgres):
+    (engine,) = replicas(shared, 1, database_url=f"{postgres.url}?application_name=crowd")
+    with ThreadPoolExecutor(24) as pool:
+        list(pool.map(lambda _: engine.store._rows("SELECT pg_sleep(0.02)"), range(48)))
+    query = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'crowd'"
+    assert 1 < engine.store._rows(query)[0][0] <= 8
+
+
+def test_a_forked_process_leaves_its_parent_s_connection_alone(shared):
+    (engine,) = replicas(shared, 1)
+    store = engine.store
+    before = store._rows("SELECT pg_backend_pid()")
+
+    def in_the_child():
+        assert store._rows("SELECT pg_backend_pid()") != before
+        store.close()
+
+    child = multiprocessing.get_context("fork").Process(target=in_the_child)
+    child.start()
+    child.join()
+    assert (child.exitcode, store._rows("SELECT pg_backend_pid()")) == (0, before)
+
+
+def test_replicas_work_behind_a_pooler_and_leave_nothing_in_its_sessions(shared, postgres):
+    if not PGBOUNCER:
+        (pytest.fail if os.environ.get("REQUIRE_CLIENTS") else pytest.skip)("no PgBouncer")
+    postgres.query("CREATE DATABASE pooled")
+    postgres.query("ALTER DATABASE pooled SET default_transaction_isolation = serializable")
+    with pooled(postgres, "pooled") as url:
+        # Each name gives a replica connections of its own, as in another process.
+        engines = [replicas(shared, 1, database_url=f"{url}?application_name={n}")[0] for n in "ab"]
+        chat = talk(None)
+        for engine in engines * 6:
+            on(engine, chat).work()
+        assert chat.cuts
+        assert len(engines[0].store.receipts("a")) == 12
+        assert engines[0].store._rows("SHOW transaction_isolation") == [("read committed",)]
+        with psycopg.connect(url, autocommit=True) as other:
+            for _ in range(2):
+                assert other.execute("SHOW transaction_isolation").fetchone() == ("serializable",)
+                assert not other.execute("SELECT FROM pg_prepared_statements").rowcount
+
+
+def test_a_long_conversation_resumes_over_a_slow_link(shared, link):
+    (engine,) = replicas(shared, 1, database_url=link.url, database_seconds=1)
+    chat = talk(engine)
+    for number in range(240):
+        call = Call("Read", {"file_path": f"/{number}.py"}, f"call_{number}")
+        chat.take(api_replies.messages_reply(Reply(calls=[call]), number, chat.model, 1, 0, "")[0])
+        chat.results([call], [numbered(source(f"m{number}", 300))])
+    link.bytes_a_second = 1_250_000
+    chat.work()
+    assert chat.cut
+    assert broken_pointers(chat.seen.text) == []

@@ -1,5 +1,6 @@
 """Where a request stands in its conversation, and what follows from that."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -7,15 +8,14 @@ from typing import NamedTuple
 
 from satchel.base.conversation import ConversationId
 from satchel.base.models import Model
-from satchel.base.settings import Settings
+from satchel.base.settings import Context, Settings
 from satchel.context.edits import Edits, Shown
 from satchel.context.items import Kind
 from satchel.engine.checkpoints import Match
-from satchel.engine.model_notes import NoteNews
 from satchel.engine.reading.log import Log
 from satchel.engine.request import Attempt, Purpose, Remedy, Request
 from satchel.formats.wire import is_loaded_by, is_searched_with
-from satchel.store import ConversationState, KeptWarm, Loaded
+from satchel.store import ConversationState, KeptWarm, Loaded, NoteProgress, digest
 from satchel.text.secrets import KeyPrint, Secrets
 
 
@@ -79,6 +79,24 @@ def conversation_of(request: Request, log: Log, match: Match, recall_tool: str) 
     return ConversationId(log.name(log.first_reply))
 
 
+def is_in_trial(label: ConversationId, options: Context) -> bool:
+    """Only a conversation that its client names can be kept on one side from its first request."""
+    return bool(label and options.trial_share) and options.mode != "observe"
+
+
+def is_left_unmanaged(label: ConversationId, options: Context) -> bool:
+    """The id is the trial's draw, so every process agrees, and a subagent goes with its parent."""
+    draw = digest("trial", label.root)
+    return is_in_trial(label, options) and int(draw, 16) / 16 ** len(draw) < options.trial_share
+
+
+class Unsaved(NamedTuple):
+    """The user's words that the store may lack. Only this process knows of them."""
+
+    words: Sequence[str] = ()
+    none_through: str = ""  # the key of the last log, if the store is known to have all its words
+
+
 @dataclass(frozen=True)
 class RequestState:
     """A request as it has been read: its log, what is stored of it, and its model."""
@@ -89,15 +107,26 @@ class RequestState:
     match: Match
     model: Model
     settings: Settings
+    observes: bool  # it goes with no new edits, by the mode or by the trial's draw
+    project: str
     conversation: ConversationId
     folder: str  # of the archive
     recall_tool: str  # the model's way to the archive; empty if it has a shell
     store_answered: bool  # if not, `loaded` is empty, and all else rests on memory alone
     loaded: Loaded
-    kept: ConversationState  # the loaded state, with what the store could not take
+    unsaved: Unsaved
     kept_warm: KeptWarm  # in the pause before this request
-    note: NoteNews
+    note: NoteProgress  # of the one that the checkpoint names
     key_prints: tuple[KeyPrint, ...]  # of every key that the conversation has carried
+
+    @property
+    def kept(self) -> ConversationState:
+        return self.loaded.state
+
+    @property
+    def model_key(self) -> str:
+        """What is learned about a model holds for one provider."""
+        return digest(self.request.provider, self.model.name)
 
     @property
     def secrets(self) -> Secrets:
@@ -121,6 +150,16 @@ class RequestState:
         are_owed = bool(self.log.summary) and not self.match.edits.restored
         return self.rules.restores_words or (self.inherits and are_owed)
 
+    @cached_property
+    def words_to_save(self) -> list[str] | None:
+        """All of the user's words in the log. None if the store is known to have them."""
+        marks = reversed(self.log.marks)
+        saved = next((step for key, step in marks if key == self.unsaved.none_through), None)
+        if saved is None or self.restores_words:
+            return self.log.spoken()
+        has_spoken = self.log.spoken(start=min(saved + 1, self.first_new_step))
+        return self.log.spoken() if has_spoken else None
+
     @property
     def restored_for(self) -> str:
         """The key of the last summary whose lost words are restored, by this request or before."""
@@ -140,13 +179,14 @@ class RequestState:
         return self.log.parsed.has_tools and not self.is_side_request
 
     @property
-    def observes(self) -> bool:
-        return self.settings.context.mode == "observe"
-
-    @property
     def inherits(self) -> bool:
         """Whether the stored edits were made for another conversation with the same history."""
         return self.match.checkpoint.conversation not in ("", self.conversation)
+
+    @property
+    def results_kept(self) -> int:
+        """The number of steps whose results the store has for this conversation."""
+        return 0 if self.inherits else self.match.checkpoint.results_kept
 
     @property
     def first_new_step(self) -> int:

@@ -64,7 +64,7 @@ def read(source: Source, db: Database, home: Path, since: float) -> Record:
     states = [db.load(Wanted(id_, source.project)).state for id_ in record.id.lineage if db.exists]
     record.secrets = (*environment_keys(), *(key for state in states for key in state.key_prints))
     if source.name.startswith(STORE) and states:
-        record.notes = [Note(**fields) for fields in states[-1].notes]
+        record.notes = states[-1].notes
     return record
 
 

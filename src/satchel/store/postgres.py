@@ -1,4 +1,4 @@
-"""The PostgreSQL store: `SqlStore` for one tenant, with the originals, in few round trips."""
+"""The PostgreSQL store: `Store` for one tenant, with the originals, in few round trips."""
 
 import math
 import threading
@@ -11,13 +11,14 @@ from weakref import WeakValueDictionary
 
 from satchel.base.database_url import DatabaseUrl
 from satchel.base.models import DAY, HOUR
-from satchel.store.dialect import POSTGRES, Statement
 from satchel.store.interface import Changes, StoredFile, StoreError
 from satchel.store.postgres_server import Result, Server
-from satchel.store.queries import Queries
-from satchel.store.sql_store import CLAIM, DELETE_FACT, SqlStore, as_list
+from satchel.store.queries import POSTGRES, Queries, Statement, add, as_list
+from satchel.store.sql_store import CLAIM, Store
 
 _PATIENT_SECONDS = 600  # the limit on a round trip of a report or of `gc`
+_SLOWEST_LINK = 200_000  # bytes a second. A large round trip has that time on top of the limit
+_USUAL_TEXT = 10_000  # bytes of a result
 _COPIES = "copies:"  # one more prefix of keys in `facts`
 _SQL = Queries(POSTGRES)
 _LAST_REQUEST = (
@@ -36,11 +37,13 @@ _DELETE_OWNERLESS_FILES = (
     " WHERE NOT EXISTS (SELECT FROM originals AS o WHERE (o.project, o.name) = (f.project, f.name))"
     ") RETURNING length(content)"
 )
+# Of an engine's writes, only what a view rests on must outlive a crash of the server.
+_DURABLE = ("INSERT INTO layers", "INSERT INTO files")
 _servers: WeakValueDictionary[DatabaseUrl, Server] = WeakValueDictionary()
 
 
-class SharedDatabase(SqlStore):
-    """A `Store` and its `Reports`. All tenants of one URL share a pool of connections."""
+class SharedDatabase(Store):
+    """All tenants of one URL share a pool of connections."""
 
     is_shared = True
     _sql = _SQL
@@ -53,9 +56,7 @@ class SharedDatabase(SqlStore):
         collect: Callable[["SharedDatabase", float], object] | None = None,
     ) -> None:
         """`seconds` bounds an engine's waiting. `collect` frees what is old; None keeps all."""
-        super().__init__()
         self._server = _servers.setdefault(url, Server(url))
-        self._server.users.add(self)
         self.tenant = tenant
         self._seconds = seconds
         self._collect = collect
@@ -72,7 +73,7 @@ class SharedDatabase(SqlStore):
         return self._server.is_open
 
     def close(self) -> None:
-        self._server.release(self)
+        self._server.close()
 
     def briefly(self) -> Self:
         brief = copy(self)
@@ -82,17 +83,18 @@ class SharedDatabase(SqlStore):
     def last_request(self, conversation: str) -> float:
         return float(self._rows(_LAST_REQUEST, id=conversation)[0][0])
 
-    def _other_statements(self, changes: Changes) -> Iterator[Statement]:
-        yield from super()._other_statements(changes)
+    def _statements(self, changes: Changes) -> Iterator[Statement]:
+        yield from super()._statements(changes)
         if changes.checkpoint:
-            yield Statement(DELETE_FACT, {"key": CLAIM + changes.checkpoint.keys[-1]})
+            claim = CLAIM + changes.checkpoint.keys[-1]
+            yield Statement("DELETE FROM facts WHERE key = :key", {"key": claim})
         if changes.files:
             names = sorted(changes.files)  # so that two replicas lock the rows in one order
             files = {"names": names, "contents": [changes.files[name] for name in names]}
             yield Statement(_PUT_FILES, files | {"project": changes.project, "now": time.time()})
         if host := changes.copied_to:
-            row = {"key": f"{_COPIES}{host}:{changes.conversation}", "value": host}
-            yield Statement(_SQL.add_fact, row | {"conversation": changes.conversation})
+            key = f"{_COPIES}{host}:{changes.conversation}"
+            yield add("facts", key=key, conversation=changes.conversation, value=host)
 
     def hosts_with_copies(self, ids: Collection[str]) -> set[str]:
         """The machines that have copies of these conversations' originals."""
@@ -109,7 +111,8 @@ class SharedDatabase(SqlStore):
 
     def read_files(self, project: str, names: Collection[str]) -> dict[str, bytes]:
         query = f"SELECT name, content FROM files WHERE project = :project AND name {_SQL.among}"
-        return dict(self._rows(f"{query} ORDER BY used DESC", **as_list(names), project=project))
+        values = as_list(names) | {"project": project}
+        return dict(self._read(Statement(f"{query} ORDER BY used DESC", values, len(names)))[0])
 
     def stored_among(self, project: str, names: Collection[str]) -> set[str]:
         query = f"SELECT name FROM files WHERE project = :project AND name {_SQL.among}"
@@ -122,16 +125,10 @@ class SharedDatabase(SqlStore):
     # Deleting, for `retention`.
 
     def erase(self, ids: Collection[str]) -> list[int]:
-        self._delete_conversations(ids)
-        return self._delete_ownerless_files()
+        return super().erase(ids) + self._delete_ownerless_files()
 
     def erase_all(self) -> list[int]:
-        self._delete_all()
-        return self._delete_ownerless_files()
-
-    def expire(self, before: float, originals: Collection[str]) -> list[int]:
-        self._delete_expired(before, originals)
-        return self.free(())  # with any that an interrupted erasure has left
+        return super().erase_all() + self._delete_ownerless_files()
 
     def free(self, originals: Collection[str]) -> list[int]:
         self.disown(originals)
@@ -162,13 +159,21 @@ class SharedDatabase(SqlStore):
             return self._server.run(self.tenant, statements, _PATIENT_SECONDS, durable=True)
         if self._failure:
             raise StoreError(self._failure)
-        # Of an engine's writes, only what a view rests on must outlive a crash of the server.
-        durable = any(each.sql in (_SQL.add_layer, _PUT_FILES) for each in statements)
+        durable = any(each.sql.startswith(_DURABLE) for each in statements)
+        on_the_way = sum(map(_bytes_moved, statements)) // _SLOWEST_LINK
         began = time.monotonic()
         try:
-            return self._server.run(self.tenant, statements, self._seconds_left, durable=durable)
+            seconds = self._seconds_left + on_the_way
+            return self._server.run(self.tenant, statements, seconds, durable=durable)
         except StoreError as error:
             self._failure = str(error)
             raise
         finally:
-            self._seconds_left -= time.monotonic() - began
+            self._seconds_left -= max(0, time.monotonic() - began - on_the_way)
+
+
+def _bytes_moved(statement: Statement) -> int:
+    """About how many it sends and fetches."""
+    values = (value if isinstance(value, list) else [value] for value in statement.values.values())
+    sent = sum(len(text) for each in values for text in each if isinstance(text, str | bytes))
+    return sent + statement.texts_read * _USUAL_TEXT
