@@ -36,7 +36,8 @@ def test_a_command_s_failure_is_told_with_no_flag(command, text, failed):
     [
         ("Read file a.py, lines 1-2\n1: one\n2: two", [("one", "two")]),
         (
-            "Read file a.py, lines 1-1\n1: one\n[Output truncated. Continue reading with offset: 2]",
+            "Read file a.py, lines 1-1\n1: one\n"
+            "[Output truncated. Continue reading with offset: 2]",
             [("one",)],
         ),
         ("Read file a.py, 0 lines", []),
