@@ -88,10 +88,10 @@ def check_copies(seen, files):
 
 
 @pytest.mark.parametrize(
-    "client", [using("claude"), using("codex"), using("opencode"), using("opencode2")]
+    "client", [*map(using, ("claude", "codex", "opencode", "opencode2", "pi"))]
 )
 def test_through_several_cuts_every_copy_matches_the_disk(tmp_path, client):
-    model = "anthropic/claude-opus-5-6" if "opencode" in client else None
+    model = None if client in ("claude", "codex") else "anthropic/claude-opus-5-6"
     with Provider(binds_thinking=True, window=50_000) as provider:
         desk = Desk(tmp_path, client, provider, model)
         root = desk.project
@@ -100,6 +100,8 @@ def test_through_several_cuts_every_copy_matches_the_disk(tmp_path, client):
         if "opencode" in client:
             ruff = [str(Path(sys.executable).with_name("ruff")), "format", "--no-cache", "$FILE"]
             desk.configure({"formatter": {"own": {"command": ruff, "extensions": [".py"]}}})
+        if client == "pi":  # its own prompt is so short that the task would need few cuts
+            desk.write(".pi/agent/AGENTS.md", source("guide", 900))
         desk.play(call for n in range(ROUNDS) for call in calls_of_a_round(desk, n))
         work, moments = provider.script, []
 
