@@ -18,8 +18,11 @@ def timeline(id_: str, receipts: list[Receipt], title_of: Callable[[str], str]) 
     priced = any(receipt.dollars_per_million for receipt in receipts)
     in_order = list(merge(own, *groups.values(), key=lambda receipt: receipt.time))
     return conversation_row(id_, account.total, title_of(id_)) | {
-        "account": account.report(),
-        "parts": [conversation_row(name, part, title_of(name)) for name, part in parts.items()],
+        "account": account.report(is_all=False),
+        "parts": [
+            conversation_row(name, part, title_of(name)) | {"began": part.first_used}
+            for name, part in parts.items()
+        ],
         "priced": priced,
         "timeline": _requests(in_order, thread(own), priced=priced),
     }
@@ -46,6 +49,8 @@ def _requests(receipts: list[Receipt], numbered: list[Receipt], *, priced: bool)
             unmanaged_bill -= lost.requests * lost.dollars_each
         if id(receipt) in ids:
             requests.append(_request(receipt))
+        if requests and receipt.trace.summary and receipt.conversation == numbered[0].conversation:
+            requests[-1]["notes"].append(_note(receipt))
         if requests:
             requests[-1] |= {"bill": round(bill, 6), "unmanaged_bill": round(unmanaged_bill, 6)}
     return requests
@@ -53,8 +58,11 @@ def _requests(receipts: list[Receipt], numbered: list[Receipt], *, priced: bool)
 
 def _request(receipt: Receipt) -> Json:
     trace = receipt.trace
+    is_assumed = trace.compaction == "assumed"  # where the client was alone, nothing is
     return {
         "time": receipt.time,
+        "step": trace.step,
+        "notes": [],  # the requests for the model's note that followed it
         "observed": bool(receipt.observed),
         "tokens": receipt.managed.tokens,
         "unmanaged_tokens": receipt.unmanaged.tokens,
@@ -64,6 +72,7 @@ def _request(receipt: Receipt) -> Json:
         "output": receipt.output,
         "cut": receipt.cut,
         "cut_figures": _cut_figures(receipt),
+        "compaction": "" if receipt.observed and is_assumed else trace.compaction,
         "look_up": trace.look_up,
         "side": trace.side,
         "user_spoke": trace.user_spoke,
@@ -72,6 +81,11 @@ def _request(receipt: Receipt) -> Json:
         "head": trace.head,
         "page": trace.page,
     }
+
+
+def _note(receipt: Receipt) -> Json:
+    dollars = receipt.dollars(receipt.managed.cost)
+    return {"model": receipt.model, "tokens": receipt.managed.tokens, "dollars": dollars}
 
 
 def _stack(receipt: Receipt) -> list[int]:
