@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -28,7 +29,8 @@ class Desk:
     """A user's machine: a home, a project with modules, and one client set up for a gateway."""
 
     def __init__(self, folder, client, provider, model=None):
-        self.client, self.provider = client, provider
+        self.name, self.provider = client, provider
+        self.client = client.removesuffix("2")  # both versions of OpenCode have one command
         self.home, self.project = folder / "user", folder / "project"
         self.home.mkdir(exist_ok=True)
         self.project.mkdir(exist_ok=True)
@@ -66,6 +68,15 @@ class Desk:
         self.write(".config/opencode/package-lock.json", json.dumps(library))
         self.write(".config/opencode/node_modules/@opencode-ai/plugin/package.json", "{}")
         return self.write(".config/opencode/opencode.json", json.dumps(config))
+
+    def set_up_opencode2(self, url, model):
+        self.upgrade_opencode()
+        return self.set_up_opencode(url, model)
+
+    def upgrade_opencode(self):
+        self.name = "opencode2"
+        folder = Path(shutil.which("opencode2", path=CLIENT_PATH)).resolve().parent
+        self.environment["PATH"] = f"{folder}:{CLIENT_PATH}"
 
     def set_up_pi(self, url, model):
         name, _, model = (model or "anthropic/claude-opus-4-5").partition("/")
@@ -172,11 +183,16 @@ class Desk:
             return self.shell(f"cat {path}")
         if self.client == "claude":
             return Call("Read", {"file_path": str(path)})
-        return Call("read", {"path" if self.client == "pi" else "filePath": str(path)})
+        return Call("read", self.file_argument(path))
+
+    def file_argument(self, path):
+        return {"filePath" if self.name == "opencode" else "path": str(path)}
 
     def shell(self, command):
         if self.client == "codex":
             return Call("exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))")
+        if self.name == "opencode2":
+            return Call("shell", {"command": command})
         return Call(
             "Bash" if self.client == "claude" else "bash",
             {"command": command, "description": "Run"},
@@ -186,7 +202,7 @@ class Desk:
         if self.client == "claude":
             return Call("Edit", {"file_path": str(path), "old_string": old, "new_string": new})
         if self.client == "opencode":
-            return Call("edit", {"filePath": str(path), "oldString": old, "newString": new})
+            return Call("edit", self.file_argument(path) | {"oldString": old, "newString": new})
         if self.client == "pi":
             return Call("edit", {"path": str(path), "edits": [{"oldText": old, "newText": new}]})
         added = "".join(f"+{line}\n" for line in new.split("\n"))
@@ -208,7 +224,7 @@ class Desk:
             if asks_for_a_note(seen):
                 return Reply(NOTE)
             if is_summary_request(seen):
-                return Reply("<summary>Some modules were read.</summary>")
+                return Reply("<summary>\n## Objective\nSome modules were read.</summary>")
             has_tools = seen.body.get("tools") or "additional_tools" in seen.text
             if not has_tools or "x-claude-code-agent-id" in seen.headers:
                 return Reply("The side task is finished.")
@@ -232,7 +248,7 @@ def offered(seen):
 
 def advice_on_the_head():
     """The remedies that `doctor` gives for unused tools and skills, by kind."""
-    done = subprocess.run([*SATCHEL, "doctor", "--json"], capture_output=True)
+    done = subprocess.run([*SATCHEL, "doctor", "--json", "--since=1d"], capture_output=True)
     findings = json.loads(done.stdout)["findings"]
     return {one["kind"]: one["remedy"] for one in findings if one["kind"].startswith("unused")}
 
@@ -245,5 +261,5 @@ def joined(settings, more):
 
 def is_summary_request(seen):
     cues = "Respond with TEXT ONLY|CONTEXT CHECKPOINT COMPACTION|anchored summary"
-    cues += "|context summarization assistant"
+    cues += "|context summarization assistant|MUST summarize"
     return bool(re.search(cues, seen.text))
