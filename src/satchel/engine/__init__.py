@@ -7,6 +7,7 @@ from satchel.engine.inputs.keys import carried_keys
 from satchel.engine.inputs.memory import ProjectMemory
 from satchel.engine.inputs.working_tree import WorkingTree
 from satchel.engine.learning import FROM_TRANSCRIPTS, learn_from_transcripts, pauses_in
+from satchel.engine.note_requests import NoteRequest
 from satchel.engine.notices import logger
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.pieces import (
@@ -16,11 +17,14 @@ from satchel.engine.pieces import (
 )
 from satchel.engine.prepared import Prepared
 from satchel.engine.request import Purpose, Request, TryAgainError
+from satchel.engine.switches import SWITCHES, switch_key, switched_off
 
 __all__ = [
     "FROM_TRANSCRIPTS",
+    "SWITCHES",
     "Engine",
     "Engines",
+    "NoteRequest",
     "OwnCall",
     "Prepared",
     "ProjectMemory",
@@ -39,5 +43,7 @@ __all__ = [
     "restored_words",
     "run_retention",
     "standing_text",
+    "switch_key",
+    "switched_off",
     "warm_up",
 ]
