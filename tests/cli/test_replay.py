@@ -80,6 +80,9 @@ def test_keep_alives_are_played_on_a_key_only(satchel, tmp_path):
 
 def test_a_run_gains_from_the_pauses_of_those_before_it(satchel, tmp_path):
     files = [transcript(tmp_path / f"{name}.jsonl", 15, gap=400) for name in "ab"]
+    files[1].write_text(
+        files[1].read_text().replace('"id": "', '"id": "b').replace('_id": "', '_id": "b')
+    )
     first, second = json.loads(satchel("replay", *files, "--json", "--login", "key").stdout)["runs"]
     assert first["keep_alives"] < second["keep_alives"]
 

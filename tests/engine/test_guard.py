@@ -3,9 +3,11 @@
 import random
 
 import pytest
+from support.chat import Chat, settings_of
 from support.timed import KEY, Timed
 
 from satchel.account.habits import NEVER
+from satchel.base.cuts import Reason
 from satchel.base.models import DAY
 from satchel.store import Selection
 
@@ -35,6 +37,16 @@ def test_one_long_turn_is_within_it_wherever_it_ends(seed):
             call = call.following
         managed, alone = bills(chat)
         assert managed + staked <= 1.05 * alone + GUIDE
+
+
+@pytest.mark.parametrize("steps", [200, 25])
+def test_cuts_go_on_paying_long_after_the_client_alone_would_have_compacted(steps):
+    chat = Chat(model="claude-opus-4-5", settings=settings_of()).user("Go.")
+    for _ in range(200 // steps):
+        chat.work(steps).answer().user("Go on.")
+    managed, alone = bills(chat)
+    assert chat.prepared.decision.checkpoint.account.is_outgrown
+    assert (set(chat.cuts), managed < 0.7 * alone) == ({Reason.PAYS}, True)
 
 
 def batch(pick, past, most_steps):

@@ -178,7 +178,7 @@ def test_a_keep_alive_counts_on_every_replica_and_ends_with_the_pause(shared, un
     chat.now = began + 400
     prepared = on(second, chat).prepare()
     assert (prepared.state.kept_warm, prepared.decision.checkpoint.cold) == (
-        (began + 280, due.spent),
+        (began + 280, due.size * due.model.read),
         False,
     )
     assert not first.may_send(following, began + 560)

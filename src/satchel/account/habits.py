@@ -4,6 +4,7 @@ The model is a list: the latest long pauses of each kind, with those that never 
 pause is taken to be like any one of them. Costs are in fresh input tokens, and times in seconds.
 """
 
+from bisect import bisect
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -54,13 +55,13 @@ class Habit:
     """The pauses that would outlast a model's cache."""
 
     model: Model
-    lengths: list[float]
+    lengths: list[float]  # the shortest first
 
     @classmethod
     def of(cls, model: Model, *known: list[int]) -> "Habit":
         """Each list has the pauses of one kind."""
         lengths = [*_PRIOR, *(each for kind in known for each in kind[-_REMEMBERED:])]
-        return cls(model, [each for each in lengths if each > model.cache_lifetime])
+        return cls(model, sorted(each for each in lengths if each > model.cache_lifetime))
 
     @property
     def chance_to_end(self) -> float:
@@ -89,11 +90,11 @@ class Habit:
         miss = at_stake * (model.write - model.read)
         best = Plan(0, 0)
         gain = 0.0
-        waiting = self
+        waiting = len(self.lengths)
         for number in range(1, int(min(HOUR / every, room / read)) + 1):
-            pauses = len(waiting.lengths)
-            waiting = waiting.after(1)
-            gain += (pauses - len(waiting.lengths)) * miss - pauses * read
+            longer = len(self.lengths) - bisect(self.lengths, model.cache_lifetime + number * every)
+            gain += (waiting - longer) * miss - waiting * read
+            waiting = longer
             if gain > best.gain:
                 best = Plan(gain, number)
         return best
