@@ -68,7 +68,7 @@ def every_view_keeps_the_rules(monkeypatch):
     def checked(engine, asked, *attempt):
         prepared = prepare(engine, asked, *attempt)
         if prepared.changed and prepared.cut:
-            broken.extend(view_rules.broken(asked.body, prepared.body))
+            broken.extend(view_rules.broken(prepared.state.request.body, prepared.view))
         return prepared
 
     monkeypatch.setattr(Engine, "prepare", checked)
@@ -82,11 +82,12 @@ def each_request_extends_the_last(request, monkeypatch):
     record, extensions = Engine.record, cache_rule.Extensions()
 
     def checked(engine, prepared, reply):
-        asked = prepared.request
+        asked = prepared.state.request if prepared.state else prepared.request
         conversation = engine.project, asked.label
         was_refused = prepared.state and prepared.state.attempt.remedies
         may_differ = bool(prepared.cut or was_refused)
-        extensions.answered(conversation, asked.body, prepared.body, may_differ=may_differ)
+        view = prepared.view or prepared.body
+        extensions.answered(conversation, asked.body, view, may_differ=may_differ)
         return record(engine, prepared, reply)
 
     monkeypatch.setattr(Engine, "record", checked)

@@ -271,7 +271,7 @@ def test_a_shell_call_s_output_keeps_its_shape():
         ("messages", {"thread": {"type": "continue"}}),
     ],
 )
-def test_a_history_that_the_server_holds_is_left_alone(wire, field):
+def test_an_unseen_history_on_the_server_gets_no_guide(wire, field):
     chat = Chat(wire).user("Work.")
     chat.extra = field
     assert not chat.prepare().changed

@@ -180,6 +180,36 @@ def chat_faults(body):
     return faults
 
 
+def _template_roles(wire, body):
+    """The roles that a local server hands to a chat template. A reply with calls is "calls"."""
+    roles = ["system"] if body.get("system") or body.get("instructions") else []
+    for entry in body.get("messages") or body["input"]:
+        kinds = [block.get("type") for block in blocks(entry.get("content"))]
+        role = entry.get("role")
+        if entry.get("type") == "function_call":
+            roles[-1:] = ["calls"] if roles[-1] in ("assistant", "calls") else [roles[-1], "calls"]
+        elif entry.get("tool_calls") or "tool_use" in kinds:
+            roles.append("calls")
+        elif "tool_result" in kinds or entry.get("type") == "function_call_output":
+            roles += ["tool", "user"] if set(kinds) - {"tool_result"} else ["tool"]
+        elif role:
+            roles.append("system" if role == "developer" else role)
+    return roles
+
+
+def template_faults(wire, body):
+    """What the templates of Mistral's and Qwen's models raise."""
+    roles = _template_roles(wire, body)
+    if "system" in roles[1:]:
+        return ["System message must be at the beginning."]
+    spoken = [role for role in roles if role in ("user", "assistant")]
+    if not spoken:
+        return ["No user query found in messages."]
+    if any((role == "user") != (at % 2 == 0) for at, role in enumerate(spoken)):
+        return ["After the optional system message, conversation roles must alternate"]
+    return []
+
+
 def faults(wire, body, binds_thinking=False):
     found = {"messages": messages_faults, "responses": responses_faults, "chat": chat_faults}[wire]
     return found(body) + (thinking_faults(body) if binds_thinking and wire == "messages" else [])

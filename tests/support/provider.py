@@ -17,6 +17,7 @@ from satchel.base.models import Usage
 from satchel.base.settings import Settings
 from support import api_replies, api_rules
 from support.api_replies import Reply
+from support.held_histories import HeldHistories, RefusedError
 
 PATHS = {"/messages": "messages", "/responses": "responses", "/chat/completions": "chat"}
 
@@ -28,7 +29,7 @@ def tokens_in(piece):
 
 @dataclass
 class Seen:
-    """A request as it arrived."""
+    """A request as it arrived. Its `body` has any history that the server held put back."""
 
     wire: str | None
     body: dict | None
@@ -43,6 +44,12 @@ class Seen:
     @property
     def text(self):
         return "\n".join(strings(self.body))
+
+    @property
+    def continues(self):
+        return "previous_response_id" in self.body or "previous_message_id" in self.body.get(
+            "thread", {}
+        )
 
     def extends(self, earlier):
         return self.pieces[: len(earlier.pieces)] == earlier.pieces
@@ -73,11 +80,20 @@ class Model:
         self.seen = deque(maxlen=keep)
         self.refused = []
         self.cache = set()
+        self.strict_template = False
+        self.counts = lambda seen: seen.tokens  # what the usage reports of a prompt
+        self.held = HeldHistories()
         self.numbers = itertools.count(1)
 
     def answer(self, seen):
         """The status, the whole reply, and the same as stream events."""
-        wire, body = seen.wire, seen.body
+        wire = seen.wire
+        try:
+            seen.body = body = self.held.whole(seen.body)
+        except RefusedError as refusal:
+            self.seen.append(seen)
+            self.refused.append(refusal.code)
+            return refusal.status, refusal.body, []
         seen.pieces = api_rules.prompt(wire, body)
         prefix = 0
         for piece in seen.pieces:
@@ -85,6 +101,7 @@ class Model:
             seen.tokens += tokens_in(piece)
             seen.cached = seen.tokens if prefix in self.cache else seen.cached
         seen.faults = api_rules.faults(wire, body, self.binds_thinking)
+        seen.faults += api_rules.template_faults(wire, body) if self.strict_template else []
         self.seen.append(seen)
         if seen.faults:
             self.refused += seen.faults
@@ -98,7 +115,11 @@ class Model:
             call.id = call.id or f"call_{number}_{at}"
         signature = self.thinks and (api_rules.sign(body) if wire == "messages" else "sealed")
         render = api_replies.RENDER[wire]
-        return 200, *render(reply, number, body["model"], seen.tokens, seen.cached, signature)
+        counted = self.counts(seen)
+        cached = seen.cached if counted == seen.tokens else 0
+        whole, events = render(reply, number, body["model"], counted, cached, signature)
+        self.held.keep(wire, body, whole)
+        return 200, whole, events
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -16,7 +16,8 @@ _NUMBERED = re.compile(r"(\d+)\t(.*)")
 _COMPACTED = re.compile(
     "This session is being continued|Another language model started|What did we do so far"
 )
-_STAND_INS = {"(Thinking left out.)"}
+_BRIDGE = "(I will go on after the next message.)"
+_STAND_INS = {"(Thinking left out.)", _BRIDGE}
 _LONG_LINE = 30
 
 
@@ -91,6 +92,9 @@ def replies(body):
 def broken(log_body, view_body):
     """The rules that the view breaks, each with its evidence."""
     log, view = replies(log_body), replies(view_body)
+    if view[-1].texts == [_BRIDGE]:
+        view[-2].after += view[-1].after
+        del view[-1]
     written = [text for reply in view for text in reply.after if "<satchel-state>" in text]
     packs = [p for text in written for p in re.findall(r"(?s)<satchel-state>.*?</satchel-s", text)]
     packs = [pack for pack in packs if "Satchel's note" in pack]

@@ -123,3 +123,14 @@ def test_a_path_names_its_wire():
     assert endpoint_at("/v1/messages/count_tokens").wire is WIRES["messages"]
     assert endpoint_at("/v1/messages/count_tokens").is_side
     assert endpoint_at("/v1/threads/t/messages") is None
+
+
+def test_a_prewarm_has_no_options_of_a_stream_and_needs_a_model_that_takes_it():
+    body = {"model": "gpt-6.1-sol", "input": [], "stream": True, "stream_options": {}}
+    assert "stream_options" not in WIRES["responses"].keep_alive(body)
+    assert WIRES["responses"].keep_alive(body | {"model": "gpt-5.5"}) is None
+
+
+def test_a_keep_alive_starts_no_thread():
+    body = {"model": "claude-opus-5-6", "messages": [], "thread": {"type": "create"}}
+    assert "thread" not in WIRES["messages"].keep_alive(body)

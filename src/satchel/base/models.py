@@ -87,6 +87,7 @@ class Model:
     # Describes another model, under the same settings and at the same time.
     other: Callable[[str], "Model"] | None = field(default=None, compare=False, repr=False)
     binds_thinking: bool = False
+    strict_template: bool = False  # it takes a user's message only after a reply with no call
     tokens_per_count: float = 1.0  # the model's tokens for one of ours, until usage tells
 
     def with_cache(self, lifetime: float | None) -> "Model":

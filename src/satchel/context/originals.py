@@ -85,7 +85,7 @@ class Originals:
             in_head = item.kind is Kind.SYSTEM and not step.number
             if in_head or item.kind is Kind.THINKING or not (item.text or item.media):
                 continue
-            inline = item.kind.from_model or _is_short(item)
+            inline = (item.kind.from_model and not item.media) or _is_short(item)
             text = item.text if inline else f"See {self._item(item)}"
             parts.append(f"--- {item.kind.name.lower()} {item.call_id}".rstrip() + f"\n{text}\n")
         return self._add("".join(parts).encode())

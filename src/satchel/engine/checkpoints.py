@@ -60,6 +60,7 @@ class Checkpoint:
     summary: str = ""  # the key of the client's last summary, for which words have been restored
     ratio: float | None = None  # the provider's tokens for each of ours; None until it reports
     refusals: tuple[tuple[float, int], ...] = ()  # time and size of the last two that a cut cured
+    prompt_counts: tuple[int, ...] = ()  # see `truncation.py`
     extra_tokens: dict[str, int] = field(default_factory=dict)  # item: what its media added
     account: Annotated[CostAccount, Field(alias="meter")] = field(default_factory=CostAccount)
     cut: str = ""  # why the request was a cut; empty if it was not

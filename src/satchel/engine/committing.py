@@ -78,6 +78,9 @@ class Committer:
     def keep_files(self, state: RequestState, files: Mapping[str, bytes], **fields: Any) -> None:
         self.store.commit(self._with_files(_changes(state, **fields), files))
 
+    def keep_files_of(self, conversation: str, project: str, files: Mapping[str, bytes]) -> None:
+        self.store.commit(self._with_files(Changes(conversation, project), files))
+
     def hold_words(self, state: RequestState) -> None:
         """Keeps the user's words in memory until a commit has stored them."""
         if user_messages.are_kept(state) and state.words_to_save is not None:

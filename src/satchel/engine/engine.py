@@ -23,7 +23,17 @@ from satchel.base.lru_cache import LruCache
 from satchel.base.settings import Settings
 from satchel.context import profiles
 from satchel.context.facts.disk import Disk
-from satchel.engine import deferring, keep_alives, note_requests, receipts, remedies, sharing
+from satchel.context.originals import Originals
+from satchel.engine import (
+    deferring,
+    keep_alives,
+    note_requests,
+    receipts,
+    remedies,
+    sharing,
+    threads,
+    truncation,
+)
 from satchel.engine.checkpoints import Decision
 from satchel.engine.committing import Committer
 from satchel.engine.decide import ExternalInputs, decide, unchanged
@@ -38,9 +48,9 @@ from satchel.engine.prepared import Prepared, with_edits
 from satchel.engine.reading.log import reply_mark
 from satchel.engine.reading.reader import ReaderCaches
 from satchel.engine.request import Attempt, Request, TryAgainError
-from satchel.formats.wire import Cause, ReplyState, cause_of, stated_window
+from satchel.formats.wire import Cause, ReplyState, cause_of, continues, stated_window
 from satchel.store import Archive, Changes, Erased, Page, Receipt, Store, StoreError, Wanted
-from satchel.text.secrets import mask
+from satchel.text.secrets import Secrets, mask
 
 FIRST_ATTEMPT = Attempt()
 
@@ -67,6 +77,7 @@ class Engine:
             profiles.named(self.settings.context.profile)  # an unknown one is refused at once
         self.totals = RunningTotal()
         self._notices = Notices(self.notify)
+        self._threads = threads.Threads()
         self._keep_alives_refused_at: LruCache[float] = LruCache(100)
         self._loader = Loader(
             self.settings, self.archive, self.project, self.recall_tool, self.caches, self._forget
@@ -130,8 +141,12 @@ class Engine:
         committer = self._committer()
         try:
             model_limits.learn(committer.store, state, window, binds=binds)
+            if cause is Cause.ORDER_OF_ROLES:
+                model_limits.learn_strict_template(committer.store, state)
             for attempt in remedies.next_attempts(state, cause, prepared.size, window):
-                again = self._prepare(committer, state.request, replace(attempt, tentative=resends))
+                again = self._prepare(
+                    committer, prepared.request, replace(attempt, tentative=resends)
+                )
                 if again.state and again.body != prepared.body:
                     return again
         except TryAgainError:
@@ -151,8 +166,11 @@ class Engine:
     def _prepare(self, committer: Committer, request: Request, attempt: Attempt) -> Prepared:
         state = None
         try:
-            if state := self._load(committer.store, request, attempt):
-                return self._edited(committer, state)
+            thread = self._threads.before(request)
+            if state := self._load(committer.store, threads.as_whole(request, thread), attempt):
+                return threads.as_asked(request, thread, self._edited(committer, state))
+            if continues(request.body) and not self._loader.observes(request):
+                return self._with_history_unseen(committer, request)
         except TryAgainError:
             raise
         except Exception as error:
@@ -165,6 +183,17 @@ class Engine:
         except StoreError as error:
             self._failed(error, request)
             return self._loader.load(None, request, attempt)
+
+    def _with_history_unseen(self, committer: Committer, request: Request) -> Prepared:
+        self._notices.about_unseen_history()
+        owner = request.label or threads.UNSEEN
+        earlier_keys = committer.store.load(Wanted(owner, self.project)).state.key_prints
+        secrets: Secrets = (*request.secrets, *earlier_keys)
+        originals = Originals(self.archive.folder)
+        body = threads.with_shorter_results(request, self.settings.context, secrets, originals)
+        if originals.files:
+            committer.keep_files_of(owner, self.project, originals.files)
+        return Prepared(request, body)
 
     def _edited(self, committer: Committer, state: RequestState) -> Prepared:
         if len(state.log.steps) > 1:  # the first reply may tell which model it is
@@ -252,8 +281,12 @@ class Engine:
         mark = reply_mark(reply.first_call, reply.text)
         if len(state.log.steps) == 1 and not state.request.label:
             decision = decision.amended(conversation=state.log.name(mark))
+        self._threads.keep(prepared, state.log.body, decision.checkpoint.conversation, reply)
         decision, receipt, pages = receipts.of_reply(state, decision, prepared.size, reply)
-        decision, note = note_requests.after(state, decision, prepared.body, reply)
+        if window := truncation.window_shown(state, decision):
+            model_limits.learn(committer.store, state, window, binds=False)
+            self._notices.about_truncation(state.model, window)
+        decision, note = note_requests.after(state, decision, prepared.view, reply)
         if receipt:
             receipt = self._counted(receipt, state)
         self._notices.about_reply(state, reply)
@@ -269,7 +302,7 @@ class Engine:
         if note and note.is_urgent:  # now, since the next request may be read before it goes
             note.announce(committer.store, state.request.now)
         refused_at = self._keep_alives_refused_at
-        return keep_alives.first_call(state, decision, prepared.body, reply, note, refused_at)
+        return keep_alives.first_call(state, decision, prepared.view, reply, note, refused_at)
 
     def _counted(self, receipt: Receipt, state: RequestState) -> Receipt:
         """The receipt as it is to be kept, once the totals and telemetry have seen it."""
@@ -293,6 +326,7 @@ class Engine:
 
     def _forget(self, erased: Erased) -> None:
         self.totals.forget(erased)
+        self._threads.forget(erased)
 
     def _failed(
         self, error: Exception, request: Request, state: RequestState | None = None

@@ -74,7 +74,7 @@ class Loader:
                 return loaded.state
             return store.load(Wanted(conversation, self.project)).state
 
-        observes = self._observes(request)
+        observes = self.observes(request)
         notes = match.checkpoint.notes
         note = stored(notes.asked_in).note_progress.get(notes.asked, NoteProgress())
         if note.is_under_way and request.now - note.began > _NOTE_SECONDS:
@@ -116,7 +116,7 @@ class Loader:
         if store is None:
             return log, self.managed.in_memory(log), Loaded()
         log = results.put_back(store, request, log, self._reader_for(request))
-        claims = store.is_shared and not self._observes(request)
+        claims = store.is_shared and not self.observes(request)
         claim = sharing.claim_on(request, log) if claims else None
         wanted = Wanted(_likely_conversation(request, log), self.project, claim=claim)
         return log, *self.managed.find(store, wanted, log)
@@ -140,9 +140,9 @@ class Loader:
         self.on_erasure(erased)
 
     def _reader_for(self, request: Request) -> Reader:
-        return self._observing_reader if self._observes(request) else self._managing_reader
+        return self._observing_reader if self.observes(request) else self._managing_reader
 
-    def _observes(self, request: Request) -> bool:
+    def observes(self, request: Request) -> bool:
         options = self.settings.context
         return options.mode == "observe" or is_left_unmanaged(request.label, options)
 

@@ -54,7 +54,8 @@ class NoteRequest(OwnCall):
         model = self.model
         wire = state.request.wire
         if model is state.model:
-            return wire.with_question(self.sent, note_prompt.prompt(self.earlier))
+            asked = wire.with_question(self.sent, note_prompt.prompt(self.earlier))
+            return wire.alternating(asked) if model.strict_template else asked
         output = min(_MOST_OUTPUT, model.window // 4)
         room = int(0.9 * (model.window - output) / max(state.ratio, model.tokens_per_count))
         tokens = min(room, _RECORD_TOKENS)

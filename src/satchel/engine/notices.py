@@ -48,6 +48,22 @@ class Notices:
                 f"model:{model.name}",
             )
 
+    def about_unseen_history(self) -> None:
+        self.tell(
+            "a request continues a history that the server holds and this process has not seen, so "
+            "it is neither cut nor counted, and at most its new results are shortened. To have it "
+            "managed, send it whole once: without `previous_response_id` or `conversation`, or "
+            "in a new `thread`"
+        )
+
+    def about_truncation(self, model: Model, window: int) -> None:
+        self.tell(
+            f"the server cuts long prompts to {model.name!r} short, and has taken at most "
+            f"{window:,} tokens; unless `context_window` is set, cuts now keep within that. "
+            "Ollama's window is set with OLLAMA_CONTEXT_LENGTH",
+            f"truncation:{model.name}",
+        )
+
     def about_reply(self, state: RequestState, reply: ReplyState) -> None:
         if state.attempt.remedies:
             how = remedies.in_words(state.attempt.remedies)

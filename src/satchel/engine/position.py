@@ -170,7 +170,7 @@ class RequestState:
         """Whether it gets the stored edits and no new ones."""
         purpose = Purpose.COUNT if self.log.parsed.asks_compaction else self.request.purpose
         is_chore = purpose is Purpose.CHORE or self.log.steps[-1].holds(Kind.ASIDE)
-        needs_new_edits = self.attempt.remedies & ~Remedy.THINKING
+        needs_new_edits = self.attempt.remedies & ~(Remedy.THINKING | Remedy.ROLES)
         return purpose is Purpose.COUNT or (is_chore and not needs_new_edits)
 
     @property

@@ -1,6 +1,6 @@
 """What the engine gives a door to send."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from satchel.engine import deferring
 from satchel.engine.checkpoints import Decision
@@ -18,6 +18,8 @@ class Prepared:
     state: RequestState | None = None
     decision: Decision | None = None  # when observing, what would have been decided
     size: int = 0  # of `body`, in our tokens
+    # The same as `body`, but with the whole history where that continues one on the server.
+    view: Json = field(default_factory=dict)
 
     @property
     def changed(self) -> bool:
@@ -38,6 +40,8 @@ def with_edits(state: RequestState, decision: Decision) -> Prepared:
     if edits:
         body = request.wire.write(body, state.log.view(edits), edits.guide, edits.cache_points)
         body = deferring.applied(state, body, edits)
+        if state.model.strict_template:
+            body = request.wire.alternating(body)
     if lifetimes.long_head:
         body = request.wire.with_long_cache(body, history_too=lifetimes.long_history)
-    return Prepared(request, body, state, decision, state.size_with(edits))
+    return Prepared(request, body, state, decision, state.size_with(edits), body)

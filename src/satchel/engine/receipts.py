@@ -7,7 +7,7 @@ from satchel import account
 from satchel.base.cache_model import usage_of
 from satchel.base.conversation import ConversationId
 from satchel.base.models import Usage
-from satchel.engine import tracing
+from satchel.engine import tracing, truncation
 from satchel.engine.checkpoints import Checkpoint, Decision, Match
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.position import RequestState
@@ -31,6 +31,9 @@ def of_reply(
     if not (usage and usage.prompt):
         return decision, None, {}
     checkpoint = _calibrated(state, decision, size, usage.prompt + reply.cleared_tokens)
+    counts = truncation.prompt_counts(state, decision, size, reply)
+    was_cut_short = len(counts) > 1  # then its count says nothing of the ratio
+    checkpoint = replace(decision.checkpoint if was_cut_short else checkpoint, prompt_counts=counts)
     trace, pages = tracing.trace(state, checkpoint, decision.edits, reply)
     checkpoint = replace(checkpoint, page=trace.page, categories=trace.categories)
     ratio = checkpoint.ratio or 1

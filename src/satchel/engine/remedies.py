@@ -12,6 +12,7 @@ _SMALLER = (Remedy.CUT, Remedy.HEAVY_MEDIA, Remedy.ALL_MEDIA | Remedy.DEEP_CUT, 
 _LIGHTER = (Remedy.HEAVY_MEDIA, Remedy.ALL_MEDIA, Remedy.CUT, Remedy.DEEP_CUT, Remedy.DEEPEST_CUT)
 REMEDIES: dict[Cause, tuple[Remedy, ...]] = {
     Cause.VOID_THINKING: (Remedy.THINKING,),
+    Cause.ORDER_OF_ROLES: (Remedy.ROLES,),
     Cause.TOO_LONG: _SMALLER,
     Cause.TOO_LARGE: _LIGHTER,
     Cause.PERHAPS_THINKING: (Remedy.THINKING, *_SMALLER),
@@ -72,5 +73,6 @@ def in_words(remedies: Remedy) -> str:
         (Remedy.ANY_CUT, "after a deeper cut"),
         (Remedy.HEAVY_MEDIA | Remedy.ALL_MEDIA, "with any heavy attachments moved to the archive"),
         (Remedy.THINKING, "without earlier thinking"),
+        (Remedy.ROLES, "with its roles in the order that the model's template asks for"),
     )
     return " and ".join(words for remedy, words in changes if remedy & remedies)

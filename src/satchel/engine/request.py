@@ -66,6 +66,7 @@ class Remedy(Flag):
     CUT = auto()  # an ordinary cut, which leaves the newest step and the user's words alone
     DEEP_CUT = auto()  # these two spare nothing
     DEEPEST_CUT = auto()
+    ROLES = auto()  # they are put in the order of a strict chat template
     ANY_CUT = CUT | DEEP_CUT | DEEPEST_CUT
 
 

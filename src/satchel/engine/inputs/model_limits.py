@@ -14,7 +14,8 @@ from satchel.store import Changes, LearnedLimits, Store, StoreError, digest
 
 # Servers are reconfigured, and to learn a window again costs only one refused request.
 _WINDOW_SECONDS = DAY
-_THINKING_SECONDS = 30 * DAY
+_HABIT_SECONDS = 30 * DAY
+_STRICT_TEMPLATE = "strict template"  # a key of its own, as older releases refuse a new field
 _NO_SETTINGS = Settings()
 
 
@@ -31,9 +32,15 @@ def model_for(
     window_holds = age < _WINDOW_SECONDS and not window_is_set
     if learned.window and window_holds:
         model = replace(model, window=min(model.window, learned.window))
-    has_shown_it = learned.binds_thinking and age < _THINKING_SECONDS
+    has_shown_it = learned.binds_thinking and age < _HABIT_SECONDS
     binds = model.binds_thinking or has_shown_it
-    return replace(model, binds_thinking=binds and not parsed.turn_opens_with_thinking)
+    refused = limits.get(digest(request.provider, parsed.model, _STRICT_TEMPLATE))
+    has_refused = refused is not None and request.now - refused.time < _HABIT_SECONDS
+    return replace(
+        model,
+        binds_thinking=binds and not parsed.turn_opens_with_thinking,
+        strict_template=has_refused or "stral" in model.name.lower(),  # Mistral's family
+    )
 
 
 def learn(store: Store, state: RequestState, stated_window: int | None, *, binds: bool) -> None:
@@ -46,6 +53,12 @@ def learn(store: Store, state: RequestState, stated_window: int | None, *, binds
     window = stated_window or earlier_window
     binds = known.binds_thinking or binds
     _save(store, state, replace(known, time=now, window=window, binds_thinking=binds))
+
+
+def learn_strict_template(store: Store, state: RequestState) -> None:
+    key = digest(state.request.provider, state.model.name, _STRICT_TEMPLATE)
+    with suppress(StoreError):
+        store.commit(Changes(limits={key: LearnedLimits(state.request.now)}))
 
 
 def with_served_model(store: Store, state: RequestState, served_by: str) -> RequestState:

@@ -220,7 +220,7 @@ def _common_length(one: list[Any], other: list[Any]) -> int:
 def _identity(item: Item) -> tuple[tuple[str, ...] | None, str]:
     """What of an item is hashed, and what a client may change freely."""
     kind = item.kind
-    media = [media.base64 for media in item.media]
+    media = [] if kind is Kind.SAID else [media.base64 for media in item.media]
     if kind is Kind.THINKING:
         return None, ""
     if kind is Kind.SYSTEM:

@@ -22,6 +22,13 @@ from satchel.formats.wire.http import (
 from satchel.formats.wire.refusals import Cause, cause_of, stated_window
 from satchel.formats.wire.responses import Responses
 from satchel.formats.wire.sse import HOLD_SECONDS, UNKNOWN_SHAPE, Events
+from satchel.formats.wire.threads import (
+    Thread,
+    continues,
+    may_be_continued,
+    on_its_own,
+    previous_reply,
+)
 from satchel.formats.wire.tool_list import (
     in_tool_order,
     is_loaded_by,
@@ -42,18 +49,23 @@ __all__ = [
     "ParsedRequest",
     "ReplyState",
     "Result",
+    "Thread",
     "ToolDefinition",
     "Wire",
     "anthropic_usage",
     "cause_of",
+    "continues",
     "deferred",
     "endpoint_at",
     "in_tool_order",
     "is_loaded_by",
     "is_searched_with",
     "json_text",
+    "may_be_continued",
+    "on_its_own",
     "on_subscription",
     "plan_limits",
+    "previous_reply",
     "read_whole",
     "stated_window",
     "stream_of",

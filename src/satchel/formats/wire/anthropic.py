@@ -1,6 +1,7 @@
 """Anthropic Messages."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from satchel.base.models import HOUR
@@ -9,7 +10,7 @@ from satchel.context.items import Item, Kind
 from satchel.formats.wire import base
 from satchel.formats.wire.base import ParsedRequest, ReplyState, ToolDefinition, Wire
 from satchel.formats.wire.usage import anthropic_usage, tokens_at
-from satchel.text.jsonio import Json, dumps
+from satchel.text.jsonio import Json, dumps, loads
 
 _THINKING = ("thinking", "redacted_thinking")
 _MOST_BREAKPOINTS = 4
@@ -45,6 +46,7 @@ class Messages(Wire):
         mark = body.get("cache_control") or next(filter(None, reversed(marks)), None)
         usual_or_hour = HOUR if mark and mark.get("ttl") == "1h" else None
         names_a_lifetime = any(one and "ttl" in one for one in (mark, *marks))
+        is_bound = names_a_lifetime or body.get("thread")  # a thread's marker may never change
         return ParsedRequest(
             model=body["model"],
             items=items,
@@ -54,7 +56,7 @@ class Messages(Wire):
             max_output=tokens_at(body, "max_tokens"),
             cache_lifetime=0 if mark is None else usual_or_hour,
             turn_opens_with_thinking=(body.get("thinking") or {}).get("type") == "enabled",
-            leaves_lifetime_open=bool(mark) and not names_a_lifetime,
+            leaves_lifetime_open=bool(mark) and not is_bound,
             asks_compaction=bool(body.get("compaction")),
         )
 
@@ -162,6 +164,13 @@ class Messages(Wire):
     def message(self, text: str, from_model: bool, neighbours: list[Json]) -> Json:
         return {"role": "assistant" if from_model else "user", "content": self.blocks(text)}
 
+    def _by_role(self, message: Json) -> Iterator[tuple[str, Json]]:
+        blocks = self.blocks(message["content"])
+        if results := [block for block in blocks if block.get("type") == "tool_result"]:
+            yield "tool", {**message, "content": results}
+        if not results or len(results) < len(blocks):
+            yield message["role"], {**message, "content": blocks[len(results) :]}
+
     def with_guide(self, body: Json, guide: str) -> Json:
         return {**body, "system": self.blocks(body.get("system") or None) + self.blocks(guide)}
 
@@ -173,7 +182,8 @@ class Messages(Wire):
         )
         if needs_output:
             return None
-        return {key: value for key, value in body.items() if key != "stream"} | {"max_tokens": 0}
+        kept = {key: value for key, value in body.items() if key not in ("stream", "thread")}
+        return kept | {"max_tokens": 0}
 
     def with_long_cache(self, body: Json, *, history_too: bool) -> Json:
         if history_too:
@@ -199,6 +209,12 @@ class Messages(Wire):
         progress.model = str(message.get("model") or progress.model)
         if usage := message.get("usage"):
             progress.usage = anthropic_usage(usage, progress.usage)
+        progress.id = str(message.get("id") or progress.id)
+        with suppress(LookupError, ValueError):  # the events are not Anthropic's own
+            _gather(progress.blocks, event)
+
+    def as_history(self, reply: ReplyState) -> list[Json]:
+        return [{"role": "assistant", "content": reply.blocks}] if reply.blocks else []
 
     def error_body(self, message: str, status: int) -> Json:
         detail = {"type": _ERROR_TYPES.get(status, "api_error"), "message": message}
@@ -209,6 +225,26 @@ class Messages(Wire):
 
     def definition(self, tool: ToolDefinition) -> Json:
         return tool.as_json("input_schema")
+
+
+def _gather(blocks: list[Json], event: Json) -> None:
+    """Adds an event to the reply's blocks, so that they end as a client would send them back."""
+    match event:
+        case {"type": "message", "content": content}:
+            blocks += content
+        case {"type": "content_block_start", "content_block": block}:
+            blocks.append(dict(block))
+        case {"delta": {"citation": citation}, "index": at}:
+            blocks[at]["citations"] = [*(blocks[at].get("citations") or ()), citation]
+        case {"type": "content_block_delta", "delta": delta, "index": at}:
+            for key in delta.keys() - {"type"}:
+                so_far = blocks[at].get(key)
+                blocks[at][key] = so_far + delta[key] if so_far else delta[key]
+        case {"type": "content_block_stop", "incomplete": True, "index": at}:
+            del blocks[at]
+        case {"type": "content_block_stop", "index": at}:
+            if arguments := blocks[at].pop("partial_json", ""):
+                blocks[at]["input"] = loads(arguments.encode())
 
 
 def _for_an_hour(part: Any, *fields: str) -> Any:

@@ -15,6 +15,7 @@ from satchel.text.jsonio import Json, dumps
 IMAGE_TOKENS = 1_500
 SEALED_CHARS_PER_TOKEN = 6  # of thinking that is encrypted
 SYSTEM_ROLES = ("system", "developer")
+BRIDGE = "(I will go on after the next message.)"
 _MANNER: Sequence[str] = ("stream", "stream_options", "store")
 _OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _MEDIA_TYPE = re.compile(r"image|screenshot|audio|video|^(?:input_)?(?:file|document)(?:_url)?$")
@@ -58,6 +59,8 @@ class ReplyState:
     dropped_thinking: bool = False  # the server left some out, as what preceded it had changed
     plan_limits: tuple[PlanLimit, ...] = ()
     parts: list[str] = field(default_factory=list)
+    id: str = ""  # under which the server may hold it
+    blocks: list[Json] = field(default_factory=list)  # of its content, where the API can hold that
 
     @property
     def text(self) -> str:
@@ -178,6 +181,22 @@ class Wire(ABC):
         self.append(messages, self.message(text, False, messages))
         return {**body, self.field: messages}
 
+    def alternating(self, body: Json) -> Json:
+        """A copy for a strict template: a reply stands before each later message of the user's."""
+        source = body[self.field]
+        messages: list[Json] = []
+        awaits_a_reply = False
+        for role, message in (part for whole in source for part in self._by_role(whole)):
+            if awaits_a_reply and role == "user":
+                messages.append(self.message(BRIDGE, True, source))
+            messages.append(message)
+            awaits_a_reply = awaits_a_reply if role in SYSTEM_ROLES else role != "assistant"
+        return {**body, self.field: messages}
+
+    def _by_role(self, message: Json) -> Iterator[tuple[str, Json]]:
+        """The message in the parts that a chat template gets, each with its role."""
+        yield message.get("role", ""), message
+
     def question(self, like: Json, model: str, text: str, most_tokens: int) -> Json:
         """A request of Satchel's own, in the manner that the client's shows the server to take."""
         manner = {key: like[key] for key in _MANNER if key in like}
@@ -208,6 +227,10 @@ class Wire(ABC):
     @abstractmethod
     def note(self, progress: ReplyState, event: Json) -> None:
         """Takes in a stream's event, or a whole reply."""
+
+    def as_history(self, reply: ReplyState) -> list[Json]:
+        """The entries that the reply adds to a history that the server holds."""
+        return reply.blocks
 
     def error_body(self, message: str, status: int) -> Json:
         kind = "server_error" if status >= 500 else "invalid_request_error"

@@ -60,8 +60,10 @@ class Chat(Wire):
         if _has_signed_thinking(message):
             yield Item(Kind.THINKING, place, unseen_tokens=len(thought) // 4)
             thought = ""
-        drawn = len(message.get("images") or ()) * base.IMAGE_TOKENS
-        yield Item(Kind.SAID, place, text, unseen_tokens=len(thought) // 4 + drawn)
+        images = message.get("images") or []
+        media = tuple(filter(None, map(base.media_of, [*parts, *images])))
+        drawn = max(len(images), len(media)) * base.IMAGE_TOKENS
+        yield Item(Kind.SAID, place, text, media=media, unseen_tokens=len(thought) // 4 + drawn)
         for call in message.get("tool_calls") or ():
             tool = call.get("function") or call["custom"]
             args = tool.get("arguments", tool.get("input"))

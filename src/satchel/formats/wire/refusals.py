@@ -8,6 +8,7 @@ class Cause(Enum):
     VOID_THINKING = auto()  # thinking was signed over another view
     TOO_LONG = auto()  # more tokens than the window holds
     TOO_LARGE = auto()  # more bytes than the server takes
+    ORDER_OF_ROLES = auto()  # the model's chat template is strict about it
     # The rest are guesses, since each gateway has words of its own.
     PERHAPS_THINKING = auto()
     PERHAPS_MEDIA = auto()
@@ -16,7 +17,7 @@ class Cause(Enum):
 
     @property
     def is_certain(self) -> bool:
-        return self in (Cause.VOID_THINKING, Cause.TOO_LONG, Cause.TOO_LARGE)
+        return self in (Cause.VOID_THINKING, Cause.TOO_LONG, Cause.TOO_LARGE, Cause.ORDER_OF_ROLES)
 
 
 _REFUSING_STATUSES = (400, 413, 422)
@@ -24,7 +25,8 @@ _TOO_LONG = re.compile(
     r"(?:prompt|input)[ _](?:is )?too[ _]long|context_length_exceeded|input tokens exceed"
     r"|maximum (?:context|prompt|allowed input) length|reduce the length of the messages"
     r"|exceeds? (?:the )?(?:maximum number of tokens|available context|context (?:limit|window))"
-    r"|input token count.{0,40}exceeds|exceeded model token limit|greater than the context length",
+    r"|input token count.{0,40}exceeds|exceeded model token limit"
+    r"|(?:greater|longer) than the context length",
     re.IGNORECASE,
 )
 # Bedrock also says these with a 400, and inside a stream.
@@ -35,6 +37,10 @@ _THROTTLED = re.compile(
 )
 _TOO_LARGE = re.compile(
     r"request_too_large|payload size exceeds the limit|at 'body' failed to satisfy constraint"
+)
+_ORDER_OF_ROLES = re.compile(
+    r"roles must alternate|role \W*user\W* after role|System message must be at the beginning"
+    r"|Only user, assistant and tool roles"
 )
 _WINDOW = re.compile(
     r"(?:(?:tokens|\+ ?\d{1,8}) (?:>|\\u003e) |maximum (?:context|prompt) length is |token limit: "
@@ -56,7 +62,7 @@ _EXCESS = (
 _NO_VIEW_HELPS = re.compile(
     r"rate.?limit|quota|content.?(?:filter|policy|management)|moderation|timeout|timed out|deadline"
     r"|model identifier|inference profile|on-demand throughput|not servable"
-    r"|unavailableException|internalServerException",
+    r"|unavailableException|internalServerException|\bthread_[a-z]|previous_response",
     re.IGNORECASE,
 )
 # Gateways pass an overflow on under any status, so these words count without one.
@@ -79,6 +85,8 @@ def cause_of(error: str, status: int | None) -> Cause | None:
     """The refusal's cause; None if no other view would help. A `status` of None is not known."""
     if "is bound to a different conversation" in error:
         return Cause.VOID_THINKING
+    if _ORDER_OF_ROLES.search(error):
+        return Cause.ORDER_OF_ROLES
     if _THROTTLED.search(error):
         return None
     if _TOO_LONG.search(error) and status != 429:

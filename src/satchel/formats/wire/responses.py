@@ -1,6 +1,8 @@
 """OpenAI Responses."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 from satchel.context.edits import Shown
@@ -31,6 +33,7 @@ _BLANK_SCREEN = {
     "image_url": "data:image/png;base64,"
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==",
 }
+_TAKES_CACHE_OPTIONS = re.compile(r"gpt-(?:5\.[6-9]|[6-9]|daybreak)")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "error")
 
 
@@ -121,9 +124,20 @@ class Responses(Wire):
         added = {"type": "message", "role": "developer", "content": self.blocks(guide)}
         return {**body, "input": [*entries[:at], added, *entries[at:]]}
 
+    def alternating(self, body: Json) -> Json:
+        """Such a template also takes one system prompt only, so the guide joins `instructions`."""
+        opening = list(takewhile(lambda e: e.get("role") in base.SYSTEM_ROLES, body["input"]))
+        texts = (part["text"] for entry in opening for part in self.blocks(entry["content"]))
+        instructions = "\n\n".join(filter(None, [body.get("instructions"), *texts]))
+        rest = body["input"][len(opening) :]
+        return super().alternating({**body, "instructions": instructions, "input": rest})
+
     def keep_alive(self, body: Json) -> Json | None:
+        if not _TAKES_CACHE_OPTIONS.search(body["model"]):
+            return None
+        kept = {key: value for key, value in body.items() if key != "stream_options"}
         options = {**(body.get("prompt_cache_options") or {}), "prewarm": True}
-        return {**body, "stream": False, "prompt_cache_options": options}
+        return {**kept, "stream": False, "prompt_cache_options": options}
 
     def note(self, progress: ReplyState, event: Json) -> None:
         response = event.get("response") or event
@@ -134,11 +148,13 @@ class Responses(Wire):
         progress.dropped_thinking |= any(one.get("reason") == "prefix_mismatch" for one in changes)
         done = event.get("type") == "response.output_item.done"
         for item in [event["item"]] if done else event.get("output") or ():
+            progress.blocks.append(item)
             if item.get("type") in _CALLS:
                 progress.first_call = progress.first_call or str(item["call_id"])
             elif item.get("type") == "message":
                 progress.parts += [part.get("text", "") for part in item["content"]]
         if response.get("usage"):
+            progress.id = str(response.get("id") or "")
             progress.usage = openai_usage(response, "input_tokens", "output_tokens")
 
     def error_event(self, message: str) -> bytes:
