@@ -20,6 +20,8 @@ EXAMPLES = {
 def script(seen):
     if "satchel_search_tools" in seen.text:
         return Reply(calls=[Call("satchel_search_tools", {"query": "open an issue"})])
+    if "run_tests" in seen.text and "3 passed" not in seen.text:
+        return Reply(calls=[Call("run_tests", {})])
     return Reply("Done.")
 
 

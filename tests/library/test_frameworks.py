@@ -79,3 +79,34 @@ def test_openai_agents(needs, satchel, provider, api, stream):
         return result
 
     check_errand(asyncio.run(run()).final_output, provider, satchel)
+
+
+def test_pydantic_ai_in_a_thread(needs, satchel, provider):
+    needs("pydantic_ai")
+    from pydantic_ai import Agent
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    http = satchel.async_http_client()
+    service = AnthropicProvider(base_url=provider.url, api_key=KEY, http_client=http)
+    model = AnthropicModel(MODELS["messages"], provider=service)
+    settings = {"max_tokens": 500, "anthropic_previous_message_id": "auto"}
+    agent = Agent(model, tools=[read_file, satchel.recall], model_settings=settings)
+    check_errand(asyncio.run(agent.run(TASK)).output, provider, satchel)
+    assert provider.seen[-1].continues
+
+
+def test_openai_agents_after_a_previous_response(needs, satchel, provider):
+    needs("agents")
+    import agents
+    from openai import AsyncOpenAI
+
+    agents.set_tracing_disabled(True)
+    http = satchel.async_http_client()
+    client = AsyncOpenAI(base_url=f"{provider.url}/v1", api_key=KEY, http_client=http)
+    model = agents.OpenAIResponsesModel(MODELS["responses"], client)
+    tools = [agents.function_tool(read_file), agents.function_tool(satchel.recall)]
+    agent = agents.Agent(name="coder", model=model, tools=tools)
+    run = agents.Runner.run(agent, TASK, max_turns=40, auto_previous_response_id=True)
+    check_errand(asyncio.run(run).final_output, provider, satchel)
+    assert provider.seen[-1].continues

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import time
 
 import anthropic
@@ -10,9 +11,10 @@ import pytest
 from library.errand import MODELS, SMALL, TASK, check_errand, read_file
 from support.api_replies import Call, Reply
 from support.provider import Provider
-from support.serving import KEY
+from support.serving import KEY, SATCHEL, in_thread
 
 from satchel import Satchel
+from satchel.base.settings import Settings
 from satchel.formats.wire import WIRES, ReplyState, ToolDefinition
 
 LOG = "".join(f"compiling unit {n}\n" for n in range(3000)) + f"error: bad key {KEY}\n"
@@ -88,6 +90,32 @@ def test_a_chain_of_responses_is_cut(satchel, provider, stream):
         reply = ask(input=output(call.call_id, result), previous_response_id=reply.id)
     check_errand(reply.output_text, provider, satchel)
     check_continued(provider, satchel)
+
+
+def test_a_thread_is_cut_behind_the_proxy(provider):
+    provider.script = lambda seen: Reply(calls=[Call("read_file", {"path": f"m{seen.tokens}.py"})])
+    with in_thread(provider.url, Settings.model_validate(SMALL)) as proxy:
+        anthropic.Anthropic(base_url=proxy.url, api_key=KEY).beta.messages.tool_runner(
+            model=MODELS["messages"],
+            max_tokens=500,
+            max_iterations=12,
+            tools=[anthropic.beta_tool(read_file)],
+            messages=[{"role": "user", "content": TASK}],
+        ).until_done()
+        savings = proxy.engine.totals.savings
+    assert provider.refused == []
+    assert savings.requests == 12
+    assert sum(not seen.continues for seen in provider.seen) - 1 == savings.cuts > 0
+
+
+def test_an_erased_conversation_s_thread_is_forgotten(home):
+    satchel = Satchel(home=home).conversation("alice")
+    with Provider() as provider:
+        ask = {"model": MODELS["responses"], "input": "Hello."}
+        first = responses(satchel, provider).create(**ask, instructions="Be brief.")
+        subprocess.run([*SATCHEL, "gc", "--conversation", "alice"], check=True)
+        responses(satchel, provider).create(**ask, previous_response_id=first.id)
+    assert satchel.savings.requests == 0
 
 
 def test_the_replay_of_an_expired_thread_has_the_same_view_and_keeps_its_thinking():

@@ -167,7 +167,9 @@ class Engine:
         state = None
         try:
             thread = self._threads.before(request)
-            if state := self._load(committer.store, threads.as_whole(request, thread), attempt):
+            state = self._load(committer.store, threads.as_whole(request, thread), attempt)
+            was_erased = thread and not self._threads.before(request)  # as loading finds out
+            if state and not was_erased:
                 return threads.as_asked(request, thread, self._edited(committer, state))
             if continues(request.body) and not self._loader.observes(request):
                 return self._with_history_unseen(committer, request)

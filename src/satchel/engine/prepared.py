@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from satchel.engine import deferring
 from satchel.engine.checkpoints import Decision
 from satchel.engine.position import RequestState
-from satchel.engine.request import Request
+from satchel.engine.request import Remedy, Request
 from satchel.text.jsonio import Json
 
 
@@ -40,7 +40,7 @@ def with_edits(state: RequestState, decision: Decision) -> Prepared:
     if edits:
         body = request.wire.write(body, state.log.view(edits), edits.guide, edits.cache_points)
         body = deferring.applied(state, body, edits)
-        if state.model.strict_template:
+        if state.model.strict_template or Remedy.ROLES in state.attempt.remedies:
             body = request.wire.alternating(body)
     if lifetimes.long_head:
         body = request.wire.with_long_cache(body, history_too=lifetimes.long_history)
