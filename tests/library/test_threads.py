@@ -92,6 +92,25 @@ def test_a_chain_of_responses_is_cut(satchel, provider, stream):
     check_continued(provider, satchel)
 
 
+def test_a_strict_template_keeps_the_guide_after_a_previous_response():
+    satchel = Satchel()
+    with Provider() as provider:
+        provider.strict_template = True
+        ask = {"model": "devstral", "input": "Hello.", "tools": [satchel.recall_tool("responses")]}
+        first = responses(satchel, provider).create(**ask, instructions="Be brief.")
+        responses(satchel, provider).create(
+            **ask, instructions="Be brief.", previous_response_id=first.id
+        )
+    assert provider.seen[1].continues
+    assert provider.seen[1].extends(provider.seen[0])
+
+
+def test_a_gateway_s_own_field_of_that_name_is_no_thread(satchel):
+    body = {"model": MODELS["chat"], "thread": "t-1", "tools": [satchel.recall_tool("chat")]}
+    body["messages"] = [{"role": "user", "content": TASK}]
+    assert "Satchel manages" in str(satchel.prepare(body, api="chat").body)
+
+
 def test_a_thread_is_cut_behind_the_proxy(provider):
     provider.script = lambda seen: Reply(calls=[Call("read_file", {"path": f"m{seen.tokens}.py"})])
     with in_thread(provider.url, Settings.model_validate(SMALL)) as proxy:
@@ -115,7 +134,7 @@ def test_an_erased_conversation_s_thread_is_forgotten(home):
         first = responses(satchel, provider).create(**ask, instructions="Be brief.")
         subprocess.run([*SATCHEL, "gc", "--conversation", "alice"], check=True)
         responses(satchel, provider).create(**ask, previous_response_id=first.id)
-    assert satchel.savings.requests == 0
+    assert satchel.savings.requests == 1
 
 
 def test_the_replay_of_an_expired_thread_has_the_same_view_and_keeps_its_thinking():

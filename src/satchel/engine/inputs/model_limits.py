@@ -1,5 +1,6 @@
 """What a provider's refusals and replies have shown about a model."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +17,7 @@ from satchel.store import Changes, LearnedLimits, Store, StoreError, digest
 _WINDOW_SECONDS = DAY
 _HABIT_SECONDS = 30 * DAY
 _STRICT_TEMPLATE = "strict template"  # a key of its own, as older releases refuse a new field
+_MISTRAL_FAMILY = re.compile(r"stral(?![a-z])", re.IGNORECASE)
 _NO_SETTINGS = Settings()
 
 
@@ -39,7 +41,7 @@ def model_for(
     return replace(
         model,
         binds_thinking=binds and not parsed.turn_opens_with_thinking,
-        strict_template=has_refused or "stral" in model.name.lower(),  # Mistral's family
+        strict_template=has_refused or bool(_MISTRAL_FAMILY.search(model.name)),
     )
 
 

@@ -210,7 +210,7 @@ class Messages(Wire):
         if usage := message.get("usage"):
             progress.usage = anthropic_usage(usage, progress.usage)
         progress.id = str(message.get("id") or progress.id)
-        with suppress(LookupError, ValueError):  # the events are not Anthropic's own
+        with suppress(LookupError, TypeError, ValueError):  # the events are not Anthropic's own
             _gather(progress.blocks, event)
 
     def as_history(self, reply: ReplyState) -> list[Json]:

@@ -29,11 +29,13 @@ class Thread:
         return {**alone, **self.log, field: self.log[field] + alone.get(field, [])}
 
     def continued(self, body: Json, view: Json) -> Json:
-        """The client's request with what the view adds to this. The view, if it changes this."""
+        """What the view adds to this, linked as the client's `body`. All, if it changes this."""
         field = self._wire.field
         count = len(self.view[field])
         only_adds = self._held(view, view[field][:count]) == self.view
-        return {**body, field: view[field][count:]} if only_adds else view
+        links = {key: body[key] for key in ("thread", *_LINKS) if key in body}
+        rest = {key: value for key, value in view.items() if key not in self.view}
+        return {**rest, **links, field: view[field][count:]} if only_adds else view
 
     def _held(self, body: Json, history: list[Json]) -> Json:
         """What the server keeps of a request. A message's cache marker is for one turn only."""
@@ -43,12 +45,12 @@ class Thread:
 
 def previous_reply(body: Json) -> str:
     """The id of the reply that the request follows. Empty if it names none, or resumes it."""
-    thread = {} if _resumes(body) else body.get("thread") or {}
+    thread = {} if _resumes(body) else _thread_of(body)
     return str(thread.get("previous_message_id") or body.get("previous_response_id") or "")
 
 
 def continues(body: Json) -> bool:
-    return (body.get("thread") or {}).get("type") == "continue" or any(map(body.get, _LINKS))
+    return _thread_of(body).get("type") == "continue" or any(map(body.get, _LINKS))
 
 
 def may_be_continued(wire: Wire, body: Json) -> bool:
@@ -66,6 +68,11 @@ def on_its_own(wire: Wire, body: Json) -> Json:
         return body
     alone = {key: value for key, value in body.items() if key not in _LINKS}
     return alone | {"thread": {"type": "create"}} if body.get("thread") else alone
+
+
+def _thread_of(body: Json) -> Json:
+    thread = body.get("thread")
+    return thread if isinstance(thread, dict) else {}
 
 
 def _resumes(body: Json) -> bool:
