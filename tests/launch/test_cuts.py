@@ -86,9 +86,9 @@ def check_copies(seen, files):
     return {Path(path).name for _, path, _, _ in copies}
 
 
-@pytest.mark.parametrize("client", [using("claude"), using("codex"), using("opencode")])
+@pytest.mark.parametrize("client", [*map(using, ("claude", "codex", "opencode", "pi"))])
 def test_through_several_cuts_every_copy_matches_the_disk(tmp_path, client):
-    model = "anthropic/claude-opus-5-6" if client == "opencode" else None
+    model = "anthropic/claude-opus-5-6" if client in ("opencode", "pi") else None
     with Provider(binds_thinking=True, window=50_000) as provider:
         desk = Desk(tmp_path, client, provider, model)
         root = desk.project
@@ -97,6 +97,8 @@ def test_through_several_cuts_every_copy_matches_the_disk(tmp_path, client):
         if client == "opencode":
             ruff = [str(Path(sys.executable).with_name("ruff")), "format", "--no-cache", "$FILE"]
             desk.configure({"formatter": {"own": {"command": ruff, "extensions": [".py"]}}})
+        if client == "pi":  # its own prompt is so short that the task would need few cuts
+            desk.write(".pi/agent/AGENTS.md", source("guide", 900))
         desk.play(call for n in range(ROUNDS) for call in calls_of_a_round(desk, n))
         work, moments = provider.script, []
 

@@ -39,7 +39,7 @@ def replay(
     mode: Mode = None,
     set_: Set = None,
 ) -> None:
-    """Show what Satchel would have saved on Claude Code, Codex or OpenCode transcripts.
+    """Show what Satchel would have saved on your clients' transcripts.
 
     It needs no key and no network, and stores nothing.
 
@@ -67,7 +67,7 @@ def replay(
     if html:
         from satchel.report import page
 
-        page.write_replay(html, recording, any(run.scripted for run in batch.played))
+        page.write_replay(html, recording, batch)
         holds = "messages, commands and tool output" if with_content else "figures only"
         say(f"wrote {html}, which holds {holds}")
     if as_json:

@@ -1,0 +1,1 @@
+"""pi. Start with `client.py`."""
