@@ -29,6 +29,7 @@ _OPENAI_FROM_6_2 = re.compile(r"gpt-(?:6\.[2-9]|[7-9])")  # these drop reasoning
 # An Ollama tag, or a file of weights. OpenRouter's `:free` and Bedrock's `:0` are neither.
 _LOCAL_NAME = re.compile(r":(?:latest|[ex\d.]+[bm]\b)|gguf|\bi?q\d_")
 _STATES_ITS_SIZE = re.compile(r"\db\b")  # as models with open weights do
+_PRIVATE_HOST = re.compile(r"^[^.]+$|\.(?:localhost|local|lan|internal|ts\.net)$")
 _LOCAL_PORTS = (11434, 1234)  # Ollama's and LM Studio's
 _CODEX_WINDOW = 272_000  # what Codex's catalogue gives the models that the price list lacks
 _LEAST_PROMISE = HOUR // 2  # a lifetime that is asked for is a minimum; a shorter one is a limit
@@ -195,14 +196,17 @@ def describe(
 @lru_cache(maxsize=256)
 def _is_local(names: str, provider: str) -> bool:
     """Whether the user runs the model. A private address alone may be a gateway's."""
-    url = urlsplit(provider)
-    host = url.hostname or ""
+    looks_local = urlsplit(provider).port in _LOCAL_PORTS or _STATES_ITS_SIZE.search(names)
+    return bool(_LOCAL_NAME.search(names) or (is_private(provider) and looks_local))
+
+
+def is_private(provider: str) -> bool:
+    """Whether this address is on the user's own machine or network."""
+    host = urlsplit(provider).hostname or ""
     try:
-        is_private = not ipaddress.ip_address(host).is_global
+        return not ipaddress.ip_address(host).is_global
     except ValueError:
-        is_private = host.endswith(("localhost", ".local", ".internal"))
-    looks_local = url.port in _LOCAL_PORTS or _STATES_ITS_SIZE.search(names)
-    return bool(_LOCAL_NAME.search(names) or (is_private and looks_local))
+        return bool(_PRIVATE_HOST.search(host))
 
 
 @lru_cache(maxsize=256)

@@ -4,9 +4,7 @@ Within a turn a prompt only grows, so its count must grow by the new results. A 
 is short. The window is taken from two short ones in a row, of which the second is no larger.
 """
 
-import ipaddress
-from urllib.parse import urlsplit
-
+from satchel.base.models import is_private
 from satchel.context.edits import Shown
 from satchel.engine.checkpoints import Decision
 from satchel.engine.position import Position, RequestState
@@ -15,7 +13,6 @@ from satchel.formats.wire import ReplyState
 _LEAST_GROWTH = 1 / 3  # of our count of the new results; no tokenizer differs so much
 _SMALLEST_WINDOW = 1_000  # tokens
 _MOST_KEPT = 8  # counts
-_OWN_DOMAINS = (".localhost", ".local", ".lan", ".internal", ".ts.net")
 
 
 def prompt_counts(
@@ -26,7 +23,8 @@ def prompt_counts(
     Empty for a hosted model. Counts are in the provider's tokens, and the request's `size` in ours.
     """
     earlier = state.match.checkpoint
-    if not (reply.usage and _may_truncate(state)):
+    is_local = is_private(state.request.provider) and state.model.dollars_per_million is None
+    if not (reply.usage and is_local):
         return ()
     counted = reply.usage.prompt + reply.cleared_tokens
     least = earlier.account.size * state.ratio + _least_growth(state, decision)
@@ -41,16 +39,6 @@ def window_shown(state: RequestState, decision: Decision) -> int | None:
     counts = decision.checkpoint.prompt_counts
     has_stopped = len(counts) > 2 and counts[-1] < counts[-2] + _least_growth(state, decision)
     return max(counts) if has_stopped else None
-
-
-def _may_truncate(state: RequestState) -> bool:
-    """Whether the model has no hosted price, and is served from the user's own network."""
-    host = urlsplit(state.request.provider).hostname or ""
-    try:
-        is_own = not ipaddress.ip_address(host).is_global
-    except ValueError:
-        is_own = "." not in host or host.endswith(_OWN_DOMAINS)
-    return is_own and state.model.dollars_per_million is None
 
 
 def _only_adds_results(state: RequestState, decision: Decision) -> bool:
