@@ -123,7 +123,11 @@ def test_a_gateway_that_counts_otherwise_raises_no_alarm(counts):
 
 @pytest.mark.parametrize(
     "hosted",
-    [{"provider": "https://api.example.com"}, {"provider": ""}, {"model": "claude-opus-5-6"}],
+    [
+        {"provider": "https://api.example.com"},
+        {"provider": ""},
+        {"provider": "http://localhost:4000", "model": "claude-opus-5-6"},
+    ],
 )
 def test_no_count_of_a_hosted_model_raises_an_alarm(hosted):
     assert alarms(served(halves, **hosted)) == []
