@@ -11,6 +11,7 @@ from support.chat import source
 from support.clients import RULE, Desk, using
 from support.notes import NOTE, asks_for_a_note
 from support.provider import Provider
+from support.services import end_processes_with_home
 from support.view_rules import replies
 
 from satchel.formats.clients import client_of, stated_folder
@@ -86,15 +87,17 @@ def check_copies(seen, files):
     return {Path(path).name for _, path, _, _ in copies}
 
 
-@pytest.mark.parametrize("client", [*map(using, ("claude", "codex", "opencode", "pi"))])
+@pytest.mark.parametrize(
+    "client", [*map(using, ("claude", "codex", "opencode", "opencode2", "pi"))]
+)
 def test_through_several_cuts_every_copy_matches_the_disk(tmp_path, client):
-    model = "anthropic/claude-opus-5-6" if client in ("opencode", "pi") else None
+    model = None if client in ("claude", "codex") else "anthropic/claude-opus-5-6"
     with Provider(binds_thinking=True, window=50_000) as provider:
         desk = Desk(tmp_path, client, provider, model)
         root = desk.project
         desk.move_into("shop")
         desk.call("sh", "-c", f"{GIT} add . && {GIT} commit -m First")
-        if client == "opencode":
+        if "opencode" in client:
             ruff = [str(Path(sys.executable).with_name("ruff")), "format", "--no-cache", "$FILE"]
             desk.configure({"formatter": {"own": {"command": ruff, "extensions": [".py"]}}})
         if client == "pi":  # its own prompt is so short that the task would need few cuts
@@ -111,12 +114,13 @@ def test_through_several_cuts_every_copy_matches_the_disk(tmp_path, client):
         provider.script = script
         task = f"Rework the module. {RULE}"
         done = desk.through_satchel(*desk.task, *ALLOWED.get(client, ()), task)
+        end_processes_with_home(desk.home)
     # The provider has checked the requests for notes too.
     assert (done.returncode, provider.refused) == (0, []), done.stderr
     assert "All done." in done.stdout
     result = (desk.project / "mod0.py").read_text()
     assert {result.count(f"def {way}_") for way in ("edited", "patched", "scripted")} == {ROUNDS}
-    assert ("LIMIT_0 = (1, 2)" in result) == (client == "opencode")
+    assert ("LIMIT_0 = (1, 2)" in result) == ("opencode" in client)
     first = desk.main[0]
     assert stated_folder([first.text], client_of(first.headers)) == str(desk.project)
 

@@ -48,6 +48,7 @@ from satchel.engine.prepared import Prepared, with_edits
 from satchel.engine.reading.log import reply_mark
 from satchel.engine.reading.reader import ReaderCaches
 from satchel.engine.request import Attempt, Request, TryAgainError
+from satchel.engine.switches import switched
 from satchel.formats.wire import Cause, ReplyState, cause_of, continues, stated_window
 from satchel.store import Archive, Changes, Erased, Page, Receipt, Store, StoreError, Wanted
 from satchel.text.secrets import Secrets, mask
@@ -170,7 +171,8 @@ class Engine:
             state = self._load(committer.store, threads.as_whole(request, thread), attempt)
             was_erased = thread and not self._threads.before(request)  # as loading finds out
             if state and not was_erased:
-                return threads.as_asked(request, thread, self._edited(committer, state))
+                edited = self._edited(committer, switched(state, self._notices.tell))
+                return threads.as_asked(request, thread, edited)
             if continues(request.body) and not self._loader.observes(request):
                 return self._with_history_unseen(committer, request)
         except TryAgainError:

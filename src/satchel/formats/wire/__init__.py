@@ -19,7 +19,7 @@ from satchel.formats.wire.http import (
     stream_of,
     with_betas_of,
 )
-from satchel.formats.wire.refusals import Cause, cause_of, stated_window
+from satchel.formats.wire.refusals import Cause, cause_of, refuses_the_form, stated_window
 from satchel.formats.wire.responses import Responses
 from satchel.formats.wire.sse import HOLD_SECONDS, UNKNOWN_SHAPE, Events
 from satchel.formats.wire.threads import (
@@ -67,6 +67,7 @@ __all__ = [
     "plan_limits",
     "previous_reply",
     "read_whole",
+    "refuses_the_form",
     "stated_window",
     "stream_of",
     "terms_in",
