@@ -5,6 +5,7 @@
 Run it in a network namespace with loopback alone. Satchel is told neither the window nor the
 template. The server renders, counts, caches or refuses every request. A model small enough for this
 cannot call tools, so a script's calls take the place of its replies, all but the last.
+That one is limited to a few tokens, so the agent reports it as cut off.
 """
 
 import json
