@@ -100,7 +100,8 @@ def doctor(
     selection = _selection(project, conversation, since)
     of_settings, settings = checks.check_settings(root, set_ or [])
     of_store = list(checks.check_store(home(), settings.store))
-    set_up = [*checks.check_clients(), *of_store, checks.check_sandbox(), of_settings]
+    of_clients = [*checks.check_clients(), *checks.check_network()]
+    set_up = [*of_clients, *of_store, checks.check_sandbox(), of_settings]
     usable = not replays and all(check.status != "fail" for check in of_store)
     with closing(open_store(settings.store) if usable else Database(None)) as db:
         if replays and isinstance(db, Database):

@@ -9,6 +9,7 @@ from typing import Any
 
 from satchel.base import board, paths
 from satchel.base.errors import SatchelError
+from satchel.base.network import Network
 from satchel.service import (
     Address,
     Instance,
@@ -37,6 +38,11 @@ def service_of_session(home: Path, folder: Path) -> Instance | None:
 
 
 def for_claude(instance: Instance) -> None:
+    if Network("claude", os.environ).proxies_loopback():
+        raise SatchelError(
+            "your proxy would get the requests that are meant for Satchel; "
+            "add 127.0.0.1 to no_proxy and NO_PROXY, and start Claude Code again"
+        )
     if instance.task:
         note_client(instance.folder, _claude_pid())
     ensure_running(instance)

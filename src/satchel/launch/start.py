@@ -62,14 +62,6 @@ class Start:
             done.stdout = answer.read()
         return done
 
-    def require_direct_loopback(self) -> None:
-        """For a client whose variables `enable` cannot set."""
-        variables = {name.lower(): value for name, value in self.environment.items()}
-        exempt = {host.strip() for host in variables.get("no_proxy", "").split(",")}
-        has_proxy = variables.get("http_proxy") or variables.get("all_proxy")
-        if has_proxy and exempt.isdisjoint({"*", "127.0.0.1"}):
-            raise UnmanagedError("HTTP_PROXY is set, and NO_PROXY does not list 127.0.0.1")
-
     def _split(self, names: Sequence[str]) -> tuple[list[str], list[str]]:
         """An option's values, and all the other arguments."""
         values = []
@@ -90,6 +82,13 @@ def direct_to_loopback(environment: Mapping[str, str]) -> dict[str, str]:
     """Variables that keep a company's outgoing proxy from taking requests meant for ours."""
     if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in environment):
         return {}
-    exempt = environment.get("no_proxy") or environment.get("NO_PROXY")
-    value = exempt if exempt == "*" else ",".join(filter(None, [exempt, "127.0.0.1"]))
-    return {"no_proxy": value, "NO_PROXY": value}
+    lower = environment.get("no_proxy") or environment.get("NO_PROXY", "")
+    upper = environment.get("NO_PROXY", lower)
+    # Some programs know a star only on its own, and for Codex it covers no address.
+    lower = lower if lower == "*" else with_loopback(lower)
+    return {"no_proxy": lower, "NO_PROXY": with_loopback(upper)}
+
+
+def with_loopback(exempt: str) -> str:
+    """That value of NO_PROXY, with Satchel's address."""
+    return f"{exempt},127.0.0.1".removeprefix(",")

@@ -13,6 +13,7 @@ from satchel.base import settings
 from satchel.base.errors import SatchelError
 from satchel.context import profiles
 from satchel.launch.known import CLIENTS
+from satchel.report.network_check import conflicts
 from satchel.store import FILE_NAME, LOG_NAME, Database, open_store
 
 _LITTLE_SPACE = 200e6
@@ -32,6 +33,11 @@ def check_clients() -> Iterator[Check]:
             yield Check(name, "ok", program)
         else:
             yield Check(name, "note", f"not on PATH; `npm install -g {client.package}` installs it")
+
+
+def check_network() -> list[Check]:
+    notes = [Check("network", "note", conflict) for conflict in conflicts()]
+    return notes or [Check("network", "ok", "no conflict in the proxy and certificate variables")]
 
 
 def check_sandbox() -> Check:

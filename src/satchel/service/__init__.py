@@ -32,7 +32,14 @@ from satchel.service.control import (
     stop,
 )
 from satchel.service.instance import FOLDER_HEADER, TO_ANTHROPIC, Instance, Route, own_variables
-from satchel.service.meaning import lines_that_restore, provider_mark, variables_for_commands
+from satchel.service.meaning import (
+    LOOPBACK_LINE,
+    lines_that_restore,
+    managed_network,
+    provider_mark,
+    variables_for_commands,
+    with_settings,
+)
 from satchel.service.present import Present, present_conversation
 from satchel.service.trust import is_trusted
 
@@ -40,6 +47,7 @@ __all__ = [
     "FOLDER_HEADER",
     "FOUNDRY_RESOURCE",
     "KEEPER",
+    "LOOPBACK_LINE",
     "ON_AWS",
     "TO_ANTHROPIC",
     "Address",
@@ -59,6 +67,7 @@ __all__ = [
     "lines_that_restore",
     "listen_on_chosen_port",
     "listen_on_free_port",
+    "managed_network",
     "mark_listening",
     "note_client",
     "one_at_a_time",
@@ -69,4 +78,5 @@ __all__ = [
     "start_keeper",
     "stop",
     "variables_for_commands",
+    "with_settings",
 ]

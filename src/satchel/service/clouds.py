@@ -25,7 +25,7 @@ _FROM_SET_UP = (
     *("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_DATA_PATH"),
     *("PATH", "USER", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),
 )
-# All that is taken from a project's settings, which arrive with a clone.
+# All of AWS's that is taken from a project's settings, which arrive with a clone.
 FROM_PROJECT = (
     *("AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION"),
     *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from satchel.base import paths
+from satchel.base import network, paths
 from satchel.base.errors import SatchelError
 from satchel.service.address import Address
 
@@ -15,14 +15,6 @@ RECORD = "service.json"
 # Set by a plugin inside the client, and never passed on.
 FOLDER_HEADER = "x-satchel-folder"
 UPSTREAM_HEADER = "x-satchel-upstream"
-_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-# How a provider is reached. The caller's own values count; the stored ones, if it hides them.
-NETWORK_VARIABLES = (
-    *_PROXIES,
-    *map(str.upper, _PROXIES),
-    *("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"),
-    *("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE"),
-)
 _PLACES = ("HOME", "SATCHEL_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
 
 
@@ -37,7 +29,10 @@ class Route:
     url: str = ""  # empty on a cloud, for the cloud's own host
     variable: str = ""  # empty if the client obeys none, or its settings beat it
     url_by_header: dict[str, str] = field(default_factory=dict)  # beats `url`, if one is present
-    settings_file: str = ""  # JSON, whose `env` beats the caller's environment
+    settings_file: str = ""  # its variables beat the caller's environment
+    added_variables: dict[str, str] = field(default_factory=dict)  # but not these, from `enable`
+    project_settings: list[str] = field(default_factory=list)  # files, from the caller's folder
+    habits: str = ""  # a key of `network.HABITS`, where that is not the client's name
     user_choices: dict[str, Any] = field(default_factory=dict)  # the fields of a `UserChoices`
     # For a run: the `provider_mark` of each settings file that its address overrides. Once one
     # differs, the client may hold another provider's key, and its requests are refused.
@@ -46,7 +41,6 @@ class Route:
     cloud: str = ""
     inherited_url: str = ""  # the one value of `variable` for which Satchel signs
     set_up_variables: dict[str, str] = field(default_factory=dict)  # they lead to AWS credentials
-    project_settings: list[str] = field(default_factory=list)  # files, from the caller's folder
     replaced: dict[str, str] = field(default_factory=dict)  # only 0.2 wrote it; nothing reads it
 
 
@@ -135,7 +129,7 @@ def own_variables() -> dict[str, str]:
     variables = {name: os.environ[name] for name in _PLACES if os.environ.get(name)}
     if "SATCHEL_HOME" in variables:
         variables["SATCHEL_HOME"] = str(paths.home())
-    for name in NETWORK_VARIABLES:
+    for name in sorted(network.VARIABLES - {network.NO_VERIFYING}):
         value = os.environ.get(name, "")
         is_secret = "@" in value or "PASSPHRASE" in name
         if value and not is_secret:

@@ -4,17 +4,24 @@ import hashlib
 import json
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from io import StringIO
 from itertools import chain
 from pathlib import Path
+from string import Template
 
+from satchel.base import network
 from satchel.base.address_form import is_address
 from satchel.service.address import Address
 from satchel.service.clouds import FOUNDRY_RESOURCE
 from satchel.service.instance import Instance
 from satchel.text.encoding import decode
 
+# For Codex's `.env`. It fills in the lists that the user has then.
+LOOPBACK_LINE = 'NO_PROXY="${NO_PROXY},${no_proxy},127.0.0.1" # for Satchel\n'
+_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _BASE_URL = re.compile(r"ANTHROPIC_(\w+_)?BASE_URL")
 _CHOOSES_PROVIDER = re.compile(rf"{_BASE_URL.pattern}|{FOUNDRY_RESOURCE}|CLAUDE_CODE_USE_\w+")
 _CLAUDE_CODE = re.compile(r"/claude(\.exe|/versions/[^/]+)?$")  # the path of its program
@@ -23,16 +30,19 @@ _CLAUDE_CODE = re.compile(r"/claude(\.exe|/versions/[^/]+)?$")  # the path of it
 def variables_for_commands(
     instance: Instance, environment: Mapping[str, str], pid: int
 ) -> dict[str, str]:
-    """What the agent's commands should have for each of Claude Code's variables that is an address.
+    """What the agent's commands should have for the variables that Satchel gave Claude Code.
 
     `environment` is what they would inherit, and `pid` is the client or a process below it. An
     empty value means unset. A variable is left out, and so stays an address, where nothing can say.
     """
     meant: dict[str, str] = {}
     for name in filter(_BASE_URL.fullmatch, environment):
-        if instance.find(environment[name]):
+        if found := instance.find(environment[name]):
             environments = chain([environment], environments_from(instance, pid, name))
             meant |= host_variables(instance, name, environments) or {}
+            if at_start := next(environments_from(instance, pid), None):
+                added = found.route.added_variables.items() & environment.items()
+                meant |= {name: at_start.get(name, "") for name, _ in added}
     return meant
 
 
@@ -81,6 +91,29 @@ def environments_from(
             elif not is_address(variables.get(name, ""), instance.home):
                 return
             process = process.parent()
+
+
+def with_settings(
+    environment: Mapping[str, str], file: Path, added: Mapping[str, str]
+) -> dict[str, str]:
+    """A client's variables once it has read that file, but for those that Satchel has `added`."""
+    variables = dict(environment)
+    if file.name != ".env":
+        return variables | dict(settings_variables(file).items() - added.items())
+    from dotenv import dotenv_values
+
+    with suppress(OSError):
+        text = decode(file.read_bytes()).replace(LOOPBACK_LINE.strip(), "")
+        for name, value in dotenv_values(stream=StringIO(text), interpolate=False).items():
+            if value is not None and not name.startswith("CODEX_"):  # Codex leaves those out
+                variables[name] = Template(value).safe_substitute(defaultdict(str, variables))
+    return variables
+
+
+def managed_network() -> dict[str, str]:
+    """The network variables that an organisation gives Claude Code. They beat all others."""
+    files = (settings_variables(Path(folder, "managed-settings.json")) for folder in _MANAGED)
+    return {name: found[name] for found in files for name in found.keys() & network.VARIABLES}
 
 
 def settings_variables(file: Path) -> dict[str, str]:

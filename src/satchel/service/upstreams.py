@@ -11,20 +11,24 @@ import psutil
 
 from satchel.base.errors import SatchelError
 from satchel.base.lru_cache import LruCache
+from satchel.base.network import VARIABLES as NETWORK_VARIABLES
 from satchel.doors.relay import Signer, Upstream, keys_under, signature_in
 from satchel.service import clouds
 from satchel.service.address import Address
 from satchel.service.callers import arguments_of_process, folder_of_process
-from satchel.service.instance import NETWORK_VARIABLES, UPSTREAM_HEADER, Found, Instance, Route
+from satchel.service.instance import UPSTREAM_HEADER, Found, Instance, Route
 from satchel.service.meaning import (
     environments_from,
     host_variables,
+    managed_network,
     provider_mark,
     settings_variables,
+    with_settings,
 )
 from satchel.service.trust import is_trusted
 
 _MOST_CALLERS = 1_000
+_LIMITING_OPTIONS = ("--setting-sources", "--bare", "--safe-mode")  # of Claude Code's settings
 
 
 class Upstreams:
@@ -44,7 +48,7 @@ class Upstreams:
             host = self._host(instance, found, None)
             url = found.address.url or host.get(found.route.variable) or found.route.url
             if url:
-                self._shared(url, _only(NETWORK_VARIABLES, self._of_run), signs=False)
+                self._shared(found, url, _only(NETWORK_VARIABLES, self._of_run))
 
     def of(
         self,
@@ -71,7 +75,7 @@ class Upstreams:
             url = url or clouds.cloud_url(cloud, path, region, variables)
         else:
             variables = _only(NETWORK_VARIABLES, self._of_run or _variables(instance, route, pid))
-        upstream = self._shared(url, variables, signs=cloud in clouds.ON_AWS)
+        upstream = self._shared(found, url, variables)
         if upstream.is_at(instance.port) or Address.read(upstream.name):
             raise SatchelError("the provider's URL is an address of Satchel's; give its own")
         return upstream
@@ -105,12 +109,14 @@ class Upstreams:
         enabled_urls = ("", found.address.url, route.url, route.inherited_url, of_run)
         return found.is_enabled and url in enabled_urls
 
-    def _shared(self, url: str, variables: dict[str, str], *, signs: bool) -> Upstream:
-        key = (url, signs, frozenset(variables.items()))
+    def _shared(self, found: Found, url: str, variables: dict[str, str]) -> Upstream:
+        signs = found.address.cloud in clouds.ON_AWS
+        habits = found.route.habits or found.address.client
+        key = (url, signs, habits, frozenset(variables.items()))
         if key not in self._made:
             signer = Signer(partial(keys_under, variables), same_chain=True) if signs else None
-            upstream = Upstream(url, variables, signer)
-            upstream.client  # noqa: B018  (a bad certificate file is reported now)
+            upstream = Upstream(url, variables, signer, habits)
+            upstream.client  # noqa: B018  (a bad proxy or certificate is reported now)
             self._made.setdefault(key, upstream)
         return self._made[key]
 
@@ -131,16 +137,20 @@ def _default_url(route: Route, headers: Mapping[str, str]) -> str:
 def _variables(instance: Instance, route: Route, pid: int | None) -> dict[str, str]:
     """The caller's variables. Where it hides them, the service's, which name no provider."""
     own = next(environments_from(instance, pid), instance.environment)
-    return own | settings_variables(Path(route.settings_file))
+    own = with_settings(own, Path(route.settings_file), route.added_variables)
+    folder = folder_of_process(pid) if route.project_settings else None
+    arguments = arguments_of_process(pid) if folder else []
+    if folder and is_trusted(folder, arguments, own):
+        is_limited = any(word.startswith(_LIMITING_OPTIONS) for word in arguments)
+        names = {*clouds.FROM_PROJECT, *(() if is_limited else NETWORK_VARIABLES)}
+        for file in route.project_settings:
+            own |= _only(names, settings_variables(folder / file))
+    return own | managed_network() if route.project_settings else own
 
 
 def _cloud_variables(instance: Instance, route: Route, pid: int | None) -> dict[str, str]:
     """Those that choose the region and the credentials, and none that runs a program."""
     own = _variables(instance, route, pid)
-    folder = folder_of_process(pid)
-    if folder and is_trusted(folder, arguments_of_process(pid), own):
-        for file in route.project_settings:
-            own |= _only(clouds.FROM_PROJECT, settings_variables(folder / file))
     places = _only(instance.environment.keys() - NETWORK_VARIABLES, instance.environment)
     network = _only(NETWORK_VARIABLES, own)
     return places | route.set_up_variables | network | clouds.callers_variables(own)

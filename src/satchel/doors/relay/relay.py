@@ -32,6 +32,12 @@ T = TypeVar("T")
 MOST_SENDS = 6  # of one request
 OWN_CALL_SECONDS = 120  # the limit on any call of the engine's own
 _NO_ANSWER = 502
+_TOO_LARGE = 413
+# Some servers refuse a large upload by dropping the connection. A later drop is rather a time
+# limit, and the model may have worked by then.
+_DROPS = (httpx2.ReadError, httpx2.WriteError, httpx2.RemoteProtocolError)
+_LARGE_BYTES = 50_000
+_UPLOAD_SECONDS = 20
 Charge = Callable[[RelayedReply], None]
 
 
@@ -137,8 +143,21 @@ class Relay:
         if state and state.continues_the_work:
             self._door.pauses.end(state.conversation)
         for sends in range(1, MOST_SENDS + 1):
-            body = prepared.body if prepared.changed else None
-            reply = await self._call(prepared.body, self._outgoing(body), prepared)
+            request = self._outgoing(prepared.body if prepared.changed else None)
+            deadline = time.monotonic() + _UPLOAD_SECONDS
+            try:
+                reply = await self._call(prepared.body, request, prepared)
+            except _DROPS:
+                is_large = len(request.content) > _LARGE_BYTES
+                may_be_too_large = is_large and time.monotonic() < deadline
+                if sends == MOST_SENDS or not may_be_too_large:
+                    raise
+                if sends > 1:  # one drop may be chance, and a cut costs the cache
+                    recover = partial(self._engine.recover, prepared, "", status=_TOO_LARGE)
+                    if not (again := await self._network.work(recover)):
+                        raise
+                    prepared = again
+                continue
             async with AsyncExitStack() as unless_kept:
                 unless_kept.push_async_callback(reply.aclose)
                 await reply.hold_opening()

@@ -29,10 +29,10 @@ class Former:
 
 @dataclass(frozen=True)
 class Change:
-    """Make one with `set`, `append` or `write`. A `.toml` file is TOML, and any other JSON."""
+    """Make one with `set`, `append`, `write` or `line`. Keys are TOML in a `.toml`, else JSON."""
 
     file: Path
-    action: Literal["set", "append", "write"]
+    action: Literal["set", "append", "write", "line"]
     key: tuple[str, ...]
     value: Any
     purpose: str  # for the user, who is asked first
@@ -51,6 +51,11 @@ class Change:
     def write(cls, file: Path, text: str, purpose: str) -> Self:
         """Writes a whole file of Satchel's own."""
         return cls(file, "write", (), text, purpose)
+
+    @classmethod
+    def line(cls, file: Path, line: str, purpose: str) -> Self:
+        """Adds a last line to a file of plain text."""
+        return cls(file, "line", (), line, purpose)
 
     def add_to(self, settings: Json) -> Former:
         """What was at its key in these settings. Raises ValueError if they have no room for it."""
@@ -74,6 +79,9 @@ class Change:
         """The file's text with the change. Raises ValueError if it cannot be parsed."""
         if self.action == "write":
             return self.value, Former(0)
+        if self.action == "line":
+            is_unended = text and not text.endswith("\n")
+            return text + ("\n" if is_unended else "") + self.value, Former(0)
         settings = parsed(self.file, text)
         former = self.add_to(settings)
         return edited(self.file, text, settings), former
@@ -82,6 +90,8 @@ class Change:
         """The file's text without the change. A value that the user has set since then stays."""
         if self.action == "write":
             return ""
+        if self.action == "line":
+            return text.replace(self.value, "")
         settings = parsed(self.file, text)
         found = _at(settings, self.key)
         table = _at(settings, self.key[:-1])
@@ -101,12 +111,16 @@ class Change:
         """Whether the text has the change, perhaps with additions of the user's."""
         if self.action == "write":
             return bool(text == self.value)
+        if self.action == "line":
+            return self.value in text
         wanted = [self.value] if self.action == "append" else self.value
         return _covers(_at(parsed(self.file, text), self.key), wanted)
 
     def __str__(self) -> str:
         if self.action == "write":
             return f"a new file: {self.purpose}"
+        if self.action == "line":
+            return f"{self.value}    {self.purpose}"
         sign = "=" if self.action == "set" else "+="
         value = one_line(json.dumps(self.value, ensure_ascii=False), 300)
         return f"{'.'.join(self.key)} {sign} {value}\n    {self.purpose}"

@@ -22,6 +22,7 @@ from satchel.launch.start import Start, UnmanagedError, direct_to_loopback
 from satchel.service import TO_ANTHROPIC, Address, Instance, Route
 from satchel.store import FOLDER_NAME
 
+_PROJECT_FILES = [settings.PROJECT_FILE, settings.LOCAL_FILE]
 _GUARDED_EVENTS = {
     "SessionStart": "starts the service if need be",
     "UserPromptSubmit": "holds a prompt back if the port is not the service's",
@@ -49,6 +50,7 @@ class Claude(Client):
         else:
             found = Settings({file: self.own_settings(file)}, {})
         in_force = variables.without_inherited(start.environment) | found.variables
+        in_force |= service.managed_network()
         chosen = clouds.chosen(in_force)
         login = login_of(start)
         has_token = bool(in_force.get("ANTHROPIC_AUTH_TOKEN"))
@@ -76,10 +78,14 @@ class Claude(Client):
             raise UnmanagedError("the base URL is already an address of Satchel's")
 
         choices = asdict(found.user_choices(start, in_force))
+        exempt = direct_to_loopback if instance.task else variables.lasting_exemptions
+        exemptions = exempt(in_force)
+        added = {name: value for name, value in exemptions.items() if name not in found.variables}
         routes = {}
         ours = {}
         for name, (address, route) in destinations.items():
             route = replace(route, settings_file=str(file), user_choices=choices)
+            route = replace(route, added_variables=added, project_settings=_PROJECT_FILES)
             if instance.task:
                 marks = {str(path): service.provider_mark(path) for path in (file, *found.files)}
                 route = replace(route, url=address.url or route.url, overridden=marks)
@@ -89,7 +95,7 @@ class Claude(Client):
         if clouds.FOUNDRY in chosen:
             ours[service.FOUNDRY_RESOURCE] = ""  # the client refuses one beside a base URL
         formers = {name: found.variables.get(name, "") for name in ours}
-        ours |= direct_to_loopback(in_force)
+        ours |= exemptions
         is_run_on_anthropic = instance.task and not chosen and _is_anthropic(in_force)
         switches = variables.SWITCHES if is_run_on_anthropic else [variables.HINTS]
         ours |= {name: variables.ON for name in switches if name not in in_force}

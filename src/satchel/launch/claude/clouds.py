@@ -10,7 +10,6 @@ from satchel import service
 from satchel.base.errors import SatchelError
 from satchel.doors.relay import keys_under
 from satchel.launch.changes import Json
-from satchel.launch.claude.settings import LOCAL_FILE, PROJECT_FILE
 from satchel.launch.claude.variables import is_on
 from satchel.launch.start import UnmanagedError
 from satchel.service import FOUNDRY_RESOURCE, ON_AWS, Address, Route
@@ -57,7 +56,6 @@ class Cloud:
             cloud=self.name,
             inherited_url=in_force.get(self.base_url, ""),
             set_up_variables=service.set_up_variables(in_force),
-            project_settings=[PROJECT_FILE, LOCAL_FILE],
         )
         return self.base_url, (Address("claude", url, self.name, resource), route)
 

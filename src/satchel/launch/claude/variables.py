@@ -3,8 +3,10 @@
 import re
 from collections.abc import Mapping
 
+from satchel.base.network import Network
 from satchel.launch import entries
 from satchel.launch.changes import Json
+from satchel.launch.start import with_loopback
 from satchel.service import FOUNDRY_RESOURCE, Address
 
 BASE_URL = "ANTHROPIC_BASE_URL"
@@ -15,8 +17,10 @@ HINTS = "CLAUDE_CODE_GATEWAY_HINT_HEADERS"
 FOR_ANTHROPIC = ("ENABLE_TOOL_SEARCH", "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING")
 SWITCHES = (*FOR_ANTHROPIC, HINTS)
 ON = "Yes"  # Claude Code reads it as "true", and the spelling shows that Satchel set it
+_LISTS = ("no_proxy", "NO_PROXY")
+_LOOPBACK = "127.0.0.1,localhost,satchel.invalid"  # the last shows that Satchel set it
 PURPOSES = {
-    **dict.fromkeys(("no_proxy", "NO_PROXY"), "keeps your outgoing proxy out of the way"),
+    **dict.fromkeys(_LISTS, "keeps your outgoing proxy out of the way"),
     FOUNDRY_RESOURCE: "cannot be set beside a base URL",
     HINTS: "has Claude Code mark its side requests",
 }
@@ -35,6 +39,18 @@ def without_inherited(environment: Mapping[str, str]) -> dict[str, str]:
         if not _is_switch(name, value):
             own[name] = address.url if address and address.url else value
     return own
+
+
+def lasting_exemptions(in_force: Mapping[str, str]) -> dict[str, str]:
+    """What keeps a proxy out of the way, even one that is set later.
+
+    It hides the shell's list, so no_proxy, which Claude Code prefers, is left alone if it can be.
+    """
+    ours = {"NO_PROXY": in_force.get("NO_PROXY") or _LOOPBACK}
+    for name in filter(in_force.get, _LISTS):
+        if not Network("claude", {name: in_force[name]}).exempts("127.0.0.1", 0):
+            ours[name] = with_loopback(in_force[name])
+    return ours
 
 
 def _is_switch(name: str, value: object) -> bool:
@@ -56,7 +72,7 @@ def take_out(settings: Json, addresses: entries.Addresses) -> None:
             ours.add(name)
         else:
             entries.give_back_url(variables, name, addresses)
-        ours |= {one for one in ("no_proxy", "NO_PROXY") if variables.get(one) == "127.0.0.1"}
+        ours |= {one for one in _LISTS if variables.get(one) in ("127.0.0.1", _LOOPBACK)}
         if variables.get(FOUNDRY_RESOURCE) == "":
             ours.add(FOUNDRY_RESOURCE)
     entries.take_out(settings, ("env",), ours.__contains__)

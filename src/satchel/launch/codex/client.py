@@ -6,6 +6,7 @@ import tomllib
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from satchel.base.network import Network
 from satchel.doors.relay import Upstream
 from satchel.formats.clients import UserChoices
 from satchel.launch import entries, programs
@@ -14,7 +15,7 @@ from satchel.launch.client import SENDS, Client, Run, Setup
 from satchel.launch.codex.workspace import require_usual_route
 from satchel.launch.mcp import NAME, McpServer
 from satchel.launch.start import Start, UnmanagedError, direct_to_loopback
-from satchel.service import Address, Instance, Route
+from satchel.service import LOOPBACK_LINE, Address, Instance, Route, with_settings
 
 _CONFIG_FLAGS = ("-c", "--config")
 # Codex takes a provider for OpenAI's own backend only if its address ends so.
@@ -49,14 +50,12 @@ class Codex(Client):
     )
     profile_variable = "CODEX_HOME"
     usual_profile = ".codex"
-    settings_files = ("config.toml", "hooks.json")
+    settings_files = ("config.toml", "hooks.json", ".env")
 
     def inspect(self, start: Start, instance: Instance) -> Setup:
         """A project's settings cannot choose Codex's provider, and are never read here."""
         if start.has_flag("--oss"):
             raise UnmanagedError("--oss chooses a provider whose address Satchel cannot change")
-        if not instance.task:
-            start.require_direct_loopback()
         file = self.profile(start.environment) / "config.toml"
         config = self._config(start, file)
         key = _key_of_url(config)
@@ -69,6 +68,14 @@ class Codex(Client):
         address = Address("codex", named, suffix=_BACKEND_PATH if is_backend else "")
         address = self.bound(replace(address, provider=dotted_key), start, instance)
         route = Route(url, user_choices=asdict(UserChoices(_compacts_at(config), False)))
+        dotenv = file.with_name(".env")
+        in_force = with_settings(start.environment, dotenv, {})
+        given = with_settings({**start.environment} | direct_to_loopback(in_force), dotenv, {})
+        if instance.task and Network("codex", given).proxies_loopback():
+            raise UnmanagedError(f"NO_PROXY in {dotenv} does not list 127.0.0.1")
+        switch = dotted_key.removesuffix("base_url") + "supports_websockets"
+        habits = "codex-websocket" if dotted_key == _OPENAI_URL or config.get(switch) else ""
+        route = replace(route, settings_file=str(dotenv), habits=habits)
         if is_backend and not configured:  # with a ChatGPT login, one run may still use a key
             route = replace(route, url=_OPENAI, url_by_header={"chatgpt-account-id": url})
 
@@ -77,13 +84,18 @@ class Codex(Client):
             Change.append(file.with_name("hooks.json"), ("hooks", event), hook, purpose)
             for event, purpose in _HOOK_PURPOSES.items()
         ]
+        direct = Change.line(dotenv, LOOPBACK_LINE, "keeps any outgoing proxy out of the way")
         return Setup(
             {address.path: route},
-            start.environment,
+            in_force,
             variables=[Change.set(file, key, address.at(instance.port), SENDS)],
-            hooks=[_guard(file, instance, {dotted_key: named}), *hooks],
+            hooks=[_guard(file, instance, {dotted_key: named}), *hooks, direct],
             unguarded_login="a ChatGPT login" if is_backend else "",
         )
+
+    def cleaned(self, file: Path, text: str) -> str:
+        is_dotenv = file.name == ".env"
+        return text.replace(LOOPBACK_LINE, "") if is_dotenv else super().cleaned(file, text)
 
     def take_out(self, settings: Json, addresses: entries.Addresses) -> None:
         url = str(settings.get(_OPENAI_URL))
@@ -101,7 +113,7 @@ class Codex(Client):
     def applied(self, setup: Setup, start: Start, run: Run) -> Start:
         """The run holds its own port, so it needs no guard. Codex takes hooks only from files."""
         start = _overriding(start, {".".join(one.key): one.value for one in setup.variables})
-        return start.with_variables(direct_to_loopback(start.environment))
+        return start.with_variables(direct_to_loopback(setup.in_force))
 
     def with_server(self, start: Start, server: McpServer) -> Start:
         fields = {

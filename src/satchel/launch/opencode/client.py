@@ -53,7 +53,6 @@ class OpenCode(Client):
         if start.option("--attach"):
             raise UnmanagedError("the server that OpenCode attaches to sends the requests")
         if not instance.task:
-            start.require_direct_loopback()
             start = start.with_variables({"OPENCODE_DISABLE_PROJECT_CONFIG": "1"})
         config = _config(start)
         providers = _providers(start, config)

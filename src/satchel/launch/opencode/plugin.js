@@ -26,6 +26,9 @@ export const Satchel = async ({ client, directory }) => {
       // The guard starts the service if need be, and prints this project's archive.
       const archive = guard && (await ask(guard, directory))
       if (!archive) return
+      const { env } = process // a company's proxy must not get what is meant for the service
+      if (env.http_proxy || env.HTTP_PROXY || env.all_proxy || env.ALL_PROXY)
+        env.no_proxy = [env.no_proxy || env.NO_PROXY, "127.0.0.1"].filter(Boolean).join()
       for (const [name, { address, needsBaseURL }] of Object.entries(providers)) {
         const theirs = config.provider?.[name]?.options?.baseURL
         if (needsBaseURL && !theirs) continue
