@@ -7,13 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from satchel.base import paths
 from satchel.cli.common import step_behind_users_tools
 from satchel.formats.clients import UserChoices
+from satchel.launch.changes import Journal
 from satchel.launch.claude.client import Claude
 from satchel.launch.codex.client import Codex
 from satchel.launch.opencode.client import OpenCode
 from satchel.launch.start import Start, UnmanagedError
-from satchel.service import Instance
+from satchel.service import LOOPBACK_LINE, Instance
 
 WINDOW = {"autoCompactWindow": 400_000}
 BY_MODEL = WINDOW | {"modelSettings": {"claude-opus-5-6": {"autoCompactWindow": 250_000}}}
@@ -128,3 +130,15 @@ def test_under_uv_run_the_agent_s_python_is_still_the_user_s(tmp_path, monkeypat
     monkeypatch.setenv("UV_RUN_RECURSION_DEPTH", "1")
     step_behind_users_tools(tmp_path)
     assert (os.get_exec_path(), os.environ.get("VIRTUAL_ENV")) == (["/usr/bin", own], None)
+
+
+@pytest.mark.parametrize("before", ["", "A=1", "HTTPS_PROXY=http://ann:hunter2@a\n"])
+def test_codex_s_own_variables_get_one_line_and_lose_it_again(tmp_path, before):
+    (tmp_path / "config.toml").write_text('openai_base_url = "https://a.invalid"')
+    (file := tmp_path / ".env").write_text(before)
+    changes = inspected(Codex(), [], CODEX_HOME=str(tmp_path)).changes
+    Journal().carry_out(Journal().plan("codex", [file], changes, Codex().cleaned))
+    assert file.read_text().splitlines() == [*before.splitlines(), LOOPBACK_LINE.strip()]
+    assert "hunter2" not in (paths.service_folder() / "changes.json").read_text()
+    Journal().carry_out(Journal().plan("codex", [file], [], Codex().cleaned))
+    assert file.read_text() == before

@@ -209,9 +209,28 @@ def test_a_session_with_another_provider_is_never_held_back(run, file):
     file.write_text("{}")
     run("enable", "--yes")
     written = json.loads(file.read_text())["env"].keys()
-    assert written == {"ANTHROPIC_BASE_URL", "CLAUDE_CODE_GATEWAY_HINT_HEADERS"}
+    assert written == {"ANTHROPIC_BASE_URL", "CLAUDE_CODE_GATEWAY_HINT_HEADERS", "NO_PROXY"}
     for other in ({"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}, {"CLAUDE_CODE_USE_VERTEX": "1"}):
         assert guard_of(file, **other).returncode == 0
+
+
+def test_no_proxy_gets_satchel_s_address_and_no_password_is_stored(run, file, home, tmp_path):
+    proxy = {"HTTPS_PROXY": "http://ann:hunter2@127.0.0.1:1"}
+    run("enable", "--yes", **proxy)
+    written = json.loads(file.read_text())["env"]
+    assert guard_of(file, **proxy, **written).returncode == 0
+    stored = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    assert not any(b"hunter2" in content for content in stored)
+
+    # Claude Code prefers this spelling, so the list that was written no longer counts.
+    held = guard_of(file, **proxy, **written, no_proxy="corp.test")
+    assert (held.returncode, "add 127.0.0.1 to no_proxy" in held.stderr) == (2, True)
+    for later in ({"no_proxy": "corp.test"}, {"NO_PROXY": "other.test"}):
+        assert "run `satchel enable claude`" in run("doctor", "--json", **proxy, **later).stdout
+        run("enable", "--yes", **proxy, **later)
+        assert "no conflict" in run("doctor", "--json", **proxy, **later).stdout
+    run("disable")
+    assert file.read_text() == SETTINGS
 
 
 @pytest.mark.parametrize("command", [["enable", "--yes"], ["disable"]])

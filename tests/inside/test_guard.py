@@ -6,16 +6,18 @@ import socket
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 
 import pytest
 
 from satchel.base import board, history_file, notices, paths
 from satchel.inside import guard, hook
 from satchel.launch import programs
-from satchel.service import Address, Instance, Route
+from satchel.service import TO_ANTHROPIC, Address, Instance
 
 ADDRESS = Address("claude")
-ROUTES = {ADDRESS.path: Route("https://api.anthropic.com", "ANTHROPIC_BASE_URL")}
+ADDED = {"NO_PROXY": "127.0.0.1"}
+ROUTES = {ADDRESS.path: replace(TO_ANTHROPIC, added_variables=ADDED)}
 
 
 @pytest.fixture
@@ -92,10 +94,11 @@ def test_commands_get_the_base_url_of_their_own_session(client, service, started
         claude.stdout.readline()
         monkeypatch.setenv("CLAUDE_PID", str(claude.pid))
         monkeypatch.setenv("CLAUDE_ENV_FILE", str(shell))
+        monkeypatch.setenv("NO_PROXY", ADDED["NO_PROXY"])
         client.use_proxy(ADDRESS.at(service.port))
         client.hook("SessionStart", "guard", str(service.folder))
         claude.communicate(b"\n")
-    assert shell.read_text() == "export ANTHROPIC_BASE_URL=http://b\n"
+    assert shell.read_text() == "export ANTHROPIC_BASE_URL=http://b\nunset NO_PROXY\n"
 
 
 def test_the_command_of_0_2_still_guards_and_imports_nothing_of_a_project_s(home, project):

@@ -1,16 +1,9 @@
 import socket
-import ssl
-import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from shutil import which
 
 import pytest
 from support.chat import WIRE_NAMES, archived, source
 from support.provider import Provider
-from support.serving import HTTP, KEY, Caller, Process, in_thread, reads_a_file
-
-from satchel.doors.relay.upstream import Upstream
+from support.serving import HTTP, KEY, Caller, Process
 
 
 @pytest.mark.parametrize(
@@ -68,44 +61,3 @@ def test_the_key_is_nowhere_in_the_state_which_is_its_owner_s_alone(provider, ho
     for path in [home, *home.rglob("*")]:
         assert path.stat().st_mode & 0o077 == 0, path
         assert path.is_dir() or KEY.encode() not in path.read_bytes(), path
-
-
-def test_an_outgoing_proxy_is_used_unless_the_host_is_exempt():
-    tunnels = []
-
-    class Refuses(BaseHTTPRequestHandler):
-        def do_CONNECT(self):
-            tunnels.append(self.path)
-            self.send_error(403)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Refuses) as company:
-        threading.Thread(target=company.handle_request, daemon=True).start()
-        environment = {"HTTPS_PROXY": f"127.0.0.1:{company.server_port}"}
-        with in_thread("https://gateway.invalid", environment=environment) as proxy:
-            assert Caller(proxy.url).post().status_code == 502
-    assert tunnels == ["gateway.invalid:443"]
-    assert (
-        Upstream("https://a.gateway.invalid", environment | {"NO_PROXY": ".gateway.invalid"}).proxy
-        is None
-    )
-
-
-@pytest.mark.skipif(not which("openssl"), reason="openssl is needed to make a certificate")
-def test_a_company_s_certificate_is_trusted_only_when_named(tmp_path):
-    certificate, key = tmp_path / "company.pem", tmp_path / "key.pem"
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=gateway "
-    make += "-addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(
-        [*make.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True
-    )
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    provider = Provider(reads_a_file)
-    provider.server.socket = context.wrap_socket(provider.server.socket, server_side=True)
-    with provider:
-        for environment, status in (({}, 502), ({"NODE_EXTRA_CA_CERTS": str(certificate)}, 200)):
-            with in_thread(provider.url.replace("http", "https"), environment=environment) as proxy:
-                assert Caller(proxy.url).post().status_code == status

@@ -5,6 +5,7 @@ import threading
 import pytest
 from support import api_replies
 from support.chat import WIRE_NAMES
+from support.provider import Handler
 
 from satchel.doors.relay import relay, reply
 
@@ -160,3 +161,45 @@ def test_a_stream_that_stops_early_ends_in_an_error(door, provider, wire, ending
     provider.faults.extend([stop_mid_event] * 2)  # the agent tries twice
     assert "cut off" in door.caller(wire).ask()
     assert door.totals.requests == 0
+
+
+def drops(handler, *_):
+    handler.close_connection = True
+
+
+def resets_uploads_over(limit, monkeypatch):
+    """The provider then closes with the body unread, which resets the connection."""
+    answer = Handler.do_POST
+
+    def post(handler):
+        is_too_large = int(handler.headers["content-length"]) > limit
+        return drops(handler) if is_too_large else answer(handler)
+
+    monkeypatch.setattr(Handler, "do_POST", post)
+
+
+def test_a_server_that_resets_a_large_upload_gets_a_smaller_view(open_door, provider, monkeypatch):
+    resets_uploads_over(60_000, monkeypatch)
+    door = open_door()
+    door.caller().work(16)
+    assert door.totals.requests == 16
+    assert went_again(door)
+
+
+def test_one_dropped_connection_costs_no_cut(open_door, provider):
+    caller = open_door().caller().work(12)
+    provider.faults.append(drops)
+    assert caller.ask() == ""
+    assert provider.seen[-1].raw == provider.seen[-2].raw
+
+
+@pytest.mark.parametrize("kind", ["proxy"])
+@pytest.mark.parametrize(("steps", "seconds"), [(1, 20), (12, 0)], ids=["small", "late"])
+def test_a_drop_that_is_not_for_size_is_the_caller_s(
+    open_door, provider, monkeypatch, steps, seconds
+):
+    caller = open_door().caller().work(steps)
+    monkeypatch.setattr(relay, "_UPLOAD_SECONDS", seconds)
+    provider.faults.append(drops)
+    assert "no complete answer" in caller.ask()
+    assert len(provider.seen) == steps + 1

@@ -178,6 +178,21 @@ def checks(done):
     return {check["name"]: (check["status"], check["detail"]) for check in done.json["checks"]}
 
 
+@pytest.mark.parametrize(
+    ("variables", "words"),
+    [
+        ({"https_proxy": "http://ann:hunter2@a", "HTTPS_PROXY": "b"}, "HTTPS_PROXY differ"),
+        ({"HTTPS_PROXY": "socks5://ann:hunter2@a"}, "for claude, the proxy in HTTPS_PROXY"),
+        ({"NODE_EXTRA_CA_CERTS": "missing.pem"}, "NODE_EXTRA_CA_CERTS is ignored"),
+    ],
+)
+def test_a_conflict_in_the_network_is_named(satchel, tmp_path, monkeypatch, variables, words):
+    (tmp_path / "claude").touch(0o755)
+    monkeypatch.setattr("os.environ", {"PATH": str(tmp_path), "HOME": str(tmp_path), **variables})
+    status, detail = checks(satchel("doctor", "--json"))["network"]
+    assert (status, words in detail, "hunter2" in detail) == ("note", True, False)
+
+
 def test_clients_are_found_and_not_run_and_what_is_missing_is_no_failure(
     satchel, tmp_path, monkeypatch
 ):

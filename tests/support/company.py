@@ -153,6 +153,8 @@ class AtProvider(Handler):
 class AtProxy(AtProvider):
     def handle(self):
         if self.server.name != "socks":
+            if self.rfile.peek(1).startswith(b"\x05"):
+                return self.connection.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
             return super().handle()
         read = self.rfile.read
         if not self.rfile.read1().startswith(b"\x05"):

@@ -42,9 +42,9 @@ class Row:
         alone, _, behind = self.cells[column].partition("/")
         return alone if door == "alone" else behind or alone
 
-    def company(self, certificates):
+    def company(self, certificates, address=ADDRESS):
         certificate = self.certificate if self.origin.startswith("https") else None
-        host = ADDRESS if ADDRESS in self.origin else "127.0.0.1"
+        host = address if ADDRESS in self.origin else "127.0.0.1"
         return Company(certificates, certificate, wants_employee=self.wants_employee, host=host)
 
     def variables(self, places):

@@ -68,6 +68,11 @@ VARIABLES = frozenset((*PROXIES, *map(str.upper, PROXIES))).union(
 )
 
 
+def holds_secret(name: str, value: str) -> bool:
+    """Whether it is a proxy with a login, or a key's passphrase. Neither is ever stored."""
+    return name in VARIABLES and ("@" in value or "PASSPHRASE" in name)
+
+
 class Network:
     """These variables as one client reads them. `client` is a key of `HABITS`, or empty."""
 

@@ -32,7 +32,7 @@ def conflicts() -> Iterator[str]:
             profile = CLIENTS[name].profile(shell)
             here = [route for route in routes if Path(route.settings_file).parent == profile]
             yield from _of_client(name, here[-1] if here else Route())
-    except SatchelError as error:
+    except (SatchelError, OSError) as error:
         yield str(error)
 
 

@@ -131,7 +131,6 @@ def own_variables() -> dict[str, str]:
         variables["SATCHEL_HOME"] = str(paths.home())
     for name in sorted(network.VARIABLES - {network.NO_VERIFYING}):
         value = os.environ.get(name, "")
-        is_secret = "@" in value or "PASSPHRASE" in name
-        if value and not is_secret:
+        if value and not network.holds_secret(name, value):
             variables[name] = value
     return variables

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from satchel import service
 from satchel.base import notices, paths
+from satchel.base.network import holds_secret
 from satchel.doors.relay import Upstream
 from satchel.launch import entries, programs
 from satchel.launch.changes import Change, Json, SettingsFile
@@ -181,6 +182,7 @@ class Claude(Client):
             kept |= {name: before for name, before in replaced.items() if before}
         elif setup.unguarded_login:
             kept["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+        kept = {name: kept[name] for name in kept if not holds_secret(name, str(kept[name]))}
         given["env"] = {name: kept[name] for name in kept if not variables.SECRET_NAME.search(name)}
         paths.replace_file(file, json.dumps(given).encode())
 
