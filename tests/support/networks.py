@@ -95,6 +95,9 @@ def way_of(column, row, certificates, folder, door):
         desk = Desk(folder, client, SimpleNamespace(url=f"{row.origin}:{company.port}"))
         if client in ONE_TRY:
             desk.configure(ONE_TRY[client])
+        if client == "pi":
+            file = desk.home / ".pi/agent/settings.json"
+            file.write_text(json.dumps(json.loads(file.read_text()) | {"retry": {"enabled": False}}))
         if column == "codex-websocket":
             desk.configure("supports_websockets = true\n")
         variables = row.variables(company.places)

@@ -15,6 +15,7 @@ RECORD = "service.json"
 # Set by a plugin inside the client, and never passed on.
 FOLDER_HEADER = "x-satchel-folder"
 UPSTREAM_HEADER = "x-satchel-upstream"
+PROXY_HEADER = "x-satchel-proxy"  # the company's proxy that the client would take; empty for none
 _PLACES = ("HOME", "SATCHEL_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
 
 

@@ -87,8 +87,15 @@ class Upstream:
             proxy=proxy and httpx2.Proxy(proxy, ssl_context=tls if is_secure_proxy else None),
             trust_env=False,
             follow_redirects=False,
+            event_hooks={"request": [_drop_own_headers]},
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=50),
         )
+
+
+async def _drop_own_headers(request: httpx2.Request) -> None:
+    """What a plugin tells Satchel is not for the provider."""
+    for name in [name for name in request.headers if name.startswith("x-satchel-")]:
+        del request.headers[name]
 
 
 def _tls(network: Network) -> ssl.SSLContext:
