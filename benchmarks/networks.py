@@ -50,7 +50,10 @@ def main() -> None:
                 print(f"{column}, {door}: {way}, not {expected}, with {row.text}", flush=True)
             return way == expected
 
-        agreed = sum(pool.map(agrees, trials))
+        agreed = 0
+        for done, has_agreed in enumerate(pool.map(agrees, trials), 1):
+            agreed += has_agreed
+            print(f"{done} of {len(trials)}", end="\r", file=sys.stderr)
     print(f"{agreed} of {len(trials)} runs went as the table says")
     sys.exit(agreed != len(trials))
 

@@ -97,7 +97,9 @@ def way_of(column, row, certificates, folder, door):
             desk.configure(ONE_TRY[client])
         if client == "pi":
             file = desk.home / ".pi/agent/settings.json"
-            file.write_text(json.dumps(json.loads(file.read_text()) | {"retry": {"enabled": False}}))
+            file.write_text(
+                json.dumps(json.loads(file.read_text()) | {"retry": {"enabled": False}})
+            )
         if column == "codex-websocket":
             desk.configure("supports_websockets = true\n")
         variables = row.variables(company.places)

@@ -20,16 +20,17 @@ class Habits:
     """The defaults are for a program that is not known."""
 
     proxies: tuple[str, ...] = ("{scheme}_proxy", "all_proxy")  # the first that is set counts
-    prefers_capitals: bool = False  # if so, even an empty HTTP_PROXY hides http_proxy
+    spelling: Literal["lower", "upper", "lower unless empty"] = "lower unless empty"  # that wins
     socks: Literal["used", "refused", "skipped in all_proxy"] = "used"
     # NO_PROXY: a pattern for what parts its entries, and one for what does not count in an entry.
     separator: str = r"[,\s]"
     ignored: str = r"^\*?\.|\.$|:{port}$"
+    knows_ranges: bool = True  # if not, it takes an address for a name
     star_covers_addresses: bool = True
     tls_variables: tuple[str, ...] = (*ROOT_FILES, "SSL_CERT_DIR", *_IDENTITY)
     hiding_system_roots: tuple[str, ...] = ("SSL_CERT_FILE",)  # when all of them are set
     files_of_roots: str = "*"  # those that count in SSL_CERT_DIR
-    has_own_roots: bool = False  # Mozilla's, whatever the system has
+    stores: str = "system"  # of roots; "bundled" is Mozilla's
     trusts_intermediates: bool = True  # as roots, when they are given without their own
 
 
@@ -37,11 +38,11 @@ _BUN = Habits(
     socks="skipped in all_proxy",
     tls_variables=_OF_NODE,
     hiding_system_roots=_OF_OPENSSL,
-    has_own_roots=True,
+    stores="bundled,system",
     trusts_intermediates=False,
 )
 _CODEX = Habits(
-    prefers_capitals=True,
+    spelling="upper",
     separator=",",
     tls_variables=(*_OF_OPENSSL, "CODEX_CA_CERTIFICATE"),
 )
@@ -62,6 +63,14 @@ HABITS = {
         _CODEX, proxies=("{scheme}_proxy", "http_proxy", "all_proxy"), ignored=r"^\.|:{port}$"
     ),
     "opencode": _BUN,
+    "pi": Habits(
+        proxies=("{scheme}_proxy", "http_proxy"),
+        spelling="lower",
+        knows_ranges=False,
+        tls_variables=(*_OF_NODE, "NODE_OPTIONS", "NODE_USE_SYSTEM_CA"),
+        stores="bundled",
+        trusts_intermediates=False,
+    ),
 }
 VARIABLES = frozenset((*PROXIES, *map(str.upper, PROXIES))).union(
     *(habits.tls_variables for habits in (Habits(), *HABITS.values()))
@@ -82,6 +91,14 @@ class Network:
         self._variables = variables
         self.exemptions = self._value("no_proxy")
 
+    @property
+    def stores(self) -> str:
+        """Those from which it takes roots, in the words of `Habits.stores`."""
+        has_option = re.search("--use-(system|openssl)-ca", self.tls.get("NODE_OPTIONS", ""))
+        if has_option or self.tls.get("NODE_USE_SYSTEM_CA") == "1":
+            return "bundled,system"
+        return self.tls.get("CLAUDE_CODE_CERT_STORE") or self.habits.stores
+
     def proxy_for(self, scheme: str, host: str, port: int) -> str:
         """The URL of the proxy to which the client would hand that request. Empty for none."""
         if self.exempts(host, port):
@@ -98,13 +115,12 @@ class Network:
         entries = re.split(self.habits.separator, self.exemptions.lower())
         ignored = self.habits.ignored.format(port=port)
         entries = [re.sub(ignored, "", entry.strip()) for entry in entries]
-        try:
-            address = ip_address(host)
-        except ValueError:
+        is_address = re.fullmatch(r"[\d.]+|.*:.*", host)
+        if not (is_address and self.habits.knows_ranges):
             return any(entry == "*" or f".{host}".endswith(f".{entry}") for entry in entries)
         for entry in entries:
             with suppress(ValueError):
-                if address in ip_network(entry.strip("[]"), strict=False):
+                if ip_address(host) in ip_network(entry.strip("[]"), strict=False):
                     return True
         return "*" in entries and self.habits.star_covers_addresses
 
@@ -113,6 +129,8 @@ class Network:
         return bool(self.proxy_for("http", "127.0.0.1", 0))
 
     def _value(self, name: str) -> str:
-        if self.habits.prefers_capitals:
-            return self._variables.get(name.upper(), self._variables.get(name, ""))
-        return self._variables.get(name) or self._variables.get(name.upper(), "")
+        lower_first = [name, name.upper()]
+        spellings = reversed(lower_first) if self.habits.spelling == "upper" else lower_first
+        values = [self._variables[one] for one in spellings if one in self._variables]
+        skips_empty = self.habits.spelling == "lower unless empty"
+        return next((value for value in values if value or not skips_empty), "")

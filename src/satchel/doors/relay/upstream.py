@@ -120,7 +120,7 @@ def _tls(network: Network) -> ssl.SSLContext:
 
 def _with_roots(network: Network) -> ssl.SSLContext:
     variables = dict(network.tls)
-    stores = variables.get("CLAUDE_CODE_CERT_STORE") or "bundled,system"
+    stores = network.stores
     if "system" not in stores:
         variables |= {"SSL_CERT_FILE": "", "SSL_CERT_DIR": ""}
     if "system" not in stores or all(map(variables.get, network.habits.hiding_system_roots)):
@@ -128,7 +128,7 @@ def _with_roots(network: Network) -> ssl.SSLContext:
     else:
         context = httpx2.create_ssl_context(trust_env=False)
     places = [variables.get(name, "") for name in ROOT_FILES]
-    if network.habits.has_own_roots and "bundled" in stores:
+    if "bundled" in stores:
         places.append(certifi.where())
     for folder in filter(None, variables.get("SSL_CERT_DIR", "").split(os.pathsep)):
         places += map(str, Path(folder).glob(network.habits.files_of_roots))
