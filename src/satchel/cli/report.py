@@ -133,9 +133,11 @@ def dashboard(
     import webbrowser
 
     from satchel.base import paths
+    from satchel.cli.recalling import reach
     from satchel.report.server import Dashboard
     from satchel.store import open_store
 
+    reach(everywhere=True)  # tells of history, which the page searches
     with closing(open_store()) as db:
         server = Dashboard(db, paths.home(), port)
         print(server.url, flush=True)
