@@ -60,7 +60,10 @@ HABITS = {
         files_of_roots="????????.[0-9]",
     ),
     "codex-websocket": replace(
-        _CODEX, proxies=("{scheme}_proxy", "http_proxy", "all_proxy"), ignored=r"^\.|:{port}$"
+        _CODEX,
+        proxies=("{scheme}_proxy", "http_proxy", "all_proxy"),
+        ignored=r"^\.|:{port}$",
+        knows_ranges=False,
     ),
     "opencode": _BUN,
     "pi": Habits(
