@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 from support.clients import Desk
 from support.company import ADDRESS, HOST, Company, make_certificates
+from support.services import end_processes_with_home
 from support.serving import SATCHEL
 
 TABLE = Path(__file__).with_name("networks.txt")
@@ -104,6 +105,9 @@ def way_of(column, row, certificates, folder, door):
             desk.configure("supports_websockets = true\n")
         variables = row.variables(company.places)
         write_settings(desk, variables)
+        client = desk.client
+        if column == "opencode2":
+            desk.task.append("--standalone")  # shared servers would contend for one port
         if door == "enable":
             done = desk.call(*SATCHEL, "enable", client, "--yes")
             assert "will not go" not in done.stderr and not done.returncode, done.stderr
@@ -114,6 +118,8 @@ def way_of(column, row, certificates, folder, door):
         finally:
             if door == "enable":
                 desk.call(*SATCHEL, "disable")
+            if column == "opencode2":
+                end_processes_with_home(desk.home)  # its server
         if "meant for Satchel" in (desk.home / "output").read_text():
             return "held"
         return "loopback" if company.loopback_requests else company.way

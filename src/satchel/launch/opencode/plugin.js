@@ -34,6 +34,13 @@ async function onlyReadsOurs(directory, sessionID, tool, args) {
   return answer.includes('"allow"')
 }
 
+// A company's proxy must not get what is meant for Satchel.
+function bypassProxy() {
+  const { env } = process
+  if (env.http_proxy || env.HTTP_PROXY || env.all_proxy || env.ALL_PROXY)
+    env.no_proxy = [env.no_proxy || env.NO_PROXY, "127.0.0.1"].filter(Boolean).join()
+}
+
 const asRules = (value) => (typeof value === "string" ? { "*": value } : { ...value })
 
 async function forVersion1({ client, directory }) {
@@ -44,9 +51,7 @@ async function forVersion1({ client, directory }) {
     async config(config) {
       const archive = guard && (await ask(guard, directory))
       if (!archive) return
-      const { env } = process // a company's proxy must not get what is meant for the service
-      if (env.http_proxy || env.HTTP_PROXY || env.all_proxy || env.ALL_PROXY)
-        env.no_proxy = [env.no_proxy || env.NO_PROXY, "127.0.0.1"].filter(Boolean).join()
+      bypassProxy()
       for (const [name, { address, needsBaseURL }] of Object.entries(providers)) {
         const theirs = config.provider?.[name]?.options?.baseURL
         if (needsBaseURL && !theirs) continue
@@ -101,6 +106,7 @@ function runGoesOn() {
 
 async function forVersion2({ location: { directory }, session, tool, permission }) {
   if (!address) return // it was set up for version 1, as `satchel status` will say
+  bypassProxy()
 
   // Gives the URL and the headers that lead through Satchel, or nothing for the direct way.
   async function detour(url, headers) {
