@@ -63,15 +63,14 @@ def test_the_way_is_the_client_s_own(row, certificates, tmp_path):
     with row.company(certificates, "127.0.0.1") as company:
         for column in columns:
             variables = in_force(column, row.variables(company.places), tmp_path)
-            client = column.removesuffix("2")
-            upstream = Upstream(f"{row.origin}:{company.port}", variables, client=client)
+            upstream = Upstream(f"{row.origin}:{company.port}", variables, client=column)
             is_out_of_reach = ADDRESS in row.origin and not upstream.proxy  # but in a namespace
             ways[column] = "direct" if is_out_of_reach else asyncio.run(way_of(upstream, company))
     assert ways == {column: row.expected(column, "run") for column in columns}
 
 
 def test_each_client_s_habits_have_a_column():
-    assert {column.removesuffix("2") for column in rows()[0].cells} == HABITS.keys()
+    assert rows()[0].cells.keys() == HABITS.keys()
 
 
 def test_under_run_no_client_hands_loopback_to_a_proxy():

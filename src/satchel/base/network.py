@@ -25,6 +25,7 @@ class Habits:
     # NO_PROXY: a pattern for what parts its entries, and one for what does not count in an entry.
     separator: str = r"[,\s]"
     ignored: str = r"^\*?\.|\.$|:{port}$"
+    joins_lists: bool = False  # of both spellings
     knows_ranges: bool = True  # if not, it takes an address for a name
     star_covers_addresses: bool = True
     tls_variables: tuple[str, ...] = (*ROOT_FILES, "SSL_CERT_DIR", *_IDENTITY)
@@ -66,6 +67,7 @@ HABITS = {
         knows_ranges=False,
     ),
     "opencode": _BUN,
+    "opencode2": replace(_BUN, joins_lists=True),
     "pi": Habits(
         proxies=("{scheme}_proxy", "http_proxy"),
         spelling="lower",
@@ -93,6 +95,8 @@ class Network:
         self.tls = {name: variables.get(name, "") for name in self.habits.tls_variables}
         self._variables = variables
         self.exemptions = self._value("no_proxy")
+        if self.habits.joins_lists:
+            self.exemptions += f",{variables.get('NO_PROXY', '')}"
 
     @property
     def stores(self) -> str:

@@ -34,7 +34,7 @@ async function onlyReadsOurs(directory, sessionID, tool, args) {
   return answer.includes('"allow"')
 }
 
-// A company's proxy must not get what is meant for Satchel.
+// A company's proxy must not get what is meant for Satchel. Version 2 sees to that itself.
 function bypassProxy() {
   const { env } = process
   if (env.http_proxy || env.HTTP_PROXY || env.all_proxy || env.ALL_PROXY)
@@ -106,7 +106,6 @@ function runGoesOn() {
 
 async function forVersion2({ location: { directory }, session, tool, permission }) {
   if (!address) return // it was set up for version 1, as `satchel status` will say
-  bypassProxy()
 
   // Gives the URL and the headers that lead through Satchel, or nothing for the direct way.
   async function detour(url, headers) {

@@ -35,7 +35,7 @@ def inspect(start: Start, instance: Instance, address: Address, profile: Path) -
         Change.write(profile / PLUGIN, text, "a plugin that sends requests through Satchel"),
         Change.write(profile / SCREEN, plugins.for_screen(), SHOWS),
     ]
-    return Setup({address.path: Route()}, start.environment, hooks=hooks)
+    return Setup({address.path: Route(habits="opencode2")}, start.environment, hooks=hooks)
 
 
 def applied(setup: Setup, start: Start, run: Run) -> Start:
