@@ -122,7 +122,7 @@ def doctor(
     of_settings, settings = checks.check_settings(root, set_ or [])
     of_store = list(checks.check_store(home(), settings.store))
     set_up = [*checks.check_clients(), *of_store, checks.check_sandbox(), of_settings]
-    set_up += checks.check_status()
+    set_up += [*checks.check_status(), *checks.check_network()]
     usable = not replays and all(check.status != "fail" for check in of_store)
     with closing(open_store(settings.store) if usable else Database(None)) as db:
         if replays and isinstance(db, Database):

@@ -30,7 +30,7 @@ _GOOGLE_PLACE = (
     *("ANTHROPIC_GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_PROJECT"),
     *("ANTHROPIC_GOOGLE_CLOUD_LOCATION", "ANTHROPIC_GOOGLE_CLOUD_WORKSPACE_ID"),
 )
-# All that is taken from a project's settings, which arrive with a clone.
+# All of AWS's that is taken from a project's settings, which arrive with a clone.
 FROM_PROJECT = (
     *("AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION"),
     *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),

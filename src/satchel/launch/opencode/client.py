@@ -59,7 +59,6 @@ class OpenCode(Client):
             address = self.bound(Address("opencode"), start, instance)
             return version2.inspect(start, instance, address, profile)
         if not instance.task:
-            start.require_direct_loopback()
             start = start.with_variables({"OPENCODE_DISABLE_PROJECT_CONFIG": "1"})
         config = _config(start)
         providers = _providers(start, config)

@@ -34,6 +34,13 @@ async function onlyReadsOurs(directory, sessionID, tool, args) {
   return answer.includes('"allow"')
 }
 
+// A company's proxy must not get what is meant for Satchel. Version 2 sees to that itself.
+function bypassProxy() {
+  const { env } = process
+  if (env.http_proxy || env.HTTP_PROXY || env.all_proxy || env.ALL_PROXY)
+    env.no_proxy = [env.no_proxy || env.NO_PROXY, "127.0.0.1"].filter(Boolean).join()
+}
+
 const asRules = (value) => (typeof value === "string" ? { "*": value } : { ...value })
 
 async function forVersion1({ client, directory }) {
@@ -44,6 +51,7 @@ async function forVersion1({ client, directory }) {
     async config(config) {
       const archive = guard && (await ask(guard, directory))
       if (!archive) return
+      bypassProxy()
       for (const [name, { address, needsBaseURL }] of Object.entries(providers)) {
         const theirs = config.provider?.[name]?.options?.baseURL
         if (needsBaseURL && !theirs) continue
