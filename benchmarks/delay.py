@@ -2,7 +2,8 @@
 
 Two recorded runs are played through each proxy to a provider that answers at once. A request's
 delay is its time less that of the same request sent direct. All of it runs in a network namespace
-with loopback alone, and each proxy gets an empty environment and a throwaway home.
+with loopback alone, and each proxy gets an empty environment and a throwaway home. The runs' files
+are in a git working tree, which a cut reads.
 """
 
 import argparse
@@ -26,14 +27,21 @@ from recorded import messages_of
 from satchel.base.conversation import ConversationId
 from satchel.base.models import Usage
 from satchel.base.settings import Settings
+from satchel.context.facts.history import History
+from satchel.context.facts.lines import in_the_log
 from satchel.engine import Engine, Request
+from satchel.engine.reading.reader import Reader
 from satchel.formats.wire import WIRES
 from satchel.formats.wire.base import ReplyState
 from satchel.store.archive import FileArchive
 from satchel.store.sqlite import Database
 from satchel.text import jsonio
 
-RUNS = ("cc-entireio-cli-2", "codex-agentv-3")
+RUNS = {  # each with the folder that it worked in
+    "cc-entireio-cli-2": "/Users/user1/Work/entire/devenv/cli",
+    "codex-agentv-3": "/home/user1/projects/EntityProcess",
+}
+OTHER_FILES, COMMITS = 1_000, 100  # in the working tree
 HEADERS = {
     "content-type": "application/json",
     "x-api-key": "dummy",
@@ -55,6 +63,37 @@ def body_of(messages):
         ],
         "messages": [*earlier, last],
     }
+
+
+def runs_in(tree, shared):
+    """The runs as if they had worked in `tree`, which becomes a checkout with their files.
+
+    A file holds the lines that its run has seen. Those that it edited are left uncommitted.
+    """
+    runs = []
+    texts = {tree / f"other/{n // 20}/{n}.txt": f"{n}\n" for n in range(OTHER_FILES)}
+    edited = []
+    for name, folder in RUNS.items():
+        recorded = json.dumps(messages_of(shared / "data" / "runs" / f"{name}.json.xz"))
+        runs.append(json.loads(recorded.replace(folder, str(tree))))
+        log = Reader("").read(Request(WIRES["messages"], body_of(runs[-1]), 0, ConversationId("")))
+        for file in History(log.steps, stated_folder=str(tree)).files.all:
+            path = Path(file.path).resolve()
+            if path.is_relative_to(tree):
+                lines = [line.text for block in in_the_log(file) for line in block]
+                texts[path] = "\n".join(lines) or file.touches[-1].result.text
+                edited += [path] if file.changes else []
+    for path, text in texts.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("" if path in edited else text)
+        os.utime(path, (0, 0))  # git reads again each file that is as new as its index
+    git = ["git", "-C", tree, "-c", "user.name=A", "-c", "user.email=a@example.com"]
+    commits = [["commit", "--allow-empty", "-m", f"Change {n}"] for n in range(COMMITS)]
+    for words in (["init"], ["add", "."], *commits):
+        subprocess.run([*git, *words], env={"PATH": os.defpath}, capture_output=True, check=True)
+    for path in edited:
+        path.write_text(texts[path])
+    return runs
 
 
 class Provider(BaseHTTPRequestHandler):
@@ -225,26 +264,32 @@ def main():
             "-",
         ]
         os.execvp(seal[0], [*seal, sys.executable, *sys.argv, "--sealed"])
-    runs = [messages_of(args.shared / "data" / "runs" / f"{name}.json.xz") for name in RUNS]
+    with tempfile.TemporaryDirectory() as folder:
+        tree = Path(folder).resolve()
+        compare(runs_in(tree, args.shared), tree, args.headroom)
+    long_histories()
+
+
+def compare(runs, tree, headroom):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Provider)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url, direct = f"http://127.0.0.1:{server.server_port}", play(server.server_port, runs)
     satchel = [sys.executable, "-m", "satchel", "proxy", "--port", "{port}", "--upstream", url]
+    satchel += ["--project", tree]
     measure(
         "bare", [sys.executable, HERE.absolute() / "bare_proxy.py", "{port}", url], runs, direct
     )
     measure("satchel", satchel, runs, direct)
     measure("satchel, 1,000 conversations stored", satchel, runs, direct, fill)
-    if args.headroom:
+    if headroom:
         command = [
-            args.headroom.absolute() / "bin" / "headroom",
+            headroom.absolute() / "bin" / "headroom",
             "proxy",
             "--port",
             "{port}",
             "--no-rate-limit",
         ]
         measure("headroom", [*command, "--anthropic-api-url", url], runs, direct)
-    long_histories()
 
 
 if __name__ == "__main__":
