@@ -50,10 +50,10 @@ class Edits:
 
     def __or__(self, later: "Edits") -> "Edits":
         """Sets and dicts add up. A later text or list takes the earlier one's place."""
-        both = {}
-        for name, old in vars(self).items():
-            new = getattr(later, name)
-            both[name] = old | new if isinstance(old, set | dict) else new or old
+        both = dict(vars(self))
+        for name, new in vars(later).items():
+            if new:
+                both[name] = both[name] | new if isinstance(new, set | dict) else new
         return Edits(**both)
 
 
@@ -74,7 +74,7 @@ def view(steps: list[Step], edits: Edits) -> list[Shown]:
     shown: list[Shown] = []
     drops_thinking = bool(edits.drop_thinking_through)
     for step in steps:
-        if not edits.hides(step):
+        if step.key not in edits.left_out:
             shown += _reply(step, drops_thinking) + _inputs(step, edits, hidden=False)
         elif step.key in edits.notes or not step.only_results:
             _join(shown, _inputs(step, edits, hidden=True))

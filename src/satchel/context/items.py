@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
+from functools import cached_property
 from typing import Any, NamedTuple
 
 ITEM_OVERHEAD = 8  # tokens that a provider adds around each block
@@ -212,6 +213,7 @@ class Step:
     inputs: list[Item] = field(default_factory=list)
     lasting_tokens: int = 0  # of the texts that a cut leaves in view
     said_tokens: int = 0  # the part of those that is the agent's prose
+    words: str = ""  # what the user typed after the reply
     only_results: bool = True
     has_calls: bool = False  # a command written in the reply counts, if its output follows
 
@@ -221,6 +223,8 @@ class Step:
             self.lasting_tokens += item.tokens
         if item.kind is Kind.SAID:
             self.said_tokens += item.tokens
+        if item.kind is Kind.TYPED:
+            self.words = "\n".join(one.words for one in self.inputs if one.kind is Kind.TYPED)
         if item.kind > Kind.RESULT:
             self.only_results = False
         if item.kind in (Kind.CALL, Kind.OUTPUT):
@@ -230,24 +234,19 @@ class Step:
         yield from self.reply
         yield from self.inputs
 
-    @property
+    @cached_property
     def meaning(self) -> Meaning:
         """Worked out on first use, since most requests need only that of their newest step."""
         known: dict[str, Meaning] = vars(self)  # threads that race here must agree on one
-        return known.get("_meaning") or known.setdefault("_meaning", self.work_out(self))
+        return known.setdefault("meaning", self.work_out(self))
 
-    @property
+    @cached_property
     def exchanges(self) -> list[Exchange]:
         return self.meaning.exchanges
 
     @property
     def said(self) -> str:
         return "\n".join(item.text for item in self.reply if item.kind is Kind.SAID).strip()
-
-    @property
-    def words(self) -> str:
-        """What the user typed after the reply."""
-        return "\n".join(item.words for item in self.inputs if item.kind is Kind.TYPED)
 
     def holds(self, *kinds: Kind) -> bool:
         return any(item.kind in kinds for item in self)

@@ -81,6 +81,8 @@ class Layer:
     id: str
     edits: Edits
     stored: str
+    # Its edits laid over those of the layers before it, by the ids of them all.
+    laid: dict[tuple[str, ...], Edits] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,16 @@ class Held:
 
     @cached_property
     def edits(self) -> Edits:
-        return reduce(or_, (layer.edits for layer in self.layers), Edits())
+        """Those of all its layers. They are shared with other requests, and never changed."""
+        if not self.layers:
+            return Edits()
+        ids = tuple(layer.id for layer in self.layers)
+        if known := self.layers[-1].laid.get(ids):
+            return known
+        for layer in self.layers:
+            layer.laid.clear()  # or each would come to hold a copy of all before it
+        edits = reduce(or_, (layer.edits for layer in self.layers), Edits())
+        return self.layers[-1].laid.setdefault(ids, edits)
 
 
 @dataclass(frozen=True)

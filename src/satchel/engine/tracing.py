@@ -252,7 +252,7 @@ def _head(log: Log, edits: Edits) -> Iterator[Entry]:
     for part, tool in zip_longest(log.parsed.head, log.parsed.tool_names):
         text = "" if tool in edits.deferred else log.meanings.safe(part)
         if text:
-            yield Entry("system" if tool is None else "tool", tool or "", text, count(text))
+            yield Entry("system" if tool is None else "tool", tool or "", text, log.count(text))
     for item in log.system_items:
         yield Entry("system", "", item.text, item.tokens)
     for text in filter(None, (edits.guide, edits.deferred_note)):

@@ -10,7 +10,7 @@ from satchel.context.facts.files import File
 from satchel.context.items import Change, Exchange, FilePart
 
 _TELLING_LINE = 12  # characters; shorter lines, such as `}`, stand all over a file
-_LINE_NUMBER = re.compile(r"\A *\d+(?:\t|→|: )")
+_LINE_NUMBER = re.compile(r"^ *\d+(?:\t|→|: )", re.MULTILINE)
 _MOST_CHANGES = 100  # of one call; of more, only the text of the last is kept
 _LONGEST_LINE = 10_000  # characters; a replacement is not followed in a longer one, or to more
 _MOST_TOUCHES = 60  # of one file; older calls on it are not gone through
@@ -31,8 +31,7 @@ def in_the_log(file: File) -> list[Block]:
     blocks: list[Block] = []
     for call in file.touches[-_MOST_TOUCHES:]:
         for part in (part for part in call.outcome.parts if part.path in file.spellings):
-            rest = [piece for block in blocks for piece in _without(block, part.lines)]
-            blocks = [*rest, _block_of(part, call)]
+            blocks = [*_all_without(blocks, part.lines), _block_of(part, call)]
         changes = file.changes_by(call)
         if len(changes) > _MOST_CHANGES:
             blocks = []
@@ -46,7 +45,9 @@ def on_the_disk(file: File, texts: list[str], calls: list[Exchange]) -> list[Blo
 
     `calls` is the whole history's, since a script may have spelt out lines of the file too.
     """
-    sources = dict(_spelt_out(file, calls))
+    sources: dict[str, Exchange] = {}
+    for text, call in _spelt_out(file, calls):
+        sources |= dict.fromkeys(text.split("\n"), call)
     for block in in_the_log(file):
         sources.update((line.text, line.source) for line in block)
     times = Counter(texts)
@@ -61,18 +62,19 @@ def on_the_disk(file: File, texts: list[str], calls: list[Exchange]) -> list[Blo
 
 
 def _spelt_out(file: File, calls: list[Exchange]) -> Iterator[tuple[str, Exchange]]:
-    """Each line of a command that names the file, and then each line of its reads.
+    """The text of each command that names the file, and then that of each of its reads.
 
     A read may hold other files and output too. The disk tells which lines are this file's.
     """
     first = file.touches[0].step
+    name = file.name
     for call in calls:
-        if call.action.commands and call.step >= first and file.name in call.call.text:
-            yield from ((text, call) for text in call.call.text.split("\n"))
+        if call.action.commands and call.step >= first and name in call.call.text:
+            yield call.call.text, call
     for call in (call for call in file.touches[-_MOST_TOUCHES:] if call.shows_file):
-        for text in call.result.text.replace("\r\n", "\n").split("\n"):
-            yield text, call
-            yield _LINE_NUMBER.sub("", text, count=1), call
+        text = call.result.text.replace("\r\n", "\n")
+        yield text, call
+        yield _LINE_NUMBER.sub("", text), call
 
 
 def _block_of(part: FilePart, call: Exchange) -> Block:
@@ -80,19 +82,27 @@ def _block_of(part: FilePart, call: Exchange) -> Block:
     return [Line(text, first and first + row, call) for row, text in enumerate(part.lines)]
 
 
-def _without(block: Block, newer: tuple[str, ...]) -> list[Block]:
+def _all_without(blocks: list[Block], lines: tuple[str, ...]) -> list[Block]:
+    newer = set(lines)
+    return [piece for block in blocks for piece in _without(block, newer)]
+
+
+def _without(block: Block, newer: set[str]) -> list[Block]:
     """What is left of a block once the stretch that these newer lines show again is taken out."""
-    wanted = set(filter(_is_telling, newer))
-    telling = [row for row, line in enumerate(block) if _is_telling(line.text)]
-    times = Counter(line.text for line in block)
-    shared = [row for row in telling if block[row].text in wanted and times[block[row].text] == 1]
-    if not shared:
-        return [] if {line.text for line in block} <= set(newer) else [block]
-    stretch = [row for row in telling if shared[0] <= row <= shared[-1]]
-    if 2 * sum(block[row].text in wanted for row in stretch) < len(stretch):
+    texts = [line.text for line in block]
+    if newer.issuperset(texts):
+        return []
+    common = set(filter(_is_telling, newer.intersection(texts)))
+    times = Counter(texts if common else ())
+    once = {text for text in common if times[text] == 1}
+    if not once:
+        return [block]
+    shared = [row for row, text in enumerate(texts) if text in once]
+    stretch = list(filter(_is_telling, texts[shared[0] : shared[-1] + 1]))
+    if 2 * sum(text in newer for text in stretch) < len(stretch):
         return [block]  # another part of the file, with a few lines that are alike
     ends = block[: shared[0]], block[shared[-1] + 1 :]
-    return [end for end in ends if not {line.text for line in end} <= set(newer)]
+    return [end for end in ends if not newer.issuperset(line.text for line in end)]
 
 
 def _after(change: Change, call: Exchange, blocks: list[Block]) -> list[Block]:
@@ -102,12 +112,12 @@ def _after(change: Change, call: Exchange, blocks: list[Block]) -> list[Block]:
         return [_block_of(FilePart(change.path, 1, new), call)]
     if change.everywhere and "\n" not in change.old + change.new:
         return [[_renamed(line, change, call) for line in block] for block in blocks]
-    texts = ["\n".join([*(line.text for line in block), ""]) for block in blocks]
+    texts = ["\n".join([line.text for line in block] + [""]) for block in blocks]
     places = sum(text.count(change.old) for text in texts) if change.old else 0
     is_everywhere = change.everywhere and 0 < places * (1 + len(change.new)) <= _LONGEST_LINE
     if places == 1 or is_everywhere:
         return [_replaced(*pair, change, call) for pair in zip(blocks, texts, strict=True)]
-    rest = [piece for block in blocks for piece in _without(block, _lines_of(change.old))]
+    rest = _all_without(blocks, _lines_of(change.old))
     return [*rest, _block_of(FilePart(change.path, None, new), call)]
 
 

@@ -25,7 +25,7 @@ class Passage:
     @property
     def tokens(self) -> int:
         """An estimate."""
-        size = sum(len(line.text.encode()) for line in self.lines)
+        size = len("".join([line.text for line in self.lines]).encode())
         return int(size / _BYTES_PER_TOKEN) + _TOKENS_PER_LINE * (self.end - self.start)
 
 

@@ -44,7 +44,7 @@ class Log:
     starts: list[Start]
     head_key: str  # the hash of the system prompt and tools
     head_tokens: int
-    own_sizes: LruCache[int]  # of Satchel's own texts, by the text
+    own_sizes: LruCache[int]  # of Satchel's own texts and the head's parts, by the text
     marks: list[tuple[str, int]] = field(default_factory=list)  # each hashed item's hash and step
     # For each step, the hash of what thinking is bound to and the items' keys leave out.
     thinking_bindings: list[str] = field(default_factory=list)
@@ -102,10 +102,11 @@ class Log:
         item, text, _ = piece
         if item and text is None:
             return item.tokens
-        if not text:
-            return 0
-        sizes = self.own_sizes
-        return sizes.get(text) or sizes.put(text, count(text) + ITEM_OVERHEAD, len(text) + 200)
+        return self.count(text) + ITEM_OVERHEAD if text else 0
+
+    def count(self, text: str) -> int:
+        """The tokens of a text that is likely to be counted again."""
+        return self.own_sizes.get(text) or self.own_sizes.put(text, count(text), len(text) + 200)
 
     def _viewed(self, edits: Edits) -> tuple[Edits, list[Shown], int]:
         if not self._last_view or self._last_view[0] != edits:

@@ -147,9 +147,13 @@ class Messages(Wire):
 
     def _marks(self, body: Json) -> list[Json]:
         """The cache markers on the blocks of the request's messages."""
-        contents = (message["content"] for message in body["messages"])
-        blocks = (block for content in contents if type(content) is list for block in content)
-        return [block["cache_control"] for block in blocks if block.get("cache_control")]
+        return [
+            block["cache_control"]
+            for message in body["messages"]
+            if type(message["content"]) is list
+            for block in message["content"]
+            if block.get("cache_control")
+        ]
 
     def _mark_end(self, messages: list[Json], at: int, mark: Json) -> None:
         """Puts a breakpoint at the end of a message, or of the last before it that takes one."""

@@ -228,8 +228,8 @@ class Wire(ABC):
 
 def _is_whole(entries: list[Shown]) -> bool:
     """Whether these are all the items of a message, each with its own text."""
-    has_all = all(item and item.siblings == len(entries) for item, _, _ in entries)
-    return has_all and all(entry.text is None for entry in entries)
+    whole = [item for item, text, _ in entries if item and text is None]
+    return len(whole) == len(entries) and whole[0].siblings == len(whole)
 
 
 def json_text(value: Any) -> str:

@@ -36,13 +36,14 @@ class LookUps:
         calls = [item for item in last.reply if item.kind is Kind.CALL]
         if not (calls and (edits.texts or edits.left_out)):
             return 0
-        shown = [
-            i.text if i and text is None else text or "" for i, text, _ in view(earlier, edits)
-        ]
+        pieces = view(earlier, edits)[::-1]  # most facts stand near the end
+        shown = [i.text if i and text is None else text or "" for i, text, _ in pieces]
         seen = "\n".join([*shown, *(item.text for item in self._fetched)])
         missing = {fact for fact in self._facts(calls) if fact not in seen}
         before = self.carried
-        items = [item for step in reversed(earlier) for item in step] if missing else []
+        whole = {item for item, text, _ in pieces if text is None}
+        steps = reversed(earlier) if missing else ()
+        items = [item for step in steps for item in step if item not in whole]
         # Most are new and stand nowhere, which one search tells sooner than one for each item.
         history = "\n".join(item.text for item in items)
         missing = {fact for fact in missing if fact in history}
