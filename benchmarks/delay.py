@@ -175,7 +175,7 @@ def engine_at(home):
 def send(engine, raw, label=""):
     conversation = ConversationId(label)
     prepared = engine.prepare(
-        Request(WIRES["messages"], jsonio.loads(raw), time.time(), conversation, frozen=True)
+        Request(WIRES["messages"], engine.parse(raw, label), time.time(), conversation, frozen=True)
     )
     jsonio.dumps(prepared.body)
     engine.record(prepared, ReplyState(Usage(prepared.size)))

@@ -82,8 +82,6 @@ class Layer:
     id: str
     edits: Edits
     stored: str
-    # Its edits laid over those of the layers before it, by the ids of them all.
-    laid: dict[tuple[str, ...], Edits] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -96,16 +94,7 @@ class Held:
 
     @cached_property
     def edits(self) -> Edits:
-        """Those of all its layers. They are shared with other requests, and never changed."""
-        if not self.layers:
-            return Edits()
-        ids = tuple(layer.id for layer in self.layers)
-        if known := self.layers[-1].laid.get(ids):
-            return known
-        for layer in self.layers:
-            layer.laid.clear()  # or each would come to hold a copy of all before it
-        edits = reduce(or_, (layer.edits for layer in self.layers), Edits())
-        return self.layers[-1].laid.setdefault(ids, edits)
+        return reduce(or_, (layer.edits for layer in self.layers), Edits())
 
 
 @dataclass(frozen=True)

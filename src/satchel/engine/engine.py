@@ -17,6 +17,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from satchel.account import RunningTotal, Watcher
 from satchel.base.lru_cache import LruCache
@@ -46,6 +47,7 @@ from satchel.engine.own_calls import OwnCall
 from satchel.engine.position import RequestState
 from satchel.engine.prepared import Prepared, with_edits
 from satchel.engine.reading.log import reply_mark
+from satchel.engine.reading.parser import parse
 from satchel.engine.reading.reader import ReaderCaches
 from satchel.engine.request import Attempt, Request, TryAgainError
 from satchel.engine.switches import switched
@@ -83,6 +85,10 @@ class Engine:
         self._loader = Loader(
             self.settings, self.archive, self.project, self.recall_tool, self.caches, self._forget
         )
+
+    def parse(self, raw: bytes, label: str = "") -> Any:
+        """A request's JSON, which is not to be changed. `label` is its conversation's, if known."""
+        return parse(raw, label, self._loader.settled)
 
     def prepare(self, request: Request, attempt: Attempt = FIRST_ATTEMPT) -> Prepared:
         """What to send in the request's place. Raises nothing but `TryAgainError`."""

@@ -42,6 +42,7 @@ class Loader:
 
     def __post_init__(self) -> None:
         self.unsaved: LruCache[Unsaved] = LruCache(1_000)  # by conversation
+        self.settled = (self.caches or ReaderCaches()).settled.part()
         self.managed = Checkpoints()
         self.observed = Checkpoints("observed:")
         self._deletions = Deletions()  # those that have been taken in
@@ -137,6 +138,7 @@ class Loader:
         for holder in (*readers, self.managed, self.observed):
             holder.forget(erased)
         self.unsaved.drop(lambda conversation, words: conversation in erased)
+        self.settled.clear()
         self.on_erasure(erased)
 
     def _reader_for(self, request: Request) -> Reader:

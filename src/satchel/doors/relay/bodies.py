@@ -2,7 +2,7 @@
 
 import io
 import zlib
-from collections.abc import AsyncIterable, Iterator
+from collections.abc import AsyncIterable, Callable, Iterator
 from itertools import accumulate
 from typing import Any
 
@@ -38,10 +38,10 @@ async def receive_body(chunks: AsyncIterable[bytes], stated_bytes: int) -> bytes
     return body.getvalue()
 
 
-def parse_body(raw: bytes, encoding: str) -> Any:
+def parse_body(raw: bytes, encoding: str, loads: Callable[[bytes], Any] = jsonio.loads) -> Any:
     """The body's JSON, or None if it is not JSON in an encoding that we know."""
     try:
-        return jsonio.loads(_unpack(raw, encoding.strip().lower()))
+        return loads(_unpack(raw, encoding.strip().lower()))
     except jsonio.TooDeepError as error:
         raise RefusedError(400, str(error)) from None
     except (ValueError, zlib.error, zstandard.ZstdError):

@@ -157,8 +157,9 @@ class Relay:
         headers = self._request.headers
         if is_signed(headers) and not self._can_sign():
             return None
+        loads = partial(self._engine.parse, label=client_of(headers).conversation_label(headers))
         try:
-            sent = parse_body(self._request.content, headers.get("content-encoding", ""))
+            sent = parse_body(self._request.content, headers.get("content-encoding", ""), loads)
         except RefusedError:
             if self._door.refuses_oversize:
                 raise

@@ -2,7 +2,9 @@
 
 import os
 import threading
-from contextlib import ExitStack, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 
@@ -99,34 +101,25 @@ def _ask_all(
     folder: Path, commands: list[str], options: tuple[str, ...] = ()
 ) -> list[bytes] | None:
     """The answers to git commands that run side by side. None unless every one answers."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    environment = {**inherited, **_NO_FETCH, _EMPTY: ""}
-    children: list[Popen[bytes]] = []
-
-    def kill_all() -> None:
-        for child in children:
-            child.kill()
-
     # A RuntimeError says that no thread can be started.
-    with suppress(OSError, ValueError, RuntimeError), ExitStack() as stack:
-        for command in commands:
-            words = [*_GIT, "-C", str(folder), *options, *command.split()]
-            child = Popen(words, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=environment)
-            children.append(stack.enter_context(child))
-            stack.callback(child.kill)
-        timer = threading.Timer(GIT_SECONDS, kill_all)
-        timer.start()
-        stack.callback(timer.cancel)
-        return [_answer_of(child) for child in children]
+    with suppress(OSError, ValueError, RuntimeError), ThreadPoolExecutor() as pool:
+        return list(pool.map(partial(_ask, folder, options), commands))
     return None
 
 
-def _answer_of(child: Popen[bytes]) -> bytes:
-    """Git's whole answer. Raises `OSError` if it refuses, is killed, or says too much."""
-    assert child.stdout
-    answer = child.stdout.read(MOST_BYTES)
-    if len(answer) == MOST_BYTES or child.wait():
-        raise ChildProcessError(child.args)
+def _ask(folder: Path, options: tuple[str, ...], command: str) -> bytes:
+    """Git's whole answer. Raises `OSError` if it refuses, is slow, or says too much."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment = {**inherited, **_NO_FETCH, _EMPTY: ""}
+    words = [*_GIT, "-C", str(folder), *options, *command.split()]
+    with Popen(words, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=environment) as child:
+        assert child.stdout
+        timer = threading.Timer(GIT_SECONDS, child.kill)
+        timer.start()
+        answer = child.stdout.read(MOST_BYTES)
+    timer.cancel()
+    if child.returncode or len(answer) == MOST_BYTES:
+        raise ChildProcessError(command)
     return answer
 
 

@@ -12,6 +12,7 @@ from satchel.base.lru_cache import LruCache
 from satchel.context.items import ITEM_OVERHEAD, Action, Item, Kind, Outcome, Step
 from satchel.engine.reading import cleared_results
 from satchel.engine.reading.log import Log, Start
+from satchel.engine.reading.parser import Settled
 from satchel.engine.request import Request
 from satchel.formats.clients import Meanings, is_transient, speech_of, split_reminders, text_of
 from satchel.formats.wire import ParsedRequest
@@ -41,6 +42,7 @@ class ReaderCaches:
         self.tokens: LruCache[int] = LruCache(25_000)
         self.calls: LruCache[tuple[Action, Outcome]] = LruCache(4_000_000)  # characters
         self.own_sizes: LruCache[int] = LruCache(2_000_000)  # characters
+        self.settled: LruCache[Settled] = LruCache(16_000_000)  # bytes
         self.latest: LruCache[_Latest] = LruCache(_HELD_TOKENS)
 
 
