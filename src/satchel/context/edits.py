@@ -49,7 +49,7 @@ class Edits:
         return step.key in self.left_out
 
     def __or__(self, later: "Edits") -> "Edits":
-        """Sets and dicts add up. A later text or list takes the earlier one's place."""
+        """Sets and dicts add up, or are shared. A later text or list replaces the earlier one."""
         both = dict(vars(self))
         for name, new in vars(later).items():
             if new:

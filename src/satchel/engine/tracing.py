@@ -158,7 +158,9 @@ def _files_read_again(steps: list[Step], edits: Edits) -> int:
     for step in reversed(steps[:-1]):
         if not wanted:
             break
-        for exchange in filter(lambda each: each.shows_file, step.exchanges):
+        for exchange in step.exchanges:
+            if wanted.isdisjoint(exchange.action.paths) or not exchange.shows_file:
+                continue
             same = wanted.intersection(exchange.action.paths)
             key = exchange.result.key
             wanted -= same

@@ -83,7 +83,7 @@ def _keep_distilled(selection: Selection, call: Exchange, tokens: int) -> bool:
     form = selection.usual_form(call)
     tokens = min(tokens, max(_BRIEF, selection.room // 2))
     if selection.size(call, form) > tokens + markers.TOKENS:
-        form = selection.inputs.shortened(call, tokens)
+        form = markers.shortened(call, selection.draft, tokens)
     cost = selection.cost(call, form)
     is_shown_better = call in selection.forms and cost <= 0
     if cost <= selection.room and not is_shown_better:

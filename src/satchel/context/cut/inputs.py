@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from satchel.base.settings import Context
-from satchel.context import file_text, markers, profiles
+from satchel.context import file_text, profiles
 from satchel.context.budget import Budget
 from satchel.context.edits import Edits
 from satchel.context.facts.files import File
 from satchel.context.facts.history import History
 from satchel.context.file_text import FileText
-from satchel.context.items import Exchange
 from satchel.context.originals import Originals
 from satchel.text.terms import search_terms
 
@@ -31,7 +30,6 @@ class CutInputs:
     measure: Callable[[Edits], int]  # the size of the view under these edits
     focus: str | None = None  # set if the user asked for the cut
     _texts: dict[File, FileText] = field(default_factory=dict)
-    _shortened: dict[tuple[Exchange, int], str] = field(default_factory=dict)
 
     @cached_property
     def profile(self) -> profiles.Profile:
@@ -53,12 +51,6 @@ class CutInputs:
         if file not in self._texts:
             self._texts[file] = file_text.text_of(file, self.history)
         return self._texts[file]
-
-    def shortened(self, call: Exchange, tokens: int) -> str:
-        """The call's result in about so many tokens."""
-        if (call, tokens) not in self._shortened:
-            self._shortened[call, tokens] = markers.shortened(call, Originals(self.folder), tokens)
-        return self._shortened[call, tokens]
 
     def ceiling(self, category: str) -> int:
         share = f"{category}_share"

@@ -1,6 +1,6 @@
 """What a cut must keep, whatever room it has."""
 
-from satchel.context import entry
+from satchel.context import entry, markers
 from satchel.context.cut.selection import Selection
 from satchel.context.items import Kind, Step
 
@@ -43,7 +43,7 @@ def keep_newest_step(selection: Selection, squeeze: float) -> None:
         if size > max(share, TOO_SMALL_TO_SHORTEN) and not entry.is_exempt(
             exchange, inputs.options
         ):
-            form = inputs.shortened(exchange, share)
+            form = markers.shortened(exchange, selection.draft, share)
         selection.show(exchange, form)
         room -= min(size, share)
 

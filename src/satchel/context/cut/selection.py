@@ -37,6 +37,7 @@ class Selection:
         self.inputs = inputs
         self.steps = inputs.history.steps
         self.originals = Originals(inputs.folder)  # what the view points to
+        self.draft = Originals(inputs.folder)  # for markers that are only being measured
         self.kept: set[int] = set()
         self.quoted: set[int] = set()  # the steps whose prose stays, though they are not kept
         self.listed: dict[Exchange, str] = {}  # the commands of which one line stays

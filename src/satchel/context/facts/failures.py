@@ -24,7 +24,7 @@ def open_failures(history: History) -> list[Failure]:
     later: dict[tuple[str, str], Run] = {}  # the latest run of each command in each folder
     worked: dict[str, Run] = {}  # the next clean run of each command, also in a shorter form
     failed = (run for run in history.runs if run.state is State.FAILED)
-    programs = {_first_words(command)[0] for run in failed for command in run.start.action.commands}
+    programs = {command.split(" ")[0] for run in failed for command in run.start.action.commands}
     for run in reversed(history.runs):
         action = run.start.action
         if run.state is State.FAILED and action.commands:
@@ -36,7 +36,7 @@ def open_failures(history: History) -> list[Failure]:
                 failures.append(Failure(run, next(cures, None)))
         for command in action.commands if run.state in (State.CLEAN, State.FAILED) else ():
             later.setdefault((command, action.folder), run)
-            if run.state is State.CLEAN and not programs.isdisjoint(_first_words(command)):
+            if run.state is State.CLEAN and not programs.isdisjoint(command.split(" ")):
                 worked.update(dict.fromkeys(_shorter_forms(command), run))
     unsure = (run for run in reruns if {"|", ";"} & set(run.start.action.label))
     return [*failures, *(Failure(run) for run in unsure if run.start.action.act is Act.RUN)]
@@ -58,11 +58,6 @@ def refused_calls(history: History) -> list[Exchange]:
             refused.append(call)
         later |= subjects
     return refused
-
-
-def _first_words(command: str) -> list[str]:
-    """Those with which one of its shorter forms may begin."""
-    return command.split(" ", _MOST_ADDED_WORDS + 1)
 
 
 def _shorter_forms(command: str) -> list[str]:

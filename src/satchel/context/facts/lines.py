@@ -67,9 +67,8 @@ def _spelt_out(file: File, calls: list[Exchange]) -> Iterator[tuple[str, Exchang
     A read may hold other files and output too. The disk tells which lines are this file's.
     """
     first = file.touches[0].step
-    name = file.name
     for call in calls:
-        if call.action.commands and call.step >= first and name in call.call.text:
+        if call.action.commands and call.step >= first and file.name in call.call.text:
             yield call.call.text, call
     for call in (call for call in file.touches[-_MOST_TOUCHES:] if call.shows_file):
         text = call.result.text.replace("\r\n", "\n")
@@ -92,9 +91,8 @@ def _without(block: Block, newer: set[str]) -> list[Block]:
     texts = [line.text for line in block]
     if newer.issuperset(texts):
         return []
-    common = set(filter(_is_telling, newer.intersection(texts)))
-    times = Counter(texts if common else ())
-    once = {text for text in common if times[text] == 1}
+    times = Counter(filter(newer.__contains__, texts))
+    once = {text for text in times if times[text] == 1 and _is_telling(text)}
     if not once:
         return [block]
     shared = [row for row, text in enumerate(texts) if text in once]
@@ -112,7 +110,7 @@ def _after(change: Change, call: Exchange, blocks: list[Block]) -> list[Block]:
         return [_block_of(FilePart(change.path, 1, new), call)]
     if change.everywhere and "\n" not in change.old + change.new:
         return [[_renamed(line, change, call) for line in block] for block in blocks]
-    texts = ["\n".join([line.text for line in block] + [""]) for block in blocks]
+    texts = ["\n".join([*(line.text for line in block), ""]) for block in blocks]
     places = sum(text.count(change.old) for text in texts) if change.old else 0
     is_everywhere = change.everywhere and 0 < places * (1 + len(change.new)) <= _LONGEST_LINE
     if places == 1 or is_everywhere:

@@ -25,7 +25,7 @@ class Passage:
     @property
     def tokens(self) -> int:
         """An estimate."""
-        size = len("".join([line.text for line in self.lines]).encode())
+        size = sum(len(line.text.encode()) for line in self.lines)
         return int(size / _BYTES_PER_TOKEN) + _TOKENS_PER_LINE * (self.end - self.start)
 
 

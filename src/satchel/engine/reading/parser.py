@@ -24,9 +24,8 @@ def parse(raw: bytes, label: str, known: LruCache[Settled]) -> Any:
     field = found[1].decode()
     start = found.end()
     key = digest(label, raw[start : start + _OPENING_BYTES].hex())
-    text, older = known.get(key) or (b"", [])
-    if not raw.startswith(text, start):
-        text, older = b"", []
+    held = known.get(key)
+    text, older = held if held and raw.startswith(held[0], start) else (b"", [])
     body = jsonio.loads(raw[:start] + b'"%s",' % _STAND_IN.encode() + raw[start + len(text) :])
     listed = body.get(field) if isinstance(body, dict) else None
     if not isinstance(listed, list) or listed[:1] != [_STAND_IN]:

@@ -149,13 +149,8 @@ class Messages(Wire):
 
     def _marks(self, body: Json) -> list[Json]:
         """The cache markers on the blocks of the request's messages."""
-        return [
-            block["cache_control"]
-            for message in body["messages"]
-            if type(message["content"]) is list
-            for block in message["content"]
-            if block.get("cache_control")
-        ]
+        lists = [m["content"] for m in body["messages"] if type(m["content"]) is list]
+        return [b["cache_control"] for blocks in lists for b in blocks if b.get("cache_control")]
 
     def _mark_end(self, messages: list[Json], at: int, mark: Json) -> None:
         """Puts a breakpoint at the end of a message, or of the last before it that takes one."""
