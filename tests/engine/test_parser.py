@@ -3,8 +3,13 @@ import random
 
 import pytest
 
+from satchel.base.conversation import ConversationId
 from satchel.base.lru_cache import LruCache
+from satchel.base.settings import Settings
+from satchel.engine import Engine, Request
 from satchel.engine.reading.parser import parse
+from satchel.formats.wire import WIRES
+from satchel.store import Database, FileArchive
 from satchel.text import jsonio
 
 TEXTS = ["plain", "naïve 你好", "\ud83d", '"messages":[{', "x" * 300]
@@ -51,3 +56,16 @@ def test_bad_json_after_known_messages_is_refused(rest):
     parse(jsonio.dumps({"input": history(10)}), "", known)
     with pytest.raises(ValueError, match=r"Expecting|nested"):
         parse(jsonio.dumps({"input": history(6)})[:-2] + b"," + rest, "", known)
+
+
+def test_erasing_a_conversation_drops_its_parsed_messages(tmp_path):
+    store = Database(tmp_path)
+    engine = Engine(Settings(), store, FileArchive(tmp_path, "project"), "project")
+    raw = jsonio.dumps({"model": "m", "messages": history(10)})
+    first = engine.parse(raw, "secret")
+    assert engine.parse(raw, "secret")["messages"][0] is first["messages"][0]
+    store.erase_all()
+    other = {"model": "m", "messages": history(1)}
+    engine.prepare(Request(WIRES["messages"], other, 0, ConversationId("other")))
+    assert engine.parse(raw, "secret")["messages"][0] is not first["messages"][0]
+    store.close()
