@@ -159,7 +159,9 @@ def _files_read_again(steps: list[Step], edits: Edits) -> int:
     for step in reversed(steps[:-1]):
         if not wanted:
             break
-        for exchange in filter(lambda each: each.shows_file, step.exchanges):
+        for exchange in step.exchanges:
+            if wanted.isdisjoint(exchange.action.paths) or not exchange.shows_file:
+                continue
             same = wanted.intersection(exchange.action.paths)
             key = exchange.result.key
             wanted -= same
@@ -253,7 +255,7 @@ def _head(log: Log, edits: Edits) -> Iterator[Entry]:
     for part, tool in zip_longest(log.parsed.head, log.parsed.tool_names):
         text = "" if tool in edits.deferred else log.meanings.safe(part)
         if text:
-            yield Entry("system" if tool is None else "tool", tool or "", text, count(text))
+            yield Entry("system" if tool is None else "tool", tool or "", text, log.count(text))
     for item in log.system_items:
         yield Entry("system", "", item.text, item.tokens)
     for text in filter(None, (edits.guide, edits.deferred_note)):

@@ -23,6 +23,8 @@ def open_failures(history: History) -> list[Failure]:
     reruns: list[Run] = []
     later: dict[tuple[str, str], Run] = {}  # the latest run of each command in each folder
     worked: dict[str, Run] = {}  # the next clean run of each command, also in a shorter form
+    failed = (run for run in history.runs if run.state is State.FAILED)
+    programs = {command.split(" ")[0] for run in failed for command in run.start.action.commands}
     for run in reversed(history.runs):
         action = run.start.action
         if run.state is State.FAILED and action.commands:
@@ -34,7 +36,7 @@ def open_failures(history: History) -> list[Failure]:
                 failures.append(Failure(run, next(cures, None)))
         for command in action.commands if run.state in (State.CLEAN, State.FAILED) else ():
             later.setdefault((command, action.folder), run)
-            if run.state is State.CLEAN:
+            if run.state is State.CLEAN and not programs.isdisjoint(command.split(" ")):
                 worked.update(dict.fromkeys(_shorter_forms(command), run))
     unsure = (run for run in reruns if {"|", ";"} & set(run.start.action.label))
     return [*failures, *(Failure(run) for run in unsure if run.start.action.act is Act.RUN)]
