@@ -3,11 +3,13 @@
 import json
 import re
 import shutil
+from functools import partial
 
 import pytest
 from support.api_replies import Call
 from support.clients import CLIENT_PATH, RUN, Desk
 from support.provider import Provider
+from support.services import wait_until
 
 pytestmark = pytest.mark.client("mcp-server-filesystem")
 NOTE = "Amounts are whole cents."
@@ -43,6 +45,12 @@ def test_claude_code_finds_and_calls_tools_through_the_gateway(tmp_path):
 
         return call
 
+    def recall_the_row(seen):
+        """Claude Code writes its transcript a moment late, and no real model answers so soon."""
+        transcripts = partial(desk.home.glob, ".claude/projects/*/*.jsonl")
+        wait_until(lambda: any("a verbatim sample" in file.read_text() for file in transcripts()))
+        return satchel("recall", query="row 4321")
+
     with Provider() as provider:
         desk = Desk(tmp_path, "claude", provider)
         (log := desk.project / "big.log").write_text("".join(f"row {n} ok\n" for n in range(9000)))
@@ -58,7 +66,7 @@ def test_claude_code_finds_and_calls_tools_through_the_gateway(tmp_path):
                 first_found(a=1200, b=34),
                 satchel("search_tools", query="read a text file"),
                 first_found(path=str(log)),
-                satchel("recall", query="row 4321"),
+                recall_the_row,
                 satchel("call_read_only", name="demo__get-tiny-image"),
                 satchel("call_read_only", **write),
                 satchel("call_tool", **write),

@@ -167,7 +167,7 @@ def test_a_thread_s_own_refusal_is_the_sdk_s_to_answer(satchel, provider):
 
 
 @pytest.mark.parametrize("thread", [True, False])
-def test_a_thread_s_cache_marker_never_changes(monkeypatch, provider, thread):
+def test_a_thread_s_cache_marker_never_changes(monkeypatch, unguarded, provider, thread):
     monkeypatch.setattr(WIRES["messages"], "own_origin", provider.url)
     now = time.time()
     monkeypatch.setattr(time, "time", lambda: now)

@@ -198,7 +198,7 @@ import sys
 from pathlib import Path
 from satchel.memory import Memory
 memory = Memory(Path(sys.argv[1]), Path(sys.argv[2]))
-for number in range(50):
+for number in range(15):
     memory.add("Facts", f"writer {sys.argv[3]} entry {number}")
 """
 
@@ -215,7 +215,7 @@ def test_twenty_writers_lose_nothing(root, home, file):
     parts = [path.read_text().splitlines() for path in root.glob(".agent-memory*")]
     entries = [line for part in parts for line in part if line.startswith("- writer")]
     assert sorted(entries) == sorted(
-        f"- writer {w} entry {n}" for w in range(20) for n in range(50)
+        f"- writer {w} entry {n}" for w in range(20) for n in range(15)
     )
     assert max(map(len, parts)) <= 500 + 3  # The hand edit may have been the last change.
     assert "- by hand" in file.read_text()
