@@ -1,13 +1,13 @@
 """Finds passages by their words, and reads around one.
 
-A passage scores the rarity of each term of the query that it holds, twice over if a person or the
+A passage scores the rarity of each term of the query that it holds, three times over if a person or the
 model said it. The full-text index picks the passages that are worth scoring.
 """
 
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import accumulate
 from typing import Any
@@ -21,7 +21,7 @@ from satchel.history.hits import Hit, quoted
 from satchel.history.index import Index
 from satchel.text.terms import FILLER, best_first, search_terms
 
-_SPEECH_WEIGHT = 2
+_SPEECH_WEIGHT = 3
 _USERS_WEIGHT = 2  # more, where the query asks what the user said
 _CANDIDATES = 200
 _MOST_TERMS = 60
@@ -74,7 +74,7 @@ def search(
     distinct: dict[str, Hit] = {}
     for hit in _ranked(hits, rarity, bool(_ABOUT_THE_USER.search(query))):
         distinct.setdefault(hit.passage or hit.text, hit)
-    return [_at_its_best_line(hit, query) for hit in list(distinct.values())[:limit]]
+    return [_at_its_best_line(hit, query) for hit in _joined(list(distinct.values())[:limit])]
 
 
 def plain_words(query: str) -> list[str]:
@@ -112,6 +112,23 @@ def _ranked(hits: list[Hit], rarity: dict[str, float], is_about_the_user: bool) 
         if is_about_the_user and hits[at].speaker == "user":
             scores[at] *= _USERS_WEIGHT
     return [hits[at] for at in sorted(scores, key=lambda at: (-scores[at], at))]
+
+
+def _joined(hits: list[Hit]) -> Iterator[Hit]:
+    """Passages of one message become one hit, in their own order. Those with a line stay apart."""
+    messages: dict[object, dict[int, Hit]] = {}
+    for hit in hits:
+        step, _, part = hit.place.rpartition(".")
+        message = hit if hit.line or not step else (step, hit.speaker, hit.call)
+        messages.setdefault(message, {})[int(part or 0)] = hit
+    for parts in messages.values():
+        first, *others = sorted(parts)
+        passage = parts[first].passage
+        for at in others:
+            goes_on = at - 1 in parts and passage[-1].isspace()
+            passage = passage if goes_on else f"{passage.rstrip()}\n[…]\n"
+            passage += parts[at].passage
+        yield parts[first]._replace(passage=passage)
 
 
 def _hit(index: Index, row: Sequence[Any], short: dict[str, str]) -> Hit:
