@@ -39,6 +39,25 @@ def test_a_long_one_fits_and_each_gap_can_be_filled(user):
     assert turns[step - 1][1].strip() in user.satchel(*command.split()).stdout
 
 
+def test_one_in_chinese_fits_the_bytes_that_codex_passes_on(user):
+    user.claude(
+        "one", *[(f"请完成第{n}部分。", f"第{n}部分：" + "一切顺利。" * 100) for n in range(100)]
+    )
+    text = user.satchel("handover").stdout
+    assert 30_000 < len(text.encode()) < 40_000
+    assert "请完成第0部分。" in text
+
+
+def test_what_a_codex_subagent_reported_is_given_and_found_as_text(user):
+    path = user.codex("one", "Review it.", "Waiting.")
+    report = 'Findings:\nThe "stamp" parser accepts junk.'
+    message = {"type": "agent_message", "content": [{"type": "input_text", "text": report}]}
+    lines = list(map(json.loads, path.read_text().splitlines()))
+    user.write(path, [*lines, {"type": "response_item", "payload": message}, lines[-1]], 1)
+    assert f"§ report of a subagent, step 1\n{report}" in user.satchel("handover").stdout
+    assert [hit["passage"] for hit in user.hits("junk")] == [report]
+
+
 def test_pastes_give_way_to_the_users_own_words(user):
     turns = [(f"Look at log {n}:\n\n```\n{source(f'log{n}', 200)}\n```", "ok") for n in range(9)]
     user.claude("one", *turns[:4], (RULE, "ok"), *turns[4:])

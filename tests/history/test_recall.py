@@ -148,3 +148,11 @@ def test_where_the_index_cannot_be_written_what_is_new_is_still_found(user, monk
     assert sorted(hit.text for hit in found) == ["alder", "birch", "cedar"]
     assert "birch" in history.hand_over(user.project, "one", "")
     assert user.stored() == before
+
+
+def test_the_passages_of_one_reply_are_one_hit_in_their_own_order(user):
+    filler = "Nothing of note here. " * 40
+    user.claude("one", ("go", f"Kafka was slow.\n\n{filler}\n\nKafka and Pulsar need a cluster."))
+    [hit] = user.hits("kafka pulsar")
+    first, _, last = hit["passage"].partition("\n[…]\n")
+    assert first.startswith("Kafka was slow.") and last.endswith("need a cluster.")

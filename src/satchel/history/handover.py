@@ -1,8 +1,8 @@
 """Writes where a conversation stands, for whoever takes it over.
 
 Room goes, in this order, to: git's state, open failures and the plan; the user's words; the
-model's notes; its replies; subagents' reports; and its calls. Each gap names the step at which
-`recall` reads what is missing.
+model's notes; its replies; what it said each command was for; subagents' reports; and its calls.
+Each gap names the step at which `recall` reads what is missing.
 """
 
 import re
@@ -28,14 +28,14 @@ from satchel.store import FOLDER_NAME
 from satchel.text.clip import clip, one_line
 from satchel.text.tokens import count
 
-MOST_CHARS = 23_000  # clients cut a command's output short at about 25,000
+MOST_CHARS = 24_500  # clients cut a command's output short soon after
 _WORDS_CHARS = 15_000
 _NOTES_CHARS = 9_000
 _STATE_CHARS = 4_000
 _GIT_TOKENS = 300
 _MARKS_CHARS = 50  # of the heading before a piece and the gap after it
-_LATEST_REPLY, _REPLY, _REPORT, _CALL = 4, 3, 2, 1  # what each is worth
-_SAMPLE_CHARS = 300
+_LATEST_REPLY, _REPLY, _PURPOSE, _REPORT, _CALL = 5, 4, 3, 2, 1  # what each is worth
+_SAMPLE_CHARS = 450
 _LABEL_CHARS = 70
 _LATEST_STEPS = 6
 _MOST_CALLS = 300
@@ -62,7 +62,7 @@ def write(record: Record, heading: str, folder: Path | None, how_to_read: str) -
         f"{how_to_read}STEP]\n{heading}\n"
     )
     state = without_secrets(_state(record, history), record.secrets)[:_STATE_CHARS]
-    room = MOST_CHARS - len(opening) - len(state)
+    room = MOST_CHARS - _length(opening + state)
     words = _users_words(record)
     notes = _fitting(_notes(record), min(_NOTES_CHARS, room - _size(words)))
     others = [
@@ -79,8 +79,8 @@ def write(record: Record, heading: str, folder: Path | None, how_to_read: str) -
     best = ""
     for _ in range(6):
         text = _conversation(pieces, {*words, *notes, *_fitting(others, allowance)})
-        best = text if len(best) < len(text) <= room else best
-        allowance += room - len(text) - _MARKS_CHARS
+        best = text if _length(best) < _length(text) <= room else best
+        allowance += room - _length(text) - _MARKS_CHARS
     return opening + (best or text[-room:]) + state
 
 
@@ -147,8 +147,8 @@ def _reports(history: History) -> Iterator[Piece]:
     skills = (call for call in skills if len(call.result.text) > _SAMPLE_CHARS)
     of_skills = (Report(call.action.label, call.step, call.result) for call in skills)
     for report in (*reports_in(history), *of_skills):
-        speaker = f"report of {one_line(report.label, _LABEL_CHARS)}"
-        text = _ENVELOPE.sub("", report.item.text.replace("<result>", "", 1))
+        speaker = f"report of {one_line(report.label, _LABEL_CHARS) or 'a subagent'}"
+        text = report.item.words or _ENVELOPE.sub("", report.item.text.replace("<result>", "", 1))
         yield from _by_paragraph(report.step, speaker, text, _REPORT)
 
 
@@ -169,9 +169,10 @@ def _calls(history: History, archive: str) -> Iterator[Piece]:
             )
         elif action.act is Act.RUN and action.commands and not entry.reads_archive(call, archive):
             output = call.result.text.split("\n", call.outcome.preamble)[-1].strip()
-            purpose = f"  # {action.purpose}" if action.purpose else ""
             failed = "FAILED: " if call.outcome.failed else ""
-            text = f"{action.label}{purpose}\n→ {failed}{distill(output, _SAMPLE_CHARS).text}\n"
+            text = f"{action.label}\n→ {failed}{distill(output, _SAMPLE_CHARS).text}\n"
+            if action.purpose:
+                yield Piece(call.step, "calls", f"# {action.purpose}\n", _PURPOSE)
             yield Piece(call.step, "calls", text, _REPLY if is_telling else _CALL)
 
 
@@ -186,8 +187,13 @@ def _masked(piece: Piece, record: Record) -> Piece:
     return piece._replace(text=without_secrets(piece.text, record.secrets))
 
 
+def _length(text: str) -> int:
+    """Its characters, with a Chinese one as two, since Codex stops at 40,000 bytes."""
+    return (len(text) + len(text.encode(errors="replace"))) // 2
+
+
 def _size(pieces: list[Piece]) -> int:
-    return sum(len(piece.text) + _MARKS_CHARS for piece in pieces)
+    return sum(_length(piece.text) + _MARKS_CHARS for piece in pieces)
 
 
 def _fitting(pieces: list[Piece], room: int) -> list[Piece]:

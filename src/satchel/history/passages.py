@@ -26,6 +26,7 @@ _SPEAKERS = {
     Kind.RESULT: "result",
     Kind.OUTPUT: "result",
     Kind.NOTICE: "notice",
+    Kind.OTHER_INPUT: "notice",
 }
 
 
@@ -58,7 +59,7 @@ def passages_of(record: Record, archive: str, noted: float) -> Iterator[Passage]
     for step in record.steps:
         part = 0
         for item, speaker, about in _told(step, archive):
-            whole = item.words if item.kind is Kind.TYPED else item.text
+            whole = item.words if item.kind in (Kind.TYPED, Kind.OTHER_INPUT) else item.text
             time = record.times[item]
             is_result = item.kind is Kind.RESULT
             file = record.files[item] or (file_name(whole.encode()) if is_result else "")

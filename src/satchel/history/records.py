@@ -113,13 +113,21 @@ def _items(run: transcripts.Run) -> Iterator[tuple[Item, float]]:
         for item, mark in zip(items, marks, strict=True):
             if has_new_work or mark not in earlier:
                 has_new_work = has_new_work or item.kind.from_model
-                yield item, _time_of(item, messages, run.times)
+                yield _with_its_words(item, messages), _time_of(item, messages, run.times)
         earlier.update(marks)
 
 
 def _is_real(item: Item) -> bool:
     stands_in = item.text in (transcripts.UNRECORDED, transcripts.MISSING_RESULT)
     return item.kind is not Kind.THINKING and not stands_in
+
+
+def _with_its_words(item: Item, messages: list[Json]) -> Item:
+    """The item. If its text is JSON, as a Codex subagent's message is, `words` has what it says."""
+    parts = messages[item.place[0]].get("content")
+    if item.kind is Kind.OTHER_INPUT and isinstance(parts, list):
+        item.words = "\n".join(part.get("text", "") for part in parts)
+    return item
 
 
 def _time_of(item: Item, messages: list[Json], times: dict[int, float]) -> float:

@@ -1,7 +1,7 @@
 """Finds passages by their words, and reads around one.
 
-A passage scores the rarity of each term of the query that it holds, three times over if a person or the
-model said it. The full-text index picks the passages that are worth scoring.
+A passage scores the rarity of each term of the query that it holds, three times over if a person
+or the model said it. The full-text index picks the passages that are worth scoring.
 """
 
 import math
