@@ -34,7 +34,7 @@ def new_repository(folder):
 
 
 def state_of(path):
-    return WorkingTree(path.parent).git(str(path))
+    return WorkingTree(path.parent).ask_git(str(path))()
 
 
 def touch(file):
@@ -87,7 +87,7 @@ def test_what_is_no_text_file_has_no_lines(tmp_path, name):
 @pytest.mark.parametrize("name", ["", "a.txt", "gone/for/good.txt", "a\0b", "n" * 300])
 def test_any_path_in_a_checkout_finds_it(repo, name):
     head = (git(repo, "rev-parse", "--short", "HEAD"), "Start")
-    assert WorkingTree(repo).git(str(repo / name)) == GitState(str(repo), "main", (head,), {})
+    assert WorkingTree(repo).ask_git(str(repo / name))() == GitState(str(repo), "main", (head,), {})
 
 
 def test_each_change_has_its_word_and_its_path_from_the_top(repo):

@@ -10,18 +10,16 @@ from satchel.engine.learning import FROM_TRANSCRIPTS, learn_from_transcripts, pa
 from satchel.engine.note_requests import NoteRequest
 from satchel.engine.notices import logger
 from satchel.engine.own_calls import OwnCall
-from satchel.engine.pieces import (
-    guide_text,
-    restored_words,
-    standing_text,
-)
+from satchel.engine.pages import title_of
+from satchel.engine.pieces import guide_text, restored_words, standing_text
 from satchel.engine.prepared import Prepared
-from satchel.engine.request import Purpose, Request, TryAgainError
+from satchel.engine.request import Attempt, Purpose, Request, TryAgainError
 from satchel.engine.switches import SWITCHES, switch_key, switched_off
 
 __all__ = [
     "FROM_TRANSCRIPTS",
     "SWITCHES",
+    "Attempt",
     "Engine",
     "Engines",
     "NoteRequest",
@@ -45,5 +43,6 @@ __all__ = [
     "standing_text",
     "switch_key",
     "switched_off",
+    "title_of",
     "warm_up",
 ]

@@ -4,7 +4,7 @@ Each commit names the fields of the conversation's state that it changes. An ori
 written before any edit that points to it is stored.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -59,21 +59,19 @@ class Committer:
         for project, name in files:
             self.archive.mask(f"{project}/{name}", state.secrets)
 
-    def renew_originals(self, state: RequestState, edits: Edits) -> None:
+    def renew_originals(self, state: RequestState) -> None:
         """Hourly, and after `gc`: marks what the edits point to as used, or writes it again."""
         stamp = _renewal_stamp(state)
         is_due = state.inherits or state.kept.renewal != stamp
-        if edits.originals and is_due:
-            files = _rendered(state, edits, edits.originals)
-            self.keep_files(state, files, renewal=stamp)
+        if state.match.edits.originals and is_due:
+            self.keep_files(state, _rendered(state, state.match.edits.originals), renewal=stamp)
         elif self.store.is_shared or not state.match.is_held:
-            self.fill_gaps(state, edits)
+            self.fill_gaps(state)
 
-    def fill_gaps(self, state: RequestState, edits: Edits) -> None:
+    def fill_gaps(self, state: RequestState) -> None:
         """Writes the files that the view names, and that this machine lacks."""
-        if lacking := self.archive.lacking(edits.originals):
-            sources = {name: edits.originals[name] for name in lacking}
-            self.archive.keep(_rendered(state, edits, sources))
+        if lacking := self.archive.lacking(state.match.edits.originals):
+            self.archive.keep(_rendered(state, lacking))
 
     def keep_files(self, state: RequestState, files: Mapping[str, bytes], **fields: Any) -> None:
         self.store.commit(self._with_files(_changes(state, **fields), files))
@@ -189,8 +187,10 @@ def _renewal_stamp(state: RequestState) -> str:
     return f"{state.loaded.deletions.freed} {state.request.now // _RENEWAL_SECONDS:.0f}"
 
 
-def _rendered(state: RequestState, edits: Edits, sources: dict[str, str]) -> dict[str, bytes]:
-    """The files of these originals of the edits, by name, made again from the log."""
+def _rendered(state: RequestState, names: Iterable[str]) -> dict[str, bytes]:
+    """The files of these originals of the stored edits, by name, made again from the log."""
+    edits = state.match.edits
+    sources = {name: edits.originals[name] for name in names}
     originals = Originals(state.folder)
     others = user_messages.as_items(edits.restored)
     others += notes.as_items(edits.model_notes, sources.values())

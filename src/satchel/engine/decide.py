@@ -241,6 +241,7 @@ def _cut_inputs(
         drops_thinking=state.model.binds_thinking,
         turn_opens_with_thinking=log.parsed.turn_opens_with_thinking,
         measure=state.size_with,
+        count=log.count,
         focus=external.focus,
     )
 

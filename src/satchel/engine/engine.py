@@ -45,6 +45,7 @@ from satchel.engine.learning import learn_from_receipts
 from satchel.engine.loading import Loader
 from satchel.engine.notices import Notices, logger
 from satchel.engine.own_calls import OwnCall
+from satchel.engine.pages import new_pages
 from satchel.engine.position import RequestState
 from satchel.engine.prepared import Prepared, with_edits
 from satchel.engine.reading.log import reply_mark
@@ -164,10 +165,11 @@ class Engine:
             self._failed(failure, prepared.request, state)
         return None
 
-    def measure(self, request: Request) -> int:
-        """The size of the request as it came, in our tokens."""
+    def measure(self, request: Request) -> dict[int, int]:
+        """Our tokens in the request as it came, and before each reply, by the messages so far."""
         log = self._loader.log_of(request)
-        return log.tokens if log else 0
+        sizes = {start.message: start.tokens for start in log.starts} if log else {}
+        return sizes | {len(request.body[request.wire.field]): log.tokens if log else 0}
 
     # Before the request goes.
 
@@ -209,24 +211,23 @@ class Engine:
     def _edited(self, committer: Committer, state: RequestState) -> Prepared:
         if len(state.log.steps) > 1:  # the first reply may tell which model it is
             self._notices.about_model(state.model)
-        stored = unchanged(state)
         if state.store_answered:
             committer.commit_arrivals(state)
         if state.is_side_request:
             if state.request.label:
                 committer.rescue_words(state)
-            return with_edits(state, stored)
+            return with_edits(state, unchanged(state))
         committer.hold_words(state)
         if not state.store_answered:
-            return self._without_new_edits(committer, state, stored)
+            return self._without_new_edits(committer, state)
         try:
-            committer.renew_originals(state, stored.edits)
+            committer.renew_originals(state)
             if state.observes:
-                return self._observe(committer, state, stored)
+                return self._observe(committer, state)
             return self._manage(committer, state)
         except Exception as error:
             self._failed(error, state.request, state)
-            return self._without_new_edits(committer, state, stored)
+            return self._without_new_edits(committer, state)
 
     def _manage(self, committer: Committer, state: RequestState) -> Prepared:
         decision = decide(state, self._external_inputs(committer.store, state))
@@ -239,14 +240,15 @@ class Engine:
             if not committer.commit_decision(state, decision, chain):
                 match, _ = chain.find(committer.store, Wanted(), state.log)
                 state = replace(state, match=match)
-                committer.fill_gaps(state, match.edits)
+                committer.fill_gaps(state)
                 return with_edits(state, unchanged(state))
             decision = replace(decision, is_stored=True)
         self._notices.about_room(state, decision)
         return replace(prepared, decision=decision)
 
-    def _observe(self, committer: Committer, state: RequestState, stored: Decision) -> Prepared:
+    def _observe(self, committer: Committer, state: RequestState) -> Prepared:
         store = committer.store
+        stored = unchanged(state)
         if stored.layers:  # so that the managed chain keeps up
             nothing_else = Changes(state.conversation)
             self._loader.managed.commit(store, nothing_else, state.log, stored, state.match)
@@ -260,13 +262,12 @@ class Engine:
             self._notices.about_room(state, decision)
         return replace(with_edits(state, stored), decision=decision)
 
-    def _without_new_edits(
-        self, committer: Committer, state: RequestState, stored: Decision
-    ) -> Prepared:
+    def _without_new_edits(self, committer: Committer, state: RequestState) -> Prepared:
+        stored = unchanged(state)
         if self.store.is_shared:
             sharing.check_without_store(state, stored)
             with suppress(StoreError):
-                committer.fill_gaps(state, stored.edits)
+                committer.fill_gaps(state)
         self._loader.managed.hold(state.log, stored)
         return with_edits(state, stored)
 
@@ -293,15 +294,16 @@ class Engine:
         if len(state.log.steps) == 1 and not state.request.label:
             decision = decision.amended(conversation=state.log.name(mark))
         self._threads.keep(prepared, state.log.body, decision.checkpoint.conversation, reply)
-        decision, receipt, pages = receipts.of_reply(state, decision, prepared.size, reply)
+        decision, receipt = receipts.of_reply(state, decision, prepared.size, reply)
         if window := truncation.window_shown(state, decision):
             model_limits.learn(committer.store, state, window, binds=False)
             self._notices.about_truncation(state.model, window)
         decision, note = note_requests.after(state, decision, prepared.view, reply)
-        if receipt:
-            receipt = self._counted(receipt, state)
+        pages = {}
+        if receipt and self.settings.store.keep_views:
+            pages = new_pages(state, decision, receipt.trace, reply)
+        receipt = receipt and self._counted(receipt, state)
         self._notices.about_reply(state, reply)
-        pages = pages if self.settings.store.keep_views else {}
         to_store = None if self.take_receipt else receipt
         if state.is_side_request:
             committer.store.commit(Changes(receipt=to_store, pages=pages))

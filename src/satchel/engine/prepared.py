@@ -37,11 +37,11 @@ def with_edits(state: RequestState, decision: Decision) -> Prepared:
     edits = decision.edits
     lifetimes = decision.checkpoint.lifetimes
     body = state.log.body
-    if edits:
+    if edits and request.is_sent:
         body = request.wire.write(body, state.log.view(edits), edits.guide, edits.cache_points)
         body = deferring.applied(state, body, edits)
         if state.model.strict_template or Remedy.ROLES in state.attempt.remedies:
             body = request.wire.alternating(body)
-    if lifetimes.long_head:
+    if lifetimes.long_head and request.is_sent:
         body = request.wire.with_long_cache(body, history_too=lifetimes.long_history)
     return Prepared(request, body, state, decision, state.size_with(edits), body)

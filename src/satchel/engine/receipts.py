@@ -12,7 +12,7 @@ from satchel.engine.checkpoints import Checkpoint, Decision, Match
 from satchel.engine.own_calls import OwnCall
 from satchel.engine.position import RequestState
 from satchel.formats.wire import ReplyState
-from satchel.store import Page, Receipt, Trace
+from satchel.store import Receipt, Trace
 
 # The provider's tokens for each of ours.
 _LEAST_RATIO = 0.5
@@ -22,19 +22,19 @@ _NOISE = 1_000  # tokens; so small a difference is left to the ratio
 
 def of_reply(
     state: RequestState, decision: Decision, size: int, reply: ReplyState
-) -> tuple[Decision, Receipt | None, dict[str, Page]]:
-    """The decision as the reply's usage corrects it, the receipt, and the view's new pages.
+) -> tuple[Decision, Receipt | None]:
+    """The decision as the reply's usage corrects it, and the receipt.
 
     `size` is that of the request in our tokens. The receipt is None if no usage was reported.
     """
     usage = reply.usage
     if not (usage and usage.prompt):
-        return decision, None, {}
+        return decision, None
     checkpoint = _calibrated(state, decision, size, usage.prompt + reply.cleared_tokens)
     counts = truncation.prompt_counts(state, decision, size, reply)
     was_cut_short = len(counts) > 1  # then its count says nothing of the ratio
     checkpoint = replace(decision.checkpoint if was_cut_short else checkpoint, prompt_counts=counts)
-    trace, pages = tracing.trace(state, checkpoint, decision.edits, reply)
+    trace = tracing.trace(state, checkpoint, decision.edits, reply)
     checkpoint = replace(checkpoint, page=trace.page, categories=trace.categories)
     ratio = checkpoint.ratio or 1
     sizes = {name: round(tokens * ratio) for name, tokens in trace.categories.items()}
@@ -48,7 +48,7 @@ def of_reply(
         trace = replace(trace, cut_figures=replace(cut, extra_cost=extra_cost))
     receipt = _receipt(state, priced, usage, trace)
     billed = checkpoint.account.billed(receipt.managed.cost / ratio)
-    return replace(decision, checkpoint=replace(checkpoint, account=billed)), receipt, pages
+    return replace(decision, checkpoint=replace(checkpoint, account=billed)), receipt
 
 
 def _calibrated(state: RequestState, decision: Decision, size: int, reported: int) -> Checkpoint:

@@ -28,6 +28,7 @@ class Request:
     client: ClientProfile = field(default_factory=lambda: client_named(GENERIC))
     unseen_head: int = 0  # tokens of system prompt and tools that a transcript does not record
     frozen: bool = False  # nobody will change `body`, so the engine may hold on to it
+    is_sent: bool = True  # if not, as in a replay, the view is decided and never written
     on_plan: bool | None = None  # the login is a subscription's; None if the door sees no login
     allows_notes: bool = False  # the door sends requests for the model's notes
     allows_keep_alives: bool = True

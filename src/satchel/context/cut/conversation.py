@@ -85,11 +85,12 @@ def list_commands(selection: Selection) -> None:
         has_ended = action.act is Act.RUN and action.commands and not call.outcome.running
         if is_latest_run and is_hidden and has_ended:
             line = _line_on(call)
-            allowance -= count(line)
+            tokens = count(line)
+            allowance -= tokens
             if allowance < 0:
                 return
             selection.listed[call] = line
-            selection.spent["history"] += count(line)
+            selection.spent["history"] += tokens
 
 
 def _line_on(call: Exchange) -> str:

@@ -28,6 +28,7 @@ class CutInputs:
     drops_thinking: bool  # the model binds its thinking to what precedes it, so a cut voids it
     turn_opens_with_thinking: bool
     measure: Callable[[Edits], int]  # the size of the view under these edits
+    count: Callable[[str], int]  # the tokens of a text, which `measure` then need not count again
     focus: str | None = None  # set if the user asked for the cut
     _texts: dict[File, FileText] = field(default_factory=dict)
 

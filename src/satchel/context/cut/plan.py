@@ -36,6 +36,7 @@ def expected_size(steps: list[Step], budget: Budget, options: Context) -> int:
 
 def plan(inputs: CutInputs) -> tuple[Edits, Originals]:
     """The gentlest cut that reaches the budget's goal, or failing that, the gentlest that fits."""
+    _ = inputs.history.git_answer  # git works while the plan is made
     budget = inputs.budget
     room = budget.goal - budget.head
     cut = _cut(inputs, room)

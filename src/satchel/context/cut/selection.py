@@ -11,7 +11,6 @@ from satchel.context.facts.passages import Passage
 from satchel.context.items import ITEM_OVERHEAD, Act, Exchange, Item, Kind, Step
 from satchel.context.notes import Note
 from satchel.context.originals import Originals
-from satchel.text.tokens import count
 
 SHORT_RESULT = 2 * markers.TOKENS  # a marker would save too little of such a result, so it stays
 _CHEAP_STEP = 200  # tokens
@@ -62,7 +61,7 @@ class Selection:
         return self.inputs.lasting.on_entry.get(exchange.result.key)
 
     def size(self, exchange: Exchange, form: str | None) -> int:
-        return exchange.result.tokens if form is None else count(form) + ITEM_OVERHEAD
+        return exchange.result.tokens if form is None else self.inputs.count(form) + ITEM_OVERHEAD
 
     def step_cost(self, number: int) -> int:
         """What it takes to keep the step with its results cleared, and the call that it needs."""

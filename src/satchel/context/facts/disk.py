@@ -1,5 +1,6 @@
 """What a cut may ask of the machine that the agent works on. A door supplies the answers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -31,5 +32,5 @@ class Disk(Protocol):
     def lines(self, path: str) -> list[str] | None:
         """The present lines at this absolute path, without their ends. None if it is no text."""
 
-    def git(self, path: str) -> GitState | None:
-        """The state of the checkout that holds this file or folder. None if there is none."""
+    def ask_git(self, path: str) -> Callable[[], GitState | None]:
+        """What waits for the state of the checkout that holds this path, or for None with none."""

@@ -1,6 +1,7 @@
 """All the facts of one history, each worked out when it is first needed."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -68,16 +69,22 @@ class History:
         return self.stated_folder or (self.disk.root if self.disk else "")
 
     @cached_property
-    def checkouts(self) -> list[GitState]:
-        """The one in which the agent last edited or ran something, and the client's own."""
-        if self.disk is None:
-            return []
+    def git_answer(self) -> Callable[[], GitState | None]:
+        """On the checkout in which the agent last edited or ran something. Git begins at once."""
         places = (
             call.action.paths[0] if call.changes_files else call.action.folder
             for call in reversed(self.exchanges)
         )
-        last = self.disk.git(joined(self.folder, next(filter(None, places), "")))
-        own = last if last and last.folder == self.folder else self.disk.git(self.folder)
+        place = joined(self.folder, next(filter(None, places), ""))
+        return self.disk.ask_git(place) if self.disk else lambda: None
+
+    @cached_property
+    def checkouts(self) -> list[GitState]:
+        """That checkout, and the client's own."""
+        if self.disk is None:
+            return []
+        last = self.git_answer()
+        own = last if last and last.folder == self.folder else self.disk.ask_git(self.folder)()
         # A file beside the project may lie in a checkout of the whole home.
         if last and f"{own.folder if own else self.folder}/".startswith(f"{last.folder}/"):
             last = None

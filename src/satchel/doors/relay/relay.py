@@ -301,7 +301,7 @@ class Relay:
         if body is not None:
             headers.pop("content-encoding", None)
             path, wrapped = self._endpoint.wrap(body, self._sent)
-            url = url.copy_with(path=path)
+            url = url if path == self._endpoint.path else url.copy_with(path=path)
             content = jsonio.dumps(wrapped)
         return httpx2.Request(
             request.method,

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,10 @@ from satchel.text.encoding import decode
 
 MOST_BYTES = 4_000_000  # of a file, and of an answer from git
 GIT_SECONDS = 0.5
+
+Answer = Future[bytes]
+_NO_ANSWER = (OSError, ValueError, RuntimeError)  # the last says that no thread can be started
+_READERS = ThreadPoolExecutor(64)
 
 _GIT = ("git", "--no-optional-locks", "-c", "core.fsmonitor=")  # with no write, no hook runs
 # A partial clone would fetch what it lacks. An older git knows only the second of these.
@@ -51,16 +56,30 @@ class WorkingTree:
         lines = text.replace("\r\n", "\n").split("\n")
         return lines if lines[-1] else lines[:-1]
 
-    def git(self, path: str) -> GitState | None:
+    def ask_git(self, path: str) -> Callable[[], GitState | None]:
         place = self._root / path
         folder = next(filter(os.path.isdir, (place, *place.parents)), place)
-        answers = _ask_all(folder, [_TOP, _BRANCH, _LOG, _SETTINGS])
-        if answers is None:
-            return None
-        top, branch, log, settings = (answer.removesuffix(b"\n") for answer in answers)
-        commits = tuple(Commit(*_text(entry).split("\n", 1)) for entry in _entries(log))
-        changes = _changes(Path(os.fsdecode(top)), _without_filters(settings))
-        return GitState(_text(top), _text(branch), commits, changes)
+        try:
+            top, settings, branch, log = map(
+                partial(_ask, folder, ()), (_TOP, _SETTINGS, _BRANCH, _LOG)
+            )
+            root = top.result().removesuffix(b"\n")
+            options = _without_filters(settings.result())
+            commands = [_STATUS, _MODIFIED_WITH_FILTER] if options else [_STATUS]
+            status = [_ask(Path(os.fsdecode(root)), options, command) for command in commands]
+        except _NO_ANSWER:
+            return lambda: None
+        return partial(_state, root, branch, log, status)
+
+
+def _state(root: bytes, branch: Answer, log: Answer, status: list[Answer]) -> GitState | None:
+    changes = None
+    with suppress(*_NO_ANSWER):
+        changes = _changes(*(answer.result() for answer in status))
+    with suppress(*_NO_ANSWER):
+        commits = tuple(Commit(*_text(entry).split("\n", 1)) for entry in _entries(log.result()))
+        return GitState(_text(root), _text(branch.result()).removesuffix("\n"), commits, changes)
+    return None
 
 
 def _without_filters(settings: bytes) -> tuple[str, ...]:
@@ -69,14 +88,10 @@ def _without_filters(settings: bytes) -> tuple[str, ...]:
     return tuple(f"--config-env={name}={_EMPTY}" for name in names)
 
 
-def _changes(top: Path, without_filters: tuple[str, ...]) -> dict[str, list[str]] | None:
-    commands = [_STATUS, _MODIFIED_WITH_FILTER] if without_filters else [_STATUS]
-    answers = _ask_all(top, commands, without_filters)
-    if answers is None:
-        return None
-    unfiltered = set(_entries(answers[1])) if without_filters else set()
+def _changes(status: bytes, modified_with_filter: bytes = b"") -> dict[str, list[str]]:
+    unfiltered = set(_entries(modified_with_filter))
     changes: dict[str, list[str]] = {}
-    for entry in _entries(answers[0]):
+    for entry in _entries(status):
         code = entry[:2]
         name = entry[3:]
         # Without its filter, a file may differ from what git holds though nobody changed it.
@@ -97,29 +112,25 @@ def _word_for(code: bytes) -> str:
     return "added" if b"A" in code else "modified"
 
 
-def _ask_all(
-    folder: Path, commands: list[str], options: tuple[str, ...] = ()
-) -> list[bytes] | None:
-    """The answers to git commands that run side by side. None unless every one answers."""
-    # A RuntimeError says that no thread can be started.
-    with suppress(OSError, ValueError, RuntimeError), ThreadPoolExecutor() as pool:
-        return list(pool.map(partial(_ask, folder, options), commands))
-    return None
-
-
-def _ask(folder: Path, options: tuple[str, ...], command: str) -> bytes:
-    """Git's whole answer. Raises `OSError` if it refuses, is slow, or says too much."""
+def _ask(folder: Path, options: tuple[str, ...], command: str) -> Answer:
+    """Starts git from this thread, since another would wait for the GIL at every step."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment = {**inherited, **_NO_FETCH, _EMPTY: ""}
     words = [*_GIT, "-C", str(folder), *options, *command.split()]
-    with Popen(words, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=environment) as child:
+    child = Popen(words, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, env=environment)
+    return _READERS.submit(_read, child)
+
+
+def _read(child: Popen[bytes]) -> bytes:
+    """Git's whole answer. Raises `OSError` if it refuses, is slow, or says too much."""
+    timer = threading.Timer(GIT_SECONDS, child.kill)
+    timer.start()
+    with child:
         assert child.stdout
-        timer = threading.Timer(GIT_SECONDS, child.kill)
-        timer.start()
         answer = child.stdout.read(MOST_BYTES)
     timer.cancel()
     if child.returncode or len(answer) == MOST_BYTES:
-        raise ChildProcessError(command)
+        raise ChildProcessError(child.args)
     return answer
 
 

@@ -101,7 +101,7 @@ class Reader:
             return None
         log = self._extend(earlier, kept, body, parsed, request, secrets)
         # The log's body would be a second copy of the history.
-        latest = _Latest(request.label, held[:same] + source[same:], replace(log, body={}))
+        latest = _Latest(request.label, list(source), replace(log, body={}))
         self._latest.put(name, latest, max(_LEAST_HELD, log.tokens))
         return log
 

@@ -18,7 +18,7 @@ from satchel.account import Pauses, with_pauses
 from satchel.base.conversation import ConversationId
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
-from satchel.engine import pauses_in
+from satchel.engine import pauses_in, warm_up
 from satchel.formats import transcript_places, transcripts
 from satchel.formats.known_clients import any_client
 from satchel.formats.transcripts import Run, SeenRequests, TranscriptError, reading_requests
@@ -155,12 +155,16 @@ def _play(job: Job, settings: Settings, recording: Recording | None = None) -> _
         return f"{job.run.path}: {error}", notices
 
 
+def _start_worker(settings: Settings) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    warm_up(settings)
+
+
 def _play_elsewhere(jobs: Iterator[Job], settings: Settings) -> Iterator[_Outcome]:
     os.environ["PYTHONSAFEPATH"] = "1"  # or a worker would import from the current folder first
     workers = min(os.cpu_count() or 1, _MOST_WORKERS)
-    ignore_ctrl_c = (signal.SIGINT, signal.SIG_IGN)
     context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(workers, context, signal.signal, ignore_ctrl_c)
+    pool = ProcessPoolExecutor(workers, context, _start_worker, (settings,))
     waiting: deque[Future[_Outcome]] = deque()
     try:
         for job in jobs:

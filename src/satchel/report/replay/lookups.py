@@ -1,7 +1,7 @@
 """Guesses where a model would have had to fetch something that was hidden."""
 
-from satchel.context.edits import view
-from satchel.context.items import Item, Kind
+from satchel.context.edits import Edits, view
+from satchel.context.items import Item, Kind, Step
 from satchel.engine import Prepared
 from satchel.formats.clients import arguments
 from satchel.text.terms import names_in
@@ -18,6 +18,9 @@ class LookUps:
 
     def __init__(self) -> None:
         self._fetched: list[Item] = []
+        self._layers: tuple[str, ...] = ()  # under which the rest was worked out
+        self._hidden: list[Item] = []  # the latest first
+        self._hidden_text = ""
 
     @property
     def carried(self) -> int:
@@ -36,22 +39,27 @@ class LookUps:
         calls = [item for item in last.reply if item.kind is Kind.CALL]
         if not (calls and (edits.texts or edits.left_out)):
             return 0
-        pieces = view(earlier, edits)[::-1]  # most facts stand near the end
+        if self._layers != state.match.checkpoint.layers:
+            self._layers = state.match.checkpoint.layers
+            self._find_hidden(earlier, edits)
+        missing = {fact for fact in self._facts(calls) if fact in self._hidden_text}
+        if not missing:
+            return 0
+        pieces = state.log.view(edits)[: -len([*last])][::-1]  # most facts stand near the end
         shown = [i.text if i and text is None else text or "" for i, text, _ in pieces]
         seen = "\n".join([*shown, *(item.text for item in self._fetched)])
-        missing = {fact for fact in self._facts(calls) if fact not in seen}
+        missing = {fact for fact in missing if fact not in seen}
         before = self.carried
-        whole = {item for item, text, _ in pieces if text is None}
-        steps = reversed(earlier) if missing else ()
-        items = [item for step in steps for item in step if item not in whole]
-        # Most are new and stand nowhere, which one search tells sooner than one for each item.
-        history = "\n".join(item.text for item in items)
-        missing = {fact for fact in missing if fact in history}
-        for item in items if missing else ():
+        for item in self._hidden if missing else ():
             if found := {fact for fact in missing if fact in item.text}:
                 self._fetched.append(item)
                 missing -= found
         return self.carried - before
+
+    def _find_hidden(self, steps: list[Step], edits: Edits) -> None:
+        whole = {item for item, text, _ in view(steps, edits) if text is None}
+        self._hidden = [item for step in reversed(steps) for item in step if item not in whole]
+        self._hidden_text = "\n".join(item.text for item in self._hidden)
 
     def _facts(self, calls: list[Item]) -> set[str]:
         """Only free text counts: a call's own field names repeat without being needed."""

@@ -10,7 +10,7 @@ import statistics
 from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -20,7 +20,17 @@ from satchel.base.cache_model import NO_USAGE, usage_of, with_cached, with_hidde
 from satchel.base.conversation import ConversationId
 from satchel.base.models import HOUR, Model, Usage
 from satchel.base.settings import Retention, Settings
-from satchel.engine import FROM_TRANSCRIPTS, Engine, OwnCall, Prepared, Purpose, Request, cache_of
+from satchel.engine import (
+    FROM_TRANSCRIPTS,
+    Attempt,
+    Engine,
+    OwnCall,
+    Prepared,
+    Purpose,
+    Request,
+    cache_of,
+    title_of,
+)
 from satchel.formats.clients import client_named
 from satchel.formats.transcripts import Run, Turn, reading_requests
 from satchel.formats.wire import WIRES, ReplyState
@@ -29,7 +39,6 @@ from satchel.report.replay.logins import shows_a_plan, under_login
 from satchel.report.replay.lookups import LookUps
 from satchel.store import (
     FOLDER_NAME,
-    TITLE_PAGE,
     Changes,
     Database,
     LearnedPauses,
@@ -43,6 +52,7 @@ from satchel.text.file_paths import file_name
 
 _USUAL_HEAD = 12_000  # tokens of system prompt and tools, where no usage tells
 _LOOK_UP_OUTPUT = 100
+_STORED_WITH_THE_REPLY = Attempt(tentative=True)  # every recorded request was answered
 # What the engine says of a request: its trace, why it was a cut, and its pages.
 _UNTRACED: tuple[Trace, str, Mapping[str, Page]] = (Trace(), "", {})
 
@@ -78,7 +88,7 @@ class Recording:
             id_: replace(page, entries=tuple(e for e in page.entries if e.role != "tool"))
             for id_, page in pages.items()
         }
-        self.store.add_receipt(receipt, kept if self.keeps_pages else {})
+        self.store.add_receipt(receipt, kept)
 
 
 @dataclass
@@ -109,7 +119,7 @@ class Player:
         run, self._name, on_plan, self._copies, pauses = job
         self._on_plan = (bool(run.parent) or shows_a_plan(run)) if on_plan is None else on_plan
         self.run = under_login(run, on_plan=self._on_plan)
-        self.settings = _managing(settings)
+        self.settings = _managing(settings, keeps_pages=bool(recording and recording.keeps_pages))
         self.receipts: list[Receipt] = []
         self._title = ""
         self._wire = WIRES[run.wire]
@@ -129,25 +139,25 @@ class Player:
         self._last_prompt = 0  # of the last managed request
         self._cache_mark = {"type": "ephemeral"} | ({"ttl": "1h"} if shows_a_plan(self.run) else {})
         with reading_requests():
-            self._counted = [self._engine.measure(self._request(t, 0)) for t in self.run.turns]
+            self._counted = list(self._sizes())
         self._ratio, self._head = self._calibrate()
 
-    def requests(self) -> Iterator[Prepared]:
+    def requests(self, *, written: bool = True) -> Iterator[Prepared]:
         """Each request as the engine prepares it. The run is played as they are taken."""
         recorded = NO_USAGE
         with closing(self._engine.store):
             for at, turn in enumerate(self.run.turns):
                 model = models.describe(turn.model, self.settings, turn.time)
                 model = model.with_cache(HOUR if turn.usage.written_long else None)
-                recorded = self._recorded(at, model, recorded.prompt)
+                recorded = self._recorded(at, turn, model, recorded.prompt)
                 self._own_calls(until=turn.time, counts=at not in self._copies)
-                yield self._play(at, model, recorded)
+                yield self._play(at, turn, model, recorded, written=written)
             ends_here = len(self.run.turns) - 1 not in self._copies
             self._own_calls(until=0 if self.run.parent else math.inf, counts=ends_here)
 
     def play(self) -> Played:
         """The sum of the whole run, of which at least one request counts."""
-        for _ in self.requests():
+        for _ in self.requests(written=False):
             pass
         counting = (turn for at, turn in enumerate(self.run.turns) if at not in self._copies)
         return Played(
@@ -176,9 +186,10 @@ class Player:
                 trace = Trace(summary=call.is_note, keep_alive=not call.is_note)
                 self._keep(self._receipt(call.due, call.model, NO_USAGE, usage, trace), {})
 
-    def _play(self, at: int, model: Model, recorded: Usage) -> Prepared:
+    def _play(
+        self, at: int, turn: Turn, model: Model, recorded: Usage, *, written: bool
+    ) -> Prepared:
         """The request as prepared. If it counts its receipt is kept, after that of any look-up."""
-        turn = self.run.turns[at]
         counted = self._counted[at]
         if turn.after_compaction:
             self._look_ups.forget()
@@ -186,7 +197,8 @@ class Player:
         unseen = max(0, round(recorded.prompt / self._ratio) - counted) + self._look_ups.carried
         carried = round(self._look_ups.carried * self._ratio)
         self._traced = _UNTRACED
-        prepared = self._engine.prepare(self._request(turn, unseen))
+        request = self._request(turn, unseen, written=written)
+        prepared = self._engine.prepare(request, _STORED_WITH_THE_REPLY)
         bare = self._with_cache_levers(prepared, self._managed(prepared, recorded, counted))
         laden = replace(bare, prompt=bare.prompt + carried, read=bare.read + carried)
         reply = ReplyState(laden, first_call=self.run.first_call(at))
@@ -205,6 +217,8 @@ class Player:
             self._look_ups.forget()
         if at in self._copies:
             return prepared
+        if trace.user_spoke and prepared.state and prepared.decision:
+            self._title = title_of(prepared.state.log, prepared.decision.edits) or self._title
         managed = bare if prepared.cut else laden
         if fetched:
             call = Usage(0, output=_LOOK_UP_OUTPUT, terms=managed.terms)
@@ -215,13 +229,16 @@ class Player:
         self._keep(with_splits(receipt, model, recorded, managed), pages)
         return prepared
 
-    def _request(self, turn: Turn, unseen_head: int) -> Request:
+    def _request(self, turn: Turn, unseen_head: int = 0, *, written: bool = False) -> Request:
         wire = self._wire
         client = client_named(self.run.client)
         body = wire.recorded_request(turn.history, turn.model, turn.system)
+        mark = {"cache_control": self._cache_mark}
+        # With one in the head, a wire need not search the history for markers.
+        tools = [tool | mark for tool in body["tools"]]
         return Request(
             wire,
-            body | {"cache_control": self._cache_mark},
+            body | mark | {"tools": tools},
             turn.time,
             ConversationId(self.run.session or "replay"),
             purpose=Purpose.COUNT if turn.compaction else Purpose.REPLY,
@@ -229,12 +246,29 @@ class Player:
             on_plan=self._on_plan,
             allows_notes=True,
             frozen=True,
+            is_sent=written,
             unseen_head=unseen_head,
             client=client,
             runs_once=bool(self.run.parent) or client.runs_once(self.run.origin),
         )
 
     # The usage of each side.
+
+    def _sizes(self) -> Iterator[int]:
+        """Each request's, in our tokens. One reading serves all the requests that it extends."""
+        lengths = []
+        for turn, later in pairwise(chain(self.run.turns, [None])):
+            assert turn
+            lengths.append(len(turn.history))
+            start = (later.system, later.history[: lengths[-1]]) if later else None
+            if start != (turn.system, turn.history):
+                sizes = self._engine.measure(self._request(turn))
+                for length in lengths:
+                    if length not in sizes:  # no reply follows it
+                        shorter = replace(turn, history=turn.history[:length])
+                        sizes[length] = self._engine.measure(self._request(shorter))[length]
+                    yield sizes[length]
+                lengths = []
 
     def _calibrate(self) -> tuple[float, int]:
         """The provider's tokens for each of ours, and its tokens that every request starts with."""
@@ -245,9 +279,8 @@ class Player:
         prompt, counted = min(sizes, default=(_USUAL_HEAD, 0))
         return ratio, max(0, round(prompt - counted * ratio))
 
-    def _recorded(self, at: int, model: Model, last_prompt: int) -> Usage:
+    def _recorded(self, at: int, turn: Turn, model: Model, last_prompt: int) -> Usage:
         """The usage without Satchel: the transcript's, or a likely one where it has none."""
-        turn = self.run.turns[at]
         if turn.usage.prompt:
             return turn.usage
         prompt = self._head + round(self._counted[at] * self._ratio)
@@ -308,14 +341,12 @@ class Player:
 
     def _keep(self, receipt: Receipt, pages: Mapping[str, Page]) -> None:
         self.receipts.append(receipt)
-        if TITLE_PAGE in pages:
-            self._title = pages[TITLE_PAGE].entries[0].text
         if self._recording:
             self._recording.add(receipt, pages)
 
 
-def _managing(settings: Settings) -> Settings:
+def _managing(settings: Settings, *, keeps_pages: bool) -> Settings:
     """The settings for a replay, which manages every run and keeps nothing in the user's store."""
     mode = "manage" if settings.context.mode == "observe" else settings.context.mode
-    context = settings.context.model_copy(update={"mode": mode, "trial_share": 0})
-    return settings.model_copy(update={"context": context, "store": Retention()})
+    context = settings.context.model_copy({"mode": mode, "trial_share": 0})
+    return settings.model_copy({"context": context, "store": Retention(keep_views=keeps_pages)})
