@@ -1,5 +1,7 @@
 """The one path that every door uses: `prepare` a request, `record` its reply, `recover`."""
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
 from satchel.engine.cache import cache_of
 from satchel.engine.engine import Engine
 from satchel.engine.home import Engines, open_engine, open_replica, run_retention, warm_up
@@ -15,34 +17,3 @@ from satchel.engine.pieces import guide_text, restored_words, standing_text
 from satchel.engine.prepared import Prepared
 from satchel.engine.request import Attempt, Purpose, Request, TryAgainError
 from satchel.engine.switches import SWITCHES, switch_key, switched_off
-
-__all__ = [
-    "FROM_TRANSCRIPTS",
-    "SWITCHES",
-    "Attempt",
-    "Engine",
-    "Engines",
-    "NoteRequest",
-    "OwnCall",
-    "Prepared",
-    "ProjectMemory",
-    "Purpose",
-    "Request",
-    "TryAgainError",
-    "WorkingTree",
-    "cache_of",
-    "carried_keys",
-    "guide_text",
-    "learn_from_transcripts",
-    "logger",
-    "open_engine",
-    "open_replica",
-    "pauses_in",
-    "restored_words",
-    "run_retention",
-    "standing_text",
-    "switch_key",
-    "switched_off",
-    "title_of",
-    "warm_up",
-]

@@ -6,7 +6,7 @@ changes it.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import lru_cache, reduce
 from operator import or_
 from typing import Annotated, Any, NamedTuple
 
@@ -83,7 +83,7 @@ class Checkpoint:
     results_kept: int = 0  # the store has the results of so many steps
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Layer:
     """Edits as they are stored: as JSON, under its hash."""
 
@@ -100,9 +100,15 @@ class Held:
     layers: tuple[Layer, ...] = ()
     is_stored: bool = field(default=False, kw_only=True)  # the store has just given or taken it
 
-    @cached_property
+    @property
     def edits(self) -> Edits:
-        return reduce(or_, (layer.edits for layer in self.layers), Edits())
+        """They are shared between requests, and are not to be changed."""
+        return _laid_over_each_other(self.layers)
+
+
+@lru_cache(maxsize=16)
+def _laid_over_each_other(layers: tuple[Layer, ...]) -> Edits:
+    return reduce(or_, (layer.edits for layer in layers), Edits())
 
 
 @dataclass(frozen=True)
@@ -201,6 +207,7 @@ class Checkpoints:
             self._unsaved.put(key, Held(held.checkpoint, held.layers))
 
     def forget(self, erased: Erased) -> None:
+        _laid_over_each_other.cache_clear()
         for copies in (self._unsaved, self._recent, self._last):
             copies.drop(lambda key, held: held.checkpoint.conversation in erased)
 

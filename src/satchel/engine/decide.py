@@ -263,7 +263,8 @@ def _settled(
     before = timing.account
     after = timing.advance(cut_size if reason else timing.size, cut_size, cut=bool(reason))
     checkpoint = replace(
-        _checkpoint(state, chosen.layers),
+        chosen.checkpoint,
+        layers=tuple(layer.id for layer in chosen.layers),
         summary=state.restored_for,
         account=replace(after, kept=next_cut_size),
         notes=replace(notes, await_a_result=False, settled_at=0) if reason else notes,

@@ -16,7 +16,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from satchel.account import RunningTotal, Watcher
@@ -76,11 +76,11 @@ class Engine:
     checkout: Checkout | None = None
     disk: Disk | None = None
     after_receipt: Callable[[Receipt], None] = lambda receipt: None
+    totals: RunningTotal = field(default_factory=RunningTotal)
 
     def __post_init__(self) -> None:
         if self.settings.context.profile != "auto":
             profiles.named(self.settings.context.profile)  # an unknown one is refused at once
-        self.totals = RunningTotal()
         self._notices = Notices(self.notify)
         self._threads = threads.Threads()
         self._keep_alives_refused_at: LruCache[float] = LruCache(100)
@@ -316,7 +316,8 @@ class Engine:
             note.announce(committer.store, state.request.now)
         learn_from_receipts(committer.store, state)
         refused_at = self._keep_alives_refused_at
-        return keep_alives.first_call(state, decision, prepared.view, reply, note, refused_at)
+        alive = keep_alives.worth_sending(state, decision, prepared.view, reply, note, refused_at)
+        return keep_alives.first_call(note, *alive)
 
     def _counted(self, receipt: Receipt, state: RequestState) -> Receipt:
         """The receipt as it is to be kept, once the totals and telemetry have seen it."""

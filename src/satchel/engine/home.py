@@ -94,24 +94,20 @@ class Engines:
             watch = watcher_for(settings)
         except SatchelError as error:  # a service goes on without
             self.tell(str(error))
-        engine = Engine(
+        return Engine(
             settings,
             self.store,
             archive,
             project,
             self.tell,
             memory,
-            after_receipt=self._after_receipt,
+            after_receipt=self.after_receipt,
             caches=self._caches,
             watch=watch,
             checkout=Checkout(root) if root else None,
             disk=WorkingTree(root) if root else None,
+            totals=self.totals,
         )
-        engine.totals = self.totals
-        return engine
-
-    def _after_receipt(self, receipt: Receipt) -> None:
-        self.after_receipt(receipt)
 
     def _tidy(self, db: Database, now: float) -> None:
         daily(self._home, self.keeping)(db, now)

@@ -81,18 +81,12 @@ class KeepAlive(OwnCall):
 
 
 def first_call(
-    state: RequestState,
-    decision: Decision,
-    sent: Json,
-    reply: ReplyState,
-    note: NoteRequest | None,
-    refused_at: LruCache[float],
+    note: NoteRequest | None, whole: KeepAlive | None, head: KeepAlive | None
 ) -> OwnCall | None:
-    """The first of the pause after the request that was `sent`, with the others to follow.
+    """The first of the pause, with the others to follow.
 
     A note goes first. One that can wait takes the place of the last keep-alive of the whole view.
     """
-    whole, head = _worth_sending(state, decision, sent, reply, note, refused_at)
     calls = [note, whole, head]
     if note and note.is_last_resort:
         calls = [whole and replace(whole, most=whole.most - 1), note, head]
@@ -104,7 +98,7 @@ def first_call(
     return first
 
 
-def _worth_sending(
+def worth_sending(
     state: RequestState,
     decision: Decision,
     sent: Json,
@@ -112,7 +106,7 @@ def _worth_sending(
     note: NoteRequest | None,
     refused_at: LruCache[float],
 ) -> tuple[KeepAlive | None, KeepAlive | None]:
-    """The keep-alives of the whole view, and those of the head that follow them."""
+    """The keep-alives of the whole view that was `sent`, and those of the head that follow them."""
     account = decision.checkpoint.account
     lifetimes = decision.checkpoint.lifetimes
     model = state.model.with_cache(HOUR) if lifetimes.long_history else state.model

@@ -34,7 +34,7 @@ def abridge(
 ) -> dict[str, str]:
     """New texts by item, an empty one meaning that the message goes. Sizes are in tokens.
 
-    Pastes go first, down to `ceiling`. Match `most`, paragraphs with no rule in them go, but not
+    Pastes go first, down to `ceiling`. Past `most`, paragraphs with no rule in them go, but not
     from the first message, which is usually the task, or from the latest. Only if `desperate`,
     when nothing else would fit the window, do the rest go.
     """

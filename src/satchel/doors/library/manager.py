@@ -40,8 +40,7 @@ class Prepared:
     @property
     def cut(self) -> str:
         """Why this request is a cut; empty if it is not one."""
-        decision = self._state.decision
-        return str(decision.checkpoint.cut) if decision else ""
+        return self._state.cut
 
 
 class Satchel:

@@ -3,6 +3,8 @@
 The proxy, the library's HTTP clients and the agent all use it. Start with `relay.py`.
 """
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
 from satchel.doors.relay.aws_keys import keys_of, keys_under
 from satchel.doors.relay.bodies import RefusedError, parse_body, receive_body
 from satchel.doors.relay.pauses import Pauses
@@ -11,25 +13,3 @@ from satchel.doors.relay.reply import RelayedReply
 from satchel.doors.relay.signing import CannotSignError, Signer, signature_in
 from satchel.doors.relay.transports import AsyncTransport, managed_client, own_calls_ended
 from satchel.doors.relay.upstream import TIMEOUT, Upstream, is_loopback
-
-__all__ = [
-    "TIMEOUT",
-    "AsyncTransport",
-    "CannotSignError",
-    "Door",
-    "Pauses",
-    "RefusedError",
-    "RelayedReply",
-    "Signer",
-    "Upstream",
-    "engine_request",
-    "is_loopback",
-    "keys_of",
-    "keys_under",
-    "managed_client",
-    "manages",
-    "own_calls_ended",
-    "parse_body",
-    "receive_body",
-    "signature_in",
-]

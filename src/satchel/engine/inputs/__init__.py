@@ -1,1 +1,1 @@
-"""What a decision needs from outside the log: the store, memory, and a summary model."""
+"""What a decision needs from outside the log: the store, memory, and the disk."""

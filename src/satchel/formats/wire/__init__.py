@@ -1,5 +1,7 @@
 """One module per API: its JSON to items, edits back onto the same JSON, usage and errors."""
 
+# ruff: noqa: F401
+# mypy: implicit-reexport
 from satchel.formats.wire.anthropic import Messages
 from satchel.formats.wire.base import (
     ParsedRequest,
@@ -38,44 +40,6 @@ from satchel.formats.wire.tool_list import (
     with_deferred,
 )
 from satchel.formats.wire.usage import anthropic_usage, terms_in
-
-__all__ = [
-    "HOLD_SECONDS",
-    "UNKNOWN_SHAPE",
-    "WIRES",
-    "Cause",
-    "Endpoint",
-    "Events",
-    "ParsedRequest",
-    "ReplyState",
-    "Result",
-    "Thread",
-    "ToolDefinition",
-    "Wire",
-    "anthropic_usage",
-    "cause_of",
-    "continues",
-    "deferred",
-    "endpoint_at",
-    "in_tool_order",
-    "is_loaded_by",
-    "is_searched_with",
-    "json_text",
-    "may_be_continued",
-    "on_its_own",
-    "on_subscription",
-    "plan_limits",
-    "previous_reply",
-    "read_whole",
-    "refuses_the_form",
-    "stated_window",
-    "stream_of",
-    "terms_in",
-    "tool_order_of",
-    "tools_fingerprint",
-    "with_betas_of",
-    "with_deferred",
-]
 
 WIRES: dict[str, Wire] = {wire.name: wire for wire in (Messages(), Responses(), Chat())}
 
