@@ -72,7 +72,14 @@ def test_a_checkpoint_is_a_turn_and_earlier_tests_hold_unless_it_says_not(
 
 
 @pytest.mark.parametrize(
-    "config", ["", "a: [", "entry_file: x", "{entry_file: x, checkpoints: {checkpoint_1: 1}}"]
+    "config",
+    [
+        "",
+        "a: [",
+        "entry_file: x",
+        "{entry_file: x, checkpoints: {}}",
+        "{entry_file: x, checkpoints: {checkpoint_1: 1}}",
+    ],
 )
 def test_a_bad_configuration_is_named(checkout, config):
     (checkout / "echo/config.yaml").write_text(config)

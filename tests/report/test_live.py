@@ -4,6 +4,7 @@ import io
 import json
 import re
 import socket
+from functools import reduce
 
 import pytest
 from support import api_replies
@@ -81,6 +82,8 @@ class StandIn(Provider):
         if self.broken == "cache":
             self.cache.clear()
         status, whole, events = super().answer(seen)
+        if status == 200 and seen.wire == "messages" and self.broken != "head":
+            self.cache.add(reduce(lambda so_far, piece: hash((so_far, piece)), seen.pieces[:2], 0))
         if status == 200:
             self.amend(seen, kind, whole["usage"], events)
         return status, whole, events
@@ -206,6 +209,28 @@ def test_what_is_broken_fails_and_is_off_in_the_engine(live, maker, wire, check,
     off = OFF[check] | ({"deferring"} if "hiding" in OFF[check] else set())
     assert OFF[check] - {"hour"} <= before and (wire != "messages" or "hour" in before)
     assert in_use(maker, wire) == before - off
+
+
+def test_a_keep_alive_without_the_history_must_read_the_cache_too(live, provider):
+    provider.broken = "head"
+    assert having(live(), "fail") == {"keep-alive"}
+    whole, head = (seen.body for seen in provider.seen if kind_of(seen) == "keep-alive")
+    assert (head["system"], head["tools"]) == (whole["system"], whole["tools"])
+    assert head["messages"] == [{"role": "user", "content": "."}]
+
+
+def test_a_token_that_no_header_can_hold_is_named(live, provider, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "t\u00f6ken")
+    done = live()
+    assert (done.status, "ANTHROPIC_AUTH_TOKEN" in done.err, list(provider.seen)) == (2, True, [])
+
+
+@pytest.mark.parametrize("command", [["doctor", "--live"], ["agent", "Go.", "--no-sandbox"]])
+def test_a_local_server_has_no_hosted_price(satchel, provider, command):
+    assert models.describe("gpt-oss-120b", Settings()).dollars_per_million
+    local = ("--model", "gpt-oss-120b", "--base-url", provider.url)
+    assert "has no known price" in satchel(*command, *local).err
 
 
 def test_a_later_pass_or_undo_switches_it_on_and_a_skip_leaves_it(live, satchel, maker):

@@ -62,7 +62,7 @@ class Model:
         url = url.removesuffix("/v1") if maker == "anthropic" else url
         self._client = partial(self._sdk.AsyncClient, base_url=url, **login)
         self._engine = engine
-        self._prices = prices
+        self.priced = partial(models.describe, settings=prices, provider=self.upstream.name)
         self._pauses = Pauses()
         window = models.describe(name, engine.settings).window
         self.max_output = engine.settings.model.max_output_tokens or min(_USUAL_OUTPUT, window // 4)
@@ -142,7 +142,7 @@ class Model:
         self, budget: Budget, prepared: Prepared | None, body: Json
     ) -> Iterator[Callable[[RelayedReply], None]]:
         """Sets aside the most that one call can cost, then charges what it did cost."""
-        model = models.describe(body["model"], self._prices)
+        model = self.priced(body["model"])
         if prepared and prepared.decision:
             size = prepared.size * (prepared.decision.checkpoint.ratio or model.tokens_per_count)
         else:
@@ -165,13 +165,15 @@ def url_for(maker: str, base_url: str | None) -> str:
 
 def login_for(maker: str, upstream: Upstream) -> dict[str, str]:
     """The SDK's argument for the user's key or token. A local server needs neither."""
-    variable = f"{maker.upper()}_API_KEY"
-    key = os.environ.get(variable, "").strip()
-    token = maker == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN")
-    if token and not key:
-        return {"auth_token": token}
-    if not (key or upstream.is_local):
-        raise SatchelError(f"set {variable}; {upstream.name} needs a key")
-    if not (key.isascii() and key.isprintable()):
-        raise SatchelError(f"{variable} holds a character that no key has")
-    return {"api_key": key or "none"}
+    variables = {"api_key": f"{maker.upper()}_API_KEY"}
+    if maker == "anthropic":
+        variables["auth_token"] = "ANTHROPIC_AUTH_TOKEN"
+    for argument, variable in variables.items():
+        key = os.environ.get(variable, "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise SatchelError(f"{variable} holds a character that no key has")
+        if key:
+            return {argument: key}
+    if not upstream.is_local:
+        raise SatchelError(f"set {variables['api_key']}; {upstream.name} needs a key")
+    return {"api_key": "none"}

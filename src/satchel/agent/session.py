@@ -16,7 +16,7 @@ from satchel.agent.model import Model
 from satchel.agent.records import About, Records
 from satchel.agent.sandbox import Bounds, Sandbox, obstacle
 from satchel.agent.shell import Shell
-from satchel.base import models, paths
+from satchel.base import paths
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
 from satchel.catalog import servers_file
@@ -109,7 +109,7 @@ async def open_session(options: Options, user: User) -> AsyncIterator[Session]:
         stack.callback(run_retention, engine)
         about, model = _conversation(options, engine)
         stack.push_async_callback(model.close)
-        _check_price(about.model, options, user)
+        _check_price(model, options, user)
         archive = Path(engine.archive.folder)
         paths.make_private(archive)
         readable = [archive, *(skill.folder for skill in Library(options.root).skills)]
@@ -159,15 +159,16 @@ def _conversation(options: Options, engine: Engine) -> tuple[About, Model]:
     return About(id_, engine.project, name, api, model.upstream.name), model
 
 
-def _check_price(model: str, options: Options, user: User) -> None:
-    if models.describe(model, options.own_settings).dollars_per_million is not None:
+def _check_price(model: Model, options: Options, user: User) -> None:
+    name = model.name
+    if model.priced(name).dollars_per_million is not None:
         return
     if "max_dollars" in options.own_settings.agent.model_fields_set:
         raise SatchelError(
-            f"{model} has no known price, so a limit in dollars cannot be kept; set input_price "
-            f'and output_price under [models."{model}"] in {paths.user_settings()}'
+            f"{name} has no known price, so a limit in dollars cannot be kept; set input_price "
+            f'and output_price under [models."{name}"] in {paths.user_settings()}'
         )
-    user.notify(f"{model} has no known price, so only the limits on steps hold")
+    user.notify(f"{name} has no known price, so only the limits on steps hold")
 
 
 def _between_commands(tool: Tool, sandbox: Sandbox) -> Tool:

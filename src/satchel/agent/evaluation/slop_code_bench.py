@@ -28,11 +28,13 @@ def read(folder: Path) -> Task:
         entry = f"{config['entry_file']}.py"
         assets = config.get("static_assets") or {}
         files = {f"assets/{name}": folder / asset["path"] for name, asset in assets.items()}
-        checkpoints = config["checkpoints"]
+        checkpoints = {str(name): each for name, each in config["checkpoints"].items()}
         names = sorted(checkpoints, key=lambda name: checkpoints[name]["order"])
     except (yaml.YAMLError, KeyError, TypeError, AttributeError) as error:
         cause = one_line(repr(error), 200)
         raise SatchelError(f"{file} is not a problem of SlopCodeBench: {cause}") from None
+    if not names:
+        raise SatchelError(f"{file} is not a problem of SlopCodeBench: it has no checkpoint")
     links = [f"ln -s {quote(str(source))} {quote(place)}" for place, source in files.items()]
     turns = []
     for at, name in enumerate(names):

@@ -6,9 +6,12 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from satchel.agent.apis import api_named, usual_api
+from satchel.agent.model import url_for
 from satchel.base import models, paths
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Loaded
+from satchel.doors.relay import Upstream
 from satchel.formats.known_clients import known_clients
 from satchel.launch.known import CLIENTS, Start, UnmanagedError
 from satchel.service import Instance
@@ -68,7 +71,10 @@ def choose(
         raise SatchelError("name a model with --model, or a client with --client")
     given = {"model": model, "base-url": base_url, "api": api}
     args = [f"--{option}={value}" for option, value in given.items() if value]
-    priced = models.describe(model, loaded.settings).dollars_per_million is not None
+    maker = api_named(api.lower() if api else usual_api(model, own_server=bool(base_url))).maker
+    provider = Upstream(url_for(maker, base_url), {}).name
+    described = models.describe(model, loaded.settings, provider=provider)
+    priced = described.dollars_per_million is not None
     return Worker(False, args + ["--no-sandbox"] * no_sandbox, flags, priced)
 
 

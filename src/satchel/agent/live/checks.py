@@ -183,12 +183,21 @@ class Checks:
         return bool(found), f"{words} words of the answer could be kept"
 
     async def _keep_alive(self) -> Verdict:
-        body = self._wire.keep_alive(self._turns[-1][0].body)
-        if body is None:
+        """Each form that the engine sends: the whole view, then the system prompt and tools."""
+        sent = self._turns[-1][0].body
+        forms = {
+            "whole": self._wire.keep_alive(sent),
+            "no history": self._wire.keep_alive_of_head(sent),
+        }
+        used = {name: (await self._line.send(body)).usage for name, body in forms.items() if body}
+        if not used:
             raise UnansweredError("Satchel sends none with this API or this form of thinking")
-        usage = (await self._line.send(body)).usage
-        figures = f"{usage.read:,} of {usage.prompt:,} tokens read, {usage.output:,} of output"
-        return not usage.output and 2 * usage.read >= usage.prompt, figures
+        figures = (
+            f"{name}: {each.read:,} of {each.prompt:,} tokens read, {each.output:,} of output"
+            for name, each in used.items()
+        )
+        only_read = all(not each.output and 2 * each.read >= each.prompt for each in used.values())
+        return only_read, "; ".join(figures)
 
     async def _cut(self) -> Verdict:
         self._say("What is the code word of this order? Call no tool.")

@@ -58,7 +58,7 @@ class Line:
         """`own` leaves out the project's file, which could otherwise change the prices."""
         self.api = api
         self.upstream = Upstream(url_for(self.api.maker, base_url), os.environ)
-        self.model = models.describe(name, own)
+        self.model = models.describe(name, own, provider=self.upstream.name)
         self.complaints: list[str] = []  # in the provider's words, which may name the account
         self._login = own.cache.login
         path = api.wire.path
@@ -104,7 +104,7 @@ class Line:
                 usage = Usage(0) if isinstance(error, _NOTHING_WENT) else usage
                 raise UnansweredError(f"no answer could be read ({type(error).__name__})") from None
             finally:
-                self.budget.charge(usage, model.dollars(model.cost(usage)) or 0)
+                self.budget.charge(usage, model.charging(usage).dollars(model.cost(usage)) or 0)
 
     def _read(self, response: httpx2.Response) -> Answer:
         status = response.status_code
