@@ -60,7 +60,7 @@ def test_the_saving_is_that_of_stats_with_subagents_and_no_neighbour(client, pro
     assert (saved > 0.02, total["conversations"]) == (True, 2)
     view = round(cut.seen.tokens / 1000)
     assert re.fullmatch(rf"satchel · {view}k of \d+k · 2 cuts · saved \${saved:.2f}", client.line())
-    assert f"With Satchel: ${total['with']['dollars']:.2f} " in client.command("/satchel:saved")
+    assert f"${total['with']['dollars']:.2f} with Satchel" in client.command("/satchel:saved")
 
 
 @pytest.mark.parametrize("has_a_terminal", [True, False])

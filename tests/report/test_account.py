@@ -52,7 +52,7 @@ def test_stats_the_dashboard_and_the_run_s_line_agree_with_subagents_included(sa
     assert ends == pytest.approx(
         [totals.dollars_saved_at_worst, totals.dollars_saved_at_best], abs=1e-4
     )
-    assert "the saving lies between" in closing_line(chat.engine.totals)
+    assert "after each cut, the saving is" in closing_line(chat.engine.totals)
     assert satchel("stats").out.startswith(report["words"]["headline"])
     assert all(sum(each["categories"]) == each["tokens"] for each in opened["timeline"])
 

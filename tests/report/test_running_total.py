@@ -35,7 +35,7 @@ def test_every_line_has_the_same_unit_and_the_same_saving(requests, observed):
     receipts = [receipt(step, observed=observed, **each) for step, each in enumerate(requests)]
     total, found = total_of(*receipts), figures_of(Tallies(receipts))
     lines = closing_line(total), status_line(receipts), headline(found)
-    assert {"$" in line for line in lines} == {found["unit"] == "dollars"}
+    assert {"$" in line or "a cent" in line for line in lines} == {found["unit"] == "dollars"}
     if all(each["on_plan"] for each in requests):
         assert all("(fitted meter)" in line and "tokens" not in line for line in lines)
     savings = total.savings
@@ -47,19 +47,19 @@ def test_every_line_has_the_same_unit_and_the_same_saving(requests, observed):
 def test_one_unpriced_request_leaves_the_closing_line_in_dollars_and_is_named():
     priced = receipt(cost=600_000, unmanaged_cost=800_000)
     line = closing_line(total_of(priced, receipt(1, dollars_per_million=None)))
-    assert line.startswith("saved about $1.00 net (25%)")
-    assert line.endswith("2 requests, 0 cuts, 1 unpriced request")
+    assert line.startswith("saved about $1.00 (25%)")
+    assert "2 requests, 0 cuts, 1 unpriced request." in line
 
 
 def test_the_closing_line_counts_in_good_english():
     total = total_of(receipt(cut="it pays"), *[receipt(keep_alive=True)] * 2)
     total.fail()
-    assert closing_line(total).endswith("; 1 request, 1 cut, 2 keep-alives, 1 failure")
+    assert "; 1 request, 1 cut, 2 keep-alives, 1 failure." in closing_line(total)
 
 
 def test_a_loss_reads_as_a_loss_and_an_unpriced_model_in_tokens():
     loss = receipt(cost=1e6, unmanaged_cost=8e5, observed=True)
-    assert closing_line(total_of(loss)).startswith("could have cost an extra")
+    assert closing_line(total_of(loss)).startswith("could have lost")
     assert "$" not in closing_line(total_of(receipt(dollars_per_million=None)))
 
 

@@ -6,14 +6,7 @@ into `figures` and put into words (`wording`). Its estimate goes by `base/cache_
 
 from satchel.account.allowance import allowance_for, cost_of_a_call
 from satchel.account.figures import NOTE, figures_of, only_observed, only_on_plan, split_of
-from satchel.account.habits import (
-    LONG,
-    Habit,
-    Pauses,
-    last_moment,
-    pause_kind,
-    with_pauses,
-)
+from satchel.account.habits import LONG, Habit, Pauses, last_moment, pause_kind, with_pauses
 from satchel.account.pricing import estimate, receipt_for, side_of, with_splits
 from satchel.account.quota import own_fits
 from satchel.account.running import RunningTotal, Savings, Watcher, watcher_for
@@ -21,31 +14,21 @@ from satchel.account.status import StatusWriter, receipts_of
 from satchel.account.tally import (
     ENOUGH_REQUESTS,
     MANY_CUTS_AN_HOUR,
-    TALLY_CLASSES,
     Tallies,
     Tally,
     busiest_hour,
     by_conversation,
     grouped,
+    repository,
     thread,
 )
-from satchel.account.wording import (
-    closing_line,
-    details,
-    headline,
-    moment,
-    own_fit,
-    plan_limit,
-    saved_here,
-    saving,
-)
+from satchel.account.wording import closing_line, details, headline, saved_here, saving
 
 __all__ = [
     "ENOUGH_REQUESTS",
     "LONG",
     "MANY_CUTS_AN_HOUR",
     "NOTE",
-    "TALLY_CLASSES",
     "Habit",
     "Pauses",
     "RunningTotal",
@@ -65,15 +48,13 @@ __all__ = [
     "grouped",
     "headline",
     "last_moment",
-    "moment",
     "only_observed",
     "only_on_plan",
-    "own_fit",
     "own_fits",
     "pause_kind",
-    "plan_limit",
     "receipt_for",
     "receipts_of",
+    "repository",
     "saved_here",
     "saving",
     "side_of",

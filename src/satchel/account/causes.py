@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from satchel.account.quota import Sums
 from satchel.store import CAUSES, Receipt
 
 NAMES = {
@@ -22,9 +23,9 @@ NAMES = {
 _COMPACTED = 0.6  # a request below this share of the one before no longer holds the old results
 
 
-def by_cause(receipts: Iterable[Receipt], *, is_managed: bool) -> dict[str, float]:
+def by_cause(receipts: Iterable[Receipt], *, is_managed: bool) -> Sums:
     """The dollars of the side with Satchel, or without it, by cause. They add up to that side's."""
-    dollars: dict[str, float] = defaultdict(float)
+    dollars = Sums(float)
     splits: dict[float, list[float]] = defaultdict(list)  # by price, one split after another
     for receipt in receipts:
         trace = receipt.trace
@@ -51,12 +52,12 @@ def _only_cause(receipt: Receipt) -> str:
     return "summaries" if trace.summary else "unsplit"
 
 
-def by_tool(requests: list[Receipt], *, is_managed: bool) -> dict[str, float]:
+def by_tool(requests: list[Receipt], *, is_managed: bool) -> Sums:
     """The dollars that each tool's results took, on the side with Satchel or without it.
 
     A result is written once, then carried by each request up to the next cut or compaction.
     """
-    dollars: dict[str, float] = defaultdict(float)
+    dollars = Sums(float)
     carried = 0.0  # what a token costs in the requests that follow
     later_size = 0  # of the next request
     for request in reversed(requests):

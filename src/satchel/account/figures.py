@@ -4,7 +4,8 @@ from bisect import bisect_right
 from itertools import accumulate
 
 from satchel.account import causes, quota
-from satchel.account.tally import Sums, Tallies, Tally, share
+from satchel.account.quota import Sums
+from satchel.account.tally import Case, Tallies, Tally, share
 from satchel.store import with_and_without
 from satchel.text.jsonio import Json
 
@@ -42,12 +43,12 @@ def only_on_plan(found: Json) -> bool:
 def split_of(tally: Tally) -> Json:
     """Dollars without and with Satchel: by cause, which add up to each side, and by tool."""
     managed, alone = with_and_without(tally.billed, tally.estimated, observed=tally.is_observed)
-    ours = Sums(managed.causes)
-    theirs = Sums(alone.causes)
+    ours = managed.causes.copy()
+    theirs = alone.causes.copy()
     if tally.is_observed:
-        ours["allowance"] = tally.lost["dollars"]
+        ours["allowance"] = tally.lost["likely dollars"]
     else:
-        theirs["allowance"] = -min(tally.lost["dollars"], alone.dollars)
+        theirs["allowance"] = -min(tally.lost["likely dollars"], alone.dollars)
     tools = sorted(alone.tools, key=lambda name: -alone.tools[name])
 
     def row(name: str, without: Sums, managed: Sums) -> Json:
@@ -65,7 +66,7 @@ def split_of(tally: Tally) -> Json:
 
 def _of_one_kind(tally: Tally) -> Json:
     """A tally's figures. Both sides are net: notes, look-ups and rewrites are on the receipts."""
-    managed, without = _sides(tally, tally.lost)
+    managed, without = _sides(tally, "likely")
     saved = _saved(managed, without)
     estimated_side = "with" if tally.is_observed else "without"
     return {
@@ -77,8 +78,8 @@ def _of_one_kind(tally: Tally) -> Json:
         "estimated": [estimated_side] if tally.receipts else [],
         "unit": "dollars" if tally.priced and tally.on_plan < tally.receipts else "tokens",
         "saved": saved,
-        "saved_at_worst": _saved(*_sides(tally, tally.lost_at_worst)),
-        "saved_at_best": _saved(*_sides(tally, Sums())),
+        "saved_at_worst": _saved(*_sides(tally, "worst")),
+        "saved_at_best": _saved(*_sides(tally, "best")),
         "saved_share": {unit: share(saved[unit] or 0, without[unit]) for unit in _UNITS},
         "quota": quota.shares_saved(tally.quota) if tally.on_plan else None,
         "unpriced_requests": tally.receipts - tally.priced,
@@ -94,11 +95,11 @@ def _of_one_kind(tally: Tally) -> Json:
     }
 
 
-def _sides(tally: Tally, lost: Sums) -> list[Json]:
-    """The figures with and without Satchel, under this allowance."""
+def _sides(tally: Tally, case: Case) -> list[Json]:
+    """The figures with and without Satchel."""
     return [
         side | {"dollars": round(side["dollars"], 6) if tally.priced else None}
-        for side in tally.sides(lost)
+        for side in tally.sides(case)
     ]
 
 
@@ -112,7 +113,7 @@ def _saved(managed: Json, without: Json) -> Json:
 def _first_token(waits: Sums) -> Json | None:
     if not waits:
         return None
-    seconds = sorted(waits)
+    seconds = sorted(waits, key=float)
     counts = list(accumulate(waits[each] for each in seconds))
-    shares = {"median": 0.5, "p95": 0.95}
-    return {name: seconds[bisect_right(counts, at * counts[-1])] for name, at in shares.items()}
+    median, p95 = (float(seconds[bisect_right(counts, at * counts[-1])]) for at in (0.5, 0.95))
+    return {"median": median, "p95": p95}

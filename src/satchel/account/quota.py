@@ -7,8 +7,8 @@ some weight. `listed` is the same request at list prices.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from satchel.account.allowance import allowance_for
 from satchel.base.cuts import LOST_OUTPUT
@@ -24,65 +24,76 @@ _SLOT = HOUR // 2  # a limit is told in whole percent, so it needs a while to mo
 _PARTS = ("reads", "rest", "listed")
 _FIRST_WRITE = CAUSES.index("new")
 _USUAL = Model("")
+_EVERY_CLIENT = "*"
+Sums = defaultdict[str, float]
+Point = tuple[float, float, float]  # reads, rest and the limit's rise
 
-Loads = Mapping[Any, float]
-Readings = dict[tuple[str, str, int], tuple[float, PlanLimit]]
-"""By client, window and slot of time: the last word on a limit, and when it came."""
+
+class Reading(NamedTuple):
+    """The last word on a limit in one slot of time."""
+
+    time: float
+    client: str
+    limit: PlanLimit
 
 
-def loads(receipts: Sequence[Receipt]) -> Loads:
+Readings = dict[str, Reading]  # by client, window and slot
+
+
+def loads(receipts: Sequence[Receipt]) -> Sums:
     """The load of those on a plan by client, side and part, once lost requests are allowed for."""
-    sums: dict[Any, float] = defaultdict(float)
+    sums = Sums(float)
     for receipt in filter(lambda each: each.trace.on_plan, receipts):
         sides = with_and_without(_billed(receipt), _estimated(receipt), observed=receipt.observed)
         for side, load in zip(("with", "without"), sides, strict=True):
             for part, amount in zip(_PARTS, load, strict=True):
-                sums[receipt.trace.client, side, part] += amount * _price(receipt)
+                for client in (receipt.trace.client, _EVERY_CLIENT):
+                    sums[f"{client} {side} {part}"] += amount * _price(receipt)
     return sums
 
 
-def shares_saved(loads: Loads, weight: float = READ_WEIGHT, client: str | None = None) -> Json:
+def shares_saved(loads: Sums, weight: float = READ_WEIGHT, client: str = _EVERY_CLIENT) -> Json:
     """The share saved on a meter with this weight, and at list prices. A loss is negative."""
 
-    def saved(weights: Mapping[str, float]) -> float:
-        sides: dict[str, float] = defaultdict(float)
-        for (whose, side, part), amount in loads.items():
-            if client in (None, whose):
-                sides[side] += amount * weights.get(part, 0)
-        return round(1 - sides["with"] / sides["without"], 4) if sides["without"] > 0 else 0
+    def saved(**weights: float) -> float:
+        managed, alone = (
+            sum(loads[f"{client} {side} {part}"] * weights[part] for part in weights)
+            for side in ("with", "without")
+        )
+        return round(1 - managed / alone, 4) if alone > 0 else 0
 
-    return {"meter": saved({"reads": weight, "rest": 1}), "list_prices": saved({"listed": 1})}
+    return {"meter": saved(reads=weight, rest=1), "list_prices": saved(listed=1)}
 
 
-def spent(receipts: Sequence[Receipt]) -> Loads:
+def spent(receipts: Sequence[Receipt]) -> Sums:
     """The billed load of those on a plan, by client, slot of time and part."""
-    sums: dict[Any, float] = defaultdict(float)
+    sums = Sums(float)
     for receipt in filter(lambda each: each.trace.on_plan, receipts):
+        slot = int(receipt.time // _SLOT)
         for part, amount in zip(_PARTS[:2], _billed(receipt), strict=False):
-            sums[receipt.trace.client, int(receipt.time // _SLOT), part] += amount * _price(receipt)
+            sums[f"{receipt.trace.client} {slot} {part}"] += amount * _price(receipt)
     return sums
 
 
 def readings_in(receipts: Iterable[Receipt]) -> Readings:
-    return {
-        (receipt.trace.client, limit.window, int(receipt.time // _SLOT)): (receipt.time, limit)
-        for receipt in receipts
-        for limit in receipt.trace.plan_limits
-    }
+    told = (Reading(r.time, r.trace.client, each) for r in receipts for each in r.trace.plan_limits)
+    return {f"{r.client} {r.limit.window} {int(r.time // _SLOT)}": r for r in told}
 
 
-def own_fits(readings: Readings, spent: Loads, loads: Loads) -> Iterator[Json]:
+def own_fits(readings: Readings, spent: Sums, loads: Sums) -> Iterator[Json]:
     """For each client with enough readings: a read's weight on its meter, and the saving by that.
 
     A reading counts if there was one in the slot before, and the limit is neither reset nor full.
     Of a client's limits, the one that gives the narrowest interval is taken.
     """
-    points: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    for (client, window, slot), (time, limit) in readings.items():
-        _, before = readings.get((client, window, slot - 1), (0, None))
+    points: dict[str, dict[str, list[Point]]] = defaultdict(lambda: defaultdict(list))
+    for time, client, limit in readings.values():
+        slot = int(time // _SLOT)
+        earlier = readings.get(f"{client} {limit.window} {slot - 1}")
+        before = earlier.limit if earlier else None
         if before and before.used <= limit.used < 1 and time < (before.resets_at or math.inf):
-            load = [spent.get((client, slot, part), 0) for part in _PARTS[:2]]
-            points[client][window].append((*load, limit.used - before.used))
+            reads, rest = (spent[f"{client} {slot} {part}"] for part in _PARTS[:2])
+            points[client][limit.window].append((reads, rest, limit.used - before.used))
     for client, windows in sorted(points.items()):
         margin, weight, window = min((*_fit(each), window) for window, each in windows.items())
         if margin < _WIDEST_MARGIN and -margin <= weight <= 1 + margin:
@@ -99,8 +110,8 @@ def own_fits(readings: Readings, spent: Loads, loads: Loads) -> Iterator[Json]:
             }
 
 
-def _fit(points: list[tuple[float, float, float]]) -> tuple[float, float]:
-    """The margin of a read's weight at 95%, and that weight, from reads, rest and the limit's rise.
+def _fit(points: list[Point]) -> tuple[float, float]:
+    """The margin of a read's weight at 95%, and that weight.
 
     This is least squares with two terms. The margin is infinite if they cannot be told apart.
     """

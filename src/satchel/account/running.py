@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from satchel.account.tally import Sums, Tallies, Tally
+from satchel.account.tally import Tallies, Tally
 from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
 from satchel.store import Erased, Receipt
@@ -80,9 +80,9 @@ class RunningTotal:
         """The total so far. Its tokens compare the same requests, so they allow for none lost."""
         with self._lock:
             tally = self.tallies.main
-            managed, unmanaged = tally.sides(tally.lost)
-            best, best_unmanaged = tally.sides(Sums())
-            worst, worst_unmanaged = tally.sides(tally.lost_at_worst)
+            managed, unmanaged = tally.sides()
+            best, best_unmanaged = tally.sides("best")
+            worst, worst_unmanaged = tally.sides("worst")
             return Savings(
                 requests=tally.receipts - tally.keep_alives,
                 cuts=tally.cuts,

@@ -3,11 +3,13 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeVar
 
 from satchel.account import causes, quota
 from satchel.account.allowance import allowance_for
+from satchel.account.quota import Readings, Sums
 from satchel.base.cuts import Reason
 from satchel.base.models import HOUR
 from satchel.store import Receipt, with_and_without
@@ -19,25 +21,32 @@ LOW_HIT_RATE = 0.7
 MANY_CUTS_AN_HOUR = 3
 HIGH_SUBAGENT_SHARE = 0.6
 ENOUGH_REQUESTS = 20  # every conversation starts steep and uncached
-_NOT_SUMS = ("is_observed", "most_cuts_in_an_hour")
+_NOT_SUMS = ("is_observed", "peak", "most_cuts_in_an_hour")  # of two, the greater is kept
+Case = Literal["best", "likely", "worst"]
 _T = TypeVar("_T")
 _K = TypeVar("_K")
 
 
-class Sums(dict[Any, float]):
-    """Amounts by name. Adding others adds to each name's amount, and one that is missing is 0."""
+class Latest(NamedTuple):
+    """A conversation's last request. Of two, the greater is the user's own, or else the later."""
 
-    def __missing__(self, name: object) -> float:
-        return 0
+    is_users: bool = False
+    time: float = 0
+    family: str = ""
+    repository: str = ""
+    branch: str = ""
+    model: str = ""
 
-    def __iadd__(self, others: Mapping[Any, float]) -> "Sums":
-        for name, amount in others.items():
-            self[name] += amount
-        return self
 
-
+@dataclass(init=False)
 class SideSum:
     """One side of some receipts, before the allowance. `requests` are among `receipts`."""
+
+    tokens: int
+    peak: int
+    dollars: float
+    causes: Sums
+    tools: Sums
 
     def __init__(
         self, receipts: Sequence[Receipt], requests: list[Receipt], *, is_managed: bool
@@ -48,23 +57,45 @@ class SideSum:
         self.tokens = sum(side.tokens for side in sides)
         self.peak = max((side.tokens for side in peaking), default=0)
         self.dollars = sum(map(Receipt.dollars, receipts, (side.cost for side in sides)))
-        self.causes = Sums(causes.by_cause(receipts, is_managed=is_managed))
-        self.tools = Sums(causes.by_tool(requests, is_managed=is_managed))
-
-    def __iadd__(self, other: "SideSum") -> "SideSum":
-        self.tokens += other.tokens
-        self.peak = max(self.peak, other.peak)
-        self.dollars += other.dollars
-        self.causes += other.causes
-        self.tools += other.tools
-        return self
+        self.causes = causes.by_cause(receipts, is_managed=is_managed)
+        self.tools = causes.by_tool(requests, is_managed=is_managed)
 
 
+@dataclass(init=False)
 class Tally:
     """The sum of receipts that were all managed, or all observed. Tokens are input.
 
     It is made from those of one conversation, and others are added to it.
     """
+
+    is_observed: bool
+    billed: SideSum
+    estimated: SideSum
+    conversations: int
+    receipts: int
+    priced: int  # receipts
+    on_plan: int  # receipts
+    requests: int
+    turns: int
+    other_input: int
+    parents_tokens: int
+    subagents_dollars: float
+    cache_read: int
+    cuts: int
+    most_cuts_in_an_hour: int  # of one conversation
+    look_ups: int
+    files_read_again: int
+    summaries: int
+    keep_alives: int
+    quota: Sums
+    waits: Sums  # requests by their seconds to the first token, to two digits
+    began_in_trial: int  # conversations
+    in_trial: int  # requests
+    weighted_slopes: float  # each conversation's least-squares slope, times its requests
+    sloped_requests: int
+    steep: int  # conversations that are long enough to judge, and grow too fast
+    uncached: int  # and those that miss the cache
+    lost: Sums  # the allowance
 
     def __init__(self, receipts: Sequence[Receipt], *, is_observed: bool) -> None:
         requests = thread(receipts)
@@ -86,51 +117,44 @@ class Tally:
         self.subagents_dollars = 0 if is_parent else self.billed.dollars
         self.cache_read = sum(r.cache_read for r in receipts)
         self.cuts = len(cuts)
-        self.most_cuts_in_an_hour = len(busiest_hour(cuts))  # of one conversation
+        self.most_cuts_in_an_hour = len(busiest_hour(cuts))
         self.look_ups = sum(trace.look_up for trace in traces)
         self.files_read_again = sum(step.files_read_again for step in steps)
         self.summaries = sum(trace.summary for trace in traces)
         self.keep_alives = sum(trace.keep_alive for trace in traces)
-        self.quota = Sums(quota.loads(receipts))
-        self.waits = Sums()  # requests by their seconds to the first token, to two digits
+        self.quota = quota.loads(receipts)
+        self.waits = Sums(float)
         for step in steps:
             if step.first_token_seconds is not None:
-                self.waits[float(f"{step.first_token_seconds:.2g}")] += 1
+                self.waits[f"{step.first_token_seconds:.2g}"] += 1
 
         opens_in_trial = any(step.in_trial and not step.step for step in steps[:1])
-        self.began_in_trial = int(is_parent and opens_in_trial)  # conversations
-        self.in_trial = sum(step.in_trial for step in steps)  # requests
+        self.began_in_trial = int(is_parent and opens_in_trial)
+        self.in_trial = sum(step.in_trial for step in steps)
 
-        # Each conversation's least-squares slope is weighted by its requests.
         sizes = [r.billed.tokens for r in requests] if len(requests) > 1 else []
         slope = statistics.linear_regression(range(len(sizes)), sizes).slope if sizes else 0
         self.weighted_slopes = slope * len(sizes)
         self.sloped_requests = len(sizes)
-        # Conversations that are long enough to judge, and grow too fast or miss the cache.
         is_settled = len(requests) >= ENOUGH_REQUESTS
         self.steep = int(is_settled and round(slope) > STEEP_SLOPE)
         self.uncached = int(is_settled and self.cache_read < LOW_HIT_RATE * self.billed.tokens)
 
-        self.lost = Sums()  # the allowance, in tokens and in dollars
-        self.lost_at_worst = Sums()
+        self.lost = Sums(float)
         for lost in map(allowance_for, cuts):
-            for unit, each in (("tokens", lost.tokens_each), ("dollars", lost.dollars_each)):
-                self.lost[unit] += each * lost.requests
-                self.lost_at_worst[unit] += each * lost.at_worst
+            for case, number in (("likely", lost.requests), ("worst", lost.at_worst)):
+                self.lost[f"{case} tokens"] += number * lost.tokens_each
+                self.lost[f"{case} dollars"] += number * lost.dollars_each
 
     def add(self, other: "Tally") -> None:
         if other.receipts:
-            own = vars(self)
-            for name, amount in vars(other).items():
-                if name not in _NOT_SUMS:
-                    own[name] += amount
-            self.most_cuts_in_an_hour = max(self.most_cuts_in_an_hour, other.most_cuts_in_an_hour)
+            _add(self, other)
 
-    def sides(self, lost: Sums) -> tuple[Json, Json]:
-        """The amounts with Satchel and without, once the estimate allows for so much lost."""
+    def sides(self, case: Case = "likely") -> tuple[Json, Json]:
+        """The amounts with Satchel and without, allowing for the requests lost in this case."""
         against_satchel = 1 if self.is_observed else -1
-        tokens = max(0, self.estimated.tokens + against_satchel * lost["tokens"])
-        dollars = max(0, self.estimated.dollars + against_satchel * lost["dollars"])
+        tokens = max(0, self.estimated.tokens + against_satchel * int(self.lost[f"{case} tokens"]))
+        dollars = max(0, self.estimated.dollars + against_satchel * self.lost[f"{case} dollars"])
 
         def amounts(tokens: float, peak: int, dollars: float) -> Json:
             return {"tokens": tokens + self.other_input, "peak": peak, "dollars": dollars}
@@ -168,6 +192,19 @@ class Tally:
         return [name for name, is_raised in raised.items() if is_raised]
 
 
+def _add(total: object, other: object) -> None:
+    """Adds each field of a tally, or of one of its sides, to the total's."""
+    own = vars(total)
+    for name, amount in vars(other).items():
+        if isinstance(amount, SideSum):
+            _add(own[name], amount)
+        elif isinstance(amount, dict):
+            for key, each in amount.items():
+                own[name][key] += each
+        else:
+            own[name] = max(own[name], amount) if name in _NOT_SUMS else own[name] + amount
+
+
 def share(part: float, whole: float | None) -> float | None:
     """The part as a share of the whole. None if there is no whole."""
     return round(part / whole, 4) if whole else None
@@ -203,22 +240,41 @@ def by_conversation(receipts: Iterable[Receipt]) -> dict[str, list[Receipt]]:
     return grouped(receipts, lambda receipt: receipt.conversation)
 
 
+def repository(receipt: Receipt) -> str:
+    """The project, or for a linked worktree that of its main checkout."""
+    return receipt.trace.repository or receipt.project
+
+
+def _latest(conversation: Sequence[Receipt]) -> Latest:
+    steps = (r for r in reversed(conversation) if r.trace.step and not r.trace.side)
+    last = next(steps, conversation[-1])
+    about = (last.conversation.root, repository(last), last.trace.branch, last.model)
+    return Latest(not last.conversation.agent, last.time, *about)
+
+
+@dataclass(init=False)
 class Tallies:
     """What was saved and what could have been, which are never added together.
 
     They are made from the receipts of one conversation, and others are added to them.
     """
 
+    managed: Tally
+    observed: Tally
+    first_used: float
+    last_used: float
+    latest: Latest
+    readings: Readings
+    spent: Sums
+
     def __init__(self, conversation: Sequence[Receipt] = ()) -> None:
         self.managed = Tally([r for r in conversation if not r.observed], is_observed=False)
         self.observed = Tally([r for r in conversation if r.observed], is_observed=True)
         self.first_used = min((r.time for r in conversation), default=math.inf)
         self.last_used = max((r.time for r in conversation), default=-math.inf)
-        # The last request, and a subagent's only if there is no other.
-        steps = (r for r in reversed(conversation) if r.trace.step and not r.trace.side)
-        self.latest = next(steps, conversation[-1]) if conversation else None
+        self.latest = _latest(conversation) if conversation else Latest()
         self.readings = quota.readings_in(conversation)
-        self.spent = Sums(quota.spent(conversation))
+        self.spent = quota.spent(conversation)
 
     @classmethod
     def sum(cls, parts: Iterable["Tallies"]) -> "Tallies":
@@ -255,12 +311,9 @@ class Tallies:
         self.observed.add(other.observed)
         self.first_used = min(self.first_used, other.first_used)
         self.last_used = max(self.last_used, other.last_used)
-        known = filter(None, (self.latest, other.latest))
-        self.latest = max(known, key=lambda r: (not r.conversation.agent, r.time), default=None)
-        self.spent += other.spent
+        self.latest = max(self.latest, other.latest)
+        for key, load in other.spent.items():
+            self.spent[key] += load
         for key, told in other.readings.items():
-            if told[0] >= self.readings.get(key, told)[0]:
+            if told.time >= self.readings.get(key, told).time:
                 self.readings[key] = told
-
-
-TALLY_CLASSES = (Tallies, Tally, SideSum, Sums)

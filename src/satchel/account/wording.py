@@ -4,7 +4,6 @@ All of them read the same figures, so they agree on the amounts and on their uni
 """
 
 import math
-import time
 from collections.abc import Iterator
 from itertools import takewhile
 
@@ -21,13 +20,8 @@ from satchel.text.jsonio import Json
 
 # For a saving and for a loss where Satchel managed, then for each where it only observed.
 _HEADLINE = ("Saved", "Lost", "Could have saved", "Could have lost")
-_CLOSING = ("saved", "cost an extra", "could have saved", "could have cost an extra")
 _STATUS = ("saved {}", "cost {} more so far", "could save {}", "would cost {} more")
 _MEASURES = {"meter": "fitted meter", "list_prices": "list prices"}
-
-
-def moment(seconds: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
 def headline(found: Json) -> str:
@@ -35,6 +29,8 @@ def headline(found: Json) -> str:
         return f"{_of_quota(found).capitalize()} of plan usage"
     unit = found["unit"]
     saved = found["saved"][unit]
+    if unit == "dollars" and not round(saved, 2):
+        return "Less than a cent either way"
     share = found["saved_share"][unit]
     line = f"{_verdict(_HEADLINE, found, saved)} about {_amount(abs(saved), unit)}"
     return f"{line} ({abs(share):.0%})" if share else line
@@ -58,7 +54,19 @@ def details(found: Json) -> Iterator[str]:
             f"meter with a token from the cache at {READ_WEIGHT} of a new one; list prices count "
             "it for more. On a subscription, dollars are list prices that you do not pay."
         )
-    unit = "tokens" if found["with"]["dollars"] is None else "dollars"
+    is_priced = found["with"]["dollars"] is not None
+    yield from _comparison(found, "dollars" if is_priced else "tokens")
+    observed = found["observed"]
+    if observed:
+        billed = _amount(observed["without"][observed["unit"]], observed["unit"])
+        yield f"A further {billed} went unmanaged. {headline(observed)} on that."
+    if not is_priced:
+        yield "No price is known for these models, so there are no dollars."
+    elif found["unpriced_requests"]:
+        yield f"Dollars leave out {found['unpriced_requests']:,} request(s) with no known price."
+
+
+def _comparison(found: Json, unit: str) -> Iterator[str]:
     without, managed = (_amount(found[side][unit], unit) for side in ("without", "with"))
     if only_observed(found):
         yield f"{without} without Satchel, against about {managed} with it."
@@ -67,34 +75,9 @@ def details(found: Json) -> Iterator[str]:
     if found["cuts"]:
         worst, best = (_amount(found[f"saved_at_{end}"][unit], unit) for end in ("worst", "best"))
         yield (
-            f"That allows for requests that the agent loses after a cut. With {LOST_AT_WORST} lost "
-            f"each time the saving is {worst}, and with none {best}."
+            f"If the agent lost {LOST_AT_WORST} requests after each cut, the saving is {worst}; "
+            f"if none, {best}."
         )
-    observed = found["observed"]
-    if observed:
-        billed = _amount(observed["without"][observed["unit"]], observed["unit"])
-        yield f"A further {billed} went unmanaged. {headline(observed)} on that."
-    if unit == "tokens":
-        yield "No price is known for these models, so there are no dollars."
-    elif found["unpriced_requests"]:
-        yield f"Dollars leave out {found['unpriced_requests']:,} request(s) with no known price."
-
-
-def own_fit(fit: Json) -> str:
-    return (
-        "By {readings} readings of your own {window} limit ({client}), a token from the cache "
-        "counts {read_weight:.3f} of a new one (95% interval: {interval[0]:.3f} to "
-        "{interval[1]:.3f}). That makes the saving {saved_share:.1%} "
-        "({saved_share_interval[0]:.1%} to {saved_share_interval[1]:.1%})."
-    ).format_map(fit)
-
-
-def plan_limit(limit: Json) -> str:
-    resets = f"; it resets at {moment(limit['resets_at'])}" if limit["resets_at"] else ""
-    return (
-        f"Your plan's {limit['window']} limit ({limit['client']}) was {limit['used']:.0%} used at "
-        f"{moment(limit['time'])}{resets}."
-    )
 
 
 def closing_line(total: RunningTotal) -> str:
@@ -110,19 +93,8 @@ def closing_line(total: RunningTotal) -> str:
         rare["unpriced request"] = found["unpriced_requests"]
     counts = [counted(requests, "request"), counted(tally.cuts, "cut")]
     counts += [counted(number, noun) for noun, number in rare.items() if number]
-    if only_on_plan(found):
-        return f"{_of_quota(found)} of plan usage, by estimate; {', '.join(counts)}"
-    form = money if unit == "dollars" else "{:,} input tokens".format
-    saved = found["saved"][unit]
-    share = f"{abs(found['saved_share'][unit] or 0):.0%}"
-    if tally.cuts:
-        worst, best = (form(found[f"saved_at_{end}"][unit]) for end in ("worst", "best"))
-        share += f"; the saving lies between {worst} and {best}"
-    return (
-        f"{_verdict(_CLOSING, found, saved)} about {form(abs(saved))} net ({share}): "
-        f"{form(found['with'][unit])} against {form(found['without'][unit])} for the "
-        f"client alone, by estimate; {', '.join(counts)}"
-    )
+    opening = f"{headline(found).lower()}, by estimate; {', '.join(counts)}."
+    return opening if only_on_plan(found) else " ".join([opening, *_comparison(found, unit)])
 
 
 def status_line(receipts: list[Receipt]) -> str:
@@ -159,20 +131,7 @@ def _size(step: Receipt) -> str:
 def saved_here(receipts: list[Receipt]) -> str:
     """The answer to "what has it saved here", for a conversation with its subagents."""
     found = figures_of(Tallies.of_all(receipts))
-
-    def amounts(side: str) -> str:
-        tokens = _amount(found[side]["tokens"], "tokens")
-        if found["unit"] == "dollars":
-            return f"{money(found[side]['dollars'])} and {tokens}"
-        return tokens
-
-    estimated = "The first" if only_observed(found) else "The second"
-    return (
-        f"{status_line(receipts)}\n"
-        f"With Satchel: {amounts('with')}. The client alone: {amounts('without')}.\n"
-        f"{estimated} is an estimate. Both cover {counted(found['requests'], 'request')}, with "
-        "subagents, and are net of cuts and look-ups."
-    )
+    return "\n".join([status_line(receipts), *_comparison(found, found["unit"])])
 
 
 def latest_cut(receipts: list[Receipt]) -> tuple[int, str] | None:

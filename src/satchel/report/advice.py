@@ -39,7 +39,8 @@ def advice(tallies: Tallies) -> list[Json]:
     observed = tallies.observed
     worths = {change: share * billed.causes[name] for name, (share, change) in _BY_CAUSE.items()}
     if not observed.in_trial:
-        gain = observed.billed.dollars - observed.estimated.dollars - observed.lost["dollars"]
+        managed, alone = observed.sides()
+        gain = alone["dollars"] - managed["dollars"]
         worths["Let Satchel manage the work that is unmanaged now: see `satchel enable`."] = gain
     if billed.tools:
         tool = max(billed.tools, key=billed.tools.__getitem__)

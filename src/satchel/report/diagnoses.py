@@ -13,7 +13,6 @@ from satchel.memory import FILE_NAME, file_names, loadable, read_text
 from satchel.report.cache_breaks import broken_cache
 from satchel.report.finding import Case, Finding, shares
 from satchel.report.look_ups import costly_look_ups
-from satchel.report.records import family
 from satchel.report.unused import unused
 from satchel.store import Receipt, Reports
 
@@ -116,7 +115,7 @@ def frequent_cuts(case: Case) -> Iterator[Finding]:
 
 
 def busy_subagents(receipts: list[Receipt]) -> Iterator[Finding]:
-    for parent, group in grouped(receipts, family).items():
+    for parent, group in grouped(receipts, lambda receipt: receipt.conversation.root).items():
         tallies = Tallies.of_all(group)
         tallies.managed.add(tallies.observed)
         if "subagent_share" in tallies.managed.warnings:

@@ -1,18 +1,19 @@
 """The page's data for a period: the account, its projects, and the conversations to list."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
-from satchel.account import Tallies, figures_of
+from satchel.account import Tallies, figures_of, grouped
 from satchel.report.account import Account, conversation_row, row
-from satchel.report.records import family, repository, title_of
-from satchel.store import Receipt, Reports
+from satchel.report.records import title_of
+from satchel.store import Reports
 from satchel.text.jsonio import Json
 
 MOST_LISTED = 200
-ORDERS: dict[str, Callable[[Tallies], Any]] = {
+_Size = Callable[[Tallies], Any]
+ORDERS: dict[str, _Size] = {
     "newest": lambda found: found.last_used,
     "dearest": lambda found: (found.billed_dollars, found.billed_tokens),
     "saved": lambda found: [
@@ -44,9 +45,11 @@ class Overview:
         asked = (counts, since, words, order, most)
         if self._last[0] != asked:
             self._sums = {id_: self._sum(id_, count, since) for id_, count in counts.items()}
-            conversations = self._sums.values()
-            projects = _summed(conversations, repository, lambda found: found.billed_dollars)
-            families = _summed(conversations, family, ORDERS.get(order, ORDERS["newest"]))
+            conversations = [each for each in self._sums.values() if each.receipts]
+            by_project = grouped(conversations, lambda each: each.latest.repository)
+            by_family = grouped(conversations, lambda each: each.latest.family)
+            projects = _summed(by_project, ORDERS["dearest"])
+            families = _summed(by_family, ORDERS.get(order, ORDERS["newest"]))
             data = Account(conversations).report()
             data["projects"] = [row(name, found) for name, found in projects]
             self._last = asked, data | self._listed(families, words.lower(), most)
@@ -63,8 +66,7 @@ class Overview:
         for name, found in families:
             latest = found.latest
             title = title_of(self._reports, name)
-            assert latest
-            about = (name, title, latest.trace.branch, repository(latest), latest.model)
+            about = (name, title, latest.branch, latest.repository, latest.model)
             if words in " ".join(about).lower():
                 if len(rows) == most:
                     return {"conversations": rows, "has_more": True}
@@ -72,12 +74,7 @@ class Overview:
         return {"conversations": rows, "has_more": False}
 
 
-def _summed(
-    conversations: Iterable[Tallies], name: Callable[[Receipt], str], size: Callable[[Tallies], Any]
-) -> list[tuple[str, Tallies]]:
-    """The sums by the name of each conversation's latest request, the largest first."""
-    sums: dict[str, Tallies] = defaultdict(Tallies)
-    for conversation in conversations:
-        if conversation.latest:
-            sums[name(conversation.latest)].add(conversation)
-    return sorted(sums.items(), key=lambda pair: size(pair[1]), reverse=True)
+def _summed(groups: dict[str, list[Tallies]], size: _Size) -> list[tuple[str, Tallies]]:
+    """Each group's name and sum, the largest first."""
+    sums = [(name, Tallies.sum(members)) for name, members in groups.items()]
+    return sorted(sums, key=lambda pair: size(pair[1]), reverse=True)

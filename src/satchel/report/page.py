@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from satchel.account import by_conversation, grouped
 from satchel.report.overview import Overview
-from satchel.report.records import family, title_of
+from satchel.report.records import title_of
 from satchel.report.replay.batch import Batch
 from satchel.report.replay.player import Recording
 from satchel.report.replays import ESTIMATE, SCRIPTED, omissions
@@ -65,14 +65,14 @@ def write_replay(path: Path, recording: Recording, batch: Batch) -> None:
     receipts = recording.store.select(Selection())
     titles = partial(title_of, recording.store)
     runs = by_conversation(receipts)
+    families = grouped(receipts, lambda receipt: str(receipt.conversation.root))
     scripted = any(run.scripted for run in batch.played)
     data: Json = {
         "left_out": list(omissions(batch.left_out)),
         "note": f"{SCRIPTED} {ESTIMATE}" if scripted else ESTIMATE,
         "overview": Overview(recording.store).read(order="dearest", most=None),
         "conversations": {
-            id_: timeline(id_, own, titles)
-            for id_, own in (runs | grouped(receipts, family)).items()
+            id_: timeline(id_, own, titles) for id_, own in (runs | families).items()
         },
     }
     if recording.keeps_pages:

@@ -1,7 +1,6 @@
 """What the plugin has done with no proxy. It sees no bill, so the figures are in tokens."""
 
 import math
-import time
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from satchel.base import board
 from satchel.base.board import Shortened
 from satchel.base.conversation import matching, resolve
 from satchel.report import printing, stats
+from satchel.report.sums import group_name
 from satchel.store import Selection, Store
 from satchel.text.amounts import short
 from satchel.text.jsonio import Json
@@ -21,7 +21,6 @@ NOTE = (
     "Tokens are estimates. Each is counted once, not for each request that it stayed out of, and "
     "what the agent then read of the archive is not taken off. The plugin sees no bill."
 )
-_PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 _HEADINGS = ("Results\nshortened", "Tokens\nbefore", "Tokens\nshown", "Tokens\nkept out")
 
 
@@ -41,17 +40,12 @@ def with_plugin(reports: Store, home: Path, selection: Selection, by: str) -> Js
         for result in results:
             is_in_project = selection.project in ("", result.project, result.repository)
             if is_in_project and selection.since <= result.time < selection.until:
-                groups[_group_name(by, id_, result)].append(result)
+                project = result.repository or "(not recorded)"
+                groups[group_name(by, project, id_, result.time)].append(result)
     rows = [{"name": name, **_figures(results)} for name, results in groups.items()]
     rows.sort(key=lambda row: -row["last_used"])
     total = _figures([result for results in groups.values() for result in results])
     return report | {"plugin": {"note": NOTE, "total": total, "groups": rows}}
-
-
-def _group_name(by: str, conversation: str, result: Shortened) -> str:
-    if by in _PERIODS:
-        return time.strftime(_PERIODS[by], time.localtime(result.time))
-    return conversation if by == "conversation" else result.repository or "(not recorded)"
 
 
 def _figures(results: list[Shortened]) -> Json:

@@ -1,5 +1,6 @@
 """Prints an account: the answer, tables of groups, and where the money went."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 
@@ -7,7 +8,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from satchel.account import moment, only_observed, only_on_plan
+from satchel.account import only_observed, only_on_plan
 from satchel.text.amounts import money, short
 from satchel.text.clip import one_line, printable
 from satchel.text.jsonio import Json
@@ -20,6 +21,10 @@ _TITLE_CHARS = 70
 _GAP = 2
 
 Row = tuple[str, list[Text]]
+
+
+def moment(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
 def answer(report: Json, console: Console) -> None:

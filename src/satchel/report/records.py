@@ -4,7 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from satchel.formats.transcripts import Run, TranscriptError, sessions_in
-from satchel.store import TITLE_PAGE, Page, Receipt, Reports
+from satchel.store import TITLE_PAGE, Page, Reports
 from satchel.text.clip import encodable
 from satchel.text.file_paths import file_name
 
@@ -31,16 +31,6 @@ def branch_and_title(reports: Reports, conversation: str) -> list[str]:
     """The conversation's branch and title, as far as they are known."""
     branches = [receipt.trace.branch for receipt in reports.receipts(conversation)[-1:]]
     return list(filter(None, [*branches, title_of(reports, conversation)]))
-
-
-def family(receipt: Receipt) -> str:
-    """The conversation, or for a subagent its parent."""
-    return receipt.conversation.root
-
-
-def repository(receipt: Receipt) -> str:
-    """The project, or for a linked worktree that of its main checkout."""
-    return receipt.trace.repository or receipt.project
 
 
 def folder_name(run: Run) -> str:

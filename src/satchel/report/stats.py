@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from satchel.account import NOTE, Tallies, moment, only_observed
+from satchel.account import NOTE, Tallies, only_observed
 from satchel.base.errors import SatchelError
 from satchel.report import printing
 from satchel.report.account import Account, conversation_row, row
-from satchel.report.printing import MOST_ROWS, PAIR
+from satchel.report.printing import MOST_ROWS, PAIR, moment
 from satchel.report.records import title_of
-from satchel.report.sums import GROUP_NAMES, weeks
+from satchel.report.sums import GROUPINGS, weeks
 from satchel.store import Selection, Store
 from satchel.text.amounts import short
 from satchel.text.jsonio import Json
@@ -25,8 +25,8 @@ _WARNINGS = (
 
 def stats(reports: Store, selection: Selection, by: str) -> Json:
     """The report as JSON, with the most recently used group first."""
-    if by not in GROUP_NAMES:
-        raise SatchelError(f"--by {by}: choose from {', '.join(GROUP_NAMES)}")
+    if by not in GROUPINGS:
+        raise SatchelError(f"--by {by}: choose from {', '.join(GROUPINGS)}")
     account = Account()
     groups: dict[str, Tallies] = defaultdict(Tallies)
     for whole, parts in weeks(reports, selection, by):

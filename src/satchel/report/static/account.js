@@ -43,9 +43,8 @@ function billed(figures) {
 }
 
 function answer({ total, words }, period) {
-  const headline = isUnderACent(total) ? "Less than a cent either way" : words.headline;
   const lines = [...words.details, ...words.plan_limits].map((line) => element("p", "", line));
-  return element("section", "answer", element("p", "quiet", period), element("h2", toneOf(total), headline), ...lines);
+  return element("section", "answer", element("p", "quiet", period), element("h2", toneOf(total), words.headline), ...lines);
 }
 
 function table(headings, rows, className = "") {
