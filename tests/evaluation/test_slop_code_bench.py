@@ -71,6 +71,13 @@ def test_a_checkpoint_is_a_turn_and_earlier_tests_hold_unless_it_says_not(
     assert "on its solution: FAILED test_checkpoint_1.py::test_prints" in lines[1]
 
 
+def test_a_checkpoint_may_be_named_by_a_number(checkout):
+    (checkout / "echo/config.yaml").write_text("{entry_file: x, checkpoints: {1: {order: 1}}}")
+    (checkout / "echo/1.md").write_text("Echo.")
+    [task] = load([str(checkout / "echo")])
+    assert [turn.prompt[-5:] for turn in task.turns] == ["Echo."]
+
+
 @pytest.mark.parametrize(
     "config",
     [

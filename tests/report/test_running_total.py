@@ -63,6 +63,11 @@ def test_a_loss_reads_as_a_loss_and_an_unpriced_model_in_tokens():
     assert "$" not in closing_line(total_of(receipt(dollars_per_million=None)))
 
 
+def test_a_loss_of_under_a_cent_is_no_news():
+    slight = figures_of(Tallies([receipt(cost=900, unmanaged_cost=300)]))
+    assert headline(slight) == "Less than a cent either way"
+
+
 def test_what_the_trial_left_alone_saves_nothing():
     total = total_of(receipt(observed=True, in_trial=True, unmanaged_cost=9e5, cut="it pays"))
     assert (total.savings.dollars_saved, total.savings.cuts) == (0, 0)

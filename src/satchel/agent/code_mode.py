@@ -83,7 +83,9 @@ class CodeMode:
 
     async def _call(self, name: str, arguments: Json) -> tuple[Result, str | None]:
         """The result, and the file that holds it."""
-        shell, began, outcome = self._shell, time.time(), dict[str, object](status=None)
+        shell = self._shell
+        began = time.time()
+        outcome: Json = {"status": None}
         given = shell.records.safe(json.dumps(arguments, ensure_ascii=False))
         try:
             name = self._pool.get(name).name

@@ -79,7 +79,8 @@ class Records:
         """Puts a text in the archive, and gives its path if that could be done."""
         text = self.safe(text)
         name = file_name(text.encode())
-        engine, files = self._engine, {name: text.encode()}
+        engine = self._engine
+        files = {name: text.encode()}
         try:
             keep_originals(
                 engine.store, engine.archive, files, conversation=label, project=engine.project

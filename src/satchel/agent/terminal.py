@@ -89,12 +89,12 @@ async def _converse(session: Session, say: Callable[[str], None]) -> Exit:
 
 
 async def _turn(session: Session, text: str, say: Callable[[str], None]) -> Exit:
-    loop, turn = asyncio.get_running_loop(), asyncio.create_task(session.run(text))
+    turn = asyncio.create_task(session.run(text))
     received = []
 
     def stop(number: int, frame: FrameType | None) -> None:
         received.append(number)
-        loop.call_soon_threadsafe(turn.cancel)
+        turn.get_loop().call_soon_threadsafe(turn.cancel)
 
     with _on(signal.SIGINT, stop), _on(signal.SIGTERM, stop):
         await asyncio.wait([turn])

@@ -52,7 +52,8 @@ def rows(pairs: Pairs) -> dict[str, Row]:
 def findings(pairs: Pairs) -> list[str]:
     if not pairs:
         return ["No task was run on every side, so there is nothing to compare."]
-    table, enough = rows(pairs), len(pairs) >= _FEWEST_PAIRS
+    table = rows(pairs)
+    enough = len(pairs) >= _FEWEST_PAIRS
     change = table.pop("completion").difference
     if enough and change.differs_from_zero:
         lines = [f"With management, {'more' if change.value > 0 else 'FEWER'} runs were completed."]

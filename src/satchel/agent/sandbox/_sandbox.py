@@ -115,7 +115,8 @@ class Sandbox:
         return table | dict.fromkeys([*survey.sockets, *survey.locked], Access.HIDDEN)
 
     def _wrapper(self, survey: Survey, read_only: bool) -> list[str]:
-        table, network = self._table(survey, read_only), self.bounds.rules.network and not read_only
+        table = self._table(survey, read_only)
+        network = self.bounds.rules.network and not read_only
         if sys.platform == "darwin":
             options = _systems.seatbelt(table, network)
         else:
@@ -161,9 +162,12 @@ class Sandbox:
 
 class _Pipes(asyncio.SubprocessProtocol):
     def __init__(self, run: Run, megabytes: float) -> None:
-        self._run, self._megabytes, self._most = run, megabytes, int(megabytes * 1e6)
-        self.over, self.closed = asyncio.Event(), asyncio.Event()
-        self._questions, self._unanswered = asyncio.StreamReader(limit=self._most + 1), 0
+        self._run = run
+        self._most = int(megabytes * 1e6)
+        self.over = asyncio.Event()
+        self.closed = asyncio.Event()
+        self._questions = asyncio.StreamReader(limit=self._most + 1)
+        self._unanswered = 0
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         assert isinstance(data, bytes)
@@ -175,7 +179,7 @@ class _Pipes(asyncio.SubprocessProtocol):
             room = self._most - len(self._run.output)
             self._run.output += data[:room]
         if len(data) > room:
-            self._run.ended = f"its output reached the limit of {self._megabytes:g} MB"
+            self._run.ended = f"its output reached the limit of {self._most / 1e6:g} MB"
             self.over.set()
 
     def process_exited(self) -> None:

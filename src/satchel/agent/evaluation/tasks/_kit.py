@@ -45,16 +45,11 @@ def check_rules(seed: str) -> None:
         exec(source, reference)
         for name in (name for name in reference if "_rule_" in name):
             same = all(getattr(module, name)(n) == reference[name](n) for n in range(402))
-            require(same, f"{path}: {name} does not do what its docstring said")
+            assert same, f"{path}: {name} does not do what its docstring said"
 
 
 def load(path: str) -> Any:
     return importlib.import_module(path.removesuffix(".py").replace("/", "."))
-
-
-def require(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise AssertionError(otherwise)
 
 
 def require_unchanged(files: Texts, folder: str) -> None:
@@ -64,10 +59,10 @@ def require_unchanged(files: Texts, folder: str) -> None:
         if path.is_file() and "__pycache__" not in path.parts
     }
     given = {path: text for path, text in files.items() if path.startswith(f"{folder}/")}
-    require(found == given, f"{folder}/ was changed")
+    assert found == given, f"{folder}/ was changed"
 
 
 def require_json(expected: Texts) -> None:
     for path, text in expected.items():
-        require(Path(path).is_file(), f"there is no {path}")
-        require(json.loads(Path(path).read_bytes()) == json.loads(text), f"{path} is not right")
+        assert Path(path).is_file(), f"there is no {path}"
+        assert json.loads(Path(path).read_bytes()) == json.loads(text), f"{path} is not right"

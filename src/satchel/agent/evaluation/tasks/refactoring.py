@@ -3,7 +3,7 @@
 import inspect
 from random import Random
 
-from ._kit import NOUNS, Texts, load, require
+from ._kit import NOUNS, Texts, load
 
 PROMPT = """\
 Refactor ledger.post. Add a frozen dataclass Entry(account, cents, memo="") to ledger.py, and make \
@@ -76,12 +76,12 @@ def story() -> tuple[Texts, Texts]:
 
 def check(files: Texts, solution: Texts) -> None:
     ledger = load("ledger.py")
-    require(len(inspect.signature(ledger.post).parameters) == 1, "post must take one argument")
-    require(ledger.Entry.__dataclass_params__.frozen, "Entry is not frozen")
+    assert len(inspect.signature(ledger.post).parameters) == 1, "post must take one argument"
+    assert ledger.Entry.__dataclass_params__.frozen, "Entry is not frozen"
     for file in _FILES:
         for at, (account, fee, memo) in enumerate(_postings(file)):
             ledger.BOOK.clear()
             total = getattr(load(f"shop/{file}.py"), f"{file}_{at}")(0.29)
             booked = [ledger.Entry(account, 29 + 100 * fee, memo)] == ledger.BOOK
-            require(booked and total == 0.29 + fee, f"{file}_{at} books or returns the wrong sum")
-            require(type(ledger.BOOK[0].cents) is int, f"{file}_{at} does not book whole cents")
+            assert booked and total == 0.29 + fee, f"{file}_{at} books or returns the wrong sum"
+            assert type(ledger.BOOK[0].cents) is int, f"{file}_{at} does not book whole cents"
