@@ -54,7 +54,7 @@ def test_older_messages_are_not_parsed_again():
 def test_bad_json_after_known_messages_is_refused(rest):
     known = LruCache(1_000_000)
     parse(jsonio.dumps({"input": history(10)}), "", known)
-    with pytest.raises(ValueError, match=r"Expecting|nested"):
+    with pytest.raises(ValueError, match=r"Expecting|trailing comma|nested"):
         parse(jsonio.dumps({"input": history(6)})[:-2] + b"," + rest, "", known)
 
 

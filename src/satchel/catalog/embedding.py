@@ -89,8 +89,8 @@ def _library(name: str) -> Any:
         return import_module(name)
     except ImportError:
         raise SatchelError(
-            "semantic search needs the extra `semantic`: in a clone of Satchel, run "
-            "uv tool install --force '.[semantic]'"
+            "semantic search needs the extra `semantic`, on Python 3.14 or earlier: in a clone of "
+            "Satchel, run uv tool install --force --python '<3.15' '.[semantic]'"
         ) from None
 
 
