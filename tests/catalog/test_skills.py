@@ -31,8 +31,9 @@ def test_the_folders_of_every_client_are_searched(project, user, skill):
     assert {s.name for s in Library(project).skills} == {f"s{n}" for n in range(len(places))}
 
 
-def test_a_skill_that_powershell_saved_is_read(satchel, write):
-    text = "---\r\ndescription: Café\r\n---\r\nBody"
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_skill_from_another_system_is_read(satchel, write, newline):
+    text = newline.join(["---", "description: Café", "---", "Body"])
     write(".claude/skills/wide/SKILL.md", text.encode("utf-16"))
     assert satchel("skills", "list").stdout == "wide: Café\n"
 

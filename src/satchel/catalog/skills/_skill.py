@@ -81,7 +81,7 @@ class Skill:
 
 def load(path: Path) -> Skill:
     folder = Path(os.path.realpath(path.parent))
-    text = read_text(folder, path.name, "skill")
+    text = read_text(folder, path.name, "skill").replace("\r", "\n")
     if not text.strip():
         raise SatchelError(f"{path.name} is empty")
     block = _BLOCK.match(text)
