@@ -73,7 +73,7 @@ def gateway(root, home, servers_file):
         entries = load(servers_file(servers))
         async with open_pool(entries, errors=sys.__stderr__, **lists) as pool:
             archive = FileArchive(home, paths.project_id(root))
-            shortener = Shortener(options or Context(), archive, entries.values())
+            shortener = Shortener(options or Context(), archive)
             server = Gateway(project_tools(root), pool, shortener).server
             async with Client(server, mode=mode, message_handler=on_message, cache=None) as client:
                 client.pool = pool

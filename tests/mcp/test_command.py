@@ -82,8 +82,9 @@ def test_it_does_not_start_behind_itself(root):
 
 def test_a_file_from_windows_reads_as_a_clean_one(tmp_path):
     servers = {
-        "天气": {"command": "a", "args": ["北京"]},
+        "天气": {"command": "a", "args": ["北京"], "disabled": "false"},
         "off": {"command": "b", "disabled": True},
+        "quoted": {"command": "c", "enabled": "false"},
     }
     text = json.dumps({"mcpServers": servers}, indent=2, ensure_ascii=False)
     (file := tmp_path / "a.json").write_bytes(f"\ufeff\n{text}\n\n".replace("\n", "\r\n").encode())

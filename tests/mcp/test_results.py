@@ -2,12 +2,9 @@ import re
 from pathlib import Path
 
 import pytest
-from mcp import types
 
 from satchel.base.settings import Context
-from satchel.catalog.mcp.results import Shortener
 from satchel.catalog.servers_file import Entry
-from satchel.store import FileArchive
 from satchel.text.secrets import MASK
 
 pytestmark = pytest.mark.anyio
@@ -57,13 +54,6 @@ async def test_structured_content_and_resources_are_not_lost(gateway, scripted):
     assert original(embedded.content[0]) == f"file:///a.log\n{LOG}"
 
 
-async def test_the_provider_s_key_stays_out_of_the_archive(gateway, scripted, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-dummy-0123456789abcdef")
-    async with gateway({"a": scripted("a")}) as client:
-        result = await relayed(client, block(f"{LOG}\nKEY={key}"))
-    assert key not in original(result.content[0])
-
-
 @pytest.mark.parametrize("mode", ["manage", "observe", "lossless"])
 async def test_it_goes_whole_with_no_archive_or_in_another_mode(gateway, scripted, home, mode):
     if mode == "manage":
@@ -88,14 +78,23 @@ async def test_it_goes_whole_with_no_archive_or_in_another_mode(gateway, scripte
         ({}, "made-up-provider-key"),
     ],
 )
-def test_a_credential_is_masked_in_the_sample_and_the_archive(home, monkeypatch, fields, secret):
+async def test_a_credential_is_masked_in_every_result(
+    gateway, scripted, home, monkeypatch, fields, secret
+):
     monkeypatch.setenv("MY_SECRET", "made-up-secret")
     monkeypatch.setenv("OPENAI_API_KEY", "made-up-provider-key")
-    shortener = Shortener(Context(), FileArchive(home, "p"), [Entry(command="${UNSET}", **fields)])
-    result = types.CallToolResult(content=[block(f"ERROR: {secret} was refused\n{LOG}")])
-    (sample,) = shortener.shorten("a__look", {}, result).content
+    refusal = f"ERROR: {secret} was refused"
+    error = {"error": {"code": -32000, "message": refusal}}
+    async with gateway({"a": scripted("a"), "b": {"command": "${UNSET}", **fields}}) as client:
+        small = await relayed(client, block(refusal), structuredContent={"why": [refusal]})
+        failed = await client.call_tool("a__look", {"do": "answer", "with": error})
+        (sample,) = (await relayed(client, block(f"{refusal}\n{LOG}"))).content
+    assert small.content[0].text == f"ERROR: {MASK} was refused"
+    assert small.structured_content == {"why": [small.content[0].text]}
+    assert failed.content[0].text == f"the server a failed: ERROR: {MASK} was refused"
     assert f"ERROR: {MASK} was refused" in sample.text
     assert original(sample) == f"ERROR: {MASK} was refused\n{LOG}"
+    assert not any(secret in file.read_text() for file in home.glob("archive/**/*.txt"))
 
 
 def test_a_setting_is_no_credential(tmp_path):
@@ -104,6 +103,7 @@ def test_a_setting_is_no_credential(tmp_path):
         "AUTH_URL": "https://example.com/sign-in",
         "KEY_FILE": "/run/keys/absent-1.pem",
         "GOOGLE_APPLICATION_CREDENTIALS": str(tmp_path),
+        "NOTION_DATABASE_ID": "0a1b2c3d4e5f60718293a4b5c6d7e8f9",
         "MODEL": "claude-sonnet-4-5-20250929",
         "TOKENIZERS_PARALLELISM": "false",
     }

@@ -25,12 +25,18 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _PLACE_NAME = re.compile(r"(?:file|path|dir|ur[il])$", re.IGNORECASE)  # as KEY_FILE and AUTH_URL
+_ID_NAME = re.compile(r"(?<!session)[_-]id$", re.IGNORECASE)  # random, but calls must name it
 _RANDOM = re.compile(r"(?=[A-Za-z]{0,15}\d)(?=\d{0,15}[A-Za-z])[A-Za-z\d]{16}")
 _WORD = re.compile(r"[\w.~/+%-]+")
 _ASSIGNMENT = re.compile(r"(?<![\w-])([\w-]+)=([^\s&;]+)")
 _URL_PASSWORD = re.compile(r"://[^\s/:]*:([^\s/]+)@")
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class _Switches(BaseModel):
+    enabled: bool = True
+    disabled: bool | None = False
 
 
 class Entry(BaseModel):
@@ -80,7 +86,8 @@ class Entry(BaseModel):
         everything = "\n".join([entry.url, *entry.args, *values])
         flags = [pair for pair in pairwise(entry.args) if re.fullmatch(r"-[\w-]+", pair[0])]
         found = _URL_PASSWORD.findall(everything)
-        found += filter(_RANDOM.search, _WORD.findall("\n".join(values)))
+        not_ids = "\n".join(value for name, value in settings if not _ID_NAME.search(name))
+        found += filter(_RANDOM.search, _WORD.findall(not_ids))
         named = [*settings, *variables.items(), *flags, *_ASSIGNMENT.findall(everything)]
         for name, value in named:
             if _SECRET_NAME.search(name) and not _PLACE_NAME.search(name):
@@ -119,10 +126,10 @@ def load(path: Path) -> dict[str, Entry]:
     for name, fields in listed.items():
         if not isinstance(fields, dict):
             raise SatchelError(f"{path}: server {name!r}: it is not a JSON object")
-        if fields.get("disabled") or not fields.get("enabled", True):
-            continue
         try:
-            entries[name] = Entry.model_validate(fields)
+            switches = _Switches.model_validate(fields)
+            if switches.enabled and not switches.disabled:
+                entries[name] = Entry.model_validate(fields)
         except ValidationError as error:
             first = error.errors()[0]
             where = "".join(f"{part}: " for part in first["loc"])

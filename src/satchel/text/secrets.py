@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from satchel.text.clip import encodable
 
@@ -83,6 +83,15 @@ def mask(text: str, secrets: Iterable[str | KeyPrint]) -> str:
     for secret in spellings(keys_for(text, secrets)):
         text = text.replace(secret, MASK)
     return encodable(text)
+
+
+def mask_within(value: Any, secrets: Secrets) -> Any:
+    """A JSON value, with each of its strings masked."""
+    if isinstance(value, dict):
+        return {key: mask_within(part, secrets) for key, part in value.items()}
+    if isinstance(value, list):
+        return [mask_within(part, secrets) for part in value]
+    return mask(value, secrets) if isinstance(value, str) else value
 
 
 def keys_for(text: str, secrets: Iterable[str | KeyPrint]) -> tuple[str, ...]:

@@ -1,33 +1,24 @@
 """A server's big result, distilled and archived by the engine's own rules."""
 
 import json
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from mcp import types
 
 from satchel.base.settings import Context
-from satchel.catalog.servers_file import Entry
 from satchel.context import entry
 from satchel.context.items import Act, Action, Exchange, Item, Kind, Outcome
 from satchel.context.originals import Originals
 from satchel.store import FileArchive, StoreError
-from satchel.text.secrets import environment_keys, mask
 from satchel.text.tokens import count
 
 
 class Shortener:
-    def __init__(
-        self, options: Context, archive: FileArchive, servers: Iterable[Entry] = ()
-    ) -> None:
+    def __init__(self, options: Context, archive: FileArchive) -> None:
         self._options = options
         self._archive = archive
-        # One server may repeat another's secret, as when it reads the servers' file.
-        self._secrets = [secret for server in servers for secret in server.credentials()]
-        self._secrets += environment_keys()
-        self._is_on = options.mode == "manage" and options.shrink_on_entry
-        self._is_on &= not options.is_lossless
+        self._is_on = options.mode == "manage" and entry.shrinks(options)
 
     def shorten(
         self, name: str, arguments: Any, result: types.CallToolResult
@@ -38,8 +29,7 @@ class Shortener:
         texts = [text for text in map(_text_of, result.content) if text is not None]
         parts = ["\n".join(texts), _beyond(texts, result.structured_content)]
         originals = Originals(self._archive.folder)
-        asked = mask(json.dumps(arguments, ensure_ascii=False), self._secrets)
-        call = Item(Kind.CALL, (0, 0), asked, name=name)
+        call = Item(Kind.CALL, (0, 0), json.dumps(arguments, ensure_ascii=False), name=name)
         shown = [self._sample(call, part, result.is_error, originals) or part for part in parts]
         if shown == parts:
             return result
@@ -53,7 +43,6 @@ class Shortener:
         return types.CallToolResult(content=content, is_error=result.is_error)
 
     def _sample(self, call: Item, text: str, failed: bool, originals: Originals) -> str | None:
-        text = mask(text, self._secrets)
         result = Item(Kind.RESULT, (0, 0), text, failed=failed, tokens=count(text))
         exchange = Exchange(0, call, result, Action(Act.OTHER, call.name), Outcome(failed))
         return entry.shrink(exchange, self._options, originals)

@@ -23,6 +23,7 @@ from satchel.catalog.mcp.connection import Connection, cause
 from satchel.catalog.servers_file import Entry
 from satchel.text.clip import one_line
 from satchel.text.jsonio import Json
+from satchel.text.secrets import Secrets, environment_keys, mask, mask_within
 
 _LONGEST_NAME = 50  # providers take 64 characters, and a client puts mcp__satchel__ in front
 
@@ -40,7 +41,8 @@ class RemoteTool:
 
 
 class Pool:
-    def __init__(self, allow: Sequence[str], refuse: Sequence[str]) -> None:
+    def __init__(self, allow: Sequence[str], refuse: Sequence[str], secrets: Secrets) -> None:
+        self._secrets = secrets
         self._allow = allow
         self._refuse = refuse
         self._connections: dict[str, Connection] = {}
@@ -91,7 +93,8 @@ class Pool:
     @property
     def problems(self) -> dict[str, str]:
         """Why a server is not there, by its name."""
-        return {name: c.problem for name, c in self._connections.items() if c.problem}
+        problems = ((name, link.problem) for name, link in self._connections.items())
+        return {name: mask(problem, self._secrets) for name, problem in problems if problem}
 
     def get(self, name: str) -> RemoteTool:
         """The tool with this full name, or the only one that a server calls so."""
@@ -106,8 +109,14 @@ class Pool:
     async def call(
         self, name: str, arguments: Json, progress: ProgressFnT | None = None
     ) -> types.CallToolResult:
-        """The result, which is an error if the server fails. Cancelling reaches the server."""
-        tool = self.get(name)
+        """The result with secrets masked; an error if the server fails. Cancelling reaches it."""
+        result = await self._call(self.get(name), arguments, progress)
+        fields = result.model_dump(by_alias=True)
+        return types.CallToolResult.model_validate(mask_within(fields, self._secrets))
+
+    async def _call(
+        self, tool: RemoteTool, arguments: Json, progress: ProgressFnT | None
+    ) -> types.CallToolResult:
         connection = self._connections[tool.server]
         seconds = connection.entry.call_seconds
         with anyio.move_on_after(seconds):
@@ -132,9 +141,11 @@ async def open_pool(
     errors: TextIO | None = None,
 ) -> AsyncIterator[Pool]:
     """Starts the servers side by side, and ends them on leaving. Their stderr goes to `errors`."""
+    # One server may repeat another's secret, as when it reads the servers' file.
+    secrets = [secret for entry in entries.values() for secret in entry.credentials()]
     raised = None
     async with anyio.create_task_group() as group:
-        pool = Pool(allow, refuse)
+        pool = Pool(allow, refuse, (*secrets, *environment_keys()))
         await pool.start(entries, group, errors or sys.stderr)
         try:
             yield pool

@@ -40,7 +40,7 @@ def serve(
     embedder = embedding.choose()
     own = project_tools(root, os.environ.get("SATCHEL_TASK", ""), embedder)
     archive = FileArchive(paths.home(), paths.project_id(root))
-    shortener = Shortener(settings.context, archive, entries.values())
+    shortener = Shortener(settings.context, archive)
 
     async def main() -> None:
         async with open_pool(entries, allow, refuse) as pool:

@@ -17,7 +17,7 @@ from satchel.context.items import (
 )
 from satchel.formats.clients import calls, messages, results
 from satchel.formats.clients.profile import ClientProfile
-from satchel.text.secrets import Secrets, mask
+from satchel.text.secrets import Secrets, mask, mask_within
 from satchel.text.tokens import count
 
 
@@ -41,11 +41,7 @@ class Meanings:
         return mask(text_of(item), self.secrets)
 
     def safe(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self.safe(part) for key, part in value.items()}
-        if isinstance(value, list):
-            return [self.safe(part) for part in value]
-        return mask(value, self.secrets) if isinstance(value, str) else value
+        return mask_within(value, self.secrets)
 
     def of(self, step: Step) -> Meaning:
         made = {item.call_id: item for item in step.reply if item.kind is Kind.CALL}
