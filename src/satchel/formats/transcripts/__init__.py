@@ -14,7 +14,6 @@ from satchel.formats.transcripts.runs import (
     SeenRequests,
     TranscriptError,
     Turn,
-    Turns,
     reading_requests,
 )
 
@@ -27,7 +26,6 @@ __all__ = [
     "SeenRequests",
     "TranscriptError",
     "Turn",
-    "Turns",
     "message",
     "read",
     "reading_requests",

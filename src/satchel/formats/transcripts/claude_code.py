@@ -6,7 +6,6 @@ behind. Results belong to the reply that made the calls, because the results of 
 hang off side branches of the tree.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from satchel.base.models import Usage
@@ -18,20 +17,19 @@ from satchel.formats.transcripts.messages import (
     text_block,
 )
 from satchel.formats.transcripts.records import (
-    Record,
     ShapeError,
     check_texts,
     count,
-    feed,
     get,
     need,
     objects,
     strings,
     timestamp,
 )
-from satchel.formats.transcripts.runs import History, Json, Run, Turns
+from satchel.formats.transcripts.runs import History, Run, Turn
 from satchel.formats.wire import anthropic_usage
 from satchel.text.file_paths import file_name
+from satchel.text.jsonio import Json
 
 _OPEN = "<system-reminder>\n"
 _CLOSE = "\n</system-reminder>"
@@ -70,19 +68,6 @@ def recognises(record: Json) -> bool:
     )
 
 
-def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
-    reader = _Reader()
-    feed(source, reader.take, problems)
-    run = Run(path, "claude-code", "messages", reader.session, reader.turns, problems)
-    run = replace(run, origin=reader.entrypoint)
-    reader.end_stretch()
-    run = replace(run, branch=reader.branch, stretches=reader.stretches, times=reader.times)
-    # A subagent's run is kept in `agent-ID.jsonl`, and names only its parent's session.
-    stem = file_name(path).partition(".")[0]
-    is_subagent = run.session and stem.startswith("agent-")
-    return replace(run, session=stem, parent=run.session) if is_subagent else run
-
-
 @dataclass
 class _Reply:
     """An assistant message, and what came back for its calls."""
@@ -108,32 +93,18 @@ class _Reply:
 
 
 @dataclass(frozen=True)
-class _Said:
-    """Blocks that wait for the next request, linked to those before them."""
-
-    slot: str
-    """`reminder`, `user` or `system`: they are sent in that order."""
-    blocks: list[Json]
-    earlier: "_Said | None"
-
-
-@dataclass(frozen=True)
 class _Place:
     reply: _Reply | None = None
-    said: _Said | None = None
+    said: History = field(default_factory=History)
+    """What waits for the next request. The roles are sent as `reminder`, `user`, then `system`."""
     time: float = 0
     compacted: bool = False
 
     def next_reply(self) -> _Reply:
         """An empty reply to the request that the client would send from here."""
-        said = self.said
-        waiting = []
-        while said:
-            waiting.append(said)
-            said = said.earlier
         slots: dict[str, list[Json]] = {"reminder": [], "user": [], "system": []}
-        for said in reversed(waiting):
-            slots[said.slot] += said.blocks
+        for said in self.said.messages():
+            slots[said["role"]] += said["content"]
 
         last = self.reply
         user = (last.answers() if last else []) + slots["reminder"] + slots["user"]
@@ -153,34 +124,31 @@ class _Line:
     """What one line adds to the conversation."""
 
     slot: str = ""
-    """`assistant`, a slot of `_Said`, or nothing for a line that the model never saw."""
+    """`assistant`, a role of `_Place.said`, or nothing for a line that the model never saw."""
     blocks: list[Json] = field(default_factory=list)
     reply_id: str = ""
     injected: bool = False
     parent: str = ""
 
 
-class _Reader:
-    def __init__(self) -> None:
-        self.session = self.branch = self.entrypoint = ""
-        self.turns = Turns()
-        self.stretches: list[list[Json]] = []
-        self.times: dict[int, float] = {}
+class Reader:
+    def __init__(self, path: str) -> None:
+        self.run = Run(path, "claude-code", "messages")
         self._last = _Place()
         self._places: dict[str, _Place] = {}
         self._lines: dict[str, _Line] = {}
         self._replies: dict[str, _Reply] = {}
         self._callers: dict[str, _Reply] = {}
-        self._turn_of: dict[str, int] = {}
+        self._turns: dict[str, Turn] = {}
         self._kept_after: dict[str, list[str]] = {}
         self._systems: dict[str, str] = {}
         self._requests: dict[str, tuple[float, str]] = {}
 
     def take(self, record: Json) -> None:
         kind = need(record, "type", str)
-        self.session = get(record, "sessionId", str) or self.session
-        self.branch = get(record, "gitBranch", str) or self.branch
-        self.entrypoint = get(record, "entrypoint", str) or self.entrypoint
+        self.run.session = get(record, "sessionId", str) or self.run.session
+        self.run.branch = get(record, "gitBranch", str) or self.run.branch
+        self.run.origin = get(record, "entrypoint", str) or self.run.origin
         if kind == "api-request-shape":
             blocks = objects(get(record, "shape", dict), "system")
             system = "\n\n".join(get(block, "text", str) for block in blocks)
@@ -191,10 +159,18 @@ class _Reader:
         elif kind in ("user", "assistant") or "uuid" in record:
             self._take_line(record)
 
-    def end_stretch(self) -> None:
+    def finish(self) -> None:
+        self._end_stretch()
+        # A subagent's run is kept in `agent-ID.jsonl`, and names only its parent's session.
+        stem = file_name(self.run.path).partition(".")[0]
+        if self.run.session and stem.startswith("agent-"):
+            self.run.parent = self.run.session
+            self.run.session = stem
+
+    def _end_stretch(self) -> None:
         reply = self._last.next_reply()
         unanswered = [message("assistant", reply.blocks)] if reply.blocks else []
-        self.stretches.append(reply.before.messages() + unanswered)
+        self.run.stretches.append(reply.before.messages() + unanswered)
 
     def _take_line(self, record: Json) -> None:
         uuid = need(record, "uuid", str)
@@ -203,12 +179,12 @@ class _Reader:
             return
         line = _line(record)
         time = timestamp(record, self._last.time)
-        self.times.update(dict.fromkeys(map(id, line.blocks), time))
+        self.run.times.update(dict.fromkeys(map(id, line.blocks), time))
         # A parent can be missing from the file. The line before stands in for it.
         place = self._places.get(line.parent, self._last) if line.parent else _Place()
         if record.get("subtype") == "compact_boundary":
             self._note_kept(get(record, "compactMetadata", dict))
-            self.end_stretch()
+            self._end_stretch()
             self._replies.clear()
             place = _Place(time=time, compacted=True)
         elif line.slot == "assistant" and record["message"].get("model") != "<synthetic>":
@@ -227,19 +203,19 @@ class _Reader:
         sent, system = self._requests.get(get(record, "requestRef", str), (0, ""))
         ready = max(place.time, place.reply.answered if place.reply else 0)
         after = self._advance(place, line, time)
-        if line.reply_id not in self._turn_of:
-            self._turn_of[line.reply_id] = len(self.turns)
-            self.turns.add(
-                self._replies[line.reply_id].before,
+        if line.reply_id not in self._turns:
+            self._turns[line.reply_id] = Turn(
+                sent=self._replies[line.reply_id].before,
                 time=sent or min(ready or time, time),
                 model=model,
                 system=system,
                 reply_id=line.reply_id,
                 after_compaction=place.compacted,
             )
+            self.run.turns.append(self._turns[line.reply_id])
             after = replace(after, compacted=False)
         if usage.prompt:
-            self.turns.amend(self._turn_of[line.reply_id], usage=usage)
+            self._turns[line.reply_id].usage = usage
         return after
 
     def _advance(self, place: _Place, line: _Line, time: float) -> _Place:
@@ -254,7 +230,7 @@ class _Reader:
                     reply.results[block["id"]] = None
                     self._callers[block["id"]] = reply
                 reply.blocks.append(block)
-            return _Place(reply, None, time, place.compacted)
+            return _Place(reply, time=time, compacted=place.compacted)
 
         rest = []
         caller = None
@@ -270,7 +246,7 @@ class _Reader:
         if caller:
             caller.notes += rest
         elif rest:
-            place = replace(place, said=_Said(line.slot, rest, place.said))
+            place = replace(place, said=place.said.plus([message(line.slot, rest)]))
         return replace(place, time=time)
 
     def _note_kept(self, metadata: Json) -> None:

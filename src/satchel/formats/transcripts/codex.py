@@ -4,24 +4,15 @@ Nothing marks where a reply starts or ends. Each change of the running token tot
 and its input is everything before the first item that the model wrote since the change before.
 """
 
-from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
 from satchel.base.models import Terms, Usage
 from satchel.formats.transcripts.messages import UNRECORDED
-from satchel.formats.transcripts.records import (
-    Record,
-    check_texts,
-    count,
-    feed,
-    get,
-    need,
-    objects,
-    timestamp,
-)
-from satchel.formats.transcripts.runs import History, Json, Run, Turns
+from satchel.formats.transcripts.records import check_texts, count, get, need, objects, timestamp
+from satchel.formats.transcripts.runs import History, Run, Turn
 from satchel.formats.wire import terms_in
+from satchel.text.jsonio import Json
 
 _OUTPUT_OF = {
     "function_call": "function_call_output",
@@ -40,25 +31,6 @@ def recognises(record: Json) -> bool:
     return record.get("type") in kinds and isinstance(record.get("payload"), dict)
 
 
-def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
-    reader = _Reader()
-    feed(source, reader.take, problems)
-    reader.close_replies()
-    return Run(
-        path,
-        "codex",
-        "responses",
-        reader.session,
-        reader.turns,
-        problems,
-        parent=reader.parent,
-        branch=reader.branch,
-        stretches=[*reader.stretches, reader.items()],
-        times=reader.times,
-        origin=reader.originator,
-    )
-
-
 class _Start(NamedTuple):
     """Where the model's items follow the client's: the start of a reply, or a pause in one."""
 
@@ -66,14 +38,10 @@ class _Start(NamedTuple):
     time: float
 
 
-class _Reader:
-    def __init__(self) -> None:
-        self.session = self.branch = self.originator = ""
-        self.parent = ""
-        self.turns = Turns()
-        self.stretches: list[list[Json]] = []
-        self.times: dict[int, float] = {}
-        self._origin = ""  # the session that this one was forked from, or else itself
+class Reader:
+    def __init__(self, path: str) -> None:
+        self.run = Run(path, "codex", "responses")
+        self._forked_from = ""  # or else this session's own id
         self._terms: Terms = {}
         self._model = ""
         self._system = ""
@@ -92,12 +60,12 @@ class _Reader:
         if kind == "session_meta":
             meta = need(record, "payload", dict)
             self._system = get(get(meta, "base_instructions", dict), "text", str)
-            self._origin = get(meta, "forked_from_id", str) or get(meta, "id", str)
-            if not self.session:  # a fork goes on with a copy of its origin's line
-                self.session = get(meta, "id", str)
-                self.parent = _parent(meta)
-                self.originator = get(meta, "originator", str)
-                self.branch = get(get(meta, "git", dict), "branch", str)
+            self._forked_from = get(meta, "forked_from_id", str) or get(meta, "id", str)
+            if not self.run.session:  # a fork goes on with a copy of its origin's line
+                self.run.session = get(meta, "id", str)
+                self.run.parent = _parent(meta)
+                self.run.origin = get(meta, "originator", str)
+                self.run.branch = get(get(meta, "git", dict), "branch", str)
         elif kind == "turn_context":
             context = need(record, "payload", dict)
             self._model = get(context, "model", str) or self._model
@@ -109,11 +77,15 @@ class _Reader:
         elif kind == "compacted":
             self._compact(need(record, "payload", dict))
 
-    def items(self) -> list[Json]:
+    def finish(self) -> None:
+        self._close_replies()
+        self.run.stretches.append(self._items())
+
+    def _items(self) -> list[Json]:
         """The history as it stands."""
         return self._sent.messages() + self._unsent
 
-    def close_replies(self) -> None:
+    def _close_replies(self) -> None:
         """End replies that have no usage. They count only where the provider reports none."""
         done = 0
         for start in [] if self._total else self._starts:
@@ -131,7 +103,7 @@ class _Reader:
         elif not self._starts or not _from_model(self._unsent[-1]):
             self._starts.append(_Start(len(self._unsent), self._ready or self._time))
         self._unsent.append(item)
-        self.times[id(item)] = self._time
+        self.run.times[id(item)] = self._time
 
     def _event(self, event: Json) -> None:
         kind = event.get("type")
@@ -140,12 +112,12 @@ class _Reader:
         elif kind == "thread_settings_applied":
             self._terms = terms_in(get(event, "thread_settings", dict))
         elif kind in _ENDS_A_REPLY:
-            self.close_replies()
+            self._close_replies()
             self._ready = self._time
         elif kind == "thread_rolled_back":
             turns = count(event, "num_turns")
-            self.close_replies()
-            items = self.items()
+            self._close_replies()
+            items = self._items()
             typed = [at for at, item in enumerate(items) if _typed(item)]
             if turns and typed:
                 self._restart(items[: typed[-turns:][0]])
@@ -177,8 +149,8 @@ class _Reader:
         if not self._sent and not client_opens:
             new.insert(0, _user(UNRECORDED))
         self._sent = self._sent.plus(new)
-        self.turns.add(
-            self._sent,
+        turn = Turn(
+            sent=self._sent,
             time=time,
             model=self._model,
             system=self._system,
@@ -186,13 +158,14 @@ class _Reader:
             usage=usage,
             reply_id=self._reply_id(),
         )
+        self.run.turns.append(turn)
         self._compacted = False
 
     def _reply_id(self) -> str:
         """A fork gives its copies new times, but keeps the provider's ids and the running total."""
         reply = takewhile(_from_model, self._unsent)
         ids = (item.get(key) for item in reply for key in ("call_id", "encrypted_content", "id"))
-        place = f"{self._origin} {len(self._sent)}" if self._origin else ""
+        place = f"{self._forked_from} {len(self._sent)}" if self._forked_from else ""
         name = next(filter(None, ids), place)
         return f"{name!s:.200} {self._total.get('total_tokens')}" if name else ""
 
@@ -218,17 +191,18 @@ class _Reader:
         summary = get(payload, "message", str)
         items = [_checked(item) for item in objects(payload, "replacement_history")]
         counted = not (self._total and self._starts)
-        self.close_replies()
+        self._close_replies()
         # The summary call is recorded like any other request, but without its prompt.
         last = self._unsent[-1] if self._unsent else {}
         reply = _text(last).strip() if last.get("role") == "assistant" else ""
         is_summary = counted and reply and summary.strip().endswith(reply)
-        if self.turns and is_summary:
-            self.turns.amend(-1, compaction=True)
-            self.turns.extend_history(-1, _user(_SUMMARY_PROMPT))
-        self.stretches.append(self.items()[: -1 if is_summary else None])
+        if self.run.turns and is_summary:
+            turn = self.run.turns[-1]
+            turn.compaction = True
+            turn.sent = turn.sent.plus([_user(_SUMMARY_PROMPT)])
+        self.run.stretches.append(self._items()[: -1 if is_summary else None])
         if not items:
-            items = [item for item in self.items() if _typed(item)]
+            items = [item for item in self._items() if _typed(item)]
             items.append(_user(summary or UNRECORDED))
         self._restart([item for item in items if item["type"] not in _NEVER_SENT])
         self._compacted = True

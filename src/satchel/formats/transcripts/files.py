@@ -1,12 +1,10 @@
 """Open a file and hand it to the reader that its content calls for."""
 
-import json
 import lzma
 import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
@@ -16,8 +14,9 @@ import zstandard
 
 from satchel.formats.known_clients import any_client, known_clients
 from satchel.formats.transcripts import opencode, opencode_db
-from satchel.formats.transcripts.records import Record, ShapeError, get, parse, records
+from satchel.formats.transcripts.records import ShapeError, get, parse, records
 from satchel.formats.transcripts.runs import Run, TranscriptError
+from satchel.text.encoding import encoding_of
 
 MAX_BYTES = 2**30
 """The largest transcript that is read, unpacked. A long session takes some tens of megabytes."""
@@ -30,8 +29,8 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
 _DOCUMENT = re.compile(r'\s*\{\s*"(info|messages)"\s*:')
 _OPENING_LINES = 1000
 _FOREIGN = f"not a transcript of {any_client('title')}"
-# Each has `recognises(record)` and `read(path, records, problems)`.
-_LOG_READERS = [
+# Each has `recognises(record)`, and a `Reader(path)` that has `run`, `take(record)` and `finish()`.
+_LOG_FORMATS = [
     import_module(f".{client.name.replace('-', '_')}", __package__)
     for client in known_clients()
     if client.logs
@@ -74,7 +73,7 @@ def _opened(path: Path) -> Iterator[TextIO | None]:
         if (_unpacked_size(path, unpack) if unpack else path.stat().st_size) > MAX_BYTES:
             raise TranscriptError(f"larger than the limit of {MAX_BYTES:,} bytes")
         with (unpack or open)(path, "rb") as file:
-            encoding = json.detect_encoding(file.read(4))
+            encoding = encoding_of(file.read(4))
         with (unpack or open)(path, "rt", encoding=encoding, errors="replace") as text:
             yield text
     except OSError as error:
@@ -97,14 +96,22 @@ def _run(path: str, text: TextIO) -> Run:
     if _DOCUMENT.match(head):
         return _export(path, head + text.read())
 
-    problems: list[str] = []
-    source: Iterator[Record] = records(chain(opening, text), problems)
     for _, record in records(opening, []):
-        for reader in _LOG_READERS:
-            if reader.recognises(record):
-                run: Run = reader.read(path, source, problems)
-                return run
+        for log_format in _LOG_FORMATS:
+            if log_format.recognises(record):
+                return _read_log(log_format.Reader(path), chain(opening, text))
     raise TranscriptError(_FOREIGN)
+
+
+def _read_log(reader: Any, lines: Iterator[str]) -> Run:
+    run: Run = reader.run
+    for number, record in records(lines, run.problems):
+        try:
+            reader.take(record)
+        except ShapeError as error:
+            run.problems.append(f"line {number}: {error}")
+    reader.finish()
+    return run
 
 
 def _export(path: str, text: str) -> Run:
@@ -113,7 +120,8 @@ def _export(path: str, text: str) -> Run:
         document = next(parse(text))
         if not opencode.recognises(document):
             raise TranscriptError(_FOREIGN)
-        run = opencode.read(path, get(document["info"], "id", str), document["messages"], [])
-        return replace(run, parent=get(document["info"], "parentID", str))
+        info = document["info"]
+        session = get(info, "id", str)
+        return opencode.read(path, session, get(info, "parentID", str), document["messages"])
     except ShapeError as error:
         raise TranscriptError(str(error)) from None

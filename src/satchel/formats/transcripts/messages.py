@@ -1,6 +1,6 @@
 """Pieces of Anthropic Messages JSON that several readers build."""
 
-from satchel.formats.transcripts.runs import Json
+from satchel.text.jsonio import Json
 
 UNRECORDED = "(This message is not in the transcript.)"
 """Stands in for a user turn that a valid request needs, as when a file starts mid-conversation."""

@@ -2,13 +2,14 @@
 
 import heapq
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from satchel.base.models import Usage
 from satchel.formats.transcripts import opencode2
 from satchel.formats.transcripts.messages import UNRECORDED, message, result_block, text_block
 from satchel.formats.transcripts.records import ShapeError, count, get, need, objects
-from satchel.formats.transcripts.runs import History, Json, Run, Turns
+from satchel.formats.transcripts.runs import History, Run, Turn
+from satchel.text.jsonio import Json
 
 # What OpenCode sends in place of these parts and results.
 _PART_TEXT = {
@@ -28,9 +29,10 @@ def recognises(document: Json) -> bool:
     return has_parts or "projectID" in info
 
 
-def read(path: str, session: str, messages: Iterable[object], problems: list[str]) -> Run:
+def read(path: str, session: str, parent: str, messages: Iterable[object]) -> Run:
     """Read messages of the form `{info, parts}`, or of version 2's, oldest first."""
-    reader = _Reader()
+    run = Run(path, "opencode", "messages", session, parent=parent, stretches=[[]])
+    reader = _Reader(run)
     for number, each in enumerate(messages, 1):
         try:
             if isinstance(each, ShapeError):
@@ -40,9 +42,8 @@ def read(path: str, session: str, messages: Iterable[object], problems: list[str
             for one in opencode2.as_version_1(each) if "type" in each else [each]:
                 reader.take(need(one, "info", dict), objects(one, "parts"))
         except ShapeError as error:
-            problems.append(f"message {number}: {error}")
-    run = Run(path, "opencode", "messages", session, reader.turns, problems)
-    return replace(run, stretches=[reader.whole], times=reader.times)
+            run.problems.append(f"message {number}: {error}")
+    return run
 
 
 @dataclass
@@ -57,10 +58,8 @@ class _Entry:
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self.turns = Turns()
-        self.whole: list[Json] = []  # with nothing cleared or compacted
-        self.times: dict[int, float] = {}
+    def __init__(self, run: Run) -> None:
+        self.run = run  # its one stretch has nothing cleared or compacted
         self._entries: list[_Entry] = []
         self._history = History()
         self._sent = 0
@@ -91,9 +90,9 @@ class _Reader:
         self._entries.append(entry)
         for role, blocks in (("assistant", entry.assistant), ("user", entry.user)):
             if blocks:
-                self.whole.append(message(role, list(blocks)))
+                self.run.stretches[0].append(message(role, list(blocks)))
             created = count(get(info, "time", dict), "created") / 1000
-            self.times.update(dict.fromkeys(map(id, blocks), created))
+            self.run.times.update(dict.fromkeys(map(id, blocks), created))
 
     def _reply(self, info: Json, parts: list[Json]) -> None:
         entry = _assistant_entry(get(info, "id", str), parts)
@@ -104,8 +103,8 @@ class _Reader:
         summary = info.get("summary") is True
         # A command that the user ran is stored as a reply too, but has no step.
         if usage.prompt or any(part["type"] == "step-start" for part in parts):
-            self.turns.add(
-                self._request(created),
+            turn = Turn(
+                sent=self._request(created),
                 time=created / 1000,
                 model=model,
                 compaction=summary,
@@ -114,6 +113,7 @@ class _Reader:
                 # A fork gives its copies new ids, and keeps their times.
                 reply_id=f"{model} {created}" if created else "",
             )
+            self.run.turns.append(turn)
             self._compacted = False
 
         interrupted = error.get("name") == "MessageAbortedError"

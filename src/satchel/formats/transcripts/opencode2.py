@@ -4,7 +4,7 @@ import json
 
 from satchel.formats.transcripts.messages import text_block
 from satchel.formats.transcripts.records import count, get, need, objects
-from satchel.formats.transcripts.runs import Json
+from satchel.text.jsonio import Json
 
 _USERS_COMMAND = "The following shell command was executed by the user:"
 

@@ -4,13 +4,13 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from satchel.formats.transcripts import opencode
 from satchel.formats.transcripts.records import ShapeError, parse
-from satchel.formats.transcripts.runs import Json, Run, TranscriptError
+from satchel.formats.transcripts.runs import Run, TranscriptError
+from satchel.text.jsonio import Json
 
 MAGIC = b"SQLite format 3\0"
 
@@ -41,13 +41,13 @@ def read(path: Path, max_bytes: int, only: str = "") -> Iterator[Run]:
     with _opened(path) as db:
         for session in _sessions(db, only):
             name = f"{path}#{session.id}"
+            parent = str(session.columns.get("parent_id") or "")
             tables = (session.layout.messages, session.layout.parts)
-            if sum(_measure(db, table, session)[1] for table in tables) > max_bytes:
-                problem = f"the session is larger than the limit of {max_bytes:,} bytes"
-                yield opencode.read(name, session.id, [], [problem])
-            else:
-                run = opencode.read(name, session.id, _messages(db, session), [])
-                yield replace(run, parent=str(session.columns.get("parent_id") or ""))
+            fits = sum(_measure(db, table, session)[1] for table in tables) <= max_bytes
+            run = opencode.read(name, session.id, parent, _messages(db, session) if fits else [])
+            if not fits:
+                run.problems.append(f"the session is larger than the limit of {max_bytes:,} bytes")
+            yield run
 
 
 def sessions_in(path: Path) -> list[tuple[str, str, str]]:

@@ -1,6 +1,5 @@
 """pi's sessions: a tree of entries, in which each assistant message is one request."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
@@ -12,8 +11,9 @@ from satchel.formats.transcripts.messages import (
     result_block,
     text_block,
 )
-from satchel.formats.transcripts.records import Record, count, feed, get, need, objects, timestamp
-from satchel.formats.transcripts.runs import History, Json, Run, Turns
+from satchel.formats.transcripts.records import count, get, need, objects, timestamp
+from satchel.formats.transcripts.runs import History, Run, Turn
+from satchel.text.jsonio import Json
 
 # What pi puts before each kind of summary.
 _OPENINGS = {
@@ -26,14 +26,6 @@ _OPENINGS = {
 
 def recognises(record: Json) -> bool:
     return record.get("type") == "session" and {"id", "cwd"} <= record.keys()
-
-
-def read(path: str, source: Iterable[Record], problems: list[str]) -> Run:
-    reader = _Reader()
-    feed(source, reader.take, problems)
-    stretches = [*reader.compacted, reader.last.context.sent.messages()]
-    run = Run(path, "pi", "messages", reader.session, reader.turns, problems)
-    return replace(run, stretches=stretches, times=reader.times)
 
 
 @dataclass(frozen=True)
@@ -69,13 +61,10 @@ class _Entry:
     context: _Context  # with that in it
 
 
-class _Reader:
-    def __init__(self) -> None:
-        self.session = ""
-        self.turns = Turns()
-        self.times: dict[int, float] = {}
-        self.compacted: list[list[Json]] = []
-        self.last = _Entry("", "", message("user", []), _Context())
+class Reader:
+    def __init__(self, path: str) -> None:
+        self.run = Run(path, "pi", "messages")
+        self._last = _Entry("", "", message("user", []), _Context())
         self._entries: dict[str, _Entry] = {}
 
     def take(self, record: Json) -> None:
@@ -83,8 +72,8 @@ class _Reader:
         kind = need(record, "type", str)
         id_ = get(record, "id", str) or str(len(self._entries))
         if kind == "session":
-            self.session = id_
-        parent = self._entries.get(get(record, "parentId", str), self.last)
+            self.run.session = id_
+        parent = self._entries.get(get(record, "parentId", str), self._last)
         is_root = "parentId" in record and record["parentId"] is None
         context = _Context() if is_root else parent.context
         time = timestamp(record, 0)
@@ -92,16 +81,19 @@ class _Reader:
         if said["role"] == "assistant":
             self._add_turn(record["message"], context, time)
         if kind == "compaction":
-            self.compacted.append(context.sent.messages())
+            self.run.stretches.append(context.sent.messages())
             first = get(record, "firstKeptEntryId", str) or str(record.get("firstKeptEntryIndex"))
             context = reduce(_Context.after, [said, *self._kept(first, parent)], _Context())
             context = replace(context, is_compacted=True)
         else:
             context = context.after(said)
-        self.times.update(dict.fromkeys(map(id, said["content"]), time))
+        self.run.times.update(dict.fromkeys(map(id, said["content"]), time))
         repeated = message("user", []) if kind == "compaction" else said  # by a later compaction
-        self.last = _Entry(id_, "" if is_root else parent.id, repeated, context)
-        self._entries.setdefault(id_, self.last)
+        self._last = _Entry(id_, "" if is_root else parent.id, repeated, context)
+        self._entries.setdefault(id_, self._last)
+
+    def finish(self) -> None:
+        self.run.stretches.append(self._last.context.sent.messages())
 
     def _add_turn(self, reply: Json, context: _Context, written: float) -> None:
         tokens = get(reply, "usage", dict)
@@ -111,14 +103,15 @@ class _Reader:
         model = get(reply, "model", str)
         began = count(reply, "timestamp")
         if usage.prompt or not _broke_off(reply):
-            self.turns.add(
-                context.sent,
+            turn = Turn(
+                sent=context.sent,
                 time=began / 1000 or written,
                 model=model,
                 usage=replace(usage, written_long=min(write, count(tokens, "cacheWrite1h"))),
                 reply_id=f"{model} {began}" if began else "",
                 after_compaction=context.is_compacted,
             )
+            self.run.turns.append(turn)
 
     def _kept(self, first: str, last: _Entry) -> list[Json]:
         """What was said from the entry `first` on. Empty if that is not on the way to `last`."""

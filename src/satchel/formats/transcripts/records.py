@@ -2,15 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from satchel.formats.transcripts.runs import Json
+from satchel.text.jsonio import Json
 
 T = TypeVar("T")
-Record = tuple[int, Json]
-"""An object and the number of its line."""
 
 _KINDS: dict[type, str] = {str: "text", dict: "an object", list: "a list"}
 _LARGEST = 10**15
@@ -48,20 +46,12 @@ def parse(text: str) -> Iterator[Json]:
         yield value
 
 
-def records(lines: Iterable[str], problems: list[str]) -> Iterator[Record]:
+def records(lines: Iterable[str], problems: list[str]) -> Iterator[tuple[int, Json]]:
+    """Each object, after the number of its line."""
     for number, line in enumerate(lines, 1):
         try:
             for record in parse(line.rstrip()):
                 yield number, record
-        except ShapeError as error:
-            problems.append(f"line {number}: {error}")
-
-
-def feed(source: Iterable[Record], take: Callable[[Json], None], problems: list[str]) -> None:
-    """Hand each record to a reader, noting those that it refuses."""
-    for number, record in source:
-        try:
-            take(record)
         except ShapeError as error:
             problems.append(f"line {number}: {error}")
 

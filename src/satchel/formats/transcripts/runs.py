@@ -1,15 +1,13 @@
 """What every reader returns: a run, and the requests in it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any, overload
+from dataclasses import dataclass, field
 
 from satchel.base.errors import SatchelError
 from satchel.base.models import Usage
 from satchel.formats.wire import UNKNOWN_SHAPE, WIRES
-
-Json = dict[str, Any]
+from satchel.text.jsonio import Json
 
 
 class TranscriptError(SatchelError):
@@ -25,15 +23,40 @@ def reading_requests() -> Iterator[None]:
         raise TranscriptError(f"a message has a shape that its API refuses ({error})") from None
 
 
-@dataclass(frozen=True)
+class History:
+    """An immutable list of messages that shares its storage with the histories that extend it."""
+
+    def __init__(self, messages: Iterable[Json] = ()) -> None:
+        self._messages = list(messages)
+        self._length = len(self._messages)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, History) and self.messages() == other.messages()
+
+    def messages(self) -> list[Json]:
+        return self._messages[: self._length]
+
+    def plus(self, messages: Iterable[Json]) -> "History":
+        """A longer history. Only a fork, the second extension of one history, copies."""
+        longer = History()
+        forks = self._length < len(self._messages)
+        longer._messages = self.messages() if forks else self._messages
+        longer._messages.extend(messages)
+        longer._length = len(longer._messages)
+        return longer
+
+
+@dataclass
 class Turn:
     """One request that the client made, with the usage that the provider reported for it."""
 
     time: float
     """When the request was sent, in epoch seconds."""
     model: str
-    history: list[Json]
-    """The request's `messages` or `input`. Turns share these objects: do not change them."""
+    sent: History
     system: str = ""
     usage: Usage = field(default_factory=lambda: Usage(0))
     """Its `prompt` is 0 if the transcript records none."""
@@ -44,16 +67,21 @@ class Turn:
     after_compaction: bool = False
     """This is the first request after the client compacted."""
 
+    @property
+    def history(self) -> list[Json]:
+        """The request's `messages` or `input`. Turns share these objects: do not change them."""
+        return self.sent.messages()
 
-@dataclass(frozen=True)
+
+@dataclass
 class Run:
     """One session of one client, with its requests in the order in which they were recorded."""
 
     path: str
     client: str
     wire: str
-    session: str
-    turns: Sequence[Turn]
+    session: str = ""
+    turns: list[Turn] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """One line for each part of the file that was skipped."""
     scripted: bool = False
@@ -72,7 +100,7 @@ class Run:
         turn, *later = self.turns[at : at + 2]
         after = later[0].history if later else next(reversed(self.stretches), [])
         wire = WIRES[self.wire]
-        parsed = wire.read(wire.recorded_request(after[len(turn.history) :]))
+        parsed = wire.read(wire.recorded_request(after[len(turn.sent) :]))
         return next((item.call_id for item in parsed.items if item.call_id), "") if parsed else ""
 
 
@@ -92,56 +120,3 @@ class SeenRequests:
         copies = {at for at, key in keys.items() if key in self._keys}
         self._keys.update(keys.values())
         return copies
-
-
-class History:
-    """An immutable list of messages that shares its storage with the histories that extend it."""
-
-    def __init__(self, messages: Iterable[Json] = ()) -> None:
-        self._messages = list(messages)
-        self._length = len(self._messages)
-
-    def __len__(self) -> int:
-        return self._length
-
-    def messages(self) -> list[Json]:
-        return self._messages[: self._length]
-
-    def plus(self, messages: Iterable[Json]) -> "History":
-        """A longer history. Only a fork, the second extension of one history, copies."""
-        longer = History()
-        forks = self._length < len(self._messages)
-        longer._messages = self.messages() if forks else self._messages
-        longer._messages.extend(messages)
-        longer._length = len(longer._messages)
-        return longer
-
-
-class Turns(Sequence[Turn]):
-    """Turns whose `history` is listed on access, so that a run takes memory linear in its size."""
-
-    def __init__(self) -> None:
-        self._turns: list[Turn] = []
-        self._histories: list[History] = []
-
-    def add(self, history: History, *, time: float, model: str, **fields: Any) -> None:
-        self._turns.append(Turn(time, model, [], **fields))
-        self._histories.append(history)
-
-    def amend(self, index: int, **fields: Any) -> None:
-        self._turns[index] = replace(self._turns[index], **fields)
-
-    def extend_history(self, index: int, message: Json) -> None:
-        self._histories[index] = self._histories[index].plus([message])
-
-    def __len__(self) -> int:
-        return len(self._turns)
-
-    @overload
-    def __getitem__(self, index: int) -> Turn: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Turn]: ...
-    def __getitem__(self, index: int | slice) -> Turn | list[Turn]:
-        if isinstance(index, slice):
-            return [self[each] for each in range(len(self))[index]]
-        return replace(self._turns[index], history=self._histories[index].messages())

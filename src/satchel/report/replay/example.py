@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
-from satchel.formats.transcripts import History, Run, Turns, message, result_block, text_block
+from satchel.formats.transcripts import History, Run, Turn, message, result_block, text_block
 from satchel.text.jsonio import Json
 
 _START = 1_767_261_600.0
@@ -32,12 +32,12 @@ def {scope}_{module}_{charge}({scope}, lines, *, currency="EUR"):
 
 def example() -> Run:
     """The same run every time. It records no usage."""
-    turns = Turns()
+    turns = []
     history = History([message("user", [text_block(_TASK)])])
     time = _START
     for module, pause in zip(_MODULES, _PAUSES, strict=True):
         for reply, answer in _conversion(module):
-            turns.add(history, time=time, model="claude-opus-4-5")
+            turns.append(Turn(time, "claude-opus-4-5", history))
             history = history.plus([message("assistant", [reply]), message("user", [answer])])
             time += _STEP_SECONDS
         time += pause
