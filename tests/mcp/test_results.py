@@ -75,7 +75,7 @@ async def test_it_goes_whole_with_no_archive_or_in_another_mode(gateway, scripte
         ({"headers": {"Cookie": "a=b; token=made-up-cookie; c=d"}}, "made-up-cookie"),
         ({"args": ["--api-key", "made-up-flag"]}, "made-up-flag"),
         ({"args": ["https://example.com/?api_key=made-up-query&a=b"]}, "made-up-query"),
-        ({}, "made-up-provider-key"),
+        ({"args": ["half an emoji: \ud83d"]}, "made-up-provider-key"),
     ],
 )
 async def test_a_credential_is_masked_in_every_result(

@@ -3,9 +3,8 @@
 Each level uses only those below it:
 
     mcp                  `satchel mcp`: serves the built-in tools, and is a gateway to other servers
-    builtin              Satchel's own tools for a model, made of the four below and the memory
+    builtin              Satchel's own tools for a model, from the three below, memory and history
     tools, skills, code  search over tool definitions, Agent Skills, and a project's source
-    recall               search over what Satchel hid
     ranking              orders tools and skills by a query; `lexicon` widens it
     words, embedding     a text as search terms, and as a vector
     servers_file         the user's `mcpServers` file, which is read without loading the MCP SDK

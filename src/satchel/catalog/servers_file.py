@@ -72,7 +72,7 @@ class Entry(BaseModel):
 
     def variables(self) -> set[str]:
         """The names of the variables that the entry refers to."""
-        return {match[1] for match in _VARIABLE.finditer(self.model_dump_json())}
+        return {match[1] for match in _VARIABLE.finditer(str(self.model_dump()))}
 
     def credentials(self) -> tuple[str, ...]:
         """The secrets that the server is handed, in the forms in which it may repeat them.
