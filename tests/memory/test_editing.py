@@ -122,7 +122,7 @@ def test_without_a_home_to_write_in_nothing_is_lost(memory, root, file, tmp_path
     sandboxed.set("A", "- two")
     assert file.read_text() == "## A\n\n- two\n"
     assert [hit.archived for hit in memory.search("one")] == [True]
-    assert len(memory.log()) == 1
+    assert len(memory.versions.log()) == 1
 
 
 def test_tidy_archives_duplicates_and_stale_entries_but_no_rule(memory, file, monkeypatch):

@@ -10,8 +10,12 @@ from satchel.memory.loading import Loaded
 
 def test_a_project_without_memory_loads_nothing_and_gains_nothing(memory, root, home):
     assert memory.load(["src/a.py", "\0", "/"]) == Loaded()
-    assert (memory.scratch("t"), memory.handovers(0), memory.log()) == ("", [], [])
-    memory.end_task("t")
+    assert (memory.tasks.scratch("t"), memory.tasks.handovers(0), memory.versions.log()) == (
+        "",
+        [],
+        [],
+    )
+    memory.tasks.end("t")
     assert not home.exists()
     assert list(root.iterdir()) == [root / ".git"]
 
@@ -52,11 +56,15 @@ def test_a_hand_edit_is_loaded_and_versioned(memory, file):
         assert memory.load().files == {FILE_NAME: text}
     file.unlink()
     assert memory.load() == Loaded()
-    assert [version.action for version in memory.log()] == ["hand edit", "hand edit", "first seen"]
-    assert "-- one\n+- two\n" in memory.diff(2)
-    memory.revert()
+    assert [version.action for version in memory.versions.log()] == [
+        "hand edit",
+        "hand edit",
+        "first seen",
+    ]
+    assert "-- one\n+- two\n" in memory.versions.diff(2)
+    memory.versions.revert()
     assert file.read_text() == "- two\n"
-    memory.revert(1)
+    memory.versions.revert(1)
     assert file.read_text() == "- one\n"
 
 

@@ -22,30 +22,34 @@ def texts(pins, conversation=""):
 def test_scratch_belongs_to_one_task_and_ends_with_it(memory, root, monkeypatch):
     for task in ("a", "a/agent", "../b"):
         memory.add("Notes", f"of {task}", task=task)
-    assert memory.scratch("a") == "## Notes\n\n- of a\n"
-    memory.end_task("a")
-    assert [bool(memory.scratch(task)) for task in ("a", "a/agent", "../b")] == [False, False, True]
+    assert memory.tasks.scratch("a") == "## Notes\n\n- of a\n"
+    memory.tasks.end("a")
+    assert [bool(memory.tasks.scratch(task)) for task in ("a", "a/agent", "../b")] == [
+        False,
+        False,
+        True,
+    ]
     assert list(root.iterdir()) == [root / ".git"]
     now = time.time()
     monkeypatch.setattr(time, "time", lambda: now + 15 * DAY)
-    memory.end_task("c")
-    assert memory.scratch("../b") == ""
+    memory.tasks.end("c")
+    assert memory.tasks.scratch("../b") == ""
 
 
 def leave_handover(memory, task, goal, time_):
     """As version 0.2 did, on the branch `main`."""
     name = f"{digest(task.partition('/')[0])}-{digest(task)}.{digest('main')}.handover.json"
     fields = {"goal": goal, "progress": "half", "next_step": "next", "time": time_}
-    write_state(memory._tasks._folder / name, {"task": task, "branch": "main", **fields})
+    write_state(memory.tasks._folder / name, {"task": task, "branch": "main", **fields})
 
 
 def test_old_handovers_are_the_newest_of_this_branch(memory, root):
     for task, day in (("old", 0), ("a", 10), ("b", 11), ("a", 12)):
         leave_handover(memory, task, f"goal {day}", day * DAY)
-    memory.end_task("a")
-    assert [found.goal for found in memory.handovers(15 * DAY)] == ["goal 12", "goal 11"]
+    memory.tasks.end("a")
+    assert [found.goal for found in memory.tasks.handovers(15 * DAY)] == ["goal 12", "goal 11"]
     (root / ".git/HEAD").write_text("ref: refs/heads/other\n")
-    assert memory.handovers(15 * DAY) == []
+    assert memory.tasks.handovers(15 * DAY) == []
 
 
 def test_a_worktree_has_its_own_branch_and_the_repositorys_pins(pins, worktree, home, tmp_path):
@@ -106,8 +110,8 @@ def test_state_is_private_and_erasing_spares_the_projects_own(memory, pins, home
         pins.add(task, conversation=task)
     assert not any(path.stat().st_mode & 0o077 for path in home.rglob("*"))
     erase_task(home, "a")
-    assert [found.task for found in memory.handovers(1)] == ["ab"]
+    assert [found.task for found in memory.tasks.handovers(1)] == ["ab"]
     assert [pin.text for pin in pins.all()] == ["project", "ab"]
-    assert memory.scratch("a/agent") == ""
+    assert memory.tasks.scratch("a/agent") == ""
     assert known_tasks(home) == {"ab"}
-    assert memory.log()[0].action == "add Facts: one"
+    assert memory.versions.log()[0].action == "add Facts: one"

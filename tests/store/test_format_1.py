@@ -95,9 +95,9 @@ def test_pins_handovers_and_memory_versions_are_read(format_1, home, tmp_path):
         path.rename(path.with_stem(paths.project_id(root)))
     assert [pin.text for pin in Pins(root, home).all()] == ["Never touch vendor/."]
     memory = Memory(root, home)
-    handovers = memory.handovers(now=1_800_000_100)
+    handovers = memory.tasks.handovers(now=1_800_000_100)
     assert {found.task for found in handovers} >= {"old-chat", "old-messages", "old-responses"}
-    assert sorted(version.number for version in memory.log()) == [1, 2]
-    memory.revert(1)
+    assert sorted(version.number for version in memory.versions.log()) == [1, 2]
+    memory.versions.revert(1)
     assert "whole cents" in memory.show()
     assert "Refunds" not in memory.show()

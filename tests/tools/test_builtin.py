@@ -32,7 +32,7 @@ def test_memory_holds_what_the_agent_passes(use, root, home):
     use("memory", action="add", section="Decisions", text="金额用整数分。", module=None)
     use("memory", action="add", section="Notes", text="Halfway there.", scratch=True)
     assert "- 金额用整数分。\n" in (root / ".agent-memory.md").read_text()
-    assert "Halfway" in Memory(root, home).scratch("task")
+    assert "Halfway" in Memory(root, home).tasks.scratch("task")
     assert "Halfway" not in use("memory", action="show")
     assert ".agent-memory.md:" in use("memory", action="search", text="金额")
     use("memory", action="set", section="Decisions", text="Use decimals.")

@@ -80,9 +80,9 @@ def show(
     place = _place(module, scratch, task, project)
     parts = [memory.show(section, **place)]
     if place == {"module": "", "task": None} and not section:
-        if notes := memory.scratch(_own_task()):
+        if notes := memory.tasks.scratch(_own_task()):
             parts.append(f"# Scratch\n\n{notes}")
-        parts += map(str, memory.handovers(time.time()))
+        parts += map(str, memory.tasks.handovers(time.time()))
         say("`satchel handover --list` lists this repository's conversations")
         for name in memory.files():
             if "/" in name:
@@ -164,7 +164,7 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """List the versions, hand edits included, newest first."""
-    versions = _memory(project).log()[:limit]
+    versions = _memory(project).versions.log()[:limit]
     rows = (f"{v.number:>4}  {_date(v.time)}  {v.file}  {v.action}" for v in versions)
     print_list(versions, rows, as_json)
     if not versions:
@@ -178,7 +178,7 @@ def diff(
     project: Project = None,
 ) -> None:
     """Print what a version changed, or the difference between two."""
-    changes = _memory(project).diff(version, other)
+    changes = _memory(project).versions.diff(version, other)
     print(printable(changes), end="")
     if not changes:
         say("the text is the same, line endings aside")
@@ -190,7 +190,7 @@ def revert(
     project: Project = None,
 ) -> None:
     """Put a file back as it was at a version. That makes a new version."""
-    print(printable(f"Restored {_memory(project).revert(version)}."))
+    print(printable(f"Restored {_memory(project).versions.revert(version)}."))
 
 
 @app.command()

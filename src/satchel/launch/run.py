@@ -87,7 +87,7 @@ def run(
         held_back.append("work in the background goes on through Satchel; see `satchel stats`")
     else:
         with suppress(OSError, SatchelError):
-            Memory(root, paths.home()).end_task(task)
+            Memory(root, paths.home()).tasks.end(task)
         if not app.managed_requests:
             around = f"if {client.command} reached a model, it went around it"
             held_back.append(f"no request came through Satchel; {around}")

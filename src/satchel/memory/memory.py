@@ -13,8 +13,8 @@ from satchel.memory.disk import locked
 from satchel.memory.document import Document
 from satchel.memory.edits import Change
 from satchel.memory.loading import Loaded, Loader
-from satchel.memory.tasks import Handover, Tasks
-from satchel.memory.versions import Origins, Version, Versions
+from satchel.memory.tasks import Tasks
+from satchel.memory.versions import Origins, Versions
 from satchel.text.clip import one_line, printable
 
 _Plan = Callable[[Document, Origins], edits.Edit]
@@ -26,24 +26,13 @@ class Memory:
     def __init__(self, root: Path, home: Path) -> None:
         self._root = root.resolve()
         self._home = home
-        self._versions = Versions(self._root, home)
-        self._loader = Loader(self._root, self._versions)
-        self._tasks = Tasks(self._root, home)
+        self.versions = Versions(self._root, home)
+        self._loader = Loader(self._root, self.versions)
+        self.tasks = Tasks(self._root, home)
 
     def load(self, touched: Iterable[str] = ()) -> Loaded:
         """The project's file, then those of the modules that hold the paths. It never raises."""
         return self._loader.load(touched)
-
-    def scratch(self, task: str) -> str:
-        return self._tasks.scratch(task)
-
-    def end_task(self, task: str) -> None:
-        """Drops the task's scratch, and whatever other tasks left more than 14 days ago."""
-        self._tasks.end(task)
-
-    def handovers(self, now: float) -> list[Handover]:
-        """Those that version 0.2 or earlier left on this branch, newest first."""
-        return self._tasks.handovers(now)
 
     def files(self) -> list[str]:
         """Every memory file in the project, the root's first."""
@@ -60,7 +49,7 @@ class Memory:
     def show(self, section: str = "", module: str = "", task: str | None = None) -> str:
         """The whole file or one section, whatever its size."""
         name = files.name_of(self._root, module) if task is None else "scratch"
-        text = files.read_text(self._root, name) if task is None else self.scratch(task)
+        text = files.read_text(self._root, name) if task is None else self.tasks.scratch(task)
         document = Document(text)
         lines = document.lines
         if section:
@@ -99,23 +88,12 @@ class Memory:
         """Searches every memory file and archive in the project."""
         return archive.search(self._root, query, limit)
 
-    def log(self) -> list[Version]:
-        return self._versions.log()
-
-    def diff(self, first: int | None = None, second: int | None = None) -> str:
-        """What one version changed, by default the last; or the difference between two."""
-        return self._versions.diff(first, second)
-
-    def revert(self, version: int | None = None) -> str:
-        """Restores a version, or undoes the last, as a new version. Returns the file's name."""
-        return self._versions.revert(version)
-
     def _apply(
         self, module: str, task: str | None, action: str, plan: _Plan, dry_run: bool = False
     ) -> Change:
         """Makes one change to a memory file: lock, version, archive, write, version."""
         if task is not None:
-            return self._tasks.edit_scratch(task, lambda document: plan(document, {}))
+            return self.tasks.edit_scratch(task, lambda document: plan(document, {}))
         name = files.name_of(self._root, module)
         change = Change(name)
         stored: set[tuple[str, str]] = set()
@@ -130,7 +108,7 @@ class Memory:
                 line = document.conflicts[0].start + 1
                 raise SatchelError(f"{name}:{line} has a merge conflict; resolve it first")
             try:
-                origins = self._versions.notice(name, content)
+                origins = self.versions.notice(name, content)
             except SatchelError:
                 origins = None  # no version will keep what is removed, so the archive must
             edit = plan(document, origins or {})
@@ -155,7 +133,7 @@ class Memory:
                 moved = f" ({len(change.archived)} archived)" if change.archived else ""
                 label = printable(one_line(action, 100)) + moved
                 try:
-                    self._versions.record(name, content, label, own=True)
+                    self.versions.record(name, content, label, own=True)
                 except SatchelError as error:
                     change.notes.append(
                         f"written, and to be versioned later as a hand edit: {error}"

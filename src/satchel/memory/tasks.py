@@ -69,6 +69,7 @@ class Tasks:
         return Change("scratch", edit.text != before, removed=[e.text for e in edit.removed])
 
     def end(self, task: str) -> None:
+        """Drops the task's scratch, and whatever other tasks left more than 14 days ago."""
         ended = self._scratch_path(task).name if "/" in task else f"{_prefix(task)}*.scratch.json"
         for path in self._folder.glob("*"):
             with suppress(OSError):
@@ -76,6 +77,7 @@ class Tasks:
                     path.unlink()
 
     def handovers(self, now: float) -> list[Handover]:
+        """Those that version 0.2 or earlier left on this branch, newest first."""
         found = []
         for path in self._folder.glob(f"*.{digest(repository.branch(self._root))}.handover.json"):
             with suppress(SatchelError, OSError, TypeError):

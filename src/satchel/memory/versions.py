@@ -71,7 +71,8 @@ class Versions:
                     self.notice(name, files.read_bytes(self._root, name))
         return self._all()
 
-    def diff(self, first: int | None, second: int | None) -> str:
+    def diff(self, first: int | None = None, second: int | None = None) -> str:
+        """What one version changed, by default the last; or the difference between two."""
         known = self.log()
         version = _find(known, first)
         if second is not None and _find(known, second).file != version.file:
@@ -87,7 +88,8 @@ class Versions:
         )
         return "".join(f"{line}\n" for line in lines)
 
-    def revert(self, number: int | None) -> str:
+    def revert(self, number: int | None = None) -> str:
+        """Restores a version, or undoes the last, as a new version. Returns the file's name."""
         version = _find(self.log(), number)
         if number is None and version.action == FIRST_SEEN:
             raise SatchelError(f"{version.file} has no earlier version")

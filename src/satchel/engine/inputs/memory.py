@@ -59,7 +59,7 @@ class ProjectMemory:
         for pin in self.pins.texts(conversation):
             outdated = preamble.OUTDATED_PIN if self.pins.is_outdated(pin) else ""
             current[preamble.source(preamble.PIN, pin.source, pin.id)] = outdated + pin.text
-        notes = [self.memory.scratch(task) for task in (conversation.root, self.task) if task]
+        notes = [self.memory.tasks.scratch(task) for task in (conversation.root, self.task) if task]
         current[preamble.source(preamble.SCRATCH)] = "\n".join(filter(None, notes))
         return current
 
