@@ -1,4 +1,3 @@
-import pickle
 import sqlite3
 import time
 from contextlib import closing
@@ -200,17 +199,13 @@ def test_kept_sums_give_the_same_report_and_only_a_changed_week_is_read(satchel,
     assert later["requests"] == total["requests"] - 1
 
 
-def test_kept_sums_run_no_code_and_go_with_an_erasure(satchel, home, monkeypatch):
-    class Harmful:
-        def __reduce__(self):
-            return open, (str(home / "ran"), "w")
-
+@pytest.mark.parametrize("damaged", [b"\x80\x04", b"[{}, {}]"])
+def test_kept_sums_may_be_damaged_and_go_with_an_erasure(satchel, home, monkeypatch, damaged):
     monkeypatch.setattr(sums, "LEAST_KEPT", 1)
     store(receipt(conversation="kestrel"), receipt(conversation="other"))
     fresh = satchel("stats", "--json", "--by", "conversation").json
     with closing(sqlite3.connect(home / "satchel.db")) as db, db:
-        assert db.execute("UPDATE sums SET value = ?", [pickle.dumps(Harmful())]).rowcount == 1
+        assert db.execute("UPDATE sums SET value = ?", [damaged]).rowcount == 1
     assert satchel("stats", "--json", "--by", "conversation").json == fresh
-    assert not (home / "ran").exists()
     satchel("gc", "--conversation", "kestrel")
     assert b"kestrel" not in (home / "satchel.db").read_bytes()

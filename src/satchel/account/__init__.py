@@ -14,7 +14,6 @@ from satchel.account.status import StatusWriter, receipts_of
 from satchel.account.tally import (
     ENOUGH_REQUESTS,
     MANY_CUTS_AN_HOUR,
-    TALLY_CLASSES,
     Tallies,
     Tally,
     busiest_hour,
@@ -30,7 +29,6 @@ __all__ = [
     "LONG",
     "MANY_CUTS_AN_HOUR",
     "NOTE",
-    "TALLY_CLASSES",
     "Habit",
     "Pauses",
     "RunningTotal",

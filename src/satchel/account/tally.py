@@ -4,11 +4,12 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar
 
 from satchel.account import causes, quota
 from satchel.account.allowance import allowance_for
-from satchel.account.quota import Reading, Sums
+from satchel.account.quota import Readings, Sums
 from satchel.base.cuts import Reason
 from satchel.base.models import HOUR
 from satchel.store import Receipt, with_and_without
@@ -37,8 +38,15 @@ class Latest(NamedTuple):
     model: str = ""
 
 
+@dataclass(init=False)
 class SideSum:
     """One side of some receipts, before the allowance. `requests` are among `receipts`."""
+
+    tokens: int
+    peak: int
+    dollars: float
+    causes: Sums
+    tools: Sums
 
     def __init__(
         self, receipts: Sequence[Receipt], requests: list[Receipt], *, is_managed: bool
@@ -53,11 +61,41 @@ class SideSum:
         self.tools = causes.by_tool(requests, is_managed=is_managed)
 
 
+@dataclass(init=False)
 class Tally:
     """The sum of receipts that were all managed, or all observed. Tokens are input.
 
     It is made from those of one conversation, and others are added to it.
     """
+
+    is_observed: bool
+    billed: SideSum
+    estimated: SideSum
+    conversations: int
+    receipts: int
+    priced: int  # receipts
+    on_plan: int  # receipts
+    requests: int
+    turns: int
+    other_input: int
+    parents_tokens: int
+    subagents_dollars: float
+    cache_read: int
+    cuts: int
+    most_cuts_in_an_hour: int  # of one conversation
+    look_ups: int
+    files_read_again: int
+    summaries: int
+    keep_alives: int
+    quota: Sums
+    waits: Sums  # requests by their seconds to the first token, to two digits
+    began_in_trial: int  # conversations
+    in_trial: int  # requests
+    weighted_slopes: float  # each conversation's least-squares slope, times its requests
+    sloped_requests: int
+    steep: int  # conversations that are long enough to judge, and grow too fast
+    uncached: int  # and those that miss the cache
+    lost: Sums  # the allowance
 
     def __init__(self, receipts: Sequence[Receipt], *, is_observed: bool) -> None:
         requests = thread(receipts)
@@ -79,32 +117,30 @@ class Tally:
         self.subagents_dollars = 0 if is_parent else self.billed.dollars
         self.cache_read = sum(r.cache_read for r in receipts)
         self.cuts = len(cuts)
-        self.most_cuts_in_an_hour = len(busiest_hour(cuts))  # of one conversation
+        self.most_cuts_in_an_hour = len(busiest_hour(cuts))
         self.look_ups = sum(trace.look_up for trace in traces)
         self.files_read_again = sum(step.files_read_again for step in steps)
         self.summaries = sum(trace.summary for trace in traces)
         self.keep_alives = sum(trace.keep_alive for trace in traces)
         self.quota = quota.loads(receipts)
-        self.waits = Sums(float)  # requests by their seconds to the first token, to two digits
+        self.waits = Sums(float)
         for step in steps:
             if step.first_token_seconds is not None:
                 self.waits[f"{step.first_token_seconds:.2g}"] += 1
 
         opens_in_trial = any(step.in_trial and not step.step for step in steps[:1])
-        self.began_in_trial = int(is_parent and opens_in_trial)  # conversations
-        self.in_trial = sum(step.in_trial for step in steps)  # requests
+        self.began_in_trial = int(is_parent and opens_in_trial)
+        self.in_trial = sum(step.in_trial for step in steps)
 
-        # Each conversation's least-squares slope is weighted by its requests.
         sizes = [r.billed.tokens for r in requests] if len(requests) > 1 else []
         slope = statistics.linear_regression(range(len(sizes)), sizes).slope if sizes else 0
         self.weighted_slopes = slope * len(sizes)
         self.sloped_requests = len(sizes)
-        # Conversations that are long enough to judge, and grow too fast or miss the cache.
         is_settled = len(requests) >= ENOUGH_REQUESTS
         self.steep = int(is_settled and round(slope) > STEEP_SLOPE)
         self.uncached = int(is_settled and self.cache_read < LOW_HIT_RATE * self.billed.tokens)
 
-        self.lost = Sums(float)  # the allowance
+        self.lost = Sums(float)
         for lost in map(allowance_for, cuts):
             for case, number in (("likely", lost.requests), ("worst", lost.at_worst)):
                 self.lost[f"{case} tokens"] += number * lost.tokens_each
@@ -212,15 +248,24 @@ def repository(receipt: Receipt) -> str:
 def _latest(conversation: Sequence[Receipt]) -> Latest:
     steps = (r for r in reversed(conversation) if r.trace.step and not r.trace.side)
     last = next(steps, conversation[-1])
-    about = (str(last.conversation.root), repository(last), last.trace.branch, last.model)
+    about = (last.conversation.root, repository(last), last.trace.branch, last.model)
     return Latest(not last.conversation.agent, last.time, *about)
 
 
+@dataclass(init=False)
 class Tallies:
     """What was saved and what could have been, which are never added together.
 
     They are made from the receipts of one conversation, and others are added to them.
     """
+
+    managed: Tally
+    observed: Tally
+    first_used: float
+    last_used: float
+    latest: Latest
+    readings: Readings
+    spent: Sums
 
     def __init__(self, conversation: Sequence[Receipt] = ()) -> None:
         self.managed = Tally([r for r in conversation if not r.observed], is_observed=False)
@@ -272,6 +317,3 @@ class Tallies:
         for key, told in other.readings.items():
             if told.time >= self.readings.get(key, told).time:
                 self.readings[key] = told
-
-
-TALLY_CLASSES = (Tallies, Tally, SideSum, Latest, Reading, defaultdict, float)

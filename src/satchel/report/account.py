@@ -1,7 +1,7 @@
 """The one account that `stats`, `replay`, the dashboard and a replay's file all show."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 from satchel.account import (
     Tallies,
@@ -26,18 +26,22 @@ _OWN_FIT = (
 )
 
 
+@dataclass(init=False)
 class Account:
     """The total of some conversations, each of which comes with its subagents."""
+
+    total: Tallies
+    drawn: list[Tallies]  # for the trial
 
     def __init__(self, conversations: Iterable[Tallies] = ()) -> None:
         families = grouped(conversations, lambda each: each.latest.family)
         sums = [Tallies.sum(members) for members in families.values()]
         self.total = Tallies.sum(sums)
-        self._drawn = [each for each in sums if trial.has_drawn(each)]
+        self.drawn = [each for each in sums if trial.has_drawn(each)]
 
     def add(self, other: "Account") -> None:
         self.total.add(other.total)
-        self._drawn += other._drawn
+        self.drawn += other.drawn
 
     def report(self, *, is_all: bool = True) -> Json:
         """The total, its split and what follows from it; and under `words`, that in sentences.
@@ -45,7 +49,7 @@ class Account:
         A plan's meter is fitted only if this `is_all` that went through Satchel in its period.
         """
         total = figures_of(self.total)
-        compared = trial.comparison(self._drawn)
+        compared = trial.comparison(self.drawn)
         readings = self.total.readings
         in_order = sorted(readings.values(), key=lambda told: told.time)
         latest = {(told.client, told.limit.window): told for told in in_order}

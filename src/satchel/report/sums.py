@@ -5,8 +5,6 @@ the time zone and the code. So each sum has one definition, which is in `account
 """
 
 import hashlib
-import io
-import pickle
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,8 +12,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from satchel.account import TALLY_CLASSES, Tallies, grouped, repository
-from satchel.base.models import DAY, PlanLimit
+from pydantic import TypeAdapter, ValidationError
+
+from satchel.account import Tallies, grouped, repository
+from satchel.base.models import DAY
 from satchel.report.account import Account
 from satchel.store import Conversation, Selection, Store, StoreError, digest
 
@@ -23,13 +23,7 @@ _PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 GROUPINGS = ("project", "conversation", *_PERIODS)
 LEAST_KEPT = 500  # receipts; fewer are summed in a moment
 _Week = tuple[Account, dict[str, Tallies]]
-
-
-class _Unpickler(pickle.Unpickler):
-    """Makes nothing but sums, whatever the store holds."""
-
-    def find_class(self, module: str, name: str) -> type:
-        return {each.__name__: each for each in (Account, PlanLimit, *TALLY_CLASSES)}[name]
+_WEEK = TypeAdapter(_Week)
 
 
 def group_name(by: str, project: str, conversation: str, when: float) -> str:
@@ -49,12 +43,12 @@ def weeks(store: Store, selection: Selection, by: str) -> Iterator[_Week]:
         key = digest(by, selection.project, selection.conversation, str(week))
         stamp = digest(made_by, repr((time.tzname, time.timezone, listed)))
         try:
-            sums = _Unpickler(io.BytesIO(store.kept_sums(key, stamp))).load()
-        except Exception:  # none is kept, or it is damaged
+            sums = _WEEK.validate_json(store.kept_sums(key, stamp))
+        except (ValidationError, StoreError):  # none is kept, or it is damaged
             sums = _sum(store, listed, selection, by)
             if sums[0].total.receipts >= LEAST_KEPT:
                 with suppress(StoreError):
-                    store.keep_sums(key, stamp, pickle.dumps(sums), {each.id for each in listed})
+                    store.keep_sums(key, stamp, _WEEK.dump_json(sums), {each.id for each in listed})
         yield sums
 
 
@@ -80,7 +74,7 @@ def _sum(store: Store, listed: list[Conversation], selection: Selection, by: str
         receipts = [receipt for receipt in in_period if receipt.project in projects]
         wholes.append(Tallies(receipts))
         parts = grouped(
-            receipts, lambda r: group_name(by, repository(r), str(r.conversation.root), r.time)
+            receipts, lambda r: group_name(by, repository(r), r.conversation.root, r.time)
         )
         for name, part in parts.items():
             groups[name].add(wholes[-1] if len(part) == len(receipts) else Tallies(part))
