@@ -14,7 +14,7 @@ from itertools import chain, pairwise
 from types import MappingProxyType
 from typing import NamedTuple
 
-from satchel.account import Pauses, Tallies, receipt_for, side_of, with_splits
+from satchel.account import Pauses, RunningTotal, Tallies, receipt_for, side_of, with_splits
 from satchel.base import models, paths
 from satchel.base.cache_model import NO_USAGE, usage_of, with_cached, with_hidden
 from satchel.base.conversation import ConversationId
@@ -100,6 +100,11 @@ class _Archive(NoArchive):
             self.originals.update(files)
 
 
+class _NoTotal(RunningTotal):
+    def add(self, receipt: Receipt) -> None:
+        """A replay sums receipts of its own, and not the engine's."""
+
+
 class Job(NamedTuple):
     """A run, and how it is to be played."""
 
@@ -129,7 +134,13 @@ class Player:
         archive = _Archive(folder, recording.originals if recording else None)
         self._traced = _UNTRACED
         self._engine = Engine(
-            self.settings, Database(None), archive, "replay", say, take_receipt=self._take
+            self.settings,
+            Database(None),
+            archive,
+            "replay",
+            say,
+            take_receipt=self._take,
+            totals=_NoTotal(),
         )
         self._engine.store.commit(
             Changes(pauses={FROM_TRANSCRIPTS: LearnedPauses(0, dict(pauses))})
