@@ -32,7 +32,7 @@ def test_each_request_has_the_size_that_it_would_have_alone():
     turns = run.turns[:6]
     added = [message("user", [text_block("And be quick.")])]
     turns += [
-        replace(turns[5], history=turns[5].history + added),  # with no reply in between
+        replace(turns[5], sent=turns[5].sent.plus(added)),  # with no reply in between
         turns[2],  # a rewind
         turns[2],  # a retry
         replace(turns[3], system="Work with care."),

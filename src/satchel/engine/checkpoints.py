@@ -83,13 +83,13 @@ class Checkpoint:
     results_kept: int = 0  # the store has the results of so many steps
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Layer:
     """Edits as they are stored: as JSON, under its hash."""
 
     id: str
-    edits: Edits
-    stored: str
+    edits: Edits = field(compare=False)
+    stored: str = field(compare=False)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import statistics
 from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
+from itertools import pairwise, zip_longest
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -154,15 +154,18 @@ class Player:
         self._ratio, self._head = self._calibrate()
 
     def requests(self, *, written: bool = True) -> Iterator[Prepared]:
-        """Each request as the engine prepares it. The run is played as they are taken."""
+        """Each request as the engine prepares it. The run is played as they are taken.
+
+        Unless they are `written`, their bodies are left as they came.
+        """
         recorded = NO_USAGE
         with closing(self._engine.store):
             for at, turn in enumerate(self.run.turns):
                 model = models.describe(turn.model, self.settings, turn.time)
                 model = model.with_cache(HOUR if turn.usage.written_long else None)
-                recorded = self._recorded(at, turn, model, recorded.prompt)
+                recorded = self._recorded(at, model, recorded.prompt)
                 self._own_calls(until=turn.time, counts=at not in self._copies)
-                yield self._play(at, turn, model, recorded, written=written)
+                yield self._play(at, model, recorded, written=written)
             ends_here = len(self.run.turns) - 1 not in self._copies
             self._own_calls(until=0 if self.run.parent else math.inf, counts=ends_here)
 
@@ -197,10 +200,9 @@ class Player:
                 trace = Trace(summary=call.is_note, keep_alive=not call.is_note)
                 self._keep(self._receipt(call.due, call.model, NO_USAGE, usage, trace), {})
 
-    def _play(
-        self, at: int, turn: Turn, model: Model, recorded: Usage, *, written: bool
-    ) -> Prepared:
+    def _play(self, at: int, model: Model, recorded: Usage, *, written: bool) -> Prepared:
         """The request as prepared. If it counts its receipt is kept, after that of any look-up."""
+        turn = self.run.turns[at]
         counted = self._counted[at]
         if turn.after_compaction:
             self._look_ups.forget()
@@ -267,19 +269,19 @@ class Player:
 
     def _sizes(self) -> Iterator[int]:
         """Each request's, in our tokens. One reading serves all the requests that it extends."""
-        lengths = []
-        for turn, later in pairwise(chain(self.run.turns, [None])):
-            assert turn
-            lengths.append(len(turn.history))
-            start = (later.system, later.history[: lengths[-1]]) if later else None
-            if start != (turn.system, turn.history):
-                sizes = self._engine.measure(self._request(turn))
-                for length in lengths:
-                    if length not in sizes:  # no reply follows it
-                        shorter = replace(turn, history=turn.history[:length])
-                        sizes[length] = self._engine.measure(self._request(shorter))[length]
-                    yield sizes[length]
-                lengths = []
+        waiting = []
+        for turn, later in zip_longest(self.run.turns, self.run.turns[1:]):
+            waiting.append(turn)
+            history = turn.history
+            has_same_head = later and later.system == turn.system
+            if has_same_head and later.history[: len(history)] == history:
+                continue
+            sizes = self._engine.measure(self._request(turn))
+            for earlier in waiting:
+                length = len(earlier.history)
+                # One that got no reply is read by itself.
+                yield sizes.get(length) or self._engine.measure(self._request(earlier))[length]
+            waiting = []
 
     def _calibrate(self) -> tuple[float, int]:
         """The provider's tokens for each of ours, and its tokens that every request starts with."""
@@ -290,8 +292,9 @@ class Player:
         prompt, counted = min(sizes, default=(_USUAL_HEAD, 0))
         return ratio, max(0, round(prompt - counted * ratio))
 
-    def _recorded(self, at: int, turn: Turn, model: Model, last_prompt: int) -> Usage:
+    def _recorded(self, at: int, model: Model, last_prompt: int) -> Usage:
         """The usage without Satchel: the transcript's, or a likely one where it has none."""
+        turn = self.run.turns[at]
         if turn.usage.prompt:
             return turn.usage
         prompt = self._head + round(self._counted[at] * self._ratio)
