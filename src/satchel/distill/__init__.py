@@ -6,8 +6,6 @@ line a worth (by `_report` for logs, by `_entries` for data), and `_render` fits
 the budget. A JSON document goes to `_json` instead.
 """
 
-# ruff: noqa: F401
-# mypy: implicit-reexport
 from satchel.distill._distill import Distilled, distill, distill_pieces, distill_stream
 from satchel.distill._outcome import failure_line, verdict_line
 from satchel.distill._reader import without_escapes

@@ -1,7 +1,5 @@
 """The one path that every door uses: `prepare` a request, `record` its reply, `recover`."""
 
-# ruff: noqa: F401
-# mypy: implicit-reexport
 from satchel.engine.cache import cache_of
 from satchel.engine.engine import Engine
 from satchel.engine.home import Engines, open_engine, open_replica, run_retention, warm_up

@@ -9,16 +9,3 @@ from satchel.history.conversations import Conversation
 from satchel.history.hits import Hit
 from satchel.history.index import Progress, why_off
 from satchel.history.questions import choose, hand_over, list_all, read, recall, refresh
-
-__all__ = [
-    "Conversation",
-    "Hit",
-    "Progress",
-    "choose",
-    "hand_over",
-    "list_all",
-    "read",
-    "recall",
-    "refresh",
-    "why_off",
-]

@@ -1,7 +1,5 @@
 """SQLite for edits and receipts, and plain files for originals; or PostgreSQL for all three."""
 
-# ruff: noqa: F401
-# mypy: implicit-reexport
 from satchel.store.archive import (
     FOLDER_NAME,
     FileArchive,

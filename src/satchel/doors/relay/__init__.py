@@ -3,8 +3,6 @@
 The proxy, the library's HTTP clients and the agent all use it. Start with `relay.py`.
 """
 
-# ruff: noqa: F401
-# mypy: implicit-reexport
 from satchel.doors.relay.aws_keys import keys_of, keys_under
 from satchel.doors.relay.bodies import RefusedError, parse_body, receive_body
 from satchel.doors.relay.pauses import Pauses

@@ -10,19 +10,3 @@ from satchel.formats.clients.profile import (
     client_named,
     client_of,
 )
-
-__all__ = [
-    "GENERIC",
-    "ClientProfile",
-    "Meanings",
-    "UserChoices",
-    "arguments",
-    "client_named",
-    "client_of",
-    "exchange_of",
-    "is_transient",
-    "speech_of",
-    "split_reminders",
-    "stated_folder",
-    "text_of",
-]

@@ -16,20 +16,3 @@ from satchel.formats.transcripts.runs import (
     Turn,
     reading_requests,
 )
-
-__all__ = [
-    "MAX_BYTES",
-    "MISSING_RESULT",
-    "UNRECORDED",
-    "History",
-    "Run",
-    "SeenRequests",
-    "TranscriptError",
-    "Turn",
-    "message",
-    "read",
-    "reading_requests",
-    "result_block",
-    "sessions_in",
-    "text_block",
-]

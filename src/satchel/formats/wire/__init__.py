@@ -1,7 +1,5 @@
 """One module per API: its JSON to items, edits back onto the same JSON, usage and errors."""
 
-# ruff: noqa: F401
-# mypy: implicit-reexport
 from satchel.formats.wire.anthropic import Messages
 from satchel.formats.wire.base import (
     ParsedRequest,

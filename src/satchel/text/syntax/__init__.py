@@ -2,14 +2,3 @@
 
 from satchel.text.syntax._outline import Symbol, outline, supported
 from satchel.text.syntax._structure import Definition, Structure, language, structure, uses
-
-__all__ = [
-    "Definition",
-    "Structure",
-    "Symbol",
-    "language",
-    "outline",
-    "structure",
-    "supported",
-    "uses",
-]
