@@ -6,6 +6,7 @@ import pytest
 from support.api_replies import Reply
 from support.chat import MARK, STUB, Chat, settings_of
 
+from satchel.base.models import Usage
 from satchel.doors.relay import engine_request
 from satchel.formats.wire import WIRES, ReplyState
 
@@ -82,6 +83,30 @@ def test_a_breakpoint_never_lands_on_an_entry_that_expires():
     *_, results, last = chat.seen.body["messages"]
     assert last == reminder
     assert "cache_control" in results["content"][-1]
+
+
+@pytest.mark.parametrize("has_options", [True, False])
+def test_on_responses_a_cut_marks_the_end_of_the_finished_turns(has_options):
+    chat = Chat("responses", "gpt-6.1-sol", label="one").user("Go.")
+    chat.extra = {"prompt_cache_options": {"mode": "implicit"}} if has_options else {}
+    chat.work(4).answer("One is done.").user("Now the second.").work(8).cut_now()
+    marked = [entry for entry in chat.seen.body["input"] if "breakpoint" in json.dumps(entry)]
+    assert ["Now the second." in json.dumps(entry) for entry in marked] == [True] * has_options
+    chat.work(2)
+    assert all(entry in chat.seen.body["input"] for entry in marked)
+
+
+def test_a_cache_that_was_not_asked_for_is_billed_and_then_counted_on():
+    chat = Chat(label="one")
+    body = {"model": chat.model, "max_tokens": 9, "messages": [{"role": "user", "content": "Go."}]}
+    request = engine_request("/v1/messages", {"x-claude-code-session-id": "one"}, body)
+    prepared = chat.engine.prepare(request)
+    assert not prepared.state.model.cache_lifetime
+    chat.engine.record(prepared, ReplyState(Usage(20_000, read=19_800)))
+    [receipt] = chat.engine.store.receipts(prepared.state.conversation)
+    assert receipt.dollars(receipt.billed.cost) == pytest.approx(0.0109)
+    again = chat.engine.prepare(request)
+    assert again.state.model.cache_lifetime == 300
 
 
 def test_codex_s_own_items_do_not_pin_their_steps():

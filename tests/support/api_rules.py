@@ -6,6 +6,7 @@ import marshal
 from functools import lru_cache
 
 BOUND = "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
+MARKERS = ("cache_control", "prompt_cache_breakpoint")
 THINKING = ("thinking", "redacted_thinking")
 
 
@@ -15,7 +16,7 @@ def blocks(content):
 
 def unmarked(value):
     if isinstance(value, dict):
-        return {key: unmarked(item) for key, item in value.items() if key != "cache_control"}
+        return {key: unmarked(item) for key, item in value.items() if key not in MARKERS}
     return [unmarked(item) for item in value] if isinstance(value, list | tuple) else value
 
 

@@ -3,6 +3,8 @@
 `conftest.py` applies it to every request that any test has an engine record.
 """
 
+from support.api_rules import MARKERS
+
 _HISTORY = ("messages", "input")
 
 
@@ -51,4 +53,4 @@ def _unmarked(value):
         return value
     if isinstance(value.get("content"), str):
         value = {**value, "content": [{"type": "text", "text": value["content"]}]}
-    return {key: _unmarked(part) for key, part in value.items() if key != "cache_control"}
+    return {key: _unmarked(part) for key, part in value.items() if key not in MARKERS}

@@ -151,7 +151,7 @@ class Engine:
         try:
             model_limits.learn(committer.store, state, window, binds=binds)
             if cause is Cause.ORDER_OF_ROLES:
-                model_limits.learn_strict_template(committer.store, state)
+                model_limits.learn_habit(committer.store, state, model_limits.STRICT_TEMPLATE)
             for attempt in remedies.next_attempts(state, cause, prepared.size, window):
                 again = self._prepare(
                     committer, prepared.request, replace(attempt, tentative=resends)
@@ -289,6 +289,7 @@ class Engine:
     ) -> OwnCall | None:
         committer = self._committer()
         state = model_limits.with_served_model(committer.store, state, reply.model)
+        state = model_limits.with_shown_cache(committer.store, state, reply.usage)
         self._notices.about_model(state.model)
         mark = reply_mark(reply.first_call, reply.text)
         if len(state.log.steps) == 1 and not state.request.label:

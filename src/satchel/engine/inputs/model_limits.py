@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from satchel.base import models
-from satchel.base.models import DAY, Model
+from satchel.base.models import DAY, Model, Usage
 from satchel.base.settings import NamedModel, Settings
 from satchel.engine.position import RequestState
 from satchel.engine.request import Request
@@ -16,7 +16,9 @@ from satchel.store import Changes, LearnedLimits, Store, StoreError, digest
 # Servers are reconfigured, and to learn a window again costs only one refused request.
 _WINDOW_SECONDS = DAY
 _HABIT_SECONDS = 30 * DAY
-_STRICT_TEMPLATE = "strict template"  # a key of its own, as older releases refuse a new field
+# Habits. Each has a key of its own, as older releases refuse a new field.
+STRICT_TEMPLATE = "strict template"
+_CACHES_UNASKED = "caches unasked"
 _MISTRAL_FAMILY = re.compile(r"stral(?![a-z])", re.IGNORECASE)
 _NO_SETTINGS = Settings()
 
@@ -25,11 +27,17 @@ def model_for(
     limits: Mapping[str, LearnedLimits], settings: Settings, request: Request, parsed: ParsedRequest
 ) -> Model:
     """The model as it is listed, as it has shown itself, and as the user describes it, who wins."""
+
+    def has(habit: str) -> bool:
+        shown = limits.get(digest(request.provider, parsed.model, habit))
+        return shown is not None and request.now - shown.time < _HABIT_SECONDS
+
     learned = limits.get(digest(request.provider, parsed.model), LearnedLimits())
     model = models.describe(
         parsed.model, settings, request.now, learned.served_by, request.provider
     )
-    model = model.with_cache(parsed.cache_lifetime)
+    if parsed.cache_lifetime or not has(_CACHES_UNASKED):
+        model = model.with_cache(parsed.cache_lifetime)
     age = request.now - learned.time
     described = settings.models.get(model.name.lower(), NamedModel())
     window_is_set = described.context_window or settings.model.context_window
@@ -38,12 +46,10 @@ def model_for(
         model = replace(model, window=min(model.window, learned.window))
     has_shown_it = learned.binds_thinking and age < _HABIT_SECONDS
     binds = model.binds_thinking or has_shown_it
-    refused = limits.get(digest(request.provider, parsed.model, _STRICT_TEMPLATE))
-    has_refused = refused is not None and request.now - refused.time < _HABIT_SECONDS
     return replace(
         model,
         binds_thinking=binds and not parsed.turn_opens_with_thinking,
-        strict_template=has_refused or bool(_MISTRAL_FAMILY.search(model.name)),
+        strict_template=has(STRICT_TEMPLATE) or bool(_MISTRAL_FAMILY.search(model.name)),
     )
 
 
@@ -56,13 +62,22 @@ def learn(store: Store, state: RequestState, stated_window: int | None, *, binds
     earlier_window = known.window if now - known.time < _WINDOW_SECONDS else None
     window = stated_window or earlier_window
     binds = known.binds_thinking or binds
-    _save(store, state, replace(known, time=now, window=window, binds_thinking=binds))
+    _save(store, state.model_key, replace(known, time=now, window=window, binds_thinking=binds))
 
 
-def learn_strict_template(store: Store, state: RequestState) -> None:
-    key = digest(state.request.provider, state.model.name, _STRICT_TEMPLATE)
-    with suppress(StoreError):
-        store.commit(Changes(limits={key: LearnedLimits(state.request.now)}))
+def learn_habit(store: Store, state: RequestState, habit: str) -> dict[str, LearnedLimits]:
+    """What has been learned, by its key."""
+    key = digest(state.request.provider, state.log.parsed.model, habit)
+    return _save(store, key, LearnedLimits(state.request.now))
+
+
+def with_shown_cache(store: Store, state: RequestState, usage: Usage | None) -> RequestState:
+    """The state with the model's usual cache, if a reply read one that was not asked for."""
+    if state.log.parsed.cache_lifetime != 0 or state.model.cache_lifetime:
+        return state
+    if not (usage and usage.read):
+        return state
+    return _knowing(state, learn_habit(store, state, _CACHES_UNASKED))
 
 
 def with_served_model(store: Store, state: RequestState, served_by: str) -> RequestState:
@@ -77,13 +92,18 @@ def with_served_model(store: Store, state: RequestState, served_by: str) -> Requ
         return state
     if is_listed(state.model.name) or not is_listed(served_by):
         return state
-    limits = _save(store, state, replace(known, served_by=served_by))
-    return replace(state, model=model_for(limits, state.settings, request, state.log.parsed))
+    return _knowing(state, _save(store, state.model_key, replace(known, served_by=served_by)))
 
 
-def _save(store: Store, state: RequestState, learned: LearnedLimits) -> dict[str, LearnedLimits]:
+def _knowing(state: RequestState, learned: Mapping[str, LearnedLimits]) -> RequestState:
+    loaded = replace(state.loaded, limits={**state.loaded.limits, **learned})
+    model = model_for(loaded.limits, state.settings, state.request, state.log.parsed)
+    return replace(state, loaded=loaded, model=model)
+
+
+def _save(store: Store, key: str, learned: LearnedLimits) -> dict[str, LearnedLimits]:
     """What has been learned, by its key. It is stored if the store answers."""
-    limits = {state.model_key: learned}
+    limits = {key: learned}
     with suppress(StoreError):
         store.commit(Changes(limits=limits))
     return limits

@@ -99,7 +99,20 @@ class Responses(Wire):
             entries.append(_without_id(entry) if id(entry) in orphans else entry)
             if note:
                 entries.append(self.message(note, False, []))
+        if "prompt_cache_options" in body:  # a server that lacks them might refuse a breakpoint
+            self._add_breakpoints(entries, cache_points)
         return {**written, "input": entries}
+
+    def _add_breakpoints(self, entries: list[Json], cache_points: Sequence[int]) -> None:
+        """Marks the user's last message before each point, since the next cut may keep so much."""
+        is_the_models = [_is_the_models(e) or e.get("type") == "reasoning" for e in entries]
+        replies = [at for at in range(1, len(entries)) if is_the_models[at] > is_the_models[at - 1]]
+        users = [at for at, entry in enumerate(entries) if entry.get("role") == "user"]
+        for point in (point for point in cache_points if point < len(replies)):
+            for at in [at for at in users if at < replies[point] and entries[at]["content"]][-1:]:
+                *first, last = self.blocks(entries[at]["content"])
+                marked = {"prompt_cache_breakpoint": {"mode": "explicit"}, **last}
+                entries[at] = {**entries[at], "content": [*first, marked]}
 
     def patch(self, message: Json, entries: list[Shown]) -> Json:
         if message.get("type") == "computer_call_output":  # it takes an image and no text
@@ -183,6 +196,10 @@ def _other(place: tuple[int, int], kind: str, entry: Json) -> Item:
     return item
 
 
+def _is_the_models(entry: Json) -> bool:
+    return entry.get("type") in _CALLS or entry.get("role") == "assistant"
+
+
 def _orphans(history: list[Json], view: list[Json]) -> set[int]:
     """The `id()` of each entry whose reasoning is not in the view, so that its own id must go.
 
@@ -194,10 +211,9 @@ def _orphans(history: list[Json], view: list[Json]) -> set[int]:
     reasoning_is_gone = False
     for entry in history:
         is_reasoning = entry.get("type") == "reasoning"
-        is_the_models = entry.get("type") in _CALLS or entry.get("role") == "assistant"
         if is_reasoning or entry.get("role") == "user":
             reasoning_is_gone = is_reasoning and id(entry) not in kept
-        elif reasoning_is_gone and is_the_models:
+        elif reasoning_is_gone and _is_the_models(entry):
             orphans.add(id(entry))
     return orphans
 
