@@ -99,7 +99,7 @@ def test_on_responses_a_cut_marks_the_end_of_the_finished_turns(has_options):
 def test_a_cache_that_was_not_asked_for_is_billed_and_then_counted_on():
     chat = Chat(label="one")
     body = {"model": chat.model, "max_tokens": 9, "messages": [{"role": "user", "content": "Go."}]}
-    request = engine_request("/v1/messages", {"x-claude-code-session-id": "one"}, body)
+    request = engine_request("/v1/messages", {"x-claude-code-session-id": "one"}, body, now=0)
     prepared = chat.engine.prepare(request)
     assert not prepared.state.model.cache_lifetime
     chat.engine.record(prepared, ReplyState(Usage(20_000, read=19_800)))
