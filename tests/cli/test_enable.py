@@ -140,11 +140,21 @@ def test_commands_act_on_the_conversation_that_they_are_run_from(satchel, projec
 def test_the_cost_of_leaving_is_told_where_the_history_is_far_longer_than_the_view():
     def receipt(name, history):
         sizes = (Side(63_000, 1), Side(63_000, 1), 0, 0, 0, 5)
-        return Receipt(0, "p", ConversationId(name), "m", False, "", *sizes, Trace(history=history))
+        trace = Trace(history=history, client="claude-code")
+        return Receipt(0, "p", ConversationId(name), "m", False, "", *sizes, trace)
 
-    told = dict(leaving.costs([receipt("a", 235_000), receipt("b", 70_000), receipt("a/x", 10**6)]))
-    assert list(told) == ["a"]
-    assert all(figure in told["a"] for figure in ("235,000", "$1.18", "63,000"))
+    receipts = [receipt("a", 235_000), receipt("b", 70_000), receipt("a/x", 10**6)]
+    (told,) = leaving.warnings(receipts, ["claude", "codex"])
+    assert all(figure in told for figure in ("235,000", "$1.18", "63,000"))
+    assert told.endswith("satchel run claude --resume a -p /compact")
+    assert not list(leaving.warnings(receipts, ["codex"]))
+
+
+def test_the_list_of_changes_is_short_and_names_every_place(run, file):
+    lines = run("enable", "--yes").stdout.splitlines()
+    assert {str(file), str(file.parent / "skills/satchel-plugin")} <= set(lines)
+    assert any(line.startswith("  hooks.SessionStart += {…}: starts") for line in lines)
+    assert len(lines) < 20
 
 
 @pytest.mark.parametrize(("option", "plan"), [("claude", "team"), ("--no-proxy", "")])

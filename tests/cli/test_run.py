@@ -206,8 +206,8 @@ def test_the_user_is_told_of_the_history_once_and_only_while_it_is_on(claude):
 def test_continue_starts_the_client_on_a_prompt_that_holds_none_of_the_hand_over(
     claude, satchel, tmp_path, project
 ):
-    def continued(*words):
-        return satchel("continue", "claude", *words, PATH=str(tmp_path / "bin"))
+    def continued(*words, **variables):
+        return satchel("continue", "claude", *words, PATH=str(tmp_path / "bin"), **variables)
 
     assert "no earlier conversation" in continued().stderr
     (folder := tmp_path / "user/.claude/projects/a").mkdir(parents=True)
@@ -226,6 +226,9 @@ def test_continue_starts_the_client_on_a_prompt_that_holds_none_of_the_hand_over
     [prompt], settings = json.loads(continued("webhooks").stdout)
     assert ("satchel handover aaaa`" in prompt, "webhooks" in prompt) == (True, False)
     assert Address.read(settings["env"]["ANTHROPIC_BASE_URL"])
+    on_a_subscription = continued(LOGIN="claude.ai")
+    assert json.loads(on_a_subscription.stdout)[1] is None
+    assert "you have not chosen the proxy" in on_a_subscription.stderr
     satchel("enable", "--no-proxy", "--yes", PATH=str(tmp_path / "bin"))
     [prompt], settings = json.loads(continued().stdout)
     assert ("satchel handover bbbb`" in prompt, settings) == (True, None)

@@ -99,7 +99,11 @@ def test_a_client_that_warms_its_own_cache_gets_none():
 
 @pytest.mark.parametrize(
     "header",
-    [{"x-claude-code-agent-id": "scout"}, {"user-agent": "claude-cli/2.1.358 (external, sdk-cli)"}],
+    [
+        {"x-claude-code-agent-id": "scout"},
+        {"user-agent": "claude-cli/2.1.358 (external, sdk-cli)"},
+        {"x-satchel-print-mode": "true"},
+    ],
 )
 def test_a_subagent_or_a_run_in_print_mode_gets_them_only_until_it_has_answered(header):
     chat = Timed(KEY | header)

@@ -291,3 +291,11 @@ def test_each_undo_gives_back_what_one_cut_hid(client, project, steps_since):
     chat.restart(settings_of())
     assert "<satchel-state>" in chat.work().cut_now()
     assert chat.provider.refused == []
+
+
+def test_the_status_line_shows_the_mode_that_the_client_was_started_in(client, monkeypatch):
+    client.use_proxy()
+    monkeypatch.setenv("SATCHEL_MODE", "lossless")
+    assert client.line() == "satchel · lossless"
+    client.command("/satchel:on")
+    assert client.line() == "satchel"

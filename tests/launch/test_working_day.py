@@ -5,6 +5,7 @@ import re
 import shlex
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from copy import copy
 from functools import partial
 from pathlib import Path
@@ -12,14 +13,16 @@ from pathlib import Path
 import pytest
 from support.api_replies import Reply
 from support.chat import source
-from support.clients import KEY, Desk, offered
+from support.clients import KEY, Desk, offered, using
 from support.notes import NOTE, asks_for_a_note
 from support.provider import Provider
 from support.services import end_processes_with_home, kill_service, wait_until
 from support.serving import SATCHEL
 
 from satchel.launch.claude.variables import FOR_ANTHROPIC, ON
+from satchel.launch.known import CLIENTS
 from satchel.service import Instance
+from satchel.store import Database, Selection
 
 HIDDEN_LINE = source("mod0", 240).split("\n")[100].strip()
 
@@ -211,6 +214,28 @@ def test_after_run_the_printed_command_resumes_and_a_background_job_goes_on(day)
     assert all(map(day.is_managed, ("screen", "resumed", "background")))
     assert claude.call(*SATCHEL, "uninstall", "--yes").returncode == 0
     assert not day.service.exists()
+
+
+@pytest.mark.parametrize("client", [using(name) for name in CLIENTS])
+def test_print_mode_is_unattended_and_the_client_s_screen_is_not(day, tmp_path, client):
+    desk = Desk(tmp_path, client, day.claude.provider)
+    day.claude.environment |= desk.environment
+    day.codex.configure(f'[projects."{desk.project}"]\ntrust_level = "trusted"\n')
+
+    def kinds():
+        with closing(Database(day.service.parent)) as db:
+            pauses = {receipt.trace.pause for receipt in db.select(Selection())}
+        return {pause.split()[1] for pause in pauses if pause}
+
+    assert "Finished run." in desk.through_satchel(*desk.task, "Do job-run").stdout
+    desk.call(*SATCHEL, "enable", "--yes", client)
+    (day.home / ".codex/hooks.json").unlink(missing_ok=True)  # or its screen asks about them
+    assert "Finished print." in desk.alone(*desk.task, "Do job-print").stdout
+    assert day.is_managed("print")
+    assert kinds() == {"unattended"}
+    day.open_screen(client, *CLIENTS[client].prompt_option, "Do job-screen")
+    wait_until(lambda: "attended" in kinds(), day.screen)
+    assert not [name for seen in day.seen["print"] for name in seen.headers if "satchel" in name]
 
 
 def keys_at(provider):

@@ -51,6 +51,11 @@ def test_one_unpriced_request_leaves_the_closing_line_in_dollars_and_is_named():
     assert line.endswith("2 requests, 0 cuts, 1 unpriced request")
 
 
+def test_a_difference_of_under_a_cent_is_called_neither_a_saving_nor_a_loss():
+    line = closing_line(total_of(receipt(cost=22_200, unmanaged_cost=22_000)))
+    assert line == "cost $0.11, about as it would alone; 1 request, 0 cuts"
+
+
 def test_the_closing_line_counts_in_good_english():
     total = total_of(receipt(cut="it pays"), *[receipt(keep_alive=True)] * 2)
     total.fail()

@@ -114,6 +114,8 @@ def closing_line(total: RunningTotal) -> str:
         return f"{_of_quota(found)} of plan usage, by estimate; {', '.join(counts)}"
     form = money if unit == "dollars" else "{:,} input tokens".format
     saved = found["saved"][unit]
+    if not (round(saved, 2) or tally.cuts):
+        return f"cost {form(found['with'][unit])}, about as it would alone; {', '.join(counts)}"
     share = f"{abs(found['saved_share'][unit] or 0):.0%}"
     if tally.cuts:
         worst, best = (form(found[f"saved_at_{end}"][unit]) for end in ("worst", "best"))

@@ -8,7 +8,6 @@ from typer.core import TyperGroup
 from satchel.cli import (
     agent,
     code,
-    continuing,
     distill,
     enable,
     history,
@@ -70,7 +69,7 @@ def _satchel(
 
 app.add_typer(enable.app)
 app.command(context_settings={"allow_interspersed_args": False})(serve.run)
-app.command("continue")(continuing.continue_)
+app.command("continue")(serve.continue_)
 app.command()(serve.proxy)
 app.command()(replay.replay)
 app.command(cls=distill.WithCommand)(distill.distill)

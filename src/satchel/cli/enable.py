@@ -5,7 +5,6 @@ import shutil
 import sys
 import time
 from contextlib import closing, suppress
-from itertools import groupby
 from typing import Annotated
 
 import typer
@@ -46,6 +45,7 @@ def enable(
 
     It shows what it will change, and asks. Example: satchel enable claude
     """
+    from satchel.launch.changes import place_of
     from satchel.launch.enable import Installation
     from satchel.launch.known import CLIENTS, client_named
 
@@ -67,8 +67,9 @@ def enable(
     plans = installation.plans(chosen, say, None if proxy is False else wants_proxy)
     routed = dict.fromkeys(plan.profile.client.command for plan in plans if plan.routes)
     new = installation.new_changes(plans)
-    for file, changes in groupby(new, key=lambda change: change.file):
-        print(printable("\n  ".join(map(str, [file, *changes]))))
+    for place in dict.fromkeys(place_of(change.file) for change in new):
+        lines = dict.fromkeys(str(change) for change in new if place_of(change.file) == place)
+        print(printable("\n  ".join([str(place), *lines])))
     if new and routed and settings.context.summary_model != "off":
         print(notices.NOTES.text)
         notices.NOTES.take(paths.home())
@@ -103,7 +104,7 @@ def disable(
 def uninstall(yes: Yes = False) -> None:
     """Take out all that Satchel added to your clients and projects, and list the data left."""
     from satchel.launch import leaving
-    from satchel.launch.changes import Journal
+    from satchel.launch.changes import Journal, place_of
     from satchel.launch.enable import MANAGER
     from satchel.launch.profiles import enabled_profiles
     from satchel.memory import added_by_init, started_projects, take_out
@@ -115,7 +116,8 @@ def uninstall(yes: Yes = False) -> None:
     files += [root / name for root in roots for name in added_by_init(root)]
     files += [leaving.runs_folder()] if leaving.runs_folder().exists() else []
     if files:
-        print(printable("\n  ".join(["Satchel's part is to go from:", *map(str, files)])))
+        places = dict.fromkeys(str(place_of(file)) for file in files)
+        print(printable("\n  ".join(["Satchel's part is to go from:", *places])))
         confirm("Take it out?", yes=yes)
     is_off = sys.platform == "win32" or _disabled([])
     leaving.end_runs()
@@ -126,7 +128,7 @@ def uninstall(yes: Yes = False) -> None:
         print(printable("\n  ".join(["This is left, for you to keep or delete:", *left])))
     if not is_off:
         raise typer.Exit(2)
-    print("The program itself can go now, as with `uv tool uninstall satchel`.")
+    print("To remove the program itself: `uv tool uninstall satchel`.")
 
 
 def _disabled(names: list[str]) -> bool:
@@ -144,26 +146,21 @@ def _disabled(names: list[str]) -> bool:
             say(f"{error}. Mend it and run this again; until then {name} stays on")
             failed = True
     if done:
-        print(f"Satchel is off for {', '.join(done)}. Start again any that is open.")
-        _tell_cost_of_leaving([CLIENTS[name].way_out for name in done])
+        print(f"Satchel is off for {', '.join(done)}. Restart any client that is open.")
+        _tell_cost_of_leaving(done)
     elif not failed:
         print("Satchel was not on.")
     return not failed
 
 
-def _tell_cost_of_leaving(ways_out: list[str]) -> None:
+def _tell_cost_of_leaving(clients: list[str]) -> None:
     from satchel.launch import leaving
     from satchel.store import Database, Selection, StoreError
 
     with closing(Database(paths.home())) as db, suppress(StoreError):
         recent = db.select(Selection(since=time.time() - _RECENT_SECONDS)) if db.exists else []
-        if dear := list(leaving.costs(recent))[:_MOST_LISTED]:
-            print("Resumed without Satchel, these cost more:")
-            for label, cost in dear:
-                print(printable(f"  {label}: {cost}"))
-            print("To avoid that, compact it first:")
-            for way_out in ways_out:
-                print(f"  {way_out.format(id='ID')}")
+        for warning in list(leaving.warnings(recent, clients))[:_MOST_LISTED]:
+            print(printable(warning))
 
 
 @app.command()

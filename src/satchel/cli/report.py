@@ -206,10 +206,10 @@ def _selection(project: Path | None, conversation: str, since: str, until: str =
 
 
 def _examined(requests: list[int], since: str, findings: int, *, is_early: bool) -> str:
-    period = f" (--since {since})" if since else ""
+    period = f" (--since {since})" if since and not is_early else ""
     if not requests:
         return f"No requests{period}. `satchel doctor --transcripts` reads your clients' own."
     found = f"{findings} finding(s)" if findings else "nothing to report"
     if is_early:
-        found = "under an hour of work is too little to advise on; --since 7d looks anyway"
+        found = "under an hour of work is too little to advise on; to look anyway, add --since 7d"
     return f"{sum(requests):,} request(s) in {len(requests):,} conversation(s){period}: {found}."

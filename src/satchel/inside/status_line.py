@@ -4,6 +4,7 @@ The client's description of the conversation comes on standard input, as JSON.
 """
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ def status_line(home: Path, client: str, event: dict[str, Any]) -> str:
     own = Board(home, event["session_id"])
     has_proxy = board.has_proxy(home, client)
     line = (own.read(board.STATUS) or "satchel") if has_proxy else without_proxy(own)
-    line += _MODES.get(own.read(board.MODE), "")
+    line += _MODES.get(own.read(board.MODE) or os.environ.get("SATCHEL_MODE", ""), "")
     limits = event.get("rate_limits") or {}
     windows = filter(limits.get, _PLAN_WINDOWS)
     return with_plan(line, {_PLAN_WINDOWS[key]: limits[key]["used_percentage"] for key in windows})

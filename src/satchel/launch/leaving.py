@@ -1,32 +1,38 @@
 """Leaving Satchel: what a conversation then costs to resume, and what stays on the disk."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from satchel import memory, service
 from satchel.base import paths
+from satchel.formats.known_clients import known_clients
+from satchel.launch.known import CLIENTS
 from satchel.store import Receipt
 
 _WORTH_A_WORD = 30_000  # tokens of history beyond the view
 
 
-def costs(receipts: Iterable[Receipt]) -> Iterator[tuple[str, str]]:
-    """The id of each conversation that is dear to leave, and how dear. The newest is first."""
+def warnings(receipts: Iterable[Receipt], clients: Container[str]) -> Iterator[str]:
+    """The cost and the cure for each of their conversations that is dear to leave, newest first."""
+    commands = {one.name: one.command for one in known_clients() if one.command in clients}
     latest: dict[str, Receipt] = {}
     for found in sorted(receipts, key=lambda receipt: receipt.time)[::-1]:
-        if found.trace.history and not found.conversation.agent:
+        is_resumable = found.trace.client in commands and not found.conversation.agent
+        if is_resumable and found.trace.history:
             latest.setdefault(found.conversation, found)
     for conversation, found in latest.items():
+        client = CLIENTS[commands[found.trace.client]]
         history = found.trace.history
         view = found.billed.tokens
         price = found.dollars_per_million
-        dollars = f", at about ${history * price / 1e6:,.2f}" if price else ""
+        dollars = f", for about ${history * price / 1e6:,.2f}" if price else ""
         outgrown = ", and may no longer fit the window" if found.trace.outgrown else ""
         if outgrown or history - view >= _WORTH_A_WORD:
-            cost = f"its whole history of about {history:,} tokens goes uncached{dollars}{outgrown}"
-            yield conversation, f"{cost}; its view has {view:,}"
+            cost = f"sends about {history:,} tokens in place of {view:,}{dollars}{outgrown}"
+            cure = f"To avoid that, compact it first: {client.way_out.format(id=conversation)}"
+            yield f"Without Satchel, resuming a conversation of {client.command} {cost}. {cure}"
 
 
 def runs_folder() -> Path:

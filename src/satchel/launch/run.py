@@ -42,13 +42,17 @@ def run(
     root: Path,
     say: Callable[[str], None],
     mcp: McpServer | None = None,
+    *,
+    is_proxy_chosen: bool = True,
 ) -> int:
-    """The client's exit status."""
+    """The client's exit status. A proxy that has drawbacks is used only if the user chose it."""
     listener = service.listen_on_free_port()
     task = f"run-{os.urandom(6).hex()}"
     instance = Instance(leaving.runs_folder() / task, listener.getsockname()[1], task=task)
     try:
         setup = client.inspect(start, instance)
+        if setup.drawbacks and not is_proxy_chosen:
+            raise UnmanagedError("you have not chosen the proxy for this login")
         _ask_before_leaving_policy(setup.policy_at_stake, say)
     except UnmanagedError as reason:
         listener.close()
@@ -94,9 +98,7 @@ def run(
     totals = app.projects.engines.totals
     if totals.tallies.managed.summaries:
         held_back.append(notices.NOTES.take(paths.home()))
-    for label, cost in leaving.costs(totals.latest.values()):
-        cure = f"To leave, compact it first: {client.way_out.format(id=label)}"
-        held_back.append(f"if you resume without Satchel, {cost}. {cure}")
+    held_back += leaving.warnings(totals.latest.values(), [client.command])
     if totals.savings.requests:
         held_back.append(closing_line(totals))
     for line in filter(None, held_back):

@@ -33,6 +33,12 @@ class Start:
         end = [*self.args, "--"].index("--")
         return any(name in self.args[:end] for name in names)
 
+    def first_word(self, taking_values: Sequence[str]) -> str:
+        """The first argument that is no option, nor the value of one of those. Empty if none is."""
+        return next(
+            (word for word in self._split(taking_values)[1] if not word.startswith("-")), ""
+        )
+
     def without_option(self, *names: str) -> Self:
         return replace(self, args=self._split(names)[1])
 

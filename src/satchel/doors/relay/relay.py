@@ -22,7 +22,7 @@ from satchel.doors.relay.reply import Incoming, RelayedReply
 from satchel.doors.relay.signing import CannotSignError, Signer, is_signed, signature_in
 from satchel.engine import Engine, OwnCall, Prepared, Purpose, Request
 from satchel.formats import wire as wires
-from satchel.formats.clients import client_of
+from satchel.formats.clients import PRINT_MODE_HEADER, client_of
 from satchel.formats.wire import ReplyState, on_subscription, with_betas_of
 from satchel.text import jsonio
 from satchel.text.jsonio import Json
@@ -118,7 +118,7 @@ def engine_request(
         on_plan=on_plan,
         client_window=client_window,
         client=client,
-        runs_once=client.runs_once(headers.get("user-agent", "")),
+        runs_once=PRINT_MODE_HEADER in headers or client.runs_once(headers.get("user-agent", "")),
     )
 
 

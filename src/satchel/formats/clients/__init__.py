@@ -5,6 +5,7 @@ from satchel.formats.clients.meanings import Meanings, exchange_of, text_of
 from satchel.formats.clients.messages import is_transient, speech_of, split_reminders, stated_folder
 from satchel.formats.clients.profile import (
     GENERIC,
+    PRINT_MODE_HEADER,
     ClientProfile,
     UserChoices,
     client_named,
@@ -13,6 +14,7 @@ from satchel.formats.clients.profile import (
 
 __all__ = [
     "GENERIC",
+    "PRINT_MODE_HEADER",
     "ClientProfile",
     "Meanings",
     "UserChoices",

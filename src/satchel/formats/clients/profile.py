@@ -16,6 +16,7 @@ from satchel.formats.known_clients import PROFILES, known_clients
 
 CLIENTS = [client.name for client in known_clients()]
 GENERIC = "generic"
+PRINT_MODE_HEADER = "x-satchel-print-mode"  # from a plugin, where the user agent does not show it
 _LONGEST_LABEL = 200
 # The tables that describe forms and not sentences, which a program of any make may copy.
 _COPIED_TABLES = ("tools", "arguments", "tags", "messages", "results")

@@ -1,6 +1,5 @@
 """One change to one file: how it is made on the file's text, and how it is taken out again."""
 
-import json
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -117,13 +116,14 @@ class Change:
         return _covers(_at(parsed(self.file, text), self.key), wanted)
 
     def __str__(self) -> str:
+        """One line for the user. A hook or a server is too long to read, and is left out."""
         if self.action == "write":
-            return f"a new file: {self.purpose}"
+            return f"new: {self.purpose}"
         if self.action == "line":
-            return f"{self.value}    {self.purpose}"
+            return f"a last line: {self.purpose}"
         sign = "=" if self.action == "set" else "+="
-        value = one_line(json.dumps(self.value, ensure_ascii=False), 300)
-        return f"{'.'.join(self.key)} {sign} {value}\n    {self.purpose}"
+        value = f'"{one_line(self.value, 60)}"' if isinstance(self.value, str) else "{…}"
+        return f"{'.'.join(self.key)} {sign} {value}: {self.purpose}"
 
 
 def parsed(file: Path, text: str) -> Json:

@@ -50,3 +50,8 @@ class SettingsFile:
                 replace_file(path, text.replace("\n", self.line_end).encode(self.encoding))
         except OSError as error:
             raise SatchelError(f"cannot write {self.path}: {error.strerror}") from None
+
+
+def place_of(file: Path) -> Path:
+    """The folder of Satchel's plugin, for a file that is in it. For any other, the file itself."""
+    return next((folder for folder in file.parents[:2] if folder.name == "satchel-plugin"), file)

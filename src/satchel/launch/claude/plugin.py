@@ -14,6 +14,10 @@ from satchel.launch.changes import Change, Json
 # With `--plugin-dir` in its place, the command for resuming would leave out the run's settings.
 FOLDERS = "CLAUDE_CODE_PLUGIN_DIRS"
 _FOLDER = "skills/satchel-plugin"  # Claude Code loads any plugin among its skills
+_PURPOSE = (
+    "a plugin that adds the /satchel commands and announces cuts; "
+    "with no proxy, it shortens results and carries memory, pins and your words"
+)
 _JOINED_LINE = re.compile(r"input=\$\(cat\); own=.*? \| \(eval (.*)\)\); \[ -z .*", re.DOTALL)
 _WORD = r"(?:'[^']*'|[^\s';|&])+"
 _OWN_LINE = re.compile(
@@ -51,12 +55,13 @@ def changes(file: Path, their_line: object, *, is_run: bool = False) -> list[Cha
 def files(profile: Path) -> list[Change]:
     """What writes the plugin to a profile."""
     folder = profile / _FOLDER
-    does = "announces cuts; with no proxy, shortens results and carries memory, pins and words"
     note = "Claude Code keeps this folder for Satchel's plugin. `satchel disable` deletes it.\n"
     lets = "lets `disable` delete the folder that Claude Code makes for the plugin"
     return [
         *_commands(folder),
-        Change.write(folder / "hooks/hooks.json", json.dumps({"hooks": hooks()}, indent=2), does),
+        Change.write(
+            folder / "hooks/hooks.json", json.dumps({"hooks": hooks()}, indent=2), _PURPOSE
+        ),
         Change.write(profile / "plugins/data/satchel-skills-dir/README", note, lets),
     ]
 
@@ -103,7 +108,7 @@ def take_out_status_line(settings: Json) -> None:
 def _commands(folder: Path) -> list[Change]:
     """What writes the files that name the plugin and its commands."""
     about = {"name": "satchel", "description": "Shows Satchel's work, and does some with no proxy"}
-    files = [Change.write(folder / ".claude-plugin/plugin.json", json.dumps(about), "the plugin")]
+    files = [Change.write(folder / ".claude-plugin/plugin.json", json.dumps(about), _PURPOSE)]
     for name, (hint, description) in programs.COMMANDS.items():
         # The hook answers and holds the prompt back, so the model sees this only if hooks are off.
         text = (
@@ -111,7 +116,7 @@ def _commands(folder: Path) -> list[Change]:
             "disable-model-invocation: true\n---\n"
             "Say only that Satchel's hook did not run, and that `satchel status` may tell why.\n"
         )
-        files.append(Change.write(folder / f"commands/{name}.md", text, f"adds /satchel:{name}"))
+        files.append(Change.write(folder / f"commands/{name}.md", text, _PURPOSE))
     return files
 
 

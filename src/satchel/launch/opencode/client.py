@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from satchel.base.errors import SatchelError
+from satchel.formats.clients import PRINT_MODE_HEADER
 from satchel.launch import entries, programs
 from satchel.launch.changes import Change, Json
 from satchel.launch.client import SENDS, Client, Run, Setup, json_object
@@ -91,14 +92,14 @@ class OpenCode(Client):
             for name, (_, route) in providers.items()
         }
         text = plugins.for_server(guard=programs.guard("opencode", instance), providers=routed)
-        purpose = f"a plugin that sends requests to {', '.join(routed)} through Satchel"
+        purpose = f"a plugin that sends requests through Satchel, for {', '.join(routed)}"
         return Setup(
             {addresses[name].path: route for name, (_, route) in providers.items()},
             start.environment,
             hooks=[
                 Change.write(profile / _PLUGIN, text, purpose),
                 Change.write(profile / _SCREEN, plugins.for_screen(), SHOWS),
-                Change.append(profile / "tui.json", ("plugin",), f"./{_SCREEN}", "loads it"),
+                Change.append(profile / "tui.json", ("plugin",), f"./{_SCREEN}", "loads that file"),
             ],
         )
 
@@ -120,9 +121,14 @@ class OpenCode(Client):
         content = json_object(start.environment.get(CONTENT, ""), CONTENT)
         for change in setup.changes:
             change.add_to(content)
+        headers = {FOLDER_HEADER: quote(os.fsencode(run.root))}
+        if start.first_word(_TAKE_VALUES) == "run":
+            headers[PRINT_MODE_HEADER] = "true"
         for change in setup.variables:
-            header = (*change.key[:-1], "headers", FOLDER_HEADER)
-            replace(change, key=header, value=quote(os.fsencode(run.root))).add_to(content)
+            for name, value in headers.items():
+                replace(change, key=(*change.key[:-1], "headers", name), value=value).add_to(
+                    content
+                )
         rules = _as_rules(content["permission"])
         outside = _as_rules(rules.get("external_directory")) | {f"{run.archive}/*": "allow"}
         # OpenCode matches edits against a path relative to the project.
@@ -220,8 +226,7 @@ def _ask(start: Start, *args: str) -> str:
 
 def _working_folder(start: Start) -> str:
     """The one that `run --dir` names, or the screen's own argument; else the present one."""
-    words = start.without_option(*_TAKE_VALUES).args
-    first = next((word for word in words if not word.startswith("-")), ".")
+    first = start.first_word(_TAKE_VALUES)
     folder = (start.option("--dir") or ".") if first in ("run", *_LOAD_LATER) else first
     return folder if os.path.isdir(folder) else "."  # noqa: PTH112  (it never raises)
 

@@ -46,6 +46,7 @@ const asRules = (value) => (typeof value === "string" ? { "*": value } : { ...va
 async function forVersion1({ client, directory }) {
   if (guard && process.env.SATCHEL_TASK) return {} // `satchel run` has set things up already
   const routed = new Set()
+  const isPrintMode = process.argv.slice(2).find((word) => !word.startsWith("-")) === "run"
   const granted = new Map() // by conversation and call, its command if it has one
   return {
     async config(config) {
@@ -57,6 +58,7 @@ async function forVersion1({ client, directory }) {
         if (needsBaseURL && !theirs) continue
         const options = (((config.provider ??= {})[name] ??= {}).options ??= {})
         options.headers = { ...options.headers, "x-satchel-folder": encodeURIComponent(directory) }
+        if (isPrintMode) options.headers["x-satchel-print-mode"] = "true"
         if (theirs && theirs !== address)
           options.headers["x-satchel-upstream"] = encodeURIComponent(theirs)
         options.baseURL = address

@@ -59,6 +59,5 @@ def verdicts(answer: str) -> Json:
 
 
 def _would_share_a_server(start: Start) -> bool:
-    words = start.without_option("--log-level", "--prompt").args
-    command = next((word for word in words if not word.startswith("-")), "")
+    command = start.first_word(("--log-level", "--prompt"))
     return command not in _ARE_SERVERS and not start.has_flag(_OWN_SERVER)

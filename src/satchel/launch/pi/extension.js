@@ -79,6 +79,7 @@ function route(proxy, { modelRegistry: { runtime }, sessionManager, cwd, hasUI, 
     const facts = {
       "pi-session": (!isSummary && options.sessionId) || present,
       folder: cwd,
+      "print-mode": !hasUI || undefined,
       plan: runtime.isUsingSubscription(model.provider) || undefined,
     }
     return streamSimple.call(runtime, model, context, {
