@@ -243,21 +243,6 @@ def test_no_proxy_gets_satchel_s_address_and_no_password_is_stored(run, file, ho
     assert file.read_text() == SETTINGS
 
 
-@pytest.mark.parametrize("command", [["enable", "--yes"], ["disable"]])
-def test_what_0_2_set_for_anthropic_is_taken_out(run, file, command):
-    variables = {
-        "ANTHROPIC_BASE_URL": "http://127.0.0.1:1/claude",
-        "ENABLE_TOOL_SEARCH": "true",
-        "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING": "1",
-        "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
-    }
-    variables["MINE"] = "1"
-    hook = {"type": "command", "command": "python -P -m satchel.launch.hook /old/service claude"}
-    file.write_text(json.dumps({"env": variables, "hooks": {"SessionStart": [{"hooks": [hook]}]}}))
-    assert run(*command).returncode == 0
-    assert "ENABLE_" not in file.read_text()
-
-
 def test_a_gateway_with_the_form_of_0_2_s_address_is_the_user_s_own(run, file):
     file.write_text(theirs := SETTINGS.replace("gateway", "claude"))
     run("enable", "--yes")

@@ -182,7 +182,6 @@ def test_a_caller_that_hides_its_variables_is_refused_if_they_could_matter(provi
     with serving(route, Address("claude", f"{provider.url}/named")) as app:
         post(app.url)
     with serving(route, variables={BASE: f"{provider.url}/of-the-run"}) as app:
-        app.check()
         post(app.url)
     assert places(provider) == ["named", "of-the-run"]
 

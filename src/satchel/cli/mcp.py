@@ -10,10 +10,7 @@ from satchel.base.errors import SatchelError
 from satchel.cli.common import load_settings, root_of, say
 from satchel.cli.options import Mode, Project, Set
 
-app = typer.Typer()
 
-
-@app.command()
 def mcp(
     servers: Annotated[
         Path | None,

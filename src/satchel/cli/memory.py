@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypedDict
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -36,11 +36,6 @@ Task = Annotated[
     str | None,
     typer.Option(metavar="ID", help="Whose scratch; by default, the client's conversation."),
 ]
-
-
-class _Place(TypedDict):
-    module: str
-    task: str | None
 
 
 @app.command()
@@ -105,12 +100,9 @@ def add(
 ) -> None:
     """Append an entry to a section. Start it with > if it matters most."""
     change = _memory(project).add(section, _text(text), **_place(module, scratch, task, project))
-    where = change.file if change.changed else change.archive
-    print(printable(f"Added to {where}."))
+    _report(change, f"Added to {change.file}.", f"Added to {change.archive}.")
     if change.changed and change.archived:
         say(f"{len(change.archived)} moved to {change.archive}; `memory search` finds them")
-    for note in change.notes:
-        say(note)
 
 
 @app.command("set", context_settings=_ANY_TEXT)
@@ -230,7 +222,9 @@ def _folder(module: Path | None, project: Path | None) -> str:
     return str(module.absolute() if module.is_dir() and project is None else module)
 
 
-def _place(module: Path | None, scratch: bool, task: str | None, project: Path | None) -> _Place:
+def _place(
+    module: Path | None, scratch: bool, task: str | None, project: Path | None
+) -> dict[str, Any]:
     if scratch and task is None:
         task = _own_task()
     if task == "":

@@ -15,13 +15,10 @@ from satchel.cli.memory import print_list
 from satchel.cli.options import AsJson, Project
 from satchel.formats.known_clients import present_sessions
 
-app = typer.Typer()
-
 # Clients' ids are longer than this, and nobody types as much of one's start.
 _WHOLE_ID = 16
 
 
-@app.command()
 def pin(
     words: Annotated[
         list[str] | None,

@@ -91,12 +91,8 @@ class Client(ABC):
     def after_run(self, setup: Setup, run: Run) -> None:  # noqa: B027
         """Prepares what `applied` wrote for a later use, where the client has one."""
 
-    def policy_at_stake(self, start: Start) -> str:
-        """That note of the set-up, for `status`."""
-        return ""
-
-    def why_unrouted(self, start: Start) -> str:
-        """What keeps the installed version from using `enable`'s set-up. Empty if nothing does."""
+    def problem(self, start: Start) -> str:
+        """For `status`: what has made `enable`'s set-up wrong since. Empty if nothing has."""
         return ""
 
     def may_reach_a_model(self, start: Start) -> bool:

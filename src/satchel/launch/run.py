@@ -69,7 +69,6 @@ def run(
     )
     held_back: list[str] = []  # since the client owns the terminal
     app = Service(instance, held_back.append, setup.in_force, usual_root=root)
-    app.check()
     archive = Path(app.projects.engine(root).archive.folder)  # a bad setting is reported now
     with suppress(OSError):  # the engine reports this if it ever has something to hide
         paths.make_private(archive)

@@ -71,7 +71,5 @@ def _problems(profile: Profile, instance: Instance) -> Iterator[str]:
     if any(not url.startswith(f"{instance.url}/") for url in profile.addresses()):
         yield f"{profile.folder} points at a service that is not set up"
     with suppress(SatchelError):  # the client is not on this shell's PATH
-        if profile.addresses():
-            start = profile.start()
-            client = profile.client
-            yield from filter(None, [client.policy_at_stake(start), client.why_unrouted(start)])
+        if profile.addresses() and (problem := profile.client.problem(profile.start())):
+            yield problem

@@ -40,10 +40,8 @@ class Service(Proxy):
         self._usual_root = usual_root
         is_fixed = instance.settings is not None
         super().__init__(self.projects.engine(None), self._way_of, has_fixed_settings=is_fixed)
-
-    def check(self) -> None:
-        """Raises SatchelError now for a URL or a certificate that would fail a run's requests."""
-        self._upstreams.check(self._instance)
+        if variables is not None:  # a bad URL or certificate is reported before the run begins
+            self._upstreams.check(instance)
 
     def _way_of(self, caller: Request, body: bytes) -> Way:
         instance = self._as_recorded()
@@ -70,7 +68,7 @@ class Service(Proxy):
         )
 
     def _engine(self, caller: Request, body: bytes, pid: int | None) -> Engine:
-        variables = settings.among(callers.variables_of_process(pid))
+        variables = settings.among(callers.fact_of_process(pid, "environ") or {})
         return self.projects.engine(self._root(caller, body, pid), _mode(caller.headers), variables)
 
     def _is_open(self, prefix: str, pid: int | None, headers: Mapping[str, str]) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from html import unescape
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import psutil
@@ -45,22 +46,14 @@ def folder_in_body(client: ClientProfile, path: str, encoding: str, raw: bytes) 
 
 
 def folder_of_process(pid: int | None) -> Path | None:
+    return _folder(fact_of_process(pid, "cwd") or "")
+
+
+def fact_of_process(pid: int | None, name: str) -> Any:
+    """What psutil gives under that name. None if the process has gone, or hides it."""
     with suppress(psutil.Error, OSError):
-        return _folder(psutil.Process(pid).cwd()) if pid else None
+        return getattr(psutil.Process(pid), name)() if pid else None
     return None
-
-
-def variables_of_process(pid: int | None) -> dict[str, str]:
-    """Those that it was started with."""
-    with suppress(psutil.Error, OSError):
-        return dict(psutil.Process(pid).environ()) if pid else {}
-    return {}
-
-
-def arguments_of_process(pid: int | None) -> list[str]:
-    with suppress(psutil.Error, OSError):
-        return list(psutil.Process(pid).cmdline()) if pid else []
-    return []
 
 
 def _folder(name: str) -> Path | None:
@@ -70,6 +63,4 @@ def _folder(name: str) -> Path | None:
 
 
 def is_alive(pid: int) -> bool:
-    with suppress(psutil.Error):
-        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
-    return False
+    return fact_of_process(pid, "status") not in (None, psutil.STATUS_ZOMBIE)

@@ -1,13 +1,11 @@
 """Where the caller would have sent a request without Satchel. What cannot be told is refused."""
 
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 import httpx2
-import psutil
 
 from satchel.base.errors import SatchelError
 from satchel.base.lru_cache import LruCache
@@ -15,7 +13,7 @@ from satchel.base.network import VARIABLES as NETWORK_VARIABLES
 from satchel.doors.relay import Signer, Upstream, keys_under, signature_in
 from satchel.service import clouds
 from satchel.service.address import Address
-from satchel.service.callers import arguments_of_process, folder_of_process
+from satchel.service.callers import fact_of_process, folder_of_process
 from satchel.service.instance import PROXY_HEADER, UPSTREAM_HEADER, Found, Instance, Route
 from satchel.service.meaning import (
     environments_from,
@@ -95,8 +93,8 @@ class Upstreams:
             return {}
         host = host_variables(instance, name, environments_from(instance, pid, name))
         # Claude Code may restart in its own process, with the address in place of what it had.
-        with suppress(psutil.Error):
-            caller = f"{name} {pid} {psutil.Process(pid).create_time()}"
+        if started := fact_of_process(pid, "create_time"):
+            caller = f"{name} {pid} {started}"
             host = self._hosts.put(caller, host) if host else self._hosts.get(caller)
         if host is None and self._of_run:
             host = host_variables(instance, name, iter([self._of_run]))
@@ -145,7 +143,7 @@ def _variables(instance: Instance, route: Route, pid: int | None) -> dict[str, s
     own = next(environments_from(instance, pid), instance.environment)
     own = with_settings(own, Path(route.settings_file), route.added_variables)
     folder = folder_of_process(pid) if route.project_settings else None
-    arguments = arguments_of_process(pid) if folder else []
+    arguments = fact_of_process(pid, "cmdline") or []
     if folder and is_trusted(folder, arguments, own):
         is_limited = any(word.startswith(_LIMITING_OPTIONS) for word in arguments)
         names = {*clouds.FROM_PROJECT, *(() if is_limited else NETWORK_VARIABLES)}

@@ -125,7 +125,7 @@ class Claude(Client):
             return []
         return [_guard_of_archives(file), *plugin.changes(file, found.get("statusLine"))]
 
-    def policy_at_stake(self, start: Start) -> str:
+    def problem(self, start: Start) -> str:
         return policy_at_stake(self.profile(start.environment), login_of(start))
 
     def take_out(self, settings: Json, addresses: entries.Addresses) -> None:

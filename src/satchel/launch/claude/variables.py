@@ -24,7 +24,6 @@ PURPOSES = {
     FOUNDRY_RESOURCE: "cannot be set beside a base URL",
     HINTS: "has Claude Code mark its side requests",
 }
-_FOR_ANTHROPIC_IN_0_2 = dict(zip(FOR_ANTHROPIC, ("true", "1"), strict=True))
 
 
 def is_on(variables: Mapping[str, str], name: str) -> bool:
@@ -63,12 +62,10 @@ def take_out(settings: Json, addresses: entries.Addresses) -> None:
     for name in [name for name, value in variables.items() if str(value) in addresses]:
         address = addresses[variables[name]]
         if "/satchel/" not in variables[name]:
-            ours |= _added_by_0_2(variables)
+            ours.add(HINTS)  # 0.2 had no spelling of its own
         if address and address.resource:
             variables[FOUNDRY_RESOURCE] = address.resource
-        # Where 0.2 added all the switches, the file named no gateway.
-        named_no_url = not address.url if address else ours.issuperset(FOR_ANTHROPIC)
-        if named_no_url:
+        if address and not address.url:
             ours.add(name)
         else:
             entries.give_back_url(variables, name, addresses)
@@ -76,12 +73,3 @@ def take_out(settings: Json, addresses: entries.Addresses) -> None:
         if variables.get(FOUNDRY_RESOURCE) == "":
             ours.add(FOUNDRY_RESOURCE)
     entries.take_out(settings, ("env",), ours.__contains__)
-
-
-def _added_by_0_2(variables: Json) -> set[str]:
-    """It had no spelling of its own. For Anthropic it added them in this order, after the URL."""
-    pairs = [pair for pair in variables.items() if pair[0].lower() != "no_proxy"]
-    added = [(BASE_URL, variables.get(BASE_URL)), *_FOR_ANTHROPIC_IN_0_2.items(), (HINTS, "1")]
-    is_in_order = any(pairs[first : first + len(added)] == added for first in range(len(pairs)))
-    may_be_for_gateway = any(map(SECRET_NAME.search, variables))
-    return set(SWITCHES) if is_in_order and not may_be_for_gateway else {HINTS}

@@ -98,10 +98,6 @@ class Codex(Client):
         return text.replace(LOOPBACK_LINE, "") if is_dotenv else super().cleaned(file, text)
 
     def take_out(self, settings: Json, addresses: entries.Addresses) -> None:
-        url = str(settings.get(_OPENAI_URL))
-        is_lost = url in addresses and addresses[url] is None
-        if is_lost and url.endswith(_BACKEND_PATH):
-            del settings[_OPENAI_URL]  # its token is ChatGPT's own
         entries.give_back_url(settings, _OPENAI_URL, addresses)
         providers = entries.table_at(settings, "model_providers")
         for name in providers:

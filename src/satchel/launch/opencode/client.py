@@ -107,7 +107,7 @@ class OpenCode(Client):
         for key in ("plugin", "plugins"):
             entries.take_out(settings, (key,), lambda name: name == f"./{_SCREEN}")
 
-    def why_unrouted(self, start: Start) -> str:
+    def problem(self, start: Start) -> str:
         try:
             plugin = self.profile(start.environment) / _PLUGIN_BY_VERSION[_version(start)]
         except UnmanagedError as reason:
