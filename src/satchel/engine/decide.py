@@ -241,6 +241,7 @@ def _cut_inputs(
         drops_thinking=state.model.binds_thinking,
         turn_opens_with_thinking=log.parsed.turn_opens_with_thinking,
         measure=state.size_with,
+        count=log.count,
         focus=external.focus,
     )
 
@@ -262,7 +263,8 @@ def _settled(
     before = timing.account
     after = timing.advance(cut_size if reason else timing.size, cut_size, cut=bool(reason))
     checkpoint = replace(
-        _checkpoint(state, chosen.layers),
+        chosen.checkpoint,
+        layers=tuple(layer.id for layer in chosen.layers),
         summary=state.restored_for,
         account=replace(after, kept=next_cut_size),
         notes=replace(notes, await_a_result=False, settled_at=0) if reason else notes,
