@@ -58,7 +58,7 @@ def test_on_and_off_under_systemd_each_twice(run, file, home, tmp_path):
     assert "team" in run("status", **session, PLAN="team").stdout.lower()
 
     assert "is off for claude" in run("disable", **session).stdout
-    assert run("disable", **session).stdout == "Satchel was not on.\n"
+    assert run("disable", **session).stdout == "Satchel is already off.\n"
     assert (file.read_text(), units.exists(), (home / "service").exists()) == (
         SETTINGS,
         False,
@@ -83,7 +83,8 @@ def test_a_taken_port_is_reported_and_left(run, file, home):
         ([], {}, "add --yes"),
         (["--yes"], {"PLAN": "team"}, "deny rules"),
         (["--yes"], {"LOGIN": "none"}, "not logged in"),
-        (["--yes"], {"LOGIN": "claude.ai"}, "use `satchel run claude`"),
+        (["--yes"], {"LOGIN": "claude.ai"}, "you have not chosen the proxy"),
+        (["--yes", "--proxy"], {"LOGIN": "claude.ai"}, "use `satchel run claude`"),
         (["--yes", "vim"], {}, "unknown client"),
         (["--yes", "codex"], {}, "not on PATH"),
     ],

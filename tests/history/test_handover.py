@@ -21,6 +21,14 @@ def test_it_holds_every_typed_word_the_decision_failures_the_plan_and_git(user):
     assert "pytest tests/hooks → FAILED" in text.partition("§ Open failures")[2]
 
 
+def test_one_that_began_with_a_hand_over_leads_back_to_the_earlier_rules(user):
+    user.claude("monday", (RULE, "ok"), days_ago=2)
+    taking_over = ("Bash", {"command": "satchel handover"}, user.satchel("handover").stdout, False)
+    user.claude("tuesday", ("Pick up where we left off.", taking_over, "Done."))
+    command = re.search(r"see `(handover \S+)`", user.satchel("handover").stdout)[1]
+    assert RULE in user.satchel(*command.split()).stdout
+
+
 def test_a_failure_that_has_since_passed_is_not_open(user):
     passing = (*FAILING[:2], "2 passed", False)
     user.claude("one", ("Fix the tests.", FAILING, passing, "Fixed."))

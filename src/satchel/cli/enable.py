@@ -149,7 +149,7 @@ def _disabled(names: list[str]) -> bool:
         print(f"Satchel is off for {', '.join(done)}. Restart any client that is open.")
         _tell_cost_of_leaving(done)
     elif not failed:
-        print("Satchel was not on.")
+        print("Satchel is already off.")
     return not failed
 
 

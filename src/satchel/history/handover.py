@@ -42,6 +42,7 @@ _MOST_CALLS = 300
 _ENVELOPE = re.compile(r"^<([\w-]+)>.{0,400}</\1>\n|^</?[\w-]+>\n?", re.MULTILINE)  # a notice's
 _COMMENT = re.compile(r"\s*(//|#|--|/?\*) ")
 _PARAGRAPH = re.compile(r".{1,700}\Z|.{200,700}?\n\n|.{100,700}\n|.{100,700}\s|.{700}", re.DOTALL)
+_EARLIER_HAND_OVER = re.compile(r"This is a hand-over: .* --read ([\w-]+):STEP\]")
 _POINTER = re.compile(r"Whole in \S+ \(\d+ lines, \d+ bytes\)\]$")
 
 
@@ -163,11 +164,15 @@ def _calls(history: History, archive: str) -> Iterator[Piece]:
     for call in history.exchanges[-_MOST_CALLS:]:
         action = call.action
         is_telling = call.outcome.failed or history.now - call.step < _LATEST_STEPS
-        if call.changes_files and (comments := _comments(action.changes)):
+        is_look_up = entry.reads_archive(call, archive)
+        if is_look_up and (earlier := _EARLIER_HAND_OVER.search(call.result.text)):
+            text = f"It took over from another conversation; see `handover {earlier[1]}` too.\n"
+            yield Piece(call.step, "calls", text, _LATEST_REPLY)
+        elif call.changes_files and (comments := _comments(action.changes)):
             yield Piece(
                 call.step, "calls", f"{action.label}, with the comments\n{comments}\n", _CALL
             )
-        elif action.act is Act.RUN and action.commands and not entry.reads_archive(call, archive):
+        elif action.act is Act.RUN and action.commands and not is_look_up:
             output = call.result.text.split("\n", call.outcome.preamble)[-1].strip()
             failed = "FAILED: " if call.outcome.failed else ""
             text = f"{action.label}\n→ {failed}{distill(output, _SAMPLE_CHARS).text}\n"

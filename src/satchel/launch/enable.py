@@ -108,15 +108,15 @@ class Installation:
             setup = client.inspect(start, self.instance)
             if setup.policy_at_stake:
                 raise UnmanagedError(setup.policy_at_stake)
+            must_choose = setup.drawbacks and not profile.addresses()  # who has the proxy keeps it
+            if must_choose and not agrees(setup.drawbacks):
+                raise UnmanagedError(f"you have not chosen the proxy for {client.command}")
             if setup.unguarded_login and not self.manager:
                 raise UnmanagedError(
                     f"no service manager can hold the port here, and on {setup.unguarded_login} "
                     f"{client.command} sends its token before the port can be checked "
                     f"(use `satchel run {client.command}`)"
                 )
-            must_choose = setup.drawbacks and not profile.addresses()  # who has the proxy keeps it
-            if must_choose and not agrees(setup.drawbacks):
-                raise UnmanagedError(f"you have not chosen the proxy for {client.command}")
         except UnmanagedError as reason:
             say(f"{reason}, so its requests will not go through Satchel")
             return Plan(profile, client.plugin_alone(start))
