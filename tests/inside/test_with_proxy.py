@@ -156,12 +156,15 @@ def test_a_search_of_what_is_hidden_gives_originals_and_not_the_agent_s_searches
     chat = talk(project).user(LONG_TASK).run("cat notes", "cache: redis 7\n" + "more\n" * 400)
     folder = chat.engine.archive.folder
     chat.run("grep -r redis src", "none")
-    chat.run(f"grep -r redis {folder}", "".join(f"{n}.txt:1: redis, found\n" for n in range(40)))
-    chat.run("satchel recall redis", "a.txt:1: recalled redis").work(12).cut_now()
+    chat.run(
+        f"grep -r redis {folder}", "".join(f"{n:016}.txt:1: redis, found\n" for n in range(40))
+    )
+    chat.run("satchel recall redis", "cache: redis 7").work(12).cut_now()
     rows = client.command("/satchel:hidden redis").splitlines()[1:]
-    assert [row.split(": ", 1)[1] for row in rows] == [
+    assert sorted(row.split(": ", 1)[1] for row in rows) == [
         "cache: redis 7",
         "command: grep -r redis src",
+        "step 2 $ grep -r redis src",
     ]
 
 

@@ -11,14 +11,15 @@ from satchel.base.board import Board
 from satchel.base.conversation import ConversationId
 from satchel.base.cuts import Reason
 from satchel.base.errors import SatchelError
-from satchel.context.originals import calls_listed_in
-from satchel.inside import hidden, status_line
+from satchel.context.originals import ARCHIVE_FILE, calls_listed_in
+from satchel.inside import status_line
 from satchel.memory import Memory, Pins, is_place
 from satchel.report import chain
-from satchel.store import Database, FileArchive, ask_for_cut
+from satchel.store import Database, FileArchive, ask_for_cut, search
 from satchel.text.clip import counted, one_line, printable
 
 _MOST_ROWS = 10
+_OF_A_LOOK_UP = re.compile(rf"{ARCHIVE_FILE.pattern}|satchel\S* ?(?:recall|handover)\b")
 
 
 def run_command(own: Board, typed: str, folder: str, *, has_proxy: bool) -> str:
@@ -130,7 +131,8 @@ class _Commands:
             advice = "Add words to the command to search it."
             return "\n".join([f"{heading}:", *more, *rows[-_MOST_ROWS:], advice])
         texts = [name for name in names if name.endswith(".txt")]
-        rows = hidden.found_in(texts, self._text_of, self._archive.folder, words, _MOST_ROWS)
+        hits = search(texts, self._without_look_ups, words, _MOST_ROWS)
+        rows = [f"{hit.path}:{hit.line}: {one_line(hit.text, 120)}" for hit in hits]
         return "\n".join([f"{heading}:", *(rows or [f"Nothing there matches {words!r}."])])
 
     def _hidden_calls(self) -> list[str]:
@@ -145,6 +147,14 @@ class _Commands:
                 rows.append(f"{entry.original} {entry.name or 'a message'}, shortened {entry.why}")
         by_file = {row.split()[0]: one_line(row, 120) for row in rows}
         return list(by_file.values())
+
+    def _without_look_ups(self, name: str) -> str:
+        """A file's text, with each line blank that lists, searches or quotes the archive."""
+        lines = self._text_of(name).split("\n")
+        return "\n".join("" if self._is_of_look_up(line) else line for line in lines)
+
+    def _is_of_look_up(self, line: str) -> bool:
+        return self._archive.folder in line or bool(_OF_A_LOOK_UP.search(line))
 
     def _text_of(self, name: str) -> str:
         return (self._archive.read(name) or b"").decode(errors="replace")
