@@ -3,5 +3,3 @@
 from satchel.launch.changes.change import Change, Json, edited, parsed
 from satchel.launch.changes.files import SettingsFile, place_of
 from satchel.launch.changes.journal import Journal, Rewrite
-
-__all__ = ["Change", "Journal", "Json", "Rewrite", "SettingsFile", "edited", "parsed", "place_of"]
