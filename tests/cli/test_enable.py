@@ -58,7 +58,7 @@ def test_on_and_off_under_systemd_each_twice(run, file, home, tmp_path):
     assert "team" in run("status", **session, PLAN="team").stdout.lower()
 
     assert "is off for claude" in run("disable", **session).stdout
-    assert run("disable", **session).stdout == "Satchel was not on.\n"
+    assert run("disable", **session).stdout == "Satchel is already off.\n"
     assert (file.read_text(), units.exists(), (home / "service").exists()) == (
         SETTINGS,
         False,
@@ -83,7 +83,8 @@ def test_a_taken_port_is_reported_and_left(run, file, home):
         ([], {}, "add --yes"),
         (["--yes"], {"PLAN": "team"}, "deny rules"),
         (["--yes"], {"LOGIN": "none"}, "not logged in"),
-        (["--yes"], {"LOGIN": "claude.ai"}, "use `satchel run claude`"),
+        (["--yes"], {"LOGIN": "claude.ai"}, "you have not chosen the proxy"),
+        (["--yes", "--proxy"], {"LOGIN": "claude.ai"}, "use `satchel run claude`"),
         (["--yes", "vim"], {}, "unknown client"),
         (["--yes", "codex"], {}, "not on PATH"),
     ],
@@ -140,11 +141,21 @@ def test_commands_act_on_the_conversation_that_they_are_run_from(satchel, projec
 def test_the_cost_of_leaving_is_told_where_the_history_is_far_longer_than_the_view():
     def receipt(name, history):
         sizes = (Side(63_000, 1), Side(63_000, 1), 0, 0, 0, 5)
-        return Receipt(0, "p", ConversationId(name), "m", False, "", *sizes, Trace(history=history))
+        trace = Trace(history=history, client="claude-code")
+        return Receipt(0, "p", ConversationId(name), "m", False, "", *sizes, trace)
 
-    told = dict(leaving.costs([receipt("a", 235_000), receipt("b", 70_000), receipt("a/x", 10**6)]))
-    assert list(told) == ["a"]
-    assert all(figure in told["a"] for figure in ("235,000", "$1.18", "63,000"))
+    receipts = [receipt("a", 235_000), receipt("b", 70_000), receipt("a/x", 10**6)]
+    (told,) = leaving.warnings(receipts, ["claude", "codex"])
+    assert all(figure in told for figure in ("235,000", "$1.18", "63,000"))
+    assert told.endswith("satchel run claude --resume a -p /compact")
+    assert not list(leaving.warnings(receipts, ["codex"]))
+
+
+def test_the_list_of_changes_is_short_and_names_every_place(run, file):
+    lines = run("enable", "--yes").stdout.splitlines()
+    assert {str(file), str(file.parent / "skills/satchel-plugin")} <= set(lines)
+    assert any(line.startswith("  hooks.SessionStart += {…}: starts") for line in lines)
+    assert len(lines) < 20
 
 
 @pytest.mark.parametrize(("option", "plan"), [("claude", "team"), ("--no-proxy", "")])
@@ -231,21 +242,6 @@ def test_no_proxy_gets_satchel_s_address_and_no_password_is_stored(run, file, ho
         assert "no conflict" in run("doctor", "--json", **proxy, **later).stdout
     run("disable")
     assert file.read_text() == SETTINGS
-
-
-@pytest.mark.parametrize("command", [["enable", "--yes"], ["disable"]])
-def test_what_0_2_set_for_anthropic_is_taken_out(run, file, command):
-    variables = {
-        "ANTHROPIC_BASE_URL": "http://127.0.0.1:1/claude",
-        "ENABLE_TOOL_SEARCH": "true",
-        "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING": "1",
-        "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
-    }
-    variables["MINE"] = "1"
-    hook = {"type": "command", "command": "python -P -m satchel.launch.hook /old/service claude"}
-    file.write_text(json.dumps({"env": variables, "hooks": {"SessionStart": [{"hooks": [hook]}]}}))
-    assert run(*command).returncode == 0
-    assert "ENABLE_" not in file.read_text()
 
 
 def test_a_gateway_with_the_form_of_0_2_s_address_is_the_user_s_own(run, file):

@@ -156,12 +156,15 @@ def test_a_search_of_what_is_hidden_gives_originals_and_not_the_agent_s_searches
     chat = talk(project).user(LONG_TASK).run("cat notes", "cache: redis 7\n" + "more\n" * 400)
     folder = chat.engine.archive.folder
     chat.run("grep -r redis src", "none")
-    chat.run(f"grep -r redis {folder}", "".join(f"{n}.txt:1: redis, found\n" for n in range(40)))
-    chat.run("satchel recall redis", "a.txt:1: recalled redis").work(12).cut_now()
+    chat.run(
+        f"grep -r redis {folder}", "".join(f"{n:016}.txt:1: redis, found\n" for n in range(40))
+    )
+    chat.run("satchel recall redis", "cache: redis 7").work(12).cut_now()
     rows = client.command("/satchel:hidden redis").splitlines()[1:]
-    assert [row.split(": ", 1)[1] for row in rows] == [
+    assert sorted(row.split(": ", 1)[1] for row in rows) == [
         "cache: redis 7",
         "command: grep -r redis src",
+        "step 2 $ grep -r redis src",
     ]
 
 
@@ -291,3 +294,11 @@ def test_each_undo_gives_back_what_one_cut_hid(client, project, steps_since):
     chat.restart(settings_of())
     assert "<satchel-state>" in chat.work().cut_now()
     assert chat.provider.refused == []
+
+
+def test_the_status_line_shows_the_mode_that_the_client_was_started_in(client, monkeypatch):
+    client.use_proxy()
+    monkeypatch.setenv("SATCHEL_MODE", "lossless")
+    assert client.line() == "satchel · lossless"
+    client.command("/satchel:on")
+    assert client.line() == "satchel"

@@ -93,6 +93,9 @@ def closing_line(total: RunningTotal) -> str:
         rare["unpriced request"] = found["unpriced_requests"]
     counts = [counted(requests, "request"), counted(tally.cuts, "cut")]
     counts += [counted(number, noun) for noun, number in rare.items() if number]
+    is_even = unit == "dollars" and not round(found["saved"][unit], 2)
+    if is_even and not only_on_plan(found):
+        return f"cost {money(found['with'][unit])}, about as it would alone; {', '.join(counts)}."
     opening = f"{headline(found).lower()}, by estimate; {', '.join(counts)}."
     return opening if only_on_plan(found) else " ".join([opening, *_comparison(found, unit)])
 

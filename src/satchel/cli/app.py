@@ -8,7 +8,6 @@ from typer.core import TyperGroup
 from satchel.cli import (
     agent,
     code,
-    continuing,
     distill,
     enable,
     history,
@@ -70,7 +69,7 @@ def _satchel(
 
 app.add_typer(enable.app)
 app.command(context_settings={"allow_interspersed_args": False})(serve.run)
-app.command("continue")(continuing.continue_)
+app.command("continue")(serve.continue_)
 app.command()(serve.proxy)
 app.command()(replay.replay)
 app.command(cls=distill.WithCommand)(distill.distill)
@@ -78,11 +77,11 @@ app.command()(history.recall)
 app.command()(history.handover)
 app.command()(state.compact)
 app.add_typer(memory.app, name="memory")
-app.add_typer(pin.app)
+app.command()(pin.pin)
 app.add_typer(tools.app, name="tools")
 app.add_typer(skills.app, name="skills")
 app.add_typer(code.app, name="code")
-app.add_typer(mcp.app)
+app.command()(mcp.mcp)
 app.add_typer(agent.app)
 app.add_typer(report.app)
 app.command()(state.gc)
