@@ -1,7 +1,7 @@
 """The commands on a large store: uv run benchmarks/scale.py SHARED HOME
 
-It fills HOME, unless it exists, with a million receipts, an archive of 100,000 files and 1,000
-transcripts, which are copies of the sample's under new ids. Then it times each command.
+It fills HOME, unless it exists, with a million receipts and 1,000 transcripts, which are copies of
+the sample's under new ids. Then it times each command. Peak memory is true only on a second run.
 """
 
 import argparse
@@ -18,14 +18,11 @@ from itertools import cycle, islice
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from recorded import messages_of, run_files
-
 from satchel.base.conversation import ConversationId
-from satchel.context.originals import file_name
-from satchel.store import Database, FileArchive, Receipt, Side, Trace
+from satchel.store import Database, Receipt, Side, Trace
 from satchel.store.trace import Arrival
 
-CONVERSATIONS, REQUESTS, FILES, TRANSCRIPTS = 10_000, 100, 100_000, 1_000
+CONVERSATIONS, REQUESTS, TRANSCRIPTS = 10_000, 100, 1_000
 YEAR = 365 * 86_400
 IDS = re.compile(rb"\b(?:(?:msg|req|toolu|call|resp)_\w{3}|[0-9a-f]{8}(?=-[0-9a-f]{4}-))")
 
@@ -67,14 +64,6 @@ def fill_receipts(home):
         )
 
 
-def fill_archive(home, shared):
-    runs = map(messages_of, run_files(shared))
-    blocks = (block for run in runs for message in run for block in message["content"])
-    results = [b["content"] for b in blocks if isinstance(b.get("content"), str)]
-    texts = (f"{text}\n{n}".encode() for n, text in enumerate(islice(cycle(results), FILES)))
-    FileArchive(home, "no-project").keep({file_name(text): text for text in texts})
-
-
 def fill_transcripts(folder, shared):
     folder.mkdir()
     files = sorted((shared / "data" / "sample" / "raw").glob("*.jsonl.xz"))
@@ -112,14 +101,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
     parser.add_argument("home", type=Path)
-    parser.add_argument("--only", nargs="*", default=["stats", "recall", "dashboard", "replay"])
+    parser.add_argument("--only", nargs="*", default=["stats", "dashboard", "replay"])
     args = parser.parse_args()
     home = args.home.absolute()
     if not home.exists():
         fill_receipts(home)
-        fill_archive(home, args.shared)
         fill_transcripts(home / "transcripts", args.shared)
-    for command in ("stats", "stats --since 7d", "recall staging port", "replay transcripts"):
+    for command in ("stats", "stats --since 7d", "replay transcripts"):
         if command.split()[0] in args.only:
             report(command, start(home, *command.split()), time.monotonic())
     if "dashboard" in args.only:
