@@ -224,6 +224,25 @@ def test_a_history_is_put_back_only_for_the_key_that_made_it():
         assert satchel.savings.requests == 3
 
 
+def test_of_a_history_that_is_sent_whole_only_the_last_two_replies_are_held():
+    satchel = Satchel().conversation("alice")
+    with Provider() as provider:
+
+        def is_managed(**request):
+            before = satchel.savings.requests
+            responses(satchel, provider).create(model=MODELS["responses"], **request)
+            return satchel.savings.requests > before
+
+        ask, history, ids = responses(satchel, provider).create, [], []
+        other = ask(model=MODELS["responses"], input="Another matter.")
+        for number in range(4):
+            history.append({"role": "user", "content": f"Part {number}."})
+            ids.append(ask(model=MODELS["responses"], input=history).id)
+            history.append({"role": "assistant", "content": "Done."})
+        held = [is_managed(input="Go on.", previous_response_id=id_) for id_ in (other.id, *ids)]
+    assert held == [True, False, False, True, True]
+
+
 def test_a_streamed_reply_is_put_together_as_the_sdk_does_it():
     cited = {"type": "char_location", "cited_text": "x"}
     call = {"type": "tool_use", "id": "c", "name": "look", "input": {}}

@@ -82,7 +82,7 @@ class Engine:
         if self.settings.context.profile != "auto":
             profiles.named(self.settings.context.profile)  # an unknown one is refused at once
         self._notices = Notices(self.notify)
-        self._threads = threads.Threads()
+        self._threads = threads.Threads(self.caches)
         self._keep_alives_refused_at: LruCache[float] = LruCache(100)
         self._loader = Loader(
             self.settings, self.archive, self.project, self.recall_tool, self.caches, self._forget

@@ -16,6 +16,7 @@ from satchel.context.edits import Shown
 from satchel.context.items import Item, Kind
 from satchel.context.originals import Originals
 from satchel.engine.prepared import Prepared
+from satchel.engine.reading.reader import ReaderCaches
 from satchel.engine.request import Request
 from satchel.formats.clients import exchange_of
 from satchel.formats.wire import (
@@ -32,7 +33,6 @@ from satchel.text.jsonio import Json
 from satchel.text.secrets import Secrets
 
 UNSEEN = "server-held"  # owns the originals of such histories, where the client names none
-_MOST_CHARS = 32_000_000  # of all the logs that are remembered
 
 
 class _Seen(NamedTuple):
@@ -44,8 +44,9 @@ class _Seen(NamedTuple):
 class Threads:
     """The last two replies of each thread, so that a client can ask for the last one again."""
 
-    def __init__(self) -> None:
-        self._latest: LruCache[_Seen] = LruCache(_MOST_CHARS)
+    def __init__(self, caches: ReaderCaches | None) -> None:
+        self._latest: LruCache[_Seen] = (caches or ReaderCaches()).threads.part()
+        self._last_keys: LruCache[str] = LruCache(1_000)  # by conversation
 
     def before(self, request: Request) -> Thread | None:
         """The thread that the request continues. None if there is none, or it was not seen."""
@@ -60,9 +61,20 @@ class Threads:
             thread = Thread(wire, log, prepared.view, reply)
             size = len(json_text(thread.log[wire.field]))
             parent = _key(request, previous_reply(request.body))
+            if not continues(request.body):
+                parent = self._sent_again(conversation, thread.log, wire.field)
             if earlier := self._latest.get(parent):
                 self._latest.pop(earlier.parent)
-            self._latest.put(_key(request, reply.id), _Seen(thread, conversation, parent), size)
+            key = self._last_keys.put(conversation, _key(request, reply.id))
+            self._latest.put(key, _Seen(thread, conversation, parent), size)
+
+    def _sent_again(self, conversation: str, log: Json, field: str) -> str:
+        """The key of the conversation's last reply, if this log goes on from it; else empty."""
+        key = self._last_keys.get(conversation) or ""
+        last = self._latest.get(key)
+        before = last.thread.log.get(field, []) if last else []
+        goes_on = before[:1] == log[field][:1] and len(before) < len(log[field])
+        return key if goes_on else ""
 
     def forget(self, erased: Erased) -> None:
         self._latest.drop(lambda key, found: found.conversation in erased)

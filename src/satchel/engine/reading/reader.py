@@ -44,6 +44,7 @@ class ReaderCaches:
         self.own_sizes: LruCache[int] = LruCache(2_000_000)  # characters
         self.settled: LruCache[Settled] = LruCache(16_000_000)  # bytes
         self.latest: LruCache[_Latest] = LruCache(_HELD_TOKENS)
+        self.threads: LruCache[Any] = LruCache(32_000_000)  # characters; see `engine/threads.py`
 
 
 class Reader:
