@@ -38,7 +38,7 @@ def test_a_run_with_a_subagent_comes_to_the_provider_s_own_usage(tmp_path, clien
         assert found["with"]["tokens"] == sum(seen.tokens for seen in provider.seen)
         assert (found["conversations"], found["turns"]) == (2, 1)
     assert stats["groups"][0]["title"] == "Look into the modules."
-    assert f": ${billed:.2f} against" in done.stderr
+    assert f"satchel: cost ${billed:.2f}, about as it would alone" in done.stderr
 
     desk.environment["SATCHEL_HOME"] = str(tmp_path / "with no receipts")
     replayed = json.loads(desk.call(*SATCHEL, "replay", "--json").stdout)["total"]

@@ -1,11 +1,10 @@
 """The real Claude Code on each cloud's stand-in, with dummy credentials."""
 
 import json
-import re
 from contextlib import contextmanager
 
 import pytest
-from support.clients import RULE, Desk
+from support.clients import CLOSING_LINE_WITH_A_CUT, RULE, Desk
 from support.clouds import KEY_ID, NO_METADATA, REGION, SECRET, TOKEN, Cloud
 from support.services import end_processes_with_home
 from support.serving import SATCHEL
@@ -66,9 +65,7 @@ def test_a_run_goes_through_a_cut(tmp_path):
         with desk_on(name, tmp_path / name) as desk:
             done = desk.through_satchel(*TASK)
             assert "All done." in done.stdout, (name, done.stdout, done.stderr)
-            assert re.search(r"\$.* net .* [1-9]\d* cuts?(, \d+ notes?)?\n$", done.stderr), (
-                done.stderr
-            )
+            assert CLOSING_LINE_WITH_A_CUT.search(done.stderr), done.stderr
             assert "unknown model" not in done.stderr
 
 

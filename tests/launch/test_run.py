@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support.api_replies import Call
 from support.chat import source
-from support.clients import RULE, Desk, offered, using
+from support.clients import CLOSING_LINE_WITH_A_CUT, RULE, Desk, offered, using
 from support.provider import Provider
 from support.serving import SATCHEL
 
@@ -48,9 +48,7 @@ def test_a_run_with_a_cut_and_a_read_of_the_archive(tmp_path, client, model):
         done = desk.through_satchel(*desk.task, f"Read every module. {RULE}")
     assert (done.returncode, provider.refused) == (0, []), done.stderr
     assert "All done." in done.stdout
-    assert re.search(r"satchel: .* net .* [1-9]\d* cuts?(, \d+ notes?)?\n$", done.stderr), (
-        done.stderr
-    )
+    assert CLOSING_LINE_WITH_A_CUT.search(done.stderr), done.stderr
     assert all(seen.path.startswith("/gateway/v1/") for seen in provider.seen)
     assert all(RULE in seen.text for seen in desk.main)
     assert any(HIDDEN_LINE in seen.text for seen in desk.main[15:])
