@@ -23,9 +23,7 @@ KEY = "dummy"
 RULE = "Never touch vendor/ while you work."
 FILES = 14
 RUN = [*SATCHEL, "run", "--set=context_window=50000", "--set=max_output_tokens=1000"]
-CLOSING_LINE_WITH_A_CUT = re.compile(
-    r"satchel: .* [1-9]\d* cuts?\b.* \$[\d.]+ with Satchel, against about \$[\d.]+ .*\n$"
-)
+CLOSING_LINE_WITH_A_CUT = re.compile(r"satchel: .*\$\d.*; \d+ requests, [1-9]\d* cuts?\b.*\n$")
 
 
 class Desk:
