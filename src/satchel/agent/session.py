@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from satchel.agent import prompt, records, subagents
 from satchel.agent.apis import api_named, usual_api
 from satchel.agent.budget import Budget
-from satchel.agent.code_mode import CodeMode
 from satchel.agent.loop import Agent, User
 from satchel.agent.model import Model
 from satchel.agent.records import About, Records
@@ -21,7 +21,6 @@ from satchel.base.errors import SatchelError
 from satchel.base.settings import Settings
 from satchel.catalog import servers_file
 from satchel.catalog.builtin import Tool, project_tools
-from satchel.catalog.mcp import Pool, open_pool
 from satchel.catalog.skills import Library
 from satchel.context.items import Kind
 from satchel.engine import Engine, open_engine, run_retention
@@ -29,6 +28,9 @@ from satchel.formats.wire import Result
 from satchel.memory import locked
 from satchel.text import syntax
 from satchel.text.rules import rules_in
+
+if TYPE_CHECKING:  # the MCP SDK would double the start of a session that has no servers
+    from satchel.catalog.mcp import Pool
 
 # Not `pin`: a pin speaks for the user.
 _SIDE_TOOLS = {"recall", "memory", "skill", "code"}
@@ -56,7 +58,7 @@ class Session:
     _model: Model
     _records: Records
     _sandbox: Sandbox
-    _pool: Pool
+    _pool: "Pool | None"
 
     def __post_init__(self) -> None:
         limits = self.options.settings.agent
@@ -74,7 +76,9 @@ class Session:
         shell = Shell(label, sandbox, records, self.user, read_only, asks)
         tools = shell.tools() + self._side_tools(read_only)
         # A server runs outside the sandbox, so nothing could keep its tools read-only.
-        if self._pool.tools and not read_only:
+        if self._pool and self._pool.tools and not read_only:
+            from satchel.agent.code_mode import CodeMode
+
             tools += CodeMode(self._pool, shell).tools()
         tools += self.subagents.tools(label, budget, read_only)
         system = prompt.system(sandbox, read_only, self.user.notify)
@@ -121,10 +125,14 @@ async def open_session(options: Options, user: User) -> AsyncIterator[Session]:
             stack.enter_context(locked(kept.folder, wait=False))
         except OSError:
             raise SatchelError(f"conversation {about.id} is open in another terminal") from None
-        quiet = stack.enter_context(Path(os.devnull).open("w"))  # noqa: SIM115
-        pool = await stack.enter_async_context(open_pool(entries, errors=quiet))
-        for name, problem in pool.problems.items():
-            user.notify(f"the MCP server {name} is not available: {problem}")
+        pool = None
+        if entries:
+            from satchel.catalog.mcp import open_pool
+
+            quiet = stack.enter_context(Path(os.devnull).open("w"))  # noqa: SIM115
+            pool = await stack.enter_async_context(open_pool(entries, errors=quiet))
+            for name, problem in pool.problems.items():
+                user.notify(f"the MCP server {name} is not available: {problem}")
         yield Session(about.id, options, user, model, kept, sandbox, pool)
 
 
