@@ -11,7 +11,8 @@ import pytest
 def format_1(tmp_path):
     """A home and a project that Satchel 0.1 wrote, and the requests and views that it had."""
     with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # since Python 3.11.4
+        archive.extractall(tmp_path)
     return json.loads((tmp_path / "requests.json").read_text())
 
 

@@ -24,7 +24,8 @@ SUMMARY = "This session is being continued from a previous conversation that ran
 def written(tmp_path):
     """For each store: the requests and views that 0.2 had, its receipts and its originals."""
     with tarfile.open(Path(__file__).with_name("version_0_2.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # since Python 3.11.4
+        archive.extractall(tmp_path)
     return json.loads((tmp_path / "requests.json").read_text())
 
 
