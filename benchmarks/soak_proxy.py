@@ -29,19 +29,21 @@ cut.expected_size = lambda *args: 1 / 0 if os.path.exists(switch) else sound(*ar
 main()
 """
 REQUESTS_PER_ROUND_OF_FAULTS = 5_000
+LAST_KILL = 5_000  # the caches then take over 20,000 requests to fill, which is no leak
 
 
 def plan_faults(requests, seed):
     """Which fault comes at which request. Even a short run gets each kind.
 
-    After the first third the process is left alive, so that a leak would show. Only then is the
+    After the early ones the process is left alive, so that a leak would show. Only then is the
     store damaged: no view outlives the loss of both store and process.
     """
     chance, third = random.Random(seed), requests // 3
     rounds = 1 + requests // REQUESTS_PER_ROUND_OF_FAULTS
     early = ["kill -9", "disk full"] * rounds
     late = ["disk full", "store locked", "engine bug"] * rounds
-    moments = chance.sample(range(third // 2, third), len(early))
+    last_kill = min(third, LAST_KILL)
+    moments = chance.sample(range(last_kill // 2, last_kill), len(early))
     moments += chance.sample(range(third, 2 * third), len(late))
     return {**dict(zip(moments, early + late, strict=True)), requests * 9 // 10: "store damaged"}
 
