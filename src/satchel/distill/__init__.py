@@ -9,3 +9,13 @@ the budget. A JSON document goes to `_json` instead.
 from satchel.distill._distill import Distilled, distill, distill_pieces, distill_stream
 from satchel.distill._outcome import failure_line, verdict_line
 from satchel.distill._reader import without_escapes
+
+__all__ = [
+    "Distilled",
+    "distill",
+    "distill_pieces",
+    "distill_stream",
+    "failure_line",
+    "verdict_line",
+    "without_escapes",
+]
