@@ -143,7 +143,7 @@ def _variables(instance: Instance, route: Route, pid: int | None) -> dict[str, s
     own = next(environments_from(instance, pid), instance.environment)
     own = with_settings(own, Path(route.settings_file), route.added_variables)
     folder = folder_of_process(pid) if route.project_settings else None
-    arguments = fact_of_process(pid, "cmdline") or []
+    arguments = (fact_of_process(pid, "cmdline") or []) if folder else []
     if folder and is_trusted(folder, arguments, own):
         is_limited = any(word.startswith(_LIMITING_OPTIONS) for word in arguments)
         names = {*clouds.FROM_PROJECT, *(() if is_limited else NETWORK_VARIABLES)}

@@ -278,7 +278,7 @@ class Player:
                 continue
             sizes = self._engine.measure(self._request(turn))
             for earlier in waiting:
-                length = len(earlier.history)
+                length = len(earlier.sent)
                 # One that got no reply is read by itself.
                 yield sizes.get(length) or self._engine.measure(self._request(earlier))[length]
             waiting = []
