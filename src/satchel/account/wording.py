@@ -27,13 +27,17 @@ _MEASURES = {"meter": "fitted meter", "list_prices": "list prices"}
 def headline(found: Json) -> str:
     if only_on_plan(found):
         return f"{_of_quota(found).capitalize()} of plan usage"
+    if _is_under_a_cent(found):
+        return "Less than a cent either way"
     unit = found["unit"]
     saved = found["saved"][unit]
-    if unit == "dollars" and not round(saved, 2):
-        return "Less than a cent either way"
     share = found["saved_share"][unit]
     line = f"{_verdict(_HEADLINE, found, saved)} about {_amount(abs(saved), unit)}"
     return f"{line} ({abs(share):.0%})" if share else line
+
+
+def _is_under_a_cent(found: Json) -> bool:
+    return found["unit"] == "dollars" and not round(found["saved"]["dollars"], 2)
 
 
 def _of_quota(found: Json) -> str:
@@ -93,8 +97,7 @@ def closing_line(total: RunningTotal) -> str:
         rare["unpriced request"] = found["unpriced_requests"]
     counts = [counted(requests, "request"), counted(tally.cuts, "cut")]
     counts += [counted(number, noun) for noun, number in rare.items() if number]
-    is_even = unit == "dollars" and not round(found["saved"][unit], 2)
-    if is_even and not only_on_plan(found):
+    if _is_under_a_cent(found) and not only_on_plan(found):
         return f"cost {money(found['with'][unit])}, about as it would alone; {', '.join(counts)}."
     opening = f"{headline(found).lower()}, by estimate; {', '.join(counts)}."
     return opening if only_on_plan(found) else " ".join([opening, *_comparison(found, unit)])

@@ -109,7 +109,9 @@ class Responses(Wire):
         replies = [at for at in range(1, len(entries)) if is_the_models[at] > is_the_models[at - 1]]
         users = [at for at, entry in enumerate(entries) if entry.get("role") == "user"]
         for point in (point for point in cache_points if point < len(replies)):
-            for at in [at for at in users if at < replies[point] and entries[at]["content"]][-1:]:
+            earlier = [at for at in users if at < replies[point] and entries[at]["content"]]
+            if earlier:
+                at = earlier[-1]
                 *first, last = self.blocks(entries[at]["content"])
                 marked = {"prompt_cache_breakpoint": {"mode": "explicit"}, **last}
                 entries[at] = {**entries[at], "content": [*first, marked]}
