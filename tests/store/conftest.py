@@ -8,12 +8,22 @@ import pytest
 
 
 @pytest.fixture
-def format_1(tmp_path):
+def unpack(tmp_path):
+    """Unpacks what an earlier release wrote, and gives the requests that came with it."""
+
+    def unpack(name):
+        with tarfile.open(Path(__file__).with_name(name)) as archive:
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)  # since 3.11.4
+            archive.extractall(tmp_path)
+        return json.loads((tmp_path / "requests.json").read_text())
+
+    return unpack
+
+
+@pytest.fixture
+def format_1(unpack):
     """A home and a project that Satchel 0.1 wrote, and the requests and views that it had."""
-    with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # since Python 3.11.4
-        archive.extractall(tmp_path)
-    return json.loads((tmp_path / "requests.json").read_text())
+    return unpack("format_1.tar.xz")
 
 
 @pytest.fixture(scope="session")

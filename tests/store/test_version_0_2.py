@@ -3,9 +3,7 @@
 import hashlib
 import json
 import sqlite3
-import tarfile
 from contextlib import closing
-from pathlib import Path
 
 import psycopg
 import pytest
@@ -21,12 +19,9 @@ SUMMARY = "This session is being continued from a previous conversation that ran
 
 
 @pytest.fixture
-def written(tmp_path):
+def written(unpack):
     """For each store: the requests and views that 0.2 had, its receipts and its originals."""
-    with tarfile.open(Path(__file__).with_name("version_0_2.tar.xz")) as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # since Python 3.11.4
-        archive.extractall(tmp_path)
-    return json.loads((tmp_path / "requests.json").read_text())
+    return unpack("version_0_2.tar.xz")
 
 
 @pytest.fixture(params=["sqlite", "killed", pytest.param("postgres", marks=pytest.mark.outside)])
