@@ -31,6 +31,7 @@ def archived_read(seen):
         using("claude", "claude-opus-5-6"),
         using("claude", "claude-opus-4-5"),
         using("codex", "gpt-6.1-sol"),
+        using("opencode", "anthropic/claude-opus-4-5"),
         using("opencode", "deepseek/deepseek-v4-pro"),
         using("opencode", "openai/gpt-5.5"),
     ],
